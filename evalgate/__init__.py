@@ -1,0 +1,3 @@
+"""A merge gate for AI agents."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,66 @@
+"""What every kind of agent has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal, Protocol
+
+from evalgate.judge.settings import JudgeSettings
+from evalgate.reply import Json, Reply
+from evalgate.shapes import Regex, Shape
+from evalgate.workers import Session, Workers
+
+
+@dataclass(kw_only=True)
+class Request:
+    """The fields that an agent can ask for."""
+
+    prompt: str  # empty for a recorded run with no `run`
+    messages: list[dict[str, str]] = field(default_factory=list)  # earlier turns, as `role` and `content`
+    inputs: dict[str, Json] = field(default_factory=dict)
+    attachments: list[str] = field(default_factory=list)  # absolute paths
+    workspace: str | None = None
+    case: str
+    trial: int
+    session_id: str
+    params: dict[str, Json] = field(default_factory=dict)
+    purpose: Literal["eval"] = "eval"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """The surroundings that an agent is started in."""
+
+    root: Path  # the config's folder
+    environ: Mapping[str, str]  # evalgate's own; children get `workers.child_environment` of it
+    workers: Workers
+    judge: JudgeSettings  # a `model` agent uses the judge's provider
+    concurrency: int
+
+
+class Ask(Protocol):
+    """Puts one request to a started agent. Raises `CallError` for this call's faults and `RunError` for all calls'."""
+
+    async def __call__(self, request: Request, session: Session, timeout: float, /) -> Reply: ...
+
+
+class Agent(Shape, ABC):
+    """An `agent:` mapping. Each kind owns its YAML shape and its way of being called."""
+
+    kind: ClassVar[str]  # the key that selects it
+
+    tool_error: Regex | None = None
+
+    @abstractmethod
+    def describe(self) -> str:
+        """One line for reports."""
+
+    @abstractmethod
+    def start(self, setting: Setting) -> AbstractAsyncContextManager[Ask]:
+        """Make the agent ready, and end all that it started on the way out."""
+
+    def recorded_trials(self, root: Path) -> Mapping[str, int] | None:
+        """For recorded runs, how many each case has. None for an agent that can be asked again."""
+        return None

@@ -1,0 +1,133 @@
+"""What every check has in common: its modifiers, what it looks at, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+
+from pydantic import AfterValidator, Field, SkipValidation
+
+from evalgate.errors import Location, MissingEvidence
+from evalgate.reply import Message, ToolCall, Turn
+from evalgate.shapes import OneOrMore, Positive, Shape, Share, Text
+
+if TYPE_CHECKING:
+    from evalgate.judge.question import Question
+
+T = TypeVar("T")
+
+
+def _must_be_true(value: bool) -> bool:
+    if not value:
+        raise ValueError("expected true, got false, which checks nothing; remove the line")
+    return value
+
+
+Yes = Annotated[bool, AfterValidator(_must_be_true)]
+
+
+class Modifiers(Shape):
+    """The keys of an `expect` mapping that apply to the checks beside them."""
+
+    gate: bool = False
+    soft: bool = False
+    stop: bool = False
+    at_least: Share | None = None
+    weight: Positive = 1.0
+    label: Text | None = None
+    metric: Text | None = None
+    scope: Literal["reply", "conversation"] = "reply"
+    exact: bool = False
+    evidence: OneOrMore[Text] | None = None  # `tools` for every tool, or their names
+    choices: Annotated[dict[Text, Share], Field(min_length=2)] | None = None
+
+
+class Outcome(NamedTuple):
+    score: float
+    message: str = ""
+
+
+@dataclass
+class Subject:
+    """What a check looks at: one turn, or every turn of a case."""
+
+    turns: Sequence[Turn]
+    earlier: Sequence[Turn] = ()  # the turns before these
+    peers: Sequence["Check"] = ()  # the checks that speak of the same calls
+
+    @property
+    def output(self) -> str:
+        return self.turns[-1].reply.output
+
+    @cached_property
+    def conversation(self) -> list[Message]:
+        return [message for turn in self.turns for message in turn.conversation]
+
+    def text(self, scope: str) -> str:
+        """The last reply, or with `scope: conversation` every message of the agent's."""
+        if scope == "reply":
+            return self.output
+        return "\n\n".join(message.text for message in self.conversation if message.role == "assistant")
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        each_turn = self.reported(lambda turn: turn.reply.tool_calls, "tool calls", "`tool_calls` (`[]` for none)")
+        return [call for calls in each_turn for call in calls]
+
+    def reported(self, read: Callable[[Turn], T | None], what: str, field: str) -> list[T]:
+        """One value from each turn. A turn that lacks it makes the check `unknown`."""
+        values = [value for turn in self.turns if (value := read(turn)) is not None]
+        if len(values) < len(self.turns):
+            raise MissingEvidence(f"the agent did not report its {what}; have it return {field}")
+        return values
+
+
+class Check(Shape, ABC):
+    """One key of an `expect` mapping. A subclass narrows `value` to its YAML shape, and its docstring tells editors."""
+
+    key: ClassVar[str]
+    default_metric: ClassVar[str]
+    default_at_least: ClassVar[float] = 1.0
+    special_modifiers: ClassVar[frozenset[str]] = frozenset()  # which of scope, exact, evidence and choices it obeys
+    one_per_item: ClassVar[bool] = False  # a list under its key is several checks, each with its own line
+
+    value: Any
+    modifiers: SkipValidation[Modifiers]
+    where: SkipValidation[Location]
+
+    @property
+    def metric(self) -> str:
+        return self.modifiers.metric or self.default_metric
+
+    @property
+    def at_least(self) -> float:
+        return self.default_at_least if self.modifiers.at_least is None else self.modifiers.at_least
+
+    def tools(self) -> list[str]:
+        """The tools that it names."""
+        return [
+            name for name in self.modifiers.evidence or () if name != "tools" and "evidence" in self.special_modifiers
+        ]
+
+    def implies(self, other: Self) -> bool:
+        """Whether its value provably asks for at least what the other's does."""
+        return bool(self.value == other.value)
+
+
+class DirectCheck(Check):
+    """A check that is a pure function of the reply."""
+
+    @abstractmethod
+    def score(self, subject: Subject) -> Outcome:
+        """From 0 to 1, with what was expected and what came. Raises `MissingEvidence` if it cannot tell."""
+
+
+class JudgedCheck(Check):
+    """A check that the judge decides."""
+
+    default_metric = "judge"
+
+    @abstractmethod
+    def question(self, subject: Subject) -> "Question":
+        """All that the judge will see."""

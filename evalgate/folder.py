@@ -1,0 +1,139 @@
+"""A run folder: where the record is stored and read back."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from evalgate.errors import RunError
+from evalgate.files import STATE_DIR, display, replacing
+from evalgate.record import FORMAT, Run, Trial
+
+RUNS_DIR = STATE_DIR / "runs"
+
+
+@cache
+def _runs() -> TypeAdapter[Run]:
+    return TypeAdapter(Run)
+
+
+@cache
+def _trials() -> TypeAdapter[Trial]:
+    return TypeAdapter(Trial)
+
+
+def dump_run(run: Run) -> bytes:
+    return _runs().dump_json(run) + b"\n"
+
+
+def parse_run(data: bytes, source: str) -> Run:
+    try:
+        run = _runs().validate_json(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        detail = " ".join([".".join(map(str, first["loc"])), first["msg"]]).strip()
+        raise RunError(f"{source} is not a run.json that this evalgate can read: {detail}") from None
+    if run.format > FORMAT:
+        raise RunError(f"{source} has format {run.format}, and this evalgate reads up to {FORMAT}; upgrade evalgate")
+    return run
+
+
+class RunFolder:
+    """Transcripts are streamed in and out, so that memory does not grow with their size."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.run_json = path / "run.json"
+        self.trials_jsonl = path / "trials.jsonl"
+        self.junit_xml = path / "junit.xml"
+        self.summary_md = path / "summary.md"
+        self.report_html = path / "report.html"
+        self.cases_dir = path / "cases"
+
+    @classmethod
+    def named(cls, name: str | Path) -> Self:
+        """The run that the user names by its folder, its `run.json` or its id."""
+        path = Path(name)
+        if path.is_file():
+            folder = cls(path.parent)
+            folder.run_json = path
+            return folder
+        return cls(RUNS_DIR / path if not path.exists() and (RUNS_DIR / path).is_dir() else path)
+
+    def read_run(self) -> Run:
+        try:
+            return parse_run(self.run_json.read_bytes(), display(self.run_json))
+        except OSError as error:
+            raise RunError(f"cannot read {display(self.run_json)}: {error.strerror}") from None
+
+    def write_run(self, run: Run) -> None:
+        with replacing(self.run_json) as file:
+            file.write(dump_run(run))
+
+    @contextmanager
+    def recording(self) -> Iterator[Callable[[Trial], None]]:
+        """Yields a function that stores a trial at once, so that it survives a killed run."""
+        with self.trials_jsonl.open("ab") as file:
+
+            def record(trial: Trial) -> None:
+                file.write(_trials().dump_json(trial, exclude_defaults=True) + b"\n")
+                file.flush()
+
+            yield record
+
+    def trial_lines(self) -> Iterator[bytes]:
+        """The stored trials as JSON, in the order they finished. A line that a kill cut short is left out."""
+        if self.trials_jsonl.exists():
+            with self.trials_jsonl.open("rb") as file:
+                yield from (line for line in file if line.endswith(b"\n"))
+
+    def trials(self) -> Iterator[Trial]:
+        return map(self._parse_trial, self.trial_lines())
+
+    def trials_of(self, case: str) -> list[Trial]:
+        lines = []
+        for offset in self._offsets.get(case, ()):
+            with self.trials_jsonl.open("rb") as file:
+                file.seek(offset)
+                lines.append(file.readline())
+        return sorted(map(self._parse_trial, lines), key=lambda trial: trial.trial)
+
+    def write_case(self, name: str, content: dict[str, Any]) -> None:
+        self.cases_dir.mkdir(exist_ok=True)
+        (self.cases_dir / f"{file_name(name)}.json").write_bytes(TypeAdapter(Any).dump_json(content, indent=2))
+
+    @cached_property
+    def _offsets(self) -> dict[str, list[int]]:
+        offsets: dict[str, list[int]] = defaultdict(list)
+        offset = 0
+        for line in self.trial_lines():
+            try:
+                offsets[json.loads(line)["case"]].append(offset)
+            except (ValueError, LookupError, TypeError):
+                raise self._damaged() from None
+            offset += len(line)
+        return offsets
+
+    def _parse_trial(self, line: bytes) -> Trial:
+        try:
+            return _trials().validate_json(line)
+        except ValidationError:
+            raise self._damaged() from None
+
+    def _damaged(self) -> RunError:
+        return RunError(f"{display(self.trials_jsonl)} is damaged: it has a line that is not a trial")
+
+
+def file_name(name: str) -> str:
+    """A name that every file system and artifact store takes, and that no other name maps to."""
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,99}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80]
+    return f"{readable}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"

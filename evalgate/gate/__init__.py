@@ -1,0 +1,1 @@
+"""From the record to a verdict. Everything here is a pure function."""

@@ -1,0 +1,63 @@
+"""Keeps the environment's secrets out of everything that is written or sent to a judge."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, Self, TypeVar, cast
+from urllib.parse import quote
+
+T = TypeVar("T")
+
+MASK = "***"
+_SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(
+    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|(^|[_-])(KEY|PASS|PAT)($|[_-])", re.I
+)
+_LONE_SURROGATE = "[\ud800-\udfff]"
+
+
+class Masker:
+    """Replaces secrets with `***`, and lone surrogates, which no UTF-8 file or request can hold, with U+FFFD."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
+        self._secrets = sorted(spellings, key=len, reverse=True)
+        self._surrogate = re.compile(_LONE_SURROGATE)
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str], also: Iterable[str] = ()) -> Self:
+        """Mask the variables that are named like secrets, and those named in `also`."""
+        named = set(also)
+        values = (value.strip() for name, value in environ.items() if name in named or _SECRET_NAME.search(name))
+        return cls(value for value in values if len(value) >= _SHORTEST_SECRET)
+
+    def text(self, text: str) -> str:
+        for secret in self._secrets:
+            if secret in text:
+                text = text.replace(secret, MASK)
+        return text if text.isascii() else self._surrogate.sub("\ufffd", text)
+
+    def data(self, value: T) -> T:
+        """A masked copy of JSON data or of a dataclass, at every depth."""
+        return cast(T, self._masked(value))
+
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.text(value)
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int):
+            return MASK if str(value) in self._secrets else value
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._masked, value))
+        if isinstance(value, dict):
+            return {self._masked(key): self._masked(item) for key, item in value.items()}
+        if is_dataclass(value) and not isinstance(value, type):
+            return replace(value, **{field.name: self._masked(getattr(value, field.name)) for field in fields(value)})
+        return value
+
+
+def _spellings(secret: str) -> set[str]:
+    """A secret as itself, and as it looks inside JSON, a Python repr and a URL."""
+    return {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, safe="", errors="replace")}

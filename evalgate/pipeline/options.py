@@ -1,0 +1,41 @@
+"""What the CLI and the action ask of a run, and what they get back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.folder import RunFolder
+from evalgate.record import Notice, Run, Selection
+from evalgate.suite.trees import Tree
+
+
+@dataclass(kw_only=True)
+class Outputs:
+    """Where a finished run goes. `run`, `merge` and `grade` share these."""
+
+    out: Path | None = None
+    junit: Path | None = None
+    json: bool = False
+    report_only: bool = False
+
+
+@dataclass(kw_only=True)
+class RunOptions:
+    config: Path | None = None
+    selection: Selection = field(default_factory=Selection)
+    outputs: Outputs = field(default_factory=Outputs)
+    concurrency: int | None = None
+    baseline: Run | None = None
+    base: bool = False
+    against: Tree | None = None
+    accept: bool = False
+    no_judge: bool = False
+    no_cache: bool = False
+    failed: bool = False
+    resume: RunFolder | None = None
+    notices: list[Notice] = field(default_factory=list)  # the caller's own, for the reports
+
+
+@dataclass
+class Finished:
+    run: Run
+    folder: RunFolder

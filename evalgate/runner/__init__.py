@@ -1,0 +1,1 @@
+"""Schedules trials: calls the agent, scores its replies and records what happened."""

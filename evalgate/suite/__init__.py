@@ -1,0 +1,1 @@
+"""From YAML to typed cases that know their file and line."""

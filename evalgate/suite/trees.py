@@ -1,0 +1,88 @@
+"""Where a suite's files are read from: the disk, or a revision of the repository."""
+
+import glob
+import os
+import posixpath
+import subprocess
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Protocol
+
+from evalgate.errors import Location, UsageError
+from evalgate.files import display, read_bytes
+
+
+class Tree(Protocol):
+    def exists(self, path: Path) -> bool: ...
+
+    def read(self, path: Path, where: Location | None = None) -> bytes: ...
+
+    def glob(self, root: Path, pattern: str) -> list[Path]: ...
+
+
+class Disk:
+    def exists(self, path: Path) -> bool:
+        return os.path.isfile(path)  # noqa: PTH113 - unlike Path.is_file, it never raises
+
+    def read(self, path: Path, where: Location | None = None) -> bytes:
+        return read_bytes(path, where)
+
+    def glob(self, root: Path, pattern: str) -> list[Path]:
+        found = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob refuses absolute patterns
+        return sorted(root / name for name in found if self.exists(root / name))
+
+
+@dataclass
+class Revision:
+    """The repository's files at one commit. They are only ever read, never run."""
+
+    name: str  # as messages show it
+    top: Path  # the checkout's root on the disk
+    files: Collection[str]  # relative to `top`
+    fetch: Callable[[str], bytes]
+
+    def exists(self, path: Path) -> bool:
+        return self._relative(path) in self.files
+
+    def read(self, path: Path, where: Location | None = None) -> bytes:
+        if not self.exists(path):
+            raise UsageError(f"{display(path)} does not exist at {self.name}", where)
+        return self.fetch(self._relative(path))
+
+    def glob(self, root: Path, pattern: str) -> list[Path]:
+        wanted = posixpath.normpath(posixpath.join(glob.escape(self._relative(root)), pattern)).split("/")
+        return sorted(self.top / file for file in self.files if _matches(file.split("/"), wanted))
+
+    def _relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.top)).as_posix()
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    if not parts or not pattern:
+        return parts == pattern
+    visible = not parts[0].startswith(".") or pattern[0].startswith(".")
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or (
+            visible and (_matches(parts[1:], pattern) or len(parts) == len(pattern) == 1)
+        )
+    return visible and fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def git_revision(ref: str) -> Revision:
+    """A revision of the repository around the working directory."""
+
+    def git(*args: str) -> bytes:
+        try:
+            return subprocess.run(["git", *args], capture_output=True, check=True).stdout
+        except (OSError, subprocess.CalledProcessError) as error:
+            cause = error.stderr.decode(errors="replace").strip() if hasattr(error, "stderr") else error
+            raise UsageError(
+                f"cannot read the revision `{ref}` ({cause}); in a shallow clone, fetch it first"
+            ) from None
+
+    commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    top = Path(os.fsdecode(git("rev-parse", "--show-toplevel").strip()))
+    files = set(os.fsdecode(git("ls-tree", "-rz", "--full-tree", "--name-only", commit)).split("\0")) - {""}
+    return Revision(ref, top, files, lambda file: git("cat-file", "blob", f"{commit}:{file}"))
