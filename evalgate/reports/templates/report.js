@@ -1,0 +1,1 @@
+document.body.append(JSON.stringify(data, null, 2));
