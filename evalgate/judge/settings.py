@@ -1,0 +1,43 @@
+"""The config's `judge:` and `embeddings:` mappings."""
+
+import json
+
+from pydantic import field_validator
+
+from evalgate.providers.settings import ProviderSettings, Url, VariableName
+from evalgate.reply import Json
+from evalgate.shapes import Count, FreeForm, Shape, Text
+
+DEFAULT_MODEL = "claude-sonnet-5-5"
+
+_CLEAN_ROOM_FIELDS = ("model", "system", "messages", "tools", "tool_choice", "mcp_servers", "stream")
+
+
+class JudgeSettings(ProviderSettings):
+    """Where the judge is served, and its limits."""
+
+    max_bytes: Count = 262_144
+    extra_body: dict[str, FreeForm] = {}  # noqa: RUF012
+
+    @field_validator("extra_body")
+    @classmethod
+    def _keep_the_room_clean(cls, fields: dict[str, Json]) -> dict[str, Json]:
+        for name in _CLEAN_ROOM_FIELDS:
+            if name in fields:
+                raise ValueError(f"`{name}` cannot be set: evalgate decides what the judge sees; remove it")
+        return fields
+
+    def identity(self, model: str) -> str:
+        """All that makes this one judge and not another, in words. Limits and the key are no part of it."""
+        provider = self.provider if isinstance(self.provider, str) else self.provider.python
+        at = f" at {self.base_url}" if self.base_url else ""
+        tuned = f" with {json.dumps(self.extra_body, sort_keys=True)}" if self.extra_body else ""
+        return f"{model} on {provider}{at}{tuned}"
+
+
+class EmbeddingSettings(Shape):
+    """The model behind `similar_to`. With no `base_url` it runs on this machine."""
+
+    model: Text = "sentence-transformers/all-MiniLM-L6-v2"
+    base_url: Url | None = None
+    api_key_env: VariableName | None = None

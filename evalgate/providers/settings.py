@@ -1,0 +1,58 @@
+"""Where a model is served, as the config says it."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, ValidatorFunctionWrapHandler, field_validator
+
+from evalgate.shapes import Count, FunctionName, Positive, Shape, Text, free_form
+from evalgate.text import quote
+
+KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "bedrock": None, "vertex": None}
+
+
+def check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"expected a URL that starts with http:// or https://, got {quote(url, 60)}")
+    return url.rstrip("/")
+
+
+def _variable_name(name: str) -> str:
+    if not name.isidentifier():  # the value is not shown: it may be the key itself
+        raise ValueError("expected the name of an environment variable, such as JUDGE_API_KEY, and never the key")
+    return name
+
+
+Url = Annotated[str, AfterValidator(check_url)]
+VariableName = Annotated[Text, AfterValidator(_variable_name)]
+
+
+class OwnDriver(Shape):
+    """A function of your own that is given the request and returns the model's reply."""
+
+    python: FunctionName
+
+
+class ProviderSettings(Shape):
+    provider: Literal["anthropic", "openai", "bedrock", "vertex"] | OwnDriver = "anthropic"
+    base_url: Url | None = None
+    api_key_env: VariableName | None = None
+    timeout: Positive = 240.0  # for one answer, retries included
+    concurrency: Count = 20
+
+    @field_validator("provider", mode="wrap")
+    @classmethod
+    def _one_provider(cls, value: Any, _: ValidatorFunctionWrapHandler) -> Any:
+        """Gives one error, where the union would give one for each of its members."""
+        if isinstance(value, dict | OwnDriver):
+            return OwnDriver.model_validate(value)
+        if isinstance(value, str) and value in KEY_VARIABLES:
+            return str(value)
+        known = ", ".join(KEY_VARIABLES)
+        raise ValueError(f"expected {known} or {{python: module:function}}, got {quote(free_form(value), 60)}")
+
+    @property
+    def key_variable(self) -> str | None:
+        """The environment variable that holds the key."""
+        return self.api_key_env or (KEY_VARIABLES[self.provider] if isinstance(self.provider, str) else None)
