@@ -1,0 +1,50 @@
+"""Reads whatever an agent returned, be it text, a reply object or a framework's transcript, as a `Reply`."""
+
+from collections.abc import Sequence
+
+from evalgate.errors import CallError
+from evalgate.reply import Json, Reply
+from evalgate.text import as_text
+
+_REGEX_SECONDS = 2
+
+
+def read_reply(
+    value: Json,
+    *,
+    prompt: str | None = None,
+    earlier: Sequence[str] = (),
+    following: str | None = None,
+    tool_error: str | None = None,
+    structured: bool = False,
+) -> Reply:
+    """The reply in any JSON value, or a `CallError`.
+
+    With `prompt`, only that turn counts. `earlier` holds the prompts of the turns before it, and `following` the next
+    turn's, if a recording goes on. With `structured`, a mapping in no known format is itself the output.
+    """
+    if value is None or isinstance(value, str):
+        reply = Reply(value or "")
+    else:
+        from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
+
+        reply = read_data(value, prompt, earlier, following, structured=structured)
+    if not reply.output.strip() and not reply.tool_calls:
+        raise CallError("the agent's reply is blank: it said nothing and called no tool")
+    if tool_error and reply.tool_calls:
+        _mark_errors(reply, tool_error)
+    return reply
+
+
+def _mark_errors(reply: Reply, pattern: str) -> None:
+    import regex
+
+    for call in reply.tool_calls or ():
+        if call.status == "ok" and call.result is not None:
+            try:
+                if regex.search(pattern, as_text(call.result), timeout=_REGEX_SECONDS):
+                    call.status = "error"
+            except TimeoutError:
+                raise CallError(
+                    f"`tool_error` took over {_REGEX_SECONDS} s on a result of `{call.name}`; simplify the pattern"
+                ) from None

@@ -1,0 +1,117 @@
+"""A message's content: text, attachments, and the parts that each format reads for itself."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+
+from evalgate.errors import CallError
+from evalgate.reply import Attachment, Json, Message
+from evalgate.transcripts.events import Event
+from evalgate.transcripts.values import Item, describe, first, optional, tag, unexpected
+
+PartReader = Callable[[Item], list[Event] | None]  # None for a part that is not the format's own
+
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+_TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_ABOUT_TOOLS = re.compile(r"tool|function|call", re.IGNORECASE)
+_INLINE_REASONING = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
+_DATA_URL = re.compile(r"data:([\w.+/-]+)(?:;[\w=-]+)*;base64,(.*)", re.DOTALL)
+_DATA_KEYS = ("image_url.url", "image_url", "source.data", "file.file_data", "file_data", "base64", "data.data")
+_MORE_DATA_KEYS = ("data.url", "data", "image", "url")
+_MEDIA_KEYS = ("source.media_type", "mime_type", "media_type", "mediaType", "mimeType")
+_IMAGE_SIGNATURES = {"iVBOR": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+
+
+def read_content(role: str, content: Json, read_part: PartReader = lambda part: None) -> Iterator[Event]:
+    """What was said, and then the message's calls and results. Reasoning and other unknown parts are left out."""
+    texts: list[str] = []
+    attachments: list[Attachment] = []
+    events: list[Event] = []
+    for part in _parts(content):
+        if (own := read_part(part)) is not None:
+            events += own
+            texts.append("")
+        elif (text := _text(part)) is not None:
+            texts.append(text)
+        else:
+            refuse_unread_calls(part, tag(part, "type") or " ".join(part))
+            if role == "user" and (attachment := _attachment(part)):
+                attachments.append(attachment)
+    if role == "assistant" and (any(texts) or not events):
+        yield Message("assistant", _speech(texts))
+    elif role == "user" and (any(texts) or attachments):
+        yield Message("user", "\n".join(filter(None, texts)), tuple(attachments))
+    yield from events
+
+
+def result_of(content: Json) -> Json:
+    """A tool's result, with a list of text parts as the text itself."""
+    if isinstance(content, list) and content:
+        texts = [part.get("text") if isinstance(part, dict) and _is_text(part) else None for part in content]
+        if all(isinstance(text, str) for text in texts):
+            return "\n".join(map(str, texts))
+    return content
+
+
+def refuse_unread_calls(item: Item, label: str) -> None:
+    """Skipping a call would let `tools_not_used` pass."""
+    if _ABOUT_TOOLS.search(label):
+        raise CallError(
+            f"the reply has tool activity in a form that is unknown, or mixed with another: {describe(item)}; "
+            "keep to one format, or return `output` and `tool_calls`"
+        )
+
+
+def _parts(content: Json) -> Iterator[Item]:
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, str):
+            yield {"type": "text", "text": part}
+        elif isinstance(part, dict) and isinstance(content, list):
+            yield part
+        elif part is not None:
+            raise unexpected("content", "text or a list of parts", part)
+
+
+def _is_text(part: Item) -> bool:
+    return tag(part, "type") in _TEXT_KEYS or part.keys() == {"text"}
+
+
+def _text(part: Item) -> str | None:
+    if part.get("thought") or not _is_text(part):
+        return None
+    return optional(part, _TEXT_KEYS.get(tag(part, "type"), "text"), str)
+
+
+def _speech(texts: list[str]) -> str:
+    """Adjacent parts are one passage, as when citations split a sentence; a call between them starts another."""
+    passages: list[list[str]] = [[]]
+    for text in texts:
+        if text:
+            passages[-1].append(text)
+        else:
+            passages.append([])
+    speech = "\n\n".join("".join(passage) for passage in passages if passage)
+    reasoning = _INLINE_REASONING.match(speech)
+    return speech[reasoning.end() :] if reasoning else speech
+
+
+def _attachment(part: Item) -> Attachment | None:
+    """An image or a text file that is in the part itself. Links are never followed."""
+    data, media_type = first(part, *_DATA_KEYS, *_MORE_DATA_KEYS), str(first(part, *_MEDIA_KEYS))
+    name = str(first(part, "filename", "file.filename", "title") or "attachment")
+    if not isinstance(data, str):
+        return None
+    if first(part, "source.type") == "text":
+        return Attachment(name, "text/plain", data)
+    if url := _DATA_URL.fullmatch(data):
+        media_type, data = url.groups()
+    data = data.replace("-", "+").replace("_", "/")  # pydantic writes the URL-safe alphabet
+    media_type = next((kind for start, kind in _IMAGE_SIGNATURES.items() if data.startswith(start)), media_type)
+    try:
+        content = base64.b64decode(data, validate=True)
+        if media_type.startswith("text/") or media_type == "application/json":
+            return Attachment(name, media_type, content.decode())
+    except ValueError:
+        return None
+    return Attachment(name, media_type, data) if media_type in _IMAGE_SIGNATURES.values() else None

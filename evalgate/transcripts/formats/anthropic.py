@@ -1,0 +1,34 @@
+"""Anthropic messages and Message objects."""
+
+from collections.abc import Iterator
+
+from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
+from evalgate.transcripts.events import Called, Event, Returned, Spent
+from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.values import Item, first, has_part, parsed, required, tag
+
+
+def fits(item: Item) -> bool:
+    """Messages with no tool block are the same as OpenAI's, and are read there."""
+    return item.get("role") in ROLES and has_part(item, "content", "tool_use", "tool_result")
+
+
+def read(items: list[Item]) -> Iterator[Event]:
+    for item in items:
+        refuse_unread_calls(item, " ".join(key for key in item if item[key]))
+        yield from read_content(item["role"], item["content"], read_block)
+        if item["role"] == "assistant":
+            yield Spent(read_usage(item), tag(item, "model"))
+
+
+def read_block(block: Item) -> list[Event] | None:
+    kind = tag(block, "type")
+    if kind.endswith("tool_use"):
+        return [Called(tag(block, "id"), required(block, "name", str), parsed(block.get("input")))]
+    if not kind.endswith("tool_result"):
+        return None
+    if block.get("status") == "running":
+        return []
+    hosted_error = str(first(block, "content.type")).endswith("_error")
+    failed = bool(block.get("is_error")) or block.get("status") == "failed" or hosted_error
+    return [Returned(tag(block, "tool_use_id"), result_of(block.get("content")), failed)]

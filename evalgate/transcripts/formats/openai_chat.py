@@ -1,0 +1,55 @@
+"""OpenAI chat messages and completion objects."""
+
+from collections.abc import Iterator
+
+from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
+from evalgate.transcripts.events import Called, Event, Returned, Spent
+from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required, tag
+
+_BODY_KEYS = {"content", "refusal", "tool_calls", "function_call"}
+
+
+def fits(item: Item) -> bool:
+    return _is_completion(item) or (item.get("role") in ROLES and not _BODY_KEYS.isdisjoint(item))
+
+
+def read(items: list[Item]) -> Iterator[Event]:
+    for item in items:
+        message = item["choices"][0]["message"] if _is_completion(item) else item
+        role = tag(message, "role") or "assistant"
+        if role in ("tool", "function"):
+            name = tag(message, "name") or tag(message, "tool_name")
+            yield Returned(_id(message, "tool_call_id"), result_of(message.get("content")), name=name)
+            continue
+        refuse_unread_calls(message, " ".join(key for key in message if message[key] and key not in _BODY_KEYS))
+        yield from read_content(role, message.get("content") or message.get("refusal"))
+        yield from read_calls(message)
+        if role == "assistant":
+            yield Spent(read_usage(item), tag(item, "model"))
+
+
+def read_calls(message: Item) -> Iterator[Called]:
+    for call in mappings(message, "tool_calls"):
+        if custom := optional(call, "custom", dict):
+            yield Called(_id(call, "id"), required(custom, "name", str), custom.get("input"))
+        else:
+            yield _function(_id(call, "id"), optional(call, "function", dict) or call)
+    if function := optional(message, "function_call", dict):
+        yield _function("", function)
+
+
+def _function(call_id: str, function: Item) -> Called:
+    arguments = first(function, "arguments", "args")
+    return Called(call_id, required(function, "name", str), {} if arguments == "" else parsed(arguments))
+
+
+def _id(item: Item, key: str) -> str:
+    return "" if item.get(key) is None else str(item[key])
+
+
+def _is_completion(item: Item) -> bool:
+    match item:
+        case {"choices": [{"message": dict()}, *_]}:
+            return True
+    return False

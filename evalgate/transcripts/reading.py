@@ -1,0 +1,48 @@
+"""Decides what a list or a mapping is, and takes it from its format through events to a reply."""
+
+from collections.abc import Sequence
+
+from evalgate.errors import CallError
+from evalgate.reply import Json, Reply
+from evalgate.text import as_text
+from evalgate.transcripts import reply_object
+from evalgate.transcripts.assembly import assemble
+from evalgate.transcripts.formats import format_of, read_events
+from evalgate.transcripts.turns import find_turn, without_injected
+from evalgate.transcripts.values import Item, describe, sound
+
+
+def read_data(
+    value: Json, prompt: str | None, earlier: Sequence[str], following: str | None, *, structured: bool
+) -> Reply:
+    def read_thread(items: list[Json]) -> Reply:
+        events = read_events(items)
+        if prompt is None:
+            return assemble(events)
+        turn = find_turn(events, prompt, earlier, following)
+        return assemble(without_injected(events[turn]), before=events[: turn.start])
+
+    value = sound(value)
+    if isinstance(value, list):
+        return read_thread(value)
+    if isinstance(value, dict):
+        if _holds_messages(value, structured=structured):
+            return reply_object.fill(read_thread(value["messages"]), value)
+        if format_of(value) and value.get("role") in (None, "assistant"):
+            return read_thread([value])
+        if reply_object.fits(value, structured=structured):
+            return reply_object.fill(Reply(""), value)
+        if structured:
+            return Reply(as_text(value))
+    raise CallError(
+        f"expected text, a list of messages, or a mapping with `output` or `messages`, got {describe(value)}"
+    )
+
+
+def _holds_messages(value: Item, *, structured: bool) -> bool:
+    messages = value.get("messages")
+    if not isinstance(messages, list):
+        return False
+    if not messages:  # says nothing about the calls, so other keys decide
+        return value.keys() == {"messages"}
+    return not structured or any(isinstance(item, dict) and (format_of(item) or "role" in item) for item in messages)

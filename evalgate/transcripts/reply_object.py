@@ -1,0 +1,39 @@
+"""evalgate's own reply object, whose fields may also stand beside a list of `messages`."""
+
+from evalgate.reply import Reply, ToolCall
+from evalgate.text import as_text
+from evalgate.transcripts.spend import read_cost, read_usage
+from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
+
+_REPORTS = {"tool_calls", "context", "usage", "cost_usd"}
+_KEYS = {"output", "model", *_REPORTS}
+_ROW_KEYS = {"case", "trial"}
+
+
+def fits(value: Item, *, structured: bool) -> bool:
+    """With keys of its own, a mapping may hold its answer under one of them, which must not be dropped unread."""
+    if value.keys() <= _KEYS | (set() if structured else _ROW_KEYS):
+        return "output" in value or "tool_calls" in value
+    return "output" in value and (not structured or not _REPORTS.isdisjoint(value))
+
+
+def fill(reply: Reply, value: Item) -> Reply:
+    """Set the fields that the mapping gives."""
+    if (output := first(value, "output", "structured_response")) is not None:
+        reply.output = as_text(output)
+    if value.get("tool_calls") is not None and not reply.tool_calls:
+        reply.tool_calls = [_call(call) for call in mappings(value, "tool_calls")]
+    if (context := value.get("context")) is not None:
+        reply.context = [as_text(text) for text in (context if isinstance(context, list) else [context])]
+    if (cost := read_cost(value, "cost_usd")) is not None:
+        reply.cost_usd = cost
+    reply.usage = read_usage(value) or reply.usage
+    reply.model = optional(value, "model", str) or reply.model
+    return reply
+
+
+def _call(call: Item) -> ToolCall:
+    name, args, error = required(call, "name", str), parsed(call.get("args")), call.get("error")
+    if error is None or error is False:
+        return ToolCall(name, args, call.get("result"))
+    return ToolCall(name, args, call.get("result") if error is True else error, "error")
