@@ -104,6 +104,7 @@ class CaseHistory:
     outcomes: str  # its last trials, oldest first: `1` passed, `0` missed
     broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
     output: str = ""  # the start of its latest answer
+    scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, one per outcome; left out if all are 1
 
 
 @dataclass(slots=True, kw_only=True)

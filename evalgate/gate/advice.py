@@ -1,0 +1,99 @@
+"""Thresholds that would often block an unchanged agent, and values that would not."""
+
+import random
+from collections import defaultdict
+from math import floor, prod, sqrt
+from statistics import NormalDist, fmean
+from typing import NamedTuple
+
+from evalgate.gate.history import ENOUGH
+from evalgate.record import CaseHistory, Notice, Run, Threshold
+
+OFTEN = 0.05  # the share of runs blocked by chance that is worth a notice
+RARELY = 0.01  # what a suggested value aims for
+_DRAWS = 1000
+_MANY = 100  # with more noisy cases than this, their total follows a bell curve
+
+
+class _Sample(NamedTuple):
+    """One case's past scores in one metric."""
+
+    scores: list[float]
+    history: CaseHistory
+    trials: int  # planned in each run
+
+
+def advise(run: Run) -> list[Notice]:
+    """Call after `assess`. A pull request's own trials are left out: a real fault in it would pass for noise."""
+    if not run.baseline and not run.policy.base:
+        return []
+    samples: dict[str, list[_Sample]] = defaultdict(list)
+    unsettled: set[str] = set()  # metrics with a broken case, which a lower threshold would only hide
+    for case in run.cases:
+        history = case.history if run.policy.base else case.baseline
+        if case.quarantine or not history or not history.outcomes:
+            continue
+        for metric in {check.metric for check in case.checks if not check.soft}:
+            samples[metric].append(_Sample(history.scores.get(metric, [1.0]), history, case.trials))
+            if history.broken or case.change == "regressed":
+                unsettled.add(metric)
+    notices = (
+        _advice(metric, samples[metric], run.policy.thresholds.get(metric))
+        for metric in sorted(samples.keys() - unsettled)
+    )
+    return [notice for notice in notices if notice]
+
+
+def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None) -> Notice | None:
+    noisy = [sample for sample in samples if min(sample.scores) < max(sample.scores)]
+    depth = fmean(len(sample.history.outcomes) for sample in samples)
+    if not noisy or round(depth) < ENOUGH:
+        return None
+    mean = fmean(fmean(sample.scores) for sample in samples)
+    scores = sorted(mean + swing / len(samples) for swing in _swings(noisy))
+    if threshold:
+        chance = fmean(score < threshold.value - 1e-9 for score in scores)
+        if chance == 1:  # it is out of reach, which is no matter of chance
+            return None
+        subject = f"The threshold of {threshold.value:g} for {metric}"
+    else:
+        chance = 1 - prod((1 - _miss_rate(sample)) ** sample.trials for sample in noisy)
+        subject = f"With no threshold, any miss in {metric}"
+    if chance < OFTEN:
+        return None
+    # A short history understates the spread, and leaves the mean itself in doubt.
+    margin = (mean - scores[int(RARELY * _DRAWS)]) * sqrt((depth + 1) / (depth - 1))
+    value = floor(100 * (mean - margin) + 1e-9) / 100
+    remedy = f"`thresholds: {{{metric}: {value:g}}}` would rarely do so" if value > 0 else "Add cases or raise `trials`"
+    return Notice(
+        message=f"{subject} would block about {min(chance, 0.99):.0%} of runs by chance, "
+        f"going by the last {depth:.0f} trials of each case. {remedy}.",
+        file=threshold.file if threshold else None,
+        line=threshold.line if threshold else None,
+    )
+
+
+def _swings(noisy: list[_Sample]) -> list[float]:
+    """How far the cases' total strays from its mean in simulated runs. Seeded: one record gives one advice."""
+    if sum(sample.trials for sample in noisy) > _MANY:
+        spread = sqrt(sum(_variance(sample.scores) / sample.trials for sample in noisy))
+        return [NormalDist(0, spread).inv_cdf((draw + 0.5) / _DRAWS) for draw in range(_DRAWS)]
+    rng = random.Random(0)
+    trials = [
+        rng.choices([(score - fmean(sample.scores)) / sample.trials for score in sample.scores], k=_DRAWS)
+        for sample in noisy
+        for _ in range(sample.trials)
+    ]
+    return list(map(sum, zip(*trials, strict=True)))
+
+
+def _variance(scores: list[float]) -> float:
+    mean = fmean(scores)
+    return sum((score - mean) ** 2 for score in scores) / len(scores)
+
+
+def _miss_rate(sample: _Sample) -> float:
+    """A miss is this metric's doing if it scored lower than in any trial that passed."""
+    trials = list(zip(sample.scores, sample.history.outcomes, strict=False))
+    passing = min((score for score, outcome in trials if outcome == "1"), default=max(sample.scores))
+    return fmean(score < passing for score, _ in trials)
