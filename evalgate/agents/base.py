@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, Protocol
 from evalgate.judge.settings import JudgeSettings
 from evalgate.reply import Json, Reply
 from evalgate.shapes import Regex, Shape
+from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
 
 
@@ -64,3 +65,10 @@ class Agent(Shape, ABC):
     def recorded_trials(self, root: Path) -> Mapping[str, int] | None:
         """For recorded runs, how many each case has. None for an agent that can be asked again."""
         return None
+
+    def read(self, value: Json, request: Request, *, structured: bool = False) -> Reply:
+        """What the agent returned, as the reply to this request."""
+        earlier = [message["content"] for message in request.messages if message["role"] == "user"]
+        return read_reply(
+            value, prompt=request.prompt or None, earlier=earlier, tool_error=self.tool_error, structured=structured
+        )

@@ -1,0 +1,41 @@
+"""The kinds of agent, and the `agent:` key that chooses one."""
+
+from typing import Annotated, Any
+
+from pydantic import GetPydanticSchema
+from pydantic_core import core_schema
+
+from evalgate.agents.base import Agent
+from evalgate.agents.python import PythonAgent
+from evalgate.shapes import free_form
+from evalgate.text import nearest, quote
+
+_KINDS: tuple[type[Agent], ...] = (PythonAgent,)
+AGENTS = {agent.kind: agent for agent in _KINDS}
+
+
+def _choose(value: Any) -> Agent:
+    if isinstance(value, Agent):
+        return value
+    if isinstance(value, str) and free_form(value) is not None:
+        value = {"python": value}
+    if not isinstance(value, dict):
+        raise ValueError(f"expected `module:function` or a mapping, got {quote(free_form(value), 60)}")
+    kinds = [key for key in value if key in AGENTS]
+    if len(kinds) > 1:
+        raise ValueError(f"expected one kind of agent, got `{kinds[0]}` and `{kinds[1]}`; remove one")
+    # A misspelt kind is left to the kind that was meant, which reports it on its own line.
+    kinds = kinds or [kind for key in value if (kind := nearest(str(key), AGENTS))]
+    if not kinds:
+        raise ValueError(f"expected one of the keys {', '.join(AGENTS)}; got: {', '.join(map(str, value)) or 'none'}")
+    return AGENTS[kinds[0]].model_validate(value)
+
+
+def _json_schema(_: Any, generate: Any) -> dict[str, Any]:
+    return {"anyOf": [{"type": "string"}, *(generate(kind.__pydantic_core_schema__) for kind in _KINDS)]}
+
+
+AnyAgent = Annotated[
+    Agent,
+    GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(_choose), _json_schema),
+]

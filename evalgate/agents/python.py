@@ -1,0 +1,30 @@
+"""An agent that is a Python function."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from evalgate.agents.base import Agent, Ask, Request, Setting
+from evalgate.reply import Reply
+from evalgate.shapes import FunctionName, Text
+from evalgate.workers import Session
+
+
+class PythonAgent(Agent):
+    """A sync or async function, given the prompt and whichever request fields its signature names."""
+
+    kind = "python"
+
+    python: FunctionName
+    interpreter: Text | None = None
+
+    def describe(self) -> str:
+        return self.python
+
+    @asynccontextmanager
+    async def start(self, setting: Setting) -> AsyncIterator[Ask]:
+        await setting.workers.preload([self.python])
+        yield self._ask
+
+    async def _ask(self, request: Request, session: Session, timeout: float, /) -> Reply:
+        value = await session.call(self.python, request.prompt, vars(request), timeout)
+        return self.read(value, request, structured=True)

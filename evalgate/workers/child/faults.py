@@ -1,0 +1,58 @@
+"""Tells what went wrong in the user's code, and where, without the worker's own frames."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+_PLUMBING = ("_evalgate", "importlib", "_frozen_importlib")
+
+
+class Refusal(Exception):
+    """A misuse that the worker found. Its text follows the function's name, and needs no traceback."""
+
+
+def explain(error: BaseException, subject: str = "") -> str:
+    import traceback
+
+    if isinstance(error, Refusal):
+        return str(error)
+    frames = error.__traceback__
+    while frames and _is_plumbing(frames.tb_frame):
+        frames = frames.tb_next
+    report = traceback.TracebackException(type(error), error, frames)
+    headline = f"{subject}raised {type(error).__name__}: {report}".partition("\n")[0].rstrip(": ")
+    return f"{headline}\n{''.join(report.format())}".rstrip()
+
+
+def stack_of_thread(thread: threading.Thread) -> str:
+    frames = []
+    frame = sys._current_frames().get(thread.ident or 0)
+    while frame and not frame.f_globals.get("__name__", "").startswith("_evalgate"):
+        frames.append(frame)
+        frame = frame.f_back
+    return _format(reversed(frames))
+
+
+def stack_of_coroutine(coroutine: Any) -> str:
+    return _format(_awaiting(coroutine))
+
+
+def _awaiting(coroutine: Any) -> Iterator[FrameType]:
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame
+        coroutine = coroutine.cr_await
+
+
+def _format(frames: Iterable[FrameType]) -> str:
+    import traceback
+
+    stack = traceback.StackSummary.extract((frame, frame.f_lineno) for frame in frames if not _is_plumbing(frame))
+    return f"\nIt was at:\n{''.join(stack.format())}".rstrip() if stack else ""
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").startswith(_PLUMBING))

@@ -1,0 +1,160 @@
+"""Runs each session's jobs in order, on one thread and in one context."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator
+from inspect import isawaitable
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from .channel import CURRENT_SESSION, Channel, encode
+from .faults import Refusal, explain, stack_of_coroutine, stack_of_thread
+from .functions import Function
+from .pulse import Pulse
+from .values import Converter
+
+if TYPE_CHECKING:
+    from .tasks import SessionTask
+
+Job = dict[str, Any]
+
+_STARVED_SHARE = 0.1
+_END = object()
+
+
+class Lane:
+    """A thread that serves one session after another."""
+
+    def __init__(self) -> None:
+        self.work: SimpleQueue[Any] = SimpleQueue()
+        self.thread = threading.Thread(target=self._serve, daemon=True)
+        self.thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            context, *call = self.work.get()
+            context.run(*call)
+
+
+class Session:
+    def __init__(self, name: str, lane: Lane) -> None:
+        self.lane = lane
+        self.context = contextvars.Context()
+        self.context.run(CURRENT_SESSION.set, name)
+        self.job: Job | None = None  # the one that is running
+        self.task: SessionTask | None = None
+        self.awaiting: Any = None
+        self.fixtures: list[tuple[Any, Any]] = []  # each generator, and what it yielded
+        self.pulses: dict[Pulse, float] = {}  # those that the job depends on, and what they had lost before it
+
+    def call(self, function: Function, job: Job, converter: Converter) -> Any:
+        value = self._start(function, job)
+        if isinstance(value, AsyncIterator):
+            return self._finish(converter.async_stream(value))
+        return converter.stream(value) if isinstance(value, Iterator) else converter.convert(value)
+
+    def set_up(self, function: Function, job: Job) -> None:
+        value = self._start(function, job)
+        generator = getattr(value, "gen", value)  # sees through `@contextmanager`
+        if not isinstance(generator, (Iterator, AsyncIterator)) or (yielded := self._advance(generator)) is _END:
+            raise Refusal("did not yield; write it as a generator: set up, `yield`, then clean up")
+        self.fixtures.append((generator, yielded))
+
+    def tear_down(self) -> None:
+        if self._advance(self.fixtures.pop()[0]) is not _END:
+            raise Refusal("yielded again; a fixture yields once")
+
+    def _start(self, function: Function, job: Job) -> Any:
+        on_request = {"fixture": self.fixtures[-1][1]} if self.fixtures else {}
+        return self._finish(function.call(job.get("args", []), job["fields"], on_request))
+
+    def _advance(self, generator: Any) -> Any:
+        if isinstance(generator, Iterator):
+            return next(generator, _END)
+        try:
+            return self._finish(generator.__anext__())
+        except StopAsyncIteration:
+            return _END
+
+    def _finish(self, value: Any) -> Any:
+        while isawaitable(value):
+            from . import tasks
+
+            self.task = self.task or tasks.SessionTask()
+            self.pulses.setdefault(tasks.pulse, tasks.pulse.lost_seconds())
+            self.awaiting = value
+            value = self.task.wait_for(value)
+            self.awaiting = None
+        return value
+
+    def abandon(self) -> dict[str, Any]:
+        """Give up on the running job, and say where it is. Later jobs, such as teardown, get another thread."""
+        lost = max(pulse.lost_seconds() - before for pulse, before in list(self.pulses.items()))
+        starved = lost > _STARVED_SHARE * (time.monotonic() - self.began)
+        stack = stack_of_coroutine(self.awaiting) if self.awaiting else stack_of_thread(self.lane.thread)
+        self.job = None
+        if self.task and self.awaiting:
+            self.task.interrupt()
+        self.lane, self.context, self.awaiting = Lane(), self.context.copy(), None
+        return {"stuck": stack, "starved": starved}
+
+    def begin(self, job: Job, pulse: Pulse) -> None:
+        self.job, self.began, self.pulses = job, time.monotonic(), {pulse: pulse.lost_seconds()}
+
+
+class Sessions:
+    """All the sessions on this worker. `handle` is called from one thread, and never blocks."""
+
+    def __init__(self, channel: Channel, functions: dict[str, Function], max_bytes: int) -> None:
+        self._channel, self._functions, self._max_bytes = channel, functions, max_bytes
+        self._open: dict[str, Session] = {}
+        self._idle: list[Lane] = []
+        self._pulse = Pulse()
+        threading.Thread(target=self._pulse.beat_for_ever, daemon=True).start()
+
+    def handle(self, job: Job) -> None:
+        name = job["session"]
+        session = self._open.get(name)
+        if job["op"] == "close":
+            if session:
+                self._close(self._open.pop(name))
+        elif job["op"] == "stop":
+            if session and session.job and session.job["id"] == job["id"]:
+                self._channel.send({"id": job["id"], **session.abandon()})
+        else:
+            session = self._open[name] = session or Session(name, self._idle.pop() if self._idle else Lane())
+            session.begin(job, self._pulse)
+            session.lane.work.put((session.context, self._answer, session, job))
+
+    def _close(self, session: Session) -> None:
+        if session.task:
+            session.task.close()
+        self._idle.append(session.lane)
+
+    def _answer(self, session: Session, job: Job) -> None:
+        try:
+            line = self._do(session, job)
+        except BaseException as error:
+            line = encode({"id": job["id"], "error": self._explain(error)})
+        if session.job is job:
+            session.job = None
+            self._channel.write(line)
+
+    def _do(self, session: Session, job: Job) -> bytes:
+        function, converter, value = self._functions[job["target"]], Converter(self._max_bytes), None
+        if job["op"] == "call":
+            value = session.call(function, job, converter)
+        elif job["op"] == "set_up":
+            session.set_up(function, job)
+        else:
+            session.tear_down()
+        line = encode({"id": job["id"], "value": value})
+        converter.check_size(len(line))
+        return line
+
+    def _explain(self, error: BaseException) -> str:
+        text = explain(error)
+        return text if len(text) <= self._max_bytes else f"raised a {type(error).__name__} that is too long to show"

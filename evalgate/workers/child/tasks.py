@@ -1,0 +1,83 @@
+"""The one event loop that all async code shares, as it would in production. Imported only if there is such code."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Awaitable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from .pulse import INTERVAL, Pulse
+
+_loop = asyncio.new_event_loop()
+pulse = Pulse()
+
+
+class SessionTask:
+    """Awaits things for a session's thread, all in one task: a fixture's task group has to end where it began."""
+
+    def __init__(self) -> None:
+        _loop.call_soon_threadsafe(self._start)
+
+    def wait_for(self, awaitable: Awaitable[Any]) -> Any:
+        outcome: SimpleQueue[Any] = SimpleQueue()
+        _loop.call_soon_threadsafe(self._put, (awaitable, contextvars.copy_context(), outcome))
+        value, error, context = outcome.get()
+        _adopt(context)
+        if error:
+            raise error
+        return value
+
+    def interrupt(self) -> None:
+        _loop.call_soon_threadsafe(lambda: self._task.cancel())
+
+    def close(self) -> None:
+        _loop.call_soon_threadsafe(self._put, None)
+
+    def _start(self) -> None:
+        self._jobs: asyncio.Queue[Any] = asyncio.Queue()
+        self._task = _loop.create_task(self._serve())
+
+    def _put(self, job: Any) -> None:
+        self._jobs.put_nowait(job)
+
+    async def _serve(self) -> None:
+        while job := await self._next_job():
+            awaitable, context, outcome = job
+            _adopt(context)
+            try:
+                outcome.put((await awaitable, None, contextvars.copy_context()))
+            except BaseException as error:
+                outcome.put((None, error, contextvars.copy_context()))
+
+    async def _next_job(self) -> Any:
+        while True:
+            with suppress(asyncio.CancelledError):  # meant for a job that has just ended
+                return await self._jobs.get()
+
+
+def _adopt(context: contextvars.Context) -> None:
+    for variable, value in context.items():
+        variable.set(value)
+
+
+def _beat() -> None:
+    pulse.beat()
+    _loop.call_later(INTERVAL, _beat)
+
+
+def _run() -> None:
+    asyncio.set_event_loop(_loop)
+    # The usual handful of threads would make concurrent calls queue behind each other.
+    _loop.set_default_executor(ThreadPoolExecutor(max_workers=1024))
+    _beat()
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # whoever awaits the task that raised it gets it too
+            _loop.run_forever()
+
+
+threading.Thread(target=_run, daemon=True).start()

@@ -1,0 +1,95 @@
+"""Turns whatever a function returns into JSON data."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from enum import Enum
+from typing import Any
+
+from .faults import Refusal
+
+MAX_DEPTH = 100
+_SPELLED_OUT = {"decimal", "uuid", "datetime", "fractions", "ipaddress"}  # modules whose values read well as text
+
+
+class Converter:
+    """Converts one reply, and stops as soon as that is sure to be too large."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._size = 0
+
+    def check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise Refusal(f"returned more than the limit of {self._max_bytes >> 20} MiB for one reply")
+
+    def stream(self, chunks: Iterator[Any]) -> Any:
+        return _joined([self.convert(chunk) for chunk in chunks])
+
+    async def async_stream(self, chunks: AsyncIterator[Any]) -> Any:
+        return _joined([self.convert(chunk) async for chunk in chunks])
+
+    def convert(self, value: Any, depth: int = 0) -> Any:
+        self._size += 1 + (len(value) if isinstance(value, (str, bytes)) else 0)
+        self.check_size(self._size)
+        if depth > MAX_DEPTH:
+            raise Refusal(f"returned data that is nested over {MAX_DEPTH} deep, or that contains itself")
+        if value is None or isinstance(value, (str, int)):
+            return value
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        if isinstance(value, Mapping):
+            return {self._key(key): self.convert(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, (list, tuple, set, frozenset)):
+            return [self.convert(item, depth + 1) for item in value]
+        plainer = _framework_result(value) or _plainer(value)
+        return self.convert(plainer, depth if isinstance(plainer, dict) else depth + 1)
+
+    def _key(self, key: Any) -> Any:
+        plain = self.convert(key)
+        return str(plain) if isinstance(plain, (list, dict)) else plain
+
+
+def _joined(chunks: list[Any]) -> Any:
+    return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks
+
+
+def _framework_result(value: Any) -> dict[str, Any] | None:
+    if hasattr(value, "all_messages"):  # pydantic-ai
+        return {"messages": value.all_messages()}
+    if hasattr(value, "to_input_list"):  # the OpenAI Agents SDK
+        usage = value.context_wrapper.usage
+        counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+        return {"messages": value.to_input_list(), **({"usage": counts} if any(counts.values()) else {})}
+    return None
+
+
+def _plainer(value: Any) -> Any:
+    """The same thing, one step nearer to JSON."""
+    kind = type(value)
+    if isinstance(value, Enum):
+        return value.value
+    if hasattr(kind, "model_dump"):
+        return value.model_dump()
+    if hasattr(kind, "__dataclass_fields__"):
+        from dataclasses import fields
+
+        # The Claude Agent SDK's messages and blocks differ in nothing but their class.
+        tag = {"__class__": kind.__name__} if kind.__module__.startswith("claude_agent_sdk") else {}
+        return {**tag, **{field.name: getattr(value, field.name) for field in fields(value)}}
+    if isinstance(value, (bytes, bytearray)):
+        from base64 import b64encode
+
+        return b64encode(value).decode()
+    if hasattr(kind, "isoformat"):
+        return value.isoformat()
+    if hasattr(kind, "tolist"):  # NumPy's arrays and numbers
+        return value.tolist()
+    if kind.__module__ in _SPELLED_OUT or isinstance(value, (os.PathLike, BaseException)):
+        return str(value)
+    raise Refusal(
+        f"returned a `{kind.__module__}.{kind.__qualname__}`, which has no JSON form; "
+        "return text, messages, a mapping, a dataclass or a pydantic model"
+    )

@@ -1,0 +1,100 @@
+"""One try of one trial: its calls, its fixture and its log, and whose fault it is when a call never returns."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Self
+from uuid import uuid4
+
+from evalgate.errors import CallError
+from evalgate.reply import Json
+from evalgate.workers.log import Log
+from evalgate.workers.worker import Answer, Worker
+
+_HURRIED_TEARDOWN_SECONDS = 0.5
+
+
+class WorkerLost(Exception):
+    """A call failed with its worker, and a neighbour may be to blame. The whole trial is to be redone, uncounted."""
+
+    isolate = True  # in `session(isolated=True)`, which never raises this: so nothing is redone twice
+
+
+class Session:
+    """Takes a worker at its first call, and stays on it."""
+
+    def __init__(self, find_worker: Callable[[bool], Awaitable[Worker]], *, isolated: bool) -> None:
+        self.id = str(uuid4())
+        self._find_worker, self._isolated = find_worker, isolated
+        self._worker: Worker | None = None
+        self._log = Log()
+        self._one_at_a_time = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._worker:
+            self._worker.release(self.id)
+
+    @property
+    def log(self) -> str:
+        return str(self._log)
+
+    def write_log(self, text: str) -> None:
+        self._log.write(text)
+
+    async def call(self, target: str, first: Json, fields: Mapping[str, Json], timeout: float) -> Json:
+        """`target(first, **the fields that its signature names)`, as JSON. Raises `CallError` or `WorkerLost`."""
+        job = {"op": "call", "target": target, "args": [first], "fields": dict(fields)}
+        return await self._run(job, f"`{target}`", timeout)
+
+    @asynccontextmanager
+    async def fixture(self, target: str, fields: Mapping[str, Json], timeout: float) -> AsyncIterator[None]:
+        """Run a generator up to its `yield`, and the rest of it on the way out."""
+        await self._run({"op": "set_up", "target": target, "fields": dict(fields)}, f"the fixture `{target}`", timeout)
+        teardown = {"op": "tear_down", "target": target}, f"the teardown of `{target}`"
+        try:
+            yield
+        except BaseException as error:
+            interrupted = not isinstance(error, Exception)
+            with suppress(WorkerLost):
+                try:
+                    await self._run(*teardown, _HURRIED_TEARDOWN_SECONDS if interrupted else timeout)
+                except CallError as second_error:
+                    self.write_log(f"{second_error}\n")
+            raise
+        await self._run(*teardown, timeout)
+
+    async def _run(self, job: dict[str, Json], name: str, timeout: float) -> Json:
+        async with self._one_at_a_time:
+            worker = self._worker or await self._join_worker()
+            await worker.load(job["target"])
+            began_alone, calls_before = not (worker.running or worker.retired), worker.calls_begun
+            answer = await worker.run({**job, "session": self.id}, timeout)
+        if "value" in answer:
+            return answer["value"]
+        if "error" in answer:
+            raise CallError(f"{name} {answer['error']}")
+        alone = self._isolated or (began_alone and worker.calls_begun == calls_before + 1)
+        if not _is_to_blame(answer, worker, alone=alone):
+            raise WorkerLost
+        if "died" in answer:
+            raise CallError(f"{name} crashed: Python {answer['died']}")
+        raise CallError(f"{name} timed out after {timeout:g} s; mend the hang or raise `timeout`{answer['stuck']}")
+
+    async def _join_worker(self) -> Worker:
+        self._worker = worker = await self._find_worker(self._isolated)
+        worker.logs[self.id] = self._log
+        worker.exclusive = self._isolated
+        return worker
+
+
+def _is_to_blame(answer: Answer, worker: Worker, *, alone: bool) -> bool:
+    """Whether a call that died or hung can only have itself to blame."""
+    worker.retired = True
+    if alone or "died" in answer or answer["starved"]:
+        return alone
+    # One that hangs elsewhere than the worker's first may be waiting for a lock which that one holds.
+    worker.first_hang = worker.first_hang or answer["stuck"]
+    return bool(answer["stuck"] == worker.first_hang)

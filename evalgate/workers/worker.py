@@ -1,0 +1,163 @@
+"""One worker process, as evalgate sees it. The other end is in `child/`."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from evalgate.errors import RunError
+from evalgate.reply import MAX_REPLY_BYTES, Json
+from evalgate.workers.environment import cannot_start, child_environment, find_program
+from evalgate.workers.log import Log
+from evalgate.workers.process import Process, describe_exit
+
+IMPORT_SECONDS = 300
+_ANSWER_SECONDS = 0.5  # a worker that takes longer to say where a call is stuck is frozen
+_EXIT_SECONDS = 1.0
+_SCRIPT = Path(__file__).parent / "child" / "__main__.py"
+
+# One of {value}, {error}, {stuck, starved} and {died}.
+Answer = dict[str, Json]
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.logs: dict[str, Log] = {}  # of the sessions that are on it
+        self.exclusive = False  # it holds an isolated session
+        self.retired = False  # dead, or left with a hung call: it takes no new session
+        self.first_hang = ""  # the stack of that call
+        self.calls_begun = 0
+        self.running: dict[int, Log] = {}
+        self._output = Log()  # all that no session can be named for
+        self._loop = asyncio.get_running_loop()
+        self._process = Process(self._on_stray_output, self._on_bytes)
+        self._answers: dict[int, asyncio.Future[Answer]] = {}
+        self._imports: dict[str, asyncio.Task[None]] = {}
+        self._last_id = 0
+        self._incoming = bytearray()
+        self._outgoing: list[str] = []
+
+    async def start(self, interpreter: str, root: Path, environ: Mapping[str, str]) -> None:
+        argv = [find_program(interpreter, root, environ), str(_SCRIPT)]
+        try:
+            await self._process.start(argv, root, child_environment(environ))
+        except OSError as error:
+            raise cannot_start(interpreter, error.strerror or str(error), environ) from None
+        self._process.ended.add_done_callback(self._on_death)
+        try:
+            answer = await self._ask({"op": "hello", "max_bytes": MAX_REPLY_BYTES}, IMPORT_SECONDS)
+            if "value" not in answer:
+                why = f"expected Python 3.9 or later, but it {answer.get('died', 'did not answer')}"
+                raise cannot_start(interpreter, why, environ)
+        except BaseException:
+            await self._process.end()
+            raise
+
+    async def load(self, target: str) -> None:
+        """Import a function, once. A death that a call may have caused is left for the next call to find."""
+        if target not in self._imports:
+            self._imports[target] = asyncio.create_task(self._import(target))
+        await asyncio.shield(self._imports[target])
+
+    async def _import(self, target: str) -> None:
+        answer = await self._ask({"op": "load", "target": target}, IMPORT_SECONDS)
+        if "error" in answer:
+            raise RunError(f"cannot load `{target}`: {answer['error']}")
+        if "stuck" in answer:
+            raise RunError(f"cannot load `{target}`: its import took over {IMPORT_SECONDS} s\n{answer['stuck']}")
+        if "died" in answer and not self.calls_begun:
+            raise RunError(f"cannot load `{target}`: Python {answer['died']}")
+
+    async def run(self, job: dict[str, Json], timeout: float) -> Answer:
+        """Have a session do a job."""
+        self.calls_begun += 1
+        number = self.calls_begun
+        self.running[number] = self.logs[job["session"]]
+        try:
+            return await self._ask(job, timeout)
+        finally:
+            del self.running[number]
+
+    def release(self, session: str) -> None:
+        del self.logs[session]
+        self.exclusive = False
+        self._send({"op": "close", "session": session})
+        if self.retired and not self.logs:
+            self._process.kill()
+
+    @property
+    def ended(self) -> bool:
+        return self._process.ended.done()
+
+    async def end(self) -> None:
+        """Let it run its exit handlers, briefly."""
+        for task in self._imports.values():
+            task.cancel()
+        self._process.close_stdin()
+        await self._process.end(_EXIT_SECONDS)
+
+    async def _ask(self, job: dict[str, Json], timeout: float) -> Answer:
+        if self.ended:
+            return self._death()
+        self._last_id = number = self._last_id + 1
+        self._send({"id": number, **job})
+        answer: asyncio.Future[Answer] = self._loop.create_future()
+        self._answers[number] = answer
+        timer = self._loop.call_later(timeout, self._stop, number, job)
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            self._stop(number, job)
+            raise
+        finally:
+            timer.cancel()
+            del self._answers[number]
+
+    def _stop(self, number: int, job: dict[str, Json]) -> None:
+        """The worker has the last word, so a reply that is already on its way still counts."""
+        self._send({"op": "stop", "id": number, "session": job.get("session")})
+        self._loop.call_later(_ANSWER_SECONDS, self._settle, number, {"stuck": "", "starved": True})
+
+    def _settle(self, number: int, answer: Answer) -> None:
+        if (future := self._answers.get(number)) and not future.done():
+            future.set_result(answer)
+
+    def _send(self, message: dict[str, Json]) -> None:
+        line = json.dumps(message)
+        if not self._outgoing:
+            self._loop.call_soon(self._flush)
+        self._outgoing.append(line)
+
+    def _flush(self) -> None:
+        self._process.write("\n".join([*self._outgoing, ""]).encode())
+        self._outgoing.clear()
+
+    def _on_bytes(self, data: bytes) -> None:
+        self._incoming += data
+        if b"\n" in data:
+            *lines, self._incoming = self._incoming.split(b"\n")
+            for line in lines:
+                self._on_line(line)
+
+    def _on_line(self, line: bytearray) -> None:
+        if line.startswith(b'{"id":'):
+            answer = json.loads(line)
+            self._settle(answer["id"], answer)
+        elif line.startswith(b'{"log":'):
+            message = json.loads(line)
+            self.logs.get(message["session"], self._output).write(message["log"])
+        else:  # from a wrapper script or `sitecustomize`, before the worker took over
+            self._output.write(line.decode(errors="replace") + "\n")
+
+    def _on_stray_output(self, text: str) -> None:
+        self._output.write(text)
+        if len(self.running) == 1:
+            next(iter(self.running.values())).write(text)
+
+    def _on_death(self, _: object) -> None:
+        self.retired = True
+        for number in self._answers:
+            self._settle(number, self._death())
+
+    def _death(self) -> Answer:
+        return {"died": describe_exit(self._process.ended.result()) + self._output.ending()}
