@@ -124,6 +124,3 @@ class Correct(_Judged):
     def question(self, subject: Subject) -> Question:
         asked = self._about(subject, self.criterion)
         return replace(asked, scale=self.scale, reference=self.value, tool_calls=self._evidence(subject))
-
-
-JUDGED_CHECKS: tuple[type[JudgedCheck], ...] = (Criterion, Relevant, Safe, Faithful, Correct)

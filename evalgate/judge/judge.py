@@ -1,0 +1,112 @@
+"""Puts questions to the judge, one fresh request each."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from evalgate.errors import CallError, MissingEvidence, RunError
+from evalgate.judge.cache import CacheEntry
+from evalgate.judge.prompt import build_prompt, quotations
+from evalgate.judge.question import Question
+from evalgate.judge.settings import JudgeSettings
+from evalgate.judge.verdict import Verdict, read_verdict
+from evalgate.providers.access import MissingKey
+from evalgate.providers.driver import Prompt
+from evalgate.providers.prices import Price, cost_usd
+from evalgate.providers.provider import Provider
+from evalgate.record import Ruling
+from evalgate.reply import Json, Usage
+from evalgate.workers import Workers
+
+
+class Judge:
+    """An async context manager. Entering it starts to load the provider's client, while the agent is being called."""
+
+    def __init__(
+        self,
+        model: str,
+        settings: JudgeSettings,
+        *,
+        environ: Mapping[str, str],
+        workers: Workers,
+        prices: Mapping[str, Price],
+        cache_dir: Path | None,
+    ) -> None:
+        try:
+            self._provider = Provider(settings, environ, workers)
+        except MissingKey as error:
+            advice = "the judge needs it. Set it, or leave the judge's checks out with `run --no-judge`"
+            raise error.advising(advice, environ) from None
+        self._model, self._settings, self._prices = model, settings, prices
+        self._cache_dir = cache_dir if self._provider.driver.repeatable else None
+
+    async def __aenter__(self) -> Self:
+        await self._provider.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._provider.__aexit__()
+
+    async def ask(self, question: Question, *, fresh: bool = False) -> Ruling:
+        """A fault of this one verdict is the ruling's `error`. `fresh` asks again, whatever the cache holds."""
+        self._refuse_oversize(question)
+        prompt = build_prompt(self._model, question)
+        body = self._body(prompt)
+        ruling = Ruling(request=self._body(_without_image_data(prompt)))
+        entry = CacheEntry(self._cache_dir, self._provider.driver.endpoint, body) if self._cache_dir else None
+        if entry and not fresh and (verdict := entry.read(question)):
+            return _decided(replace(ruling, cached=True, usage=Usage(0, 0), cost_usd=0.0), verdict)
+        try:
+            completion = await self._provider.complete(body, self._settings.timeout)
+            ruling.usage, ruling.cost_usd = completion.usage, cost_usd(self._model, completion.usage, self._prices)
+            if completion.fault:
+                raise CallError(completion.fault)
+            verdict = read_verdict(completion.text, question.scale)
+        except CallError as error:
+            return replace(ruling, error=self._provider.brief(str(error)))
+        except RunError as error:
+            raise RunError(f"the judge ({self._model}) cannot be used: {error}") from None
+        verdict = verdict._replace(explanation=self._provider.masker.text(verdict.explanation))
+        if entry:
+            entry.write(verdict)
+        return _decided(ruling, verdict)
+
+    def _body(self, prompt: Prompt) -> dict[str, Json]:
+        return _merged(self._provider.driver.body(prompt), self._settings.extra_body)
+
+    def _refuse_oversize(self, question: Question) -> None:
+        size = sum(len(text.encode(errors="replace")) for _, text in quotations(question))
+        if size > self._settings.max_bytes:
+            raise MissingEvidence(
+                f"the judge would have to read {size:,} bytes, and `judge.max_bytes` is {self._settings.max_bytes:,}; "
+                "nothing is cut, so raise it or judge less"
+            )
+
+
+def _decided(ruling: Ruling, verdict: Verdict) -> Ruling:
+    return replace(ruling, verdict=verdict.word, score=verdict.score, explanation=verdict.explanation)
+
+
+def _merged(body: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
+    """Mappings merge at every depth, and null takes a field out."""
+    merged = dict(body)
+    for name, change in changes.items():
+        if change is None:
+            merged.pop(name, None)
+        elif isinstance(change, dict) and isinstance(merged.get(name), dict):
+            merged[name] = _merged(merged[name], change)
+        else:
+            merged[name] = change
+    return merged
+
+
+def _without_image_data(prompt: Prompt) -> Prompt:
+    """For the record, an image is its name and the hash of its base64."""
+    [message] = prompt.messages
+    images = tuple(
+        replace(image, data=f"({image.name}, sha256 {hashlib.sha256(image.data.encode()).hexdigest()})")
+        for image in message.attachments
+    )
+    return replace(prompt, messages=(replace(message, attachments=images),))

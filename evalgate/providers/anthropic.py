@@ -1,0 +1,122 @@
+"""The Messages API through the `anthropic` SDK: direct, on Amazon Bedrock or on Google Vertex AI."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from evalgate.errors import CallError, RunError
+from evalgate.providers.access import find_base_url, require_key
+from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
+from evalgate.providers.faults import connection_fault, http_fault
+from evalgate.providers.settings import ProviderSettings
+from evalgate.providers.wire import read_body, read_usage
+from evalgate.reply import Json, Message, Usage
+from evalgate.text import quote
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex
+
+    Client = AsyncAnthropic | AsyncAnthropicBedrock | AsyncAnthropicVertex
+
+_URL_VARIABLES = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
+    "vertex": "ANTHROPIC_VERTEX_BASE_URL",
+}
+
+
+class AnthropicDriver(Driver):
+    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
+        self._platform = str(settings.provider)
+        self._base_url = find_base_url(settings.base_url, environ, _URL_VARIABLES[self._platform])
+        self._key = None  # the cloud clients then find their platform's own credentials
+        if settings.api_key_env:
+            self._key = require_key(environ, settings.api_key_env)
+        elif self._platform == "anthropic":
+            self._key = require_key(environ, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        self._client: Client | None = None
+        self.endpoint = f"{self._platform} {self._base_url or ''}"
+
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        body: dict[str, Json] = {"model": prompt.model, "max_tokens": MAX_OUTPUT_TOKENS}
+        if prompt.system:
+            body["system"] = prompt.system
+        body["messages"] = [{"role": message.role, "content": _content(message)} for message in prompt.messages]
+        if prompt.schema is not None:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+        return body
+
+    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
+        import anthropic
+        import httpx2
+
+        assert self._client is not None
+        try:
+            # `messages.create` would build typed models of the request and the reply, and check neither.
+            response = await self._client.post("/v1/messages", body=body, cast_to=httpx2.Response)
+        except anthropic.APIStatusError as error:
+            raise http_fault(error.response) from None
+        except anthropic.APIConnectionError as error:
+            raise connection_fault(error.request.url, error.__cause__ or error) from None
+        except UnicodeError as error:
+            raise CallError(f"the prompt is not valid Unicode: {error}") from None
+        except Exception as error:  # each cloud's library has its own errors for credentials
+            raise self._unusable(error) from None
+        return read_body(response.text, _completion, "a message")
+
+    async def open(self) -> None:
+        try:
+            self._client = await asyncio.to_thread(self._connect)
+        except Exception as error:
+            raise self._unusable(error) from None
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    def _connect(self) -> "Client":
+        import anthropic
+
+        options: dict[str, Any] = {
+            "max_retries": 0,
+            "timeout": anthropic.Timeout(None, connect=10),
+            "open_telemetry": False,
+            "http_client": anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
+        }
+        if self._platform == "bedrock":
+            return anthropic.AsyncAnthropicBedrock(api_key=self._key, base_url=self._base_url, **options)
+        if self._platform == "vertex":
+            return anthropic.AsyncAnthropicVertex(access_token=self._key, base_url=self._base_url, **options)
+        base_url = self._base_url or "https://api.anthropic.com"  # the SDK would take a blank variable for a URL
+        return anthropic.AsyncAnthropic(api_key=self._key, base_url=base_url, **options)
+
+    def _unusable(self, error: Exception) -> RunError:
+        return RunError(f"the {self._platform} client cannot make requests: {type(error).__name__}: {error}")
+
+
+def _content(message: Message) -> Json:
+    images = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
+        for image in message.attachments
+    ]
+    return [*images, {"type": "text", "text": message.text}] if images else message.text
+
+
+def _completion(reply: Json) -> Completion:
+    text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+    if (stop := reply["stop_reason"]) == "end_turn":
+        fault = None
+    elif stop == "refusal":
+        fault = f"the model refused: {quote(reply.get('stop_details') or text)}"
+    else:
+        fault = f"the reply was cut short, with the stop reason {quote(stop)}: {quote(text)}"
+    return Completion(text=text, fault=fault, usage=_usage(reply.get("usage") or {}), model=reply.get("model"))
+
+
+def _usage(counts: Json) -> Usage | None:
+    names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    if (usage := read_usage(*map(counts.get, names))) is None:
+        return None
+    # This API leaves cached tokens out of `input_tokens`.
+    return replace(usage, input_tokens=usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens)

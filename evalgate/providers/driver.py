@@ -1,0 +1,46 @@
+"""What a model is asked, what it answers, and the driver that carries the two across one API."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from evalgate.reply import Json, Message, Usage
+
+# Thinking counts against this, so it is far more than a verdict needs.
+MAX_OUTPUT_TOKENS = 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    model: str
+    system: str | None
+    messages: tuple[Message, ...]  # their attachments are images
+    schema: Json = None  # that the reply must follow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completion:
+    text: str = ""
+    fault: str | None = None  # why this is no whole answer; its tokens are paid for all the same
+    usage: Usage | None = None
+    model: str | None = None
+
+
+class Driver(ABC):
+    repeatable: ClassVar[bool] = True  # the endpoint and the body are all that decides the answer
+
+    endpoint: str
+
+    @abstractmethod
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        """The prompt in this API's form."""
+
+    @abstractmethod
+    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
+        """One try. Raises `TryAgain`, `CallError` for a fault of this call, or `RunError` for one of all calls."""
+
+    async def open(self) -> None:  # noqa: B027
+        """Load what `send` needs, without holding up the event loop."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Release whatever `open` took, even if it never finished."""

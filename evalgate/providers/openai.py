@@ -1,0 +1,107 @@
+"""Any server that speaks OpenAI's chat completions or embeddings API."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from evalgate.providers.access import find_base_url, find_key, require_key
+from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
+from evalgate.providers.faults import connection_fault, http_fault
+from evalgate.providers.settings import ProviderSettings
+from evalgate.providers.wire import read_body, read_usage
+from evalgate.reply import Json, Message
+from evalgate.text import quote
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+class OpenAIServer:
+    """One base URL and its key. A server on plain http:// is a local one, and may do without."""
+
+    def __init__(self, base_url: str | None, api_key_env: str | None, environ: Mapping[str, str]) -> None:
+        self.base_url = find_base_url(base_url, environ, "OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        keyless = api_key_env is None and self.base_url.startswith("http://")
+        key = (find_key if keyless else require_key)(environ, api_key_env or "OPENAI_API_KEY")
+        self._headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
+        self._client: httpx2.AsyncClient | None = None
+
+    async def post(self, path: str, body: Json) -> str:
+        import httpx2
+
+        assert self._client is not None
+        try:
+            response = await self._client.post(self.base_url + path, content=json.dumps(body), headers=self._headers)
+        except httpx2.RequestError as error:
+            raise connection_fault(error.request.url, error) from None
+        if not response.is_success:
+            raise http_fault(response)
+        return response.text
+
+    async def open(self) -> None:
+        self._client = await asyncio.to_thread(_connect)
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
+
+class OpenAIDriver(Driver):
+    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
+        self._server = OpenAIServer(settings.base_url, settings.api_key_env, environ)
+        self.endpoint = f"openai {self._server.base_url}"
+
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        said = [{"role": message.role, "content": _content(message)} for message in prompt.messages]
+        body = {"model": prompt.model, "max_completion_tokens": MAX_OUTPUT_TOKENS, "messages": [*system, *said]}
+        if prompt.schema is not None:
+            schema = {"name": "reply", "strict": True, "schema": prompt.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
+        return read_body(await self._server.post("/chat/completions", body), _completion, "a chat completion")
+
+    async def open(self) -> None:
+        await self._server.open()
+
+    async def close(self) -> None:
+        await self._server.close()
+
+
+def _connect() -> "httpx2.AsyncClient":
+    import httpx2
+
+    return httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=10), limits=httpx2.Limits(max_connections=None))
+
+
+def _content(message: Message) -> Json:
+    images = [
+        {"type": "image_url", "image_url": {"url": f"data:{image.media_type};base64,{image.data}"}}
+        for image in message.attachments
+    ]
+    return [*images, {"type": "text", "text": message.text}] if images else message.text
+
+
+def _completion(reply: Json) -> Completion:
+    [choice] = reply["choices"]
+    text, finish = choice["message"].get("content") or "", choice["finish_reason"]
+    if not isinstance(text, str):
+        raise TypeError
+    if refusal := choice["message"].get("refusal"):
+        fault = f"the model refused: {quote(refusal)}"
+    elif finish != "stop":
+        fault = f"the reply was cut short, with the finish reason {quote(finish)}: {quote(text)}"
+    else:
+        fault = None
+    counts = reply.get("usage") or {}
+    cached = counts.get("prompt_tokens_details") or {}
+    usage = read_usage(
+        counts.get("prompt_tokens"),
+        counts.get("completion_tokens"),
+        cached.get("cached_tokens"),
+        cached.get("cache_write_tokens"),
+    )
+    return Completion(text=text, fault=fault, usage=usage, model=reply.get("model"))

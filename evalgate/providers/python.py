@@ -1,0 +1,40 @@
+"""The user's own driver: a function that runs in a worker, as an agent does."""
+
+from dataclasses import asdict
+
+from evalgate.providers.driver import Completion, Driver, Prompt
+from evalgate.reply import Json
+from evalgate.text import as_text
+from evalgate.workers import WorkerLost, Workers
+
+
+class PythonDriver(Driver):
+    repeatable = False  # its code can change
+
+    def __init__(self, target: str, workers: Workers) -> None:
+        self.endpoint = target
+        self._workers = workers
+
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        *earlier, last = prompt.messages
+        return {
+            "model": prompt.model,
+            "system": prompt.system,
+            "messages": [{"role": message.role, "content": message.text} for message in earlier],
+            "prompt": last.text,
+            "images": [asdict(image) for message in prompt.messages for image in message.attachments],
+            "schema": prompt.schema,
+        }
+
+    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
+        try:
+            return await self._call(body, timeout, isolated=False)
+        except WorkerLost:
+            return await self._call(body, timeout, isolated=True)
+
+    async def open(self) -> None:
+        await self._workers.preload([self.endpoint])
+
+    async def _call(self, body: dict[str, Json], timeout: float, *, isolated: bool) -> Completion:
+        async with self._workers.session(isolated=isolated) as session:
+            return Completion(text=as_text(await session.call(self.endpoint, body["prompt"], body, timeout)))

@@ -1,0 +1,87 @@
+"""The retry loop, and the limits that all calls to one server share."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import TypeVar
+
+from evalgate.errors import CallError
+from evalgate.providers.faults import TryAgain
+
+T = TypeVar("T")
+
+MAX_FAILURES = 4  # a rate limit is no failure: it is waited out until the deadline
+FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0
+SHORTEST_PAUSE = 0.05
+CALM_SECONDS = 10.0
+
+
+class Throttle:
+    """Lets `concurrency` calls out at once. A 429 pauses them all, and withholds a slot until things are calm."""
+
+    def __init__(self, concurrency: int) -> None:
+        self._concurrency = concurrency
+        self._slots = asyncio.Semaphore(concurrency)
+        self._withheld = 0
+        self._paused_until = 0.0
+        self._paused_by = ""
+
+    async def acquire(self) -> None:
+        await self._slots.acquire()
+
+    def release(self, *, refused: bool) -> None:
+        if refused:
+            self._withheld += 1
+        else:
+            self._slots.release()
+        if self._withheld == self._concurrency:  # every call was refused, so their number is not the trouble
+            self._restore(self._withheld)
+        elif self._withheld and monotonic() > self._paused_until + CALM_SECONDS:
+            self._restore(1)
+
+    def pause(self, seconds: float, cause: str) -> None:
+        self._paused_until = max(self._paused_until, monotonic() + max(seconds, SHORTEST_PAUSE))
+        self._paused_by = cause
+
+    async def wait_out_pause(self, deadline: float) -> None:
+        while (wait := self._paused_until - monotonic()) > 0:
+            if self._paused_until >= deadline:
+                raise CallError(f"the rate limit outlasts the deadline: {self._paused_by}")
+            await asyncio.sleep(wait)
+
+    def _restore(self, slots: int) -> None:
+        self._withheld -= slots
+        for _ in range(slots):
+            self._slots.release()
+
+
+async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle, timeout: float) -> T:
+    """Call `send(seconds left)` until it answers, for `timeout` seconds in all. Time queued for a slot is free."""
+    left, tries, failures = timeout, 0, 0
+    while True:
+        await throttle.acquire()
+        deadline, refused = monotonic() + left, False
+        tries += 1
+        try:
+            await throttle.wait_out_pause(deadline)
+            async with asyncio.timeout(deadline - monotonic()):
+                return await send(deadline - monotonic())
+        except TimeoutError:
+            raise CallError(f"no whole answer within the deadline of {timeout:g} s; raise `timeout`") from None
+        except TryAgain as fault:
+            wait = _backoff(tries) if fault.wait is None else fault.wait
+            if refused := fault.rate_limited:
+                throttle.pause(wait, str(fault))
+                continue
+            failures += 1
+            if failures == MAX_FAILURES or monotonic() + wait >= deadline:
+                raise CallError(f"gave up after try {tries}: {fault}") from None
+            await asyncio.sleep(wait)
+        finally:
+            left = deadline - monotonic()
+            throttle.release(refused=refused)
+
+
+def _backoff(tries: int) -> float:
+    return min(FIRST_WAIT * 2.0 ** min(tries - 1, 10), LONGEST_WAIT) * random.uniform(0.75, 1)
