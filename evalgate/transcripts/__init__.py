@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from evalgate.errors import CallError
+from evalgate.patterns import search
 from evalgate.reply import Json, Reply
 from evalgate.text import as_text
-
-_REGEX_SECONDS = 2
 
 
 def read_reply(
@@ -31,20 +30,7 @@ def read_reply(
         reply = read_data(value, prompt, earlier, following, structured=structured)
     if not reply.output.strip() and not reply.tool_calls:
         raise CallError("the agent's reply is blank: it said nothing and called no tool")
-    if tool_error and reply.tool_calls:
-        _mark_errors(reply, tool_error)
-    return reply
-
-
-def _mark_errors(reply: Reply, pattern: str) -> None:
-    import regex
-
     for call in reply.tool_calls or ():
-        if call.status == "ok" and call.result is not None:
-            try:
-                if regex.search(pattern, as_text(call.result), timeout=_REGEX_SECONDS):
-                    call.status = "error"
-            except TimeoutError:
-                raise CallError(
-                    f"`tool_error` took over {_REGEX_SECONDS} s on a result of `{call.name}`; simplify the pattern"
-                ) from None
+        if tool_error and call.status == "ok" and call.result is not None and search(tool_error, as_text(call.result)):
+            call.status = "error"
+    return reply

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from evalgate.errors import CallError
 from evalgate.reply import Attachment, Json, Message
@@ -14,11 +14,14 @@ PartReader = Callable[[Item], list[Event] | None]  # None for a part that is not
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_ABOUT_TOOLS = re.compile(r"tool|function|call", re.IGNORECASE)
+_ABOUT_TOOLS = re.compile(r"tool(?!s\b)|function.?(call|resp)|_call\b", re.IGNORECASE)
 _INLINE_REASONING = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 _DATA_URL = re.compile(r"data:([\w.+/-]+)(?:;[\w=-]+)*;base64,(.*)", re.DOTALL)
-_DATA_KEYS = ("image_url.url", "image_url", "source.data", "file.file_data", "file_data", "base64", "data.data")
-_MORE_DATA_KEYS = ("data.url", "data", "image", "url")
+_DATA_KEYS = (
+    *("image_url.url", "image_url", "file.file_data", "file_data"),  # OpenAI
+    *("source.data", "base64"),  # Anthropic, LangChain
+    *("data.data", "data.url", "data", "image", "url"),  # the AI SDK, pydantic-ai
+)
 _MEDIA_KEYS = ("source.media_type", "mime_type", "media_type", "mediaType", "mimeType")
 _IMAGE_SIGNATURES = {"iVBOR": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
 
@@ -35,7 +38,7 @@ def read_content(role: str, content: Json, read_part: PartReader = lambda part: 
         elif (text := _text(part)) is not None:
             texts.append(text)
         else:
-            refuse_unread_calls(part, tag(part, "type") or " ".join(part))
+            _refuse_tools(part, tag(part, "type") or " ".join(part))
             if role == "user" and (attachment := _attachment(part)):
                 attachments.append(attachment)
     if role == "assistant" and (any(texts) or not events):
@@ -54,8 +57,12 @@ def result_of(content: Json) -> Json:
     return content
 
 
-def refuse_unread_calls(item: Item, label: str) -> None:
-    """Skipping a call would let `tools_not_used` pass."""
+def refuse_unread_calls(message: Item, read: Container[str] = ()) -> None:
+    """Skipping a call, under a key other than those that were `read`, would let `tools_not_used` pass."""
+    _refuse_tools(message, " ".join(key for key in message if message[key] and key not in read))
+
+
+def _refuse_tools(item: Item, label: str) -> None:
     if _ABOUT_TOOLS.search(label):
         raise CallError(
             f"the reply has tool activity in a form that is unknown, or mixed with another: {describe(item)}; "
@@ -98,7 +105,7 @@ def _speech(texts: list[str]) -> str:
 
 def _attachment(part: Item) -> Attachment | None:
     """An image or a text file that is in the part itself. Links are never followed."""
-    data, media_type = first(part, *_DATA_KEYS, *_MORE_DATA_KEYS), str(first(part, *_MEDIA_KEYS))
+    data, media_type = first(part, *_DATA_KEYS), str(first(part, *_MEDIA_KEYS))
     name = str(first(part, "filename", "file.filename", "title") or "attachment")
     if not isinstance(data, str):
         return None

@@ -27,7 +27,9 @@ def read_data(
         return read_thread(value)
     if isinstance(value, dict):
         if _holds_messages(value, structured=structured):
-            return reply_object.fill(read_thread(value["messages"]), value)
+            # The other keys of a recording that goes on describe its end, not this turn.
+            beside = value if following is None else {key: value.get(key) for key in ("context", "model")}
+            return reply_object.fill(read_thread(value["messages"]), beside)
         if format_of(value) and value.get("role") in (None, "assistant"):
             return read_thread([value])
         if reply_object.fits(value, structured=structured):

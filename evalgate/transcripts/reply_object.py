@@ -1,6 +1,9 @@
 """evalgate's own reply object, whose fields may also stand beside a list of `messages`."""
 
-from evalgate.reply import Reply, ToolCall
+from collections import Counter
+
+from evalgate.errors import CallError
+from evalgate.reply import Message, Reply, ToolCall
 from evalgate.text import as_text
 from evalgate.transcripts.spend import read_cost, read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
@@ -21,8 +24,10 @@ def fill(reply: Reply, value: Item) -> Reply:
     """Set the fields that the mapping gives."""
     if (output := first(value, "output", "structured_response")) is not None:
         reply.output = as_text(output)
-    if value.get("tool_calls") is not None and not reply.tool_calls:
-        reply.tool_calls = [_call(call) for call in mappings(value, "tool_calls")]
+        if reply.messages and reply.messages[-1] != (answer := Message("assistant", reply.output)):
+            reply.messages.append(answer)
+    if value.get("tool_calls") is not None:
+        reply.tool_calls = _agreed(reply.tool_calls or [], [_call(call) for call in mappings(value, "tool_calls")])
     if (context := value.get("context")) is not None:
         reply.context = [as_text(text) for text in (context if isinstance(context, list) else [context])]
     if (cost := read_cost(value, "cost_usd")) is not None:
@@ -32,8 +37,14 @@ def fill(reply: Reply, value: Item) -> Reply:
     return reply
 
 
+def _agreed(in_messages: list[ToolCall], listed: list[ToolCall]) -> list[ToolCall]:
+    if in_messages and Counter(call.name for call in listed) - Counter(call.name for call in in_messages):
+        raise CallError("the reply's `tool_calls` has calls that its `messages` lack; report them all in one place")
+    return in_messages or listed
+
+
 def _call(call: Item) -> ToolCall:
     name, args, error = required(call, "name", str), parsed(call.get("args")), call.get("error")
-    if error is None or error is False:
+    if error in (None, False, ""):
         return ToolCall(name, args, call.get("result"))
     return ToolCall(name, args, call.get("result") if error is True else error, "error")

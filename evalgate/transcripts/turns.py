@@ -2,27 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from evalgate.errors import CallError
 from evalgate.reply import Message
-from evalgate.transcripts.events import Event, Spent
+from evalgate.transcripts.events import Called, Event, Spent
+
+_START = -1  # stands for a user message that the thread leaves out
+_WORD = re.compile(r"[0-9A-Za-z]+|\S")
 
 
 def find_turn(events: list[Event], prompt: str, earlier: Sequence[str], following: str | None) -> slice:
     """The events that follow this prompt's own user message, up to the following prompt's."""
-    users = {
-        at: _spaced(event.text) for at, event in enumerate(events) if _is_user(event) and isinstance(event, Message)
-    }
-    past = -1
-    for old in earlier:
-        past = min(_holding(users, old, past), default=past)
-    if found := _holding(users, prompt, past):
-        # The same words again are a new attempt, unless the thread is known to go on.
-        own = found[0] if following else max(at for at in found if users[at] == users[found[0]])
-    else:
-        own = max(_holding(users, prompt, -1), default=None) or _by_position(events, users, prompt, earlier)
-    end = None if following is None else min(_holding(users, following, own), default=None)
-    return slice(own + 1, end)
+    thread = _Thread(events)
+    own = thread.opening(prompt, earlier, last=following is None)
+    if following is None:
+        return slice(own + 1, None)
+    end = thread.holding(following, own) or [at for at in _after_speech(events) if at > own]
+    return slice(own + 1, min(end, default=None))
 
 
 def without_injected(events: list[Event]) -> list[Event]:
@@ -31,24 +28,39 @@ def without_injected(events: list[Event]) -> list[Event]:
     return [event for at, event in enumerate(events) if at in spoken or not _is_user(event)]
 
 
-def _holding(users: dict[int, str], prompt: str, after: int) -> list[int]:
-    """Later user messages that are this prompt; failing that, those that wrap it in other text."""
-    words = _spaced(prompt)
-    later = {at: text for at, text in users.items() if at > after}
-    if exact := [at for at, text in later.items() if text == words]:
-        return exact
-    return [at for at, text in later.items() if _tokens(words) in _tokens(text)]
+class _Thread:
+    def __init__(self, events: list[Event]) -> None:
+        self._events = events
+        self._users = {at: _words(event.text) for at, event in enumerate(events) if _is_user(event)}
 
+    def holding(self, prompt: str, after: int) -> list[int]:
+        """The later user messages that are this prompt; failing that, those that wrap it in other text."""
+        words = _words(prompt)
+        found = [at for at, text in self._users.items() if at > after and words in text]
+        return [at for at in found if self._users[at] == words] or found
 
-def _by_position(events: list[Event], users: dict[int, str], prompt: str, earlier: Sequence[str]) -> int:
-    """The turn's user message when the agent has reworded it, or -1 if the thread starts with the reply."""
-    if 0 not in users:
-        return -1
-    openings = [0, *_after_speech(events)]
-    own = openings[min(len(earlier), len(openings) - 1)]
-    if users[own] != _spaced(prompt) and users[own] in map(_spaced, earlier):
-        raise CallError("the reply holds only earlier turns of the conversation, and no answer to this prompt")
-    return own
+    def opening(self, prompt: str, earlier: Sequence[str], *, last: bool) -> int:
+        past = _START
+        for old in earlier:
+            past = min(self.holding(old, past), default=past)
+        if not (found := self.holding(prompt, past)):
+            return self._unmatched(prompt, earlier, past)
+        # An agent that never forgets holds the same message from earlier trials too.
+        own = max(at for at in found if self._users[at] == self._users[found[0]]) if last else found[0]
+        is_reminder = own == min(self._users) and any(isinstance(event, Called) for event in self._events[:own])
+        return _START if is_reminder else own
+
+    def _unmatched(self, prompt: str, earlier: Sequence[str], past: int) -> int:
+        """No later message holds the prompt: the agent reworded it, or returned only part of the thread."""
+        openings = [at for at in self._users if at == 0] + _after_speech(self._events)
+        if past == _START:
+            return openings[len(earlier)] if 0 < len(earlier) < len(openings) else _START
+        if _words(prompt) in self._users[past]:
+            return past
+        own = next((at for at in openings if at > past), past)
+        if self._users[own] in map(_words, earlier):
+            raise CallError("the reply holds only earlier turns of the conversation, and no answer to this prompt")
+        return own
 
 
 def _after_speech(events: list[Event]) -> list[int]:
@@ -62,14 +74,10 @@ def _after_speech(events: list[Event]) -> list[int]:
     return found
 
 
-def _is_user(event: Event) -> bool:
+def _is_user(event: Event) -> TypeGuard[Message]:
     return isinstance(event, Message) and event.role == "user"
 
 
-def _spaced(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _tokens(text: str) -> str:
-    """Text with its words set apart, so that `no` is not found in `nothing`."""
-    return " " + " ".join(re.findall(r"[0-9A-Za-z]+|\S", text)) + " "
+def _words(text: str) -> str:
+    """Text with its words set apart, so that spacing makes no difference and `no` is not found in `nothing`."""
+    return f" {' '.join(_WORD.findall(text))} "

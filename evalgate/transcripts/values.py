@@ -13,7 +13,7 @@ Item: TypeAlias = dict[str, Json]
 
 MAX_DEPTH = 100
 _TOO_DEEP = f"the reply is nested deeper than the limit of {MAX_DEPTH} levels"
-_TYPE_NAMES = {str: "text", list: "a list", dict: "a mapping"}
+_TYPE_NAMES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
 
 
 def sound(value: Json, depth: int = 1) -> Json:

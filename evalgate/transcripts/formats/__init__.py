@@ -7,7 +7,16 @@ from typing import Protocol
 from evalgate.errors import CallError
 from evalgate.reply import Json
 from evalgate.transcripts.events import Event
-from evalgate.transcripts.formats import anthropic, openai_chat
+from evalgate.transcripts.formats import (
+    anthropic,
+    claude_code,
+    langchain,
+    openai_chat,
+    openai_responses,
+    opentelemetry,
+    pydantic_ai,
+    vercel_ai,
+)
 from evalgate.transcripts.values import Item, describe
 
 
@@ -18,7 +27,16 @@ class Format(Protocol):
 
 
 # The first that fits reads an item. OpenAI chat is last, as it takes the plain messages that all formats share.
-FORMATS: tuple[Format, ...] = (anthropic, openai_chat)
+FORMATS: tuple[Format, ...] = (
+    anthropic,
+    vercel_ai,
+    openai_responses,
+    langchain,
+    pydantic_ai,
+    claude_code,
+    opentelemetry,
+    openai_chat,
+)
 
 
 def format_of(item: Json) -> Format | None:

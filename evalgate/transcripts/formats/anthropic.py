@@ -15,7 +15,7 @@ def fits(item: Item) -> bool:
 
 def read(items: list[Item]) -> Iterator[Event]:
     for item in items:
-        refuse_unread_calls(item, " ".join(key for key in item if item[key]))
+        refuse_unread_calls(item)
         yield from read_content(item["role"], item["content"], read_block)
         if item["role"] == "assistant":
             yield Spent(read_usage(item), tag(item, "model"))

@@ -20,9 +20,10 @@ def read(items: list[Item]) -> Iterator[Event]:
         role = tag(message, "role") or "assistant"
         if role in ("tool", "function"):
             name = tag(message, "name") or tag(message, "tool_name")
-            yield Returned(_id(message, "tool_call_id"), result_of(message.get("content")), name=name)
+            failed = bool(message.get("is_error")) or message.get("status") == "error"  # added by some frameworks
+            yield Returned(_id(message, "tool_call_id"), result_of(message.get("content")), failed, name)
             continue
-        refuse_unread_calls(message, " ".join(key for key in message if message[key] and key not in _BODY_KEYS))
+        refuse_unread_calls(message, _BODY_KEYS)
         yield from read_content(role, message.get("content") or message.get("refusal"))
         yield from read_calls(message)
         if role == "assistant":
