@@ -35,6 +35,7 @@ MIGRATIONS = [
             message TEXT NOT NULL,
             PRIMARY KEY (run, name)
         ) WITHOUT ROWID""",
+        "CREATE INDEX misses ON results (run, name, status) WHERE status != 'pass'",
     ],
 ]
 

@@ -54,6 +54,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "seconds": run.seconds,
         "base": run.policy.base,
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
+        "no_judge": run.policy.no_judge,
         "conditions": {
             "commit": conditions.commit,
             "branch": conditions.branch,

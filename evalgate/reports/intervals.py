@@ -1,0 +1,37 @@
+"""How far a pass rate can be trusted. The unit is the case, since the trials of one case are not independent."""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import NormalDist, fmean, variance
+
+CONFIDENCE = 0.95
+
+Interval = tuple[float, float]
+
+
+def rate_interval(rates: Sequence[float], trials: int) -> Interval:
+    """Wilson's interval for the mean of the cases' rates, on as many independent trials as they are worth."""
+    cases, rate = len(rates), fmean(rates)
+    spread = variance(rates) if cases > 1 else 0.0
+    worth = min(trials, max(cases, cases * rate * (1 - rate) / spread)) if spread else cases
+    z = _quantile(1 - CONFIDENCE)
+    centre = rate + z**2 / (2 * worth)
+    margin = z * sqrt(rate * (1 - rate) / worth + z**2 / (4 * worth**2))
+    scale = 1 + z**2 / worth
+    return max(0.0, (centre - margin) / scale), min(1.0, (centre + margin) / scale)
+
+
+def difference_interval(differences: Sequence[float], comparisons: int) -> Interval:
+    """For the mean of paired differences. The chance of a false finding is shared among all the `comparisons`."""
+    # One made-up win and one made-up loss (Bonett and Price), so that a few cases that agree prove nothing.
+    padded = [*differences, 1.0, -1.0]
+    z = _quantile((1 - CONFIDENCE) / comparisons)
+    student = z + (z**3 + z) / (4 * (len(padded) - 1))
+    margin = student * sqrt(variance(padded) / len(padded))
+    # The padding pulls the centre towards 0, and the interval must still hold what was measured.
+    low, high, measured = fmean(padded) - margin, fmean(padded) + margin, fmean(differences)
+    return max(-1.0, min(low, measured)), min(1.0, max(high, measured))
+
+
+def _quantile(risk: float) -> float:
+    return NormalDist().inv_cdf(1 - risk / 2)

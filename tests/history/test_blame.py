@@ -1,0 +1,99 @@
+import pytest
+
+from evalgate.history.blame import case_history, suspects_command
+from evalgate.history.database import reading
+from evalgate.history.queries import History, NotInHistory, Scope
+from evalgate.record import Policy
+from support.past_runs import case, run, store
+
+
+def past_of(name="a", limit=20, **scope):
+    with reading() as database:
+        return case_history(History(database).case(name, Scope(trends=True, **scope)), limit)
+
+
+def after(runs, **options):
+    for number, outcomes in enumerate(runs.split(), start=1):
+        store(run(number, {"a": outcomes}))
+    return past_of(**options)
+
+
+def turning_point(past):
+    return tuple(past[key] and past[key]["commit"] for key in ("last_good", "first_bad"))
+
+
+@pytest.mark.parametrize(
+    ("runs", "good", "bad"),
+    [
+        ("1 1 0 0", "c2", "c3"),
+        ("1 0 1 0", "c3", "c4"),
+        ("1 0 1", "c3", None),
+        ("0 0", None, "c1"),
+        ("1 E 0 E", "c1", "c3"),
+        ("1 E", "c1", None),
+    ],
+)
+def test_last_good_and_first_bad(runs, good, bad):
+    assert turning_point(after(runs, limit=1)) == (good, bad)
+
+
+@pytest.mark.parametrize(
+    ("runs", "rate"),
+    [
+        ("1 1 1", 0),
+        ("1 0 1 1", 1 / 4),
+        ("101 111", 1 / 6),
+        ("1 E 1", 0),
+        ("1 1 0", 0),  # it may have broken
+        ("1 0 0 0 1", 0),  # it broke, and was mended
+        ("1 00000000 1", 0),
+        ("0 0", None),
+    ],
+)
+def test_a_breakage_is_no_flake(runs, rate):
+    assert after(runs)["flake_rate"] == rate
+
+
+def test_it_says_what_changed_with_the_breakage():
+    store(run(1, {"a": "1"}, {"agent_model": "large", "config_digest": "x", "judge_model": "j"}))
+    store(run(2, {"a": "0"}, {"agent_model": "small", "config_digest": "y"}))
+    assert past_of()["changes"] == ["model large → small", "config edited"]
+    assert suspects_command(past_of()) == "git log --oneline c1..c2"
+
+
+def test_a_commit_from_a_strangers_record_is_never_offered_as_a_command():
+    store(run(1, {"a": "1"}, {"commit": "--output=x"}))
+    store(run(2, {"a": "0"}))
+    assert suspects_command(past_of()) is None
+
+
+def test_another_pull_request_is_not_blamed():
+    store(run(1, {"a": "1"}))
+    store(run(2, {"a": "0"}, {"pull_request": 7, "branch": "theirs"}))
+    store(run(3, {"a": "0"}, {"pull_request": 8, "branch": "mine"}))
+    assert turning_point(past_of()) == ("c1", "c3")
+    assert turning_point(past_of(branch="main")) == ("c1", None)
+
+
+def test_a_pass_with_the_judge_left_out_is_not_the_last_good_run():
+    store(run(1, {"a": "1"}))
+    store(run(2, {"a": "0"}))
+    store(run(3, [case("a", "1")], policy=Policy(no_judge=True)))
+    assert turning_point(past_of()) == ("c3", None)
+    unjudged = case("a", "1")
+    unjudged.outcomes = ""
+    store(run(3, [unjudged], policy=Policy(no_judge=True)))
+    assert turning_point(past_of()) == ("c1", "c2")
+
+
+def test_suites_that_share_a_case_name_stay_apart():
+    store(run(1, {"a": "1"}, suite="billing"))
+    store(run(2, {"a": "0"}))
+    assert turning_point(past_of()) == (None, "c2")
+    assert turning_point(past_of(suite="billing")) == ("c1", None)
+
+
+def test_a_mistyped_case_gets_the_nearest_name():
+    store(run(1, {"refund_damaged": "1"}))
+    with pytest.raises(NotInHistory, match="did you mean `refund_damaged`"):
+        past_of("refund_damagd")
