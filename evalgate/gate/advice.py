@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from evalgate.gate.history import ENOUGH
-from evalgate.record import CaseHistory, Notice, Run, Threshold
+from evalgate.record import CaseHistory, Notice, Run, Threshold, reaches
 
 OFTEN = 0.05  # the share of runs blocked by chance that is worth a notice
 RARELY = 0.01  # what a suggested value aims for
@@ -52,7 +52,7 @@ def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None) ->
     mean = fmean(fmean(sample.scores) for sample in samples)
     scores = sorted(mean + swing / len(samples) for swing in _swings(noisy))
     if threshold:
-        chance = fmean(score < threshold.value - 1e-9 for score in scores)
+        chance = fmean(not reaches(score, threshold.value) for score in scores)
         if chance == 1:  # it is out of reach, which is no matter of chance
             return None
         subject = f"The threshold of {threshold.value:g} for {metric}"
@@ -61,8 +61,8 @@ def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None) ->
         subject = f"With no threshold, any miss in {metric}"
     if chance < OFTEN:
         return None
-    # A short history understates the spread, and leaves the mean itself in doubt.
-    margin = (mean - scores[int(RARELY * _DRAWS)]) * sqrt((depth + 1) / (depth - 1))
+    # A short history understates the spread, and hides misses of up to 3 in `depth` (the rule of three).
+    margin = (mean - scores[int(RARELY * _DRAWS)]) * sqrt((depth + 1) / (depth - 1)) + 3 / depth / len(samples)
     value = floor(100 * (mean - margin) + 1e-9) / 100
     remedy = f"`thresholds: {{{metric}: {value:g}}}` would rarely do so" if value > 0 else "Add cases or raise `trials`"
     return Notice(

@@ -3,15 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from evalgate.gate.history import ENOUGH, extended, fair_trials, usually_passes
+from evalgate.gate.history import CONFIRM, ENOUGH, KEPT, Evidence, forgotten, usually_passes
 from evalgate.gate.odds import Tally, a_few_broke, the_suite_slid
-from evalgate.record import CaseHistory, CaseResult, Change, Notice, Reason, Run
+from evalgate.record import CaseHistory, CaseResult, Notice, Reason, Run
 from evalgate.text import count, listing
 
-CONFIRM = 8  # trials that confirm a case as broken or fixed
 BLOCKING_ODDS = 10
-# The base run of an accepted change measures it anew, and may by chance find less than the pull request did.
-ACCEPTED_ODDS = 2
+# Once a change is known to be on the base branch, weaker signs are enough to retire the history from before it.
+RESTARTING_ODDS = 2
 
 
 def wants_rerun(past: CaseHistory | None, outcomes: str, reruns: str, *, base: bool) -> bool:
@@ -19,10 +18,10 @@ def wants_rerun(past: CaseHistory | None, outcomes: str, reruns: str, *, base: b
     before, now = past.outcomes if past else "", outcomes + reruns
     if not outcomes or len(now) >= CONFIRM:
         return False
+    if past and past.broken:
+        return base and 2 * now.count("0") <= CONFIRM  # it is fixed if it passes half of its trials
     if base and len(before + now) < ENOUGH:
         return True
-    if past and past.broken:
-        return base and 2 * now.count("0") <= CONFIRM  # it can still pass half of its trials
     if usually_passes(before):
         return "1" not in now
     return base and bool(before) and "0" not in now
@@ -32,166 +31,137 @@ def wants_rerun(past: CaseHistory | None, outcomes: str, reruns: str, *, base: b
 class _Finding:
     """What got worse. Empty if chance explains the run."""
 
-    broke: list[CaseResult] = field(default_factory=list)
-    slid: list[CaseResult] = field(default_factory=list)  # the cases that show a slide of the whole suite
+    broke: list[Evidence] = field(default_factory=list)
+    slid: list[Evidence] = field(default_factory=list)  # the cases that show a slide of the whole suite
 
 
 def assess(run: Run) -> tuple[list[Reason], list[Notice]]:
     """Compare a whole run with its baseline, and set each case's `change`, `comparison` and `history`."""
-    policy, where = run.policy, _where(run)
-    compared = [case for case in run.cases if _comparable(case)]
-    finding = _find(compared, BLOCKING_ODDS, base=policy.base)
-    regressed = {case.name for case in finding.broke + finding.slid}
-    if run.baseline:
-        for case in run.cases:
-            case.change = "regressed" if case.name in regressed else _change(case)
-            case.comparison = _comparison(case, where)
-    _hand_down(run, _find(compared, ACCEPTED_ODDS, base=True) if policy.base and policy.accept else finding)
+    cases = [Evidence.of(case, base=run.policy.base) for case in run.cases]
+    compared = [each for each in cases if each.comparable]
+    finding = _find(compared, BLOCKING_ODDS)
+    if run.policy.base:
+        _settle_histories(run, cases, finding)
+    else:
+        for each in cases:
+            each.case.history = each.continuing(each.case.baseline)
+    if not run.baseline:
+        return [], []
 
-    reasons = _reasons(run, finding, compared)
-    notices = _doubts(run, compared)
-    if not policy.accept and policy.regression == "block":
-        return [replace(reason, message=f"{reason.message} {_remedy(run)}") for reason in reasons], notices
-    excuse = "Accepted" if policy.accept else "Not blocking (`regression: warn`)"
-    return [], [Notice(message=f"{excuse}: {reason.message}", level="warning") for reason in reasons] + notices
+    where = f"on {run.baseline.branch}" if run.baseline.branch else "in the baseline"
+    for each in cases:
+        each.case.change, each.case.comparison = each.change, each.comparison(where)
+    for each in finding.broke + finding.slid:
+        each.case.change = "regressed"
 
-
-def _before(case: CaseResult) -> str:
-    return case.baseline.outcomes if case.baseline else ""
-
-
-def _now(case: CaseResult) -> str:
-    return case.outcomes + case.reruns
-
-
-def _was_broken(case: CaseResult) -> bool:
-    return bool(case.baseline and case.baseline.broken)
+    reasons = _regressions(finding, compared, where) + (_unmended(cases) if run.policy.base else [])
+    notices = _doubts(compared) + (_unchecked(run, cases) if run.policy.base else _too_short(cases, where))
+    if run.policy.regression == "block" and not run.policy.accept:
+        label = "a pull request with the label" if run.policy.base else "the label"
+        remedy = f"Fix the agent or, if this is intended, pass --accept (on GitHub: {label} evalgate:accept)."
+        return [replace(reason, message=f"{reason.message} {remedy}") for reason in reasons], notices
+    excuse = "Accepted" if run.policy.accept else "Not blocking (`regression: warn`)"
+    return [], [_warning(f"{excuse}: {reason.message}", reason) for reason in reasons] + notices
 
 
-def _comparable(case: CaseResult) -> bool:
-    return bool(_before(case) and case.outcomes and not case.quarantine and not _was_broken(case))
-
-
-def _find(cases: list[CaseResult], bar: float, *, base: bool) -> _Finding:
-    def slide(among: list[CaseResult]) -> float:
-        return the_suite_slid(Counter(Tally.of(_before(case), fair_trials(case, base=base)) for case in among))
-
-    tallies = [Tally.of(_before(case), _now(case)) for case in cases]
+def _find(cases: list[Evidence], bar: float) -> _Finding:
+    tallies = [Tally.of(each.before, each.now) for each in cases]
     breakage, culprits = a_few_broke(Counter(tallies))
-    if (breakage + slide(cases)) / 2 < bar:
+    if (breakage + _slide(cases)) / 2 < bar:
         return _Finding()
-    if breakage < bar:
-        culprits = set()
-    broke = [case for case, tally in zip(cases, tallies, strict=True) if tally in culprits]
-    rest = [case for case, tally in zip(cases, tallies, strict=True) if tally not in culprits]
-    if broke and slide(rest) < bar:  # broken cases alone look like a slide too
+    broke, rest = list[Evidence](), list[Evidence]()
+    for each, tally in zip(cases, tallies, strict=True):
+        (broke if breakage >= bar and tally in culprits else rest).append(each)
+    if broke and _slide(rest) < bar:  # the broken cases alone look like a slide, so ask the others
         return _Finding(broke)
-    worse = [case for case in rest if _share(fair_trials(case, base=base)) < _share(_before(case))]
-    return _Finding(broke, [case for case in worse if usually_passes(_before(case))] or worse)
+    worse = [each for each in rest if _share(each.fair) < _share(each.before)]
+    return _Finding(broke, [each for each in worse if usually_passes(each.before)] or worse)
+
+
+def _slide(cases: list[Evidence]) -> float:
+    return the_suite_slid(Counter(Tally.of(each.before, each.fair) for each in cases))
 
 
 def _share(outcomes: str) -> float:
     return outcomes.count("1") / len(outcomes)
 
 
-def _confirmed(case: CaseResult) -> bool:
-    """Its trials leave no doubt that its history is out of date, for better or worse."""
-    before, now = _before(case), _now(case)
-    if _was_broken(case):
-        return usually_passes(now)
-    return bool(before) and len(now) >= CONFIRM and ("1" if usually_passes(before) else "0") not in now
-
-
-def _change(case: CaseResult) -> Change | None:
-    """What there is to say of a case that did not regress."""
-    before, now = _before(case), _now(case)
-    if not now:
-        return None
-    if not case.baseline:
-        return "new"
-    if _was_broken(case):
-        return "fixed" if usually_passes(now) else "already_failing"
-    if not before:
-        return None
-    if "0" not in now:
-        return "fixed" if "1" not in before or _confirmed(case) else None
-    if "1" not in before + now:
-        return "already_failing"
-    return None if "1" not in now and ("0" not in before or _confirmed(case)) else "flaky"
-
-
-def _comparison(case: CaseResult, where: str) -> str:
-    before, now = _before(case), _now(case)
-    if not now:
-        return ""
-    past = f"{before.count('1')} of {len(before)}" if before else "no history"
-    return f"{now.count('1')} of {len(now)} now, {past} {where}"
-
-
-def _where(run: Run) -> str:
-    return f"on {run.baseline.branch}" if run.baseline and run.baseline.branch else "in the baseline"
-
-
-def _hand_down(run: Run, finding: _Finding) -> None:
-    """Set the histories that the next run inherits. Only a run of the base branch restarts or marks one."""
-    base = run.policy.base
-    broke = {case.name for case in finding.broke}
-    for case in run.cases:
-        if not case.outcomes:
-            case.history = case.baseline
-        elif base and (case.name in broke or _confirmed(case)):
-            case.history = extended(None, case, _now(case))
-            case.history.broken = case.name in broke
-        else:
-            case.history = extended(case.baseline, case, fair_trials(case, base=base))
-        if base and finding.slid and case.history and not case.history.broken and not _confirmed(case):
-            case.history = extended(None, case, fair_trials(case, base=base))
-        if base and run.policy.accept and case.outcomes and case.history:
+def _settle_histories(run: Run, cases: list[Evidence], finding: _Finding) -> None:
+    """The base branch is what pull requests are compared with: drop the history that no longer describes it."""
+    accepted, stale = run.policy.accept, finding
+    if accepted or finding.broke:
+        stale = _find([each for each in cases if each.comparable], RESTARTING_ODDS)
+    broke, outdated = ({each.case.name for each in found.broke} for found in (finding, stale))
+    slid = finding.slid or stale.slid
+    for each in cases:
+        case = each.case
+        if each.turned or case.name in outdated:
+            case.history = each.restarted(broken=case.name in broke and not accepted)
+            continue
+        case.history = each.continuing(forgotten(case.baseline) if slid and case.baseline else case.baseline)
+        if accepted and each.now and case.history:
             case.history.broken = False
-    if base and finding.slid:
-        run.unselected = {
-            name: past if past.broken else replace(past, outcomes="", scores={})
-            for name, past in run.unselected.items()
-        }
+    if slid:
+        run.unselected = {name: forgotten(past) for name, past in run.unselected.items()}
 
 
-def _reasons(run: Run, finding: _Finding, compared: list[CaseResult]) -> list[Reason]:
-    where, reasons = _where(run), []
-    if finding.broke:
-        reasons.append(_reason(f"{count(len(finding.broke), 'case')} regressed", finding.broke))
+def _regressions(finding: _Finding, compared: list[Evidence], where: str) -> list[Reason]:
+    reasons = [_reason(f"{count(len(finding.broke), 'case')} regressed", finding.broke)] if finding.broke else []
     if finding.slid:
-        now = sum(_share(fair_trials(case, base=run.policy.base)) for case in compared) / len(compared)
-        before = sum(_share(_before(case)) for case in compared) / len(compared)
-        opening = f"The suite passes less often than chance explains ({now:.1%} of trials now, {before:.1%} {where})"
+        now = sum(_share(each.fair) for each in compared) / len(compared)
+        before = sum(_share(each.before) for each in compared) / len(compared)
+        opening = f"The pass rate fell from {before:.1%} {where} to {now:.1%}, more than chance explains"
         reasons.append(_reason(opening, finding.slid))
-    still = [case for case in run.cases if _was_broken(case) and case.change == "already_failing"]
-    if run.policy.base and (still := [case for case in still if not case.quarantine]):
-        reasons.append(_reason(f"{count(len(still), 'case')} broke earlier and did not recover", still))
     return reasons
 
 
-def _reason(opening: str, cases: list[CaseResult]) -> Reason:
+def _unmended(cases: list[Evidence]) -> list[Reason]:
+    still = [each for each in cases if each.was_broken and each.now and not each.turned and not each.case.quarantine]
+    return [_reason(f"{count(len(still), 'case')} regressed earlier and did not recover", still)] if still else []
+
+
+def _reason(opening: str, cases: list[Evidence]) -> Reason:
+    first = cases[0].case
+    names = [each.case.name for each in cases]
     return Reason(
-        kind="regression",
-        message=f"{opening}: {_named(cases)}.",
-        cases=[case.name for case in cases],
-        file=cases[0].file,
-        line=cases[0].line,
+        kind="regression", message=f"{opening}: {_named(cases)}.", cases=names, file=first.file, line=first.line
     )
 
 
-def _named(cases: list[CaseResult]) -> str:
-    return listing([f"{case.name} ({case.comparison})" for case in cases], 3)
+def _warning(message: str, place: Reason | CaseResult) -> Notice:
+    return Notice(message=message, level="warning", file=place.file, line=place.line)
 
 
-def _remedy(run: Run) -> str:
-    how = (
-        "run once with --accept"
-        if run.policy.base
-        else "accept it with --accept (on GitHub, the label evalgate:accept)"
+def _named(cases: list[Evidence]) -> str:
+    return listing([f"{each.case.name} ({each.case.comparison})" for each in cases], 3)
+
+
+def _doubts(compared: list[Evidence]) -> list[Notice]:
+    """The suspects that were neither cleared nor blocked."""
+    doubtful = [each for each in compared if each.suspect and each.case.change != "regressed"]
+    if not doubtful:
+        return []
+    if all(len(each.now) < CONFIRM for each in doubtful):
+        why = "Without reruns there is too little"
+    else:
+        why = "The history is too " + ("short" if any(len(each.before) < KEPT for each in doubtful) else "noisy")
+    message = f"{why} to tell whether {count(len(doubtful), 'case')} regressed: {_named(doubtful)}."
+    return [_warning(message, doubtful[0].case)]
+
+
+def _too_short(cases: list[Evidence], where: str) -> list[Notice]:
+    short = sum(len(each.before) < ENOUGH for each in cases)
+    if 2 * short <= len(cases):
+        return []
+    message = (
+        f"The history is too short to tell most regressions from noise: for {short:,} of {count(len(cases), 'case')} "
+        f"there are fewer than {ENOUGH} trials {where}. Each run with --base adds to it."
     )
-    return f"Fix the agent or, if the change is intended, {how}."
+    return [Notice(message=message)]
 
 
-def _doubts(run: Run, compared: list[CaseResult]) -> list[Notice]:
-    return []
+def _unchecked(run: Run, cases: list[Evidence]) -> list[Notice]:
+    names = [each.case.name for each in cases if each.was_broken and not each.now]
+    names += sorted(name for name, past in run.unselected.items() if past.broken)
+    message = f"This run did not measure {count(len(names), 'case')} that regressed earlier: {listing(names)}."
+    return [Notice(message=message, level="warning")] if names else []

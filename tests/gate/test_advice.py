@@ -1,0 +1,98 @@
+import random
+import re
+
+import pytest
+
+from evalgate.gate.advice import advise
+from evalgate.record import CaseHistory, CheckResult, Policy, Threshold
+from support.chain import MAIN, case_result, empty_run
+
+SURE = "1" * 10
+COIN = "10" * 5
+
+
+def check(metric, **fields):
+    return CheckResult(check="c", metric=metric, status="pass", score=1, message="", file="f", line=1, **fields)
+
+
+def case(outcomes, scores=None, checks=None, **fields):
+    scores = scores or ({"containment": list(map(float, outcomes))} if "0" in outcomes else {})
+    past = CaseHistory(fingerprint="f", outcomes=outcomes, scores=scores)
+    return case_result("a", "1", baseline=past, checks=checks or [check("containment")], **fields)
+
+
+def advice(cases, **thresholds):
+    policy = Policy(
+        thresholds={name: Threshold(value=v, file="evalgate.yaml", line=4) for name, v in thresholds.items()}
+    )
+    return advise(empty_run(baseline=MAIN, policy=policy, cases=cases))
+
+
+def figures(notices):
+    [notice] = notices
+    chance, value = re.search(r"(\d+)% of runs.*: ([\d.]+)}", notice.message).groups()
+    return int(chance) / 100, float(value)
+
+
+TWO_COINS = [case(SURE)] * 8 + [case(COIN)] * 2
+
+
+def test_a_threshold_inside_the_noise_gets_its_odds_and_a_safe_value():
+    notices = advice(TWO_COINS, containment=0.9)
+    chance, value = figures(notices)
+    assert chance == pytest.approx(0.25, abs=0.04)
+    assert 0.75 <= value <= 0.8
+    assert (notices[0].file, notices[0].line) == ("evalgate.yaml", 4)
+    assert not advice(TWO_COINS, containment=value)
+
+
+def test_a_score_equal_to_the_threshold_does_not_count_as_blocked():
+    assert not advice(TWO_COINS, containment=0.8)
+
+
+def test_the_lack_of_a_threshold_is_weighed_too():
+    [notice] = advice(TWO_COINS)
+    assert notice.message.startswith("With no threshold, any miss in containment would block about 75% of runs")
+
+
+def test_more_trials_steady_a_score_but_give_more_chances_to_miss():
+    cases = [case(SURE)] * 8 + [case(COIN, trials=2)] * 2
+    assert figures(advice(cases))[0] == 0.94
+    assert figures(advice(cases, containment=0.9))[1] >= figures(advice(TWO_COINS, containment=0.9))[1]
+
+
+def test_only_the_metric_that_missed_is_named():
+    scores = {"containment": [1, 0] * 5, "grounding": [0.8, 0.9] * 5}
+    [notice] = advice([case(COIN, scores, [check("containment"), check("grounding")])] + [case(SURE)] * 9)
+    assert "containment" in notice.message
+
+
+def test_a_suite_too_small_for_any_threshold_is_told_so():
+    assert advice([case(COIN)])[0].message.endswith("Add cases or raise `trials`.")
+
+
+@pytest.mark.parametrize(
+    ("cases", "thresholds"),
+    [
+        pytest.param([case(SURE)] * 5, {}, id="steady"),
+        pytest.param([case(SURE), case("0" * 10)], {}, id="always failing"),
+        pytest.param([case("0" * 10), case(COIN)], {"containment": 0.9}, id="out of reach"),
+        pytest.param([case("10")] * 5, {}, id="short history"),
+        pytest.param([case(COIN, checks=[check("containment", soft=True)])], {}, id="soft"),
+        pytest.param([*TWO_COINS, case(SURE, change="regressed")], {}, id="a lower threshold would hide a regression"),
+    ],
+)
+def test_no_advice_where_chance_is_not_the_trouble(cases, thresholds):
+    assert not advice(cases, **thresholds)
+
+
+@pytest.mark.parametrize("size", [30, 600])
+@pytest.mark.parametrize("history", [3, 10])
+def test_the_suggested_value_seldom_blocks_the_same_agent(size, history):
+    rng, blocked = random.Random(1), []
+    for _ in range(10):
+        rates = [rng.betavariate(0.62, 0.85) for _ in range(size)]
+        _, value = figures(advice([case("".join(str(int(rng.random() < p)) for _ in range(history))) for p in rates]))
+        blocked += (sum(rng.random() < p for p in rates) / size < value for _ in range(100))
+        assert value > sum(rates) / size - 2 / size**0.5
+    assert sum(blocked) / len(blocked) <= 0.02
