@@ -1,0 +1,1 @@
+"""All that knows GitHub: its events, its REST API and its artifact service."""

@@ -1,0 +1,115 @@
+"""Lists and downloads stored runs. Anyone can upload under any name, so sizes are capped and names are checked."""
+
+import hashlib
+import re
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from requests import Response
+
+from evalgate.errors import RunError
+from evalgate.folder import RunFolder, parse_run
+from evalgate.github.client import GitHub
+from evalgate.github.names import Name, parse_name
+from evalgate.record import Run
+
+MIB = 2**20
+MAX_ZIP_BYTES = 2048 * MIB
+MAX_RUN_JSON_BYTES = 512 * MIB
+MAX_UNPACKED_BYTES = 8192 * MIB
+_RUN_FILE = re.compile(r"run\.json|trials\.jsonl|junit\.xml|summary\.md|report\.html|cases/[\w~-]{1,100}\.json")
+
+
+@dataclass(frozen=True)
+class Artifact:
+    id: int
+    name: Name
+    digest: str | None
+    workflow_run: int | None
+    branch: str | None
+    commit: str | None
+    from_fork: bool  # or of unknown origin
+
+    def __str__(self) -> str:
+        return f"artifact {self.name} of workflow run {self.workflow_run}"
+
+
+def usable(entries: Iterable[Any]) -> list[Artifact]:
+    """Of a listing's entries, those that evalgate uploaded and that have not expired. Newest first."""
+    found = []
+    for entry in entries:
+        if (name := parse_name(entry["name"])) and not entry.get("expired"):
+            run = entry.get("workflow_run") or {}
+            home = run.get("repository_id")
+            origin = run.get("id"), run.get("head_branch"), run.get("head_sha")
+            from_fork = home is None or run.get("head_repository_id") != home
+            found.append(Artifact(entry["id"], name, entry.get("digest"), *origin, from_fork))
+    return sorted(found, key=lambda artifact: artifact.id, reverse=True)
+
+
+def entries_of(github: GitHub, workflow_run: int | None) -> Iterator[Any]:
+    return github.items(f"actions/runs/{workflow_run}/artifacts", "artifacts")
+
+
+def fetch_run(github: GitHub, artifact: Artifact) -> Run:
+    with _downloaded(github, artifact) as archive:
+        return _read_run(archive, artifact)
+
+
+def fetch_folder(github: GitHub, artifact: Artifact, path: Path) -> tuple[Run, RunFolder]:
+    """Unpack the files that a run folder has, and no others."""
+    with _downloaded(github, artifact) as archive:
+        run = _read_run(archive, artifact)
+        members = [member for member in archive.infolist() if _RUN_FILE.fullmatch(member.filename)]
+        _check_size(sum(member.file_size for member in members), MAX_UNPACKED_BYTES, f"{artifact}, unpacked,")
+        for member in members:
+            file = path / member.filename
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with archive.open(member) as source, file.open("wb") as target:
+                shutil.copyfileobj(source, target)
+    return run, RunFolder(path)
+
+
+@contextmanager
+def _downloaded(github: GitHub, artifact: Artifact) -> Iterator[ZipFile]:
+    with TemporaryFile() as file:
+
+        def save(response: Response) -> str:
+            file.seek(0)
+            file.truncate()
+            digest = hashlib.sha256()
+            for chunk in response.iter_content(MIB):
+                digest.update(chunk)
+                file.write(chunk)
+                _check_size(file.tell(), MAX_ZIP_BYTES, str(artifact))
+            return f"sha256:{digest.hexdigest()}"
+
+        digest = github.request("GET", f"actions/artifacts/{artifact.id}/zip", save)
+        if artifact.digest and artifact.digest != digest:
+            raise RunError(f"{artifact} is damaged: expected the digest {artifact.digest}, got {digest}")
+        try:
+            with ZipFile(file) as archive:
+                yield archive
+        except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise RunError(f"{artifact} cannot be unpacked: {error}") from None
+
+
+def _read_run(archive: ZipFile, artifact: Artifact) -> Run:
+    if "run.json" not in archive.namelist():
+        raise RunError(f"{artifact} holds no run.json")
+    member = archive.getinfo("run.json")
+    _check_size(member.file_size, MAX_RUN_JSON_BYTES, f"the run.json in {artifact}")
+    with archive.open(member) as file:
+        return parse_run(file.read(member.file_size), f"the file in {artifact}")
+
+
+def _check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise RunError(f"{what} is over the limit of {limit // MIB:,} MiB")

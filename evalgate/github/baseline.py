@@ -1,0 +1,74 @@
+"""Finds the baseline among the repository's artifacts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from evalgate.errors import RunError
+from evalgate.folder import file_name
+from evalgate.github.artifacts import Artifact, entries_of, fetch_run, usable
+from evalgate.github.client import GitHub
+from evalgate.github.event import BASE_EVENTS
+from evalgate.github.names import Name, can_be_baseline
+from evalgate.github.transport import GitHubError
+from evalgate.record import Run
+
+_MAX_PAGES = 10  # of artifacts, and of commits: a repository has 1,000 requests an hour
+_SPELLINGS = 3  # a failed upload can keep a name reserved
+
+
+def find_baseline(
+    github: GitHub, *, suite: str, config: Path, branch: str, commit: str, this_run: int
+) -> tuple[Run, str] | None:
+    """The suite's newest base run at `commit` or else its nearest ancestor, and the commit of that run."""
+    name = Name(file_name(suite), "base")
+    seen: set[int | None] = {this_run, None}
+    for lead in _nearest_first(github, name, branch, commit):
+        if lead.workflow_run not in seen:
+            seen.add(lead.workflow_run)
+            for run in _base_runs(github, lead):
+                if run.suite == suite and can_be_baseline(run) and not _of_another_config(run, config):
+                    return run, lead.commit or commit
+    return None
+
+
+def _nearest_first(github: GitHub, name: Name, branch: str, commit: str) -> Iterator[Artifact]:
+    """Listings have no promised order, so only a match of the commit itself can cut the search short."""
+    by_commit: dict[str | None, list[Artifact]] = defaultdict(list)
+    for spelling in islice(name.spellings(), _SPELLINGS):
+        for page in islice(github.pages("actions/artifacts", "artifacts", name=spelling), _MAX_PAGES):
+            for artifact in usable(page):
+                if artifact.branch == branch and not artifact.from_fork:
+                    by_commit[artifact.commit].append(artifact)
+            yield from by_commit.pop(commit, [])
+    if by_commit:
+        for ancestor in ancestors(github, commit):
+            yield from sorted(by_commit.pop(ancestor, []), key=lambda artifact: artifact.id, reverse=True)
+
+
+def ancestors(github: GitHub, commit: str) -> Iterator[str]:
+    """The commit and those before it, newest first."""
+    return (entry["sha"] for entry in github.items("commits", max_pages=_MAX_PAGES, sha=commit))
+
+
+def _base_runs(github: GitHub, lead: Artifact) -> Iterator[Run]:
+    """What the lead's workflow run stored under that name or a later spelling of it, newest first."""
+    # A pull request from the base branch into another has the same branch and repository.
+    if github.get(f"actions/runs/{lead.workflow_run}")["event"] not in BASE_EVENTS:
+        return
+    for artifact in usable(entries_of(github, lead.workflow_run)):
+        if artifact.name == lead.name:
+            try:
+                yield fetch_run(github, artifact)
+            except GitHubError as error:
+                if error.status != 410:  # expired since it was listed
+                    raise
+            except RunError as error:
+                raise RunError(f"{error}. To go on from an older baseline, delete that artifact") from None
+
+
+def _of_another_config(run: Run, config: Path) -> bool:
+    """Two suites may both have kept the default name. A config that is gone has only moved."""
+    theirs = Path(run.conditions.config)
+    return theirs.is_file() and not theirs.samefile(config)

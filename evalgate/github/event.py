@@ -1,0 +1,100 @@
+"""What started the workflow, and what follows from that."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Self
+
+from evalgate.errors import UsageError
+
+BASE_EVENTS = ("push", "schedule", "workflow_dispatch")
+_HEADS = "refs/heads/"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    name: str
+    repository: str
+    run_id: int
+    attempt: int
+    sha: str
+    branch: str | None  # the one that was pushed or run, or that the change is to be merged into
+    default_branch: str | None
+    previous: str | None  # that branch's commit before the change, as far as the payload knows
+    pull_request: int | None  # in the merge queue too
+    head: str | None  # the pull request's own last commit
+    outsider: str | None  # who opened it, if their pull requests get no secrets and a read-only token
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> Self:
+        name, ref = environ.get("GITHUB_EVENT_NAME", ""), environ.get("GITHUB_REF", "")
+        if name == "pull_request_target":
+            raise UsageError(
+                "evalgate does not run on `pull_request_target`: it would either test none of the pull request's code, "
+                "or hand that code your secrets. Use `pull_request`; for forks, see docs/github.md#forks"
+            )
+        payload = _payload(environ.get("GITHUB_EVENT_PATH"))
+        branch, previous, number, head, outsider = _branch(ref), None, None, None, None
+        if pull := payload.get("pull_request"):
+            branch, previous = pull["base"]["ref"], pull["base"]["sha"]
+            number, head, outsider = pull["number"], pull["head"]["sha"], _outsider(pull)
+        elif group := payload.get("merge_group"):
+            branch, previous = _branch(group["base_ref"]), group["base_sha"]
+            number = int(queued[1]) if (queued := re.search(r"/pr-(\d+)-\w+$", ref)) else None
+        elif name in ("pull_request", "merge_group"):
+            raise UsageError(f"the payload in GITHUB_EVENT_PATH lacks `{name}`, so the base revision is unknown")
+        elif payload.get("before", "").strip("0") and not payload.get("forced"):
+            previous = payload["before"]
+        return cls(
+            name=name,
+            repository=environ.get("GITHUB_REPOSITORY", ""),
+            run_id=int(environ.get("GITHUB_RUN_ID") or 0),
+            attempt=int(environ.get("GITHUB_RUN_ATTEMPT") or 1),
+            sha=environ.get("GITHUB_SHA", ""),
+            branch=branch,
+            # A schedule's payload may name no repository, but it only ever runs on the default branch.
+            default_branch=branch if name == "schedule" else payload.get("repository", {}).get("default_branch"),
+            previous=previous,
+            pull_request=number,
+            head=head,
+            outsider=outsider,
+        )
+
+    @property
+    def proposes_change(self) -> bool:
+        return self.head is not None or self.name == "merge_group"
+
+    def is_base_run(self, base_branches: Iterable[str]) -> bool:
+        return self.name in BASE_EVENTS and self._on_base_branch(base_branches)
+
+    def baseline_branch(self, base_branches: Iterable[str]) -> str | None:
+        return self.branch if self._on_base_branch(base_branches) else self.default_branch
+
+    def _on_base_branch(self, patterns: Iterable[str]) -> bool:
+        branch = self.branch
+        return branch is not None and (branch == self.default_branch or any(fnmatchcase(branch, p) for p in patterns))
+
+
+def _payload(path: str | None) -> Any:
+    try:
+        return json.loads(Path(path).read_bytes()) if path else {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read the event in GITHUB_EVENT_PATH: {error}") from None
+
+
+def _branch(ref: str) -> str | None:
+    return ref.removeprefix(_HEADS) if ref.startswith(_HEADS) else None
+
+
+def repository_id(repository: Any) -> int | None:
+    """That of a deleted fork is unknown."""
+    return repository.get("id") if repository else None
+
+
+def _outsider(pull: Any) -> str | None:
+    if repository_id(pull["head"].get("repo")) != repository_id(pull["base"].get("repo")):
+        return "a fork"
+    return "Dependabot" if (pull.get("user") or {}).get("login") == "dependabot[bot]" else None

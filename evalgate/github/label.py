@@ -1,0 +1,114 @@
+"""The accept label. It is judged from GitHub's records each time, never from the payload, which a re-run replays."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from evalgate.github.baseline import ancestors
+from evalgate.github.client import GitHub
+from evalgate.github.event import Event, repository_id
+from evalgate.github.transport import GitHubError
+from evalgate.record import Notice
+
+LABEL = "evalgate:accept"
+_START_DELAY = timedelta(minutes=1)  # from opening a pull request to its first workflow run
+_MAX_PAGES = 3
+
+
+class Acceptance(NamedTuple):
+    granted: bool
+    notice: Notice
+
+
+def find_acceptances(github: GitHub, event: Event, since: str | None = None) -> list[Acceptance]:
+    """One for each labelled pull request: the event's own, or else those merged after the commit `since`."""
+    try:
+        if event.pull_request:
+            pull = github.get(f"pulls/{event.pull_request}")
+            return [_assess(github, pull, event)] if _is_labelled(pull) else []
+        return [_assess(github, pull, event) for pull in _merged_with_label(github, event, since)] if since else []
+    except GitHubError as error:
+        return [_refused(f"Could not check for the label `{LABEL}`: {error}")]
+
+
+def _merged_with_label(github: GitHub, event: Event, since: str) -> Iterator[Any]:
+    """Not only in this push: the run of the push that merged one may have been cancelled, or not be over yet."""
+    query = {"base": event.branch or "", "state": "closed", "sort": "updated", "direction": "desc"}
+    pulls = [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _is_labelled(pull)]
+    if pulls:
+        commits = set(takewhile(lambda commit: commit != since, ancestors(github, event.sha)))
+        yield from (pull for pull in pulls if pull["merge_commit_sha"] in commits)
+
+
+def _is_labelled(pull: Any) -> bool:
+    return any(map(_is_ours, pull["labels"]))
+
+
+def _is_ours(label: Any) -> bool:
+    return bool(label["name"].lower() == LABEL)
+
+
+def _assess(github: GitHub, pull: Any, event: Event) -> Acceptance:
+    subject = f"The label `{LABEL}` on pull request {pull['number']}"
+    if event.head and event.head != pull["head"]["sha"]:
+        return _refused(f"{subject} is not counted: this run is not of its latest commit.")
+    timeline = list(github.items(f"issues/{pull['number']}/events"))
+    additions = [entry for entry in timeline if entry["event"] == "labeled" and _is_ours(entry["label"])]
+    added: dict[str, Any] = max(additions, key=_time, default={})
+    login = (added.get("actor") or {}).get("login")
+    again = "Someone with write access can remove it and add it again."
+    if not login or not _can_write(github, login):
+        who = f"`{login}`, who added it, has no write access" if login else "GitHub does not say who added it"
+        return _refused(f"{subject} is not counted: {who}. {again}")
+    pushes = _pushes(github, pull, timeline)
+    if pushes is None:
+        return _refused(f"{subject} is not counted: no `pull_request` run shows when its last commit was pushed.")
+    if all(push < _time(added) for push in pushes):
+        return Acceptance(True, Notice(message=f"{subject} was added by `{login}`, and counts."))
+    if event.head:
+        with suppress(GitHubError):  # a fork's token cannot, and the label is void all the same
+            github.write("DELETE", f"issues/{pull['number']}/labels/{quote(LABEL)}")
+            again = "Someone with write access can add it again."
+    return _refused(f"{subject} was withdrawn by a later push. {again}")
+
+
+def _can_write(github: GitHub, login: str) -> bool:
+    try:
+        return github.get(f"collaborators/{quote(login)}/permission")["permission"] in ("admin", "write")
+    except GitHubError as error:
+        if error.status == 404:
+            return False
+        raise
+
+
+def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | None:
+    """The times of pushes since it was opened, among them the last; None if that one is unknown.
+
+    A commit's dates are its author's to choose, so a push is dated by the first workflow run that it started.
+    """
+    head = pull["head"]
+    listed = github.items(
+        "actions/runs", "workflow_runs", max_pages=_MAX_PAGES, event="pull_request", branch=head["ref"]
+    )
+    runs = [run for run in listed if repository_id(run.get("head_repository")) == repository_id(head["repo"])]
+    runs.sort(key=_time, reverse=True)
+    latest = list(takewhile(lambda run: run["head_sha"] == head["sha"], runs))
+    if not latest:
+        return None
+    pushes = [_time(entry) for entry in timeline if entry["event"] == "head_ref_force_pushed"]
+    # A label that came with the pull request is seconds older than its first run.
+    opened_so = _time(latest[-1]) - _time(pull) < _START_DELAY and all(
+        _time(run) < _time(pull) for run in runs[len(latest) :]
+    )
+    return pushes if opened_so else [*pushes, _time(latest[-1])]
+
+
+def _time(entry: Any) -> datetime:
+    return datetime.fromisoformat(entry["created_at"])
+
+
+def _refused(why: str) -> Acceptance:
+    return Acceptance(False, Notice(message=why, level="warning"))

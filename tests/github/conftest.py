@@ -1,0 +1,33 @@
+import pytest
+
+from evalgate.github.client import GitHub
+from evalgate.github.event import Event
+from evalgate.github.transport import Transport
+from support.github_repository import NAME
+from support.github_server import GitHubServer
+
+
+@pytest.fixture
+def server():
+    with GitHubServer() as server:
+        yield server
+
+
+@pytest.fixture
+def repo(server):
+    return server.repo
+
+
+@pytest.fixture
+def waits():
+    return []
+
+
+@pytest.fixture
+def github(server, waits):
+    return GitHub(server.url, NAME, server.token, Transport(sleep=waits.append, clock=lambda: 1000))
+
+
+@pytest.fixture
+def event_of(server, tmp_path):
+    return lambda run, **changes: Event.read({**server.environ(run, tmp_path / "runner"), **changes})
