@@ -6,11 +6,14 @@ from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from evalgate.agents.base import Agent
+from evalgate.agents.command import CommandAgent
+from evalgate.agents.http import HttpAgent
 from evalgate.agents.python import PythonAgent
+from evalgate.agents.recorded import RecordedAgent
 from evalgate.shapes import free_form
 from evalgate.text import nearest, quote
 
-_KINDS: tuple[type[Agent], ...] = (PythonAgent,)
+_KINDS: tuple[type[Agent], ...] = (PythonAgent, CommandAgent, HttpAgent, RecordedAgent)
 AGENTS = {agent.kind: agent for agent in _KINDS}
 
 

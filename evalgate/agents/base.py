@@ -28,6 +28,11 @@ class Request:
     session_id: str
     params: dict[str, Json] = field(default_factory=dict)
     purpose: Literal["eval"] = "eval"
+    next_prompt: str | None = None  # not a field: it only shows where this turn ends in a recorded thread
+
+    @property
+    def fields(self) -> dict[str, Json]:
+        return {name: value for name, value in vars(self).items() if name != "next_prompt"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +71,13 @@ class Agent(Shape, ABC):
         """For recorded runs, how many each case has. None for an agent that can be asked again."""
         return None
 
-    def read(self, value: Json, request: Request, *, structured: bool = False) -> Reply:
+    def read(self, value: Json, request: Request, *, structured: bool = False, following: str | None = None) -> Reply:
         """What the agent returned, as the reply to this request."""
-        earlier = [message["content"] for message in request.messages if message["role"] == "user"]
         return read_reply(
-            value, prompt=request.prompt or None, earlier=earlier, tool_error=self.tool_error, structured=structured
+            value,
+            prompt=request.prompt or None,
+            earlier=[message["content"] for message in request.messages if message["role"] == "user"],
+            following=following,
+            tool_error=self.tool_error,
+            structured=structured,
         )

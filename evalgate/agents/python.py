@@ -26,5 +26,5 @@ class PythonAgent(Agent):
         yield self._ask
 
     async def _ask(self, request: Request, session: Session, timeout: float, /) -> Reply:
-        value = await session.call(self.python, request.prompt, vars(request), timeout)
+        value = await session.call(self.python, request.prompt, request.fields, timeout)
         return self.read(value, request, structured=True)

@@ -1,7 +1,20 @@
 """Runs the user's code in other processes, where nothing that it does can touch the gate."""
 
-from evalgate.workers.environment import child_environment
+from evalgate.workers.environment import cannot_start, child_environment, find_program
+from evalgate.workers.log import Log
 from evalgate.workers.pool import Workers
-from evalgate.workers.session import Session, WorkerLost
+from evalgate.workers.process import Process, describe_exit
+from evalgate.workers.session import Session, WorkerLost, timed_out
 
-__all__ = ["Session", "WorkerLost", "Workers", "child_environment"]
+__all__ = [
+    "Log",
+    "Process",
+    "Session",
+    "WorkerLost",
+    "Workers",
+    "cannot_start",
+    "child_environment",
+    "describe_exit",
+    "find_program",
+    "timed_out",
+]

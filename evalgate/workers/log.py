@@ -9,8 +9,8 @@ _CUT = "[earlier lines left out]\n"
 class Log:
     """Keeps the last whole lines. A line is never cut, since half a secret could no longer be masked."""
 
-    def __init__(self) -> None:
-        self._text = ""
+    def __init__(self, text: str = "") -> None:
+        self._text = text
         self._cut = False
         self._in_dropped_line = False
 

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
+from evalgate.errors import CallError
+from evalgate.workers.environment import child_environment
 from evalgate.workers.log import utf8_decoder
 
 _DRAIN_SECONDS = 0.5
@@ -25,22 +27,22 @@ class Process(asyncio.SubprocessProtocol):
         self.ended: asyncio.Future[int] = self._loop.create_future()  # its exit code, once its output has been read
 
     async def start(self, argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> None:
-        """Raises `OSError` if the system refuses."""
+        """`environ` is evalgate's own. Raises `CallError` if the system refuses."""
         self._lifeline = _Lifeline()
         try:
             await self._loop.subprocess_exec(
                 lambda: self,
                 *argv,
                 cwd=cwd,
-                env=environ,
+                env=child_environment(environ),
                 stderr=subprocess.PIPE if self._on_stdout else subprocess.STDOUT,
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 pass_fds=self._lifeline.inherited,
             )
-        except BaseException:
+        except (OSError, ValueError) as error:
             self._lifeline.close()
-            raise
+            raise CallError(f"the system would not run it ({getattr(error, 'strerror', error)})") from None
 
     def write(self, data: bytes) -> None:
         if not self._stdin.is_closing():

@@ -81,13 +81,17 @@ class Session:
             raise WorkerLost
         if "died" in answer:
             raise CallError(f"{name} crashed: Python {answer['died']}")
-        raise CallError(f"{name} timed out after {timeout:g} s; mend the hang or raise `timeout`{answer['stuck']}")
+        raise CallError(timed_out(name, timeout) + answer["stuck"])
 
     async def _join_worker(self) -> Worker:
         self._worker = worker = await self._find_worker(self._isolated)
         worker.logs[self.id] = self._log
         worker.exclusive = self._isolated
         return worker
+
+
+def timed_out(name: str, timeout: float) -> str:
+    return f"{name} timed out after {timeout:g} s; mend the hang or raise `timeout`"
 
 
 def _is_to_blame(answer: Answer, worker: Worker, *, alone: bool) -> bool:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalgate.errors import RunError
+from evalgate.errors import CallError, RunError
 from evalgate.reply import MAX_REPLY_BYTES, Json
-from evalgate.workers.environment import cannot_start, child_environment, find_program
+from evalgate.workers.environment import cannot_start, find_program
 from evalgate.workers.log import Log
 from evalgate.workers.process import Process, describe_exit
 
@@ -40,9 +40,9 @@ class Worker:
     async def start(self, interpreter: str, root: Path, environ: Mapping[str, str]) -> None:
         argv = [find_program(interpreter, root, environ), str(_SCRIPT)]
         try:
-            await self._process.start(argv, root, child_environment(environ))
-        except OSError as error:
-            raise cannot_start(interpreter, error.strerror or str(error), environ) from None
+            await self._process.start(argv, root, environ)
+        except CallError as error:
+            raise cannot_start(interpreter, str(error), environ) from None
         self._process.ended.add_done_callback(self._on_death)
         try:
             answer = await self._ask({"op": "hello", "max_bytes": MAX_REPLY_BYTES}, IMPORT_SECONDS)

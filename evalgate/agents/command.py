@@ -1,0 +1,78 @@
+"""An agent that is a program, in any language."""
+
+import asyncio
+import json
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evalgate.agents.base import Agent, Ask, Request, Setting
+from evalgate.agents.bodies import TOO_LARGE, parse_json
+from evalgate.errors import CallError, UsageError
+from evalgate.reply import MAX_REPLY_BYTES, Reply
+from evalgate.text import quote
+from evalgate.workers import Log, Process, Session, describe_exit, find_program, timed_out
+
+
+def _not_a_shell_line(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError(f"expected a list, as no shell is used: {quote(value.split())}")
+    return value
+
+
+Argv = Annotated[list[str], Field(min_length=1), BeforeValidator(_not_a_shell_line)]
+
+
+class CommandAgent(Agent):
+    """A program that is started for each call, with the request as JSON on stdin, and that prints its reply."""
+
+    kind = "command"
+
+    command: Argv
+    format: Literal["text", "json"] = "text"
+
+    def describe(self) -> str:
+        return shlex.join(self.command)
+
+    @asynccontextmanager
+    async def start(self, setting: Setting) -> AsyncIterator[Ask]:
+        program = find_program(self.command[0], setting.root, setting.environ)
+        if program.lower().endswith((".bat", ".cmd")) and any("{prompt}" in part for part in self.command):
+            raise UsageError(f"Windows would run `{{prompt}}` as shell code in {program}; read the prompt from stdin")
+        yield partial(self._ask, program, setting)
+
+    async def _ask(self, program: str, setting: Setting, request: Request, session: Session, timeout: float) -> Reply:
+        argv = [program, *(part.replace("{prompt}", request.prompt) for part in self.command[1:])]
+        name, stdout, stderr = f"`{self.describe()}`", bytearray(), Log()
+
+        def collect(data: bytes) -> None:
+            if len(stdout) <= MAX_REPLY_BYTES:
+                stdout.extend(data)
+            else:
+                process.kill()
+
+        process = Process(stderr.write, collect)
+        try:
+            await process.start(argv, setting.root, setting.environ)
+        except CallError as error:
+            raise CallError(f"cannot start {name}: {error}") from None
+        try:
+            process.write(json.dumps(request.fields).encode() + b"\n")
+            process.close_stdin()
+            finished, _ = await asyncio.wait([process.ended], timeout=timeout)
+        finally:
+            await process.end()
+            session.write_log(str(stderr))
+
+        if len(stdout) > MAX_REPLY_BYTES:
+            raise CallError(f"{name} printed {TOO_LARGE}")
+        if not finished:
+            raise CallError(timed_out(name, timeout))
+        text = stdout.decode("utf-8-sig", "replace")
+        if code := process.ended.result():
+            raise CallError(f"{name} {describe_exit(code)}{stderr.ending() or Log(text).ending()}")
+        return self.read(parse_json(text) if self.format == "json" else text.rstrip("\r\n"), request)

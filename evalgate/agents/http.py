@@ -1,0 +1,63 @@
+"""An agent behind a URL."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from evalgate.agents.base import Agent, Ask, Setting
+from evalgate.agents.command import Argv
+from evalgate.agents.templates import check_placeholders
+from evalgate.shapes import FreeForm, Text
+from evalgate.text import quote
+
+
+def _url(url: str) -> str:
+    if not url.lower().startswith(("http://", "https://", "${")):
+        raise ValueError(f"expected a URL that starts with http:// or https://, got {quote(url, 60)}")
+    return url
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError(f"expected a header's name, such as Authorization, got {quote(name, 60)}")
+    return name
+
+
+def _jmespath(expression: str) -> str:
+    import jmespath
+
+    try:
+        jmespath.compile(expression)
+    except (ValueError, RecursionError):
+        example = "choices[0].message.content"
+        raise ValueError(f"expected a JMESPath expression such as `{example}`, got {quote(expression, 60)}") from None
+    return expression
+
+
+_Placeholders = AfterValidator(check_placeholders)
+
+
+class HttpAgent(Agent):
+    """A URL that each request is POSTed to."""
+
+    kind = "http"
+
+    http: Annotated[str, AfterValidator(_url), _Placeholders]
+    headers: dict[Annotated[str, AfterValidator(_header_name)], Annotated[Text, _Placeholders]] = Field({})
+    body: Annotated[FreeForm, _Placeholders] = None
+    output: Annotated[Text, AfterValidator(_jmespath)] | None = None
+    launch: Argv | None = Field(None, alias="start")
+
+    def describe(self) -> str:
+        """Without the password or query that the URL may hold."""
+        return re.sub(r"(?<=//)[^/]*@|\?.*", "", self.http)
+
+    @asynccontextmanager
+    async def start(self, setting: Setting) -> AsyncIterator[Ask]:
+        from evalgate.agents.http_client import connect
+
+        async with connect(self, setting) as ask:
+            yield ask

@@ -1,0 +1,147 @@
+"""The calls of an HTTP agent. Loaded only by a run that has one, as `httpx2` is slow to import."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote as percent_encode
+
+import httpx2
+
+from evalgate import __version__
+from evalgate.agents.attachments import read_attachment
+from evalgate.agents.base import Ask, Request, Setting
+from evalgate.agents.bodies import TOO_LARGE, parse_json, parse_lines
+from evalgate.agents.http import HttpAgent
+from evalgate.agents.server import Server
+from evalgate.agents.templates import fill, fill_text, with_variables
+from evalgate.errors import CallError, UsageError
+from evalgate.reply import MAX_REPLY_BYTES, Json, Reply
+from evalgate.text import as_text, quote
+from evalgate.workers import Session, timed_out
+
+_HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": f"evalgate/{__version__}"}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+_PROBE_SECONDS = 2
+_DYING_SECONDS = 0.2  # a server's sockets close a moment before its exit is known
+
+
+@asynccontextmanager
+async def connect(agent: HttpAgent, setting: Setting) -> AsyncIterator[Ask]:
+    caller = _Caller(agent, setting)
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(caller.client)
+        if caller.server:
+            await stack.enter_async_context(caller.server.running(setting, caller.probe))
+        yield caller.ask
+
+
+class _Caller:
+    def __init__(self, agent: HttpAgent, setting: Setting) -> None:
+        self._agent, self._name = agent, agent.describe()
+        self._url = with_variables(agent.http, setting.environ)
+        own_headers = {name.lower(): with_variables(value, setting.environ) for name, value in agent.headers.items()}
+        self._headers = _HEADERS | own_headers
+        self._origin = _origin_of(self._url, self._name)
+        self.server = Server(agent.launch) if agent.launch else None
+        self.client = httpx2.AsyncClient(
+            # No connection is kept: a server may close an idle one just as a call is sent, and a POST cannot be retried.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+            trust_env=self._origin.host not in _LOOPBACK,
+            timeout=None,
+        )
+
+    async def probe(self) -> int | None:
+        with suppress(httpx2.HTTPError):
+            return (await self.client.head(self._origin, timeout=_PROBE_SECONDS)).status_code
+        return None
+
+    async def ask(self, request: Request, session: Session, timeout: float, /) -> Reply:
+        try:
+            async with asyncio.timeout(timeout):
+                response, text = await self._send(self._build(request))
+        except TimeoutError:
+            raise CallError(timed_out(self._name, timeout)) from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            if self.server:
+                await self.server.check_alive(_DYING_SECONDS)
+            raise CallError(f"the call to {self._name} failed: {str(error) or type(error).__name__}") from None
+        if not response.is_success:
+            if self.server:
+                session.write_log(f"the server, for all cases{self.server.log.ending()}\n")
+            raise CallError(_refusal(self._name, response, text))
+        return self._read(response.headers.get("content-type", "").lower(), text, request)
+
+    def _build(self, request: Request) -> httpx2.Request:
+        """Not built by the client, which would carry one trial's cookies into the next."""
+        contents = [asdict(read_attachment(Path(path))) for path in request.attachments]
+        fields = {**request.fields, "attachment_data": contents}
+        body = fields if self._agent.body is None else fill(self._agent.body, fields)
+        return httpx2.Request(
+            "POST",
+            fill_text(self._url, fields, partial(percent_encode, safe="", errors="replace")),
+            headers=[(name, fill_text(text, fields).encode(errors="replace")) for name, text in self._headers.items()],
+            content=json.dumps(body),
+        )
+
+    async def _send(self, request: httpx2.Request) -> tuple[httpx2.Response, str]:
+        response, data = await self.client.send(request, stream=True), bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > MAX_REPLY_BYTES:
+                    raise CallError(f"{self._name} sent {TOO_LARGE}")
+        finally:
+            await response.aclose()
+        return response, data.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+
+    def _read(self, media_type: str, text: str, request: Request) -> Reply:
+        selector = self._agent.output
+        if media_type.startswith("text/event-stream"):
+            value = _events(text)
+        elif selector or "json" in media_type:
+            value = parse_json(text)
+        else:
+            return self._agent.read(text, request)
+        if selector:
+            return self._agent.read(_select(selector, value), request, structured=True)
+        try:
+            return self._agent.read(value, request)
+        except CallError as error:
+            raise CallError(f"{error}\nIf the answer is a part of the response, select it with `output`.") from None
+
+
+def _origin_of(url: str, name: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL, ValueError):
+        parsed = httpx2.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and 0 <= (parsed.port or 0) < 2**16:
+            return parsed.copy_with(raw_path=b"/", fragment=None)
+    raise UsageError(f"expected {name} to be a URL such as http://localhost:8000/chat")
+
+
+def _refusal(name: str, response: httpx2.Response, text: str) -> str:
+    status = f"{name} answered {response.status_code} {response.reason_phrase}".rstrip()
+    if response.has_redirect_location:
+        return f"{status}, to {response.headers['location']}; redirects are not followed, so give the final URL"
+    return f"{status}: {text.strip()}" if text.strip() else status
+
+
+def _events(text: str) -> list[Json]:
+    """The data of each server-sent event."""
+    data = (line.removeprefix("data:").strip() for line in text.split("\n") if line.startswith("data:"))
+    return parse_lines(line for line in data if line != "[DONE]")
+
+
+def _select(selector: str, response: Json) -> Json:
+    import jmespath
+
+    try:
+        answer = jmespath.search(selector, response)
+    except (ValueError, TypeError) as error:
+        raise CallError(f"`output: {selector}` does not fit the response: {error}") from None
+    if answer is None or answer == []:
+        raise CallError(f"`output: {selector}` selects nothing in the response: {quote(response)}")
+    return answer if isinstance(answer, dict | list) else as_text(answer)

@@ -1,0 +1,113 @@
+"""An agent that has already run: its replies are read from a file."""
+
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from evalgate.agents.base import Agent, Ask, Request, Setting
+from evalgate.agents.bodies import TOO_LARGE
+from evalgate.errors import CallError, Location, Problem, RunError, UsageError
+from evalgate.files import display
+from evalgate.reply import MAX_REPLY_BYTES, Reply
+from evalgate.shapes import Text
+from evalgate.text import count, listing, quote
+from evalgate.workers import Session
+
+_MAX_PROBLEMS = 20
+
+
+class _Row(NamedTuple):
+    line: int
+    offset: int
+
+
+_Index = Mapping[str, list[_Row]]
+
+
+class RecordedAgent(Agent):
+    """Recorded runs in JSON Lines, each a reply with a `case` name. Rows with one name are that case's trials."""
+
+    kind = "transcripts"
+
+    transcripts: Text
+
+    def describe(self) -> str:
+        return self.transcripts
+
+    def recorded_trials(self, root: Path) -> Mapping[str, int]:
+        return {case: len(rows) for case, rows in _index(root / self.transcripts).items()}
+
+    @asynccontextmanager
+    async def start(self, setting: Setting) -> AsyncIterator[Ask]:
+        path = setting.root / self.transcripts
+        index = _index(path)
+        with path.open("rb") as file:
+            yield partial(self._ask, file, display(path), index)
+
+    async def _ask(self, file: BinaryIO, name: str, index: _Index, request: Request, *_: Session | float) -> Reply:
+        rows = index.get(request.case)
+        if not rows:
+            raise CallError(f"{name} has no row whose `case` is {quote(request.case)}")
+        if request.trial > len(rows):
+            raise CallError(f"{name} has only {count(len(rows), 'row')} for this case, none for trial {request.trial}")
+        line, offset = rows[request.trial - 1]
+        file.seek(offset)
+        try:
+            return self.read(json.loads(file.readline()), request, following=request.next_prompt)
+        except (CallError, ValueError) as error:
+            raise CallError(f"{name}:{line}: {error}") from None
+
+
+def _index(path: Path) -> _Index:
+    """Where each case's rows are. The rows themselves are not kept, so a long file costs no memory."""
+    try:
+        status = path.stat()
+        return _scan(path.absolute(), status.st_mtime_ns, status.st_size)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {display(path)}: {getattr(error, 'strerror', error)}") from None
+
+
+@lru_cache(maxsize=1)
+def _scan(path: Path, *_version: int) -> _Index:
+    name, index, problems = display(path), defaultdict(list), []
+    for row, data in _lines(path):
+        try:
+            index[_case_of(data)].append(row)
+        except ValueError as error:
+            problems.append(Problem(str(error), Location(name, row.line)))
+        if len(problems) == _MAX_PROBLEMS:
+            break
+    if problems or not index:
+        raise UsageError(problems or "expected at least one row, got none", Location(name))
+    return index
+
+
+def _lines(path: Path) -> Iterator[tuple[_Row, bytes]]:
+    offset = 0
+    with path.open("rb") as file:
+        for line, data in enumerate(iter(partial(file.readline, MAX_REPLY_BYTES + 1), b""), start=1):
+            if len(data) > MAX_REPLY_BYTES:
+                raise RunError(f"{display(path)}:{line}: this row is {TOO_LARGE}")
+            if data.removeprefix(b"\xef\xbb\xbf").strip():
+                yield _Row(line, offset), data
+            offset += len(data)
+
+
+def _case_of(data: bytes) -> str:
+    try:
+        row = json.loads(data.decode("utf-8-sig"), parse_int=str, parse_float=str)  # a number is a name as typed
+    except UnicodeDecodeError:
+        raise ValueError("expected UTF-8 text; save the file as UTF-8") from None
+    except RecursionError:
+        raise ValueError("this row is nested too deep") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"expected one whole JSON object on each line: {error.msg} at column {error.colno}") from None
+    if not isinstance(row, dict):
+        raise ValueError('expected a JSON object such as {"case": "refund", "messages": [...]}')
+    if not isinstance(row.get("case"), str):
+        raise ValueError(f"expected the name of a case under `case`; this row's keys are: {listing(list(row), 10)}")
+    return str(row["case"]).strip()
