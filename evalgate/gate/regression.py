@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from math import fsum
 
 from evalgate.gate.history import CONFIRM, ENOUGH, KEPT, Evidence, forgotten, usually_passes
 from evalgate.gate.odds import Tally, a_few_broke, the_suite_slid
@@ -88,11 +89,13 @@ def _share(outcomes: str) -> float:
 
 def _settle_histories(run: Run, cases: list[Evidence], finding: _Finding) -> None:
     """The base branch is what pull requests are compared with: drop the history that no longer describes it."""
-    accepted, stale = run.policy.accept, finding
-    if accepted or finding.broke:
-        stale = _find([each for each in cases if each.comparable], RESTARTING_ODDS)
+    accepted, compared = run.policy.accept, [each for each in cases if each.comparable]
+    stale = _find(compared, RESTARTING_ODDS) if accepted or finding.broke else finding
     broke, outdated = ({each.case.name for each in found.broke} for found in (finding, stale))
-    slid = finding.slid or stale.slid
+    slid = bool(finding.slid or stale.slid)
+    if accepted and not (run.weakenings or outdated or any(each.was_broken for each in cases)):
+        # With nothing else to accept, it was a slide, even if this run happens to show little of it.
+        slid |= fsum(_share(each.fair) - _share(each.before) for each in compared) < 0
     for each in cases:
         case = each.case
         if each.turned or case.name in outdated:

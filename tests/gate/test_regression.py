@@ -216,17 +216,23 @@ def test_a_slide_on_main_restarts_every_history_but_keeps_what_is_broken(broken_
     assert not play(worse, run).reasons
 
 
-def test_an_accepted_slide_is_not_blamed_on_the_next_pull_request_when_main_measures_less_of_it():
+@pytest.mark.parametrize("on_main", [1, 2])
+def test_an_accepted_slide_is_not_blamed_on_the_next_pull_request_when_main_measures_less_of_it(on_main):
     def missing(cases):
         return STEADY | {f"steady_{number}": "01" for number in range(cases)}
 
     assert play(missing(4), steady_main()).reasons
-    assert not play(missing(2), steady_main(), base=True).reasons
-    assert not play(missing(4), play(missing(2), steady_main(), base=True, accept=True)).reasons
+    assert not play(missing(on_main), steady_main(), base=True).reasons
+    assert not play(missing(4), play(missing(on_main), steady_main(), base=True, accept=True)).reasons
 
 
 def test_accepting_something_else_keeps_the_history():
     assert handed_down(play(STEADY, steady_main(), base=True, accept=True)) == dict.fromkeys(STEADY, TEN)
+
+
+def test_accepting_a_break_keeps_the_history_of_a_case_that_merely_missed(broken_main):
+    run = play(STEADY | {"a": "0", "steady_0": "01"}, broken_main, base=True, accept=True)
+    assert handed_down(run)["steady_0"] == "1111111110"
 
 
 def test_noise_seldom_blocks_along_a_chain_of_base_runs():
