@@ -17,17 +17,17 @@ class _Judged(JudgedCheck):
     def _about(self, subject: Subject, criterion: str) -> Question:
         """A question about one reply, or about a whole conversation if the subject is one."""
         earlier, said = self._said(subject.earlier), self._said(subject.turns)
-        start = next((index for index, message in enumerate(said) if message.role == "assistant"), len(said))
-        if len(said) > start + 1:
-            start = 0
-        return Question(criterion=criterion, input=earlier + said[:start], output=said[start:])
+        if any(message.role == "assistant" for message in said[:-1]):
+            return Question(criterion=criterion, input=earlier, output=said)
+        return Question(criterion=criterion, input=earlier + said[:-1], output=said[-1:])
 
     def _said(self, turns: Iterable[Turn]) -> tuple[Message, ...]:
         """What an agent writes on its way to a reply is left out, unless the scope asks for it."""
         said: list[Message] = []
         for turn in turns:
             asked = [message for message in turn.conversation if message.role == "user"]
-            whole = len(asked) > 1 or self.modifiers.scope == "conversation"
+            answered = len(asked) < len(turn.conversation)
+            whole = answered and (len(asked) > 1 or self.modifiers.scope == "conversation")
             said += turn.conversation if whole else [*asked, Message("assistant", turn.reply.output)]
         return tuple(said)
 

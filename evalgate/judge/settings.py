@@ -2,13 +2,13 @@
 
 import json
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from evalgate.providers.settings import ProviderSettings, Url, VariableName
 from evalgate.reply import Json
 from evalgate.shapes import Count, FreeForm, Shape, Text
 
-DEFAULT_MODEL = "claude-sonnet-5-5"
+LOCAL_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 
 _CLEAN_ROOM_FIELDS = ("model", "system", "messages", "tools", "tool_choice", "mcp_servers", "stream")
 
@@ -17,7 +17,7 @@ class JudgeSettings(ProviderSettings):
     """Where the judge is served, and its limits."""
 
     max_bytes: Count = 262_144
-    extra_body: dict[str, FreeForm] = {}  # noqa: RUF012
+    extra_body: dict[str, FreeForm] = Field(default_factory=dict)
 
     @field_validator("extra_body")
     @classmethod
@@ -38,6 +38,6 @@ class JudgeSettings(ProviderSettings):
 class EmbeddingSettings(Shape):
     """The model behind `similar_to`. With no `base_url` it runs on this machine."""
 
-    model: Text = "sentence-transformers/all-MiniLM-L6-v2"
+    model: Text = LOCAL_EMBEDDINGS
     base_url: Url | None = None
     api_key_env: VariableName | None = None

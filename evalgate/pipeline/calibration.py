@@ -1,19 +1,23 @@
 """Puts labelled rows to the judge, as `judge` and `correct` checks would."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.checks.judged import Correct
 from evalgate.errors import Location, MissingEvidence, Problem, RunError, UsageError
-from evalgate.files import display, parse_rows, read_text
+from evalgate.files import display, parse_rows, read_text, state_dir
 from evalgate.judge.judge import Judge
 from evalgate.judge.question import PASS_OR_FAIL, Question
+from evalgate.judge.settings import JudgeSettings
 from evalgate.masking import Masker
-from evalgate.record import Ruling, reaches
+from evalgate.record import Ruling, Spend, reaches
 from evalgate.reply import Json, Message
+from evalgate.reports.agreement import Agreement, Row
+from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.text import as_text, listing, quote
+from evalgate.workers import Workers
 
 _COLUMNS = "`input`, `output`, `label`, and `criterion` or `reference`"
 
@@ -22,12 +26,44 @@ _COLUMNS = "`input`, `output`, `label`, and `criterion` or `reference`"
 class Example:
     where: Location
     question: Question
-    should_pass: bool
+    label: str
     at_least: float
 
-    def passed(self, ruling: Ruling) -> bool | None:
-        """None if the judge gave no verdict."""
-        return None if ruling.score is None else reaches(ruling.score, self.at_least)
+    def judged(self, ruling: Ruling) -> Row:
+        passed = ruling.score is not None and reaches(ruling.score, self.at_least)
+        return Row(
+            file=self.where.file,
+            line=self.where.line,
+            output=self.question.output[0].text,
+            label=self.label,
+            judged="error" if ruling.error else "pass" if passed else "fail",
+            verdict=ruling.verdict,
+            explanation=ruling.error or ruling.explanation,
+        )
+
+
+async def calibrate(
+    file: Path, config: Config | None, environ: Mapping[str, str], *, model: str | None, cache: bool
+) -> Agreement:
+    """With no config, the judge is the default one."""
+    settings = config.judge if config else JudgeSettings()
+    model = model or (config.judge_model if config else DEFAULT_JUDGE_MODEL)
+    examples = read_examples(file, Masker.from_environment(environ, also=filter(None, [settings.key_variable])))
+    interpreter = getattr(config.agent, "interpreter", None) if config else None
+    async with (
+        Workers(config.root if config else Path.cwd(), interpreter, environ) as workers,
+        Judge(
+            model,
+            settings,
+            environ=environ,
+            workers=workers,
+            prices=config.prices if config else {},
+            cache_dir=state_dir() / "cache" if cache else None,
+        ) as judge,
+    ):
+        rulings = await _ask_all(judge, examples, settings.concurrency)
+    rows = [example.judged(ruling) for example, ruling in zip(examples, rulings, strict=True)]
+    return Agreement(model, rows, sum(map(_spend, rulings), Spend()))
 
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:
@@ -38,30 +74,9 @@ def read_examples(path: Path, masker: Masker) -> list[Example]:
         except ValueError as error:
             problems.append(Problem(str(error), where))
     if problems:
-        alike = len({problem.message for problem in problems}) == 1 and not examples  # the header is at fault
+        alike = not examples and len({problem.message for problem in problems}) == 1  # the header is at fault
         raise UsageError(problems[:1] if alike else problems)
     return examples
-
-
-async def ask_all(judge: Judge, examples: Sequence[Example], at_once: int, done: Callable[[], None]) -> list[Ruling]:
-    rulings: dict[int, Ruling] = {}
-    waiting = enumerate(examples)
-
-    async def ask_the_next() -> None:
-        for index, example in waiting:
-            try:
-                rulings[index] = await judge.ask(example.question)
-            except MissingEvidence as error:
-                rulings[index] = Ruling(request=None, error=str(error), cost_usd=0.0)
-            done()
-
-    try:
-        async with judge, asyncio.TaskGroup() as group:
-            for _ in range(min(at_once, len(examples))):
-                group.create_task(ask_the_next())
-    except* RunError as faults:
-        raise faults.exceptions[0] from None
-    return [rulings[index] for index in range(len(examples))]
 
 
 def _example(where: Location, row: dict[str, Json]) -> Example:
@@ -80,4 +95,28 @@ def _example(where: Location, row: dict[str, Json]) -> Example:
         input=(Message("user", cells["input"]),),
         output=(Message("assistant", cells["output"]),),
     )
-    return Example(where, question, label.lower() == "pass", 1.0 if criterion else Correct.default_at_least)
+    return Example(where, question, label.lower(), 1.0 if criterion else Correct.default_at_least)
+
+
+async def _ask_all(judge: Judge, examples: Sequence[Example], at_once: int) -> list[Ruling]:
+    rulings: dict[int, Ruling] = {}
+    waiting = enumerate(examples)
+
+    async def ask_the_next() -> None:
+        for index, example in waiting:
+            try:
+                rulings[index] = await judge.ask(example.question)
+            except MissingEvidence as error:
+                rulings[index] = Ruling(request=None, error=str(error))
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(min(at_once, len(examples))):
+                group.create_task(ask_the_next())
+    except* RunError as faults:
+        raise faults.exceptions[0] from None
+    return [rulings[index] for index in range(len(examples))]
+
+
+def _spend(ruling: Ruling) -> Spend:
+    return Spend(calls=int(not ruling.cached), tokens=ruling.usage and ruling.usage.total, cost_usd=ruling.cost_usd)

@@ -111,7 +111,7 @@ def _completion(reply: Json) -> Completion:
         fault = f"the model refused: {quote(reply.get('stop_details') or text)}"
     else:
         fault = f"the reply was cut short, with the stop reason {quote(stop)}: {quote(text)}"
-    return Completion(text=text, fault=fault, usage=_usage(reply.get("usage") or {}), model=reply.get("model"))
+    return Completion(text=text, fault=fault, usage=_usage(reply.get("usage") or {}))
 
 
 def _usage(counts: Json) -> Usage | None:

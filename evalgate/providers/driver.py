@@ -23,7 +23,6 @@ class Completion:
     text: str = ""
     fault: str | None = None  # why this is no whole answer; its tokens are paid for all the same
     usage: Usage | None = None
-    model: str | None = None
 
 
 class Driver(ABC):

@@ -104,4 +104,4 @@ def _completion(reply: Json) -> Completion:
         cached.get("cached_tokens"),
         cached.get("cache_write_tokens"),
     )
-    return Completion(text=text, fault=fault, usage=usage, model=reply.get("model"))
+    return Completion(text=text, fault=fault, usage=usage)

@@ -37,9 +37,12 @@ class Provider:
         await asyncio.gather(self._opening, return_exceptions=True)
         await self.driver.close()
 
+    async def ready(self) -> None:
+        await asyncio.shield(self._opening)
+
     async def complete(self, body: dict[str, Json], timeout: float) -> Completion:
         """Raises `CallError` for a fault of this call, and `RunError` for one that no call would escape."""
-        await asyncio.shield(self._opening)
+        await self.ready()
         try:
             return await with_retries(partial(self.driver.send, body), self._throttle, timeout)
         except (CallError, RunError) as error:

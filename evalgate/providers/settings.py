@@ -1,5 +1,6 @@
 """Where a model is served, as the config says it."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -12,10 +13,11 @@ KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "
 
 
 def check_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"expected a URL that starts with http:// or https://, got {quote(url, 60)}")
-    return url.rstrip("/")
+    with suppress(ValueError):  # reading a port that is no number raises it
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+            return url.rstrip("/")
+    raise ValueError(f"expected a URL that starts with http:// or https://, got {quote(url, 60)}")
 
 
 def _variable_name(name: str) -> str:

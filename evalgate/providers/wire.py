@@ -14,7 +14,7 @@ T = TypeVar("T")
 def read_body(body: str, read: Callable[[Json], T], expected: str) -> T:
     try:
         return read(json.loads(body))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise CallError(f"expected {expected} from the server, got {quote(body)}") from None
 
 

@@ -1,0 +1,102 @@
+"""An agent that is a prompt with no code around it."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+from weakref import WeakKeyDictionary
+
+from pydantic import AfterValidator, Field
+
+from evalgate.agents.attachments import read_attachment
+from evalgate.agents.base import Agent, Ask, Request, Setting
+from evalgate.agents.templates import check_placeholders, fill_text
+from evalgate.errors import CallError, Location, RunError, UsageError
+from evalgate.files import display, read_text
+from evalgate.providers.access import MissingKey
+from evalgate.providers.driver import Completion, Prompt
+from evalgate.providers.provider import Provider
+from evalgate.reply import Json, Message, Reply
+from evalgate.shapes import Text
+from evalgate.workers import Session
+
+
+class ModelAgent(Agent):
+    """A model on the judge's provider. A variant's `params` can replace its `model` and its `system` file."""
+
+    kind = "model"
+
+    model: Text
+    system: Text | None = None
+    user: Annotated[Text, AfterValidator(check_placeholders)] = "{prompt}"
+    schema_file: Text | None = Field(None, alias="schema")
+
+    def describe(self) -> str:
+        return f"{self.model} with {self.system}" if self.system else self.model
+
+    @asynccontextmanager
+    async def start(self, setting: Setting) -> AsyncIterator[Ask]:
+        @cache
+        def instructions(file: str | None) -> str | None:
+            return read_text(setting.root / file) if file else None
+
+        instructions(self.system)
+        schema = _read_schema(setting.root / self.schema_file) if self.schema_file else None
+        provider = _provider(setting)
+        # A request's `messages` hold the bare prompts, without the template and the images that were sent.
+        threads: WeakKeyDictionary[Session, tuple[Message, ...]] = WeakKeyDictionary()
+
+        async def ask(request: Request, session: Session, timeout: float, /) -> Reply:
+            model = str(request.params.get("model", self.model))
+            try:
+                system = instructions(str(request.params.get("system", self.system) or ""))
+            except UsageError as error:
+                raise RunError(f"`params.system` names a file of instructions: {error}") from None
+            said = (*threads.get(session, ()), self._message(request))
+            prompt = Prompt(model=model, system=system, messages=said, schema=schema)
+            completion = await _complete(provider, prompt, timeout)
+            reply = self.read(completion.text, request)
+            threads[session] = (*said, Message("assistant", reply.output))
+            return replace(reply, tool_calls=[], usage=completion.usage, model=model)
+
+        async with provider:
+            await provider.ready()  # or the first calls would be timed with the client's import
+            yield ask
+
+    def _message(self, request: Request) -> Message:
+        files = [read_attachment(Path(path)) for path in request.attachments]
+        texts = [f"{file.name}:\n{file.data}" for file in files if not file.is_image]
+        images = tuple(file for file in files if file.is_image)
+        return Message("user", "\n\n".join([*texts, fill_text(self.user, request.fields)]), images)
+
+
+def _provider(setting: Setting) -> Provider:
+    settings = setting.judge.model_copy(update={"concurrency": setting.concurrency})
+    try:
+        return Provider(settings, setting.environ, setting.workers)
+    except MissingKey as error:
+        raise error.advising("a `model` agent needs it, so set it", setting.environ) from None
+
+
+async def _complete(provider: Provider, prompt: Prompt, timeout: float) -> Completion:
+    try:
+        completion = await provider.complete(provider.driver.body(prompt), timeout)
+    except RunError as error:
+        raise RunError(f"the agent's model ({prompt.model}) cannot be used: {error}") from None
+    if completion.fault:
+        raise CallError(provider.brief(completion.fault))
+    return completion
+
+
+def _read_schema(path: Path) -> Json:
+    try:
+        schema = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        where = Location(display(path), error.lineno, error.colno)
+        raise UsageError(f"expected a JSON Schema, written in JSON: {error.msg}", where) from None
+    if not isinstance(schema, dict):
+        raise UsageError("expected a JSON Schema, which is an object", Location(display(path)))
+    return schema

@@ -1,0 +1,101 @@
+"""How alike two texts are, by the embeddings of a server or of a model on this machine."""
+
+import asyncio
+import math
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any, Self
+
+from evalgate.errors import CallError, RunError, UsageError
+from evalgate.judge.settings import LOCAL_EMBEDDINGS, EmbeddingSettings
+from evalgate.providers.access import MissingKey
+from evalgate.providers.openai import OpenAIServer
+from evalgate.providers.retries import Throttle, with_retries
+from evalgate.providers.wire import read_body
+from evalgate.reply import Json
+
+TIMEOUT = 120.0
+CONCURRENCY = 20
+
+Vector = Sequence[float]
+
+
+class Embedder:
+    """An async context manager. Making one raises `UsageError` if the key or the local library is missing."""
+
+    def __init__(self, settings: EmbeddingSettings | None, environ: Mapping[str, str]) -> None:
+        settings = settings or EmbeddingSettings()
+        self._model = _Served(settings, environ) if settings.base_url else _Local(settings.model)
+
+    async def __aenter__(self) -> Self:
+        await self._model.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._model.close()
+
+    async def similarity(self, a: str, b: str) -> float:
+        """The cosine, from 0 to 1. Opposite directions score 0, as does a blank text, which has no embedding."""
+        if not (a.strip() and b.strip()):
+            return 0.0
+        first, second = await self._model.embed([a, b])
+        lengths = math.hypot(*first) * math.hypot(*second)
+        if len(first) != len(second) or not 0 < lengths < math.inf:
+            raise CallError("expected two embeddings of one size, finite and not all zeros; check the model")
+        return min(1.0, max(0.0, sum(x * y for x, y in zip(first, second, strict=True)) / lengths))
+
+
+class _Served:
+    def __init__(self, settings: EmbeddingSettings, environ: Mapping[str, str]) -> None:
+        try:
+            self._server = OpenAIServer(settings.base_url, settings.api_key_env, environ)
+        except MissingKey as error:
+            raise error.advising("`similar_to` needs it for the embeddings, so set it", environ) from None
+        self._name, self._throttle = settings.model, Throttle(CONCURRENCY)
+        self.open, self.close = self._server.open, self._server.close
+
+    async def embed(self, texts: list[str]) -> list[Vector]:
+        def vectors(reply: Json) -> list[Vector]:
+            by_index = {item["index"]: item["embedding"] for item in reply["data"]}
+            return [[number + 0.0 for number in by_index[index]] for index in range(len(texts))]
+
+        body = {"model": self._name, "input": texts, "encoding_format": "float"}
+        try:
+            reply = await with_retries(lambda _: self._server.post("/embeddings", body), self._throttle, TIMEOUT)
+        except RunError as error:
+            raise RunError(f"the embeddings model ({self._name}) cannot be used: {error}") from None
+        return read_body(reply, vectors, "an embedding for each text")
+
+
+class _Local:
+    def __init__(self, name: str) -> None:
+        if not find_spec("fastembed"):
+            raise UsageError(
+                "`similar_to` needs embeddings: set `embeddings.base_url` and `embeddings.model` to use a server, "
+                "or install evalgate with its `embeddings` extra to use a local model"
+            )
+        self._name = name
+
+    async def open(self) -> None:
+        try:
+            self._model = await asyncio.to_thread(_load, self._name)
+        except Exception as error:  # the hub, the disk and the runtime each have their own
+            advice = "a server's model needs `embeddings.base_url`"
+            raise RunError(f"cannot load the local embeddings model {self._name} ({advice}): {error}") from None
+
+    async def close(self) -> None:
+        pass
+
+    async def embed(self, texts: list[str]) -> list[Vector]:
+        return await asyncio.to_thread(lambda: [vector.tolist() for vector in self._model.embed(texts)])
+
+
+def _load(name: str) -> Any:
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    if name == LOCAL_EMBEDDINGS and all(known["model"] != name for known in TextEmbedding.list_supported_models()):
+        TextEmbedding.add_custom_model(
+            name, pooling=PoolingType.MEAN, normalization=True, sources=ModelSource(hf=name), dim=384
+        )
+    return TextEmbedding(name)
