@@ -2,18 +2,19 @@
 
 from typing import Annotated, Any
 
-from pydantic import GetPydanticSchema
-from pydantic_core import core_schema
+from pydantic import GetPydanticSchema, ValidationError
+from pydantic_core import InitErrorDetails, core_schema
 
 from evalgate.agents.base import Agent
 from evalgate.agents.command import CommandAgent
 from evalgate.agents.http import HttpAgent
+from evalgate.agents.model import ModelAgent
 from evalgate.agents.python import PythonAgent
 from evalgate.agents.recorded import RecordedAgent
 from evalgate.shapes import free_form
 from evalgate.text import nearest, quote
 
-_KINDS: tuple[type[Agent], ...] = (PythonAgent, CommandAgent, HttpAgent, RecordedAgent)
+_KINDS: tuple[type[Agent], ...] = (PythonAgent, CommandAgent, HttpAgent, RecordedAgent, ModelAgent)
 AGENTS = {agent.kind: agent for agent in _KINDS}
 
 
@@ -27,11 +28,18 @@ def _choose(value: Any) -> Agent:
     kinds = [key for key in value if key in AGENTS]
     if len(kinds) > 1:
         raise ValueError(f"expected one kind of agent, got `{kinds[0]}` and `{kinds[1]}`; remove one")
-    # A misspelt kind is left to the kind that was meant, which reports it on its own line.
-    kinds = kinds or [kind for key in value if (kind := nearest(str(key), AGENTS))]
     if not kinds:
-        raise ValueError(f"expected one of the keys {', '.join(AGENTS)}; got: {', '.join(map(str, value)) or 'none'}")
+        raise _no_kind([str(key) for key in value])
     return AGENTS[kinds[0]].model_validate(value)
+
+
+def _no_kind(keys: list[str]) -> ValueError:
+    for key in keys:
+        if meant := nearest(key, AGENTS, 0.7):
+            error = ValueError(f"unknown kind of agent `{key}`; did you mean `{meant}`?")
+            on_its_line = InitErrorDetails(type="value_error", loc=(key,), input=key, ctx={"error": error})
+            return ValidationError.from_exception_data("Agent", [on_its_line])
+    return ValueError(f"expected one of the keys {', '.join(AGENTS)}; got: {', '.join(keys) or 'none'}")
 
 
 def _json_schema(_: Any, generate: Any) -> dict[str, Any]:

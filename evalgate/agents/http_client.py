@@ -48,7 +48,7 @@ class _Caller:
         self._origin = _origin_of(self._url, self._name)
         self.server = Server(agent.launch) if agent.launch else None
         self.client = httpx2.AsyncClient(
-            # No connection is kept: a server may close an idle one just as a call is sent, and a POST cannot be retried.
+            # A server may close an idle connection just as a call is sent on it, and a POST cannot be retried.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             trust_env=self._origin.host not in _LOOPBACK,
             timeout=None,
@@ -80,10 +80,11 @@ class _Caller:
         contents = [asdict(read_attachment(Path(path))) for path in request.attachments]
         fields = {**request.fields, "attachment_data": contents}
         body = fields if self._agent.body is None else fill(self._agent.body, fields)
+        headers = {name: fill_text(text, fields) for name, text in self._headers.items()}
         return httpx2.Request(
             "POST",
             fill_text(self._url, fields, partial(percent_encode, safe="", errors="replace")),
-            headers=[(name, fill_text(text, fields).encode(errors="replace")) for name, text in self._headers.items()],
+            headers={name.encode(): text.encode(errors="replace") for name, text in headers.items()},
             content=json.dumps(body),
         )
 
@@ -102,7 +103,7 @@ class _Caller:
         selector = self._agent.output
         if media_type.startswith("text/event-stream"):
             value = _events(text)
-        elif selector or "json" in media_type:
+        elif selector or "json" in media_type or (not media_type and text.startswith(("{", "["))):
             value = parse_json(text)
         else:
             return self._agent.read(text, request)

@@ -54,6 +54,4 @@ class Server:
         while await probe() in (None, 502, 503):
             await self.check_alive(_POLL_SECONDS)
             if time.monotonic() > deadline:
-                raise RunError(
-                    f"{self._name} did not answer within {START_SECONDS} s (is it on the URL's port?){self.log.ending()}"
-                )
+                raise RunError(f"{self._name} did not answer at the URL within {START_SECONDS} s{self.log.ending()}")

@@ -1,18 +1,18 @@
 """A child process and all that it starts, on Linux, macOS and Windows."""
 
 import asyncio
+import codecs
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
 from evalgate.errors import CallError
 from evalgate.workers.environment import child_environment
-from evalgate.workers.log import utf8_decoder
 
 _DRAIN_SECONDS = 0.5
 
@@ -22,7 +22,8 @@ class Process(asyncio.SubprocessProtocol):
 
     def __init__(self, on_log: Callable[[str], None], on_stdout: Callable[[bytes], None] | None = None) -> None:
         self._on_log, self._on_stdout = on_log, on_stdout
-        self._decoder = utf8_decoder()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._groups: set[int] = set()  # its own, and those that its descendants have moved to
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[int] = self._loop.create_future()  # its exit code, once its output has been read
 
@@ -52,28 +53,45 @@ class Process(asyncio.SubprocessProtocol):
         self._stdin.close()
 
     def terminate(self) -> None:
-        self._signal(force=False)
+        """Ask it to exit, where the system has a way to ask."""
+        if self._is_running() and sys.platform != "win32":
+            self._find_groups()
+            _signal_groups([self._pid], signal.SIGTERM)
 
     def kill(self) -> None:
-        self._signal(force=True)
+        if not self._is_running():
+            return
+        if sys.platform == "win32":
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._pid)], capture_output=True, check=False)
+        else:
+            self._find_groups()
+            _signal_groups(self._groups, signal.SIGKILL)
 
     async def end(self, patience: float = 0) -> None:
-        """Give it this long to exit by itself, then kill it."""
+        """Close its stdin, give it this long to exit by itself, then kill it."""
         try:
-            if patience:
+            if patience and self._is_running():
+                self._find_groups()
+                self.close_stdin()
                 await asyncio.wait([self.ended], timeout=patience)
         finally:
             self.kill()
         await asyncio.shield(self.ended)
 
-    def _signal(self, *, force: bool) -> None:
-        if self._transport.get_returncode() is None:
-            _signal_group(self._transport.get_pid(), force=force)
+    def _is_running(self) -> bool:
+        return self._transport.get_returncode() is None
+
+    def _find_groups(self) -> None:
+        """Browsers and MCP servers leave the group, and can be traced only while their parents live."""
+        if sys.platform == "linux":
+            self._groups.update(_groups_below(self._pid))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        self._lifeline.attach(self._transport.get_pid())
+        self._pid = self._transport.get_pid()
+        self._groups.add(self._pid)
+        self._lifeline.attach(self._pid)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1 and self._on_stdout:
@@ -82,7 +100,8 @@ class Process(asyncio.SubprocessProtocol):
             self._on_log(self._decoder.decode(data))
 
     def process_exited(self) -> None:
-        _signal_group(self._transport.get_pid(), force=True)
+        if sys.platform != "win32":
+            _signal_groups(self._groups, signal.SIGKILL)
         if self._stdin.get_write_buffer_size():
             self._stdin.abort()
         # An orphan that left the group could hold the pipes open for ever.
@@ -100,32 +119,41 @@ def describe_exit(code: int) -> str:
     return f"was ended by signal {-code} ({signal.strsignal(-code)})"
 
 
-def _signal_group(pid: int, *, force: bool) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
-            os.killpg(pid, signal.SIGKILL if force else signal.SIGTERM)
+if sys.platform != "win32":
+
+    def _signal_groups(groups: Iterable[int], number: int) -> None:
+        for group in groups:
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
+                os.killpg(group, number)
+
+    def _groups_below(pid: int) -> Iterator[int]:
+        with suppress(OSError):  # it has just exited
+            yield os.getpgid(pid)
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with suppress(OSError):
+                    for child in (thread / "children").read_text().split():
+                        yield from _groups_below(int(child))
 
 
 class _Lifeline:
     """A pipe on whose closing Linux kills a process group, so that not even SIGKILL to evalgate leaves it running."""
 
     def __init__(self) -> None:
-        self._ends = os.pipe() if sys.platform == "linux" else ()
+        self._ends = list(os.pipe()) if sys.platform == "linux" else []
         self.inherited = self._ends[:1]
 
     def attach(self, group: int) -> None:
         if sys.platform == "linux":
             import fcntl
 
-            for end in self.inherited:
-                with suppress(ProcessLookupError):
-                    fcntl.fcntl(end, fcntl.F_SETOWN, -group)
-                fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
-                fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+            watched, held = self._ends
+            with suppress(ProcessLookupError):
+                fcntl.fcntl(watched, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(watched, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(watched, fcntl.F_SETFL, os.O_ASYNC)
+            os.close(watched)
+            self._ends = [held]
 
     def close(self) -> None:
-        for end in self._ends:
-            os.close(end)
-        self._ends = self.inherited = ()
+        while self._ends:
+            os.close(self._ends.pop())

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Self
 from uuid import uuid4
 
@@ -11,7 +11,8 @@ from evalgate.reply import Json
 from evalgate.workers.log import Log
 from evalgate.workers.worker import Answer, Worker
 
-_HURRIED_TEARDOWN_SECONDS = 0.5
+_TEARDOWN_SECONDS_AFTER_A_HANG = 10
+_TEARDOWN_SECONDS_WHEN_INTERRUPTED = 0.5
 
 
 class WorkerLost(Exception):
@@ -53,18 +54,26 @@ class Session:
     async def fixture(self, target: str, fields: Mapping[str, Json], timeout: float) -> AsyncIterator[None]:
         """Run a generator up to its `yield`, and the rest of it on the way out."""
         await self._run({"op": "set_up", "target": target, "fields": dict(fields)}, f"the fixture `{target}`", timeout)
-        teardown = {"op": "tear_down", "target": target}, f"the teardown of `{target}`"
         try:
             yield
         except BaseException as error:
-            interrupted = not isinstance(error, Exception)
-            with suppress(WorkerLost):
-                try:
-                    await self._run(*teardown, _HURRIED_TEARDOWN_SECONDS if interrupted else timeout)
-                except CallError as second_error:
-                    self.write_log(f"{second_error}\n")
+            await self._tear_down_after(error, target, timeout)
             raise
-        await self._run(*teardown, timeout)
+        await self._tear_down(target, timeout)
+
+    async def _tear_down(self, target: str, timeout: float) -> None:
+        await self._run({"op": "tear_down", "target": target}, f"the teardown of `{target}`", timeout)
+
+    async def _tear_down_after(self, error: BaseException, target: str, timeout: float) -> None:
+        """Its own failure is only logged, as it must not hide the first."""
+        if not isinstance(error, Exception):
+            timeout = _TEARDOWN_SECONDS_WHEN_INTERRUPTED
+        elif self._worker and self._worker.retired:
+            timeout = min(timeout, _TEARDOWN_SECONDS_AFTER_A_HANG)
+        try:
+            await self._tear_down(target, timeout)
+        except (CallError, WorkerLost) as second_error:
+            self.write_log(f"{second_error}\n")
 
     async def _run(self, job: dict[str, Json], name: str, timeout: float) -> Json:
         async with self._one_at_a_time:
@@ -77,11 +86,12 @@ class Session:
         if "error" in answer:
             raise CallError(f"{name} {answer['error']}")
         alone = self._isolated or (began_alone and worker.calls_begun == calls_before + 1)
-        if not _is_to_blame(answer, worker, alone=alone):
-            raise WorkerLost
+        worker.retired = True
         if "died" in answer:
-            raise CallError(f"{name} crashed: Python {answer['died']}")
-        raise CallError(timed_out(name, timeout) + answer["stuck"])
+            message, to_blame = f"{name} crashed: Python {answer['died']}", alone
+        else:
+            message, to_blame = timed_out(name, timeout) + answer["stuck"], _hung_by_itself(answer, worker) or alone
+        raise CallError(message) if to_blame else WorkerLost(message)
 
     async def _join_worker(self) -> Worker:
         self._worker = worker = await self._find_worker(self._isolated)
@@ -94,11 +104,7 @@ def timed_out(name: str, timeout: float) -> str:
     return f"{name} timed out after {timeout:g} s; mend the hang or raise `timeout`"
 
 
-def _is_to_blame(answer: Answer, worker: Worker, *, alone: bool) -> bool:
-    """Whether a call that died or hung can only have itself to blame."""
-    worker.retired = True
-    if alone or "died" in answer or answer["starved"]:
-        return alone
-    # One that hangs elsewhere than the worker's first may be waiting for a lock which that one holds.
+def _hung_by_itself(answer: Answer, worker: Worker) -> bool:
+    """Not if it was starved, nor if it is stuck elsewhere than the worker's first hang, which may hold its lock."""
     worker.first_hang = worker.first_hang or answer["stuck"]
-    return bool(answer["stuck"] == worker.first_hang)
+    return not answer["starved"] and answer["stuck"] == worker.first_hang

@@ -93,7 +93,6 @@ class Worker:
         """Let it run its exit handlers, briefly."""
         for task in self._imports.values():
             task.cancel()
-        self._process.close_stdin()
         await self._process.end(_EXIT_SECONDS)
 
     async def _ask(self, job: dict[str, Json], timeout: float) -> Answer:

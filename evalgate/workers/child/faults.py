@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from types import FrameType
 from typing import Any
 
@@ -31,10 +32,10 @@ def explain(error: BaseException, subject: str = "") -> str:
 def stack_of_thread(thread: threading.Thread) -> str:
     frames = []
     frame = sys._current_frames().get(thread.ident or 0)
-    while frame and not frame.f_globals.get("__name__", "").startswith("_evalgate"):
+    while frame:
         frames.append(frame)
         frame = frame.f_back
-    return _format(reversed(frames))
+    return _format(dropwhile(lambda frame: not _is_plumbing(frame), reversed(frames)))
 
 
 def stack_of_coroutine(coroutine: Any) -> str:
@@ -55,4 +56,4 @@ def _format(frames: Iterable[FrameType]) -> str:
 
 
 def _is_plumbing(frame: FrameType) -> bool:
-    return bool(frame.f_globals.get("__name__", "").startswith(_PLUMBING))
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in _PLUMBING

@@ -63,6 +63,7 @@ def _shut_down() -> None:
 
 
 def _die() -> None:
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        os.system(f"taskkill /T /F /PID {os.getpid()}")
+    else:
         os.killpg(0, signal.SIGKILL)
-    os._exit(0)

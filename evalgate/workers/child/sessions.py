@@ -46,9 +46,13 @@ class Session:
         self.context.run(CURRENT_SESSION.set, name)
         self.job: Job | None = None  # the one that is running
         self.task: SessionTask | None = None
-        self.awaiting: Any = None
-        self.fixtures: list[tuple[Any, Any]] = []  # each generator, and what it yielded
-        self.pulses: dict[Pulse, float] = {}  # those that the job depends on, and what they had lost before it
+        self._awaiting: Any = None
+        self._fixtures: list[tuple[Any, Any]] = []  # each generator, and what it yielded
+        self._pulses: dict[Pulse, float] = {}  # those that the job depends on, and what they had lost before it
+        self._began = 0.0
+
+    def begin(self, job: Job, pulse: Pulse) -> None:
+        self.job, self._began, self._pulses = job, time.monotonic(), {pulse: pulse.lost_seconds()}
 
     def call(self, function: Function, job: Job, converter: Converter) -> Any:
         value = self._start(function, job)
@@ -61,14 +65,14 @@ class Session:
         generator = getattr(value, "gen", value)  # sees through `@contextmanager`
         if not isinstance(generator, (Iterator, AsyncIterator)) or (yielded := self._advance(generator)) is _END:
             raise Refusal("did not yield; write it as a generator: set up, `yield`, then clean up")
-        self.fixtures.append((generator, yielded))
+        self._fixtures.append((generator, yielded))
 
     def tear_down(self) -> None:
-        if self._advance(self.fixtures.pop()[0]) is not _END:
+        if self._advance(self._fixtures.pop()[0]) is not _END:
             raise Refusal("yielded again; a fixture yields once")
 
     def _start(self, function: Function, job: Job) -> Any:
-        on_request = {"fixture": self.fixtures[-1][1]} if self.fixtures else {}
+        on_request = {"fixture": self._fixtures[-1][1]} if self._fixtures else {}
         return self._finish(function.call(job.get("args", []), job["fields"], on_request))
 
     def _advance(self, generator: Any) -> Any:
@@ -84,25 +88,26 @@ class Session:
             from . import tasks
 
             self.task = self.task or tasks.SessionTask()
-            self.pulses.setdefault(tasks.pulse, tasks.pulse.lost_seconds())
-            self.awaiting = value
-            value = self.task.wait_for(value)
-            self.awaiting = None
+            self._pulses.setdefault(tasks.pulse, tasks.pulse.lost_seconds())
+            self._awaiting = value
+            try:
+                value = self.task.wait_for(value)
+            finally:
+                self._awaiting = None
         return value
 
     def abandon(self) -> dict[str, Any]:
-        """Give up on the running job, and say where it is. Later jobs, such as teardown, get another thread."""
-        lost = max(pulse.lost_seconds() - before for pulse, before in list(self.pulses.items()))
-        starved = lost > _STARVED_SHARE * (time.monotonic() - self.began)
-        stack = stack_of_coroutine(self.awaiting) if self.awaiting else stack_of_thread(self.lane.thread)
+        """Give up on the running job, so that a teardown can follow, and say where it is."""
+        lost = max(pulse.lost_seconds() - before for pulse, before in list(self._pulses.items()))
+        starved = lost > _STARVED_SHARE * (time.monotonic() - self._began)
         self.job = None
-        if self.task and self.awaiting:
+        if self.task and (awaiting := self._awaiting) is not None:
+            stack = stack_of_coroutine(awaiting)
             self.task.interrupt()
-        self.lane, self.context, self.awaiting = Lane(), self.context.copy(), None
+        else:
+            stack = stack_of_thread(self.lane.thread)
+            self.lane, self.context = Lane(), self.context.copy()
         return {"stuck": stack, "starved": starved}
-
-    def begin(self, job: Job, pulse: Pulse) -> None:
-        self.job, self.began, self.pulses = job, time.monotonic(), {pulse: pulse.lost_seconds()}
 
 
 class Sessions:

@@ -14,6 +14,7 @@ from typing import Any
 from .pulse import INTERVAL, Pulse
 
 _loop = asyncio.new_event_loop()
+_closed: list[SessionTask] = []  # ended at the next beat, which saves waking the loop for each
 pulse = Pulse()
 
 
@@ -21,28 +22,30 @@ class SessionTask:
     """Awaits things for a session's thread, all in one task: a fixture's task group has to end where it began."""
 
     def __init__(self) -> None:
-        _loop.call_soon_threadsafe(self._start)
+        self._task: asyncio.Task[None] | None = None
+        self._outcome: SimpleQueue[Any] = SimpleQueue()
 
     def wait_for(self, awaitable: Awaitable[Any]) -> Any:
-        outcome: SimpleQueue[Any] = SimpleQueue()
-        _loop.call_soon_threadsafe(self._put, (awaitable, contextvars.copy_context(), outcome))
-        value, error, context = outcome.get()
+        self._outcome = SimpleQueue()
+        _loop.call_soon_threadsafe(self._put, (awaitable, contextvars.copy_context(), self._outcome))
+        value, error, context = self._outcome.get()
         _adopt(context)
-        if error:
+        if error is not None:
             raise error
         return value
 
     def interrupt(self) -> None:
-        _loop.call_soon_threadsafe(lambda: self._task.cancel())
+        """Cancel what is awaited, and free the thread that waits for it, even if the loop is blocked."""
+        _loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
+        self._outcome.put((None, asyncio.CancelledError(), contextvars.Context()))
 
     def close(self) -> None:
-        _loop.call_soon_threadsafe(self._put, None)
-
-    def _start(self) -> None:
-        self._jobs: asyncio.Queue[Any] = asyncio.Queue()
-        self._task = _loop.create_task(self._serve())
+        _closed.append(self)
 
     def _put(self, job: Any) -> None:
+        if not self._task:
+            self._jobs: asyncio.Queue[Any] = asyncio.Queue()
+            self._task = _loop.create_task(self._serve())
         self._jobs.put_nowait(job)
 
     async def _serve(self) -> None:
@@ -67,6 +70,8 @@ def _adopt(context: contextvars.Context) -> None:
 
 def _beat() -> None:
     pulse.beat()
+    while _closed:
+        _closed.pop()._put(None)
     _loop.call_later(INTERVAL, _beat)
 
 

@@ -1,0 +1,251 @@
+import json
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from evalgate.errors import CallError, RunError, UsageError
+from support.project import NOWHERE
+from support.workers import all_end, on_a_loop, pids_in, started
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.seen.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
+        status, headers, chunks = self.server.response
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        with suppress(ConnectionError):
+            for chunk in chunks:
+                self.wfile.write(chunk)
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url, self.seen = f"http://127.0.0.1:{self.server_port}/chat", []
+        self.answer("ok", "text/plain")
+
+    def answer(self, body, media_type="application/json", status=200, **headers):
+        chunks = [body.encode()] if isinstance(body, str) else body
+        self.response = status, {**({"content-type": media_type} if media_type else {}), **headers}, chunks
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@on_a_loop
+async def test_the_request_is_posted_with_its_attachments(project, server):
+    files = [str(project.write("note.txt", "Malmö")), str(project.write("box.PNG", b"\x89PNG"))]
+    async with started(project, {"http": server.url}) as ask:
+        assert (await ask("hi", attachments=files)).output == "ok"
+    [seen] = server.seen
+    assert seen.headers["content-type"] == "application/json"
+    assert (seen.body["prompt"], seen.body["purpose"], seen.body["attachments"]) == ("hi", "eval", files)
+    assert seen.body["attachment_data"] == [
+        {"name": "note.txt", "media_type": "text/plain", "data": "Malmö"},
+        {"name": "box.PNG", "media_type": "image/png", "data": "iVBORw=="},
+    ]
+
+
+@on_a_loop
+async def test_templates_are_filled_once_and_as_data(project, server):
+    project.env |= {"SHOP_URL": server.url, "SHOP_TOKEN": "fake-0123456789\n"}
+    body = {
+        "q": ["Q: {prompt}", {"prompt": None}],
+        "user": "{inputs.user}",
+        "note": "{inputs.user.ids.0} in trial {trial} of {literal}",
+        "fixed": [{"seed": None}, 1, False],
+    }
+    headers = {"Authorization": "Bearer ${SHOP_TOKEN}", "X-Session": "{session_id}"}
+    prompt = '"}, {case} ${SHOP_TOKEN} \\1'
+    async with started(project, {"http": "${SHOP_URL}/{case}", "headers": headers, "body": body}) as ask:
+        await ask(prompt, inputs={"user": {"ids": [7]}}, case="a/b?c")
+        with pytest.raises(CallError, match=r"needs `user`, which this case lacks; did you mean `users`"):
+            await ask(inputs={"users": 1})
+        with pytest.raises(CallError, match="failed"):
+            await ask(inputs={"user": {"ids": [7]}}, session_id="s\r\nX-Admin: 1")
+    [seen] = server.seen
+    assert seen.path == "/chat/a%2Fb%3Fc"
+    assert (seen.headers["authorization"], seen.headers["x-session"]) == ("Bearer fake-0123456789", "s1")
+    assert seen.body == {
+        "q": [f"Q: {prompt}", prompt],
+        "user": {"ids": [7]},
+        "note": "7 in trial 1 of {literal}",
+        "fixed": body["fixed"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(None, "SHOP_URL, which is not set"), (" ", "is empty"), ("a\nb", "line break"), ("secret:80", "to be a URL")],
+)
+@on_a_loop
+async def test_a_bad_variable_is_bad_usage(project, value, message):
+    project.env |= {"SHOP_URL": value} if value else {}
+    with pytest.raises(UsageError, match=message) as raised:
+        async with started(project, {"http": "${SHOP_URL}"}):
+            pytest.fail("it started")
+    assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("body", "media_type", "output", "expected"),
+    [
+        ('{"output": "hi"}', "application/json", None, "hi"),
+        ('{"output": "hi"}', None, None, "hi"),
+        ('{"output": "hi"}', "text/plain", None, '{"output": "hi"}'),
+        ('"hi"', "application/json", None, "hi"),
+        ([b"Malm\xf6"], "text/plain; charset=latin-1", None, "Malmö"),
+        ('{"choices": [{"text": "hi"}]}', "text/plain", "choices[0].text", "hi"),
+        ('{"a": "hi", "calls": []}', "application/json", "{output: a, tool_calls: calls}", "hi"),
+        ('{"a": {"intent": "refund"}}', "application/json", "a", '{"intent": "refund"}'),
+        ('{"a": 0}', "application/json", "a", "0"),
+        ('{"d": "h"}\n{"d": "i"}\n', "application/x-ndjson", "join('', [].d)", "hi"),
+        (
+            ': ping\n\ndata: {"d": "h"}\r\n\r\ndata:{"d": "i"}\n\ndata: [DONE]\n\n',
+            "text/event-stream",
+            "join('', [].d)",
+            "hi",
+        ),
+    ],
+)
+@on_a_loop
+async def test_the_answer_is_found(project, server, body, media_type, output, expected):
+    server.answer(body, media_type)
+    async with started(project, {"http": server.url, "output": output}) as ask:
+        assert (await ask()).output == expected
+
+
+def trickle():
+    while True:
+        time.sleep(0.02)
+        yield b"x"
+
+
+@pytest.mark.parametrize(
+    ("answer", "output", "message"),
+    [
+        ({"body": "no capacity", "status": 503}, None, "answered 503 Service Unavailable: no capacity"),
+        ({"body": "", "status": 307, "location": "/other"}, None, "to /other; redirects are not followed"),
+        ({"body": '{"answer": "hi"}'}, None, "select it with `output`"),
+        ({"body": '{"error": "hm"}'}, "answer", 'selects nothing in the response: {"error": "hm"}'),
+        ({"body": '{"a": 1}'}, "join('', a)", "does not fit the response"),
+        ({"body": "<html>"}, "answer", "expected JSON"),
+        ({"body": "", "status": 204}, None, "blank"),
+        ({"body": '"cut', "content-length": "99"}, None, "failed"),
+        ({"body": iter(lambda: b"x" * 2**20, None)}, None, "more than the limit of 16 MiB"),
+    ],
+)
+@on_a_loop
+async def test_a_bad_response_is_the_calls_error(project, server, answer, output, message):
+    server.answer(**answer)
+    async with started(project, {"http": server.url, "output": output}) as ask:
+        with pytest.raises(CallError, match=message):
+            await ask()
+    assert len(server.seen) == 1
+
+
+@on_a_loop
+async def test_the_timeout_is_for_the_whole_call(project, server):
+    server.answer(trickle())
+    async with started(project, {"http": server.url}) as ask:
+        with pytest.raises(CallError, match=r"timed out after 0\.2 s"):
+            await ask(timeout=0.2)
+
+
+@on_a_loop
+async def test_trials_share_no_cookie_and_loopback_uses_no_proxy(project, server, monkeypatch):
+    monkeypatch.setenv("http_proxy", NOWHERE)
+    monkeypatch.setenv("no_proxy", "")
+    server.answer("ok", "text/plain", **{"set-cookie": "thread=1"})
+    async with started(project, {"http": server.url}) as ask:
+        await ask()
+        await ask()
+    assert [seen.headers["cookie"] for seen in server.seen] == [None, None]
+
+
+@on_a_loop
+async def test_a_server_that_is_down_is_an_error(project):
+    async with started(project, {"http": NOWHERE}) as ask:
+        with pytest.raises(CallError, match=f"the call to {NOWHERE} failed"):
+            await ask()
+
+
+OWN_SERVER = """
+    import http.server, json, os, signal, subprocess, sys, time
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            prompt = json.loads(self.rfile.read(int(self.headers["content-length"])))["prompt"]
+            if prompt == "die": sys.stderr.write("out of memory\\n"); os._exit(9)
+            if prompt == "fail": sys.stderr.write("KeyError\\n"); time.sleep(0.05)
+            self.send_response(500 if prompt == "fail" else 200); self.end_headers()
+            self.wfile.write(os.environ["EVALGATE_PURPOSE"].encode())
+    print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=open("pids", "w"), flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: (open("flushed", "w"), os._exit(0)))
+    http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+def launching(project, source=OWN_SERVER):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    project.write("app.py", source)
+    return {"http": f"http://127.0.0.1:{port}/chat", "start": [sys.executable, "app.py", str(port)]}
+
+
+@on_a_loop
+async def test_start_launches_the_server_and_ends_it(project):
+    async with started(project, launching(project)) as ask:
+        assert (await ask()).output == "eval"
+        with pytest.raises(CallError, match="500"):
+            await ask("fail")
+        assert "KeyError" in ask.log
+    await all_end(await pids_in(project.path / "pids"))
+    assert (project.path / "flushed").exists()
+
+
+@on_a_loop
+async def test_a_server_that_dies_stops_the_run(project):
+    async with started(project, launching(project)) as ask:
+        with pytest.raises(RunError, match=r"exited with code 9; it printed:(.|\n)*out of memory"):
+            await ask("die")
+
+
+@pytest.mark.parametrize(
+    ("source", "seconds", "message"),
+    [
+        ("raise SystemExit('no database')", 30, "exited with code 1; it printed:\nno database"),
+        ("pass", 30, "has to stay in the foreground"),
+        ("import time; time.sleep(600)", 0.2, "did not answer at the URL"),
+    ],
+)
+@on_a_loop
+async def test_a_server_that_never_answers_stops_the_run(project, monkeypatch, source, seconds, message):
+    monkeypatch.setattr("evalgate.agents.server.START_SECONDS", seconds)
+    with pytest.raises(RunError, match=message):
+        async with started(project, launching(project, source)):
+            pytest.fail("it started")
+
+
+@on_a_loop
+async def test_an_old_server_on_the_port_is_never_checked_in_its_place(project, server):
+    with pytest.raises(RunError, match="something already answers"):
+        async with started(project, {**launching(project), "http": server.url}):
+            pytest.fail("it started")
