@@ -1,0 +1,125 @@
+name: evalgate on the host
+description: A merge gate for AI agents. Runs a suite of cases in the job itself, with its languages, tools and services.
+
+inputs:
+  config:
+    description: The config file, relative to the workspace. By default, evalgate.yaml or evalgate.yml.
+  tags:
+    description: Run only the cases that have one of these tags, separated by commas.
+  shard:
+    description: Run one part of the suite, as I/N. A later job with `merge` gives the verdict.
+  merge:
+    description: >-
+      Run nothing, and give one verdict from shards. `true` fetches the shards of this workflow run;
+      a folder or a glob names shards that are already downloaded.
+  install:
+    description: >-
+      A shell command that installs the project's dependencies. It runs in the config's folder, inside a new
+      virtual environment, which the agent then uses. By default nothing is installed, and the agent
+      runs in the job's environment.
+  anthropic-api-key:
+    description: The key for the judge, also given to the agent as ANTHROPIC_API_KEY.
+  github-token:
+    description: Reads the baseline and writes the comment. The agent never gets it.
+    default: ${{ github.token }}
+  comment:
+    description: Keep one comment on the pull request up to date.
+    default: "true"
+  report-only:
+    description: Report a failing verdict without failing the step. Errors still fail it.
+    default: "false"
+  accept:
+    description: Let regressions and weakenings through, as the label `evalgate:accept` does.
+    default: "false"
+  base-branches:
+    description: Branches, besides the default one, whose runs become baselines. Names or globs, separated by commas.
+  retention-days:
+    description: How long the artifact is kept. By default, as the repository's settings say.
+
+outputs:
+  verdict:
+    description: pass, fail, error, or partial for a shard. It is error until the run and its upload have finished.
+    value: >-
+      ${{ (steps.gate.outputs.artifact-name == '' || steps.upload.outcome == 'success' || steps.retry.outcome == 'success')
+      && steps.gate.outputs.verdict || 'error' }}
+  run-dir:
+    description: The run folder, relative to the workspace.
+    value: ${{ steps.gate.outputs.run-dir }}
+  junit:
+    description: The JUnit report, relative to the workspace.
+    value: ${{ steps.gate.outputs.junit }}
+  metrics:
+    description: Each metric's score and threshold, as JSON.
+    value: ${{ steps.gate.outputs.metrics }}
+  artifact-url:
+    description: The link to the uploaded run folder.
+    value: ${{ steps.upload.outputs.artifact-url || steps.retry.outputs.artifact-url || steps.gate.outputs.artifact-url }}
+
+runs:
+  using: composite
+  steps:
+    # For evalgate alone. The job's PATH, and so its Python, stay as they are.
+    - id: python
+      uses: actions/setup-python@v7
+      with:
+        python-version: "3.12"
+        update-environment: "false"
+
+    - name: Install evalgate
+      id: install
+      shell: bash
+      working-directory: ${{ github.action_path }}/..
+      env:
+        BASE_PYTHON: ${{ steps.python.outputs.python-path }}
+        VENV: ${{ runner.temp }}/evalgate-venv
+        VENV_PYTHON: ${{ runner.temp }}/evalgate-venv/${{ runner.os == 'Windows' && 'Scripts/python.exe' || 'bin/python' }}
+      run: |
+        "$BASE_PYTHON" -I -m venv --without-pip "$VENV"
+        "$BASE_PYTHON" -I -m pip --python "$VENV_PYTHON" install --quiet --disable-pip-version-check --constraint requirements.txt uv
+        "$VENV_PYTHON" -I -m uv pip install --quiet --python "$VENV_PYTHON" --requirement requirements.txt .
+        printf '%s\n' "python=$VENV_PYTHON" "nonce=$RANDOM$RANDOM" >> "$GITHUB_OUTPUT"
+
+    - name: Run the gate
+      id: gate
+      shell: bash
+      env:
+        GATE_PYTHON: ${{ steps.install.outputs.python }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_TAGS: ${{ inputs.tags }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_MERGE: ${{ inputs.merge }}
+        INPUT_INSTALL: ${{ inputs.install }}
+        INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_REPORT_ONLY: ${{ inputs.report-only }}
+        INPUT_ACCEPT: ${{ inputs.accept }}
+        INPUT_BASE_BRANCHES: ${{ inputs.base-branches }}
+        INPUT_RETENTION_DAYS: ${{ inputs.retention-days }}
+      # With exec, a cancel signal reaches evalgate and not only the shell.
+      run: exec "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/../entrypoint.py"
+
+    # Only JavaScript and container actions can reach the artifact service. There is no name if there is nothing to send.
+    - name: Upload the run folder
+      id: upload
+      if: always() && steps.gate.outputs.artifact-name != ''
+      continue-on-error: true
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ steps.gate.outputs.artifact-name }}
+        path: ${{ steps.gate.outputs.run-dir }}
+        retention-days: ${{ inputs.retention-days }}
+        include-hidden-files: "true"
+        if-no-files-found: error
+
+    # Another job of the matrix may have taken the name in the meantime.
+    - name: Upload it under another name
+      id: retry
+      if: always() && steps.upload.outcome == 'failure'
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ steps.gate.outputs.artifact-name }}.${{ steps.install.outputs.nonce }}
+        path: ${{ steps.gate.outputs.run-dir }}
+        retention-days: ${{ inputs.retention-days }}
+        include-hidden-files: "true"
+        if-no-files-found: error
