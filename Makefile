@@ -1,0 +1,52 @@
+# Every target sets up .venv by itself. It needs Python 3.11 or newer: `make PYTHON=python3.13 ...` picks one.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALL := .venv/bin/uv pip install --quiet --python .venv --constraint requirements.txt
+
+export EVALGATE_RIGS ?= $(HOME)/.cache/evalgate-rigs
+export PATH := $(BIN):$(EVALGATE_RIGS)/bin:$(PATH)
+
+.PHONY: demo test lint rigs local-judge requirements
+
+# Run the gate on the example agent.
+demo: .venv/.installed
+	cd examples/support && ../../.venv/bin/evalgate run
+
+test: .venv/.installed-dev
+	.venv/bin/pytest -n auto
+
+lint: .venv/.installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# The tests that need more than Python. tests/rigs/setup.sh installs their tools.
+rigs: .venv/.installed-rigs
+	.venv/bin/pytest -n auto --dist loadfile --durations 10 tests/rigs --ignore tests/rigs/local_judge
+
+# The judge against a real model on this machine.
+local-judge: .venv/.installed-dev
+	.venv/bin/pytest tests/rigs/local_judge
+
+# Pin what the actions install, after a change to pyproject.toml. ARGS=--upgrade moves every pin.
+requirements: .venv/bin/uv
+	echo uv | .venv/bin/uv pip compile pyproject.toml - --output-file requirements.txt $(ARGS) \
+		--quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make requirements"
+
+.venv/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
+
+.venv/.installed: pyproject.toml requirements.txt | .venv/bin/uv
+	$(INSTALL) --editable '.[serve]'
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(INSTALL) --group dev
+	@touch $@
+
+.venv/.installed-rigs: .venv/.installed-dev
+	$(INSTALL) --group rigs
+	@touch $@
