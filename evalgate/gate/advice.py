@@ -7,6 +7,7 @@ from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 from evalgate.gate.history import ENOUGH
+from evalgate.gate.metrics import by_metric
 from evalgate.record import CaseHistory, Notice, Run, Threshold, reaches
 
 OFTEN = 0.05  # the share of runs blocked by chance that is worth a notice
@@ -33,7 +34,7 @@ def advise(run: Run) -> list[Notice]:
         history = case.history if run.policy.base else case.baseline
         if case.quarantine or not history or not history.outcomes:
             continue
-        for metric in {check.metric for check in case.checks if not check.soft}:
+        for metric in by_metric(case.checks):
             samples[metric].append(_Sample(history.scores.get(metric, [1.0]), history, case.trials))
             if history.broken or case.change == "regressed":
                 unsettled.add(metric)
@@ -55,10 +56,10 @@ def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None) ->
         chance = fmean(not reaches(score, threshold.value) for score in scores)
         if chance == 1:  # it is out of reach, which is no matter of chance
             return None
-        subject = f"The threshold of {threshold.value:g} for {metric}"
+        subject = f"The threshold of {threshold.value:g} for `{metric}`"
     else:
         chance = 1 - prod((1 - _miss_rate(sample)) ** sample.trials for sample in noisy)
-        subject = f"With no threshold, any miss in {metric}"
+        subject = f"With no threshold, any miss in `{metric}`"
     if chance < OFTEN:
         return None
     # A short history understates the spread, and hides misses of up to 3 in `depth` (the rule of three).

@@ -105,7 +105,7 @@ class Evidence:
 
     def _history(self, past: CaseHistory | None, trials: str) -> CaseHistory:
         outcomes, old = (past.outcomes, past.scores) if past else ("", {})
-        new, scores = getattr(self.case, "scores", {}), {}
+        new, scores = self.case.scores, {}
         for metric in old | new:
             row = old.get(metric, [1.0] * len(outcomes)) + new.get(metric, [1.0] * len(trials))[: len(trials)]
             if min(row := row[-KEPT:]) < 1:

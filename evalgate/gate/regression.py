@@ -13,6 +13,9 @@ BLOCKING_ODDS = 10
 # Once a change is known to be on the base branch, weaker signs are enough to retire the history from before it.
 RESTARTING_ODDS = 2
 
+HOW_TO_ACCEPT = "pass --accept (on GitHub: the label evalgate:accept)"
+_HOW_TO_ACCEPT_LATE = "pass --accept once (on GitHub: merge a pull request with the label evalgate:accept)"
+
 
 def wants_rerun(past: CaseHistory | None, outcomes: str, reruns: str, *, base: bool) -> bool:
     """Whether a case needs one more trial, after its planned `outcomes` and the `reruns` so far."""
@@ -58,8 +61,7 @@ def assess(run: Run) -> tuple[list[Reason], list[Notice]]:
     reasons = _regressions(finding, compared, where) + (_unmended(cases) if run.policy.base else [])
     notices = _doubts(compared) + (_unchecked(run, cases) if run.policy.base else _too_short(cases, where))
     if run.policy.regression == "block" and not run.policy.accept:
-        label = "a pull request with the label" if run.policy.base else "the label"
-        remedy = f"Fix the agent or, if this is intended, pass --accept (on GitHub: {label} evalgate:accept)."
+        remedy = f"Fix the agent or, if this is intended, {_HOW_TO_ACCEPT_LATE if run.policy.base else HOW_TO_ACCEPT}."
         return [replace(reason, message=f"{reason.message} {remedy}") for reason in reasons], notices
     excuse = "Accepted" if run.policy.accept else "Not blocking (`regression: warn`)"
     return [], [_warning(f"{excuse}: {reason.message}", reason) for reason in reasons] + notices

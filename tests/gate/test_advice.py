@@ -52,7 +52,7 @@ def test_a_score_equal_to_the_threshold_does_not_count_as_blocked():
 
 def test_the_lack_of_a_threshold_is_weighed_too():
     [notice] = advice(TWO_COINS)
-    assert notice.message.startswith("With no threshold, any miss in containment would block about 75% of runs")
+    assert notice.message.startswith("With no threshold, any miss in `containment` would block about 75% of runs")
 
 
 def test_more_trials_steady_a_score_but_give_more_chances_to_miss():
