@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evalgate.errors import CallError
 from evalgate.reply import Message, Reply, ToolCall, Usage
 from evalgate.text import quote
-from evalgate.transcripts.events import Aside, Called, Event, Failed, Returned, Spent
+from evalgate.transcripts.events import Abridged, Aside, Called, Event, Failed, Returned, Spent
 
 
 def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
@@ -27,6 +27,8 @@ def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
                 calls.open(event, len(reply.messages), parallel=isinstance(previous, Called))
             case Returned():
                 calls.answer(event, len(reply.messages))
+            case Abridged():
+                reply.tool_calls = None
             case Failed(cause):
                 raise CallError(f"the agent's run did not finish: {cause}")
         previous = event

@@ -44,4 +44,8 @@ class Failed:
     cause: str
 
 
-Event: TypeAlias = Message | Aside | Called | Returned | Spent | Failed
+class Abridged:
+    """Only the end of the run was reported, so its calls are unknown."""
+
+
+Event: TypeAlias = Message | Aside | Called | Returned | Spent | Failed | Abridged

@@ -7,16 +7,23 @@ from evalgate.reply import Json, Reply
 from evalgate.text import as_text
 from evalgate.transcripts import reply_object
 from evalgate.transcripts.assembly import assemble
+from evalgate.transcripts.events import Event, Spent
 from evalgate.transcripts.formats import format_of, read_events
 from evalgate.transcripts.turns import find_turn, without_injected
 from evalgate.transcripts.values import Item, describe, sound
 
 
 def read_data(
-    value: Json, prompt: str | None, earlier: Sequence[str], following: str | None, *, structured: bool
+    value: Json,
+    prompt: str | None = None,
+    earlier: Sequence[str] = (),
+    following: str | None = None,
+    *,
+    structured: bool = False,
 ) -> Reply:
-    def read_thread(items: list[Json]) -> Reply:
-        events = read_events(items)
+    """As `read_reply`, but the reply may be blank."""
+
+    def read_thread(events: list[Event]) -> Reply:
         if prompt is None:
             return assemble(events)
         turn = find_turn(events, prompt, earlier, following)
@@ -24,14 +31,14 @@ def read_data(
 
     value = sound(value)
     if isinstance(value, list):
-        return read_thread(value)
+        return read_thread(read_events(value))
     if isinstance(value, dict):
         if _holds_messages(value, structured=structured):
             # The other keys of a recording that goes on describe its end, not this turn.
             beside = value if following is None else {key: value.get(key) for key in ("context", "model")}
-            return reply_object.fill(read_thread(value["messages"]), beside)
-        if format_of(value) and value.get("role") in (None, "assistant"):
-            return read_thread([value])
+            return reply_object.fill(read_thread(read_events(value["messages"])), beside)
+        if events := _lone_response(value):
+            return read_thread(events)
         if reply_object.fits(value, structured=structured):
             return reply_object.fill(Reply(""), value)
         if structured:
@@ -39,6 +46,12 @@ def read_data(
     raise CallError(
         f"expected text, a list of messages, or a mapping with `output` or `messages`, got {describe(value)}"
     )
+
+
+def _lone_response(value: Item) -> list[Event]:
+    """Outside a list, only a model's response or a whole run counts: structured output can look like any other item."""
+    events = read_events([value]) if format_of(value) else []
+    return events if any(isinstance(event, Spent) for event in events) else []
 
 
 def _holds_messages(value: Item, *, structured: bool) -> bool:

@@ -45,6 +45,7 @@ def _agreed(in_messages: list[ToolCall], listed: list[ToolCall]) -> list[ToolCal
 
 def _call(call: Item) -> ToolCall:
     name, args, error = required(call, "name", str), parsed(call.get("args")), call.get("error")
-    if error in (None, False, ""):
-        return ToolCall(name, args, call.get("result"))
-    return ToolCall(name, args, call.get("result") if error is True else error, "error")
+    if error and error is not True:
+        return ToolCall(name, args, error, "error")
+    failed = error is True or call.get("is_error") is True or call.get("status") in ("error", "failed")
+    return ToolCall(name, args, call.get("result"), "error" if failed else "ok")

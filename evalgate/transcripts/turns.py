@@ -40,24 +40,24 @@ class _Thread:
         return [at for at in found if self._users[at] == words] or found
 
     def opening(self, prompt: str, earlier: Sequence[str], *, last: bool) -> int:
-        past = _START
+        past = [_START]
         for old in earlier:
-            past = min(self.holding(old, past), default=past)
-        if not (found := self.holding(prompt, past)):
-            return self._unmatched(prompt, earlier, past)
+            past += self.holding(old, past[-1])[:1]
+        if not (found := self.holding(prompt, past[-1])):
+            return self._unmatched(prompt, earlier, past[1:])
         # An agent that never forgets holds the same message from earlier trials too.
         own = max(at for at in found if self._users[at] == self._users[found[0]]) if last else found[0]
         is_reminder = own == min(self._users) and any(isinstance(event, Called) for event in self._events[:own])
         return _START if is_reminder else own
 
-    def _unmatched(self, prompt: str, earlier: Sequence[str], past: int) -> int:
+    def _unmatched(self, prompt: str, earlier: Sequence[str], past: list[int]) -> int:
         """No later message holds the prompt: the agent reworded it, or returned only part of the thread."""
         openings = [at for at in self._users if at == 0] + _after_speech(self._events)
-        if past == _START:
+        if not past:
             return openings[len(earlier)] if 0 < len(earlier) < len(openings) else _START
-        if _words(prompt) in self._users[past]:
-            return past
-        own = next((at for at in openings if at > past), past)
+        if len(past) == 1 and _words(prompt) in self._users[past[0]]:
+            return past[0]  # the thread holds this turn alone, and it repeats an earlier one
+        own = next((at for at in openings if at > past[-1]), past[-1])
         if self._users[own] in map(_words, earlier):
             raise CallError("the reply holds only earlier turns of the conversation, and no answer to this prompt")
         return own

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalgate.reply import Json, Message, Usage
 from evalgate.text import as_text
 from evalgate.transcripts.content import read_content
-from evalgate.transcripts.events import Event, Failed, Spent
+from evalgate.transcripts.events import Abridged, Event, Failed, Spent
 from evalgate.transcripts.formats.anthropic import read_block
 from evalgate.transcripts.spend import read_cost, read_usage
 from evalgate.transcripts.values import Item, first, optional, tag
@@ -30,8 +30,8 @@ def fits(item: Item) -> bool:
         return isinstance(item.get("message"), dict) or "parent_tool_use_id" in item
     if kind == "result":
         return "subtype" in item or "is_error" in item
-    is_notice = kind == "system" or kind.endswith(("_event", "Event", "Message")) or (kind and "uuid" in item)
-    return bool(is_notice) and "content" not in item and not _MARKS.isdisjoint(item)
+    is_notice = kind.endswith("_event") or not _MARKS.isdisjoint(item)  # progress, limits and whatever comes next
+    return bool(kind) and is_notice and "content" not in item
 
 
 def read(items: list[Item]) -> Iterator[Event]:
@@ -54,6 +54,8 @@ def read(items: list[Item]) -> Iterator[Event]:
                     yield event
     if not finished:
         yield Failed("Claude Code's output ends without a `result` line")
+    if "assistant" not in map(_type, items):
+        yield Abridged()
 
 
 def _type(item: Item) -> str:

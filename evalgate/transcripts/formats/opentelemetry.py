@@ -40,6 +40,8 @@ def read(items: list[Item]) -> Iterator[Event]:
     wrappers = {span.parent for span in spans if span.is_model}
     traced = {tag(span.about, "tool.call.id") or tag(span.about, "tool.name") for span in spans if span.is_tool}
     in_tools: set[str] = set()
+    if not any(span.is_model for span in spans):
+        yield Spent()
     for span in spans:
         overheard = span.parent in in_tools  # what a tool says to a model of its own is not the conversation
         if span.id and (span.is_tool or overheard):

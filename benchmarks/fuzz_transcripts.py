@@ -1,0 +1,118 @@
+"""Fuzzes the reply readers: any JSON value must give a sound `Reply` or a `CallError`.
+
+    uv run --with atheris python benchmarks/fuzz_transcripts.py -max_total_time=600
+
+Random bytes would never get past the first key, so the fuzzer's bytes choose edits to real transcripts instead.
+"""
+
+import ast
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["evalgate"]):
+    import evalgate.transcripts.reading
+    from evalgate.errors import CallError
+    from evalgate.transcripts import read_reply
+
+FIXTURES = Path(__file__).parents[1] / "tests/fixtures/transcripts"
+PROMPTS = [None, "Add 2 and 3, then divide by 0", "Hello", "divide", "never said", " "]
+REPLY_OBJECT = {
+    "output": "Hi",
+    "tool_calls": [{"name": "add", "args": "{}", "result": 5, "error": None}],
+    "context": ["text"],
+    "usage": {"input_tokens": 1, "output_tokens": 1},
+    "cost_usd": 0.1,
+}
+RESPONSE = {
+    "object": "response",
+    "status": "completed",
+    "output": [{"type": "mcp_call", "id": "m", "name": "add"}, {"phase": "commentary", "content": "Hi"}],
+}
+SEEDS = [*(path.read_text() for path in sorted(FIXTURES.glob("*.json"))), *map(json.dumps, [REPLY_OBJECT, RESPONSE])]
+ODD_VALUES = [None, True, False, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", " ", "\ud800", "1e999", "NaN"]
+ODD_VALUES += [[], {}, [[]], [{}], [None], "[" * 5000, "[" * 150 + "]" * 150, "9" * 5000, "data:text/plain;base64,/w=="]
+
+
+def places(value):
+    """Every container in a value, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+def vocabulary():
+    """The words that the readers look for."""
+    sources = (path.read_text() for path in Path(evalgate.transcripts.__file__).parent.rglob("*.py"))
+    constants = (node.value for source in sources for node in ast.walk(ast.parse(source)) if type(node) is ast.Constant)
+    texts = [text for text in constants if isinstance(text, str) and " " not in text]
+    return sorted({word for text in texts for word in (text, *text.split("."))})
+
+
+WORDS = vocabulary()
+PIECES = sorted({json.dumps(holder[key]) for seed in SEEDS for holder, key in places(json.loads(seed))})
+
+
+def new_value(data):
+    match data.ConsumeIntInRange(0, 3):
+        case 0:
+            return json.loads(json.dumps(data.PickValueInList(ODD_VALUES)))
+        case 1:
+            return data.PickValueInList(WORDS)
+        case 2:
+            return json.loads(data.PickValueInList(PIECES))
+    return data.ConsumeUnicode(20)
+
+
+def edit(root, data):
+    holder, key = data.PickValueInList(list(places(root)))
+    match data.ConsumeIntInRange(0, 3), holder:
+        case 0, _ if holder is not root:
+            del holder[key]
+        case 1, dict():
+            holder[data.PickValueInList(WORDS)] = new_value(data)
+        case 1, list():
+            holder.insert(key, new_value(data))
+        case 2, _:
+            holder[key] = [holder[key]] if data.ConsumeBool() else {data.PickValueInList(WORDS): holder[key]}
+        case _:
+            holder[key] = new_value(data)
+
+
+def check(reply):
+    json.dumps(asdict(reply), allow_nan=False)
+    calls = reply.tool_calls or []
+    texts = [reply.output, reply.model or "", *(reply.context or []), *(message.text for message in reply.messages)]
+    assert all(type(text) is str for text in [*texts, *(call.name for call in calls)])
+    assert reply.output.strip() or calls
+    assert all(call.after <= len(reply.messages) for call in calls)
+    assert reply.usage is None or all(type(count) is int and count >= 0 for count in asdict(reply.usage).values())
+    assert reply.cost_usd is None or reply.cost_usd >= 0
+
+
+def fuzz(raw):
+    data = atheris.FuzzedDataProvider(raw)
+    root = [json.loads(data.PickValueInList(SEEDS))]
+    options = {
+        "prompt": data.PickValueInList(PROMPTS),
+        "earlier": [data.PickValueInList(PROMPTS[1:]) for _ in range(data.ConsumeIntInRange(0, 2))],
+        "following": data.PickValueInList(PROMPTS),
+        "tool_error": "^Error" if data.ConsumeBool() else None,
+        "structured": data.ConsumeBool(),
+    }
+    for _ in range(data.ConsumeIntInRange(0, 8)):
+        edit(root, data)
+    try:
+        reply = read_reply(root[0], **options)
+    except CallError:
+        return
+    check(reply)
+
+
+if __name__ == "__main__":
+    atheris.Setup([*sys.argv, "-max_len=200", "-len_control=0", "-timeout=10"], fuzz)
+    atheris.Fuzz()

@@ -1,0 +1,170 @@
+"""Text, the reply object, structured output, and values that are none of them."""
+
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalgate.errors import CallError
+from evalgate.reply import Reply, ToolCall, Usage
+from evalgate.transcripts import read_reply
+
+DONE = {"role": "assistant", "content": "Done."}
+
+
+def test_text_reports_nothing_else():
+    assert read_reply('{"output": "x"}', prompt="hi") == Reply('{"output": "x"}')
+
+
+def test_text_loads_no_format():
+    code = "import sys, evalgate.transcripts as t; t.read_reply('hi'); print(*sys.modules)"
+
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+
+    assert [name for name in loaded if name.startswith(("evalgate.transcripts.", "regex"))] == []
+
+
+@pytest.mark.parametrize(
+    "value", [None, "", " \n", [], {"output": None}, {"output": "", "tool_calls": []}, {"messages": []}]
+)
+def test_silence_is_an_error(value):
+    with pytest.raises(CallError, match="blank"):
+        read_reply(value, structured=True)
+
+
+def test_the_whole_reply_object():
+    calls = [
+        {"name": "a", "args": '{"n": 1}', "result": "r", "error": None},
+        {"name": "b"},
+        {"name": "c", "args": {}, "error": "boom"},
+        {"name": "d", "result": "boom", "error": True},
+        {"name": "e", "result": {"status": "failed"}},
+        {"name": "f", "result": "boom", "status": "error"},
+    ]
+    usage = {"input_tokens": 0, "output_tokens": 2.0}
+    value = {"output": [1], "tool_calls": calls, "context": "c", "usage": usage, "cost_usd": 0, "model": "m"}
+
+    assert read_reply(value, tool_error='"failed"') == Reply(
+        "[1]",
+        [],
+        [
+            ToolCall("a", {"n": 1}, "r"),
+            ToolCall("b", None),
+            ToolCall("c", {}, "boom", "error"),
+            ToolCall("d", None, "boom", "error"),
+            ToolCall("e", None, {"status": "failed"}, "error"),
+            ToolCall("f", None, "boom", "error"),
+        ],
+        ["c"],
+        Usage(0, 2),
+        0.0,
+        "m",
+    )
+
+
+def test_what_is_not_reported_is_unknown():
+    assert read_reply({"output": "x", "usage": {"input_tokens": 5}, "case": "a", "reward": 1}) == Reply("x")
+    assert read_reply({"output": "x", "tool_calls": [], "context": []}) == Reply("x", tool_calls=[], context=[])
+    assert read_reply({"output": "x", "messages": []}).tool_calls is None
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("tool_calls", "add"),
+        ("tool_calls", ["add"]),
+        ("tool_calls", [{"args": {}}]),
+        ("model", 4),
+        ("usage", 12),
+        *(("usage", {"input_tokens": bad, "output_tokens": 1}) for bad in (-1, 1.5, "1", True, float("nan"), 10**400)),
+        *(("cost_usd", bad) for bad in (-0.1, "0.1", False, float("inf"), float("nan"))),
+    ],
+)
+def test_a_wrong_field_is_named(key, value):
+    with pytest.raises(CallError, match=f"for `({key}|name|input_tokens)` in the reply"):
+        read_reply({"output": "x", key: value})
+
+
+def test_fields_beside_messages():
+    usage = {"input_tokens": 1, "output_tokens": 2}
+    row = {"case": "a", "messages": [DONE], "output": "Shown", "usage": usage, "cost_usd": 1, "context": [{"a": 1}]}
+
+    reply = read_reply(row)
+
+    assert (reply.output, reply.usage, reply.cost_usd, reply.context) == ("Shown", Usage(1, 2), 1, ['{"a": 1}'])
+    assert [message.text for message in reply.messages] == ["Done.", "Shown"]
+
+
+def test_calls_beside_messages_are_never_lost():
+    listed = [{"name": "refund"}]
+
+    assert read_reply({"messages": [DONE], "tool_calls": listed}).tool_calls == [ToolCall("refund")]
+    with pytest.raises(CallError, match="one place"):
+        read_reply({"messages": [{**DONE, "tool_calls": [{"function": {"name": "find"}}]}], "tool_calls": listed})
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {},
+        {"model": "Civic", "context": "cars"},
+        {"output": "yes", "confidence": 0.9},
+        {"answer": "yes", "tool_calls": []},
+        {"messages": ["one", "two"]},
+        {"role": "user", "content": "an extracted record"},
+        {"role": "assistant", "name": "Ada"},
+        {"type": "tool", "name": "hammer"},
+        {"type": "phone_call", "id": 7},
+        {"type": "reasoning", "summary": "a puzzle", "id": 7},
+        {"type": "system", "content": "The disk is full."},
+        {"choices": ["a", "b"], "steps": [{"content": []}]},
+    ],
+)
+def test_any_other_mapping_from_python_is_structured_output(value):
+    assert read_reply(value, structured=True) == Reply(json.dumps(value))
+    if "output" not in value:
+        with pytest.raises(CallError):
+            read_reply(value)
+
+
+def test_a_reply_object_from_python_may_have_more_keys_once_it_reports_something():
+    assert read_reply({"output": "x", "tool_calls": [], "trace": 1}, structured=True) == Reply("x", tool_calls=[])
+
+
+def test_nesting_has_a_limit():
+    def nested(depth):
+        return "[" * depth + "]" * depth
+
+    assert read_reply({"output": json.loads(nested(99))}).output == nested(99)
+    for deep in (json.loads(nested(100)), nested(101), nested(100_000)):
+        with pytest.raises(CallError, match="limit of 100 levels"):
+            read_reply({"tool_calls": [{"name": "a", "args": deep}]})
+
+
+def test_numbers_that_json_cannot_hold_become_text():
+    reply = read_reply({"output": [float("nan")], "tool_calls": [{"name": "a", "args": "[1e999, -Infinity]"}]})
+
+    assert (reply.output, reply.tool_calls[0].args) == ('["NaN"]', ["Infinity", "-Infinity"])
+
+
+WORDS = st.sampled_from(
+    ["role", "assistant", "user", "tool", "content", "type", "text", "tool_calls", "name", "output", "messages", "ai"]
+)
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+@given(ANY_JSON, st.booleans())
+def test_any_value_is_a_reply_or_a_call_error(value, structured):
+    for candidate in (value, {"output": value}, [{**DONE, "content": value}], [{**DONE, "tool_calls": [value]}]):
+        with suppress(CallError):
+            reply = read_reply(candidate, prompt="text", structured=structured)
+            assert json.dumps(asdict(reply), allow_nan=False)
