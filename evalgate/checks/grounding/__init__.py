@@ -20,4 +20,6 @@ class Grounded(DirectCheck):
         from evalgate.checks.grounding.evidence import Evidence
         from evalgate.checks.grounding.scoring import score
 
-        return score(subject.text(self.modifiers.scope), Evidence.of(subject), self.at_least)
+        output = subject.text(self.modifiers.scope)
+        all_said = Subject([*subject.earlier, *subject.turns]).text("conversation")
+        return score(output, Evidence.of(subject), said_before=all_said.removesuffix(output))

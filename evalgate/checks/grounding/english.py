@@ -7,8 +7,11 @@ def _words(text: str) -> list[str]:
 
 MONTHS = _words("january february march april may june july august september october november december")
 WEEKDAYS = _words("monday tuesday wednesday thursday friday saturday sunday")
+HOURS = {"noon": "12pm", "midnight": "12am"}
 STREETS = _words("Street St Avenue Ave Road Rd Boulevard Blvd Lane Ln Drive Terrace")
 CURRENCIES = _words("usd eur gbp chf cad aud jpy inr dollars dollar euros euro")
+
+MONEY_KEYS = "price|cost|amount|total|fee|charge|fare|tax|shipping|balance|paid|refund|rate|discount|credit"
 
 UNITS = _words("""
     zero one two three four five six seven eight nine ten
@@ -16,6 +19,13 @@ UNITS = _words("""
 """)
 TENS = _words("twenty thirty forty fifty sixty seventy eighty ninety")
 POWERS_OF_TEN = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9, "b": 9}
+
+_SPAN = rf"(?:\d{{1,3}}|an?|{'|'.join(UNITS)}) (?:days?|weeks?)"
+DAY_SHIFT = (
+    rf"\b(?:tomorrow|yesterday|(?:next|following|previous) (?:day|week)|the day (?:after|before)"
+    rf"|{_SPAN} (?:later|after|from|earlier|before|ago)|(?:in|by) {_SPAN}(?: earlier)?)\b"
+)
+BACKWARDS = frozenset(_words("yesterday previous before earlier ago"))
 
 GRAMMAR = _words("""
     the and but nor for yet because since although though while whereas unless until than then therefore however
@@ -25,23 +35,31 @@ GRAMMAR = _words("""
     you your yours she her his him its our ours they them their this that these those there here one
     who whom whose which what when where why how whether
     are was were been being has have had having does did done will would shall should can cannot could may might must
-    not yes now currently
+    not yes now currently way thing take takes get gets come comes
 """)
 
 # The words of being polite, and of talking about the conversation itself.
 COURTESY = _words("""
     hello hey dear welcome goodbye bye morning afternoon evening thanks thank please sorry apologise apologize
-    apologies unfortunately afraid glad happy pleasure certainly sure okay course absolutely understand
-    help assist assistance question anything else further need tell find found see look check show
-    note information details following follows according summary able unable successfully
+    unfortunately afraid glad happy pleasure appreciate understand patience inconvenience frustration
+    certainly sure okay yeah well actually course absolutely good great news problem worries moment
+    help assist assistance assistant question anything else further need able unable successfully
+    tell say confirm report find found see look check show note information details follows according summary
+""")
+
+# What has become of something. A paraphrase that brings in one of these has changed the story.
+OUTCOMES = _words("""
+    shipped delivered delayed lost returned refunded cancelled canceled approved denied declined rejected
+    failed expired suspended deleted
 """)
 
 # Records are terse, so a faithful answer often has one of these in place of another.
 SYNONYMS = [
     _words(group)
     for group in (
-        "eta arrive arrival deliver delivery expected estimated due",
-        "ship shipment sent send dispatch transit carrier",
+        "eta arrive arrival expected estimated due",
+        "deliver arrive arrival",
+        "ship shipment sent send dispatch transit",
         "price cost amount total fee charge fare pay paid payment",
         "order purchase bought buy parcel package",
         "book reserve reservation scheduled appointment",
@@ -52,16 +70,26 @@ SYNONYMS = [
     )
 ]
 
-# What opens a question, and what opens a request, an offer or a courtesy.
+# What opens a question.
 ASKING = (
     "who|what|which|when|where|why|how|is|are|was|were|am|do|does|did|have|has|can|could|may|shall|should|will|would"
 )
+# What opens a request, an offer, a courtesy or an admission of ignorance, unless it goes on to tell something.
 OFFERING = (
-    r"let (?:me|us) know|feel free|hesitate to|if you(?:'d| would| need| have| want| wish| prefer| like)"
+    r"(?:let (?:me|us) know|feel free|hesitate to|if you(?:'d| would| need| have| want| wish| prefer| like)"
     r"|(?:please|kindly) (?:provide|confirm|share|send|tell|give|specify|choose|select|reply|review|contact|reach)"
-    r"|(?:i|we)(?: can| could|'ll| will| need|'d| would)|(?:happy|glad|here) to|let me"
-    r"|(?:thanks?|thank you|sorry|apologi[sz]e|apologies) (?:for|about|to hear)"
-    r"|have an? (?:great|good|nice|lovely|wonderful|safe|pleasant)|safe travels|enjoy your|hope (?:this|that helps|you)"
+    r"|(?:i|we)(?: can| could|'ll| will| need|(?:'d| would) (?:need|like|recommend|suggest))|let me"
+    r"|(?:be |i'm |i am |we're |^)(?:happy|glad|here) to"
+    r"|(?:thanks?|thank you|sorry|apologi[sz]e|apologies) (?:for|about|to hear)|i (?:understand|know) how"
+    r"|have an? (?:great|good|nice|lovely|wonderful|safe|pleasant)|safe travels|enjoy your|hope (?:this|you)"
+    r"|i (?:don't|do not|couldn't|can't|cannot) (?:know|have|find|see|tell|say|answer|help)|i'm not (?:sure|able))\b"
+    r"(?! (?:also |now )?(?:confirm|see|say|tell|report|share|inform|assure|let you)\b)"
 )
 # A statement can follow these with no comma before it.
 JOINING = "but|because|since|although|that|and (?=your|the|it)"
+# "I" and "my", unless the agent is reporting its work or being polite.
+ABOUT_ITSELF = (
+    r"(?:i(?:'m|'ve|'d| am| have)?+(?: just| also| now| already| successfully| so| very| really| truly| can)?+|my) "
+    r"(?!(?:\w+ed|\w+ing|found|sent|made|got|put|set|see|tell|confirm|understand|appreciate|recommend|suggest"
+    r"|apolog\w+|sorry|afraid|glad|happy|check|your|unable|might|may|pleasure|records)\b)\w+"
+)
