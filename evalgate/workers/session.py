@@ -16,9 +16,10 @@ _TEARDOWN_SECONDS_WHEN_INTERRUPTED = 0.5
 
 
 class WorkerLost(Exception):
-    """A call failed with its worker, and a neighbour may be to blame. The whole trial is to be redone, uncounted."""
+    """A call hung or died, and a neighbour may be to blame.
 
-    isolate = True  # in `session(isolated=True)`, which never raises this: so nothing is redone twice
+    The whole trial is to be redone, uncounted, in an isolated session. That never raises this, so once is enough.
+    """
 
 
 class Session:

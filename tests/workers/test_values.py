@@ -66,8 +66,16 @@ def test_a_stream_of_text_is_joined_and_any_other_is_a_list():
     assert Converter(2**20).stream(iter([TextBlock("a")])) == [{"text": "a"}]
 
 
+def test_langchain_chunks_add_up_to_one_message():
+    class AIMessageChunk(TextBlock):
+        def __add__(self, others):
+            return TextBlock(self.text + "".join(other.text for other in others))
+
+    assert Converter(2**20).stream(map(AIMessageChunk, "hello")) == {"text": "hello"}
+
+
 def test_what_has_no_json_form_is_refused():
-    with pytest.raises(Refusal, match=r"`builtins.object`, which has no JSON form"):
+    with pytest.raises(Refusal, match=r"`builtins.object` under `output`, which has no JSON form"):
         Converter(2**20).convert({"output": object()})
 
 

@@ -26,12 +26,22 @@ class Converter:
             raise Refusal(f"returned more than the limit of {self._max_bytes >> 20} MiB for one reply")
 
     def stream(self, chunks: Iterator[Any]) -> Any:
-        return _joined([self.convert(chunk) for chunk in chunks])
+        return self._join([self._counted(chunk) for chunk in chunks])
 
     async def async_stream(self, chunks: AsyncIterator[Any]) -> Any:
-        return _joined([self.convert(chunk) async for chunk in chunks])
+        return self._join([self._counted(chunk) async for chunk in chunks])
 
-    def convert(self, value: Any, depth: int = 0) -> Any:
+    def _counted(self, chunk: Any) -> Any:
+        plain = self.convert(chunk)
+        return chunk if _is_message_chunk(chunk) else plain
+
+    def _join(self, chunks: list[Any]) -> Any:
+        if all(isinstance(chunk, str) for chunk in chunks):
+            return "".join(chunks)
+        self._size = 0
+        return self.convert(chunks[0] + chunks[1:] if all(map(_is_message_chunk, chunks)) else chunks)
+
+    def convert(self, value: Any, depth: int = 0, key: Any = None) -> Any:
         self._size += 1 + (len(value) if isinstance(value, (str, bytes)) else 0)
         self.check_size(self._size)
         if depth > MAX_DEPTH:
@@ -41,19 +51,20 @@ class Converter:
         if isinstance(value, float):
             return value if math.isfinite(value) else None
         if isinstance(value, Mapping):
-            return {self._key(key): self.convert(item, depth + 1) for key, item in value.items()}
+            return {self._key(key): self.convert(item, depth + 1, key) for key, item in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
-            return [self.convert(item, depth + 1) for item in value]
-        plainer = _framework_result(value) or _plainer(value)
-        return self.convert(plainer, depth if isinstance(plainer, dict) else depth + 1)
+            return [self.convert(item, depth + 1, key) for item in value]
+        plainer = _framework_result(value) or _plainer(value, key)
+        return self.convert(plainer, depth if isinstance(plainer, dict) else depth + 1, key)
 
     def _key(self, key: Any) -> Any:
         plain = self.convert(key)
         return str(plain) if isinstance(plain, (list, dict)) else plain
 
 
-def _joined(chunks: list[Any]) -> Any:
-    return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks
+def _is_message_chunk(chunk: Any) -> bool:
+    """LangChain's, which add up to one message."""
+    return type(chunk).__name__ == "AIMessageChunk"
 
 
 def _framework_result(value: Any) -> dict[str, Any] | None:
@@ -66,7 +77,7 @@ def _framework_result(value: Any) -> dict[str, Any] | None:
     return None
 
 
-def _plainer(value: Any) -> Any:
+def _plainer(value: Any, key: Any) -> Any:
     """The same thing, one step nearer to JSON."""
     kind = type(value)
     if isinstance(value, Enum):
@@ -89,7 +100,8 @@ def _plainer(value: Any) -> Any:
         return value.tolist()
     if kind.__module__ in _SPELLED_OUT or isinstance(value, (os.PathLike, BaseException)):
         return str(value)
+    where = "" if key is None else f" under `{key}`"
     raise Refusal(
-        f"returned a `{kind.__module__}.{kind.__qualname__}`, which has no JSON form; "
+        f"returned a `{kind.__module__}.{kind.__qualname__}`{where}, which has no JSON form; "
         "return text, messages, a mapping, a dataclass or a pydantic model"
     )
