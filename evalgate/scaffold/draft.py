@@ -1,0 +1,76 @@
+"""An incident as the YAML of a case. What the agent did appears in comments only."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from textwrap import indent
+
+import yaml
+
+from evalgate.reply import Attachment, Json, Message, Reply, ToolCall
+from evalgate.scaffold.incident import Incident
+from evalgate.text import printable, quote
+
+_EXCERPT = 200
+_MAX_SUGGESTED_CALLS = 10
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Lines stay lines where a block can hold them exactly; all else but simple words is quoted."""
+        fits_a_block = "\n" in text and printable(text).strip() == text
+        style = "|" if fits_a_block else None if re.fullmatch(r"[\w./-]+", text) else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def to_yaml(data: Json) -> str:
+    return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=sys.maxsize)
+
+
+def slug(text: str) -> str:
+    """The first few words, fit for the name of a case or a file."""
+    return "_".join(re.findall(r"[^\W_]+", text.lower().replace("'", ""))[:6])[:50] or "incident"
+
+
+def draft_case(name: str, incident: Incident, checks: Sequence[str], attach: Callable[[Attachment], str]) -> str:
+    """Each of `checks` is the YAML of a mapping under `expect`. `attach` gives the path that a file will have."""
+
+    def run(prompt: Message) -> Json:
+        paths = [attach(attachment) for attachment in prompt.attachments]
+        return {"run": {"prompt": prompt.text, **({"attachments": paths} if paths else {})}}
+
+    runs = [run(prompt) for prompt in incident.prompts]
+    case = to_yaml([{"name": name, **(runs[0] if len(runs) == 1 else {"turns": runs})}])
+    expected = "".join(f"    - {indent(check, ' ' * 6).strip()}\n" for check in checks)
+    return f"{case}  expect:\n{expected}" + "".join(f"    # {printable(line)}\n" for line in _comments(incident))
+
+
+def _comments(incident: Incident) -> Iterator[str]:
+    yield f"The agent said: {quote(incident.reply.output, _EXCERPT)}"
+    if incident.unanswered:
+        yield f"The user then said, with no answer: {quote(incident.unanswered, _EXCERPT)}"
+    if suggestions := list(_suggestions(incident.reply)):
+        yield "Suggested by what it did, which may be the mistake. Uncomment only what should hold:"
+        yield from (f"- {suggestion}" for suggestion in suggestions)
+
+
+def _suggestions(reply: Reply) -> Iterator[str]:
+    calls = (reply.tool_calls or [])[-_MAX_SUGGESTED_CALLS:]
+    yield from dict.fromkeys(f"tools_used: [{_entry(call)}]" for call in calls)
+    yield from dict.fromkeys(f"tools_not_used: [{quote(call.name)}]" for call in calls)
+    if reply.tool_calls == []:
+        yield "no_tools: true"
+    if calls or reply.context:
+        yield "grounded: true"
+
+
+def _entry(call: ToolCall) -> str:
+    args = quote(call.args) if call.args and isinstance(call.args, dict) else ""
+    shown_args = f", args: {args}" if 0 < len(args) <= _EXCERPT else ""
+    return f"{{name: {quote(call.name)}{shown_args}{'' if call.status == 'ok' else ', status: any'}}}"

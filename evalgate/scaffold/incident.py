@@ -1,0 +1,61 @@
+"""What happened in production: the user's side of a transcript, and what the agent made of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalgate.agents.bodies import parse_json
+from evalgate.errors import CallError, Location, UsageError
+from evalgate.files import display, read_text
+from evalgate.masking import Masker
+from evalgate.reply import Message, Reply
+from evalgate.text import shorten
+from evalgate.transcripts.reading import read_data
+
+
+@dataclass(frozen=True)
+class Incident:
+    prompts: list[Message]  # one for each turn
+    reply: Reply
+    unanswered: str = ""  # the user's last words, if the transcript ends on them
+
+
+def read_incident(path: Path, prompt: str | None, masker: Masker) -> Incident:
+    """`prompt` stands in for the transcript's user messages. A blank reply is fine: it may be the incident."""
+    try:
+        value = parse_json(read_text(path))
+        reply = masker.data(Reply(value) if isinstance(value, str) else read_data(value))
+    except CallError as error:
+        raise UsageError(shorten(masker.text(str(error)), 400), Location(display(path))) from None
+    if prompt is not None:
+        return Incident([Message("user", masker.text(prompt))], reply)
+    turns = _user_turns(reply)
+    if not turns:
+        raise UsageError("found no user message; give the user's words with --prompt", Location(display(path)))
+    last_activity = max(
+        [at for at, message in enumerate(reply.messages) if message.role == "assistant"]
+        + [call.after for call in reply.tool_calls or ()],
+        default=0,
+    )
+    unanswered = turns.pop(max(turns)).text if len(turns) > 1 and max(turns) >= last_activity else ""
+    return Incident(list(turns.values()), reply, unanswered)
+
+
+def _user_turns(reply: Reply) -> dict[int, Message]:
+    """By position. Messages in a row are one prompt, except those that a framework put between tool calls."""
+    calls_before = {call.after for call in reply.tool_calls or ()}
+    turns: dict[int, list[Message]] = {}
+    parts: list[Message] = []
+    for at, message in enumerate(reply.messages):
+        if message.role == "assistant":
+            parts = []
+        elif not parts:
+            parts = turns[at] = [message]
+        elif at not in calls_before:
+            parts.append(message)
+    return {at: _joined(parts) for at, parts in turns.items()}
+
+
+def _joined(parts: list[Message]) -> Message:
+    text = "\n\n".join(part.text for part in parts if part.text.strip())
+    attachments = tuple(attachment for part in parts for attachment in part.attachments)
+    return Message("user", text or "(see the attachment)", attachments)
