@@ -1,0 +1,4 @@
+evals:
+  name: weather
+  agent: {command: [node, agent.js], format: json}
+  tools: [get_weather]
