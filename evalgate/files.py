@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -53,11 +54,15 @@ def read_text(path: Path, where: Location | None = None) -> str:
 Row = tuple[Location, dict[str, Any]]
 
 
-def parse_rows(text: str, file: str) -> list[Row]:
-    """The rows of a CSV or JSON Lines file, each with its place."""
+def is_table(file: str) -> bool:
+    return file.lower().endswith((".csv", ".tsv"))
+
+
+def parse_rows(text: str, file: str, limit: int | None = None) -> list[Row]:
+    """The rows of a CSV or JSON Lines file, each with its place, up to `limit` of them."""
     problems: list[Problem] = []
-    parse = _csv_rows if file.lower().endswith((".csv", ".tsv")) else _json_rows
-    rows = list(parse(text, file, problems))
+    parse = _csv_rows if is_table(file) else _json_rows
+    rows = list(islice(parse(text, file, problems), limit))
     if problems:
         raise UsageError(problems)
     if not rows:
@@ -97,14 +102,15 @@ def _csv_rows(text: str, file: str, problems: list[Problem]) -> Iterator[Row]:
             expected = f"{count(len(names), 'value')} ({listing(names)})"
             problems.append(Problem(f"expected {expected}, got {len(cells)}; {advice}", where))
         else:
-            yield where, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+            yield where, {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}
 
 
 def _csv_records(text: str, file: str) -> Iterator[tuple[Location, list[str]]]:
     """The rows that are not empty. The separator is the one that the header uses most."""
     csv.field_size_limit(MAX_FILE_BYTES)
     header = text.lstrip()[:4096].partition("\n")[0]
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t|", key=header.count), strict=True)
+    separator = max(",;\t|", key=header.count)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:

@@ -4,19 +4,33 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
 from evalgate.errors import RunError
 from evalgate.files import STATE_DIR, display, replacing
-from evalgate.record import FORMAT, Run, Trial
+from evalgate.record import FORMAT, CaseResult, Run, Trial
 
 RUNS_DIR = STATE_DIR / "runs"
+_RETIRED = "run.previous.json"
+_CASE_FILE_START = b'{\n  "result": {\n    "name": '
+
+
+@dataclass
+class _CaseFile:
+    result: CaseResult
+    trials: list[Trial]
+
+
+@cache
+def _case_files() -> TypeAdapter[_CaseFile]:
+    return TypeAdapter(_CaseFile)
 
 
 @cache
@@ -31,6 +45,10 @@ def _trials() -> TypeAdapter[Trial]:
 
 def dump_run(run: Run) -> bytes:
     return _runs().dump_json(run) + b"\n"
+
+
+def _dump_trial(trial: Trial) -> bytes:
+    return _trials().dump_json(trial, exclude_defaults=True) + b"\n"
 
 
 def parse_run(data: bytes, source: str) -> Run:
@@ -67,6 +85,27 @@ class RunFolder:
             return folder
         return cls(RUNS_DIR / path if not path.exists() and (RUNS_DIR / path).is_dir() else path)
 
+    def retire(self) -> None:
+        """Make sure that nobody takes an earlier run's verdict here for that of the run that is about to start."""
+        if self.run_json.is_file():
+            self.run_json.replace(self.path / _RETIRED)
+            for report in (self.junit_xml, self.summary_md, self.report_html):
+                report.unlink(missing_ok=True)
+
+    def begin(self, run: Run, trials: Iterable[Trial] = ()) -> None:
+        """Replace what an earlier run left with this unfinished run, and any trials that it starts from."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.retire()
+        self.write_run(run)
+        with replacing(self.trials_jsonl) as file:
+            file.writelines(map(_dump_trial, trials))
+        (self.path / _RETIRED).unlink(missing_ok=True)
+        for path in self.cases_dir.glob("*.json"):
+            with path.open("rb") as file:
+                ours = file.read(len(_CASE_FILE_START)) == _CASE_FILE_START  # `--out .` may hold the user's own
+            if ours:
+                path.unlink()
+
     def read_run(self) -> Run:
         try:
             return parse_run(self.run_json.read_bytes(), display(self.run_json))
@@ -83,7 +122,7 @@ class RunFolder:
         with self.trials_jsonl.open("ab") as file:
 
             def record(trial: Trial) -> None:
-                file.write(_trials().dump_json(trial, exclude_defaults=True) + b"\n")
+                file.write(_dump_trial(trial))
                 file.flush()
 
             yield record
@@ -105,9 +144,10 @@ class RunFolder:
                 lines.append(file.readline())
         return sorted(map(self._parse_trial, lines), key=lambda trial: trial.trial)
 
-    def write_case(self, name: str, content: dict[str, Any]) -> None:
+    def write_case(self, case: CaseResult) -> None:
         self.cases_dir.mkdir(exist_ok=True)
-        (self.cases_dir / f"{file_name(name)}.json").write_bytes(TypeAdapter(Any).dump_json(content, indent=2))
+        content = _CaseFile(case, self.trials_of(case.name))
+        (self.cases_dir / f"{file_name(case.name)}.json").write_bytes(_case_files().dump_json(content, indent=2))
 
     @cached_property
     def _offsets(self) -> dict[str, list[int]]:

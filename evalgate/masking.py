@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
+from operator import is_
 from typing import Any, Self, TypeVar, cast
 from urllib.parse import quote
 
@@ -14,7 +15,7 @@ _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(
     r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|(^|[_-])(KEY|PASS|PAT)($|[_-])", re.I
 )
-_LONE_SURROGATE = "[\ud800-\udfff]"
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Masker:
@@ -23,7 +24,6 @@ class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
         self._secrets = sorted(spellings, key=len, reverse=True)
-        self._surrogate = re.compile(_LONE_SURROGATE)
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str], also: Iterable[str] = ()) -> Self:
@@ -36,26 +36,28 @@ class Masker:
         for secret in self._secrets:
             if secret in text:
                 text = text.replace(secret, MASK)
-        return text if text.isascii() else self._surrogate.sub("\ufffd", text)
+        return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
     def data(self, value: T) -> T:
-        """A masked copy of JSON data or of a dataclass, at every depth."""
+        """JSON data or a dataclass, masked at every depth. What needs no masking is returned itself, not copied."""
         return cast(T, self._masked(value))
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
-        if value is None or isinstance(value, bool):
+        if value is None or isinstance(value, bool | float):
             return value
         if isinstance(value, int):
             return MASK if str(value) in self._secrets else value
         if isinstance(value, list | tuple):
-            return type(value)(map(self._masked, value))
+            items = type(value)(map(self._masked, value))
+            return value if all(map(is_, items, value)) else items
         if isinstance(value, dict):
-            return {self._masked(key): self._masked(item) for key, item in value.items()}
-        if is_dataclass(value) and not isinstance(value, type):
-            return replace(value, **{field.name: self._masked(getattr(value, field.name)) for field in fields(value)})
-        return value
+            pairs = list(value.items())
+            return value if (masked := self._masked(pairs)) is pairs else dict(masked)
+        names = getattr(value, "__dataclass_fields__", ())
+        changes = {name: new for name in names if (new := self._masked(old := getattr(value, name))) is not old}
+        return replace(value, **changes) if changes else value
 
 
 def _spellings(secret: str) -> set[str]:

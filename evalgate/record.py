@@ -3,6 +3,7 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, TypeAlias
@@ -18,6 +19,15 @@ Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "fla
 Enforcement: TypeAlias = Literal["block", "warn"]
 
 WORST_FIRST: tuple[Status, ...] = ("error", "unknown", "fail", "pass", "skipped")
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=WORST_FIRST.index, default="skipped")
+
+
+def reaches(value: float, bar: float) -> bool:
+    """Equal passes, float error or not."""
+    return value >= bar - 1e-12
 
 
 @dataclass(slots=True, kw_only=True)
@@ -41,6 +51,13 @@ class CheckResult:
     def missed(self) -> bool:
         """It failed, or `stop` ended the conversation before it."""
         return self.status == "fail" or (self.status == "skipped" and self.score is not None)
+
+    @property
+    def effect(self) -> Status:
+        """What it makes of its case. A soft check fails nothing, but its error is still an error."""
+        if self.soft and self.status not in ("error", "skipped"):
+            return "pass"
+        return "fail" if self.missed and not self.soft else self.status
 
     @property
     def title(self) -> str:
@@ -69,8 +86,6 @@ class Trial:
     trial: int
     status: Status
     planned: bool = True  # False for a rerun that serves only the regression rule
-    digest: str = ""  # of the case as it was written
-    fingerprint: str = ""  # of the case's input alone
     session_id: str = ""
     error: str | None = None
     retried: list[str] = field(default_factory=list)  # the errors of earlier tries
@@ -136,6 +151,7 @@ class CaseResult:
     fingerprint: str = ""
     outcomes: str = ""  # the planned trials that count as history: fresh, and with all their checks
     reruns: str = ""  # the further trials that the regression rule asked for
+    scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, for each of those; left out if all are 1
     baseline: CaseHistory | None = None  # as the baseline had it, if the fingerprint still matches
 
     # The gate fills these in.
@@ -204,6 +220,7 @@ class Policy:
     thresholds: dict[str, Threshold] = field(default_factory=dict)
     regression: Enforcement = "block"
     weakening: Enforcement = "block"
+    max_cost_usd: float | None = None
     base: bool = False
     accept: bool = False
     report_only: bool = False
@@ -232,6 +249,7 @@ class Conditions:
     commit: str | None = None
     branch: str | None = None
     pull_request: int | None = None
+    head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
     agent: str = ""
     agent_model: str | None = None
     judge_model: str | None = None

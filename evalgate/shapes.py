@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
+from evalgate.patterns import compiled
 from evalgate.text import quote, suggest
 
 T = TypeVar("T")
@@ -135,11 +136,9 @@ def _function_name(text: str) -> str:
 
 
 def _regex(pattern: str) -> str:
-    import regex
-
     try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
+        compiled(pattern)
+    except ValueError as error:
         raise ValueError(f"expected a regular expression, got {quote(pattern, 60)}: {error}") from None
     return pattern
 

@@ -14,6 +14,11 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def shorten_middle(text: str, limit: int) -> str:
+    """For tracebacks and logs, whose end matters as much as their start."""
+    return text if len(text) <= limit else f"{text[: limit // 2]}\n…\n{text[3 - limit // 2 :]}"
+
+
 def quote(value: object, limit: int | None = None) -> str:
     """A value on one line as JSON, so that its type and its white space show."""
     if isinstance(value, str):
@@ -36,9 +41,9 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listing(items: Sequence[str], limit: int = 5) -> str:
+def listing(items: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
     """`a, b, c and 4 more`."""
-    shown = ", ".join(items[:limit])
+    shown = separator.join(items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
@@ -54,3 +59,14 @@ def suggest(word: str, candidates: Iterable[str]) -> str:
     if match := nearest(word, known):
         return f"did you mean `{match}`?"
     return f"expected one of: {listing(known, 40)}" if known else "there are none"
+
+
+def score_text(score: float | None, bar: float | None = None) -> str:
+    """Two decimals, or as many as it takes not to contradict the comparison with `bar` (or with 1)."""
+    if score is None:
+        return "-"
+    bars = (1.0,) if bar is None else (1.0, bar)
+    for digits in range(2, 13):
+        if all((round(score, digits) >= each) == (round(score, 12) >= each) for each in bars):
+            break
+    return f"{score:.{digits}f}"

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+EXCERPT = 300  # characters of the agent's text that a message shows
+CHECKS: dict[str, type["Check"]] = {}  # every subclass that has a key
+
 
 def _must_be_true(value: bool) -> bool:
     if not value:
@@ -64,11 +67,14 @@ class Subject:
     def conversation(self) -> list[Message]:
         return [message for turn in self.turns for message in turn.conversation]
 
-    def text(self, scope: str) -> str:
+    def texts(self, scope: str) -> list[str]:
         """The last reply, or with `scope: conversation` every message of the agent's."""
         if scope == "reply":
-            return self.output
-        return "\n\n".join(message.text for message in self.conversation if message.role == "assistant")
+            return [self.output]
+        return [message.text for message in self.conversation if message.role == "assistant"]
+
+    def text(self, scope: str) -> str:
+        return "\n\n".join(self.texts(scope))
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -91,10 +97,17 @@ class Check(Shape, ABC):
     default_at_least: ClassVar[float] = 1.0
     special_modifiers: ClassVar[frozenset[str]] = frozenset()  # which of scope, exact, evidence and choices it obeys
     one_per_item: ClassVar[bool] = False  # a list under its key is several checks, each with its own line
+    itemwise: ClassVar[bool] = False  # its value is a list of demands that don't depend on each other
+    forbids: ClassVar[bool] = False  # it passes when what it names is absent
 
     value: Any
     modifiers: SkipValidation[Modifiers]
     where: SkipValidation[Location]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "key" in vars(cls):
+            CHECKS[cls.key] = cls
 
     @property
     def metric(self) -> str:
@@ -106,12 +119,20 @@ class Check(Shape, ABC):
 
     def tools(self) -> list[str]:
         """The tools that it names."""
-        return [
-            name for name in self.modifiers.evidence or () if name != "tools" and "evidence" in self.special_modifiers
-        ]
+        if "evidence" not in self.special_modifiers:
+            return []
+        return [name for name in self.modifiers.evidence or () if name != "tools"]
 
     def implies(self, other: Self) -> bool:
-        """Whether its value provably asks for at least what the other's does."""
+        """Whether it provably asks for all that the other does, `at_least` and the general modifiers aside."""
+        return self.reads_as_strictly(other) and self.asks_as_much(other)
+
+    def reads_as_strictly(self, other: Self) -> bool:
+        return all(getattr(self.modifiers, name) == getattr(other.modifiers, name) for name in self.special_modifiers)
+
+    def asks_as_much(self, other: Self) -> bool:
+        if self.itemwise and self.at_least == 1:
+            return set(other.value) <= set(self.value)
         return bool(self.value == other.value)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from evalgate.folder import RunFolder
 from evalgate.record import Notice, Run, Selection
 from evalgate.suite.trees import Tree
+from evalgate.suite.variants import Variant
 
 
 @dataclass(kw_only=True)
@@ -32,6 +33,7 @@ class RunOptions:
     no_cache: bool = False
     failed: bool = False
     resume: RunFolder | None = None
+    variant: Variant | None = None  # makes it one of `compare`'s runs
     notices: list[Notice] = field(default_factory=list)  # the caller's own, for the reports
 
 

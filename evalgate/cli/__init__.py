@@ -1,0 +1,79 @@
+"""The `evalgate` command. Each subcommand is a module of this package, imported only when it is used."""
+
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from evalgate import __version__
+from evalgate.cli.options import examples
+from evalgate.text import suggest
+
+_COMMANDS = (
+    "run",
+    "init",
+    "show",
+    "add",
+    "grade",
+    "merge",
+    "compare",
+    "calibrate",
+    "history",
+    "pull",
+    "serve",
+    "schema",
+)
+_ALIASES = {"eval": "run", "new": "init"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        name = _ALIASES.get(cmd_name, cmd_name)
+        if name not in _COMMANDS:
+            ctx.fail(f"there is no command `{name}`; {suggest(name, _COMMANDS)}")
+        command: click.Command = import_module(f"evalgate.cli.{name}").command
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=examples("evalgate init && evalgate run", "evalgate run --help"),
+)
+@click.version_option(__version__, message="evalgate %(version)s")
+def _evalgate() -> None:
+    """A merge gate for AI agents: never green without checking, never red from noise."""
+
+
+def _dispatch() -> int:
+    try:
+        code: Any = _evalgate.main(prog_name="evalgate", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    return int(code or 0)
+
+
+def main() -> NoReturn:
+    # A run makes many small objects and few cycles; at the default setting the collector takes a third of its time.
+    gc.set_threshold(100_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _dispatch()
+    except (Exception, KeyboardInterrupt) as error:
+        from evalgate.pipeline.announce import print_failure
+
+        code, _ = print_failure(error, os.environ)
+    gc.freeze()  # spares the exit a last collection
+    sys.exit(code)

@@ -1,0 +1,29 @@
+"""`evalgate grade`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evalgate.cli import options
+from evalgate.cli.gating import gate
+from evalgate.folder import RunFolder
+from evalgate.pipeline.grade import grade_run
+from evalgate.pipeline.options import Outputs
+
+
+@click.command("grade", epilog=options.examples("evalgate grade .evalgate/runs/20270104-091500-3fa2c1"))
+@click.argument("run", metavar="RUN")
+@options.config_option
+@options.judge_options
+@options.output_options
+def command(run: str, config: Path | None, no_judge: bool, no_cache: bool, **flags: Any) -> int:
+    """Score a stored run again with today's checks.
+
+    The agent is not called. RUN is a run's folder, its run.json or its id. The exit codes are those of `run`.
+    """
+    source, outputs = RunFolder.named(run), Outputs(**flags)
+    return gate(
+        lambda: grade_run(source, config, outputs, os.environ, no_judge=no_judge, no_cache=no_cache), outputs, [source]
+    )

@@ -1,0 +1,24 @@
+"""`evalgate merge`."""
+
+from typing import Any
+
+import click
+
+from evalgate.cli import options
+from evalgate.cli.gating import gate
+from evalgate.folder import RunFolder
+from evalgate.pipeline.merge import merge_runs
+from evalgate.pipeline.options import Outputs
+
+
+@click.command("merge", epilog=options.examples("evalgate merge shards/* --junit junit.xml"))
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@options.accept_option
+@options.output_options
+def command(runs: tuple[str, ...], accept: bool, **flags: Any) -> int:
+    """Give one verdict on the shards of a run.
+
+    A missing or doubled shard, or one of another commit or suite, is an error. The exit codes are those of `run`.
+    """
+    folders, outputs = [RunFolder.named(name) for name in runs], Outputs(**flags)
+    return gate(lambda: merge_runs(folders, outputs, accept=accept), outputs, folders)

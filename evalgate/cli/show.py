@@ -1,0 +1,31 @@
+"""`evalgate show`."""
+
+import click
+
+from evalgate.cli.options import examples
+from evalgate.errors import UsageError
+from evalgate.files import display
+from evalgate.folder import RunFolder
+from evalgate.pipeline.earlier import latest
+from evalgate.reports import terminal, transcript
+from evalgate.reports.console import Console
+from evalgate.text import suggest
+
+
+@click.command("show", epilog=examples("evalgate show", "evalgate show refund_damaged_item --run downloads/run"))
+@click.argument("name", required=False, metavar="[CASE]")
+@click.option("--run", "source", metavar="RUN", help="A run's folder, run.json or id.  [default: the last run]")
+def command(name: str | None, source: str | None) -> None:
+    """Show one case in full, or the last run's report.
+
+    A case has its conversation, tool calls, log and checks, and exactly what the judge was sent.
+    """
+    folder = latest() if source is None else RunFolder.named(source)
+    run = folder.read_run()
+    if name is None:
+        terminal.print_report(run, display(folder.path), Console())
+        return
+    cases = {case.name: case for case in run.cases}
+    if name not in cases:
+        raise UsageError(f"run {run.id} has no case `{name}`; {suggest(name, cases)}")
+    transcript.print_case(run, cases[name], folder.trials_of(name), Console())

@@ -1,0 +1,57 @@
+"""Scores: of a case's checks, and of each metric over the cases."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import fsum
+
+from evalgate.record import CheckResult, Metric, Run, reaches, worst
+
+
+def weighted_mean(checks: Sequence[CheckResult]) -> float:
+    """A check that broke counts as 0, so that it cannot fall out of the mean."""
+    heaviest = max(check.weight for check in checks)  # dividing by it keeps any weight from overflowing
+    weights = [check.weight / heaviest for check in checks]
+    return fsum(weight * (check.score or 0) for weight, check in zip(weights, checks, strict=True)) / fsum(weights)
+
+
+def by_metric(checks: Iterable[CheckResult], *, soft: bool = False) -> dict[str, list[CheckResult]]:
+    """The checks that count towards each metric; or those that are only shown."""
+    groups: dict[str, list[CheckResult]] = {}
+    for check in checks:
+        if check.soft == soft and check.weight and (check.status != "skipped" or check.missed):
+            groups.setdefault(check.metric, []).append(check)
+    return groups
+
+
+def measure(run: Run) -> dict[str, Metric]:
+    """A metric is the mean over cases of each case's weighted mean. Quarantined cases have no part in it."""
+    counted: dict[str, list[list[CheckResult]]] = defaultdict(list)
+    shown: dict[str, list[list[CheckResult]]] = defaultdict(list)
+    for case in run.cases:
+        for groups, soft in () if case.quarantine else ((counted, False), (shown, True)):
+            for name, checks in by_metric(case.checks, soft=soft).items():
+                groups[name].append(checks)
+    metrics = {}
+    for name in {**counted, **shown, **run.policy.thresholds}:
+        threshold = run.policy.thresholds.get(name)
+        metric = _metric(counted.get(name) or shown.get(name, []), threshold.value if threshold else None)
+        metric.soft = name in shown and name not in counted
+        metric.baseline = run.baseline.metrics.get(name) if run.baseline else None
+        if metric.soft or (run.selection.shard and threshold and not metric.errors):
+            metric.status = "skipped"
+        metrics[name] = metric
+    return metrics
+
+
+def _metric(cases: list[list[CheckResult]], threshold: float | None) -> Metric:
+    if not cases:
+        return Metric(score=None, threshold=threshold, status="skipped")
+    score = fsum(map(weighted_mean, cases)) / len(cases)
+    statuses = [worst("fail" if check.missed else check.status for check in checks) for checks in cases]
+    passed, failed = statuses.count("pass"), statuses.count("fail")
+    metric = Metric(score=score, threshold=threshold, passed=passed, failed=failed, errors=len(cases) - passed - failed)
+    if metric.errors:
+        metric.status = "error"
+    elif failed if threshold is None else not reaches(score, threshold):
+        metric.status = "fail"
+    return metric

@@ -1,0 +1,72 @@
+"""A new run's record: what is being run, on which commit, under which rules."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalgate import __version__
+from evalgate.files import display
+from evalgate.record import Conditions, Policy, Run, Threshold
+from evalgate.suite.loader import Suite
+
+
+def new_id(started: datetime) -> str:
+    """Ids sort by time."""
+    return f"{started:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
+    config, started = suite.config, datetime.now(UTC)
+    conditions = _on_github(environ) if on_github(environ) else _from_git()
+    conditions.agent = config.agent.describe()
+    conditions.config = display(config.path)
+    conditions.config_digest, conditions.suite_digest = config.digest, suite.digest
+    conditions.version = __version__
+    thresholds = {}
+    for metric, value in config.thresholds.items():
+        where = config.where("thresholds", metric)
+        thresholds[metric] = Threshold(value=value, file=where.file, line=where.line)
+    policy = Policy(
+        thresholds=thresholds,
+        regression=config.regression,
+        weakening=config.weakening,
+        max_cost_usd=config.max_cost_usd,
+    )
+    return Run(id=new_id(started), suite=config.name, started=started, conditions=conditions, policy=policy)
+
+
+def on_github(environ: Mapping[str, str]) -> bool:
+    return environ.get("GITHUB_ACTIONS") == "true"
+
+
+def directory_on_github(environ: Mapping[str, str]) -> str:
+    """The working directory, from the root of its checkout, which `path:` can put below the workspace."""
+    here, workspace = Path.cwd(), Path(environ.get("GITHUB_WORKSPACE") or ".").resolve()
+    inside = [folder for folder in (here, *here.parents) if folder.is_relative_to(workspace)]
+    checkouts = [folder for folder in inside if (folder / ".git").exists()]
+    return here.relative_to((checkouts or inside or [here])[-1]).as_posix()
+
+
+def _on_github(environ: Mapping[str, str]) -> Conditions:
+    from evalgate.github.event import Event
+
+    event = Event.read(environ)
+    return Conditions(
+        commit=event.sha or None,
+        branch=environ.get("GITHUB_HEAD_REF") or environ.get("GITHUB_REF_NAME") or event.branch,
+        pull_request=event.pull_request,
+        head=event.head,
+        directory=directory_on_github(environ),
+    )
+
+
+def _from_git() -> Conditions:
+    command = ["git", "rev-parse", "HEAD", "--abbrev-ref", "HEAD"]
+    try:
+        answer = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace")
+    except (OSError, subprocess.CalledProcessError):
+        return Conditions()
+    commit, branch = answer.stdout.splitlines()
+    return Conditions(commit=commit, branch=None if branch == "HEAD" else branch)

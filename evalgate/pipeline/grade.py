@@ -1,0 +1,122 @@
+"""`evalgate grade`: today's checks on a stored run's replies, with no agent call."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from evalgate.agents.base import Request
+from evalgate.errors import CallError, UsageError
+from evalgate.files import display, state_dir
+from evalgate.folder import RunFolder
+from evalgate.pipeline.conditions import new_run
+from evalgate.pipeline.execution import execute
+from evalgate.pipeline.options import Finished, Outputs
+from evalgate.pipeline.publish import begin, folder_for, publish
+from evalgate.pipeline.run import record_trials
+from evalgate.record import Notice, Run
+from evalgate.reply import Turn
+from evalgate.runner import planning
+from evalgate.runner.services import masker_for, open_scorers, open_workers
+from evalgate.runner.trials import Respond, TrialRunner
+from evalgate.runner.watch import Watch
+from evalgate.suite.cases import Case, Input
+from evalgate.suite.loader import Suite, load_suite
+from evalgate.text import count, listing
+from evalgate.workers import Session
+
+
+def grade_run(
+    source: RunFolder,
+    config_file: Path | None,
+    outputs: Outputs,
+    environ: Mapping[str, str],
+    *,
+    no_judge: bool,
+    no_cache: bool,
+) -> Finished:
+    if outputs.out and outputs.out.resolve() == source.path.resolve():
+        raise UsageError(
+            f"--out {display(outputs.out)} is the run being graded, and would be overwritten; name another"
+        )
+    stored = source.read_run()
+    suite = load_suite(config_file or _config_of(stored))
+    config = suite.config
+    trials = {case.name: case.trials for case in stored.cases}
+    cases = {case.name: case for case in suite.cases if case.name in trials}
+    if not cases:
+        raise UsageError(f"nothing is selected: run {stored.id} has none of the cases of {display(config.path)}")
+    planning.require_a_real_check(list(cases.values()), no_judge=no_judge)
+    run = _new_run(stored, suite, cases, environ, no_judge=no_judge)
+    plans = planning.make_plans(suite, list(cases.values()), trials=1, recorded=trials)
+    folder, watch = folder_for(run, outputs), Watch(config.max_cost_usd, pays_agent=False)
+
+    async def grade() -> None:
+        checks = (check for case in cases.values() for _, check in case.checks())
+        cache_dir = None if no_cache else state_dir() / "cache"
+        async with (
+            open_workers(config, environ) as workers,
+            open_scorers(config, checks, workers, environ, no_judge=no_judge, cache_dir=cache_dir) as scorers,
+        ):
+            respond = _replaying(source, stored, cases)
+            runner = TrialRunner(
+                respond=respond,
+                workers=workers,
+                scorers=scorers,
+                concurrency=config.concurrency,
+                timeout=config.timeout,
+                live=False,
+            )
+            await record_trials(run, folder, runner, cases, plans, watch, config.judge.concurrency)
+
+    begin(run, folder)
+    execute(grade(), run, masker_for(config, environ))
+    run.cases = planning.results(plans, cases, no_judge=no_judge)
+    for case in run.cases:
+        case.outcomes, case.scores = "", {}  # only fresh trials count as history
+    return publish(Finished(run, folder), outputs)
+
+
+def _config_of(stored: Run) -> Path | None:
+    path = Path(stored.conditions.config)
+    return path if path.is_file() else None
+
+
+def _new_run(
+    stored: Run, suite: Suite, cases: Mapping[str, Case], environ: Mapping[str, str], *, no_judge: bool
+) -> Run:
+    """The checks are today's, but the agent and its commit are the stored run's."""
+    run, then = new_run(suite, environ), stored.conditions
+    judged = not no_judge and any(map(planning.is_judged, cases.values()))
+    run.kind, run.selection = "grade", stored.selection
+    run.policy = replace(run.policy, no_judge=no_judge, max_cost_usd=None)
+    run.conditions = replace(
+        run.conditions,
+        commit=then.commit,
+        branch=then.branch,
+        agent=then.agent,
+        agent_model=then.agent_model,
+        judge_model=suite.config.judge_model if judged else None,
+    )
+    if absent := [case.name for case in suite.cases if case.name not in cases and not case.manual]:
+        message = (
+            f"Run {stored.id} has no reply for {count(len(absent), 'case')}, which went ungraded: {listing(absent)}."
+        )
+        run.warnings.append(Notice(message=message, level="warning"))
+    return run
+
+
+def _replaying(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Respond:
+    inputs = {case.name: case.fingerprint.partition(".")[0] for case in stored.cases}
+
+    async def respond(_given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
+        if inputs[request.case] != cases[request.case].fingerprint():
+            raise CallError("the case's input has changed since the stored reply; use `evalgate run`")
+        trial = next((trial for trial in source.trials_of(request.case) if trial.trial == request.trial), None)
+        if trial and trial.error:
+            raise CallError(trial.error)
+        turn = len(request.messages) // 2
+        if trial is None or turn >= len(trial.turns):
+            raise CallError("the stored run ended before this reply; use `evalgate run`")
+        return trial.turns[turn]
+
+    return respond

@@ -1,0 +1,96 @@
+"""`evalgate merge`: one verdict from a run's shards."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from evalgate.errors import RunError, UsageError
+from evalgate.files import display
+from evalgate.folder import RunFolder
+from evalgate.pipeline.conditions import new_id
+from evalgate.pipeline.options import Finished, Outputs
+from evalgate.pipeline.publish import begin, folder_for, publish
+from evalgate.record import Run, Shard
+from evalgate.text import listing
+
+_MUST_AGREE: dict[str, Callable[[Run], object]] = {
+    "suite": lambda run: run.suite,
+    "commit": lambda run: run.conditions.commit,
+    "config or cases": lambda run: run.conditions.suite_digest,
+    "number of shards": lambda run: _shard(run).total,
+    "selection": lambda run: (run.kind, replace(run.selection, shard=None)),
+    "flags": lambda run: (replace(run.policy, accept=False, report_only=False, thresholds={}), run.baseline is None),
+}
+
+
+def merge_runs(folders: Sequence[RunFolder], outputs: Outputs, *, accept: bool = False) -> Finished:
+    if outputs.out and any(folder.path.resolve() == outputs.out.resolve() for folder in folders):
+        raise UsageError(f"--out {display(outputs.out)} is one of the shards, and would be overwritten; name another")
+    shards, faults = [], []
+    for folder in folders:
+        try:
+            shards.append((folder.read_run(), folder))
+        except RunError as error:
+            faults.append(str(error))
+    if not shards:
+        raise RunError("\n".join(["there is no shard to merge", *faults]))
+    run, used = combine([shard for shard, _ in shards])
+    run.faults += faults
+    run.policy.accept |= accept
+    folder = folder_for(run, outputs)
+    begin(run, folder, chain.from_iterable(source.trials() for shard, source in shards if id(shard) in map(id, used)))
+    return publish(Finished(run, folder), outputs)
+
+
+def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
+    """The run that would have been without shards, still undecided; and the shards that belong to it."""
+    first = min(shards, key=lambda shard: _shard(shard).index)
+    by_index = {_shard(shard).index: shard for shard in reversed(shards) if not _disagreement(shard, first)}
+    used = [by_index[index] for index in sorted(by_index)]
+    cases = sorted((case for shard in used for case in shard.cases), key=lambda case: case.position)
+    ran = {case.name for case in cases}
+    models = {model for shard in used for model in (shard.conditions.agent_model or "").split(", ") if model}
+    started = min(shard.started for shard in used)
+    run = replace(
+        first,
+        id=new_id(started),
+        started=started,
+        seconds=max(shard.seconds for shard in used),
+        conditions=replace(first.conditions, agent_model=", ".join(sorted(models)[:5]) or None),
+        selection=replace(first.selection, shard=None),
+        policy=replace(first.policy, accept=all(shard.policy.accept for shard in used)),
+        interrupted=False,
+        faults=list(_faults(shards, first)),
+        warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
+        weakenings=max((shard.weakenings for shard in used), key=len),
+        cases=cases,
+        unselected={name: past for name, past in first.unselected.items() if name not in ran},
+    )
+    return run, used
+
+
+def _shard(run: Run) -> Shard:
+    return run.selection.shard or Shard(index=1, total=1)
+
+
+def _disagreement(shard: Run, first: Run) -> str | None:
+    return next((what for what, read in _MUST_AGREE.items() if read(shard) != read(first)), None)
+
+
+def _faults(shards: Sequence[Run], first: Run) -> Iterator[str]:
+    total = _shard(first).total
+    given = Counter(_shard(shard).index for shard in shards)
+    if len(given) < total:
+        missing = listing([str(index) for index in range(1, min(total, 1000) + 1) if index not in given])
+        yield f"Of {total} shards, these are missing: {missing}. Rerun their jobs, and merge again."
+    for index, times in given.items():
+        if times > 1:
+            yield f"Shard {index} of {total} was given {times} times; give each shard once."
+    for shard in shards:
+        index = _shard(shard).index
+        if what := _disagreement(shard, first):
+            yield f"Shard {index} ({shard.id}) and shard {_shard(first).index} differ in their {what}; run them alike."
+        if shard.interrupted:
+            yield f"Shard {index} was interrupted."
+        yield from (f"Shard {index}: {fault}" for fault in shard.faults)

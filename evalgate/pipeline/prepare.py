@@ -1,0 +1,80 @@
+"""All that can be settled before the first call: the cases, their plans, the baseline and any weakening."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from evalgate.errors import RunError
+from evalgate.gate.history import inherit
+from evalgate.pipeline import earlier
+from evalgate.pipeline.conditions import new_run
+from evalgate.pipeline.options import RunOptions
+from evalgate.record import Notice, Run, Weakening
+from evalgate.runner import planning
+from evalgate.runner.schedule import Plan
+from evalgate.runner.services import masker_for
+from evalgate.suite.cases import Case
+from evalgate.suite.loader import Suite, load_suite
+from evalgate.suite.selection import in_shard, select
+from evalgate.text import shorten
+
+
+@dataclass
+class Prepared:
+    """A run that is known to be sound, before any call is made."""
+
+    options: RunOptions
+    suite: Suite
+    run: Run
+    cases: dict[str, Case]
+    plans: list[Plan]
+    recorded: bool
+
+
+def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
+    suite = load_suite(options.config)
+    if options.variant and options.variant.agent:
+        suite = suite.with_agent(options.variant.agent)
+    run = new_run(suite, environ)
+    run.selection, run.warnings = options.selection, list(options.notices)
+    run.policy = replace(run.policy, base=options.base, accept=options.accept, no_judge=options.no_judge)
+    if options.variant:
+        run.kind = "compare"
+    if options.failed:
+        earlier.select_misses(run, suite)
+    if options.resume:
+        earlier.continue_from(options.resume.read_run(), run, has_baseline=options.baseline is not None)
+
+    selected = select(suite.cases, run.selection)
+    planning.require_a_real_check(selected, no_judge=run.policy.no_judge)
+    cases = in_shard(selected, run.selection.shard)
+    config = suite.config
+    if not run.policy.no_judge and any(map(planning.is_judged, selected)):
+        run.conditions.judge_model = config.judge_model
+    recorded = config.agent.recorded_trials(config.root)
+    plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
+    if baseline := options.baseline:
+        if baseline.suite != run.suite or not baseline.cases:
+            why = f"is of the suite `{baseline.suite}`" if baseline.cases else "never finished"
+            raise RunError(f"run {baseline.id} cannot be the baseline: it {why}; name a finished run of `{run.suite}`")
+        run.baseline, history = inherit(baseline)
+        run.unselected = planning.hand_down(history, suite, plans)
+    if options.against:
+        run.weakenings = _weakenings(suite, options, run, environ)
+    run.conditions.agent = masker_for(config, environ).text(run.conditions.agent)
+    return Prepared(options, suite, run, {case.name: case for case in cases}, plans, recorded is not None)
+
+
+def _weakenings(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> list[Weakening]:
+    from evalgate.gate.weakening import compare_with
+
+    assert options.against
+    comparison = compare_with(suite, options.against, run.selection.skip_tags)
+    if comparison is None:
+        run.warnings.append(Notice(message="The base revision has no such config, so there is no suite to weaken."))
+        return []
+    run.policy.weakening, run.policy.regression = comparison.weakening, comparison.regression
+    masked = masker_for(suite.config, environ).data(comparison.found)
+    return [
+        replace(each, old=each.old and shorten(each.old, 500), new=each.new and shorten(each.new, 500))
+        for each in masked
+    ]

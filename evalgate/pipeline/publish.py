@@ -1,0 +1,112 @@
+"""Decides a run and writes it out. `run.json` comes last, so that it is never green beside a missing report."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from evalgate.errors import RunError
+from evalgate.files import display, replacing, state_dir
+from evalgate.folder import RUNS_DIR, RunFolder
+from evalgate.gate.verdict import decide
+from evalgate.history.store import remember
+from evalgate.pipeline.earlier import mark_latest
+from evalgate.pipeline.execution import on_stop_signals
+from evalgate.pipeline.options import Finished, Outputs
+from evalgate.record import Reason, Run, Trial
+from evalgate.reports import html, junit, markdown, terminal
+from evalgate.reports.console import Console, print_json
+
+_CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
+_UNFINISHED = "The run has not finished: it is still going, or it was killed."
+
+
+def folder_for(run: Run, outputs: Outputs) -> RunFolder:
+    if outputs.out is None:
+        state_dir()
+    return RunFolder(outputs.out or RUNS_DIR / run.id)
+
+
+def begin(run: Run, folder: RunFolder, trials: Iterable[Trial] = ()) -> None:
+    """Until the run ends, its folder says that it is an error."""
+    reasons = [Reason(kind="error", message=_UNFINISHED)]
+    folder.begin(replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]), trials)
+
+
+def publish(finished: Finished, outputs: Outputs) -> Finished:
+    run, folder = finished.run, finished.folder
+    run.policy.report_only = outputs.report_only
+    store(finished, outputs.junit)
+    terminal.print_report(run, display(folder.path), Console(stderr=outputs.json))
+    if outputs.json:
+        print_json(folder.run_json.read_bytes())
+    return finished
+
+
+def store(finished: Finished, junit_copy: Path | None = None) -> None:
+    run, folder = finished.run, finished.folder
+    run.seconds = run.seconds or round((datetime.now(UTC) - run.started).total_seconds(), 3)
+    with on_stop_signals(lambda: None):  # there is nothing left to stop, and much to lose
+        decide(run)
+        if faults := _write_reports(run, folder, junit_copy):
+            run.faults += faults
+            decide(run)
+            _write_reports(run, folder, junit_copy)  # those that can be written must not stay green
+        try:
+            folder.write_run(run)
+        except OSError as error:
+            run.faults.append(_cannot_write(folder.run_json, error))
+            decide(run)
+            _write_reports(run, folder, junit_copy)
+            raise RunError("\n".join(run.faults)) from None
+        _remember(run, folder)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _write_reports(run: Run, folder: RunFolder, junit_copy: Path | None) -> list[str]:
+    """Returns what could not be written."""
+    xml = junit.render(run)
+    summary = markdown.render(run, markdown.Links(), markdown.SUMMARY_BYTES)
+    writers: dict[Path, Callable[[], None]] = {
+        folder.junit_xml: lambda: write_file(folder.junit_xml, xml),
+        folder.summary_md: lambda: write_file(folder.summary_md, summary.encode()),
+        folder.report_html: lambda: html.write_report(run, folder),
+        folder.cases_dir: lambda: _write_cases(run, folder),
+    }
+    if junit_copy:
+        writers[junit_copy] = lambda: write_file(junit_copy, xml)
+    faults = []
+    for path, write in writers.items():
+        try:
+            write()
+        except OSError as error:
+            faults.append(_cannot_write(path, error))
+            if path.is_file():
+                path.unlink()
+    return faults
+
+
+def _cannot_write(path: Path, error: OSError) -> str:
+    return f"cannot write {display(path)}: {error.strerror or error}"
+
+
+def _write_cases(run: Run, folder: RunFolder) -> None:
+    missed = (case for case in run.cases if case.status not in ("pass", "skipped") and case.unfinished < case.trials)
+    for case in islice(missed, _CASE_FILES_WHEN_INTERRUPTED if run.interrupted else None):
+        folder.write_case(case)
+
+
+def _remember(run: Run, folder: RunFolder) -> None:
+    """The history is an index of run folders and no part of the verdict, so trouble with it is only a warning."""
+    try:
+        if run.kind != "compare":
+            mark_latest(run, folder)
+        remember(run, folder)
+    except (OSError, RunError) as error:
+        Console(stderr=True).print(("warning: ", "warning"), f"this run was not added to the history: {error}")

@@ -1,0 +1,84 @@
+"""GitHub's workflow commands: the verdict first, then each miss on its YAML line, within the platform's quota."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from evalgate.errors import Problem
+from evalgate.record import Run
+from evalgate.reports import wording
+from evalgate.text import count, printable, shorten
+
+_QUOTA = 9  # of the step's ten for each level; the runner needs one to say that the step failed
+_MESSAGE_LIMIT = 2000  # the platform cuts at 4,096 UTF-16 units
+
+
+class _Annotation(NamedTuple):
+    level: str
+    title: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+def render(run: Run) -> list[str]:
+    return _commands(_of_run(run), run.conditions.directory)
+
+
+def render_problems(problems: Sequence[Problem], directory: str) -> list[str]:
+    verdict = _Annotation("error", "evalgate: nothing was checked", f"{count(len(problems), 'problem')}: {problems[0]}")
+    placed = (_Annotation("error", "evalgate", message, where.file, where.line) for message, where in problems if where)
+    return _commands([verdict, *placed], directory)
+
+
+def _of_run(run: Run) -> Iterator[_Annotation]:
+    summary = "\n".join([wording.tally(run), *(reason.message.partition("\n")[0] for reason in run.reasons)])
+    yield _Annotation("error" if run.reasons else "notice", f"evalgate: {wording.headline(run)}", summary)
+    blocks = any(reason.kind == "weakening" for reason in run.reasons)
+    for each in run.weakenings:
+        yield _Annotation(
+            "error" if blocks else "warning",
+            "This weakens the suite",
+            wording.weakening_text(each),
+            each.file,
+            each.line,
+        )
+    for notice in run.notices:
+        yield _Annotation(notice.level, "evalgate", notice.message, notice.file, notice.line)
+    later = []
+    for case in wording.troubled(run):
+        notes = wording.case_notes(run, case)
+        if (before := wording.baseline_output(case)) is not None:
+            notes.append(f"baseline said: {shorten(before, 300)}")
+        ending = "\n".join(["", *notes, f"rerun: {wording.reproduce(run, case)}"])
+        found = [_Annotation("error", f"{case.name}: error", case.error, case.file, case.line)] if case.error else []
+        for check in wording.findings(case):
+            level = "error" if case.blocking and check.effect != "pass" and check.effect != "skipped" else "warning"
+            found.append(
+                _Annotation(level, f"{case.name}: {wording.check_title(check)}", check.message, check.file, check.line)
+            )
+        found = [each._replace(message=shorten(each.message, _MESSAGE_LIMIT - 600) + ending) for each in found]
+        yield from found[:1]  # each case gets one before any gets a second
+        later += found[1:]
+    yield from later
+
+
+def _commands(annotations: Iterable[_Annotation], directory: str) -> list[str]:
+    used: Counter[str] = Counter()
+    commands = []
+    for level, title, message, file, line in annotations:
+        used[level] += 1
+        if used[level] <= _QUOTA:
+            place = {"file": posixpath.normpath(posixpath.join(directory, file)), "line": str(line)} if file else {}
+            properties = ",".join(f"{name}={_property(value)}" for name, value in {**place, "title": title}.items())
+            commands.append(f"::{level} {properties}::{_data(shorten(printable(message), _MESSAGE_LIMIT))}")
+    return commands
+
+
+def _data(text: str) -> str:
+    return text.replace("%", "%25").replace("\n", "%0A").replace("##[", "## [")
+
+
+def _property(text: str) -> str:
+    return _data(printable(text)).replace(":", "%3A").replace(",", "%2C")

@@ -1,0 +1,182 @@
+"""`summary.md`, the job summary and the pull request comment. Each stands alone, and fits its size limit."""
+
+import posixpath
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+from urllib.parse import quote as quote_url
+
+from evalgate.errors import Problem
+from evalgate.record import CaseResult, Run
+from evalgate.reports import wording
+from evalgate.reports.markup import block, cell, code, prose
+from evalgate.text import count, listing, score_text, shorten, shorten_middle
+
+COMMENT_BYTES = 59_000
+SUMMARY_BYTES = 1_000_000
+
+_ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "unknown": "❔", "skipped": "➖", "partial": "⏳"}  # noqa: RUF001
+_OPEN_CASES = 5  # the rest are folded away
+_ROOM_FOR_NOTES = 600  # for saying what was left out
+
+
+@dataclass(frozen=True)
+class Links:
+    """Where a reader can be sent. Away from GitHub there is nowhere."""
+
+    files: str | None = None
+    workflow_run: str | None = None
+    artifact: str | None = None
+
+    @classmethod
+    def on_github(cls, environ: Mapping[str, str], artifact_url: str | None = None) -> Self:
+        server, repository = environ.get("GITHUB_SERVER_URL"), environ.get("GITHUB_REPOSITORY")
+        if not (server and repository):
+            return cls(artifact=artifact_url)
+        sha, run_id = environ.get("GITHUB_SHA"), environ.get("GITHUB_RUN_ID")
+        home = f"{server}/{repository}"
+        return cls(sha and f"{home}/blob/{sha}", run_id and f"{home}/actions/runs/{run_id}", artifact_url)
+
+    def place(self, directory: str, file: str, line: int | None) -> str:
+        path = posixpath.normpath(posixpath.join(directory, file))
+        label = code(f"{path}:{line}")
+        if not self.files or path.startswith(("..", "/")):
+            return label
+        plain = "?plain=1" if path.lower().endswith((".csv", ".tsv")) else ""  # a rendered table has no lines
+        return f"[{label}]({self.files}/{quote_url(path, errors='replace')}{plain}#L{line})"
+
+
+class _Page:
+    """Collects blocks for as long as they fit."""
+
+    def __init__(self, limit: int) -> None:
+        self._blocks: list[str] = []
+        self.room = limit - _ROOM_FOR_NOTES
+
+    def add(self, text: str) -> None:
+        self._blocks.append(text)
+        self.room -= len(text.encode()) + 1
+
+    def fill(self, blocks: Iterable[str], total: int, noun: str, share: float = 1) -> None:
+        """Add blocks until they have used their share of the room, and count the rest."""
+        floor, shown = self.room * (1 - share), 0
+        for text in blocks:
+            if self.room - len(text.encode()) - 1 < floor:
+                break
+            self.add(text)
+            shown += 1
+        if shown < total:
+            self.add(
+                f"\n… and {count(total - shown, f'more {noun}')}, left out for length. `report.html` has them all."
+            )
+
+    def __str__(self) -> str:
+        return "\n".join(self._blocks) + "\n"
+
+
+def render(run: Run, links: Links, limit: int) -> str:
+    page, footer = _Page(limit), _footer(run, links)
+    page.room -= len(footer.encode())
+    page.add(f"## {_ICONS[run.verdict]} evalgate: {prose(wording.headline(run))}\n\n**{wording.tally(run)}**\n")
+    page.fill((_bullet(reason.message) for reason in run.reasons), len(run.reasons), "reason", 0.25)
+    if run.metrics:
+        columns = ["Metric", "Score", "Threshold", *["Baseline"] * bool(run.baseline), "Cases"]
+        page.add(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+        page.fill(_metric_rows(run), len(run.metrics), "metric", 0.25)
+    lines = [
+        f"**{change.capitalize()}:** {listing([code(name) for name in names], 8)}"
+        for change, names in wording.changes(run).items()
+    ]
+    lines += [f"**{notice.level.capitalize()}:** {prose(shorten(notice.message, 1000))}" for notice in run.notices]
+    page.fill((f"\n{line}" for line in lines), len(lines), "notice", 0.25)
+    if run.weakenings:
+        page.add("\n### Changes that weaken the suite")
+        page.fill(_weakenings(run, links), len(run.weakenings), "weakening", 0.4)
+    if troubled := wording.troubled(run):
+        page.add("\n### Cases")
+        cases = (
+            _case(run, case, links, folded=index >= _OPEN_CASES or not case.blocking)
+            for index, case in enumerate(troubled)
+        )
+        page.fill(cases, len(troubled), "case")
+    page.add(footer)
+    return str(page)
+
+
+def render_problems(suite: str, problems: Sequence[Problem], links: Links, directory: str = ".") -> str:
+    page = _Page(COMMENT_BYTES)
+    page.add(f"## {_ICONS['error']} evalgate: {prose(suite)} was not checked\n")
+    bullets = (
+        _bullet(message, f"{links.place(directory, where.file, where.line)}: " if where else "")
+        for message, where in problems
+    )
+    page.fill(bullets, len(problems), "problem")
+    if links.workflow_run:
+        page.add(f"\n[Workflow run]({links.workflow_run})")
+    return str(page)
+
+
+def _bullet(message: str, prefix: str = "") -> str:
+    first, _, rest = message.partition("\n")
+    return f"- {prefix}{prose(shorten(first, 1000))}" + (f"\n\n{block(shorten_middle(rest, 2000))}\n" if rest else "")
+
+
+def _metric_rows(run: Run) -> Iterator[str]:
+    for name, metric in run.metrics.items():
+        score = score_text(metric.score, metric.threshold)
+        cells = [
+            f"{_ICONS[metric.status]} {cell(code(shorten(name, 100)))}",
+            f"**{score}**" if metric.status == "fail" else score,
+            wording.threshold_text(metric),
+            *[score_text(metric.baseline, metric.threshold)] * bool(run.baseline),
+            wording.metric_cases(metric),
+        ]
+        yield f"| {' | '.join(cells)} |"
+
+
+def _weakenings(run: Run, links: Links) -> Iterator[str]:
+    for each in run.weakenings:
+        first, _, values = wording.weakening_text(each).partition("\n")
+        place = links.place(run.conditions.directory, each.file, each.line)
+        yield f"\n{place}: {prose(first)}" + (f"\n{block(values)}" if values else "")
+
+
+def _case(run: Run, case: CaseResult, links: Links, *, folded: bool) -> str:
+    directory = run.conditions.directory
+    notes = "; ".join(wording.case_notes(run, case))
+    parts = [
+        f"{_ICONS[case.status if case.blocking else 'skipped']} **{code(case.name)}**"
+        + (f" · {prose(shorten(notes, 400))}" if notes else "")
+    ]
+    if case.error:
+        parts.append(f"{links.place(directory, case.file, case.line)}\n{block(shorten_middle(case.error, 1200))}")
+    found = list(wording.findings(case))
+    for check in found[:6]:
+        heading = (
+            f"{code(shorten(wording.check_title(check), 200))} at {links.place(directory, check.file, check.line)}"
+        )
+        parts.append(f"{heading}\n{block(shorten_middle(check.message, 1200))}")
+    if len(found) > 6:
+        parts.append(f"… and {count(len(found) - 6, 'more check')}.")
+    if (before := wording.baseline_output(case)) is not None:
+        parts.append(block(f"baseline said: {shorten(before, 400)}\nnow it says:   {shorten(case.output, 400)}"))
+    enter = "" if directory == "." else f"cd {shlex.quote(directory)} && "
+    parts.append(f"Rerun: {code(enter + wording.reproduce(run, case))}")
+    if folded:
+        parts[1:] = ["<details><summary>Details</summary>", *parts[1:], "</details>"]
+    return "\n" + "\n\n".join(parts)
+
+
+def _footer(run: Run, links: Links) -> str:
+    conditions = run.conditions
+    facts = [f"commit {code(commit[:7])}"] if (commit := conditions.head or conditions.commit) else []
+    if run.baseline:
+        facts.append(f"baseline {code((run.baseline.commit or '')[:7] or run.baseline.id[:40])}")
+    facts += [f"{run.seconds:.1f} s", *filter(None, [wording.spending(run).replace("$", "\\$")])]
+    facts += [
+        f"[{text}]({url})"
+        for text, url in (("full report", links.artifact), ("workflow run", links.workflow_run))
+        if url
+    ]
+    return f"\n---\n<sub>{' · '.join(facts)}</sub>"

@@ -1,0 +1,83 @@
+"""The report at the end of a run: what went wrong, the metrics, and the verdict last, where the eye lands."""
+
+from collections.abc import Sequence
+
+from evalgate.errors import Problem
+from evalgate.record import CaseResult, Run
+from evalgate.reports import wording
+from evalgate.reports.console import Console, Piece
+from evalgate.text import count, listing, quote, score_text
+
+_CASES_SHOWN = 25
+_PROBLEMS_SHOWN = 100
+_MARKS = {"pass": "✓", "fail": "✗", "error": "!", "unknown": "?", "skipped": "-"}
+
+
+def print_report(run: Run, folder: str, console: Console) -> None:
+    troubled = wording.troubled(run)
+    for case in troubled[:_CASES_SHOWN]:
+        _print_case(run, case, console)
+    if left_out := len(troubled[_CASES_SHOWN:]):
+        console.print(f"\n… and {count(left_out, 'more case')}; `evalgate show NAME` prints one in full.")
+    _print_weakenings(run, console)
+    _print_metrics(run, console)
+    console.print()
+    for change, names in wording.changes(run).items():
+        console.print((f"{change}: ", "bold"), listing(names, 8))
+    for notice in run.notices:
+        place = f"{notice.file}:{notice.line}: " if notice.file else ""
+        console.print((f"{notice.level}: ", "warning" if notice.level == "warning" else "dim"), place, notice.message)
+    console.print((f"{run.verdict.upper()} ", run.verdict), (wording.headline(run), "bold"), f": {wording.tally(run)}")
+    for reason in run.reasons:
+        first, _, rest = reason.message.partition("\n")
+        console.print("  - ", first)
+        if rest:
+            console.quote(rest, indent=4)
+    console.print((" · ".join(filter(None, [f"{run.seconds:.1f} s", wording.spending(run)])), "dim"))
+    console.print((f"Report: {folder}/report.html", "dim"))
+
+
+def _print_case(run: Run, case: CaseResult, console: Console) -> None:
+    word = "soft" if case.status == "pass" and not case.blocking else case.status
+    notes = "; ".join(wording.case_notes(run, case))
+    heading: Piece = (f"{word.upper()} ", case.status if case.blocking else "warning")
+    console.print("\n", heading, (case.name, "bold"), f" ({notes})" if notes else "")
+    if case.error:
+        console.print(f"  {case.file}:{case.line}")
+        console.quote(case.error)
+    for check in wording.findings(case):
+        console.print(f"  {check.file}:{check.line}: ", (wording.check_title(check), "bold"))
+        console.quote(check.message)
+    if (before := wording.baseline_output(case)) is not None:
+        console.print(("  baseline said ", "dim"), quote(before, 300))
+        console.print(("  now it says   ", "dim"), quote(case.output, 300))
+    console.print((f"  rerun: {wording.reproduce(run, case)}", "dim"))
+
+
+def _print_weakenings(run: Run, console: Console) -> None:
+    for weakening in run.weakenings[:_PROBLEMS_SHOWN]:
+        first, _, values = wording.weakening_text(weakening).partition("\n")
+        console.print("\n", ("WEAKER ", "warning"), f"{weakening.file}:{weakening.line}: {first}")
+        if values:
+            console.quote(values)
+    if left_out := len(run.weakenings[_PROBLEMS_SHOWN:]):
+        console.print(f"\n… and {count(left_out, 'more weakening')}, listed in run.json.")
+
+
+def _print_metrics(run: Run, console: Console) -> None:
+    rows: list[list[Piece]] = [[(title, "dim") for title in ("  metric", "score", "threshold", "baseline", "cases")]]
+    for name, metric in run.metrics.items():
+        score, before = score_text(metric.score, metric.threshold), score_text(metric.baseline, metric.threshold)
+        label: Piece = (f"{_MARKS[metric.status]} {name}", metric.status)
+        rows.append([label, score, wording.threshold_text(metric), before, wording.metric_cases(metric)])
+    if run.metrics:
+        console.print()
+        console.table(row if run.baseline else row[:3] + row[4:] for row in rows)
+
+
+def print_problems(problems: Sequence[Problem], console: Console) -> None:
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        console.print(*([str(problem)] if problem.where else [("error: ", "fail"), problem.message]))
+    if len(problems) > 1 or problems[0].where:
+        shown = f", of which {_PROBLEMS_SHOWN} are shown" if len(problems) > _PROBLEMS_SHOWN else ""
+        console.print((f"{count(len(problems), 'problem')}{shown}. Nothing was run.", "fail"))

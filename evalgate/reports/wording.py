@@ -1,0 +1,128 @@
+"""Sentences that every report shares."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from evalgate.record import WORST_FIRST, CaseResult, CheckResult, Metric, Run, Spend, Weakening
+from evalgate.text import count
+
+_HEADLINES = {"pass": "passed", "fail": "failed", "error": "could not be checked", "partial": "is not decided yet"}
+
+
+def headline(run: Run) -> str:
+    return f"{run.suite} {'was interrupted' if run.interrupted else _HEADLINES[run.verdict]}"
+
+
+def tally(run: Run) -> str:
+    """`1 passed, 3 errors, of 4`."""
+    cases = Counter("unfinished" if case.unfinished else case.status for case in run.cases)
+    parts = [f"{cases['pass']:,} passed"]
+    parts += [f"{cases['fail']:,} failed"] * bool(cases["fail"])
+    parts += [count(cases["error"], "error")] * bool(cases["error"])
+    parts += [f"{cases[status]:,} {status}" for status in ("unknown", "skipped", "unfinished") if cases[status]]
+    return f"{', '.join(parts)}, of {len(run.cases):,}"
+
+
+def threshold_text(metric: Metric) -> str:
+    if metric.threshold is None:
+        return "soft" if metric.soft else "all must pass"
+    if metric.score is None or metric.soft:
+        return f"{metric.threshold:g} (unused)"
+    return "0 (cannot fail)" if metric.threshold == 0 else f"{metric.threshold:g}"
+
+
+def metric_cases(metric: Metric) -> str:
+    total = metric.passed + metric.failed + metric.errors
+    errors = f", {count(metric.errors, 'error')}" if metric.errors else ""
+    return f"{metric.passed:,} of {total:,} passed{errors}" if total else ""
+
+
+def spend_text(spend: Spend) -> str:
+    tokens = "tokens unknown" if spend.tokens is None else count(spend.tokens, "token")
+    cost = "cost unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.{2 if spend.cost_usd >= 1 else 4}f}"
+    return f"{count(spend.calls, 'call')}, {tokens}, {cost}"
+
+
+def spending(run: Run) -> str:
+    spends = {"agent": run.agent_spend, "judge": run.judge_spend}
+    return "; ".join(f"{who}: {spend_text(spend)}" for who, spend in spends.items() if spend.calls)
+
+
+def reproduce(run: Run, case: CaseResult) -> str:
+    words = ["evalgate", "run"]
+    if run.conditions.config not in ("evalgate.yaml", "evalgate.yml"):
+        words += ["-c", run.conditions.config]
+    if run.selection.trials:
+        words += ["--trials", str(run.selection.trials)]
+    return shlex.join([*words, *["--"] * case.name.startswith("-"), case.name])
+
+
+def troubled(run: Run) -> list[CaseResult]:
+    """The cases that a reader should see, those that block first. Unfinished ones have only one thing to say."""
+    cases = (case for case in run.cases if (case.blocking and not case.unfinished) or case.error or any(findings(case)))
+    return sorted(
+        cases, key=lambda case: (not case.blocking, WORST_FIRST.index(case.status), case.change != "regressed")
+    )
+
+
+def findings(case: CaseResult) -> Iterator[CheckResult]:
+    """The checks that missed or broke. Those that never got a reply say nothing beyond the case's own error."""
+    replied = not (case.error or case.unfinished)
+    return (
+        check
+        for check in case.checks
+        if check.missed or check.status == "unknown" or (replied and check.status == "error")
+    )
+
+
+def check_title(check: CheckResult) -> str:
+    marks = ["gate"] * bool(check.gate and check.weight) + ["soft"] * check.soft
+    marks += [check.status] * (check.status in ("error", "unknown"))
+    return check.title + (f" [{', '.join(marks)}]" if marks else "")
+
+
+def case_notes(run: Run, case: CaseResult) -> list[str]:
+    """How a case stands: its trials, its history, and why a miss of its does not block."""
+    notes = [f"{case.passed} of {case.trials} trials passed"] if case.trials > 1 else []
+    if case.change:
+        branch = (run.baseline and run.baseline.branch) or "the baseline"
+        change = f"already failing on {branch}" if case.change == "already_failing" else case.change
+        notes.append(f"{change}: {case.comparison}")
+    elif case.comparison:
+        notes.append(case.comparison)
+    if case.quarantine:
+        notes.append(f"quarantined until {case.quarantine.until}: {case.quarantine.reason}")
+    elif not case.blocking and case.status == "fail":
+        notes.append("left to `merge`" if run.selection.shard else "not blocking")
+    return notes
+
+
+def changes(run: Run) -> dict[str, list[str]]:
+    """The names of the cases that stand differently than in the baseline, by what changed."""
+    names: dict[str, list[str]] = {"regressed": [], "already failing": [], "fixed": [], "new": [], "flaky": []}
+    for case in run.cases:
+        if case.change:
+            names[case.change.replace("_", " ")].append(case.name)
+    return {change: found for change, found in names.items() if found}
+
+
+def baseline_output(case: CaseResult) -> str | None:
+    """What the baseline's agent said, where that is worth setting beside today's answer."""
+    return case.baseline.output if case.baseline and case.baseline.output not in ("", case.output) else None
+
+
+def weakening_text(weakening: Weakening) -> str:
+    values = [
+        f"{word} {value}" for word, value in (("was", weakening.old), ("now", weakening.new)) if value is not None
+    ]
+    return "\n".join([weakening.message, *values])
+
+
+def case_details(case: CaseResult) -> str:
+    """All that went wrong in a case, as plain text."""
+    parts = [case.error] if case.error else []
+    parts += [f"{check.file}:{check.line}: {check_title(check)}\n{check.message}" for check in findings(case)]
+    if (before := baseline_output(case)) is not None:
+        parts.append(f"baseline said: {before}\nnow it says: {case.output}")
+    return "\n\n".join(parts)

@@ -1,0 +1,149 @@
+"""A case as its author writes it."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
+
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WithJsonSchema
+
+from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
+from evalgate.checks import CHECKS
+from evalgate.checks.base import Check
+from evalgate.errors import Location, UsageError
+from evalgate.reply import Message
+from evalgate.shapes import Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
+from evalgate.suite.expect import read_expect
+from evalgate.suite.source import Placed, Source, digest
+from evalgate.text import printable, quote
+
+
+class AttachedFile(NamedTuple):
+    path: Path
+    digest: str
+
+
+def _attach(name: Any, info: ValidationInfo) -> AttachedFile:
+    if not isinstance(name, str) or not name.strip():
+        raise ValueError(f"expected the path of an image or a text file, got {quote(name, 60)}")
+    source = cast(Source, info.context)
+    path = source.root / name
+    try:
+        if path not in source.digests:
+            (source.read if path.suffix.lower() in IMAGE_TYPES else source.text)(path)
+    except UsageError as error:
+        raise ValueError(f"expected a PNG, JPEG, GIF, WebP or text file; {error}") from None
+    return AttachedFile(path, source.digests[path])
+
+
+def _inside_workspace(name: str) -> str:
+    path = PureWindowsPath(name)  # takes either slash, and knows drives
+    if path.anchor or ".." in path.parts or not path.parts or "\0" in name:
+        raise ValueError(f"expected a relative path inside the workspace, got {quote(name, 60)}")
+    return name
+
+
+def _one_line(name: str) -> str:
+    if printable(name) != name or "\n" in name or len(name) > 200:
+        raise ValueError(f"expected one line of at most 200 characters, got {quote(name, 60)}")
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_one_line)]
+_PATH = WithJsonSchema({"type": "string"})
+
+
+def _checks(data: Any, info: ValidationInfo) -> list[Check]:
+    source = cast(Source, info.context)
+    return read_expect(data, source, data.places.of() if hasattr(data, "places") else source.case)
+
+
+Expect = Annotated[list[Check], PlainValidator(_checks), WithJsonSchema({"title": "expect"})]
+
+
+class Input(Placed):
+    """What the agent is given."""
+
+    prompt: Text
+    inputs: dict[str, FreeForm] | None = None
+    attachments: OneOrMore[Annotated[AttachedFile, PlainValidator(_attach), _PATH]] | None = None
+    files: dict[Annotated[str, AfterValidator(_inside_workspace)], str] | None = None
+
+    @classmethod
+    def explain_unknown_key(cls, key: str) -> str:
+        if key in Case.model_fields:
+            return f"`{key}` is indented under `run`; move it left, to stand beside `run`"
+        return super().explain_unknown_key(key)
+
+    def message(self) -> Message:
+        return Message("user", self.prompt, tuple(read_attachment(file.path) for file in self.attachments or ()))
+
+    def identity(self) -> list[Any]:
+        return [self.prompt, self.inputs or {}, [file.digest for file in self.attachments or ()], self.files or {}]
+
+
+class Step(Shape):
+    """One turn of a conversation."""
+
+    run: Input
+    expect: Expect | None = None
+
+
+class QuarantineShape(Shape):
+    """The case runs and is shown, but its misses don't count."""
+
+    until: date
+    reason: Text
+
+
+class Case(Placed):
+    """One thing that the agent must get right."""
+
+    name: Name
+    description: str = ""
+    tags: OneOrMore[Name] | None = None
+    dataset: Text | None = None
+    run: Input | None = None
+    turns: Annotated[list[Step], Field(min_length=1)] | None = None
+    expect: Expect | None = None
+    trials: Count | None = None
+    timeout: Positive | None = None
+    gate: bool = False
+    min_score: Share | None = None
+    quarantine: QuarantineShape | None = None
+    serial: Text | None = None
+    manual: bool = False
+    fixture: FunctionName | None = None
+
+    __slots__ = ("where",)
+    if TYPE_CHECKING:
+
+        @property
+        def where(self) -> Location:
+            """Its first line, or its dataset row."""
+
+    @classmethod
+    def explain_unknown_key(cls, key: str) -> str:
+        if key in Input.model_fields or key in CHECKS:
+            return f"`{key}` belongs under `{'expect' if key in CHECKS else 'run'}:`; indent it there"
+        return super().explain_unknown_key(key)
+
+    @property
+    def inputs(self) -> list[Input]:
+        """One for each turn. A recorded run may have none."""
+        return [step.run for step in self.turns] if self.turns else [self.run] if self.run else []
+
+    def checks(self) -> Iterator[tuple[int | None, Check]]:
+        """Each check with its turn, from 1; None for those on the whole case."""
+        for number, step in enumerate(self.turns or (), start=1):
+            for check in step.expect or ():
+                yield number, check
+        for check in self.expect or ():
+            yield None, check
+
+    def gates(self, check: Check) -> bool:
+        return check.modifiers.gate or (self.gate and not check.modifiers.soft)
+
+    def fingerprint(self) -> str:
+        """Changes when the case's input does."""
+        return digest([given.identity() for given in self.inputs])

@@ -1,0 +1,111 @@
+"""The `evals:` block."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, PrivateAttr
+
+from evalgate.agents import AnyAgent
+from evalgate.errors import Location, Problem, UsageError
+from evalgate.files import decode, display
+from evalgate.judge.settings import EmbeddingSettings, JudgeSettings
+from evalgate.providers.prices import Price
+from evalgate.record import Enforcement
+from evalgate.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
+from evalgate.suite.cases import Name
+from evalgate.suite.document import Document, YamlMapping, locate
+from evalgate.suite.source import Source, digest
+from evalgate.suite.trees import Disk, Tree
+from evalgate.suite.variants import Variants
+from evalgate.text import nearest
+
+DEFAULT_FILES = (Path("evalgate.yaml"), Path("evalgate.yml"))
+DEFAULT_CASES = "evals/cases.yaml"
+DEFAULT_JUDGE_MODEL = "claude-sonnet-5-5"
+
+
+class Config(Shape):
+    """How to call the agent, where the cases are, and what blocks a merge."""
+
+    name: Name = "evals"
+    agent: AnyAgent
+    cases: OneOrMore[Text] = Field([DEFAULT_CASES])
+    judge_model: Text = DEFAULT_JUDGE_MODEL
+    thresholds: dict[str, Share] = Field(default_factory=dict)
+    trials: Count = 1
+    concurrency: Annotated[Count, Field(le=1000)] = 20
+    timeout: Positive = 120
+    retries: Annotated[int, Field(ge=0)] = 0
+    judge: JudgeSettings = Field(default_factory=JudgeSettings)
+    embeddings: EmbeddingSettings | None = None
+    prices: dict[str, Price] = Field(default_factory=dict)
+    max_cost_usd: Positive | None = None
+    tools: OneOrMore[Text] | None = None
+    fixture: FunctionName | None = None
+    regression: Enforcement = "block"
+    weakening: Enforcement = "block"
+    variants: Variants = Field(default_factory=dict)
+
+    _path: Path = PrivateAttr()
+    _block: YamlMapping = PrivateAttr()
+
+    @classmethod
+    def read(cls, path: Path, block: YamlMapping, source: Source) -> Self | None:
+        if config := source.shape(cls, block, block.places.of()):
+            config._path, config._block = path, block
+        return config
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def root(self) -> Path:
+        """The folder that the suite's paths are relative to."""
+        return self.path.parent
+
+    @property
+    def digest(self) -> str:
+        return digest(free_form(self._block))
+
+    def where(self, *keys: str | int) -> Location:
+        return locate(self._block, keys, self._block.places.of())
+
+
+def find_config(path: Path | None, tree: Tree) -> Path | None:
+    candidates = [candidate.absolute() for candidate in ([path] if path else DEFAULT_FILES)]
+    return next(filter(tree.exists, candidates), None)
+
+
+def require_config(path: Path | None, tree: Tree) -> Path:
+    if found := find_config(path, tree):
+        return found
+    missing = display(path) if path else "evalgate.yaml in this folder"
+    raise UsageError(f"there is no {missing}; name the config with -c, or start one with `evalgate init`")
+
+
+def read_block(path: Path, source: Source) -> YamlMapping:
+    """The rest of the file may be an application's own, so nothing outside the block counts as a problem."""
+    problems: list[Problem] = []
+    document = Document(decode(source.tree.read(path), display(path)), display(path), problems).whole()
+    if not isinstance(document, YamlMapping) or not isinstance(block := document.get("evals"), YamlMapping):
+        close = nearest("evals", set(document) - {"evals"}) if isinstance(document, YamlMapping) else None
+        advice = f"did you mean `evals` for `{close}`?" if close else "indent the settings under it"
+        raise UsageError(f"expected an `evals:` block; {advice}", Location(display(path)))
+    first = document.places.of("evals").line
+    later_lines = [line for key in document if (line := document.places.of(key).line) > first]
+    for problem in problems:
+        line = problem.where.line if problem.where else first
+        if first <= line < min(later_lines, default=line + 1) or problem.message.startswith("`evals`"):
+            source.problems.append(problem)
+    return block
+
+
+def load_config(path: Path | None) -> Config:
+    """The settings alone, without the cases."""
+    found = require_config(path, Disk())
+    source = Source(Disk(), found.parent)
+    config = Config.read(found, read_block(found, source), source)
+    source.finish()
+    assert config
+    return config

@@ -1,0 +1,206 @@
+"""YAML as data that remembers its lines and keeps each scalar as it was typed.
+
+It is built from the parser's events, one case at a time, so a large file never stands in memory as a tree of nodes.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import yaml
+
+from evalgate.errors import Location, Problem, UsageError
+from evalgate.shapes import Plain
+
+MAX_DEPTH = 100
+MAX_NODES = 5_000_000
+_CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
+_STANDARD_TAG = "tag:yaml.org,2002:"
+
+
+class Places:
+    """Where a mapping or list stands, and each of its keys or items."""
+
+    __slots__ = ("_marks", "file")
+
+    def __init__(self, file: str, mark: Any) -> None:
+        self.file = file
+        self._marks: dict[str | int | None, int] = {}
+        self.note(None, mark)
+
+    def note(self, key: str | int | None, mark: Any) -> None:
+        self._marks[key] = mark.line << 32 | mark.column  # one number, as there are millions
+
+    def adopt(self, key: str, other: "Places") -> None:
+        self._marks[key] = other._marks[key]
+
+    def of(self, key: str | int | None = None) -> Location:
+        line, column = divmod(self._marks.get(key, self._marks[None]), 1 << 32)
+        return Location(self.file, line + 1, column + 1)
+
+
+class YamlMapping(dict[str, Any]):
+    __slots__ = ("places",)
+    places: Places
+
+
+class YamlList(list[Any]):
+    __slots__ = ("places",)
+    places: Places
+
+
+def locate(data: Any, route: tuple[str | int, ...], start: Location) -> Location:
+    """Follow keys and indexes as far as they lead."""
+    for step in route:
+        if (isinstance(data, YamlMapping) and step in data) or (
+            isinstance(data, YamlList) and step in range(len(data))
+        ):
+            start, data = data.places.of(step), data[step]  # type: ignore[index]
+    return start
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    nodes: int
+    height: int
+
+
+class Document:
+    """One YAML file. Faults that let reading go on are added to `problems`; the others raise `UsageError`."""
+
+    def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
+        self._file = file
+        self._problems = problems
+        self._text = text
+        self._anchors: dict[str, _Anchored] = {}
+        self._nodes = self._deepest = 0
+
+    def whole(self) -> Any:
+        with self._root() as event:
+            return None if event is None else self._value(event, 0)
+
+    def items(self, what: str) -> Iterator[tuple[Any, Location]]:
+        """The items of a file that is a list."""
+        with self._root() as root:
+            if not isinstance(root, yaml.SequenceStartEvent):
+                got = (
+                    "a mapping"
+                    if isinstance(root, yaml.MappingStartEvent)
+                    else "text"
+                    if root and root.value
+                    else "an empty file"
+                )
+                raise UsageError(f"expected {what}, got {got}", self._at(root) if root else Location(self._file))
+            while type(event := self._next()) is not yaml.SequenceEndEvent:
+                yield self._value(event, 1), self._at(event)
+
+    @contextmanager
+    def _root(self) -> Iterator[Any]:
+        self._next = yaml.CSafeLoader(self._text).get_event
+        try:
+            self._next()
+            if isinstance(self._next(), yaml.StreamEndEvent):
+                yield None
+                return
+            yield self._next()
+            while (event := self._next()) is not None:
+                if isinstance(event, yaml.NodeEvent) and getattr(event, "value", None) != "":
+                    raise UsageError("expected one YAML document, got a second; remove the `---`", self._at(event))
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark
+            where = Location(self._file, mark.line + 1, mark.column + 1) if mark else Location(self._file)
+            advice = "indent with spaces, and put quotes around text that holds `: `, `#` or brackets"
+            raise UsageError(f"this is not valid YAML ({error.problem}); {advice}", where) from None
+        except yaml.reader.ReaderError as error:
+            line = self._text.encode().count(b"\n", 0, error.position) + 1
+            raise UsageError(
+                f"{error.reason} in YAML; save the file as UTF-8 text", Location(self._file, line)
+            ) from None
+
+    def _at(self, event: Any) -> Location:
+        return Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if type(event) is yaml.AliasEvent:
+            return self._alias(event, depth)
+        if event.tag and not event.tag.startswith(_STANDARD_TAG):
+            self._problems.append(Problem(f"expected plain data, got the tag `{event.tag}`; quote it", self._at(event)))
+        if event.anchor is None:
+            return self._build(event, depth)
+        nodes, deepest = self._nodes, self._deepest
+        self._deepest = depth
+        value = self._build(event, depth)
+        self._anchors[event.anchor] = _Anchored(value, self._nodes - nodes, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if (anchored := self._anchors.get(event.anchor)) is None:
+            raise UsageError(f"the alias `*{event.anchor}` has no finished anchor above it", self._at(event))
+        self._nodes += anchored.nodes
+        self._enforce_limits(event, depth + anchored.height)
+        return anchored.value
+
+    def _enforce_limits(self, event: Any, depth: int) -> None:
+        if depth > self._deepest:
+            self._deepest = depth
+        if depth > MAX_DEPTH:
+            raise UsageError(f"this is nested deeper than the limit of {MAX_DEPTH} levels", self._at(event))
+        if self._nodes > MAX_NODES:
+            message = "with its aliases expanded, this file is over the limit of 5 million nodes; split it"
+            raise UsageError(message, self._at(event))
+
+    def _build(self, event: Any, depth: int) -> Any:
+        if type(event) is yaml.ScalarEvent:
+            self._nodes += 1 + len(event.value) // _CHARACTERS_PER_NODE
+            return event.value if event.style or event.tag == f"{_STANDARD_TAG}str" else Plain(event.value)
+        self._nodes += 1
+        self._enforce_limits(event, depth + 1)
+        return (
+            self._mapping(event, depth + 1) if type(event) is yaml.MappingStartEvent else self._list(event, depth + 1)
+        )
+
+    def _list(self, start: Any, depth: int) -> YamlList:
+        items = YamlList()
+        items.places = Places(self._file, start.start_mark)
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.places.note(len(items), event.start_mark)
+            items.append(self._value(event, depth))
+            if self._nodes > MAX_NODES:
+                self._enforce_limits(event, depth)
+        return items
+
+    def _mapping(self, start: Any, depth: int) -> YamlMapping:
+        mapping = YamlMapping()
+        mapping.places = places = Places(self._file, start.start_mark)
+        merged: list[Any] = []
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key, value = self._value(event, depth), self._value(self._next(), depth)
+            if not isinstance(key, str):
+                self._problems.append(
+                    Problem("expected a key; put quotes around text that has braces", self._at(event))
+                )
+            elif key == "<<" and isinstance(key, Plain):
+                merged += value if isinstance(value, list) else [value]
+            elif key in mapping:
+                message = f"`{key}` is given twice, first on line {places.of(key).line}; join the two"
+                self._problems.append(Problem(message, self._at(event)))
+            else:
+                key = sys.intern(str(key))
+                mapping[key] = value
+                places.note(key, event.start_mark)
+            if self._nodes > MAX_NODES:
+                self._enforce_limits(event, depth)
+        for source in merged:
+            self._merge(source, mapping)
+        return mapping
+
+    def _merge(self, source: Any, mapping: YamlMapping) -> None:
+        if not isinstance(source, YamlMapping):
+            self._problems.append(Problem("expected a mapping or a list of mappings after `<<`", mapping.places.of()))
+            return
+        for key in source:
+            if key not in mapping:
+                mapping[key] = source[key]
+                mapping.places.adopt(key, source.places)

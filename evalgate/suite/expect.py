@@ -1,0 +1,79 @@
+"""An `expect` block as a flat list of checks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from evalgate.checks import CHECKS
+from evalgate.checks.base import Check, Modifiers
+from evalgate.errors import Location
+from evalgate.shapes import free_form
+from evalgate.suite.document import locate
+from evalgate.suite.source import Source
+from evalgate.text import quote, suggest
+
+_UNMODIFIED = Modifiers.model_construct()
+_MODIFIERS = frozenset(Modifiers.model_fields)
+_SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
+
+
+def read_expect(data: Any, source: Source, start: Location) -> list[Check]:
+    """The sound checks. What is wrong with the others goes to the source's problems."""
+    mappings = data if isinstance(data, list) and data else [data]
+    checks: list[Check] = []
+    for index, mapping in enumerate(mappings):
+        where = start if mappings is not data else locate(data, (index,), start)
+        if isinstance(mapping, dict) and mapping:
+            checks += _read_mapping(mapping, source, where)
+        else:
+            got = "nothing" if not free_form(mapping) else quote(free_form(mapping), 60)
+            source.report(f"`expect`: expected a mapping of checks, such as `contains: [...]`, got {got}", where)
+    return checks
+
+
+def _read_mapping(mapping: dict[str, Any], source: Source, where: Location) -> Iterator[Check]:
+    kinds = [CHECKS[key] for key in mapping if key in CHECKS]
+    modifiers = _UNMODIFIED
+    if len(kinds) < len(mapping):
+        modifiers = _read_modifiers(mapping, kinds, source, where) or _UNMODIFIED
+    for kind in kinds:
+        value = mapping[kind.key]
+        if kind.one_per_item and isinstance(value, list) and value:
+            items: list[tuple[tuple[str | int, ...], Any]] = [((kind.key, i), item) for i, item in enumerate(value)]
+        else:
+            items = [((kind.key,), value)]
+        for route, item in items:
+            fields = {"value": item, "modifiers": modifiers, "where": source.row or locate(mapping, route, where)}
+            try:
+                yield kind.model_validate(fields, context=source)
+            except ValidationError as error:
+                for detail in error.errors():
+                    source.report_at(mapping, route + detail["loc"][1:], detail["msg"], where)
+
+
+def _read_modifiers(
+    mapping: dict[str, Any], kinds: list[type[Check]], source: Source, where: Location
+) -> Modifiers | None:
+    def report(key: str, message: str) -> None:
+        source.report(message, locate(mapping, (key,), where))
+
+    if unknown := [key for key in mapping if key not in CHECKS and key not in _MODIFIERS]:
+        for key in unknown:
+            report(key, f"unknown key `{key}`; {suggest(str(key), [*CHECKS, *Modifiers.model_fields])}")
+    elif not kinds:
+        source.report("this mapping has modifiers but no check; they apply only to the checks beside them", where)
+    else:
+        for key in _SPECIAL_MODIFIERS:
+            if key in mapping and not any(key in kind.special_modifiers for kind in kinds):
+                users = ", ".join(name for name, kind in CHECKS.items() if key in kind.special_modifiers)
+                report(key, f"`{key}` changes none of the checks beside it; it applies to: {users}")
+    try:
+        modifiers = Modifiers.model_validate({key: value for key, value in mapping.items() if key in _MODIFIERS})
+    except ValidationError as error:
+        for detail in error.errors():
+            source.report_at(mapping, detail["loc"], detail["msg"], where)
+        return None
+    if modifiers.soft and (modifiers.gate or modifiers.stop):
+        report("soft", "a `soft` check fails nothing, so it cannot also have `gate` or `stop`; remove one")
+    return modifiers

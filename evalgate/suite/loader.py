@@ -1,0 +1,120 @@
+"""Loads a config and its case files, and reports all that is wrong with them at once."""
+
+import glob
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from evalgate.agents.base import Agent
+from evalgate.errors import Location, Problem, UsageError
+from evalgate.files import display, is_table, parse_rows
+from evalgate.shapes import listed
+from evalgate.suite.cases import Case
+from evalgate.suite.config import DEFAULT_CASES, Config, read_block, require_config
+from evalgate.suite.datasets import Row
+from evalgate.suite.document import Document, YamlMapping, locate
+from evalgate.suite.rules import case_problems, suite_problems
+from evalgate.suite.source import Source, digest
+from evalgate.suite.trees import Disk, Tree
+from evalgate.text import listing
+
+MAX_CASES = 200_000
+_MAX_PROBLEMS = 1000
+
+
+@dataclass
+class Suite:
+    config: Config
+    cases: list[Case]
+    digest: str  # of the settings and of every file that the cases are made from
+    tree: Tree
+
+    def with_agent(self, agent: Agent) -> Self:
+        return replace(self, config=self.config.model_copy(update={"agent": agent}))
+
+
+def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
+    tree = tree or Disk()
+    found = require_config(path, tree)
+    source = Source(tree, found.parent)
+    block = read_block(found, source)
+    config = Config.read(found, block, source)
+    cases: list[Case] = []
+    for file in _case_files(block, found, source):
+        try:
+            _read_cases(file, source, cases)
+        except UsageError as error:
+            source.problems += error.problems
+    if config:
+        source.problems += suite_problems(config, cases, complete=not source.problems)
+    source.finish()
+    assert config
+    return Suite(config, cases, digest([config.digest, *source.digests.values()]), tree)
+
+
+def _case_files(block: YamlMapping, config_file: Path, source: Source) -> list[Path]:
+    """Read from the raw block, so that the cases are looked at even when the config has a fault."""
+    files: list[Path] = []
+    for index, pattern in enumerate(listed(block.get("cases", DEFAULT_CASES))):
+        if not isinstance(pattern, str) or not pattern.strip():
+            continue
+        if source.tree.exists(source.root / pattern):
+            files.append(source.root / pattern)
+        elif matched := [file for file in source.tree.glob(source.root, pattern) if file != config_file]:
+            files += matched
+        else:
+            missing = "no file matches" if glob.has_magic(pattern) else "there is no file"
+            where = locate(block, ("cases", index), block.places.of())
+            source.report(f"{missing} {display(source.root / pattern)}; point `cases` at your case files", where)
+    return list(dict.fromkeys(files))
+
+
+def _read_cases(file: Path, source: Source, cases: list[Case]) -> None:
+    text, before = source.text(file), len(cases) + len(source.problems)
+    _enforce_case_limit(len(cases) + text.count("\n- "), Location(display(file)))  # without parsing them all first
+    for data, where in Document(text, display(file), source.problems).items("a list of cases, each `- name: ...`"):
+        source.case, source.row = where, None
+        if isinstance(data, YamlMapping) and isinstance(data.get("dataset"), str):
+            cases += _dataset_cases(data, source, len(cases))
+        elif case := _read_case(data, source):
+            cases.append(case)
+        _enforce_case_limit(len(cases), where)
+        if len(source.problems) > _MAX_PROBLEMS:
+            return
+    if len(cases) + len(source.problems) == before:
+        source.report("expected at least one case, got an empty list", Location(display(file)))
+
+
+def _read_case(data: Any, source: Source) -> Case | None:
+    before = len(source.problems)
+    case = source.shape(Case, data, source.case)
+    if case:
+        object.__setattr__(case, "where", source.row or source.case)
+    if case and len(source.problems) == before:
+        source.problems += case_problems(case)
+    return case
+
+
+def _dataset_cases(template: YamlMapping, source: Source, so_far: int) -> Iterator[Case]:
+    path, where = source.root / template["dataset"], template.places.of("dataset")
+    rows_with: dict[Problem, list[str]] = {}  # a fault of the template is one problem, however many rows meet it
+    try:
+        rows = parse_rows(source.text(path, where), display(path), limit=MAX_CASES - so_far + 1)
+        _enforce_case_limit(so_far + len(rows), where)
+        for number, (source.row, cells) in enumerate(rows, start=1):
+            before = len(source.problems)
+            row = Row(cells, source.row, typed=not is_table(path.name))
+            if case := _read_case(row.case(template, number), source):
+                yield case
+            while len(source.problems) > before:
+                rows_with.setdefault(source.problems.pop(), []).append(str(source.row.line))
+    except UsageError as error:
+        source.problems += error.problems
+    for problem, lines in rows_with.items():
+        source.report(f"{problem.message} (from {display(path)}, line {listing(lines)})", problem.where or where)
+
+
+def _enforce_case_limit(cases: int, where: Location) -> None:
+    if cases > MAX_CASES:
+        raise UsageError(f"this is over the limit of {MAX_CASES:,} cases in one suite; split it", where)

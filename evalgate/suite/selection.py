@@ -1,0 +1,60 @@
+"""Which of a suite's cases a run is about."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from evalgate.errors import Problem, UsageError
+from evalgate.record import Selection, Shard
+from evalgate.suite.cases import Case
+from evalgate.text import suggest
+
+
+def select(cases: Sequence[Case], selection: Selection) -> list[Case]:
+    """Names, tags and skipped tags each narrow the choice. A name or tag that matches nothing is a mistake."""
+    names = dict.fromkeys(case.name for case in cases)
+    tags = dict.fromkeys(tag for case in cases for tag in case.tags or ())
+    named = {
+        pattern: [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
+        for pattern in selection.names
+    }
+    problems = [Problem(f"no case is named `{name}`; {suggest(name, names)}") for name in named if not named[name]]
+    problems += [
+        Problem(f"no case has the tag `{tag}`; {suggest(tag, tags)}") for tag in selection.tags if tag not in tags
+    ]
+    if problems:
+        raise UsageError(problems)
+
+    wanted_names = {name for matches in named.values() for name in matches}
+    wanted_tags, skipped_tags = set(selection.tags), set(selection.skip_tags)
+    chosen = [
+        case
+        for case in cases
+        if (not wanted_names or case.name in wanted_names)
+        and (not wanted_tags or wanted_tags.intersection(case.tags or ()))
+        and not skipped_tags.intersection(case.tags or ())
+        and (not case.manual or wanted_names or wanted_tags)
+    ]
+    if not chosen:
+        asked = wanted_names or wanted_tags or skipped_tags
+        cause = "no case fits all the given names and tags" if asked else "every case is `manual`; name one, or a tag"
+        raise UsageError(f"nothing is selected: {cause}")
+    return chosen
+
+
+def parse_shard(text: str) -> Shard:
+    index, _, total = text.strip().partition("/")
+    if not (index.isdecimal() and total.isdecimal() and len(text) < 20 and 1 <= int(index) <= int(total)):
+        raise UsageError(f"expected a shard as I/N with I from 1 to N, such as 2/4, got `{text}`")
+    return Shard(index=int(index), total=int(total))
+
+
+def in_shard(cases: Sequence[Case], shard: Shard | None) -> list[Case]:
+    """Cases are dealt out in turn. Those that share a `serial` key stay together, so that they never overlap."""
+    if shard is None:
+        return list(cases)
+    hands: dict[str | int, int] = {}
+    return [
+        case
+        for position, case in enumerate(cases)
+        if hands.setdefault(case.serial or position, len(hands)) % shard.total == shard.index - 1
+    ]
