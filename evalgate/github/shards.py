@@ -1,15 +1,22 @@
 """Fetches the shards that this workflow run has uploaded."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from evalgate.folder import RunFolder, file_name
 from evalgate.github.artifacts import entries_of, fetch_folder, usable
 from evalgate.github.client import GitHub
+from evalgate.github.names import Name
 
 
-def fetch_shards(github: GitHub, workflow_run: int, suite: str, into: Path) -> list[RunFolder]:
-    """Each shard's newest attempt. One that ran twice in that attempt is there twice, for `merge` to refuse."""
+def fetch_shards(github: GitHub, workflow_run: int, suite: str | None, into: Path) -> list[RunFolder]:
+    """A shard that ran twice in one attempt is there twice, for `merge` to refuse."""
     stored = usable(entries_of(github, workflow_run))
-    shards = [artifact for artifact in stored if artifact.name.is_shard and artifact.name.suite == file_name(suite)]
-    newest = {name.kind: name for name in sorted(shard.name for shard in shards)}
-    return [fetch_folder(github, shard, into / str(shard.id))[1] for shard in shards if shard.name in newest.values()]
+    latest = latest_shards((artifact.name for artifact in stored), suite)
+    return [fetch_folder(github, shard, into / str(shard.id))[1] for shard in stored if shard.name in latest]
+
+
+def latest_shards(names: Iterable[Name], suite: str | None) -> set[Name]:
+    """The newest attempt of each shard of the suite, or of every suite."""
+    shards = sorted(name for name in names if name.is_shard and (suite is None or name.suite == file_name(suite)))
+    return set({(name.suite, name.kind): name for name in shards}.values())

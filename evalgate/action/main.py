@@ -1,0 +1,40 @@
+"""One step of a workflow, from its inputs to its exit code."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+
+from evalgate.action.commenting import comment_on_run, commenting_on_faults
+from evalgate.action.inputs import Inputs
+from evalgate.action.job import Job, in_container
+from evalgate.action.merging import merge
+from evalgate.action.outputs import StepOutputs
+from evalgate.action.ownership import handing_back
+from evalgate.action.running import run
+from evalgate.action.uploading import upload
+from evalgate.gate.verdict import exit_code
+from evalgate.pipeline.announce import announce, guarded
+
+
+def main(environ: Mapping[str, str]) -> int:
+    outputs = StepOutputs(environ)
+    with handing_back(Path.cwd()) if in_container(environ) else nullcontext():
+        return guarded(lambda: _step(environ, outputs), environ, outputs.fault_junit)
+
+
+def _step(environ: Mapping[str, str], outputs: StepOutputs) -> int:
+    outputs.set_failing()
+    inputs = Inputs.read(environ)
+    outputs.mask(inputs.anthropic_api_key, inputs.github_token)
+    job = Job.of(inputs, environ)
+    with commenting_on_faults(job):
+        job.check()
+        finished = merge(job) if inputs.merge else run(job)
+        outputs.describe(finished)
+        if finished.run.interrupted:
+            job.github.transport.hurry()
+        artifact_url = upload(job, finished, outputs)
+        comment_on_run(job, finished.run, artifact_url)
+        announce(finished.run, environ, artifact_url)
+    outputs.set_verdict(finished)
+    return exit_code(finished.run)

@@ -1,0 +1,91 @@
+"""Turns the job into the run that `evalgate run` would make, with the baseline and base revision from GitHub."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from evalgate.action.install import install_project
+from evalgate.action.job import Job, in_container
+from evalgate.errors import Problem, RunError, UsageError
+from evalgate.github.baseline import find_baseline
+from evalgate.github.label import find_acceptances
+from evalgate.github.revision import api_revision, base_commit
+from evalgate.pipeline.options import Finished, Outputs, RunOptions
+from evalgate.pipeline.run import run_suite
+from evalgate.record import Notice, Selection
+from evalgate.suite.config import Config, load_config
+
+
+def run(job: Job) -> Finished:
+    inputs = job.inputs
+    config = load_config(inputs.config)
+    job.suite = config.name
+    options = RunOptions(
+        config=inputs.config,
+        selection=Selection(tags=inputs.tags, shard=inputs.shard),
+        outputs=Outputs(report_only=inputs.report_only),
+        accept=inputs.accept,
+        no_cache=True,  # a pull request must not bring its own verdicts
+    )
+    if job.connected:
+        options = _with_base(options, job, config)
+    else:
+        options.notices.append(Notice(message="No baseline was looked for: there is no GitHub token.", level="warning"))
+    if inputs.install or in_container(job.environ):
+        job.environ |= install_project(config, inputs.install, job.environ)
+    try:
+        return run_suite(options, job.environ)
+    except UsageError as error:
+        raise UsageError([*error.problems, *_why_no_key(error, job, config)]) from None
+
+
+def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
+    github, event = job.github, job.event
+    branch = event.baseline_branch(job.inputs.base_branches) or "the default branch"
+    try:
+        commit = base_commit(github, event)
+        against = api_revision(github, commit, _checkout_root(config)) if event.proposes_change else None
+    except RunError as error:
+        raise RunError(f"cannot read the base revision, so weakening cannot be ruled out: {error}") from None
+    try:
+        found = find_baseline(
+            github, suite=config.name, config=config.path, branch=branch, commit=commit, this_run=event.run_id
+        )
+    except RunError as error:
+        raise RunError(f"the baseline could not be read, so a regression cannot be ruled out: {error}") from None
+    baseline, since = found or (None, None)
+    base = event.is_base_run(job.inputs.base_branches)
+    acceptances = find_acceptances(github, event, since if base else None)
+    return replace(
+        options,
+        baseline=baseline,
+        base=base,
+        against=against,
+        accept=options.accept or any(acceptance.granted for acceptance in acceptances),
+        notices=[*_baseline_notices(branch, commit, since), *(acceptance.notice for acceptance in acceptances)],
+    )
+
+
+def _baseline_notices(branch: str, wanted: str, found: str | None) -> list[Notice]:
+    if found is None:
+        message = f"No baseline yet: a push to {branch} stores one. Until then, regressions are not checked."
+    else:
+        message = f"The baseline is from commit {found[:7]}: {branch} has no stored run at {wanted[:7]}."
+    return [] if found == wanted else [Notice(message=message)]
+
+
+def _checkout_root(config: Config) -> Path:
+    """The workspace, unless the repository was checked out into a folder of it."""
+    workspace = Path.cwd()
+    folders = (folder for folder in config.path.parents if folder.is_relative_to(workspace))
+    return next((folder for folder in folders if (folder / ".git").is_dir()), workspace)
+
+
+def _why_no_key(error: UsageError, job: Job, config: Config) -> list[Problem]:
+    variable = config.judge.key_variable
+    if not variable or variable not in str(error) or job.environ.get(variable, "").strip():
+        return []
+    if job.event.outsider:
+        cause = f"this pull request is from {job.event.outsider}, and GitHub gives those none of the usual secrets"
+        return [Problem(f"{cause}. For a safe way to run it, see docs/github.md#forks in evalgate's repository")]
+    how = "the input `anthropic-api-key`" if variable == "ANTHROPIC_API_KEY" else f"`env: {variable}`"
+    return [Problem(f"in the workflow, give the step {how} from a secret")]

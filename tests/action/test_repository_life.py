@@ -1,0 +1,98 @@
+"""A repository's life, played through the real entrypoint.py against a loopback GitHub."""
+
+import json
+
+# The threshold is low, so that only the regression rule can notice a few broken cases.
+CONFIG = "evals: {name: support, agent: 'agent:answer', trials: 3, thresholds: {containment: 0.5}}"
+TOPICS = [f"topic{letter}" for letter in "abcdefghij"]
+
+
+def agent(broken=()):
+    return {"agent.py": f"def answer(prompt):\n    return 'no idea' if prompt in {list(broken)} else prompt\n"}
+
+
+def cases(topics):
+    listed = [{"name": topic, "run": {"prompt": topic}, "expect": {"contains": topic}} for topic in topics]
+    return {"evals/cases.yaml": json.dumps(listed, indent=1)}
+
+
+SUITE = {"evalgate.yaml": CONFIG, **agent(), **cases(TOPICS)}
+
+
+def comment(pull):
+    (only,) = pull.comments
+    return only["body"]
+
+
+def test_from_the_first_push_to_the_pull_request_after_an_accepted_change(repo, act):
+    first = act(repo.push(SUITE))
+    assert first.result == (0, "pass")
+    assert "No baseline yet" in first.summary
+
+    innocent, run = repo.open({"README.md": "Hello"})
+    step = act(run)
+    assert step.result == (0, "pass")
+    assert step.run["baseline"]["id"] == first.run["id"]
+    assert step.outputs["artifact-url"] in comment(innocent)
+
+    pull, run = repo.open(agent(broken=TOPICS[:3]))
+    breaking = act(run)
+    assert (breaking.result, breaking.reasons) == ((1, "fail"), {"regression"})
+    assert all(word in comment(pull) for word in [*TOPICS[:3], "evalgate:accept"])
+
+    weakening = act(repo.update(pull, {**agent(broken=TOPICS[:4]), **cases(TOPICS[1:])}))
+    assert (weakening.result, weakening.reasons) == ((1, "fail"), {"regression", "weakening"})
+
+    accepted = act(repo.label(pull))
+    assert accepted.result == (0, "pass")
+    assert [weakening["case"] for weakening in accepted.run["weakenings"]] == [TOPICS[0]]
+    assert "maintainer" in comment(pull)
+
+    withdrawn = act(repo.update(pull, {"README.md": "One more thing"}))
+    assert withdrawn.result == (1, "fail")
+    assert "withdrawn by a later push" in comment(pull)
+    assert pull.labels == []
+
+    repo.label(pull)
+    queued = act(repo.enqueue(pull))
+    assert queued.result == (0, "pass")
+    assert len(queued.run["weakenings"]) == 1
+
+    merged = act(repo.merge(pull))
+    assert merged.result == (0, "pass")
+    assert merged.run["policy"]["accept"]
+
+    following = act(repo.open({"README.md": "Unrelated"})[1])
+    assert following.result == (0, "pass")
+    assert following.run["baseline"]["id"] == merged.run["id"]
+    assert not following.run["policy"]["accept"]
+    assert not following.run["weakenings"]
+
+    kinds = [artifact.name.removeprefix("evalgate-support.") for artifact in repo.artifacts]
+    assert kinds == ["base", *["run"] * 6, "base", "run"]
+
+
+def test_a_sharded_workflow(repo, act):
+    push = repo.push(SUITE)
+    assert [act(push, shard=shard).result for shard in ("1/2", "2/2")] == [(0, "partial")] * 2
+    base = act(push, merge="true")
+    assert base.result == (0, "pass")
+    assert [case["name"] for case in base.run["cases"]] == TOPICS
+
+    pull, run = repo.open({**agent(broken=TOPICS[:3]), **cases(TOPICS[:-1])})
+    act(run, shard="1/2")
+    assert pull.comments == []
+    missing = act(run, merge="true")
+    assert missing.result == (3, "error")
+    assert "missing" in comment(pull)
+
+    run.attempt = 2
+    act(run, shard="2/2")
+    whole = act(run, merge="true")
+    assert (whole.result, whole.reasons) == ((1, "fail"), {"regression", "weakening"})
+    assert whole.run["baseline"]["id"] == base.run["id"]
+    assert "missing" not in comment(pull)
+
+    repo.label(pull)
+    run.attempt = 3
+    assert act(run, merge="true").result == (0, "pass")
