@@ -11,6 +11,7 @@ from evalgate.cli.options import config_option, examples
 from evalgate.errors import RunError, UsageError
 from evalgate.pipeline.calibration import calibrate
 from evalgate.record import reaches
+from evalgate.reports.console import Console, print_json
 from evalgate.suite.config import find_config, load_config
 from evalgate.suite.trees import Disk
 from evalgate.text import count
@@ -39,7 +40,10 @@ def command(
         raise UsageError(f"--min-agreement: expected a share from 0 to 1, such as 0.9, got {min_agreement:g}")
     settings = load_config(config) if config or find_config(None, Disk()) else None
     result = asyncio.run(calibrate(file, settings, os.environ, model=model, cache=not no_cache))
-    click.echo(json.dumps(result.as_json(), indent=2) if as_json else result.as_text())
+    if as_json:
+        print_json(json.dumps(result.as_json(), indent=2).encode())
+    else:
+        Console().print(result.as_text())
     if result.errors:
         raise RunError(f"the judge gave no verdict on {count(result.errors, 'row')}; none counts as agreement")
     agreed, rows = result.agreed

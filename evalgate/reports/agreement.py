@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from evalgate.record import Spend
 from evalgate.reply import Json
-from evalgate.reports.intervals import Interval, rate_interval
+from evalgate.reports.intervals import Interval, wilson
 from evalgate.reports.wording import spend_text
-from evalgate.text import count, printable, quote
+from evalgate.text import count, quote
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class Rate(NamedTuple):
 
     @property
     def interval(self) -> Interval | None:
-        return rate_interval([1] * self.hits + [0] * (self.of - self.hits), self.of) if self.of else None
+        return wilson(self.hits / self.of, self.of) if self.of else None
 
 
 class Agreement:
@@ -66,7 +66,7 @@ class Agreement:
         }
 
     def as_text(self) -> str:
-        return printable("\n".join([*self._disagreements(), *self._figures()]))
+        return "\n".join([*self._disagreements(), *self._figures()])
 
     def _disagreements(self) -> Iterator[str]:
         for row in self.rows:
