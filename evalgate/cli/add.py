@@ -11,7 +11,7 @@ from evalgate.cli.options import PATH, config_option, examples
 from evalgate.errors import UsageError
 from evalgate.files import display
 from evalgate.masking import Masker
-from evalgate.scaffold.add import add_case, default_file
+from evalgate.scaffold.add import add_case, default_file, require_free_name
 from evalgate.scaffold.draft import slug, to_yaml
 from evalgate.scaffold.incident import Incident, read_incident
 from evalgate.suite.config import load_config
@@ -34,7 +34,7 @@ _QUESTIONS = {
 )
 @click.argument("transcript", type=PATH)
 @config_option
-@click.option("--name", help="The case's name. By default, the prompt's first words.")
+@click.option("--name", help="The case's name. By default, the longest prompt's first words.")
 @click.option("--to", metavar="FILE", type=PATH, help="The case file. By default, the first.")
 @click.option("--should", metavar="TEXT", multiple=True, help="The right outcome, as a criterion for the judge.")
 @click.option("--expect", metavar="YAML", multiple=True, help="The right outcome, as a check: 'contains: 30 days'.")
@@ -55,13 +55,14 @@ def command(
     settings = load_config(config)
     masker = Masker.from_environment(os.environ, filter(None, [settings.judge.key_variable]))
     incident = read_incident(transcript, prompt, masker)
+    name = slug(max((turn.text for turn in incident.prompts), key=len)) if name is None else masker.text(name)
+    require_free_name(settings, name)
     checks = [*expect, *(to_yaml({"judge": criterion}) for criterion in should)] or _interview(incident)
     if not checks:
         raise UsageError(
             "a case needs the right outcome, and the transcript may hold the wrong one; "
             "give it with --should 'The agent ...' or --expect 'contains: ...'"
         )
-    name = masker.text(slug(incident.prompts[0].text) if name is None else name)
     *attachments, file = add_case(settings, to or default_file(settings), name, incident, masker.data(checks))
     for path in attachments:
         click.echo(printable(f"Wrote {display(path)}"))

@@ -30,6 +30,15 @@ def default_file(config: Config) -> Path:
     return files[0] if files else config.root / pattern.replace("**/", "").replace("*", "cases")
 
 
+def require_free_name(config: Config, name: str) -> None:
+    try:
+        cases = load_suite(config.path).cases
+    except UsageError:
+        return  # it may only lack its first case; any other fault is reported when the case is added
+    if taken := next((case for case in cases if case.name == name), None):
+        raise UsageError(f"the name `{name}` is taken by this case; choose another with --name", taken.where)
+
+
 def add_case(config: Config, file: Path, name: str, incident: Incident, checks: Sequence[str]) -> list[Path]:
     """Returns the files that it wrote: the attachments, and then the cases."""
     pending: dict[Path, bytes] = {}
@@ -42,20 +51,20 @@ def add_case(config: Config, file: Path, name: str, incident: Incident, checks: 
         pending[path] = content
         return Path(os.path.relpath(path, config.root)).as_posix()
 
-    pending[file] = _appended(file, draft_case(name, incident, checks, attach))
-    _validate(config, pending, file)
+    old = read_bytes(file) if file.exists() else b""
+    pending[file] = old + _continuation(old, file, draft_case(name, incident, checks, attach))
+    _validate(config, pending, file, old_lines=len(old.splitlines()))
     for path, content in pending.items():
         _write(path.resolve(), content)
     return list(pending)
 
 
-def _appended(file: Path, case: str) -> bytes:
-    """The file's own bytes, and then the case in its indentation and line endings."""
-    old = read_bytes(file) if file.exists() else b""
+def _continuation(old: bytes, file: Path, case: str) -> bytes:
+    """The case in the file's own indentation and line endings."""
     text = decode(old, display(file))
     margin, newline = " " * _list_column(text, file), "\r\n" if "\r\n" in text else "\n"
     gap = "" if not text else newline if text.endswith("\n") else newline * 2
-    return old + (gap + indent(case, margin, lambda line: line != "\n").replace("\n", newline)).encode()
+    return (gap + indent(case, margin, lambda line: line != "\n").replace("\n", newline)).encode()
 
 
 def _list_column(text: str, file: Path) -> int:
@@ -71,12 +80,17 @@ def _list_column(text: str, file: Path) -> int:
     return root.end_mark.column
 
 
-def _validate(config: Config, pending: dict[Path, bytes], file: Path) -> None:
+def _validate(config: Config, pending: dict[Path, bytes], file: Path, old_lines: int) -> None:
+    def explain(problem: Problem) -> Problem:
+        """The new case has no line to point at."""
+        is_new = problem.where and problem.where.file == display(file) and problem.where.line > old_lines
+        return Problem(f"the case was not added: {problem.message}") if is_new else problem
+
     tree = _Preview(pending, Path(file.anchor))
     try:
         load_suite(config.path, tree)
     except UsageError as error:
-        raise UsageError([*error.problems, Problem("the suite would not load, so nothing was written")]) from None
+        raise UsageError(map(explain, error.problems)) from None
     if file not in tree.opened:
         raise UsageError(f"{display(file)} is not among the config's `cases`, so the case would never run")
 

@@ -7,7 +7,7 @@ from evalgate.agents.bodies import parse_json
 from evalgate.errors import CallError, Location, UsageError
 from evalgate.files import display, read_text
 from evalgate.masking import Masker
-from evalgate.reply import Message, Reply
+from evalgate.reply import Json, Message, Reply
 from evalgate.text import shorten
 from evalgate.transcripts.reading import read_data
 
@@ -22,8 +22,7 @@ class Incident:
 def read_incident(path: Path, prompt: str | None, masker: Masker) -> Incident:
     """`prompt` stands in for the transcript's user messages. A blank reply is fine: it may be the incident."""
     try:
-        value = parse_json(read_text(path))
-        reply = masker.data(Reply(value) if isinstance(value, str) else read_data(value))
+        reply = masker.data(_one_run(parse_json(read_text(path))))
     except CallError as error:
         raise UsageError(shorten(masker.text(str(error)), 400), Location(display(path))) from None
     if prompt is not None:
@@ -38,6 +37,15 @@ def read_incident(path: Path, prompt: str | None, masker: Masker) -> Incident:
     )
     unanswered = turns.pop(max(turns)).text if len(turns) > 1 and max(turns) >= last_activity else ""
     return Incident(list(turns.values()), reply, unanswered)
+
+
+def _one_run(value: Json) -> Reply:
+    match value:
+        case str():
+            return Reply(value)
+        case [{"messages": _}, _, *_]:
+            raise CallError(f"expected one run, got {len(value):,}; save the one that went wrong in a file of its own")
+    return read_data(value)
 
 
 def _user_turns(reply: Reply) -> dict[int, Message]:
