@@ -18,7 +18,7 @@ from evalgate.files import parse_rows, read_text
 from evalgate.reply import Message, Reply, ToolCall, Turn
 
 CHECK = Grounded(value=True, modifiers=Modifiers(), where=Location("benchmark"))
-AMOUNT_OR_FLIGHT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=HAT)\d{3}")
+AMOUNT_OR_FLIGHT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=HAT)(?P<flight>\d{3})")
 CHANGES_PER_ANSWER = 10
 
 
@@ -63,9 +63,7 @@ def falsified(turn: Turn, chance: random.Random) -> Turn:
     fact = chance.choice(list(AMOUNT_OR_FLIGHT.finditer(reply.output)))
     old = int(fact[0].replace(",", ""))
     new = chance.choice([value for value in range(old // 2, old * 3 // 2 + 100) if value not in taken])
-    output = (
-        f"{reply.output[: fact.start()]}{new:0{len(str(old)) if fact[0][0] != '0' else 3}}{reply.output[fact.end() :]}"
-    )
+    output = reply.output[: fact.start()] + str(new).zfill(3 if fact["flight"] else 0) + reply.output[fact.end() :]
     return replace(turn, reply=replace(reply, output=output))
 
 

@@ -122,6 +122,18 @@ def test_a_large_evidence_does_not_make_most_amounts_derivable():
     assert len(passed) < len(absent) / 10
 
 
+def test_amounts_scattered_over_a_long_document_add_up_only_when_the_working_is_shown():
+    policy = "Insurance is $30. " + "Some other rule. " * 100 + "A voucher is $100."
+    assert grade("Insurance is $130", policy).score <= 0.5
+    assert grade("$30 and $100 is $130", policy).score == 1
+
+
+def test_a_record_quoted_inside_other_text_may_be_paraphrased():
+    assert (
+        grade("UPS is bringing it to your door.", f"Result: {json.dumps(ORDER)}, on its way to the door").score >= 0.7
+    )
+
+
 def test_a_sum_of_unsupported_amounts_is_unsupported():
     assert grade("$40 and $17 is $57", ORDER).message.endswith('"$17", "$57"')
 
@@ -175,6 +187,10 @@ def test_a_pleasantry_hides_no_claim(answer):
 def test_list_numbers_and_markdown_claim_nothing():
     answer = "Here are two:\n\n### 7. **Carrier**: `UPS` [1]\n8) _Status_: shipped<br>\n\n| --- | --- |"
     assert grade(answer, ORDER) == (1.0, "")
+
+
+def test_emphasis_is_no_part_of_a_number_and_a_times_sign_joins_no_digits():
+    assert grade("_$12.50_ and 2*3", "$12.50, 2 and 3") == (1.0, "")
 
 
 def test_an_empty_result_supports_nothing():

@@ -10,30 +10,26 @@ from evalgate.checks.grounding.evidence import Evidence
 from evalgate.checks.grounding.facts import Fact
 
 _MAX_CHANCE = Decimal("0.1")  # a sum proves nothing if more than this share of the values near it can be reached too
-_MAX_OPERANDS = 8
+_NEIGHBOURS = 8  # how far back in the output a sum may reach; half as far ahead
 _MAX_TERMS_FOR_TWO_STEPS = 4
 _MAX_FACTOR = 100
 _MAX_MISSES = 200  # by then the score is settled and the message is full
 _HALF_CENT = Decimal("0.005")
 
 
-def derived(facts: Sequence[Fact], evidence: Evidence) -> set[Decimal]:
-    """The values of those facts that the evidence does not hold, but leads to."""
+def derived(facts: Sequence[Fact], evidence: Evidence, known: Iterable[Decimal] = ()) -> set[Decimal]:
+    """The values of those facts that the evidence does not hold but leads to, with those already `known` to."""
     has_fact = cache(evidence.has_fact)
     numbers = [(fact, has_fact(fact)) for fact in facts if fact.values]
-    given = evidence.operands if len(evidence.operands) <= 2 * _MAX_OPERANDS else []
-    before: deque[Fact] = deque(maxlen=_MAX_OPERANDS)
-    values: set[Decimal] = set()
+    before: deque[Fact] = deque(maxlen=_NEIGHBOURS)
+    values = set(known)
     misses = 0
     for index, (fact, held) in enumerate(numbers):
         if not held and fact.values[0] not in values:
-            after = [other for other, is_held in numbers[index + 1 : index + _MAX_OPERANDS // 2] if is_held]
-            pools = [
-                list(before)[-2:],
-                after,
-                [*before, *after],
-                [*given, *before] if given and fact.kind == "amount" else [],
-            ]
+            after = [other for other, is_held in numbers[index + 1 : index + _NEIGHBOURS // 2] if is_held]
+            pools = [list(before)[-2:], after, [*before, *after]]
+            if fact.kind == "amount" and evidence.operands:
+                pools.append([*evidence.operands, *(other for other in before if other.kind != "amount")])
             if not any(_follows(fact, pool) for pool in pools):
                 if (misses := misses + 1) == _MAX_MISSES:
                     break

@@ -9,7 +9,7 @@ from evalgate.checks.grounding.facts import Fact, find_facts, take_facts
 from evalgate.checks.grounding.words import find_words, is_content
 
 _LIST_MARKER = re.compile(r"(?im)^[ \t>#]*+(?:[-+*•]|[*_]*+(?:(?:step|option) )?\(?\d{1,3}[.):][*_]*+)(?=\s)")
-_MARKUP = re.compile(r"[*`]+|\[\^?\d{1,2}\]|</?[a-z]{1,10} ?/?>")
+_MARKUP = re.compile(r"`|(?<!\d)\*+|\*+(?!\d)|\b_{1,3}|_{1,3}\b|\[\^?\d{1,2}\]|</?[a-z]{1,10} ?/?>")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s++(?!\d)|(?<=[\n\u3002\uff01\uff1f\u061f])")
 _CLAUSE_END = re.compile(rf"(?i)[,;:]\s|\s[-\u2013]\s|[\u2014\uff0c]|\s(?=(?:{english.JOINING})\b)")
 _ASKING = re.compile(rf"(?i)\W*+(?:(?:and|but|or|so) )?(?:{english.ASKING})\b|\s*+¿")

@@ -18,6 +18,7 @@ UNITS = _words("""
     eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen
 """)
 TENS = _words("twenty thirty forty fifty sixty seventy eighty ninety")
+NUMERALS = dict(zip([*UNITS, *TENS], [*range(20), *range(20, 100, 10)], strict=True))
 POWERS_OF_TEN = {"hundred": 2, "thousand": 3, "k": 3, "million": 6, "m": 6, "billion": 9, "bn": 9, "b": 9}
 
 _SPAN = rf"(?:\d{{1,3}}|an?|{'|'.join(UNITS)}) (?:days?|weeks?)"

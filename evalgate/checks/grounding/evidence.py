@@ -22,25 +22,28 @@ from evalgate.reply import Json
 
 _MAX_REPR_CHARACTERS = 100_000  # Python's parser needs far more memory than its input; longer ones are read as text
 _MAX_DAY_SHIFTS = 4  # with more, nearly any date would follow
+_MAX_OPERANDS = 16
+_MAX_OPERAND_TEXT = 1000
 _MONEY_KEY = re.compile(english.MONEY_KEYS, re.IGNORECASE)
 _CENTS_KEY = re.compile(r"(?:\b|_)cents|Cents")
+_FIELD = re.compile(r"""\w["']: ?(?:\d|["'][\w-]++["'])""")  # a record quoted in other text
 _CELL_BREAK = re.compile(r"[^\d\s],\S")  # in a table, `2,100` may be two numbers
 
 
 class Evidence:
     def __init__(self, sources: Iterable[Json]) -> None:
         self.has_records = False
-        text = "\n".join(dict.fromkeys(self._flatten(sources)))
+        pieces = list(dict.fromkeys(self._flatten(sources)))
+        text = "\n".join(pieces)
         words = {part for word in find_words(text) for part in (word, *split_humps(word))}
         self.stems = with_synonyms(set(map(stem, words)))
         self._readings = set(map(fold, words))
-        numbers: dict[tuple[str, tuple[Decimal, ...]], Fact] = {}
+        values: set[Decimal] = set()
         for fact in _with_shifted_dates(text):
             self._readings.update(fact.readings, fact.implies)
-            if fact.values:
-                numbers[fact.kind, fact.values] = fact
-        self.operands = list(numbers.values())
-        self._values = sorted(value for fact in self.operands for value in fact.values)
+            values.update(fact.values)
+        self._values = sorted(values)
+        self.operands = _operands(pieces)
 
     @classmethod
     def of(cls, subject: Subject) -> Self:
@@ -84,6 +87,7 @@ class Evidence:
                 yield _digits(value)
             elif value is not None:
                 text = str(value)
+                self.has_records |= bool(_FIELD.search(text))
                 yield text
                 if _CELL_BREAK.search(text):
                     yield text.replace(",", ", ")
@@ -98,6 +102,17 @@ def _with_shifted_dates(text: str) -> Iterator[Fact]:
         for day, shift in product(days, shifts):
             with suppress(OverflowError):
                 yield from find_facts(str(day + timedelta(shift)))
+
+
+def _operands(pieces: Iterable[str]) -> list[Fact]:
+    """The numbers that a total may be made of with no working shown: a few, and none from a long document."""
+    operands: dict[tuple[str, Decimal], Fact] = {}
+    for piece in pieces:
+        if len(piece) <= _MAX_OPERAND_TEXT:
+            operands |= {(fact.kind, fact.values[0]): fact for fact in find_facts(piece) if fact.values}
+        if len(operands) > _MAX_OPERANDS:
+            return []
+    return list(operands.values())
 
 
 def _parsed(value: Json) -> Json:

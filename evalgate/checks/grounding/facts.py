@@ -1,13 +1,14 @@
 """Hard facts in a text, each read so that its usual spellings compare equal."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from evalgate.checks.grounding import english
+from evalgate.checks.grounding.patterns import FACT
 
 
 class Fact(NamedTuple):
@@ -19,63 +20,6 @@ class Fact(NamedTuple):
     day: date | None = None
 
 
-def _any_of(words: Iterable[str]) -> str:
-    return "(?a:" + "|".join(sorted(words, key=len, reverse=True)) + ")"
-
-
-_MONTHS = [month[:3] for month in english.MONTHS]
-_SPELLED = {word: value for value, word in enumerate(english.UNITS)} | {
-    word: 10 * value for value, word in enumerate(english.TENS, start=2)
-}
-
-_MONTH = _any_of([*english.MONTHS, *_MONTHS, "sept"]) + r"\b"
-_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b(?![:.,]\d)"
-_YEAR = r"(?:19|20)\d\d\b"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,9})?)?"
-_MERIDIEM = r"\s?[ap](?:m\b|\.m\b\.?)"
-_STREET = rf"(?-i:{_any_of(english.STREETS)})\b"
-_SIGNS = "$€£¥₹"
-_CURRENCY = rf"(?:[{_SIGNS}]|{_any_of(english.CURRENCIES)}(?![a-z]))"
-_SPACED_DIGITS = r"\d{1,3}(?:[ '\u00a0\u202f]\d{3}(?!\d)){1,4}(?:[.,]\d{1,9})?"
-_DIGITS = _SPACED_DIGITS + r"|\d{1,18}(?:[.,]\d{1,18}){0,6}|(?<!\.)\.\d{1,18}"
-_SCALE = r"\s(?:hundred|thousand|million|billion)\b"
-_UNIT = r"(?-i:[a-z]{1,12}|[A-Z]{2,3}|[kmg]Wh?|(?(before)[KMB]|(?!)))"
-_WITH_DIGIT = r"[a-z]*+\d[a-z0-9]*+"
-_NUMERAL = rf"{_any_of(english.TENS)}(?:[- ]{_any_of(english.UNITS[1:10])})?|{_any_of(english.UNITS)}"
-
-# The first that fits wins. Each repeat is bounded or is never given back, so that a scan takes linear time.
-_PATTERNS = {
-    "uuid": r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-    "url": r"(?:https?://|www\.)[^\s<>\"'`)\]|*\u3000-\u9fff\uff00-\uffef]++",
-    "email": r"[a-z0-9][\w.+-]{0,63}+@[a-z0-9-]{1,63}+(?:\.[a-z0-9-]{1,63}+){1,8}",
-    "site": r"(?:[a-z0-9-]{1,63}+\.){1,4}(?-i:com|org|net|io|gov|edu|dev|app)\b(?:/[\w/.?=&%#-]*+)?",
-    "iso_date": r"\d{4}[-/.年\u2011]\d\d?[-/.月\u2011]\d\d?(?!\d)(?:T(?=\d))?",
-    "short_date": r"\d\d?/\d\d?(?:/\d{4}|/\d\d)?(?![\d/])|\d\d?[.-]\d\d?[.-]\d{4}(?!\d)|\d\d?月\d\d?",
-    "named_date": (
-        rf"(?:{_DAY}[ -](?:of )?(?!(?-i:may) [a-z]){_MONTH}|{_MONTH}\.?\s(?:the )?{_DAY})(?:[, -] ?{_YEAR})?"
-        rf"|{_MONTH},? {_YEAR}"
-    ),
-    "time": (
-        rf"{_CLOCK}(?:{_MERIDIEM})?(?!\d)|\d\d?(?:\.\d\d)?{_MERIDIEM}|{_any_of(english.HOURS)}\b"
-        rf"|\d\d?(?= ?(?:[-\u2013]|to|and) ?\d\d?(?::\d\d)?{_MERIDIEM})"
-    ),
-    "calendar": _any_of([*english.WEEKDAYS, *(f"(?-i:{m.title()})" for m in english.MONTHS if m != "may")]) + r"\b",
-    "street": rf"(?-i:[A-Z][a-z]{{1,30}}+) {_STREET}",
-    "phone": r"(?:\+\d{1,3}[ .-]?)?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?!\d)|\+\d(?:[ -]?\d){7,14}+",
-    "number": (
-        rf"(?P<before>{_CURRENCY}\s?)?(?:(?P<digits>{_DIGITS})|(?P<numeral>{_NUMERAL})\b)(?P<scale>{_SCALE})?"
-        rf"(?:(?P<percent>\s?(?:%|per ?cent\b))|(?P<after>\s?{_CURRENCY}(?!\s?\d))|(?P<unit>{_UNIT})?(?![a-z0-9_]))"
-    ),
-    "code": rf"(?:(?-i:[A-Z]{{1,8}}-)|(?:[a-z]{{1,30}}+_){{1,5}})?{_WITH_DIGIT}(?:_[a-z0-9]++|[.-]{_WITH_DIGIT})*+",
-}
-# Most of a text is ordinary words, which are passed over without trying every pattern on each.
-_TELLING = _any_of(
-    [*english.MONTHS, *_MONTHS, "sept", *english.WEEKDAYS, *english.CURRENCIES, *_SPELLED, *english.HOURS]
-)
-_ORDINARY = rf"(?:(?=[a-z]++[.,]?\s)(?!{_TELLING}\b)[a-z]++[.,]?\s++(?!{_STREET}))++"
-_START = rf"(?:(?<![a-z0-9À-ÖØ-ɏ])(?=[a-z]|[+(.]?\d)|(?<=\dT)(?=\d)|(?=[{_SIGNS}]\s?\.?\d))"
-_ANY_PATTERN = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items())
-_FACT = re.compile(rf"{_START}(?:{_ORDINARY}|{_ANY_PATTERN})", re.IGNORECASE)
 _WITH_POINT = re.compile(r"(?:\d{1,3}(?:,\d{2,3}){0,3},\d{3}|\d{0,15})(?:\.\d{1,18})?")
 _WITH_COMMA = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){1,4}(?:,\d\d?)?|\d{1,15},\d\d?")
 _DAY_SHIFT = re.compile(english.DAY_SHIFT, re.IGNORECASE)
@@ -96,7 +40,7 @@ def take_facts(text: str) -> tuple[list[Fact], str]:
         facts.append(known[match[0]])
         return "_"
 
-    return facts, _FACT.sub(take, text)
+    return facts, FACT.sub(take, text)
 
 
 def find_facts(text: str) -> list[Fact]:
@@ -108,7 +52,9 @@ def find_day_shifts(text: str) -> set[int]:
     shifts = set()
     for phrase in {match[0].lower() for match in _DAY_SHIFT.finditer(text)}:
         words = _words(phrase)
-        number = next((int(_SPELLED.get(word, word)) for word in words if word.isdecimal() or word in _SPELLED), 1)
+        number = next(
+            (int(english.NUMERALS.get(word, word)) for word in words if word.isdecimal() or word in english.NUMERALS), 1
+        )
         shifts.add(number * (7 if "week" in phrase else 1) * (1 if english.BACKWARDS.isdisjoint(words) else -1))
     return shifts
 
@@ -160,13 +106,14 @@ def _short_date(match: re.Match[str]) -> Fact:
 
 
 def _named_date(match: re.Match[str]) -> Fact:
-    month = next(number for number, name in enumerate(_MONTHS, start=1) if name in match[0].casefold())
+    month = next(number for number, name in enumerate(english.MONTHS, start=1) if name[:3] in match[0].lower())
     numbers = list(map(int, _INTEGER.findall(match[0])))
     year = numbers.pop() if numbers[-1] > 31 else None
     return _date(match, year, [(month, numbers[0] if numbers else None)])
 
 
 def _date(match: re.Match[str], year: int | None, days: list[tuple[int, int | None]]) -> Fact:
+    """`days` holds each month and day that it may mean. A day given with no year takes any year that was given."""
     readings: list[str] = []
     implies: list[str] = []
     whole = None
@@ -186,6 +133,7 @@ def _date(match: re.Match[str], year: int | None, days: list[tuple[int, int | No
 
 
 def _time(match: re.Match[str]) -> Fact:
+    """A time that does not tell its half of the day, such as 5:30, agrees with either."""
     text = english.HOURS.get(match[0].lower(), match[0].lower())
     hour, minute, *_ = [*map(int, _INTEGER.findall(text)), 0]
     if "m" in text:
@@ -198,7 +146,7 @@ def _time(match: re.Match[str]) -> Fact:
 
 def _number(match: re.Match[str]) -> Fact:
     digits, unit = match["digits"] or "", (match["unit"] or "").lower()
-    values = _values(digits) if digits else [Decimal(sum(map(_SPELLED.__getitem__, _words(match["numeral"]))))]
+    values = _values(digits) if digits else [Decimal(sum(map(english.NUMERALS.__getitem__, _words(match["numeral"]))))]
     if not values:
         return _code(match)
     is_amount = match["before"] or match["after"]

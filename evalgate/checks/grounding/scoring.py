@@ -24,7 +24,7 @@ def score(output: str, evidence: Evidence, said_before: str) -> Outcome:
     """`said_before` supports nothing, but may show the working of a total that the output only repeats."""
     claims = list(find_claims(output))
     stated = [fact for claim in claims for fact in claim.facts]
-    sums = derived([*find_facts(said_before), *stated], evidence)
+    sums = derived(stated, evidence, derived(find_facts(said_before), evidence))
     distinct = {fact.text: fact for fact in stated}
     facts = {text: evidence.has_fact(fact) or not sums.isdisjoint(fact.values[:1]) for text, fact in distinct.items()}
     known = {stem(word) for claim in claims for word in claim.words} & evidence.stems
