@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 
 from evalgate.errors import CallError
 from evalgate.reply import Message, Reply, ToolCall, Usage
@@ -12,28 +13,33 @@ from evalgate.transcripts.events import Abridged, Aside, Called, Event, Failed, 
 def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
     """`before` is the earlier part of the thread, where a call that waited for approval was made."""
     calls = _Calls(before)
-    reply = Reply("", tool_calls=calls.made)
-    previous: Event | None = None
-    for event, upcoming in zip(events, [*events[1:], None], strict=False):
+    said: list[Message] = []
+    for previous, event in pairwise([None, *events]):
         match event:
-            case Message(role, text, attachments):
-                if text.strip() or attachments:
-                    reply.messages.append(event)
-                if role == "assistant" and (text.strip() or not isinstance(upcoming, Called)):
-                    reply.output = text
+            case Message(_, text, attachments) if text.strip() or attachments:
+                said.append(event)
             case Aside(text):
-                reply.messages.append(Message("assistant", text))
+                said.append(Message("assistant", text))
             case Called():
-                calls.open(event, len(reply.messages), parallel=isinstance(previous, Called))
+                calls.open(event, len(said), parallel=isinstance(previous, Called))
             case Returned():
-                calls.answer(event, len(reply.messages))
-            case Abridged():
-                reply.tool_calls = None
+                calls.answer(event, len(said))
             case Failed(cause):
                 raise CallError(f"the agent's run did not finish: {cause}")
-        previous = event
+    # Without the agent's side of the run its calls are unknown, which is not the same as none.
+    abridged = any(isinstance(event, Abridged) for event in events) or all(message.role == "user" for message in said)
+    reply = Reply(_output(events), said, calls.made or (None if abridged else []))
     _add_up([event for event in events if isinstance(event, Spent)], reply)
     return reply
+
+
+def _output(events: Sequence[Event]) -> str:
+    """The last thing that the assistant said. A blank message counts, unless it only carries calls."""
+    for upcoming, event in pairwise([None, *reversed(events)]):
+        match event:
+            case Message("assistant", text) if text.strip() or not isinstance(upcoming, Called):
+                return text
+    return ""
 
 
 class _Calls:

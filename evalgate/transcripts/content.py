@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator
 from evalgate.errors import CallError
 from evalgate.reply import Attachment, Json, Message
 from evalgate.transcripts.events import Event
-from evalgate.transcripts.values import Item, describe, first, optional, tag, unexpected
+from evalgate.transcripts.values import Item, describe, first, required, tag, unexpected
 
 PartReader = Callable[[Item], list[Event] | None]  # None for a part that is not the format's own
 
@@ -87,7 +87,7 @@ def _is_text(part: Item) -> bool:
 def _text(part: Item) -> str | None:
     if part.get("thought") or not _is_text(part):
         return None
-    return optional(part, _TEXT_KEYS.get(tag(part, "type"), "text"), str)
+    return required(part, _TEXT_KEYS.get(tag(part, "type"), "text"), str)
 
 
 def _speech(texts: list[str]) -> str:

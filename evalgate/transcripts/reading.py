@@ -9,7 +9,7 @@ from evalgate.transcripts import reply_object
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Event, Spent
 from evalgate.transcripts.formats import format_of, read_events
-from evalgate.transcripts.turns import find_turn, without_injected
+from evalgate.transcripts.turns import NO_TURNS, find_turn, without_injected
 from evalgate.transcripts.values import Item, describe, sound
 
 
@@ -39,6 +39,8 @@ def read_data(
             return reply_object.fill(read_thread(read_events(value["messages"])), beside)
         if events := _lone_response(value):
             return read_thread(events)
+        if following is not None:
+            raise CallError(NO_TURNS)
         if reply_object.fits(value, structured=structured):
             return reply_object.fill(Reply(""), value)
         if structured:

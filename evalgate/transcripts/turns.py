@@ -8,6 +8,8 @@ from evalgate.errors import CallError
 from evalgate.reply import Message
 from evalgate.transcripts.events import Called, Event, Spent
 
+NO_TURNS = "the case has `turns`, so its recording needs `messages`, with a user message for each turn"
+
 _START = -1  # stands for a user message that the thread leaves out
 _WORD = re.compile(r"[0-9A-Za-z]+|\S")
 
@@ -19,6 +21,8 @@ def find_turn(events: list[Event], prompt: str, earlier: Sequence[str], followin
     if following is None:
         return slice(own + 1, None)
     end = thread.holding(following, own) or [at for at in _after_speech(events) if at > own]
+    if own == _START and not end:
+        raise CallError(NO_TURNS)
     return slice(own + 1, min(end, default=None))
 
 

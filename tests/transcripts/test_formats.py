@@ -98,6 +98,7 @@ def test_only_inline_images_and_text_are_attachments(part, kept):
         ({**assistant({"type": "tool_use", "name": "a"}), "tool_calls": [{"function": {"name": "b"}}]}, "mixed"),
         (assistant({"type": "tool_use", "name": "a"}, {"type": "tool-call", "toolName": "b"}), "mixed"),
         ({"role": "tool", "tool_call_id": "c9", "content": "ok"}, 'call "c9", but not that call'),
+        (assistant({"type": "text", "value": "hi"}), "`text` in the reply, got nothing"),
         ({"role": "assistant", "content": 5}, "`content` in the reply, got 5"),
     ],
 )

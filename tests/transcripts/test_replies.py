@@ -71,6 +71,7 @@ def test_what_is_not_reported_is_unknown():
     assert read_reply({"output": "x", "usage": {"input_tokens": 5}, "case": "a", "reward": 1}) == Reply("x")
     assert read_reply({"output": "x", "tool_calls": [], "context": []}) == Reply("x", tool_calls=[], context=[])
     assert read_reply({"output": "x", "messages": []}).tool_calls is None
+    assert read_reply({"output": "x", "messages": [{"role": "user", "content": "hi"}]}).tool_calls is None
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,12 @@ def test_each_turn_of_a_recording():
     assert turns == [("1", []), ("2", ["b"]), ("3", ["c"])]
 
 
+@pytest.mark.parametrize("row", [{"output": "the end"}, {"messages": thread("A:the end")}])
+def test_a_recording_without_turns_cannot_stand_for_a_conversation(row):
+    with pytest.raises(CallError, match="a user message for each turn"):
+        read_reply(row, prompt="one", following="two")
+
+
 def test_the_totals_of_a_recording_are_not_those_of_a_turn_in_its_middle():
     row = {"messages": thread("U:one | A:1 | U:two | A:2"), "output": "2", "cost_usd": 1, "context": ["c"]}
 
