@@ -12,19 +12,23 @@ from pydantic import BeforeValidator, Field
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE, parse_json
+from evalgate.agents.templates import refuse_unquoted
 from evalgate.errors import CallError, UsageError
 from evalgate.reply import MAX_REPLY_BYTES, Reply
+from evalgate.shapes import listed
 from evalgate.text import quote
 from evalgate.workers import Log, Process, Session, describe_exit, find_program, timed_out
 
 
-def _not_a_shell_line(value: Any) -> Any:
+def _a_list_of_words(value: Any) -> Any:
     if isinstance(value, str):
         raise ValueError(f"expected a list, as no shell is used: {quote(value.split())}")
+    for part in listed(value):
+        refuse_unquoted(part)
     return value
 
 
-Argv = Annotated[list[str], Field(min_length=1), BeforeValidator(_not_a_shell_line)]
+Argv = Annotated[list[str], Field(min_length=1), BeforeValidator(_a_list_of_words)]
 
 
 class CommandAgent(Agent):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from evalgate.errors import CallError, UsageError
 from evalgate.reply import Json
+from evalgate.shapes import free_form
 from evalgate.text import as_text, nearest, suggest
 
 FIELDS = (
@@ -19,6 +20,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 def check_placeholders(template: Json) -> Json:
     """A misspelt one would be sent as it stands, and the agent would never see the prompt."""
     if isinstance(template, dict | list):
+        refuse_unquoted(template)
         for part in template.values() if isinstance(template, dict) else template:
             check_placeholders(part)
     elif isinstance(template, str):
@@ -28,12 +30,17 @@ def check_placeholders(template: Json) -> Json:
     return template
 
 
+def refuse_unquoted(value: Json) -> None:
+    """Without quotes, YAML reads `{prompt}` as a mapping of one key to nothing."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(name, nothing)] = value.items()
+        if free_form(nothing) is None and nearest(name.partition(".")[0], FIELDS, 0.8):
+            raise ValueError(f'a placeholder needs quotes in YAML: "{{{name}}}"')
+
+
 def fill(template: Json, fields: Mapping[str, Json]) -> Json:
     """A string that is one placeholder and nothing else takes the field's own JSON type."""
     if isinstance(template, dict):
-        if len(template) == 1 and template.get(name := next(iter(template)), "") is None:
-            # Unquoted, YAML reads `{prompt}` as a mapping.
-            return _look_up(name, fields) if _PLACEHOLDER.fullmatch(f"{{{name}}}") else template
         return {key: fill(part, fields) for key, part in template.items()}
     if isinstance(template, list):
         return [fill(part, fields) for part in template]

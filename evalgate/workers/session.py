@@ -87,7 +87,7 @@ class Session:
         if "error" in answer:
             raise CallError(f"{name} {answer['error']}")
         alone = self._isolated or (began_alone and worker.calls_begun == calls_before + 1)
-        worker.retired = True
+        worker.retire(frozen=answer.get("frozen", False))
         if "died" in answer:
             message, to_blame = f"{name} crashed: Python {answer['died']}", alone
         else:

@@ -16,7 +16,7 @@ _ANSWER_SECONDS = 0.5  # a worker that takes longer to say where a call is stuck
 _EXIT_SECONDS = 1.0
 _SCRIPT = Path(__file__).parent / "child" / "__main__.py"
 
-# One of {value}, {error}, {stuck, starved} and {died}.
+# One of {value}, {error}, {stuck, starved, frozen} and {died}.
 Answer = dict[str, Json]
 
 
@@ -78,6 +78,12 @@ class Worker:
         finally:
             del self.running[number]
 
+    def retire(self, *, frozen: bool) -> None:
+        """Its other sessions may finish. If it is frozen they cannot, and are spared the wait for their timeouts."""
+        self.retired = True
+        if frozen and len(self.logs) > 1:
+            self._process.kill()
+
     def release(self, session: str) -> None:
         del self.logs[session]
         self.exclusive = False
@@ -115,7 +121,7 @@ class Worker:
     def _stop(self, number: int, job: dict[str, Json]) -> None:
         """The worker has the last word, so a reply that is already on its way still counts."""
         self._send({"op": "stop", "id": number, "session": job.get("session")})
-        self._loop.call_later(_ANSWER_SECONDS, self._settle, number, {"stuck": "", "starved": True})
+        self._loop.call_later(_ANSWER_SECONDS, self._settle, number, {"stuck": "", "starved": True, "frozen": True})
 
     def _settle(self, number: int, answer: Answer) -> None:
         if (future := self._answers.get(number)) and not future.done():

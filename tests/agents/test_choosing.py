@@ -49,6 +49,8 @@ def test_editors_get_a_schema_that_agrees():
         ({"python": "a:b", "command": ["node"]}, (), "got `python` and `command`"),
         ({"python": "a:b", "headers": {}}, ("headers",), "unknown key `headers`"),
         ({"command": "node agent.js"}, ("command",), 'no shell is used: ["node", "agent.js"]'),
+        ({"command": ["echo", {"prompt": None}]}, ("command",), 'needs quotes in YAML: "{prompt}"'),
+        ({"http": "http://localhost", "body": {"q": {"inputs.id": None}}}, ("body",), "needs quotes"),
         ({"command": []}, ("command",), "at least one"),
         ({"command": ["node"], "format": "xml"}, ("format",), "'text' or 'json'"),
         ({"http": "localhost:8000"}, ("http",), "starts with http://"),

@@ -68,7 +68,7 @@ async def test_the_request_is_posted_with_its_attachments(project, server):
 async def test_templates_are_filled_once_and_as_data(project, server):
     project.env |= {"SHOP_URL": server.url, "SHOP_TOKEN": "fake-0123456789\n"}
     body = {
-        "q": ["Q: {prompt}", {"prompt": None}],
+        "q": ["Q: {prompt}", "{prompt}"],
         "user": "{inputs.user}",
         "note": "{inputs.user.ids.0} in trial {trial} of {literal}",
         "fixed": [{"seed": None}, 1, False],

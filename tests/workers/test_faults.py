@@ -78,14 +78,14 @@ async def test_only_the_culprit_is_an_error(project, culprit, message):
         raise error
 
 
+@pytest.mark.parametrize("culprit", ["blocks_the_loop", "holds_the_gil"])
 @on_a_loop
-async def test_a_call_that_times_out_first_is_not_blamed_for_a_blocked_loop(project):
+async def test_the_first_timeout_on_a_frozen_worker_blames_nobody_and_frees_everybody(project, culprit):
     async with workers_for(project, AGENT) as workers:
-        await workers.preload(["agent:blocks_the_loop", "agent:innocent_async"])
-        culprit = asyncio.create_task(call(workers, "blocks_the_loop"))
-        with pytest.raises(WorkerLost):
-            await call(workers, "innocent_async", timeout=0.4)
-        culprit.cancel()
+        await workers.preload([f"agent:{culprit}", "agent:innocent_async"])
+        calls = call(workers, culprit, timeout=600), call(workers, "innocent_async", timeout=0.6)
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    assert [type(outcome) for outcome in outcomes] == [WorkerLost, WorkerLost]
 
 
 @on_a_loop

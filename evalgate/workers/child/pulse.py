@@ -21,6 +21,9 @@ class Pulse:
         lost, last_beat = self._state
         return lost + max(0.0, time.monotonic() - last_beat - INTERVAL - _SLACK)
 
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self._state[1]
+
     def beat_for_ever(self) -> None:
         while True:
             time.sleep(INTERVAL)

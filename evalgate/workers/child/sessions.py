@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 Job = dict[str, Any]
 
-_STARVED_SHARE = 0.1
+_STARVED_SHARE = 0.1  # of a call's time, in all
+_FROZEN_SHARE = 0.5  # at a stretch, and still going on
 _END = object()
 
 
@@ -98,8 +99,9 @@ class Session:
 
     def abandon(self) -> dict[str, Any]:
         """Give up on the running job, so that a teardown can follow, and say where it is."""
-        lost = max(pulse.lost_seconds() - before for pulse, before in list(self._pulses.items()))
-        starved = lost > _STARVED_SHARE * (time.monotonic() - self._began)
+        elapsed, pulses = time.monotonic() - self._began, dict(self._pulses)
+        starved = any(pulse.lost_seconds() - before > _STARVED_SHARE * elapsed for pulse, before in pulses.items())
+        frozen = any(pulse.silent_seconds() > _FROZEN_SHARE * elapsed for pulse in pulses)
         self.job = None
         if self.task and (awaiting := self._awaiting) is not None:
             stack = stack_of_coroutine(awaiting)
@@ -107,7 +109,7 @@ class Session:
         else:
             stack = stack_of_thread(self.lane.thread)
             self.lane, self.context = Lane(), self.context.copy()
-        return {"stuck": stack, "starved": starved}
+        return {"stuck": stack, "starved": starved, "frozen": frozen}
 
 
 class Sessions:

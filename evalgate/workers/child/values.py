@@ -32,6 +32,10 @@ class Converter:
         return self._join([self._counted(chunk) async for chunk in chunks])
 
     def _counted(self, chunk: Any) -> Any:
+        if isinstance(chunk, str):  # millions can come before the limit, so they skip `convert`
+            self._size += len(chunk) or 1
+            self.check_size(self._size)
+            return chunk
         plain = self.convert(chunk)
         return chunk if _is_message_chunk(chunk) else plain
 
