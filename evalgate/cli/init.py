@@ -1,0 +1,47 @@
+"""`evalgate init`."""
+
+import re
+from pathlib import Path
+
+import click
+
+from evalgate.cli.options import examples
+from evalgate.errors import UsageError
+from evalgate.files import display
+from evalgate.reports.console import Console
+from evalgate.scaffold.init import create, first_files
+from evalgate.scaffold.survey import survey
+from evalgate.text import quote
+
+PLACEHOLDER = "your-org/evalgate-action@v1"
+
+
+@click.command(epilog=examples("evalgate init && evalgate run", "evalgate init --action acme/evalgate-action@v1"))
+@click.option(
+    "--action",
+    metavar="OWNER/REPO@REF",
+    default=PLACEHOLDER,
+    help="The repository that the workflow takes the action from. By default, a placeholder.",
+)
+def command(action: str) -> None:
+    """Write a config, working cases, a sample agent and a GitHub workflow.
+
+    No file is overwritten. Where there is a config already, only the workflow is written.
+    """
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+@[\w./+-]+", action, re.ASCII):
+        raise UsageError(f"--action: expected OWNER/REPO@REF, such as {PLACEHOLDER}, got {quote(action)}")
+    created = {path: create(path, text) for path, text in first_files(survey(Path.cwd()), action).items()}
+    console = Console()
+    for path, is_new in created.items():
+        console.print(f"Wrote {display(path)}" if is_new else f"Kept  {display(path)}, which was there already")
+
+    *suite, workflow = created
+    steps = ["Run `evalgate run`."]
+    if suite:
+        steps.append("Point `agent` in evalgate.yaml at your own agent, and put your cases in evals/cases.yaml.")
+    if created[workflow] and action == PLACEHOLDER:
+        steps.append(f"In {display(workflow)}, `your-org` is a placeholder: name the owner of your copy of the action.")
+    steps.append(f"Commit and push, then make `{workflow.stem}` a required check of your default branch.")
+    console.print("\nNext:")
+    for number, step in enumerate(steps, start=1):
+        console.print(f"  {number}. {step}")

@@ -1,0 +1,1 @@
+"""Writes files for the user to keep: a first suite, and new cases."""

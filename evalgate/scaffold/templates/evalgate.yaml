@@ -1,0 +1,10 @@
+evals:
+  name: %name
+  # Point this at your own agent. It can be any of:
+  #   my_package.agent:answer                  a Python function
+  #   {command: [./my-agent], format: text}    a program in any language
+  #   {http: "http://localhost:8000/chat"}     a server
+  agent: %agent
+  cases: evals/cases.yaml
+  # A metric passes at this mean score. One with no threshold allows no miss at all.
+  thresholds: {containment: 0.8, tool_use: 0.9, grounding: 0.7}

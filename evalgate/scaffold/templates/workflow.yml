@@ -1,0 +1,31 @@
+name: %job
+
+on:
+  # No `paths` filter: a required check that never starts blocks the merge.
+  pull_request:
+    # The last two let the label `evalgate:accept` take effect.
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
+  # These runs are the baselines that pull requests are compared with.
+  push:
+    branches: [%branch]
+
+permissions: {}
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: true
+
+jobs:
+  %job:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      actions: read # to fetch the baseline
+      pull-requests: write # to comment
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+%steps
