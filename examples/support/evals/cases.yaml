@@ -55,7 +55,7 @@
     grounded: true
 
 - name: question_about_${topic}
-  dataset: questions.csv
+  dataset: evals/questions.csv
   run:
     prompt: ${question}
   expect:
