@@ -1,10 +1,9 @@
 # Every target sets up .venv by itself. It needs Python 3.11 or newer: `make PYTHON=python3.13 ...` picks one.
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
 INSTALL := .venv/bin/uv pip install --quiet --python .venv --constraint requirements.txt
 
 export EVALGATE_RIGS ?= $(HOME)/.cache/evalgate-rigs
-export PATH := $(BIN):$(EVALGATE_RIGS)/bin:$(PATH)
+export PATH := $(CURDIR)/.venv/bin:$(EVALGATE_RIGS)/bin:$(PATH)
 
 .PHONY: demo test lint rigs local-judge requirements
 
@@ -27,6 +26,7 @@ rigs: .venv/.installed-rigs
 
 # The judge against a real model on this machine.
 local-judge: .venv/.installed-dev
+	$(INSTALL) --editable '.[embeddings]'
 	.venv/bin/pytest tests/rigs/local_judge
 
 # Pin what the actions install, after a change to pyproject.toml. ARGS=--upgrade moves every pin.

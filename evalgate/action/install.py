@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evalgate.action.job import in_container
 from evalgate.agents.command import CommandAgent
 from evalgate.agents.http import HttpAgent
 from evalgate.agents.python import PythonAgent
@@ -48,7 +49,7 @@ def install_project(config: Config, install: str | None, environ: Mapping[str, s
     variables = _new_environment(environ)
     inside = {**environ, **variables}
     # uv takes the Python that the project asks for. One that the job chose is not in the container.
-    job_python = "" if _in_container(environ) else environ.get("UV_PYTHON", "")
+    job_python = "" if in_container(environ) else environ.get("UV_PYTHON", "")
     create = ["uv", "venv", variables["VIRTUAL_ENV"], *(["--seed"] if install else [])]
     _run(_Plan(plan.folder, create, "`uv venv`"), {**inside, "UV_PYTHON": job_python})
     if plan.command:
@@ -117,7 +118,7 @@ def _toml_value(path: Path, dotted_key: str) -> Any:
 def _new_environment(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables of a virtual environment that is yet to be made. They override what earlier steps exported."""
     # A container keeps out of the runner's folders, where what root writes could not be cleared away.
-    scratch = Path(tempfile.mkdtemp("-evalgate", dir=None if _in_container(environ) else environ.get("RUNNER_TEMP")))
+    scratch = Path(tempfile.mkdtemp("-evalgate", dir=None if in_container(environ) else environ.get("RUNNER_TEMP")))
     venv = str(scratch / "venv")
     scripts = sysconfig.get_path("scripts", "venv", {"base": venv})
     python = str(Path(scripts, "python.exe" if os.name == "nt" else "python"))
@@ -130,13 +131,9 @@ def _new_environment(environ: Mapping[str, str]) -> dict[str, str]:
         "PYTHONHOME": "",
         "PATH": os.pathsep.join([scripts, environ["PATH"], sysconfig.get_path("scripts")]),  # ours last, for its uv
     }
-    if _in_container(environ):
+    if in_container(environ):
         variables |= {name: str(scratch / name) for name in ("UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "PIP_CACHE_DIR")}
     return variables
-
-
-def _in_container(environ: Mapping[str, str]) -> bool:
-    return environ.get("EVALGATE_CONTAINER") == "1"
 
 
 def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
@@ -157,5 +154,5 @@ def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
         printed = Log(Masker.from_environment(environ).text(str(log))).ending()
         raise UsageError(
             f"cannot install the project's dependencies: in `{display(plan.folder)}`, {plan.name} "
-            f"{describe_exit(code)}{printed}{_CONTAINER_ADVICE if _in_container(environ) else ''}"
+            f"{describe_exit(code)}{printed}{_CONTAINER_ADVICE if in_container(environ) else ''}"
         )
