@@ -56,7 +56,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
         "no_judge": run.policy.no_judge,
         "conditions": {
-            "commit": conditions.commit,
+            "commit": conditions.head or conditions.commit,  # a test merge is in nobody's clone
             "branch": conditions.branch,
             "pull_request": conditions.pull_request,
             "agent": conditions.agent,
@@ -81,4 +81,4 @@ def _message(case: CaseResult) -> str:
     if case.status == "pass":
         return ""
     worst = (f"{check.title}: {check.message}" for check in case.checks if check.status == case.status)
-    return shorten(case.error or next(worst, ""), MESSAGE_CHARS)
+    return shorten(case.error or next(worst, ""), MESSAGE_CHARS).replace("\n", " ")

@@ -58,6 +58,7 @@ class Comparison:
     cases: int
     variants: list[Standing]
     differing: list[Disagreement]  # the widest gap first
+    warnings: list[str]
 
 
 def compare(runs: Mapping[str, Run]) -> Comparison:
@@ -67,13 +68,23 @@ def compare(runs: Mapping[str, Run]) -> Comparison:
         _standing(name, run, None if run is first else _difference(run, first, len(runs) - 1))
         for name, run in runs.items()
     ]
-    return Comparison(suite=first.suite, cases=len(first.cases), variants=standings, differing=_disagreements(runs))
+    warnings = ["The judge's checks were left out (--no-judge)."] * first.policy.no_judge + [
+        f"{name}: {reason.message}"
+        for name, run in runs.items()
+        for reason in run.reasons
+        if reason.kind in ("error", "unknown")
+    ]
+    return Comparison(
+        suite=first.suite, cases=len(first.cases), variants=standings, differing=_disagreements(runs), warnings=warnings
+    )
 
 
 def _standing(name: str, run: Run, difference: Difference | None) -> Standing:
     rates = [_rate(case) for case in run.cases]
     trials, passed = sum(case.trials for case in run.cases), sum(case.passed for case in run.cases)
-    cost, tokens = (run.agent_spend.cost_usd, run.agent_spend.tokens) if run.agent_spend.calls else (None, None)
+    # A call that ended in an error spent something too, and did not say what.
+    unreported = any(case.error or case.unfinished for case in run.cases)
+    cost, tokens = (None, None) if unreported else (run.agent_spend.cost_usd, run.agent_spend.tokens)
     seconds = [case.seconds for case in run.cases if case.seconds is not None]
     return Standing(
         name=name,

@@ -9,16 +9,20 @@ CONFIDENCE = 0.95
 Interval = tuple[float, float]
 
 
+def wilson(rate: float, trials: float) -> Interval:
+    """For independent trials. It stays honest at 0 and at 1."""
+    z = _quantile(1 - CONFIDENCE)
+    centre = rate * trials + z**2 / 2
+    margin = z * sqrt(trials * rate * (1 - rate) + z**2 / 4)
+    return max(0.0, (centre - margin) / (trials + z**2)), min(1.0, (centre + margin) / (trials + z**2))
+
+
 def rate_interval(rates: Sequence[float], trials: int) -> Interval:
-    """Wilson's interval for the mean of the cases' rates, on as many independent trials as they are worth."""
+    """For the mean of the cases' rates, on as many independent trials as they are worth."""
     cases, rate = len(rates), fmean(rates)
     spread = variance(rates) if cases > 1 else 0.0
     worth = min(trials, max(cases, cases * rate * (1 - rate) / spread)) if spread else cases
-    z = _quantile(1 - CONFIDENCE)
-    centre = rate + z**2 / (2 * worth)
-    margin = z * sqrt(rate * (1 - rate) / worth + z**2 / (4 * worth**2))
-    scale = 1 + z**2 / worth
-    return max(0.0, (centre - margin) / scale), min(1.0, (centre + margin) / scale)
+    return wilson(rate, worth)
 
 
 def difference_interval(differences: Sequence[float], comparisons: int) -> Interval:

@@ -2,7 +2,7 @@
 
 import hashlib
 from binascii import b2a_base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -10,10 +10,9 @@ from pydantic_core import to_json
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-def page(name: str, data: object, details: Iterable[bytes] = (), *, charts: bool = False) -> Iterator[bytes]:
-    """The page that `name`.js and `name`.css draw. Each of `details` is JSON Lines, parsed only when needed."""
-    parts = ["base", *(["charts"] if charts else []), name]
-    style, script = _joined(parts, ".css"), _joined(parts, ".js")
+def page(parts: Sequence[str], data: object, details: Iterable[bytes] = ()) -> Iterator[bytes]:
+    """The page that these templates draw. Each of `details` is JSON Lines, parsed only when it is looked at."""
+    style, script = _joined(["base", *parts], ".css"), _joined(["base", *parts], ".js")
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -26,7 +25,8 @@ def page(name: str, data: object, details: Iterable[bytes] = (), *, charts: bool
 
 
 def _joined(names: Iterable[str], suffix: str) -> str:
-    return "\n".join((TEMPLATES / (name + suffix)).read_text(encoding="utf-8") for name in names)
+    files = (TEMPLATES / (name + suffix) for name in names)
+    return "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
 
 
 def _hash(source: str) -> str:

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evalgate.agents import AnyAgent
+from evalgate.masking import Masker
 from evalgate.shapes import FreeForm, OneOrMore, Shape, Text
 from evalgate.text import as_text, shorten
 
@@ -32,12 +33,18 @@ class Variant(Shape):
 Variants = dict[Text, Variant]
 
 
-def expand(variants: Variants) -> list[tuple[str, Variant]]:
-    """Each variant by name, in order, with every matrix written out."""
-    expanded = []
+def expand(variants: Variants, masker: Masker) -> dict[str, Variant]:
+    """Every matrix written out, each combination under a name of its own."""
+    expanded: dict[str, Variant] = {}
     for name, variant in variants.items():
         for values in product(*variant.matrix.values()):
             chosen = dict(zip(variant.matrix, values, strict=True))
-            label = " ".join([name, *(f"{key}={shorten(as_text(value), 40)}" for key, value in chosen.items())])
-            expanded.append((label, variant.model_copy(update={"params": variant.params | chosen, "matrix": {}})))
+            label = " ".join([name, *(f"{key}={_brief(value, masker)}" for key, value in chosen.items())])
+            while label in expanded:  # long values that start alike
+                label += f" #{len(expanded) + 1}"
+            expanded[label] = variant.model_copy(update={"params": variant.params | chosen, "matrix": {}})
     return expanded
+
+
+def _brief(value: object, masker: Masker) -> str:
+    return shorten(" ".join(masker.text(as_text(value)).split()), 40)

@@ -1,0 +1,77 @@
+"""`evalgate compare`: one ordinary run for each variant, then the comparison of them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from evalgate.errors import RunError, UsageError
+from evalgate.files import display, state_dir
+from evalgate.gate.verdict import Exit
+from evalgate.history.rebuild import COMPARISONS_DIR
+from evalgate.pipeline.conditions import new_id
+from evalgate.pipeline.options import Finished, Outputs, RunOptions
+from evalgate.pipeline.publish import store, write_file
+from evalgate.pipeline.run import record_run
+from evalgate.record import Run
+from evalgate.reports.comparison import compare
+from evalgate.reports.comparison_views import print_comparison, render_comparison
+from evalgate.reports.console import Console, print_json
+from evalgate.runner.services import masker_for
+from evalgate.suite.config import Config, load_config
+from evalgate.suite.variants import Variant, expand
+
+
+def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:
+    """Returns the exit code, which misses never change."""
+    variants = _variants(load_config(options.config), environ)
+    out = options.outputs.out or _new_folder()
+    page, record = out / "comparison.html", out / "comparison.json"
+    for stale in (page, record):
+        stale.unlink(missing_ok=True)
+
+    runs: dict[str, Run] = {}
+    reports = []
+    for number, (name, variant) in enumerate(variants.items(), start=1):
+        Console(stderr=True).print((f"Running {number} of {len(variants)}: {name}", "dim"))
+        finished = _run(name, replace(options, variant=variant, outputs=Outputs(out=out / str(number))), environ)
+        runs[name] = finished.run
+        reports.append(finished.folder.report_html.relative_to(out).as_posix())
+    if len({tuple((case.name, case.fingerprint) for case in run.cases) for run in runs.values()}) > 1:
+        raise RunError("the cases were edited while the variants ran, so they cannot be compared; run it again")
+
+    comparison = compare(runs)
+    write_file(page, b"".join(render_comparison(comparison, reports)))
+    write_file(record, to_json(comparison) + b"\n")
+    print_comparison(comparison, display(page), Console(stderr=options.outputs.json))
+    if options.outputs.json:
+        print_json(record.read_bytes())
+    return Exit.ERROR if any(run.verdict == "error" for run in runs.values()) else Exit.PASS
+
+
+def _variants(config: Config, environ: Mapping[str, str]) -> dict[str, Variant]:
+    variants = expand(config.variants, masker_for(config, environ))
+    if len(variants) < 2:
+        example = "variants: {small: {params: {model: a}}, large: {params: {model: b}}}"
+        message = f"expected at least two variants to compare, got {len(variants)}; write, for example, `{example}`"
+        raise UsageError(message, config.where("variants"))
+    return variants
+
+
+def _new_folder() -> Path:
+    state_dir()
+    return COMPARISONS_DIR / new_id(datetime.now(UTC))
+
+
+def _run(name: str, options: RunOptions, environ: Mapping[str, str]) -> Finished:
+    """What stops one run stops the comparison, so that no more is spent on it."""
+    finished = record_run(options, environ)
+    finished.run.conditions.agent += f" ({name})"
+    store(finished)
+    if finished.run.interrupted:
+        raise KeyboardInterrupt
+    if finished.run.faults:
+        raise RunError(f"the variant `{name}` could not run: " + "\n".join(finished.run.faults))
+    return finished

@@ -1,0 +1,68 @@
+import json
+import socket
+import sys
+from urllib.request import urlopen
+
+import pytest
+
+from evalgate.cli import serve
+from evalgate.errors import UsageError
+from evalgate.history import terminal
+from evalgate.history.database import DATABASE
+from evalgate.reports.console import Console
+from support.pages import serving
+from support.past_runs import run, store
+
+CASES = [{"name": "greets", "run": {"prompt": "hello"}, "expect": {"contains": "hello"}}]
+
+
+def test_the_commit_that_broke_a_case_is_found(project):
+    good = project.suite(CASES).commit()
+    assert project.evalgate("run").code == 0
+    project.write("agent.py", "def answer(prompt):\n    return 'go away'\n")
+    bad = project.commit()
+    assert project.evalgate("run").code == 1
+
+    said = project.evalgate("history", "greets").stdout
+    assert f"last good   {good[:7]}" in said
+    assert f"first bad   {bad[:7]}" in said
+    assert f"git log --oneline {good[:12]}..{bad[:12]}" in said
+
+    listed = project.evalgate("history", "--json").stdout
+    runs = json.loads(listed)["runs"]
+    assert [(each["verdict"], each["conditions"]["commit"]) for each in runs] == [("fail", bad), ("pass", good)]
+    DATABASE.unlink()
+    assert project.evalgate("history", "--json", "--rebuild").stdout == listed
+    with serving(project) as address, urlopen(f"{address}api/evals") as response:
+        assert address.startswith("http://127.0.0.1:")
+        assert json.load(response)["runs"] == runs
+
+
+def test_the_list_is_narrowed_and_its_text_is_inert(project):
+    store(run(1, {"a": "1"}))
+    store(run(2, {"a": "0"}, {"agent_model": "\x1b[2J\n::error::x"}))
+    store(run(3, {"a": "1"}, suite="billing"))
+    said = project.evalgate("history", "--suite", "support", "--limit", "1").stdout
+    assert said.splitlines()[1].split()[:6] == ["r2", "fail", "0/1", "support", "c2", "main"]
+    assert not any(text in said for text in ("r1", "r3", "\x1b", "\n::"))
+
+
+def test_an_unknown_case_is_bad_usage(project):
+    result = project.evalgate("history", "nothing")
+    assert (result.code, 'a case named "nothing"' in result.stderr) == (2, True)
+
+
+def test_an_empty_history_says_how_to_fill_it(capsys):
+    terminal.print_runs([], Console())
+    assert "`evalgate run` adds one" in capsys.readouterr().out
+
+
+def test_serve_explains_a_port_that_is_taken():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UsageError, match="try another --port"):
+        serve.command.main(["--port", str(taken.getsockname()[1])], standalone_mode=False)
+
+
+def test_serve_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    with pytest.raises(UsageError, match="extra `serve`"):
+        serve.command.main([], standalone_mode=False)
