@@ -1,13 +1,15 @@
-"""Installs the project's own dependencies, apart from evalgate's and outside the workspace."""
+"""Installs what a suite needs and the action lacks: the project's dependencies, and evalgate's own extras."""
 
 import asyncio
 import os
 import re
 import shlex
+import sys
 import sysconfig
 import tempfile
 import tomllib
 from collections.abc import Mapping
+from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,16 +17,20 @@ from evalgate.action.job import in_container
 from evalgate.agents.command import CommandAgent
 from evalgate.agents.http import HttpAgent
 from evalgate.agents.python import PythonAgent
+from evalgate.checks.base import Check
 from evalgate.checks.custom import PythonCheck
+from evalgate.checks.similarity import SimilarTo
 from evalgate.errors import Location, UsageError
 from evalgate.files import display, read_text
 from evalgate.masking import Masker
 from evalgate.providers.settings import OwnDriver
 from evalgate.reports.console import Console
+from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import load_suite
 from evalgate.workers import Log, Process, describe_exit, find_program
 
+EXTRAS = {"bedrock": "anthropic[bedrock]", "vertex": "anthropic[vertex]", "embeddings": "fastembed>=0.10"}
 _CONTAINER_ADVICE = (
     "\nThe Docker action has Python, pip and uv, but no git, compiler or other language. Give the `install` input a "
     "command that works there, or prepare the job yourself and use `your-org/evalgate-action/host@v1`."
@@ -37,8 +43,25 @@ class _Plan(NamedTuple):
     name: str = ""  # for messages
 
 
+def install_extras(config: Config, environ: Mapping[str, str]) -> None:
+    """They are large and few suites use them, so they join evalgate's own environment only on demand."""
+    for extra in needed_extras(config):
+        Console().print(f"Installing evalgate's `{extra}` extra")
+        command = [sys.executable, "-I", "-m", "uv", "pip", "install", "--no-cache", "--python", sys.executable]
+        _run(_Plan(Path(sys.prefix), [*command, EXTRAS[extra]], f"the install of `{EXTRAS[extra]}`"), environ)
+        invalidate_caches()
+
+
+def needed_extras(config: Config) -> list[str]:
+    extras = [extra for extra in EXTRAS if extra == config.judge.provider]
+    embeds_here = not (config.embeddings and config.embeddings.base_url)
+    if embeds_here and any(_uses(case, SimilarTo) for case in load_suite(config.path).cases):
+        extras.append("embeddings")
+    return extras
+
+
 def install_project(config: Config, install: str | None, environ: Mapping[str, str]) -> dict[str, str]:
-    """Make a virtual environment and fill it. Returns the variables that put the run inside it."""
+    """Fill a new virtual environment outside the workspace. Returns the variables that put the run inside it."""
     root = config.root.resolve()
     if install:
         plan = _Plan(root, ["bash", "-e", "-o", "pipefail", "-c", install], "the `install` input")
@@ -65,10 +88,11 @@ def _needs_python(config: Config) -> bool:
         return True
     if config.fixture or isinstance(config.judge.provider, OwnDriver):
         return True
-    return any(
-        case.fixture or any(isinstance(check, PythonCheck) for _, check in case.checks())
-        for case in load_suite(config.path).cases
-    )
+    return any(case.fixture or _uses(case, PythonCheck) for case in load_suite(config.path).cases)
+
+
+def _uses(case: Case, kind: type[Check]) -> bool:
+    return any(isinstance(check, kind) for _, check in case.checks())
 
 
 def _nearest_plan(root: Path, workspace: Path) -> _Plan:
@@ -153,6 +177,6 @@ def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
     if code := asyncio.run(run()):
         printed = Log(Masker.from_environment(environ).text(str(log))).ending()
         raise UsageError(
-            f"cannot install the project's dependencies: in `{display(plan.folder)}`, {plan.name} "
+            f"cannot install the dependencies: in `{display(plan.folder)}`, {plan.name} "
             f"{describe_exit(code)}{printed}{_CONTAINER_ADVICE if in_container(environ) else ''}"
         )

@@ -5,12 +5,13 @@ import re
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from evalgate.action.install import install_project
+from evalgate.action.install import EXTRAS, install_project, needed_extras
 from evalgate.errors import UsageError
 from evalgate.suite.config import load_config
 from support.project import REPO
@@ -190,6 +191,26 @@ def test_nothing_is_installed_unless_some_python_runs(project, install, config, 
     project.suite([{**CASES[0], **case}], **config)
 
     assert bool(install()) == needed
+
+
+@pytest.mark.parametrize(
+    ("config", "expect", "extras"),
+    [
+        ({}, {"judge": "It is polite."}, []),
+        ({"judge": {"provider": "vertex"}}, {"similar_to": "hi"}, ["vertex", "embeddings"]),
+        ({"embeddings": {"model": "m", "base_url": "http://127.0.0.1:9"}}, {"similar_to": "hi"}, []),
+    ],
+)
+def test_only_the_extras_that_the_suite_uses_are_needed(project, config, expect, extras):
+    project.suite([{**CASES[0], "expect": expect}], **config)
+
+    assert needed_extras(load_config(project.path / "evalgate.yaml")) == extras
+
+
+def test_the_extras_are_the_packages_own():
+    declared = tomllib.loads((REPO / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+    assert {extra: declared[extra] for extra in EXTRAS} == {extra: [needed] for extra, needed in EXTRAS.items()}
 
 
 def test_a_failed_install_shows_why_and_names_the_host_action(project, install):
