@@ -45,7 +45,8 @@ def test_a_faithful_paraphrase_passes_and_its_false_twin_fails(case):
         ("USD 50", "50 dollars", "500 dollars"),
         (49.99, "$50", "$50.00"),
         ({"amount": 4999}, "$49.99", "$499.90"),
-        ({"price_cents": 500}, "$5", "$50"),
+        ({"price_cents": 500}, "$5", "$500"),
+        ({"price_cents": 500}, "500", "50"),
         (1_523_000, "1.5 million", "1.6 million"),
         (2000, "$2K", "$3K"),
         (1e-05, "0.00001", "0.0001"),
@@ -304,3 +305,11 @@ def test_any_text_gets_a_score(output, result):
 def test_importing_the_check_compiles_no_patterns():
     code = "import sys, evalgate.checks.grounding; sys.exit('evalgate.checks.grounding.facts' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_command_blocks_on_an_invented_amount(project):
+    source = "def answer(prompt):\n    return dict(output=prompt.replace('?', ' $59.99'), context=['Price: $49.99'])\n"
+    cases = [{"name": name, "run": {"prompt": name}, "expect": {"grounded": True}} for name in ("Price", "Price?")]
+    result = project.suite(cases, source).run()
+    assert (result.code, result.statuses) == (1, {"Price": "pass", "Price?": "fail"})
+    assert 'unsupported "$59.99"' in result.text

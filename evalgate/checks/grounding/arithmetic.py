@@ -18,7 +18,7 @@ _HALF_CENT = Decimal("0.005")
 
 
 def derived(facts: Sequence[Fact], evidence: Evidence, known: Iterable[Decimal] = ()) -> set[Decimal]:
-    """The values of those facts that the evidence does not hold but leads to, with those already `known` to."""
+    """The values that the evidence does not hold but leads to. `known` are those that were worked out earlier."""
     has_fact = cache(evidence.has_fact)
     numbers = [(fact, has_fact(fact)) for fact in facts if fact.values]
     before: deque[Fact] = deque(maxlen=_NEIGHBOURS)

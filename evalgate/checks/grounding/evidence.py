@@ -141,7 +141,7 @@ def _digits(number: float) -> str:
 def _as_amount(key: str, value: Json) -> Json:
     """A number that its key shows to be money gets a currency sign."""
     if _is_number(value) and _CENTS_KEY.search(key):
-        return f"${_digits(abs(value) / 100)} or {value}"
+        return f"${_digits(abs(value) / 100)} cents_{abs(value)}"  # as an id, 500 supports "500" but not "$500"
     return f"${_digits(abs(value))}" if _is_number(value) and abs(value) >= 1 and _MONEY_KEY.search(key) else value
 
 
