@@ -14,7 +14,6 @@ from typing import Any
 from evalgate.checks.base import Modifiers, Subject
 from evalgate.checks.grounding import Grounded
 from evalgate.errors import Location
-from evalgate.files import parse_rows, read_text
 from evalgate.reply import Message, Reply, ToolCall, Turn
 
 CHECK = Grounded(value=True, modifiers=Modifiers(), where=Location("benchmark"))
@@ -23,7 +22,7 @@ CHANGES_PER_ANSWER = 10
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
-    return [row for _, row in parse_rows(read_text(path), path.name)]
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def passes(turn: Turn) -> bool:
@@ -73,7 +72,7 @@ def measure(data: Path) -> Iterator[tuple[str, int, float, float | None]]:
     yield "BEGIN, balanced accuracy", len(rows), balanced_accuracy(rows), 0.80
 
     runs = read_rows(data / "tau_airline_trajectories.jsonl")
-    real = list(real_answers(runs, read_text(data / "tau_airline_policy.md")))
+    real = list(real_answers(runs, (data / "tau_airline_policy.md").read_text(encoding="utf-8")))
     yield "tau-bench, real answers that pass", len(real), mean(map(passes, real)), 0.85
 
     chance = random.Random(0)

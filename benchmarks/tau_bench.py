@@ -11,8 +11,6 @@ from typing import Any
 
 import yaml
 
-from evalgate.files import parse_rows, read_text
-
 TARGET = 98
 WRITE_TOOLS = [
     "book_reservation",
@@ -76,7 +74,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the suite and its run here, to look at")
     options = parser.parse_args()
     path = options.data / "tau_airline_trajectories.jsonl"
-    runs = [row for _, row in parse_rows(read_text(path), path.name)]
+    runs = [json.loads(line) for line in path.read_bytes().splitlines()]
 
     with TemporaryDirectory() as scratch:
         statuses = gate(options.keep or Path(scratch, "full"), runs, list(map(full_checks, runs)))
