@@ -2,8 +2,9 @@
 
     python benchmarks/judge_agreement.py DATA_FOLDER [--rows 60] [--longest 600] [OPTIONS OF CALIBRATE]
 
-DATA_FOLDER holds judge_evouna.jsonl and judge_llmbar.jsonl. The rows of judge_persuasion.jsonl, beside this script,
-were written and labelled by a model. Verdicts are cached, so an interrupted measurement resumes.
+DATA_FOLDER holds judge_evouna.jsonl (`question`, `references`, `answer`, `correct`) and judge_llmbar.jsonl (`input`,
+`good_output`, `bad_output`). The rows of judge_persuasion.jsonl, beside this script, were written and labelled by a
+model. Verdicts are cached, so an interrupted measurement resumes.
 """
 
 import argparse

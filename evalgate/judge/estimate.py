@@ -7,7 +7,7 @@ from evalgate.judge.question import Question
 from evalgate.providers.prices import Price, cost_usd
 from evalgate.reply import Usage
 
-# Round guesses, on the high side.
+# Round guesses.
 BYTES_PER_TOKEN = 3
 IMAGE_TOKENS = 1600
 UNSEEN_REPLY_TOKENS = 300  # the agent has not answered yet

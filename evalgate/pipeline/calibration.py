@@ -1,9 +1,12 @@
 """Puts labelled rows to the judge, as `judge` and `correct` checks would."""
 
 import asyncio
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import click
 
 from evalgate.checks.judged import Correct
 from evalgate.errors import Location, MissingEvidence, Problem, RunError, UsageError
@@ -15,6 +18,7 @@ from evalgate.masking import Masker
 from evalgate.record import Ruling, Spend, reaches
 from evalgate.reply import Json, Message
 from evalgate.reports.agreement import Agreement, Row
+from evalgate.runner.services import open_workers
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.text import as_text, listing, quote
 from evalgate.workers import Workers
@@ -49,9 +53,8 @@ async def calibrate(
     settings = config.judge if config else JudgeSettings()
     model = model or (config.judge_model if config else DEFAULT_JUDGE_MODEL)
     examples = read_examples(file, Masker.from_environment(environ, also=filter(None, [settings.key_variable])))
-    interpreter = getattr(config.agent, "interpreter", None) if config else None
     async with (
-        Workers(config.root if config else Path.cwd(), interpreter, environ) as workers,
+        open_workers(config, environ) if config else Workers(Path.cwd(), None, environ) as workers,
         Judge(
             model,
             settings,
@@ -101,6 +104,7 @@ def _example(where: Location, row: dict[str, Json]) -> Example:
 async def _ask_all(judge: Judge, examples: Sequence[Example], at_once: int) -> list[Ruling]:
     rulings: dict[int, Ruling] = {}
     waiting = enumerate(examples)
+    bar = click.progressbar(examples, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty())
 
     async def ask_the_next() -> None:
         for index, example in waiting:
@@ -108,13 +112,15 @@ async def _ask_all(judge: Judge, examples: Sequence[Example], at_once: int) -> l
                 rulings[index] = await judge.ask(example.question)
             except MissingEvidence as error:
                 rulings[index] = Ruling(request=None, error=str(error))
+            bar.update(1)
 
-    try:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(min(at_once, len(examples))):
-                group.create_task(ask_the_next())
-    except* RunError as faults:
-        raise faults.exceptions[0] from None
+    with bar:
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(min(at_once, len(examples))):
+                    group.create_task(ask_the_next())
+        except* RunError as faults:
+            raise faults.exceptions[0] from None
     return [rulings[index] for index in range(len(examples))]
 
 

@@ -92,7 +92,8 @@ class AnthropicDriver(Driver):
         return anthropic.AsyncAnthropic(api_key=self._key, base_url=base_url, **options)
 
     def _unusable(self, error: Exception) -> RunError:
-        return RunError(f"the {self._platform} client cannot make requests: {type(error).__name__}: {error}")
+        advice = f"; install evalgate with its `{self._platform}` extra" if isinstance(error, ImportError) else ""
+        return RunError(f"the {self._platform} client cannot make requests: {type(error).__name__}: {error}{advice}")
 
 
 def _content(message: Message) -> Json:

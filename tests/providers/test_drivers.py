@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from evalgate.errors import RunError, UsageError
@@ -66,6 +68,16 @@ def test_a_cloud_client_that_cannot_be_set_up_stops_the_run(monkeypatch):
     monkeypatch.delenv("CLOUD_ML_REGION", raising=False)
     with ModelServer() as server, pytest.raises(RunError, match="CLOUD_ML_REGION"):
         ask(server, provider="vertex", base_url=server.url, api_key_env="ANTHROPIC_API_KEY")
+
+
+def test_a_missing_cloud_library_names_the_extra(monkeypatch):
+    for name in ("boto3", "botocore", "botocore.auth", "botocore.awsrequest"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for name, value in {"AWS_REGION": "eu-north-1", "AWS_ACCESS_KEY_ID": "fake", "AWS_SECRET_ACCESS_KEY": KEY}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("AWS_BEARER_TOKEN_BEDROCK", raising=False)
+    with ModelServer() as server, pytest.raises(RunError, match="`bedrock` extra"):
+        ask(server, provider="bedrock", base_url=server.url)
 
 
 def test_the_environment_is_read_as_the_sdk_reads_it():
