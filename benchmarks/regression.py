@@ -15,9 +15,10 @@ from math import sqrt
 from pathlib import Path
 from typing import NamedTuple
 
-from evalgate.files import parse_rows, read_text
+from evalgate.files import read_text
 from evalgate.gate.verdict import decide
 from evalgate.record import Baseline, CaseHistory, CaseResult, CheckResult, Policy, Run, Threshold, Trial
+from evalgate.rows import parse_rows
 from evalgate.runner.schedule import Plan, run_cases
 
 AGENTS: dict[str, Callable[[random.Random], float]] = {  # each draws one case's chance of passing

@@ -36,7 +36,6 @@ _EXPECTED = {
     "int_from_float": "a whole number",
     "float_type": "a number",
     "float_parsing": "a number",
-    "date_from_datetime_parsing": "a date such as 2027-01-31",
 }
 
 

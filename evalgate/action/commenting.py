@@ -9,7 +9,7 @@ from evalgate.files import display
 from evalgate.github.comment import Comment
 from evalgate.github.transport import GitHubError
 from evalgate.masking import Masker
-from evalgate.pipeline.execution import describe_fault
+from evalgate.pipeline.failures import describe_fault
 from evalgate.record import Notice, Run
 from evalgate.reports.console import Console
 from evalgate.reports.markdown import COMMENT_BYTES, Links, render, render_problems

@@ -96,6 +96,8 @@ class JsonSchema(_JsonCheck):
                 yield f"`{error.json_path}`: {shorten(error.message, EXCERPT)}"
         except Unresolvable as error:
             raise CallError(f"the schema's $ref {quote(error.ref)} leads nowhere; define it under `$defs`") from None
+        except RecursionError:
+            raise CallError("the schema's $ref goes round in a circle, or the output is nested too deeply") from None
 
     def asks_as_much(self, other: Self) -> bool:
         return includes(self.value, other.value) and includes(other.value, self.value)

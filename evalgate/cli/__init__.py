@@ -72,7 +72,7 @@ def main() -> NoReturn:
     try:
         code = _dispatch()
     except (Exception, KeyboardInterrupt) as error:
-        from evalgate.pipeline.announce import print_failure
+        from evalgate.pipeline.failures import print_failure
 
         code, _ = print_failure(error, os.environ)
     gc.freeze()  # spares the exit a last collection

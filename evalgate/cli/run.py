@@ -61,8 +61,10 @@ def command(
     outputs = Outputs(out=out, junit=junit, json=json, report_only=report_only)
     folders = [None if name is None else RunFolder.named(name) for name in (baseline, resume)]
     if dry:
-        return guarded(lambda: _preview(_read(outputs, *folders, **flags)), os.environ, junit, stderr=json)
-    return gate(lambda: run_suite(_read(outputs, *folders, **flags), os.environ), outputs, folders)
+        return guarded(
+            lambda: _preview(_read(outputs, folders[0], folders[1], **flags)), os.environ, junit, stderr=json
+        )
+    return gate(lambda: run_suite(_read(outputs, folders[0], folders[1], **flags), os.environ), outputs, folders)
 
 
 def _read(

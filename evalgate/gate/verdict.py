@@ -5,11 +5,9 @@ from enum import IntEnum
 
 from evalgate.gate.advice import advise
 from evalgate.gate.metrics import by_metric, measure
-from evalgate.gate.regression import assess
+from evalgate.gate.regression import HOW_TO_ACCEPT, assess
 from evalgate.record import CaseResult, CheckResult, Notice, Reason, ReasonKind, Run, Verdict, reaches
 from evalgate.text import count, listing, score_text, shorten
-
-HOW_TO_ACCEPT = "pass --accept (on GitHub: the label evalgate:accept)"
 
 
 class Exit(IntEnum):

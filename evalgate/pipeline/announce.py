@@ -7,16 +7,13 @@ from typing import NoReturn
 
 import click
 
-from evalgate.errors import Problem, UsageError
 from evalgate.folder import RunFolder
-from evalgate.gate.verdict import Exit
-from evalgate.masking import Masker
 from evalgate.pipeline.conditions import directory_on_github, on_github
-from evalgate.pipeline.execution import describe_fault, on_stop_signals
+from evalgate.pipeline.execution import on_stop_signals
+from evalgate.pipeline.failures import print_failure
 from evalgate.pipeline.publish import write_file
 from evalgate.record import Run
-from evalgate.reports import annotations, junit, markdown, terminal
-from evalgate.reports.console import Console
+from evalgate.reports import annotations, junit, markdown
 
 
 def announce(run: Run, environ: Mapping[str, str], artifact_url: str | None = None, *, stderr: bool = False) -> None:
@@ -65,16 +62,3 @@ def guarded(
         with suppress(OSError):
             write_file(path, junit.render_problems(problems))
     return code
-
-
-def print_failure(error: BaseException, environ: Mapping[str, str]) -> tuple[int, list[Problem]]:
-    """Say what stopped a command. Returns its exit code, and what was said."""
-    masker = Masker.from_environment(environ)
-    if isinstance(error, UsageError):
-        code, problems = Exit.USAGE, [each._replace(message=masker.text(each.message)) for each in error.problems]
-    elif isinstance(error, KeyboardInterrupt):
-        code, problems = Exit.INTERRUPTED, [Problem("interrupted")]
-    else:
-        code, problems = Exit.ERROR, [Problem(describe_fault(error, masker))]
-    terminal.print_problems(problems, Console(stderr=True))
-    return code, problems

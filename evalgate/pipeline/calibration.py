@@ -10,7 +10,7 @@ import click
 
 from evalgate.checks.judged import Correct
 from evalgate.errors import Location, MissingEvidence, Problem, RunError, UsageError
-from evalgate.files import display, parse_rows, read_text, state_dir
+from evalgate.files import display, read_text, state_dir
 from evalgate.judge.judge import Judge
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.judge.settings import JudgeSettings
@@ -18,6 +18,7 @@ from evalgate.masking import Masker
 from evalgate.record import Ruling, Spend, reaches
 from evalgate.reply import Json, Message
 from evalgate.reports.agreement import Agreement, Row
+from evalgate.rows import parse_rows
 from evalgate.runner.services import open_workers
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.text import as_text, listing, quote
@@ -71,7 +72,7 @@ async def calibrate(
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:
     examples, problems = [], []
-    for where, row in parse_rows(read_text(path), display(path)):
+    for where, row in parse_rows(read_text(path), display(path), ("input", "output", "label")):
         try:
             examples.append(_example(where, masker.data(row)))
         except ValueError as error:

@@ -2,17 +2,14 @@
 
 import asyncio
 import signal
-import traceback
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from evalgate.errors import EvalgateError, UsageError
+from evalgate.errors import UsageError
 from evalgate.masking import Masker
+from evalgate.pipeline.failures import describe_fault
 from evalgate.record import Run
-from evalgate.text import shorten_middle
-
-_FAULT_LIMIT = 6000
 
 
 @contextmanager
@@ -24,16 +21,6 @@ def on_stop_signals(handler: Callable[[], object]) -> Iterator[None]:
     finally:
         for number, previous in zip(stops, before, strict=True):
             signal.signal(number, previous)
-
-
-def describe_fault(error: BaseException, masker: Masker) -> str:
-    if isinstance(error, EvalgateError):
-        text = str(error)
-    elif isinstance(error, OSError):
-        text = f"cannot use {error.filename or 'a file'}: {error.strerror or error}"
-    else:
-        text = f"evalgate itself failed; please report this\n{''.join(traceback.format_exception(error))}"
-    return shorten_middle(masker.text(text), _FAULT_LIMIT)
 
 
 def execute(work: Coroutine[Any, Any, None], run: Run, masker: Masker) -> None:

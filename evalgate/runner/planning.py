@@ -51,7 +51,7 @@ def make_plans(
             position=positions[case.name],
             tags=case.tags or [],
             description=case.description,
-            quarantine=case.quarantine and Quarantine(until=case.quarantine.until, reason=case.quarantine.reason),
+            quarantine=Quarantine(**vars(case.quarantine)) if case.quarantine else None,
             fingerprint=fingerprint(case, suite),
         )
         plans.append(Plan(result, case.serial, rerunnable=recorded is None and not case.quarantine))

@@ -176,9 +176,7 @@ class Scorecard:
     async def _compare(self, check: SimilarTo, output: str) -> Outcome:
         assert self.scorers.embedder
         reference = self.scorers.masker.text(check.value)
-        cosine = (
-            min(1.0, max(0.0, await self.scorers.embedder.similarity(output, reference))) if output.strip() else 0.0
-        )
+        cosine = await self.scorers.embedder.similarity(output, reference)
         expected = f"expected a similarity of at least {check.at_least:g} to {quote(reference, EXCERPT)}"
         return Outcome(cosine, f"{expected}\ngot {score_text(cosine, check.at_least)} for {quote(output, EXCERPT)}")
 

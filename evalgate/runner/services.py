@@ -15,7 +15,7 @@ from evalgate.workers import Workers
 
 
 def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
-    key_variables = (config.judge.key_variable, config.embeddings and config.embeddings.api_key_env)
+    key_variables = (config.judge.key_variable, config.embeddings.api_key_env if config.embeddings else None)
     return Masker.from_environment(environ, filter(None, key_variables))
 
 
@@ -53,7 +53,7 @@ async def open_scorers(
                 cache_dir=cache_dir,
             )
             scorers.judge = await stack.enter_async_context(judge)
-        if SimilarTo in kinds and config.embeddings:
+        if SimilarTo in kinds:
             from evalgate.judge.embeddings import Embedder
 
             scorers.embedder = await stack.enter_async_context(Embedder(config.embeddings, environ))

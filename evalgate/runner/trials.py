@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +13,7 @@ from evalgate.agents.base import Ask, Request
 from evalgate.errors import CallError, UsageError
 from evalgate.providers.prices import cost_usd
 from evalgate.record import Trial, worst
-from evalgate.reply import Json, Turn
+from evalgate.reply import Json, Reply, Turn
 from evalgate.runner.scoring import Call, Scorecard, Scorers
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config
@@ -35,11 +36,15 @@ def asking(ask: Ask, config: Config, *, timed: bool) -> Respond:
         started = time.perf_counter()
         reply = await ask(request, session, timeout)
         seconds = round(time.perf_counter() - started, 6) if timed else None
-        if reply.cost_usd is None and reply.usage:
-            reply.cost_usd = cost_usd(reply.model, reply.usage, config.prices)
-        return Turn(prompt, reply, seconds)
+        return Turn(prompt, priced(reply, config), seconds)
 
     return respond
+
+
+def priced(reply: Reply, config: Config) -> Reply:
+    if reply.cost_usd is None and reply.usage:
+        reply.cost_usd = cost_usd(reply.model, reply.usage, config.prices)
+    return reply
 
 
 @dataclass(kw_only=True)
@@ -71,17 +76,19 @@ class TrialRunner:
         trial.status = "error" if trial.error else worst(result.effect for result in card.results)
         return trial
 
-    async def _try(self, case: Case, trial: Trial, *, isolated: bool = False) -> Scorecard:
+    async def _try(self, case: Case, trial: Trial, lost: WorkerLost | None = None) -> Scorecard:
         card, mask = Scorecard(case, self.scorers, fresh=not trial.planned), self.scorers.masker.text
         trial.error = None
         try:
-            async with self.workers.session(isolated=isolated) as session:
+            async with self.workers.session(isolated=lost is not None) as session:
+                if lost:
+                    session.write_log(f"redone alone, after: {lost}\n")
                 try:
                     await self._converse(case, trial.trial, card, session)
                 except CallError as error:
                     trial.error = shorten_middle(mask(str(error)), _ERROR_LIMIT)
-        except WorkerLost:
-            return await self._try(case, trial, isolated=True)
+        except WorkerLost as loss:
+            return await self._try(case, trial, loss)
         trial.session_id, trial.log = session.id, mask(session.log)
         return card
 
@@ -91,7 +98,7 @@ class TrialRunner:
         async with AsyncExitStack() as stack:
             seeded = self.live and any(given.files is not None for given in case.inputs)
             workspace = stack.enter_context(_workspace()) if seeded else None
-            for given in case.inputs or [None]:
+            for given, following in zip_longest(case.inputs or [None], case.inputs[1:]):
                 request = Request(
                     prompt=given.prompt if given else "",
                     messages=messages,
@@ -102,13 +109,14 @@ class TrialRunner:
                     trial=number,
                     session_id=session.id,
                     params=self.params,
+                    next_prompt=following.prompt if following else None,
                 )
                 if workspace and given and given.files:
                     _seed(Path(workspace), given.files)
                 if self.live and not messages and (fixture := case.fixture or self.fixture):
-                    await stack.enter_async_context(session.fixture(fixture, vars(request), timeout))
+                    await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
                 turn = await self.respond(given, request, session, timeout)
-                if not await card.add(turn, Call(session, vars(request), timeout)):
+                if not await card.add(turn, Call(session, request.fields, timeout)):
                     return
                 said = [("user", request.prompt), ("assistant", turn.reply.output)]
                 messages = [*messages, *({"role": role, "content": text} for role, text in said)]

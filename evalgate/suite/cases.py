@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
 
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, WithJsonSchema
 
 from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
@@ -47,6 +47,13 @@ def _one_line(name: str) -> str:
     if printable(name) != name or "\n" in name or len(name) > 200:
         raise ValueError(f"expected one line of at most 200 characters, got {quote(name, 60)}")
     return name
+
+
+def _date(text: Any) -> date:
+    try:
+        return date.fromisoformat(text)
+    except (TypeError, ValueError):
+        raise ValueError(f"expected a date such as 2027-01-31, got {quote(text, 60)}") from None
 
 
 Name = Annotated[Text, AfterValidator(_one_line)]
@@ -92,7 +99,7 @@ class Step(Shape):
 class QuarantineShape(Shape):
     """The case runs and is shown, but its misses don't count."""
 
-    until: date
+    until: Annotated[date, BeforeValidator(_date)]
     reason: Text
 
 

@@ -55,6 +55,13 @@ class Config(Shape):
             config._path, config._block = path, block
         return config
 
+    @classmethod
+    def default(cls) -> Self:
+        """The settings for replies that come from a test, where there is no config and no agent to call."""
+        config = cls.model_validate({"agent": "pytest:test"})
+        config._path = DEFAULT_FILES[0].absolute()
+        return config
+
     @property
     def path(self) -> Path:
         return self._path

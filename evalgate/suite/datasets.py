@@ -5,10 +5,16 @@ from typing import Any
 
 from evalgate.errors import Location, UsageError
 from evalgate.shapes import Plain
-from evalgate.suite.document import MAX_DEPTH, YamlList, YamlMapping
+from evalgate.suite.document import MAX_DEPTH, TOO_DEEP, YamlList, YamlMapping
 from evalgate.text import as_text, suggest
 
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}\n]+)\}")  # `$${name}` is the text `${name}`
+
+
+def columns_of(template: Any) -> set[str]:
+    if isinstance(template, str):
+        return {column for escaped, column in _PLACEHOLDER.findall(template) if not escaped}
+    return set().union(*map(columns_of, template.values() if isinstance(template, dict) else template))
 
 
 class Row:
@@ -55,7 +61,7 @@ class Row:
 
     def _as_yaml(self, value: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
-            raise UsageError(f"this is nested deeper than the limit of {MAX_DEPTH} levels", self._where)
+            raise UsageError(TOO_DEEP, self._where)
         if isinstance(value, dict):
             return {_encodable(key): self._as_yaml(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):

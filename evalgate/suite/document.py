@@ -4,7 +4,7 @@ It is built from the parser's events, one case at a time, so a large file never 
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from evalgate.shapes import Plain
 
 MAX_DEPTH = 100
 MAX_NODES = 5_000_000
+TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels"
 _CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
 _STANDARD_TAG = "tag:yaml.org,2002:"
 
@@ -72,6 +73,7 @@ class Document:
     def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
         self._file = file
         self._problems = problems
+        self._next: Callable[[], Any] = yaml.CSafeLoader(text).get_event
         self._text = text
         self._anchors: dict[str, _Anchored] = {}
         self._nodes = self._deepest = 0
@@ -97,7 +99,6 @@ class Document:
 
     @contextmanager
     def _root(self) -> Iterator[Any]:
-        self._next = yaml.CSafeLoader(self._text).get_event
         try:
             self._next()
             if isinstance(self._next(), yaml.StreamEndEvent):
@@ -110,6 +111,8 @@ class Document:
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             where = Location(self._file, mark.line + 1, mark.column + 1) if mark else Location(self._file)
+            if "nesting depth" in str(error.problem):  # the scanner looks far ahead, and gets there first
+                raise UsageError(TOO_DEEP, where) from None
             advice = "indent with spaces, and put quotes around text that holds `: `, `#` or brackets"
             raise UsageError(f"this is not valid YAML ({error.problem}); {advice}", where) from None
         except yaml.reader.ReaderError as error:
@@ -146,7 +149,7 @@ class Document:
         if depth > self._deepest:
             self._deepest = depth
         if depth > MAX_DEPTH:
-            raise UsageError(f"this is nested deeper than the limit of {MAX_DEPTH} levels", self._at(event))
+            raise UsageError(TOO_DEEP, self._at(event))
         if self._nodes > MAX_NODES:
             message = "with its aliases expanded, this file is over the limit of 5 million nodes; split it"
             raise UsageError(message, self._at(event))

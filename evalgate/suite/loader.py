@@ -8,11 +8,12 @@ from typing import Any, Self
 
 from evalgate.agents.base import Agent
 from evalgate.errors import Location, Problem, UsageError
-from evalgate.files import display, is_table, parse_rows
+from evalgate.files import display
+from evalgate.rows import is_table, parse_rows
 from evalgate.shapes import listed
 from evalgate.suite.cases import Case
 from evalgate.suite.config import DEFAULT_CASES, Config, read_block, require_config
-from evalgate.suite.datasets import Row
+from evalgate.suite.datasets import Row, columns_of
 from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.rules import case_problems, suite_problems
 from evalgate.suite.source import Source, digest
@@ -72,7 +73,9 @@ def _case_files(block: YamlMapping, config_file: Path, source: Source) -> list[P
 
 def _read_cases(file: Path, source: Source, cases: list[Case]) -> None:
     text, before = source.text(file), len(cases) + len(source.problems)
-    _enforce_case_limit(len(cases) + text.count("\n- "), Location(display(file)))  # without parsing them all first
+    _enforce_case_limit(
+        len(cases) + f"\n{text}".count("\n- "), Location(display(file))
+    )  # without parsing them all first
     for data, where in Document(text, display(file), source.problems).items("a list of cases, each `- name: ...`"):
         source.case, source.row = where, None
         if isinstance(data, YamlMapping) and isinstance(data.get("dataset"), str):
@@ -100,7 +103,7 @@ def _dataset_cases(template: YamlMapping, source: Source, so_far: int) -> Iterat
     path, where = source.root / template["dataset"], template.places.of("dataset")
     rows_with: dict[Problem, list[str]] = {}  # a fault of the template is one problem, however many rows meet it
     try:
-        rows = parse_rows(source.text(path, where), display(path), limit=MAX_CASES - so_far + 1)
+        rows = parse_rows(source.text(path, where), display(path), columns_of(template), limit=MAX_CASES - so_far + 1)
         _enforce_case_limit(so_far + len(rows), where)
         for number, (source.row, cells) in enumerate(rows, start=1):
             before = len(source.problems)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from evalgate.checks import CHECKS
-from evalgate.checks.similarity import SimilarTo
 from evalgate.errors import Problem
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
@@ -32,14 +31,16 @@ def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> 
             yield Problem(f"the name `{case.name}` is taken by the case at {first.where}; rename one", case.where)
         if not case.inputs and config.agent.kind != "transcripts":
             yield Problem(f"`{case.name}` has no `run`; give it `run: {{prompt: ...}}`", case.places.of())
-        for _, check in case.checks():
-            metrics.add(check.metric)
-            if isinstance(check, SimilarTo) and config.embeddings is None:
-                yield Problem("`similar_to` needs a model; add `embeddings: {model: ...}` to the config", check.where)
-            for tool in check.tools() if config.tools else ():
-                if tool not in (known := config.tools or ()):
-                    yield Problem(f"`{tool}` is not among the config's `tools`; {suggest(tool, known)}", check.where)
+        metrics.update(check.metric for _, check in case.checks())
+        yield from tool_problems(config, case)
     for name in config.thresholds:
         if name not in metrics and (complete or nearest(name, metrics)):
             message = f"there is no metric `{name}`; {suggest(name, sorted(metrics))}"
             yield Problem(message, config.where("thresholds", name))
+
+
+def tool_problems(config: Config, case: Case) -> Iterator[Problem]:
+    if known := config.tools:
+        for _, check in case.checks():
+            for tool in (tool for tool in check.tools() if tool not in known):
+                yield Problem(f"`{tool}` is not among the config's `tools`; {suggest(tool, known)}", check.where)

@@ -32,7 +32,7 @@ def json_schema() -> Json:
     fields = {f"{key}_": _field(kind) for key, kind in CHECKS.items()}
     config = ConfigDict(alias_generator=lambda name: name.removesuffix("_"))  # `json` is taken on a model
     expect = create_model("Expect", __base__=Modifiers, __cls_kwargs__=dict(config), **fields)
-    config_file = create_model("ConfigFile", evals=(Config, ...))
+    config_file: Any = create_model("ConfigFile", evals=(Config, ...))
     adapters: dict[str, TypeAdapter[Any]] = {
         "files": TypeAdapter(config_file | list[Case]),
         "expect": TypeAdapter(OneOrMore[expect]),  # type: ignore[valid-type]

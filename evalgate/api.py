@@ -1,0 +1,109 @@
+"""evalgate's checks on a reply that a test has obtained by itself."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evalgate.agents.base import Request
+from evalgate.errors import CallError, EvalgateError, Location
+from evalgate.files import display, state_dir
+from evalgate.record import CheckResult, Status, Trial
+from evalgate.reply import MAX_REPLY_BYTES, Message, Turn
+from evalgate.reports.wording import check_title
+from evalgate.runner.planning import is_judged, require_a_real_check
+from evalgate.runner.services import open_scorers
+from evalgate.runner.trials import TrialRunner, priced
+from evalgate.shapes import free_form
+from evalgate.suite.cases import Case, Input
+from evalgate.suite.config import Config, find_config, load_config
+from evalgate.suite.rules import tool_problems
+from evalgate.suite.source import Source
+from evalgate.suite.trees import Disk
+from evalgate.workers import Session, Workers
+from evalgate.workers.child.faults import Refusal
+from evalgate.workers.child.values import Converter
+
+__all__ = ["CheckResult", "EvalgateError", "Result", "assert_reply", "check"]
+
+Expect = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a reply fared. It is true only if it passed."""
+
+    status: Status
+    checks: list[CheckResult]
+    message: str  # every miss, with what was expected and what came
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+
+def check(reply: object, expect: Expect, *, prompt: str | None = None, config: str | Path | None = None) -> Result:
+    """Score a reply, in any form that a Python agent may return, against an `expect` mapping or a list of them.
+
+    The judge and prices come from `config`, or else from the working directory's `evalgate.yaml`, if there is one.
+    """
+    return _check(reply, expect, prompt, config)
+
+
+def assert_reply(
+    reply: object, expect: Expect, *, prompt: str | None = None, config: str | Path | None = None
+) -> Result:
+    """Like `check`, but a miss raises `AssertionError`, and what could not be checked raises `EvalgateError`."""
+    __tracebackhide__ = True
+    result = _check(reply, expect, prompt, config)
+    if not result:
+        raise (AssertionError if result.status == "fail" else EvalgateError)(result.message)
+    return result
+
+
+def _check(reply: object, expect: Expect, prompt: str | None, config_file: str | Path | None) -> Result:
+    caller = sys._getframe(2)
+    path = Path(config_file) if config_file else find_config(None, Disk())
+    config = load_config(path) if path else Config.default()
+    case = _case(expect, prompt, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
+    with ThreadPoolExecutor(1) as thread:  # an async test already has an event loop running
+        trial = thread.submit(asyncio.run, _score(reply, case, config)).result()
+    misses = (each for each in trial.checks if each.effect not in ("pass", "skipped"))
+    message = trial.error or "\n\n".join(f"{check_title(each)}:\n{each.message}" for each in misses)
+    return Result(trial.status, trial.checks, message)
+
+
+def _case(expect: Expect, prompt: str | None, config: Config, where: Location) -> Case:
+    source = Source(Disk(), config.root)
+    source.case = where
+    data = {"name": "reply", "expect": free_form(expect), **({} if prompt is None else {"run": {"prompt": prompt}})}
+    case = source.shape(Case, data, where)
+    source.problems += tool_problems(config, case) if case else ()
+    source.finish()
+    assert case
+    require_a_real_check([case], no_judge=False)
+    return case
+
+
+async def _score(reply: object, case: Case, config: Config) -> Trial:
+    async def respond(given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
+        try:
+            data = Converter(MAX_REPLY_BYTES).convert(reply)
+        except Refusal as refusal:
+            raise CallError(f"the test {refusal}") from None
+        read = config.agent.read(data, request, structured=True)
+        return Turn(Message("user", given.prompt) if given else None, priced(read, config))
+
+    checks = [check for _, check in case.checks()]
+    cache_dir = state_dir() / "cache" if is_judged(case) else None
+    async with (
+        Workers(config.root, sys.executable, os.environ) as workers,
+        open_scorers(config, checks, workers, os.environ, no_judge=False, cache_dir=cache_dir) as scorers,
+    ):
+        runner = TrialRunner(
+            respond=respond, workers=workers, scorers=scorers, concurrency=1, timeout=config.timeout, live=False
+        )
+        return await runner.run(case, 1, True)

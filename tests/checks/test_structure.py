@@ -1,0 +1,67 @@
+import pytest
+
+from evalgate import EvalgateError, check
+
+ORDER = {"type": "object", "required": ["id"], "properties": {"items": {"type": "array", "items": {"type": "integer"}}}}
+
+
+@pytest.mark.parametrize(
+    "output", ['{"a": 1}', "[1]", 'Here:\n```json\n{"a": 1}\n```\nDone.', '```\r\n{"a": "```"}\r\n```']
+)
+def test_json_is_the_output_or_its_one_fenced_block(output):
+    assert check(output, {"json": True}).status == "pass"
+
+
+@pytest.mark.parametrize(
+    "output", ["{'a': 1}", '{"a": NaN}', 'It is {"a": 1}', "```\n1\n```\n```\n2\n```", "```json\n{}", "[" * 100_000]
+)
+def test_anything_else_is_not_json(output):
+    result = check(output, {"json": True})
+    assert result.status == "fail"
+    assert "expected JSON" in result.message
+
+
+def test_a_subset_holds_at_every_depth_and_every_difference_is_named():
+    answer = {"order": {"id": 7, "paid": True, "items": [{"sku": "a", "qty": 1}]}, "note": "x"}
+    assert check(answer, {"json": {"order": {"id": 7.0, "items": [{"sku": "a"}]}}}).status == "pass"
+    message = check(answer, {"json": {"order": {"paid": 1, "items": [{"qty": 2}]}, "total": 3}}).message
+    assert "`order.paid` is true (boolean), expected 1 (number)" in message
+    assert "`order.items[0].qty` is 1, expected 2" in message
+    assert "`total` is missing" in message
+
+
+def test_a_schema_miss_names_each_field():
+    assert check('{"id": 1, "items": [1]}', {"json_schema": ORDER}).status == "pass"
+    message = check('{"items": [1, "two"]}', {"json_schema": ORDER}).message
+    assert "'id' is a required property" in message
+    assert "`$.items[1]`: 'two' is not of type 'integer'" in message
+
+
+def test_a_schema_can_be_a_file(project):
+    project.write("order.yaml", "required: [id]")
+    project.suite([{"name": "a", "run": {"prompt": "{}"}, "expect": {"json_schema": "order.yaml"}}])
+    assert "'id' is a required property" in project.run().cases["a"]["checks"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("expect", "complaint"),
+    [
+        ({"json_schema": {"$ref": "http://127.0.0.1:9/s.json"}}, "nothing is fetched"),
+        ({"json_schema": {"type": "strng"}}, "valid JSON Schema"),
+        ({"json_schema": "absent.json"}, "cannot read absent.json"),
+        ({"json_schema": {}}, "expected a JSON Schema"),
+        ({"json": False}, "expected true"),
+    ],
+)
+def test_a_format_check_that_could_check_nothing_is_refused(expect, complaint):
+    with pytest.raises(EvalgateError, match=complaint):
+        check("{}", expect)
+
+
+@pytest.mark.parametrize(
+    "schema", [{"$id": "http://127.0.0.1:9/a", "$ref": "b"}, {"$ref": "#/$defs/none"}, {"$ref": "#"}]
+)
+def test_a_ref_that_leads_nowhere_is_an_error(schema):
+    result = check("{}", {"json_schema": schema})
+    assert result.status == "error"
+    assert "$ref" in result.message

@@ -1,0 +1,122 @@
+"""Signals, a full disk and an unwritable folder."""
+
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from support.project import EVALGATE
+
+CASES = [{"name": name, "run": {"prompt": name}, "expect": {"contains": name}} for name in ("quick", "slow")]
+AGENT = """
+    import os, subprocess, time
+    def answer(prompt):
+        with open("calls", "a") as calls:
+            print(prompt, file=calls)
+        if prompt == "slow" and not os.path.exists("child"):
+            with open("pid", "w") as file:
+                file.write(str(subprocess.Popen(["sleep", "600"]).pid))
+            os.rename("pid", "child")
+            time.sleep(600)
+        return prompt
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_gone(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return state[:1] in ("", "Z")
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_run_is_red_and_resume_finishes_it(project, stop, code):
+    project.suite(CASES, AGENT, concurrency=1)
+    out, child = project.path / "out", project.path / "child"
+    process = subprocess.Popen(
+        [*EVALGATE, "run", "--out", out], cwd=project.path, env=project.env, stdout=subprocess.DEVNULL
+    )
+    wait_until(child.exists)
+    process.send_signal(stop)
+    assert process.wait(60) == code
+    wait_until(lambda: is_gone(child.read_text()))
+    assert json.loads((out / "run.json").read_text())["verdict"] == "error"
+    assert code != 130 or b"<error" in (out / "junit.xml").read_bytes()
+
+    with (out / "trials.jsonl").open("a") as trials:
+        trials.write('{"case": "slow", "tri')
+    resumed = project.evalgate("run", "--resume", out, "--out", out, folder=out)
+    assert (resumed.code, resumed.statuses, len(resumed.trials)) == (0, {"quick": "pass", "slow": "pass"}, 2)
+    assert (project.path / "calls").read_text().split() == ["quick", "slow", "slow"]
+
+
+def test_resume_redoes_errors_only_and_is_no_way_round_the_rules(project):
+    cases = [*CASES, {"name": "wrong", "run": {"prompt": "x"}, "expect": {"contains": "y"}}]
+    baseline = project.suite(cases).run()
+    first = project.suite(cases, "def answer(prompt): return None if prompt == 'slow' else prompt").run(
+        "--baseline", baseline.folder
+    )
+    project.suite(cases, "def answer(prompt): return 'slow y'")
+    assert "pass it with --baseline" in project.run("--resume", first.folder).stderr
+    assert project.run("--resume", first.folder, "quick").code == 2
+    resumed = project.run("--resume", first.folder, "--baseline", baseline.folder)
+    assert (first.code, resumed.code, resumed.statuses) == (3, 1, {"quick": "pass", "slow": "pass", "wrong": "fail"})
+    project.suite(CASES)
+    assert "has changed" in project.run("--resume", first.folder, "--baseline", baseline.folder).stderr
+
+
+def test_a_folder_that_cannot_be_made_is_exit_3_before_any_call(project):
+    project.suite(CASES[:1], AGENT).write("file", "")
+    result = project.evalgate("run", "--out", "file/out")
+    assert (result.code, "Not a directory" in result.text, "Traceback" in result.text) == (3, True, False)
+    assert not (project.path / "calls").exists()
+
+
+def test_a_report_that_cannot_be_written_turns_the_others_red(project):
+    project.suite(CASES[:1]).write("file", "")
+    result = project.run("--junit", "file/junit.xml")
+    assert (result.code, result.run["verdict"]) == (3, "error")
+    assert "cannot write file/junit.xml" in result.run["reasons"][0]["message"]
+    assert b"<error" in (result.folder / "junit.xml").read_bytes()
+
+
+@pytest.mark.parametrize("limit", [100, 4000, 20_000])
+def test_a_full_disk_is_exit_3_with_the_cause_and_nothing_green(project, limit):
+    resource = pytest.importorskip("resource")
+    project.suite([{**CASES[0], "name": f"c{n}"} for n in range(30)])
+    done = subprocess.run(
+        [*EVALGATE, "run", "--out", "out"],
+        cwd=project.path,
+        env={**project.env, "PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        capture_output=True,
+        text=True,
+    )
+    text = done.stdout + done.stderr
+    assert (done.returncode, "File too large" in text, "Traceback" in text) == (3, True, False)
+    assert all(json.loads(path.read_text())["verdict"] == "error" for path in project.path.glob("out/run.json"))
+
+
+@pytest.mark.parametrize(
+    "content", [None, "{", '{"format": 1}', '{"format": 99, "id": "a", "suite": "evals", "started": 0}']
+)
+def test_a_baseline_that_cannot_be_read_is_an_error(project, content):
+    if content:
+        project.write("base/run.json", content)
+    result = project.suite(CASES).run("--baseline", "base")
+    assert (result.code, "Traceback" in result.text) == (3, False)
+
+
+def test_reusing_a_folder_leaves_no_stale_case_and_keeps_the_user_s_files(project):
+    project.write("out/cases/mine.json", "{}")
+    project.suite(CASES[:1], "def answer(prompt): return 'no'").evalgate("run", "--out", "out")
+    assert (project.path / "out/cases/quick.json").exists()
+    assert project.suite(CASES[:1]).evalgate("run", "--out", "out").code == 0
+    assert [path.name for path in (project.path / "out/cases").iterdir()] == ["mine.json"]

@@ -1,0 +1,27 @@
+def cases(**checks):
+    return [
+        {"name": name, "run": {"prompt": f"I am {name}"}, "expect": {"contains": text}} for name, text in checks.items()
+    ]
+
+
+def test_grade_scores_stored_replies_with_today_s_checks_and_calls_no_agent(project):
+    stored = project.suite(cases(a="absent", b="am b", c="am c"), trials=2).run()
+    assert stored.code == 1
+
+    project.suite(cases(a="am a", b="am b", new="x"), "raise SystemExit('the agent ran')")
+    graded = project.run(stored.folder, command="grade")
+    assert (graded.code, graded.statuses, graded.cases["a"]["trials"]) == (0, {"a": "pass", "b": "pass"}, 2)
+    assert "went ungraded: new" in graded.stdout
+    assert "cannot be a baseline" in project.run("--baseline", graded.folder).stderr
+
+    reworded = cases(a="am a", b="absent")
+    reworded[0]["run"]["prompt"] = "Another question"
+    graded = project.suite(reworded).run(stored.folder, command="grade")
+    assert (graded.code, graded.statuses) == (3, {"a": "error", "b": "fail"})
+    assert "input has changed" in graded.stdout
+
+
+def test_a_stored_error_stays_an_error(project):
+    stored = project.suite(cases(a="x"), "def answer(prompt): raise OSError('down')").run()
+    graded = project.run(stored.folder / "run.json", command="grade")
+    assert (graded.code, "OSError: down" in graded.cases["a"]["error"]) == (3, True)
