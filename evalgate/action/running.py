@@ -33,9 +33,12 @@ def run(job: Job) -> Finished:
     if inputs.install or in_container(job.environ):
         job.environ |= install_project(config, inputs.install, job.environ)
     try:
-        return run_suite(options, job.environ)
+        finished = run_suite(options, job.environ)
     except UsageError as error:
         raise UsageError([*error.problems, *_why_no_key(error, job, config)]) from None
+    if job.event.outsider and any(case.error for case in finished.run.cases):
+        finished.run.notices.append(Notice(message=f"The agent may lack a key: {_no_secrets(job)}."))
+    return finished
 
 
 def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
@@ -85,7 +88,13 @@ def _why_no_key(error: UsageError, job: Job, config: Config) -> list[Problem]:
     if not variable or variable not in str(error) or job.environ.get(variable, "").strip():
         return []
     if job.event.outsider:
-        cause = f"this pull request is from {job.event.outsider}, and GitHub gives those none of the usual secrets"
-        return [Problem(f"{cause}. For a safe way to run it, see docs/github.md#forks in evalgate's repository")]
+        return [Problem(_no_secrets(job))]
     how = "the input `anthropic-api-key`" if variable == "ANTHROPIC_API_KEY" else f"`env: {variable}`"
     return [Problem(f"in the workflow, give the step {how} from a secret")]
+
+
+def _no_secrets(job: Job) -> str:
+    return (
+        f"this pull request is from {job.event.outsider}, so GitHub gives it none of the repository's secrets. "
+        "For a safe way to run it, see docs/github.md#forks in evalgate's repository"
+    )

@@ -48,11 +48,13 @@ class Transport:
         **options: Any,
     ) -> T:
         """What `read` makes of the reply. Messages call the request `name`, and say which permission it `needs`."""
+        # Given no `auth`, requests would put what ~/.netrc holds in place of our Authorization header.
+        options |= {"timeout": self.timeout, "stream": True, "auth": lambda request: request}
         tried = 0
         while True:
             wait: float | None = 2**tried if repeatable else None
             try:
-                with self.session.request(method, url, timeout=self.timeout, stream=True, **options) as response:
+                with self.session.request(method, url, **options) as response:
                     if response.ok:
                         return read(response)
                     limit = self._rate_limit(response)

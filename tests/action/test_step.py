@@ -139,6 +139,11 @@ def test_a_missing_key_is_explained(repo, act, options, cause):
     assert (step.result, cause in step.log) == ((2, "error"), True)
 
 
+def test_a_forks_agent_that_fails_is_told_about_secrets(repo, act):
+    step = act(repo.open({"agent.py": "def answer(prompt):\n    raise KeyError('SHOP_KEY')\n"}, fork=True)[1])
+    assert (step.result, "may lack a key" in step.summary) == ((3, "error"), True)
+
+
 def test_a_run_of_an_older_commit_leaves_the_comment_alone(repo, act, opened):
     comment, older = opened(WRONG)
     repo.update(repo.pulls[1], SUITE)

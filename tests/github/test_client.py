@@ -104,6 +104,11 @@ def test_a_cancelled_step_does_not_wait(github, server, waits):
     assert waits == []
 
 
+def test_a_netrc_file_does_not_replace_the_token(github, project, monkeypatch):
+    monkeypatch.setenv("NETRC", str(project.write("netrc", "machine 127.0.0.1 login me password stale")))
+    assert github.get("pulls/1")["number"] == 1
+
+
 def test_a_token_that_no_header_can_hold_is_not_shown(github):
     github.token = "ghs_first\nsecond"
     with pytest.raises(GitHubError) as raised:
