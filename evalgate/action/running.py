@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.action.install import install_project
+from evalgate.action.install import install_extras, install_project
 from evalgate.action.job import Job, in_container
 from evalgate.errors import Problem, RunError, UsageError
 from evalgate.github.baseline import find_baseline
@@ -30,6 +30,7 @@ def run(job: Job) -> Finished:
         options = _with_base(options, job, config)
     else:
         options.notices.append(Notice(message="No baseline was looked for: there is no GitHub token.", level="warning"))
+    install_extras(config, job.environ)
     if inputs.install or in_container(job.environ):
         job.environ |= install_project(config, inputs.install, job.environ)
     try:
