@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from evalgate.reports.comparison import Comparison, Difference, Finding, Standing
 from evalgate.reports.console import Console, Piece, Style
 from evalgate.reports.page import page
-from evalgate.text import count, listing
+from evalgate.text import count
 
 _CASES_SHOWN = 25
 _HEADINGS = ["Variant", "Pass rate", "95% interval", "Cost", "Time", "Passes/$", "Passes/Mtok", "Against the first"]
@@ -60,7 +60,8 @@ def _headline(comparison: Comparison) -> str:
         return "There were errors, so this comparison is incomplete"
     for finding in ("better", "worse"):
         if names := [each.name for each in others if each.difference and each.difference.finding == finding]:
-            return f"{listing(names, 3)} {'is' if len(names) == 1 else 'are'} {finding} than {first.name}"
+            subject = f"{names[0]} is" if len(names) == 1 else f"{len(names)} variants are"
+            return f"{subject} {finding} than {first.name}"
     return f"No variant differs from {first.name} by more than noise"
 
 
@@ -79,7 +80,7 @@ def _cells(standing: Standing) -> list[str]:
 
 
 def _difference_text(difference: Difference) -> str:
-    value, low, high = (f"{round(share * 100):+}" for share in (difference.value, *difference.interval))
+    value, low, high = (f"{share * 100:+.1f}".removesuffix(".0") for share in (difference.value, *difference.interval))
     return f"{value} points ({low} to {high}): {_FINDINGS[difference.finding][0]}"
 
 

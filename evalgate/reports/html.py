@@ -46,7 +46,7 @@ def render_report(run: Run, folder: RunFolder, home: str | None = None) -> Itera
         "metrics": [_metric(name, metric) for name, metric in run.metrics.items()],
         "cases": (_case(run, case) for case in run.cases),
     }
-    return page(["transcript", "report"], data, _chunks(_within_allowance(folder.trial_lines())))
+    return page(["transcript", "overview", "report"], data, _chunks(_within_allowance(folder.trial_lines())))
 
 
 def _metric(name: str, metric: Metric) -> Json:

@@ -75,6 +75,11 @@ def test_another_pull_request_is_not_blamed():
     assert turning_point(past_of(branch="main")) == ("c1", None)
 
 
+def test_a_pull_request_is_known_by_its_own_commit_and_not_the_test_merge():
+    store(run(1, {"a": "0"}, {"pull_request": 7, "head": "pushed"}))
+    assert turning_point(past_of()) == (None, "pushed")
+
+
 def test_a_pass_with_the_judge_left_out_is_not_the_last_good_run():
     store(run(1, {"a": "1"}))
     store(run(2, {"a": "0"}))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from evalgate.record import Baseline, CaseHistory, Notice, Ruling, Weakening
+from evalgate.record import Baseline, CaseHistory, Notice, Reason, Ruling, Weakening
 from evalgate.reply import Attachment, Message, Reply, ToolCall, Turn
 from evalgate.reports import html
 from support.pages import serving
@@ -69,6 +69,18 @@ def test_filter_and_click_through_to_a_failing_case(page, open_report):
     expect(page.locator(".check")).to_contain_text(['cases.yaml:7expected "refund"'])
     expect(page.locator(".step p")).to_have_text(["ask track", "about track"])
     assert page.url.endswith("#case=track")
+
+
+def test_a_reason_links_to_its_cases_and_a_filter_keeps_links_alive(page, open_report):
+    reason = Reason(kind="check", message="2 cases missed `a`: a (b), a.", cases=["a", "a (b)"])
+    open_report(run(1, {"a": "0", "a (b)": "0", "zoo": "1"}, reasons=[reason]))
+    expect(page.locator(".finding a")).to_have_text(["a (b)", "a"])
+    for _ in range(2):
+        page.locator(".finding a").first.click()
+        expect(page.locator(".detail h2")).to_have_text("a (b)")
+        page.get_by_label("Search cases").fill("zoo")
+        expect(page.locator(".detail h2")).to_have_text("zoo")
+        page.get_by_label("Search cases").clear()
 
 
 def test_text_stays_text_everywhere(page, open_report):
@@ -165,7 +177,7 @@ def test_from_the_dashboard_to_the_failing_transcript(page, project, monkeypatch
         store(run(number, outcomes, {"agent_model": "large" if number < 27 else "small"}))
     with serving(project) as address:
         page.goto(address)
-        expect(page.locator("h1")).to_have_text("Red since c26")
+        expect(page.locator("h1")).to_have_text("main is red, since c26")
         expect(page.locator(".grid .label")).to_have_text([MARKUP, "flaky", "always"])
         expect(page.locator(".pin")).to_have_attribute("title", "model large → small")
         expect(page.locator(".plot circle")).to_have_count(30)

@@ -55,28 +55,53 @@ const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` 
 const moment = (iso) => new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 const icon = (status) =>
-  svg(`svg.icon.${status}`, { viewBox: "0 0 16 16", role: "img", "aria-label": status }, svg("path", { d: ICONS[status] }));
+  svg(
+    `svg.icon.${status}`,
+    { viewBox: "0 0 16 16", role: "img", "aria-label": status },
+    svg("path", { d: ICONS[status] }),
+  );
 const statusWord = (status, word = status) => el(`span.status.${status}`, icon(status), word);
 const badge = (text, tone = "notice") => el(`span.badge.${tone}`, text);
 const card = (title, ...body) => el("section.card", el("h2", title), body);
-const verdict = (status, title, detail) => el("div.verdict", icon(status), el("div", el("h1", title), el("p.soft", detail)));
+const verdict = (status, title, detail) =>
+  el("div.verdict", icon(status), el("div", el("h1", title), el("p.soft", detail)));
+
+/** One of evalgate's own sentences, with `this` set as code. */
+const prose = (text, plain = (words) => words) =>
+  text.split(/`([^`\n]+)`/).map((piece, at) => (at % 2 ? el("code", piece) : plain(piece)));
 
 /** A line of labelled values, without the blank ones. */
 function facts(values) {
   const known = Object.entries(values).filter(([, value]) => isShown(value));
-  return el("dl.facts", known.map(([label, value]) => el("div", el("dt", label), el("dd", value))));
+  return el(
+    "dl.facts",
+    known.map(([label, value]) => el("div", el("dt", label), el("dd", value))),
+  );
 }
 
 /** Each column is `[heading, cell(row), classes]`. */
 function table(rows, columns) {
   const headings = columns.map(([heading, , classes = ""]) => el(`th${classes}`, { scope: "col" }, heading));
   const cells = (row) => columns.map(([, cell, classes = ""]) => el(`td${classes}`, cell(row)));
-  return el("div.scrolls", el("table", el("thead", el("tr", headings)), el("tbody", rows.map((row) => el("tr", cells(row))))));
+  return el(
+    "div.scrolls",
+    el(
+      "table",
+      el("thead", el("tr", headings)),
+      el(
+        "tbody",
+        rows.map((row) => el("tr", cells(row))),
+      ),
+    ),
+  );
 }
 
 function showPage({ title, trail, aside, home }, ...sections) {
   document.title = `${title} · evalgate`;
   const brand = home ? el("a.brand", { href: home }, "evalgate") : el("span.brand", "evalgate");
   const steps = trail.map((step) => [el("span.soft", "/"), el("span", step)]);
-  document.body.append(el("header.masthead", brand, steps, el("div.end.row.soft.small", aside)), el("main.stack", sections));
+  document.body.append(
+    el("header.masthead", brand, steps, el("div.end.row.soft.small", aside)),
+    el("main.stack", sections),
+  );
 }

@@ -1,6 +1,7 @@
 // The past of one case.
 
-const landmark = (run) => run && [el("code", shortCommit(run.commit) ?? run.id), " ", el("span.soft", moment(run.started))];
+const landmark = (run) =>
+  run && [el("code", shortCommit(run.commit) ?? run.id), " ", el("span.soft", moment(run.started))];
 const trialsOf = ({ outcomes }) => outcomes && `${outcomes.replaceAll("0", "").length}/${outcomes.length}`;
 
 function standing({ first_bad: bad, last_good: good }) {
@@ -18,10 +19,13 @@ showPage(
     "What changed": data.changes.join("; "),
     "The commits between": data.command && el("code", data.command),
   }),
-  el("section.card", table(data.runs, [
-    ["Result", (run) => statusWord(run.status)],
-    ...runColumns(data.case),
-    ["Trials", trialsOf, ".number"],
-    ["Why", (run) => el("span", { title: run.message }, run.message), ".wide.soft"],
-  ])),
+  el(
+    "section.card",
+    table(data.runs, [
+      ["Result", (run) => statusWord(run.status)],
+      ...runColumns(data.case),
+      ["Trials", trialsOf, ".number"],
+      ["Why", (run) => el("span", { title: run.message }, run.message), ".wide.soft"],
+    ]),
+  ),
 );

@@ -33,17 +33,34 @@ function fold(selector, summary, body) {
 function checkView(check) {
   // Rounded down, so that a near miss never reads as 1.00.
   const score = check.score > 0 && check.score < 1 && (Math.floor(check.score * 100 + 1e-9) / 100).toFixed(2);
-  const title = el("div.row",
+  const title = el(
+    "div.row",
     el("b", check.label ?? check.check, check.turn && ` (turn ${check.turn})`),
-    el("span.soft.small", check.metric, score && ` · ${score}`),
-    check.gate && badge("gate"), check.soft && badge("soft"),
-    el("span.end", place(check)));
-  return el(`li.check.${check.status}`, icon(check.status), el("div", title, el("p.text", check.message)));
+    el("span.soft.small", [check.metric !== check.check && check.metric, score].filter(Boolean).join(" · ")),
+    check.gate && badge("gate"),
+    check.soft && badge("soft"),
+    el("span.end", place(check)),
+  );
+  return el(
+    `li.check.${check.status}`,
+    icon(check.status),
+    el("div", title, check.message.split("\n").map(messageLine)),
+  );
+}
+
+/** Sets what was expected above what came, in one column. */
+function messageLine(line) {
+  const [, label, rest] = line.match(/^(expected|got) (.*)/s) ?? [];
+  return label ? el("p.text.labelled", el("span.soft", label, " "), el("span", rest)) : el("p.text", line);
 }
 
 function attachmentView({ name, media_type, data }) {
   if (!media_type.startsWith("image/")) return fold("", name, () => block(data));
-  return el("figure", el("img", { src: `data:${media_type};base64,${data}`, alt: name }), el("figcaption.soft.small", name));
+  return el(
+    "figure",
+    el("img", { src: `data:${media_type};base64,${data}`, alt: name }),
+    el("figcaption.soft.small", name),
+  );
 }
 
 const step = (who, ...body) => el(`li.step.${who}`, el("span.who", who), el("div.tight", body));
@@ -59,7 +76,8 @@ function callView({ name, args, result, status = "ok" }) {
     status !== "ok" && badge(status, status === "error" ? "fail" : "warning"),
   ];
   const body = () => [
-    el("span.soft.small", "Arguments"), block(pretty(args ?? {})),
+    el("span.soft.small", "Arguments"),
+    block(pretty(args ?? {})),
     status !== "unanswered" && [el("span.soft.small", status === "ok" ? "Result" : "Error"), block(pretty(result))],
   ];
   return step("tool", fold(".call", summary, body));
@@ -78,18 +96,26 @@ function turnView({ prompt, reply, seconds }) {
   return [
     prompt && said[0].role !== "user" && messageView(prompt),
     reply.context?.length > 0 &&
-      step("context", fold(".call", count(reply.context.length, "passage"), () => reply.context.map(block))),
-    said.map((message, position) => [calls(position), message.text || message.attachments ? messageView(message) : null]),
+      step(
+        "context",
+        fold(".call", count(reply.context.length, "passage"), () => reply.context.map(block)),
+      ),
+    said.map((message, position) => [
+      calls(position),
+      message.text || message.attachments ? messageView(message) : null,
+    ]),
     calls(said.length),
     el("li.spent.soft.small", spent.filter(isShown).join(" · ")),
   ];
 }
 
 function rulingView({ request, verdict, explanation, error, cached }) {
-  return el("div.ruling.tight",
+  return el(
+    "div.ruling.tight",
     el("div.row", error ? statusWord("error") : el("b", verdict), cached && badge("cached")),
     el("p.text", error ?? explanation),
-    fold("", "The exact request", () => block(pretty(request))));
+    fold("", "The exact request", () => block(pretty(request))),
+  );
 }
 
 /** `[tag, text]` pieces that turn `before` into `after`, by their longest common run of words. */
@@ -104,7 +130,7 @@ function wordDiff(before, after) {
   }
   const pieces = [];
   const add = (tag, word) => (pieces.at(-1)?.[0] === tag ? (pieces.at(-1)[1] += word) : pieces.push([tag, word]));
-  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+  for (let i = 0, j = 0; i < a.length || j < b.length;) {
     if (same(i, j)) {
       add("span", b[j++]);
       i++;
@@ -118,17 +144,21 @@ function diffView(before, after) {
   if (before === after) return el("p.soft", "The answer starts exactly as the baseline's did.");
   const pieces = wordDiff(before, after);
   const side = (label, without) =>
-    el("li.step", el("span.who", label), el("p.text", pieces.filter(([tag]) => tag !== without).map(([tag, text]) => el(tag, text))));
+    el(
+      "li.step",
+      el("span.who", label),
+      el(
+        "p.text",
+        pieces.filter(([tag]) => tag !== without).map(([tag, text]) => el(tag, text)),
+      ),
+    );
   return el("ol.steps.diff", side("before", "ins"), side("now", "del"));
 }
 
-const checksView = (checks) => checks.length > 0 && part("Checks", el("ul.checks", checks.map(checkView)));
-const errorView = (error) => error && el("pre.note.error", { tabindex: 0 }, error);
-
 function trialView({ error, checks = [], turns = [], rulings = [], retried = [], log }, diff) {
   return [
-    errorView(error),
-    checksView(checks),
+    error && el("pre.note.error", { tabindex: 0 }, error),
+    checks.length > 0 && part("Checks", el("ul.checks", checks.map(checkView))),
     diff,
     turns.length > 0 && part("Conversation", el("ol.steps", turns.map(turnView))),
     rulings.length > 0 && part("The judge", rulings.map(rulingView)),
