@@ -1,6 +1,6 @@
 """Fuzzes the reply readers: any JSON value must give a sound `Reply` or a `CallError`.
 
-    uv run --with atheris python benchmarks/fuzz_transcripts.py -max_total_time=600
+    uv pip install atheris && .venv/bin/python benchmarks/fuzz_transcripts.py -max_total_time=600
 
 Random bytes would never get past the first key, so the fuzzer's bytes choose edits to real transcripts instead.
 """
