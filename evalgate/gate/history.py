@@ -27,6 +27,7 @@ def inherit(baseline: Run) -> tuple[Baseline, dict[str, CaseHistory]]:
         id=baseline.id,
         commit=baseline.conditions.commit,
         branch=baseline.conditions.branch,
+        suite_digest=baseline.conditions.suite_digest,
         metrics={name: metric.score for name, metric in baseline.metrics.items() if metric.score is not None},
     )
     histories = {case.name: history for case in baseline.cases if (history := case.history or case.baseline)}

@@ -95,7 +95,8 @@ def _settle_histories(run: Run, cases: list[Evidence], finding: _Finding) -> Non
     stale = _find(compared, RESTARTING_ODDS) if accepted or finding.broke else finding
     broke, outdated = ({each.case.name for each in found.broke} for found in (finding, stale))
     slid = bool(finding.slid or stale.slid)
-    if accepted and not (run.weakenings or outdated or any(each.was_broken for each in cases)):
+    edited = run.baseline and run.baseline.suite_digest != run.conditions.suite_digest
+    if accepted and not (edited or outdated or any(each.was_broken for each in cases)):
         # With nothing else to accept, it was a slide, even if this run happens to show little of it.
         slid |= fsum(_share(each.fair) - _share(each.before) for each in compared) < 0
     for each in cases:

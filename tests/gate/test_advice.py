@@ -4,8 +4,8 @@ import re
 import pytest
 
 from evalgate.gate.advice import advise
-from evalgate.record import CaseHistory, CheckResult, Policy, Threshold
-from support.chain import MAIN, case_result, empty_run
+from evalgate.record import Baseline, CaseHistory, CheckResult, Policy, Threshold
+from support.chain import case_result, empty_run
 
 SURE = "1" * 10
 COIN = "10" * 5
@@ -25,7 +25,7 @@ def advice(cases, **thresholds):
     policy = Policy(
         thresholds={name: Threshold(value=v, file="evalgate.yaml", line=4) for name, v in thresholds.items()}
     )
-    return advise(empty_run(baseline=MAIN, policy=policy, cases=cases))
+    return advise(empty_run(baseline=Baseline(id="r0"), policy=policy, cases=cases))
 
 
 def figures(notices):

@@ -235,6 +235,13 @@ def test_accepting_a_break_keeps_the_history_of_a_case_that_merely_missed(broken
     assert handed_down(run)["steady_0"] == "1111111110"
 
 
+def test_accepting_an_edit_of_the_suite_keeps_the_history_of_a_case_that_merely_missed():
+    baseline = steady_main()
+    baseline.conditions.suite_digest = "before the edit"
+    run = play(STEADY | {"steady_0": "01"}, baseline, base=True, accept=True)
+    assert handed_down(run)["steady_0"] == "1111111110"
+
+
 def test_noise_seldom_blocks_along_a_chain_of_base_runs():
     rng = random.Random(1)
     rates = {f"case_{number}": rng.betavariate(0.62, 0.85) for number in range(30)}

@@ -5,7 +5,7 @@ from itertools import chain, repeat
 
 from evalgate.gate.history import inherit
 from evalgate.gate.regression import assess, wants_rerun
-from evalgate.record import Baseline, CaseHistory, CaseResult, Conditions, Policy, Run
+from evalgate.record import CaseHistory, CaseResult, Conditions, Policy, Run
 
 STEADY = {f"steady_{number}": "1" for number in range(19)}
 
@@ -58,6 +58,3 @@ def handed_down(run):
 
 def blamed(run):
     return [name for reason in run.reasons for name in reason.cases]
-
-
-MAIN = Baseline(id="r0", branch="main")
