@@ -18,6 +18,7 @@ from evalgate.files import STATE_DIR, display, replacing
 from evalgate.record import FORMAT, CaseResult, Run, Trial
 
 RUNS_DIR = STATE_DIR / "runs"
+COMPARISONS_DIR = STATE_DIR / "comparisons"
 _RETIRED = "run.previous.json"
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 

@@ -13,8 +13,11 @@ T = TypeVar("T")
 MASK = "***"
 _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(
-    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|(^|[_-])(KEY|PASS|PAT)($|[_-])", re.I
+    r"^(?!.*(MAX_\w*TOKENS|TOKENIZER)).*TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(API|PRIVATE)KEY"
+    r"|(^|[_-])(KEYS?|PASS|PAT)($|[_-])|_(PWD|AUTH)$",
+    re.IGNORECASE,
 )
+_PASSWORD_IN_URL = re.compile(r"://[^\s:/@]*:([^\s/@]+)@")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -29,8 +32,10 @@ class Masker:
     def from_environment(cls, environ: Mapping[str, str], also: Iterable[str] = ()) -> Self:
         """Mask the variables that are named like secrets, and those named in `also`."""
         named = set(also)
-        values = (value.strip() for name, value in environ.items() if name in named or _SECRET_NAME.search(name))
-        return cls(value for value in values if len(value) >= _SHORTEST_SECRET)
+        values = [value for name, value in environ.items() if name in named or _SECRET_NAME.search(name)]
+        values += [line for value in values for line in value.splitlines()]  # a log may hold only some of a key's lines
+        values += [password for value in environ.values() for password in _PASSWORD_IN_URL.findall(value)]
+        return cls(secret for value in values if len(secret := value.strip()) >= _SHORTEST_SECRET)
 
     def text(self, text: str) -> str:
         for secret in self._secrets:

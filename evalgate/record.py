@@ -92,6 +92,7 @@ class Trial:
     turns: list[Turn] = field(default_factory=list)
     checks: list[CheckResult] = field(default_factory=list)
     rulings: list[Ruling] = field(default_factory=list)
+    masked: bool = False  # its turns held a secret, so they are not quite what was checked
     log: str = ""  # what the agent printed
 
 
@@ -267,6 +268,7 @@ class Baseline:
     id: str
     commit: str | None = None
     branch: str | None = None
+    suite_digest: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
 
 

@@ -149,9 +149,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
 FreeForm = Annotated[Any, BeforeValidator(free_form)]
-OneOrMore = Annotated[
-    list[T],
-    Field(min_length=1),
-    BeforeValidator(listed),
-    GetPydanticSchema(get_pydantic_json_schema=_one_or_a_list),
-]
+_ONE_OR_A_LIST = BeforeValidator(listed), GetPydanticSchema(get_pydantic_json_schema=_one_or_a_list)
+AnyNumberOf = Annotated[list[T], *_ONE_OR_A_LIST]
+OneOrMore = Annotated[list[T], Field(min_length=1), *_ONE_OR_A_LIST]

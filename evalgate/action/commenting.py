@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from evalgate.action.job import Job
-from evalgate.errors import Problem, UsageError
 from evalgate.files import display
 from evalgate.github.comment import Comment
 from evalgate.github.transport import GitHubError
-from evalgate.masking import Masker
-from evalgate.pipeline.failures import describe_fault
+from evalgate.pipeline.failures import explain
 from evalgate.record import Notice, Run
 from evalgate.reports.console import Console
 from evalgate.reports.markdown import COMMENT_BYTES, Links, render, render_problems
@@ -29,16 +27,10 @@ def commenting_on_faults(job: Job) -> Iterator[None]:
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, KeyboardInterrupt):
             job.github.transport.hurry()
-        problems = _problems(error, Masker.from_environment(job.environ))
+        problems = explain(error, job.environ)
         if warning := _post(job, render_problems(job.suite or _config(job), problems, Links.on_github(job.environ))):
             Console(stderr=True).print(("warning: ", "warning"), warning)
         raise
-
-
-def _problems(error: BaseException, masker: Masker) -> list[Problem]:
-    if isinstance(error, UsageError):
-        return [Problem(masker.text(message), where) for message, where in error.problems]
-    return [Problem("interrupted" if isinstance(error, KeyboardInterrupt) else describe_fault(error, masker))]
 
 
 def _post(job: Job, text: str) -> str | None:

@@ -35,6 +35,6 @@ def _step(environ: Mapping[str, str], outputs: StepOutputs) -> int:
             job.github.transport.hurry()
         artifact_url = upload(job, finished, outputs)
         comment_on_run(job, finished.run, artifact_url)
-        announce(finished.run, environ, artifact_url)
+        announce(finished, environ, artifact_url)
     outputs.set_verdict(finished)
     return exit_code(finished.run)

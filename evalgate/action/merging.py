@@ -28,9 +28,8 @@ def merge(job: Job) -> Finished:
         since = first.baseline.commit if first.baseline and first.policy.base else None
         acceptances = find_acceptances(job.github, event, since) if job.connected else []
         accept = inputs.accept or any(acceptance.granted for acceptance in acceptances)
-        finished = merge_runs(folders, Outputs(report_only=inputs.report_only), accept=accept)
-    finished.run.notices += [notice for _, notice in acceptances if notice not in finished.run.notices]
-    return finished
+        notices = [acceptance.notice for acceptance in acceptances]
+        return merge_runs(folders, Outputs(report_only=inputs.report_only), accept=accept, notices=notices)
 
 
 def _find_shards(job: Job, scratch: Path) -> list[RunFolder]:

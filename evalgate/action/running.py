@@ -9,6 +9,7 @@ from evalgate.errors import Problem, RunError, UsageError
 from evalgate.github.baseline import find_baseline
 from evalgate.github.label import find_acceptances
 from evalgate.github.revision import api_revision, base_commit
+from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.run import run_suite
 from evalgate.record import Notice, Selection
@@ -47,7 +48,9 @@ def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
     branch = event.baseline_branch(job.inputs.base_branches) or "the default branch"
     try:
         commit = base_commit(github, event)
-        against = api_revision(github, commit, _checkout_root(config)) if event.proposes_change else None
+        against = (
+            api_revision(github, commit, checkout_root(config.path, Path.cwd())) if event.proposes_change else None
+        )
     except RunError as error:
         raise RunError(f"cannot read the base revision, so weakening cannot be ruled out: {error}") from None
     try:
@@ -75,13 +78,6 @@ def _baseline_notices(branch: str, wanted: str, found: str | None) -> list[Notic
     else:
         message = f"The baseline is from commit {found[:7]}: {branch} has no stored run at {wanted[:7]}."
     return [] if found == wanted else [Notice(message=message)]
-
-
-def _checkout_root(config: Config) -> Path:
-    """The workspace, unless the repository was checked out into a folder of it."""
-    workspace = Path.cwd()
-    folders = (folder for folder in config.path.parents if folder.is_relative_to(workspace))
-    return next((folder for folder in folders if (folder / ".git").is_dir()), workspace)
 
 
 def _why_no_key(error: UsageError, job: Job, config: Config) -> list[Problem]:

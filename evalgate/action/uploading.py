@@ -4,18 +4,15 @@ from contextlib import suppress
 
 from evalgate.action.job import Job, in_container
 from evalgate.action.outputs import StepOutputs
-from evalgate.errors import Problem
 from evalgate.files import display
 from evalgate.github.artifacts import entries_of
 from evalgate.github.names import Name, name_for
 from evalgate.github.transport import GitHubError
 from evalgate.github.upload import Uploader, can_upload, is_enterprise_server
 from evalgate.pipeline.options import Finished
-from evalgate.pipeline.publish import store
+from evalgate.pipeline.publish import turn_red
 from evalgate.record import Notice
-from evalgate.reports.console import Console
 from evalgate.reports.markdown import Links
-from evalgate.reports.terminal import print_problems
 
 
 def upload(job: Job, finished: Finished, outputs: StepOutputs) -> str | None:
@@ -32,7 +29,7 @@ def upload(job: Job, finished: Finished, outputs: StepOutputs) -> str | None:
     try:
         artifact = Uploader(environ, job.github.transport).upload(path, name, job.inputs.retention_days)
     except (GitHubError, OSError) as error:
-        _turn_red(finished, f"The run could not be uploaded: {error}. Its files are still in {display(path)}.")
+        turn_red(finished, f"The run could not be uploaded: {error}. Its files are still in {display(path)}.")
         return None
     page = Links.on_github(environ).workflow_run
     url = page and f"{page}/artifacts/{artifact}"
@@ -46,9 +43,3 @@ def _free_spelling(job: Job, name: Name) -> str:
         with suppress(GitHubError):  # the upload itself reports a clash
             taken = {entry["name"] for entry in entries_of(job.github, job.event.run_id)}
     return next(spelling for spelling in name.spellings() if spelling not in taken)
-
-
-def _turn_red(finished: Finished, fault: str) -> None:
-    finished.run.faults.append(fault)
-    store(finished)
-    print_problems([Problem(fault)], Console(stderr=True))

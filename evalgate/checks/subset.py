@@ -32,3 +32,7 @@ def differences(expected: Json, got: Json, path: str = "") -> Iterator[str]:
 
 def includes(got: Json, expected: Json) -> bool:
     return next(differences(expected, got), None) is None
+
+
+def same(one: Json, other: Json) -> bool:
+    return includes(one, other) and includes(other, one)

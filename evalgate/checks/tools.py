@@ -3,21 +3,33 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject, Yes
 from evalgate.checks.pairing import Pairing
-from evalgate.checks.subset import differences, includes
+from evalgate.checks.subset import differences, includes, same
 from evalgate.errors import MissingEvidence
 from evalgate.reply import ToolCall
-from evalgate.shapes import FreeForm, OneOrMore, Shape, Text, free_form, listed
+from evalgate.shapes import FreeForm, OneOrMore, Shape, Text, listed
 from evalgate.text import as_text, count, listing, quote
+
+_TRUE_WORDS, _FALSE_WORDS = ("true", "yes", "on"), ("false", "no", "off")
+
+
+def _tool_name(name: str) -> str:
+    """A guardrail on a name that no tool has would forbid nothing."""
+    if name.lower() in _TRUE_WORDS + _FALSE_WORDS or "," in name:
+        raise ValueError(f"expected a tool's name, or a list such as [find, pay], got {quote(name, 60)}")
+    return name
+
+
+ToolName = Annotated[Text, AfterValidator(_tool_name)]
 
 
 class Wanted(Shape):
     """A call that the agent should make."""
 
-    name: Text
+    name: ToolName
     args: dict[str, FreeForm] | None = None
     status: Literal["ok", "error", "any"] = "ok"
     times: Annotated[int, Field(ge=0)] | None = None
@@ -41,12 +53,8 @@ class Wanted(Shape):
 
     def implies(self, other: "Wanted") -> bool:
         if other.times is not None:
-            return (self.name, self.status, self.times, quote(self.args)) == (
-                other.name,
-                other.status,
-                other.times,
-                quote(other.args),
-            )
+            alike = (self.name, self.status, self.times) == (other.name, other.status, other.times)
+            return alike and same(self.args or {}, other.args or {})
         same_call = self.name == other.name and other.status in (self.status, "any")
         return same_call and self.calls_needed > 0 and includes(self.args or {}, other.args or {})
 
@@ -103,7 +111,7 @@ def _instead(wanted: Wanted, calls: Sequence[ToolCall], pairing: Pairing) -> str
     if near := [objections for objections in map(wanted.objections, spare) if objections]:
         return f"a call to `{wanted.name}` where {listing(min(near, key=len), 4, '; ')}"
     if same_name := [call for call in calls if call.name == wanted.name]:
-        return f"only calls that other entries need: {_show_all(same_name)}"
+        return f"no such call, beside those that other entries asked for: {_show_all(same_name)}"
     others = list(dict.fromkeys(call.name for call in calls))
     return f"no call to `{wanted.name}`; the agent called {listing(others, 10) or 'no tool'}"
 
@@ -121,7 +129,7 @@ class ToolsNotUsed(_Guardrail):
 
     key = "tools_not_used"
     itemwise = True
-    value: OneOrMore[Text]
+    value: OneOrMore[ToolName]
 
     def score(self, subject: Subject) -> Outcome:
         if not (called := [call for call in subject.tool_calls if call.name in self.value]):
@@ -142,9 +150,10 @@ class NoTools(_Guardrail):
 
 
 def _none_for_every_tool(value: Any) -> Any:
-    if free_form(value) is False:
+    word = str(value).lower()
+    if word in _FALSE_WORDS:
         raise ValueError("expected tool names or true, got false, which checks nothing; remove the line")
-    return None if free_form(value) is True else listed(value)
+    return None if word in _TRUE_WORDS else listed(value)
 
 
 class NoExtraCalls(_Guardrail):
@@ -152,7 +161,7 @@ class NoExtraCalls(_Guardrail):
 
     key = "no_extra_calls"
     value: Annotated[
-        OneOrMore[Text] | None,
+        OneOrMore[ToolName] | None,
         BeforeValidator(_none_for_every_tool, json_schema_input_type=Literal[True] | str | list[str]),
     ]
 
@@ -183,7 +192,7 @@ class ToolOrder(_Guardrail):
     """No call to a later tool comes before a successful call to each earlier one."""
 
     key = "tool_order"
-    value: OneOrMore[Text]
+    value: OneOrMore[ToolName]
 
     @field_validator("value")
     @classmethod

@@ -41,12 +41,12 @@ class Contains(_TextCheck):
 
     def score(self, subject: Subject) -> Outcome:
         text = self.read(subject)
-        found = self.found(text)
-        if len(found) == len(self.value):
+        wanted, found = dict.fromkeys(self.value), set(self.found(text))
+        if len(found) == len(wanted):
             return Outcome(1)
-        missing = _quoted(needle for needle in self.value if needle not in found)
-        share = f" (found {len(found)} of {len(self.value)})" if len(self.value) > 1 else ""
-        return Outcome(len(found) / len(self.value), f"expected {missing}{share}\ngot {quote(text, EXCERPT)}")
+        missing = _quoted(needle for needle in wanted if needle not in found)
+        share = f" (found {len(found)} of {len(wanted)})" if len(wanted) > 1 else ""
+        return Outcome(len(found) / len(wanted), f"expected {missing}{share}\ngot {quote(text, EXCERPT)}")
 
 
 class ContainsAny(_TextCheck):

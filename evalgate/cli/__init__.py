@@ -74,6 +74,6 @@ def main() -> NoReturn:
     except (Exception, KeyboardInterrupt) as error:
         from evalgate.pipeline.failures import print_failure
 
-        code, _ = print_failure(error, os.environ)
+        code = print_failure(error, os.environ)
     gc.freeze()  # spares the exit a last collection
     sys.exit(code)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from evalgate.cli.options import PATH, config_option, examples
+from evalgate.cli.options import FILE, config_option, examples
 from evalgate.errors import UsageError
 from evalgate.files import display
 from evalgate.masking import Masker
@@ -32,10 +32,10 @@ _QUESTIONS = {
         "evalgate add incident.json --name late_refund --expect 'tools_not_used: refund_request'",
     )
 )
-@click.argument("transcript", type=PATH)
+@click.argument("transcript", type=FILE)
 @config_option
 @click.option("--name", help="The case's name. By default, the longest prompt's first words.")
-@click.option("--to", metavar="FILE", type=PATH, help="The case file. By default, the first.")
+@click.option("--to", metavar="FILE", type=FILE, help="The case file. By default, the first.")
 @click.option("--should", metavar="TEXT", multiple=True, help="The right outcome, as a criterion for the judge.")
 @click.option("--expect", metavar="YAML", multiple=True, help="The right outcome, as a check: 'contains: 30 days'.")
 @click.option("--prompt", metavar="TEXT", help="The user's words, for a transcript that lacks them.")

@@ -16,7 +16,7 @@ from evalgate.record import Selection
 @options.config_option
 @options.selection_options
 @options.judge_options
-@click.option("--out", type=options.PATH, metavar="DIR", help="Where to write.  [default: .evalgate/comparisons/ID]")
+@click.option("--out", type=options.FOLDER, metavar="DIR", help="Where to write.  [default: .evalgate/comparisons/ID]")
 @click.option("--json", is_flag=True, help="Print comparison.json, and nothing else, on stdout.")
 def command(
     names: tuple[str, ...],

@@ -7,13 +7,15 @@ from typing import Any
 import click
 
 from evalgate.cli import options
-from evalgate.cli.gating import gate
+from evalgate.cli.gating import GateCommand, gate
 from evalgate.folder import RunFolder
 from evalgate.pipeline.grade import grade_run
 from evalgate.pipeline.options import Outputs
 
 
-@click.command("grade", epilog=options.examples("evalgate grade .evalgate/runs/20270104-091500-3fa2c1"))
+@click.command(
+    "grade", cls=GateCommand, epilog=options.examples("evalgate grade .evalgate/runs/20270104-091500-3fa2c1")
+)
 @click.argument("run", metavar="RUN")
 @options.config_option
 @options.judge_options

@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 from evalgate.cli import options
-from evalgate.cli.gating import gate
+from evalgate.cli.gating import GateCommand, gate
 from evalgate.folder import RunFolder
 from evalgate.pipeline.merge import merge_runs
 from evalgate.pipeline.options import Outputs
 
 
-@click.command("merge", epilog=options.examples("evalgate merge shards/* --junit junit.xml"))
+@click.command("merge", cls=GateCommand, epilog=options.examples("evalgate merge shards/* --junit junit.xml"))
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
 @options.accept_option
 @options.output_options

@@ -8,7 +8,15 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-PATH = click.Path(path_type=Path)
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # as from a shell variable that is not set
+            self.fail("expected a path, got an empty string.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+FILE, FOLDER = _Path(dir_okay=False, path_type=Path), _Path(file_okay=False, path_type=Path)
 
 
 def examples(*commands: str) -> str:
@@ -24,7 +32,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-config_option = click.option("-c", "--config", type=PATH, metavar="FILE", help="The config.  [default: evalgate.yaml]")
+config_option = click.option("-c", "--config", type=FILE, metavar="FILE", help="The config.  [default: evalgate.yaml]")
 
 selection_options = _together(
     click.argument("names", nargs=-1, metavar="[NAME]..."),
@@ -42,8 +50,8 @@ judge_options = _together(
 )
 
 output_options = _together(
-    click.option("--out", type=PATH, metavar="DIR", help="The run folder.  [default: .evalgate/runs/ID]"),
-    click.option("--junit", type=PATH, metavar="FILE", help="Write the JUnit report here as well."),
+    click.option("--out", type=FOLDER, metavar="DIR", help="The run folder.  [default: .evalgate/runs/ID]"),
+    click.option("--junit", type=FILE, metavar="FILE", help="Write the JUnit report here as well."),
     click.option("--json", is_flag=True, help="Print run.json, and nothing else, on stdout."),
     click.option("--report-only", is_flag=True, help="Exit 0 in place of 1. Errors still fail."),
 )

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from evalgate.cli import options
-from evalgate.cli.gating import gate
+from evalgate.cli.gating import GateCommand, gate
 from evalgate.errors import UsageError
 from evalgate.folder import RunFolder
 from evalgate.pipeline.announce import guarded
@@ -18,6 +18,7 @@ from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.run import run_suite
 from evalgate.record import Selection
 from evalgate.reports.console import Console, print_json
+from evalgate.reports.terminal import print_weakenings
 from evalgate.suite.selection import parse_shard
 from evalgate.suite.trees import git_revision
 from evalgate.text import count
@@ -25,6 +26,7 @@ from evalgate.text import count
 
 @click.command(
     "run",
+    cls=GateCommand,
     epilog=options.examples(
         "evalgate run",
         "evalgate run refund_damaged_item --trials 5",
@@ -109,10 +111,15 @@ def _preview(run: RunOptions) -> int:
             {"name": case.name, "tags": case.tags, "trials": case.trials, "file": case.file, "line": case.line}
             for case in cases
         ]
-        print_json(dumps({"cases": listed, **asdict(totals)}).encode())
+        print_json(
+            dumps(
+                {"cases": listed, "weakenings": list(map(asdict, prepared.run.weakenings)), **asdict(totals)}
+            ).encode()
+        )
         return 0
     console = Console()
     console.table([case.name, (f"{case.file}:{case.line}", "dim"), " ".join(case.tags)] for case in cases)
+    print_weakenings(prepared.run, console)
     calls = f"{count(totals.agent_calls, 'agent call')} and {count(totals.judge_calls, 'judge call')}"
     console.print(f"\n{count(len(cases), 'case')}: {calls}.")
     if totals.judge_calls:

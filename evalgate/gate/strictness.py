@@ -39,7 +39,12 @@ class CaseComparer:
     skip_tags: Collection[str]
 
     def weakenings(self, old: Case, new: Case) -> Iterator[Weakening]:
-        for message, before, now, where in (*self._keys(old, new), *_inputs(old, new), *self._checks(old, new)):
+        for message, before, now, where in (
+            *self._keys(old, new),
+            *_inputs(old, new),
+            *self._checks(old, new),
+            *self._dilution(old, new),
+        ):
             # A dataset's row is where its values are written.
             place = where if new.where.file == new.places.file else new.where
             yield weaker(f"`{new.name}`: {message}", before, now, place, new.name)
@@ -73,6 +78,16 @@ class CaseComparer:
             elif not all(any(each.implies(part) for each in holding) for part in _parts(check)):
                 yield _describe(check, old, rivals, [each for _, each in old_checks], new)
 
+    def _dilution(self, old: Case, new: Case) -> Iterator[_Change]:
+        """A further check is stricter, unless it is so heavy that the others no longer move the mean."""
+        old_checks = [check for _, check in old.checks()]
+        for _, check in new.checks():
+            weight, averaged = check.modifiers.weight, check.metric in self.new_config.thresholds
+            peers = [each.modifiers.weight for each in old_checks if each.metric == check.metric or new.min_score]
+            outweighs = peers and weight > max(peers) and (averaged or new.min_score) and not check.modifiers.soft
+            if outweighs and not any((each.key, each.value) == (check.key, check.value) for each in old_checks):
+                yield "a new check outweighs the others in their mean", f"weight: {max(peers):g}", check, check.where
+
     def _as_binding(self, old: Check, old_case: Case, new: Check, new_case: Case) -> bool:
         """Whether a miss costs as much as it did."""
         before, now = old.modifiers, new.modifiers
@@ -80,7 +95,7 @@ class CaseComparer:
             return False
         if old_case.gates(old) and not new_case.gates(new):
             return False
-        if before.soft or (new_case.gates(new) and new.at_least == 1 and now.weight >= before.weight):
+        if before.soft or (new_case.gates(new) and new.at_least == 1 and now.weight == before.weight):
             return True
         in_a_mean = old.metric in self.old_config.thresholds or new.metric in self.new_config.thresholds
         if in_a_mean and new.metric != old.metric:

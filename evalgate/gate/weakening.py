@@ -1,10 +1,11 @@
 """Compares a suite with itself at an earlier revision, as data. What is not provably as strict is a weakening."""
 
 import ast
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
+from pathlib import Path
 
 from evalgate.checks.base import JudgedCheck
 from evalgate.checks.custom import PythonCheck
@@ -30,11 +31,15 @@ class Comparison:
     regression: Enforcement = "block"
 
 
-def compare_with(new: Suite, revision: Tree, skip_tags: Collection[str] = ()) -> Comparison | None:
-    """None if the revision has no such config."""
+def compare_with(
+    new: Suite, revision: Tree, skip_tags: Collection[str] = (), was_at: Path | None = None
+) -> Comparison | None:
+    """None if the revision has no such config, here or where it `was_at`."""
     path = new.config.path
     spellings = [path.with_name(file.name) for file in DEFAULT_FILES] if path.name.startswith("evalgate.") else []
-    if (old_path := next((each for each in (path, *spellings) if find_config(each, revision)), None)) is None:
+    if (
+        old_path := next((each for each in (path, *spellings, was_at) if each and find_config(each, revision)), None)
+    ) is None:
         return None
     try:
         old = load_suite(old_path, revision)
@@ -103,12 +108,16 @@ def _scorers(old: Suite, new: Suite) -> Iterator[Weakening]:
         functions.add(provider.python)
     for module in sorted({function.partition(":")[0].replace(".", "/") for function in functions}):
         for name in (f"{folder}{module}{ending}" for folder in ("", "src/") for ending in (".py", "/__init__.py")):
-            path = new.config.root / name
-            before, now = (suite.tree.read(path) if suite.tree.exists(path) else b"" for suite in (old, new))
+            before, now = _content(old, name), _content(new, name)
             if before != now and not _same_program(before, now):
                 pairs = enumerate(zip_longest(_lines(before), _lines(now)), start=1)
                 line, (was, is_now) = next((each for each in pairs if each[1][0] != each[1][1]), (1, (None, None)))
-                yield weaker("a scorer's file was edited", was, is_now, Location(display(path), line))
+                yield weaker("a scorer's file was edited", was, is_now, Location(display(new.config.root / name), line))
+
+
+def _content(suite: Suite, name: str) -> bytes:
+    path = suite.config.root / name
+    return suite.tree.read(path) if suite.tree.exists(path) else b""
 
 
 def _lines(source: bytes) -> list[str]:
@@ -124,23 +133,31 @@ def _same_program(before: bytes, now: bytes) -> bool:
 
 
 def _cases(old: Suite, new: Suite, skip_tags: Collection[str]) -> Iterator[Weakening]:
+    """Cases are paired by name and input, then by input (renamed), then by name (edited)."""
     comparer = CaseComparer(old.config, new.config, skip_tags)
-    now = {case.name: case for case in new.cases}
-    old_names = {case.name for case in old.cases}
-    newcomers: dict[str, deque[Case]] = defaultdict(deque)
-    for case in new.cases:
-        if case.name not in old_names:
-            newcomers[case.fingerprint()].append(case)
+    unpaired = {case.name: case for case in new.cases}
+    changed = []
     for case in old.cases:
-        if case.name in now:
-            yield from comparer.weakenings(case, now[case.name])
-        elif same_input := newcomers.get(case.fingerprint()):
-            candidates = [
-                (each, list(comparer.weakenings(case, each))) for each in islice(same_input, _RENAME_CANDIDATES)
-            ]
-            renamed, found = min(candidates, key=lambda candidate: len(candidate[1]))
-            same_input.remove(renamed)
-            yield from found
+        if case.name in unpaired and unpaired[case.name].fingerprint() == case.fingerprint():
+            yield from comparer.weakenings(case, unpaired.pop(case.name))
+        else:
+            changed.append(case)
+    by_input: dict[str, dict[str, Case]] = defaultdict(dict)
+    for name, case in unpaired.items():
+        by_input[case.fingerprint()][name] = case
+    gone = []
+    for case in changed:
+        if same_input := by_input.get(case.fingerprint()):
+            candidates = islice(same_input.items(), _RENAME_CANDIDATES)
+            found = {name: list(comparer.weakenings(case, each)) for name, each in candidates}
+            closest = min(found, key=lambda name: len(found[name]))
+            del same_input[closest], unpaired[closest]
+            yield from found[closest]
+        else:
+            gone.append(case)
+    for case in gone:
+        if case.name in unpaired:
+            yield from comparer.weakenings(case, unpaired[case.name])
         else:
             prompt = case.inputs[0].prompt if case.inputs else case.name
             yield weaker(f"the case `{case.name}` was removed", prompt, None, case.where, case.name)

@@ -4,13 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.errors import RunError
-from evalgate.files import STATE_DIR, display
-from evalgate.folder import RUNS_DIR, RunFolder
+from evalgate.files import display
+from evalgate.folder import COMPARISONS_DIR, RUNS_DIR, RunFolder
 from evalgate.history.database import DATABASE, DamagedHistory, reading
 from evalgate.history.store import remember
 from evalgate.text import count
-
-COMPARISONS_DIR = STATE_DIR / "comparisons"
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Tells the surroundings how a command ended, whether or not it got as far as a run."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -10,25 +10,32 @@ import click
 from evalgate.folder import RunFolder
 from evalgate.pipeline.conditions import directory_on_github, on_github
 from evalgate.pipeline.execution import on_stop_signals
-from evalgate.pipeline.failures import print_failure
-from evalgate.pipeline.publish import write_file
-from evalgate.record import Run
+from evalgate.pipeline.failures import explain, print_failure
+from evalgate.pipeline.options import Finished, Outputs
+from evalgate.pipeline.publish import turn_red, write_file
 from evalgate.reports import annotations, junit, markdown
 
 
-def announce(run: Run, environ: Mapping[str, str], artifact_url: str | None = None, *, stderr: bool = False) -> None:
-    """On GitHub: the annotations and the job summary."""
-    if on_github(environ):
-        links = markdown.Links.on_github(environ, artifact_url)
-        _tell_github(annotations.render(run), markdown.render(run, links, markdown.SUMMARY_BYTES), environ, stderr)
+def announce(
+    finished: Finished, environ: Mapping[str, str], artifact_url: str | None = None, outputs: Outputs | None = None
+) -> None:
+    """On GitHub: the job summary and the annotations."""
+    if not on_github(environ):
+        return
+    run, outputs = finished.run, outputs or Outputs()
+    try:
+        _summarise(
+            markdown.render(run, markdown.Links.on_github(environ, artifact_url), markdown.SUMMARY_BYTES), environ
+        )
+    except OSError as error:
+        turn_red(finished, f"cannot write the job summary: {error.strerror}", outputs.junit)
+    click.echo("\n".join(annotations.render(run)), err=outputs.json)
 
 
-def _tell_github(commands: Iterable[str], summary: str, environ: Mapping[str, str], stderr: bool) -> None:
-    for command in commands:
-        click.echo(command, err=stderr)
+def _summarise(text: str, environ: Mapping[str, str]) -> None:
     if path := environ.get("GITHUB_STEP_SUMMARY"):
         with Path(path).open("ab") as file:
-            file.write(summary.encode())
+            file.write(text.encode())
 
 
 def _interrupt() -> NoReturn:
@@ -52,12 +59,14 @@ def guarded(
                 junit_file.unlink()  # a kill must not leave an earlier run's green report
             return work()
     except (Exception, KeyboardInterrupt) as error:
-        code, problems = print_failure(error, environ)
+        code, problems = print_failure(error, environ), explain(error, environ)
     with suppress(OSError):  # the exit code is red already, and the cause is on the screen
         if on_github(environ):
-            directory = directory_on_github(environ)
-            summary = markdown.render_problems("the suite", problems, markdown.Links.on_github(environ), directory)
-            _tell_github(annotations.render_problems(problems, directory), summary, environ, stderr)
+            directory = directory_on_github(environ, Path(next((where.file for _, where in problems if where), ".")))
+            click.echo("\n".join(annotations.render_problems(problems, directory)), err=stderr)
+            _summarise(
+                markdown.render_problems("the suite", problems, markdown.Links.on_github(environ), directory), environ
+            )
     for path in filter(None, (junit_file, out and RunFolder(out).junit_xml)):
         with suppress(OSError):
             write_file(path, junit.render_problems(problems))

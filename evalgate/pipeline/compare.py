@@ -9,8 +9,8 @@ from pydantic_core import to_json
 
 from evalgate.errors import RunError, UsageError
 from evalgate.files import display, state_dir
+from evalgate.folder import COMPARISONS_DIR
 from evalgate.gate.verdict import Exit
-from evalgate.history.rebuild import COMPARISONS_DIR
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.publish import store, write_file

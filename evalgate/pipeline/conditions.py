@@ -19,7 +19,7 @@ def new_id(started: datetime) -> str:
 
 def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
     config, started = suite.config, datetime.now(UTC)
-    conditions = _on_github(environ) if on_github(environ) else _from_git()
+    conditions = _on_github(environ, config.path) if on_github(environ) else _from_git()
     conditions.agent = config.agent.describe()
     conditions.config = display(config.path)
     conditions.config_digest, conditions.suite_digest = config.digest, suite.digest
@@ -41,15 +41,19 @@ def on_github(environ: Mapping[str, str]) -> bool:
     return environ.get("GITHUB_ACTIONS") == "true"
 
 
-def directory_on_github(environ: Mapping[str, str]) -> str:
-    """The working directory, from the root of its checkout, which `path:` can put below the workspace."""
-    here, workspace = Path.cwd(), Path(environ.get("GITHUB_WORKSPACE") or ".").resolve()
-    inside = [folder for folder in (here, *here.parents) if folder.is_relative_to(workspace)]
-    checkouts = [folder for folder in inside if (folder / ".git").exists()]
-    return here.relative_to((checkouts or inside or [here])[-1]).as_posix()
+def checkout_root(file: Path, workspace: Path) -> Path:
+    """The workspace, unless the repository that holds the file was checked out into a folder of it."""
+    folders = (folder for folder in file.resolve().parents if folder.is_relative_to(workspace))
+    return next((folder for folder in folders if (folder / ".git").is_dir()), workspace)
 
 
-def _on_github(environ: Mapping[str, str]) -> Conditions:
+def directory_on_github(environ: Mapping[str, str], file: Path) -> str:
+    """The working directory, from the root of the repository that holds the file."""
+    root = checkout_root(file, Path(environ.get("GITHUB_WORKSPACE") or ".").resolve())
+    return Path(os.path.relpath(Path.cwd(), root)).as_posix()
+
+
+def _on_github(environ: Mapping[str, str], config: Path) -> Conditions:
     from evalgate.github.event import Event
 
     event = Event.read(environ)
@@ -58,7 +62,7 @@ def _on_github(environ: Mapping[str, str]) -> Conditions:
         branch=environ.get("GITHUB_HEAD_REF") or environ.get("GITHUB_REF_NAME") or event.branch,
         pull_request=event.pull_request,
         head=event.head,
-        directory=directory_on_github(environ),
+        directory=directory_on_github(environ, config),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from evalgate.errors import UsageError
 from evalgate.files import STATE_DIR, display, replacing, state_dir
 from evalgate.folder import RunFolder, file_name
-from evalgate.record import Run, Trial
+from evalgate.record import Notice, Run, Trial
 from evalgate.runner.schedule import Plan
 from evalgate.runner.tally import Sample
 from evalgate.runner.watch import Watch
@@ -53,6 +53,9 @@ def continue_from(stored: Run, run: Run, *, has_baseline: bool) -> None:
         raise UsageError(
             f"run {stored.id} was compared with the baseline {stored.baseline.id}; pass it with --baseline"
         )
+    run.warnings.append(
+        Notice(message=f"This resumes run {stored.id}: the trials that it finished were not run again.")
+    )
     run.kind, run.selection, run.weakenings = stored.kind, stored.selection, stored.weakenings
     run.policy = replace(stored.policy, accept=stored.policy.accept or run.policy.accept)
 

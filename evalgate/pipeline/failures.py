@@ -23,14 +23,16 @@ def describe_fault(error: BaseException, masker: Masker) -> str:
     return shorten_middle(masker.text(text), _FAULT_LIMIT)
 
 
-def print_failure(error: BaseException, environ: Mapping[str, str]) -> tuple[int, list[Problem]]:
-    """Say what stopped a command. Returns its exit code, and what was said."""
+def explain(error: BaseException, environ: Mapping[str, str]) -> list[Problem]:
     masker = Masker.from_environment(environ)
     if isinstance(error, UsageError):
-        code, problems = Exit.USAGE, [each._replace(message=masker.text(each.message)) for each in error.problems]
-    elif isinstance(error, KeyboardInterrupt):
-        code, problems = Exit.INTERRUPTED, [Problem("interrupted")]
-    else:
-        code, problems = Exit.ERROR, [Problem(describe_fault(error, masker))]
-    terminal.print_problems(problems, Console(stderr=True))
-    return code, problems
+        return [Problem(masker.text(message), where) for message, where in error.problems]
+    return [Problem("interrupted" if isinstance(error, KeyboardInterrupt) else describe_fault(error, masker))]
+
+
+def print_failure(error: BaseException, environ: Mapping[str, str]) -> int:
+    """Say what stopped a command, and return its exit code."""
+    terminal.print_problems(explain(error, environ), Console(stderr=True))
+    if isinstance(error, KeyboardInterrupt):
+        return Exit.INTERRUPTED
+    return Exit.USAGE if isinstance(error, UsageError) else Exit.ERROR

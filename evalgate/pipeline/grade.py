@@ -114,6 +114,8 @@ def _replaying(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Res
         trial = next((trial for trial in source.trials_of(request.case) if trial.trial == request.trial), None)
         if trial and trial.error:
             raise CallError(trial.error)
+        if trial and trial.masked:
+            raise CallError("a secret was masked in the stored reply, so a check could not see it; use `evalgate run`")
         turn = len(request.messages) // 2
         if trial is None or turn >= len(trial.turns):
             raise CallError("the stored run ended before this reply; use `evalgate run`")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import chain
 
 from evalgate.errors import RunError, UsageError
@@ -11,7 +12,7 @@ from evalgate.folder import RunFolder
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import begin, folder_for, publish
-from evalgate.record import Run, Shard
+from evalgate.record import Notice, Run, Shard
 from evalgate.text import listing
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
@@ -24,7 +25,9 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
 }
 
 
-def merge_runs(folders: Sequence[RunFolder], outputs: Outputs, *, accept: bool = False) -> Finished:
+def merge_runs(
+    folders: Sequence[RunFolder], outputs: Outputs, *, accept: bool = False, notices: Sequence[Notice] = ()
+) -> Finished:
     if outputs.out and any(folder.path.resolve() == outputs.out.resolve() for folder in folders):
         raise UsageError(f"--out {display(outputs.out)} is one of the shards, and would be overwritten; name another")
     shards, faults = [], []
@@ -37,6 +40,7 @@ def merge_runs(folders: Sequence[RunFolder], outputs: Outputs, *, accept: bool =
         raise RunError("\n".join(["there is no shard to merge", *faults]))
     run, used = combine([shard for shard, _ in shards])
     run.faults += faults
+    run.warnings += [notice for notice in notices if notice not in run.warnings]
     run.policy.accept |= accept
     folder = folder_for(run, outputs)
     begin(run, folder, chain.from_iterable(source.trials() for shard, source in shards if id(shard) in map(id, used)))
@@ -51,7 +55,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
     cases = sorted((case for shard in used for case in shard.cases), key=lambda case: case.position)
     ran = {case.name for case in cases}
     models = {model for shard in used for model in (shard.conditions.agent_model or "").split(", ") if model}
-    started = min(shard.started for shard in used)
+    started = datetime.now(UTC)
     run = replace(
         first,
         id=new_id(started),

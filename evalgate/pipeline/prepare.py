@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from evalgate.errors import RunError
 from evalgate.gate.history import inherit
@@ -68,7 +69,8 @@ def _weakenings(suite: Suite, options: RunOptions, run: Run, environ: Mapping[st
     from evalgate.gate.weakening import compare_with
 
     assert options.against
-    comparison = compare_with(suite, options.against, run.selection.skip_tags)
+    was_at = Path(options.baseline.conditions.config) if options.baseline else None
+    comparison = compare_with(suite, options.against, run.selection.skip_tags, was_at)
     if comparison is None:
         run.warnings.append(Notice(message="The base revision has no such config, so there is no suite to weaken."))
         return []

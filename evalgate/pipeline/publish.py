@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from evalgate.errors import RunError
+from evalgate.errors import Problem, RunError
 from evalgate.files import display, replacing, state_dir
 from evalgate.folder import RUNS_DIR, RunFolder
 from evalgate.gate.verdict import decide
@@ -61,6 +61,13 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
             _write_reports(run, folder, junit_copy)
             raise RunError("\n".join(run.faults)) from None
         _remember(run, folder)
+
+
+def turn_red(finished: Finished, fault: str, junit_copy: Path | None = None) -> None:
+    """For a fault that comes after the run was stored."""
+    finished.run.faults.append(fault)
+    store(finished, junit_copy)
+    terminal.print_problems([Problem(fault)], Console(stderr=True))
 
 
 def write_file(path: Path, content: bytes) -> None:

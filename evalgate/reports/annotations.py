@@ -1,6 +1,5 @@
 """GitHub's workflow commands: the verdict first, then each miss on its YAML line, within the platform's quota."""
 
-import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -70,7 +69,7 @@ def _commands(annotations: Iterable[_Annotation], directory: str) -> list[str]:
     for level, title, message, file, line in annotations:
         used[level] += 1
         if used[level] <= _QUOTA:
-            place = {"file": posixpath.normpath(posixpath.join(directory, file)), "line": str(line)} if file else {}
+            place = {"file": wording.repository_path(directory, file), "line": str(line)} if file else {}
             properties = ",".join(f"{name}={_property(value)}" for name, value in {**place, "title": title}.items())
             commands.append(f"::{level} {properties}::{_data(shorten(printable(message), _MESSAGE_LIMIT))}")
     return commands

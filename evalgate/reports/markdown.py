@@ -1,7 +1,5 @@
 """`summary.md`, the job summary and the pull request comment. Each stands alone, and fits its size limit."""
 
-import posixpath
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -39,7 +37,7 @@ class Links:
         return cls(sha and f"{home}/blob/{sha}", run_id and f"{home}/actions/runs/{run_id}", artifact_url)
 
     def place(self, directory: str, file: str, line: int | None) -> str:
-        path = posixpath.normpath(posixpath.join(directory, file))
+        path = wording.repository_path(directory, file)
         label = code(f"{path}:{line}")
         if not self.files or path.startswith(("..", "/")):
             return label
@@ -161,8 +159,7 @@ def _case(run: Run, case: CaseResult, links: Links, *, folded: bool) -> str:
         parts.append(f"… and {count(len(found) - 6, 'more check')}.")
     if (before := wording.baseline_output(case)) is not None:
         parts.append(block(f"baseline said: {shorten(before, 400)}\nnow it says:   {shorten(case.output, 400)}"))
-    enter = "" if directory == "." else f"cd {shlex.quote(directory)} && "
-    parts.append(f"Rerun: {code(enter + wording.reproduce(run, case))}")
+    parts.append(f"Rerun: {code(wording.reproduce(run, case))}")
     if folded:
         parts[1:] = ["<details><summary>Details</summary>", *parts[1:], "</details>"]
     return "\n" + "\n\n".join(parts)

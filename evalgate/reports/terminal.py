@@ -19,7 +19,7 @@ def print_report(run: Run, folder: str, console: Console) -> None:
         _print_case(run, case, console)
     if left_out := len(troubled[_CASES_SHOWN:]):
         console.print(f"\n… and {count(left_out, 'more case')}; `evalgate show NAME` prints one in full.")
-    _print_weakenings(run, console)
+    print_weakenings(run, console)
     _print_metrics(run, console)
     console.print()
     for change, names in wording.changes(run).items():
@@ -54,7 +54,7 @@ def _print_case(run: Run, case: CaseResult, console: Console) -> None:
     console.print((f"  rerun: {wording.reproduce(run, case)}", "dim"))
 
 
-def _print_weakenings(run: Run, console: Console) -> None:
+def print_weakenings(run: Run, console: Console) -> None:
     for weakening in run.weakenings[:_PROBLEMS_SHOWN]:
         first, _, values = wording.weakening_text(weakening).partition("\n")
         console.print("\n", ("WEAKER ", "warning"), f"{weakening.file}:{weakening.line}: {first}")

@@ -1,5 +1,6 @@
 """Sentences that every report shares."""
 
+import posixpath
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ def threshold_text(metric: Metric) -> str:
 
 def metric_cases(metric: Metric) -> str:
     total = metric.passed + metric.failed + metric.errors
-    errors = f", {count(metric.errors, 'error')}" if metric.errors else ""
+    errors = f", {metric.errors:,} not checked" if metric.errors else ""
     return f"{metric.passed:,} of {total:,} passed{errors}" if total else ""
 
 
@@ -49,12 +50,22 @@ def spending(run: Run) -> str:
     return "; ".join(f"{who}: {spend_text(spend)}" for who, spend in spends.items() if spend.calls)
 
 
+def repository_path(directory: str, file: str) -> str:
+    """A file's path from the repository's root. A `directory` of `..` puts that root in a folder of the workspace."""
+    if levels := directory.split("/").count(".."):
+        return file.split("/", levels)[-1]
+    return posixpath.normpath(posixpath.join(directory, file))
+
+
 def reproduce(run: Run, case: CaseResult) -> str:
-    words = ["evalgate", "run"]
-    if run.conditions.config not in ("evalgate.yaml", "evalgate.yml"):
-        words += ["-c", run.conditions.config]
+    """The command that runs a case again. On GitHub it is given from the repository's root."""
+    config, words = repository_path(run.conditions.directory, run.conditions.config), ["evalgate", "run"]
+    if config not in ("evalgate.yaml", "evalgate.yml"):
+        words += ["-c", config]
     if run.selection.trials:
         words += ["--trials", str(run.selection.trials)]
+    if run.policy.no_judge:
+        words.append("--no-judge")
     return shlex.join([*words, *["--"] * case.name.startswith("-"), case.name])
 
 

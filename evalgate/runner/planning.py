@@ -59,24 +59,32 @@ def make_plans(
 
 
 def fingerprint(case: Case, suite: Suite) -> str:
-    """A case's history holds for as long as its input and its judge stay the same."""
+    """`input`, or `input.judge` for a case that has one."""
     config = suite.config
     return case.fingerprint() + (f".{digest(config.judge.identity(config.judge_model))}" if is_judged(case) else "")
 
 
 def hand_down(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:
-    """Give each plan its case's history, and return that of the suite's other cases."""
-    names = {case.name for case in suite.cases}
-    past = {name: history[name] for name in names & history.keys()}
-    # A renamed case keeps its history, or renaming it would hide its regression.
-    vanished = {each.fingerprint: each for name, each in history.items() if name not in names}
-    for case in suite.cases if vanished else ():
-        if case.inputs and case.name not in past and (renamed := vanished.pop(fingerprint(case, suite), None)):
+    """Give each plan its case's history, and return that of the suite's other cases.
+
+    A history follows its input, or renaming a case would hide its regression. It restarts under another judge.
+    """
+    inputs = {name: each.fingerprint.partition(".")[0] for name, each in history.items()}
+    past, strangers = {}, []
+    for case in suite.cases:
+        if inputs.get(case.name) == case.fingerprint():
+            past[case.name] = history[case.name]
+        elif case.inputs:
+            strangers.append(case)
+    unclaimed = {inputs[name]: each for name, each in history.items() if name not in past}
+    for case in strangers:
+        if renamed := unclaimed.pop(case.fingerprint(), None):
             past[case.name] = renamed
     for plan in plans:
-        if (each := past.pop(plan.result.name, None)) and each.fingerprint == plan.result.fingerprint:
+        each, now = past.pop(plan.result.name, None), plan.result.fingerprint
+        if each and (each.fingerprint == now or "." not in each.fingerprint or "." not in now):
             plan.result.baseline = each
-    return dict(sorted(past.items()))
+    return past
 
 
 def results(plans: Sequence[Plan], cases: Mapping[str, Case], *, no_judge: bool) -> list[CaseResult]:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from evalgate.checks.base import EXCERPT, Check, DirectCheck, JudgedCheck, Outcome, Subject
 from evalgate.checks.custom import PythonCheck
 from evalgate.checks.similarity import SimilarTo
-from evalgate.errors import CallError, MissingEvidence
+from evalgate.errors import CallError, MissingEvidence, RunError
 from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.masking import Masker
 from evalgate.record import CheckResult, Ruling, reaches
 from evalgate.reply import Json, Turn
 from evalgate.suite.cases import Case
 from evalgate.text import quote, score_text, shorten_middle
-from evalgate.workers import Session
+from evalgate.workers import Session, WorkerLost
 
 if TYPE_CHECKING:
     from evalgate.judge.embeddings import Embedder
@@ -83,6 +83,14 @@ class Scorecard:
         self._deferred: list[tuple[Check, CheckResult]] = []
         self._raw_turns: list[Turn] = []
 
+    @property
+    def is_masked(self) -> bool:
+        return self.turns != self._raw_turns
+
+    @property
+    def missed_a_gate(self) -> bool:
+        return any(result.gate and result.missed for result in self.results)
+
     async def add(self, turn: Turn, call: Call) -> bool:
         """Check the newest turn, and after the last the whole case. Returns whether the conversation goes on."""
         self._raw_turns.append(turn)
@@ -113,10 +121,10 @@ class Scorecard:
 
     async def ask_models(self) -> None:
         """Settle the checks that cost a model call, unless no answer could change the verdict."""
-        waiting = [result for _, result in self._open]
-        settled = (result for result in self.results if not any(result is other for other in waiting))
         deferred, self._deferred = self._deferred, []
-        if deferred and not any(result.status == "error" or (result.gate and result.missed) for result in settled):
+        # The checks of later turns stand as errors too, until their turn comes.
+        broke = sum(result.status == "error" for result in self.results) > len(self._open)
+        if deferred and not broke and not self.missed_a_gate:
             async with asyncio.TaskGroup() as group:
                 for check, result in deferred:
                     group.create_task(self._settle(check, result, None))
@@ -146,13 +154,17 @@ class Scorecard:
             result.status, message = "unknown", str(error)
         except CallError as error:
             result.status, message = "error", str(error)
+        except (RunError, WorkerLost):
+            raise
+        except Exception as error:  # one odd answer must not cost the other cases their results
+            result.status, message = "error", f"the check itself failed: {type(error).__name__}: {error}"
         result.message = message and shorten_middle(self.scorers.masker.text(message), _MESSAGE_LIMIT)
 
     async def _outcome(self, check: Check, turn: int | None, call: Call | None) -> Outcome:
         raw = self._subject(self._raw_turns, turn)
         if isinstance(check, DirectCheck):
             outcome = check.score(raw)
-            if outcome.message and self.turns != self._raw_turns:
+            if outcome.message and self.is_masked:
                 # The message may hold part of a secret, which could no longer be recognised: word it again.
                 retold = check.score(self._subject(self.turns, turn))
                 return Outcome(

@@ -66,13 +66,14 @@ class TrialRunner:
         trial = Trial(case=case.name, trial=number, status="error", planned=planned)
         async with self._agent_calls:
             card = await self._try(case, trial)
-            while trial.error and len(trial.retried) < self.retries:
+            while trial.error and len(trial.retried) < self.retries and not card.missed_a_gate:
                 trial.retried.append(trial.error)
                 card = await self._try(case, trial)
         if not trial.error:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
         card.apply_min_score()
         trial.turns, trial.checks, trial.rulings = card.turns, card.results, card.rulings
+        trial.masked = card.is_masked
         trial.status = "error" if trial.error else worst(result.effect for result in card.results)
         return trial
 
@@ -98,7 +99,7 @@ class TrialRunner:
         async with AsyncExitStack() as stack:
             seeded = self.live and any(given.files is not None for given in case.inputs)
             workspace = stack.enter_context(_workspace()) if seeded else None
-            for given, following in zip_longest(case.inputs or [None], case.inputs[1:]):
+            for given, following in list(zip_longest(case.inputs, case.inputs[1:])) or [(None, None)]:
                 request = Request(
                     prompt=given.prompt if given else "",
                     messages=messages,

@@ -38,9 +38,14 @@ class Watch:
             raise RunError(f"the run has cost ${self.spent:.4g}, over `max_cost_usd: {self.max_cost_usd:g}`; {advice}")
 
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
-        """A misspelt forbidden tool forbids nothing."""
+        """A misspelt tool is neither forbidden nor shown to the judge."""
         seen = set(self.tools)
-        for check in (check for case in cases for _, check in case.checks() if check.forbids and self.tools):
+        for check in (
+            check
+            for case in cases
+            for _, check in case.checks()
+            if self.tools and (check.forbids or check.modifiers.evidence)
+        ):
             for name in check.tools():
                 called = () if name in seen else (tool for tool in sorted(self.tools) if _one_typo_apart(name, tool))
                 seen.add(name)

@@ -12,7 +12,7 @@ from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
 from evalgate.errors import Location, UsageError
 from evalgate.reply import Message
-from evalgate.shapes import Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
+from evalgate.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
 from evalgate.suite.expect import read_expect
 from evalgate.suite.source import Placed, Source, digest
 from evalgate.text import printable, quote
@@ -86,7 +86,12 @@ class Input(Placed):
         return Message("user", self.prompt, tuple(read_attachment(file.path) for file in self.attachments or ()))
 
     def identity(self) -> list[Any]:
-        return [self.prompt, self.inputs or {}, [file.digest for file in self.attachments or ()], self.files or {}]
+        return [
+            self.prompt.rstrip(),
+            self.inputs or {},
+            [file.digest for file in self.attachments or ()],
+            self.files or {},
+        ]
 
 
 class Step(Shape):
@@ -108,7 +113,7 @@ class Case(Placed):
 
     name: Name
     description: str = ""
-    tags: OneOrMore[Name] | None = None
+    tags: AnyNumberOf[Name] | None = None
     dataset: Text | None = None
     run: Input | None = None
     turns: Annotated[list[Step], Field(min_length=1)] | None = None

@@ -80,7 +80,7 @@ class Config(Shape):
 
 
 def find_config(path: Path | None, tree: Tree) -> Path | None:
-    candidates = [candidate.absolute() for candidate in ([path] if path else DEFAULT_FILES)]
+    candidates = [each.parent.resolve() / each.name for each in ([path] if path else DEFAULT_FILES)]
     return next(filter(tree.exists, candidates), None)
 
 
@@ -88,7 +88,9 @@ def require_config(path: Path | None, tree: Tree) -> Path:
     if found := find_config(path, tree):
         return found
     missing = display(path) if path else "evalgate.yaml in this folder"
-    raise UsageError(f"there is no {missing}; name the config with -c, or start one with `evalgate init`")
+    raise UsageError(
+        f"there is no {missing}; name the config (-c, or the action's `config`), or start one with `evalgate init`"
+    )
 
 
 def read_block(path: Path, source: Source) -> YamlMapping:

@@ -86,13 +86,8 @@ class Document:
         """The items of a file that is a list."""
         with self._root() as root:
             if not isinstance(root, yaml.SequenceStartEvent):
-                got = (
-                    "a mapping"
-                    if isinstance(root, yaml.MappingStartEvent)
-                    else "text"
-                    if root and root.value
-                    else "an empty file"
-                )
+                got = "text" if getattr(root, "value", None) else "an empty file"
+                got = "a mapping" if isinstance(root, yaml.MappingStartEvent) else got
                 raise UsageError(f"expected {what}, got {got}", self._at(root) if root else Location(self._file))
             while type(event := self._next()) is not yaml.SequenceEndEvent:
                 yield self._value(event, 1), self._at(event)

@@ -15,7 +15,7 @@ from evalgate.suite.cases import Case
 from evalgate.suite.config import DEFAULT_CASES, Config, read_block, require_config
 from evalgate.suite.datasets import Row, columns_of
 from evalgate.suite.document import Document, YamlMapping, locate
-from evalgate.suite.rules import case_problems, suite_problems
+from evalgate.suite.rules import case_problems, name_problems, suite_problems
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
 from evalgate.text import listing
@@ -49,6 +49,7 @@ def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
             source.problems += error.problems
     if config:
         source.problems += suite_problems(config, cases, complete=not source.problems)
+    source.problems += name_problems(cases)
     source.finish()
     assert config
     return Suite(config, cases, digest([config.digest, *source.digests.values()]), tree)

@@ -22,13 +22,17 @@ def case_problems(case: Case) -> Iterator[Problem]:
         yield Problem(f"`{key}` has nothing to go by, as every check of this case is `soft`", case.places.of(key))
 
 
-def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> Iterator[Problem]:
-    """Unless the suite is `complete`, a case that failed to load may be what defines a threshold's metric."""
-    metrics = {kind.default_metric for kind in CHECKS.values()}
+def name_problems(cases: Sequence[Case]) -> Iterator[Problem]:
     first_with: dict[str, Case] = {}
     for case in cases:
         if (first := first_with.setdefault(case.name, case)) is not case:
             yield Problem(f"the name `{case.name}` is taken by the case at {first.where}; rename one", case.where)
+
+
+def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> Iterator[Problem]:
+    """Unless the suite is `complete`, a case that failed to load may be what defines a threshold's metric."""
+    metrics = {kind.default_metric for kind in CHECKS.values()}
+    for case in cases:
         if not case.inputs and config.agent.kind != "transcripts":
             yield Problem(f"`{case.name}` has no `run`; give it `run: {{prompt: ...}}`", case.places.of())
         metrics.update(check.metric for _, check in case.checks())

@@ -56,7 +56,10 @@ class Revision:
         return sorted(self.top / file for file in self.files if _matches(file.split("/"), wanted))
 
     def _relative(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.top)).as_posix()
+        relative = Path(os.path.relpath(path, self.top))
+        if relative.parts[:1] == ("..",):
+            raise UsageError(f"{display(path)} is outside the repository, so it cannot be compared with {self.name}")
+        return relative.as_posix()
 
 
 def _matches(parts: list[str], pattern: list[str]) -> bool:
@@ -73,9 +76,9 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 def git_revision(ref: str) -> Revision:
     """A revision of the repository around the working directory."""
 
-    def git(*args: str) -> bytes:
+    def git(*args: str, stdin: bytes = b"") -> bytes:
         try:
-            return subprocess.run(["git", *args], capture_output=True, check=True).stdout
+            return subprocess.run(["git", *args], input=stdin, capture_output=True, check=True).stdout
         except (OSError, subprocess.CalledProcessError) as error:
             cause = error.stderr.decode(errors="replace").strip() if hasattr(error, "stderr") else error
             raise UsageError(
@@ -85,4 +88,9 @@ def git_revision(ref: str) -> Revision:
     commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
     top = Path(os.fsdecode(git("rev-parse", "--show-toplevel").strip()))
     files = set(os.fsdecode(git("ls-tree", "-rz", "--full-tree", "--name-only", commit)).split("\0")) - {""}
-    return Revision(ref, top, files, lambda file: git("cat-file", "blob", f"{commit}:{file}"))
+
+    def fetch(file: str) -> bytes:
+        answer = git("cat-file", "--batch", "--follow-symlinks", stdin=os.fsencode(f"{commit}:{file}\n"))
+        return answer.partition(b"\n")[2][:-1]
+
+    return Revision(ref, top, files, fetch)

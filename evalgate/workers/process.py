@@ -30,8 +30,8 @@ class Process(asyncio.SubprocessProtocol):
     async def start(self, argv: Sequence[str], cwd: Path, environ: Mapping[str, str]) -> None:
         """`environ` is evalgate's own. Raises `CallError` if the system refuses."""
         self._lifeline = _Lifeline()
-        try:
-            await self._loop.subprocess_exec(
+        starting = asyncio.ensure_future(
+            self._loop.subprocess_exec(
                 lambda: self,
                 *argv,
                 cwd=cwd,
@@ -41,6 +41,15 @@ class Process(asyncio.SubprocessProtocol):
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 pass_fds=self._lifeline.inherited,
             )
+        )
+        try:
+            await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            # asyncio would kill the leader alone, and then wait for ever on the pipes that its children hold.
+            with suppress(OSError, ValueError):
+                await starting
+                await self.end()
+            raise
         except (OSError, ValueError) as error:
             self._lifeline.close()
             raise CallError(f"the system would not run it ({getattr(error, 'strerror', error)})") from None
@@ -64,8 +73,12 @@ class Process(asyncio.SubprocessProtocol):
         if sys.platform == "win32":
             subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._pid)], capture_output=True, check=False)
         else:
-            self._find_groups()
-            _signal_groups(self._groups, signal.SIGKILL)
+            stopped: set[int] = set()
+            while running := self._groups - stopped:  # once stopped, they start nothing that the search would miss
+                _signal_groups(running, signal.SIGSTOP)
+                stopped |= running
+                self._find_groups()
+            _signal_groups(stopped, signal.SIGKILL)
 
     async def end(self, patience: float = 0) -> None:
         """Close its stdin, give it this long to exit by itself, then kill it."""

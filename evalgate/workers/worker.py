@@ -36,6 +36,7 @@ class Worker:
         self._last_id = 0
         self._incoming = bytearray()
         self._outgoing: list[str] = []
+        self._cancelled = False  # a call may still be running, and starting children
 
     async def start(self, interpreter: str, root: Path, environ: Mapping[str, str]) -> None:
         argv = [find_program(interpreter, root, environ), str(_SCRIPT)]
@@ -99,7 +100,7 @@ class Worker:
         """Let it run its exit handlers, briefly."""
         for task in self._imports.values():
             task.cancel()
-        await self._process.end(_EXIT_SECONDS)
+        await self._process.end(0 if self._cancelled else _EXIT_SECONDS)
 
     async def _ask(self, job: dict[str, Json], timeout: float) -> Answer:
         if self.ended:
@@ -112,6 +113,7 @@ class Worker:
         try:
             return await answer
         except asyncio.CancelledError:
+            self._cancelled = True
             self._stop(number, job)
             raise
         finally:

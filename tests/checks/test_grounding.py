@@ -233,12 +233,12 @@ def test_scope_conversation_reads_every_message_of_the_agent():
 
 def test_one_unsupported_fact_caps_the_score_and_is_named_as_written():
     outcome = grade("Order ord_1001 shipped with UPS, arrives March 5 and costs $41.00.", ORDER)
-    assert outcome == (0.5, 'expected every fact to be in the evidence, got unsupported "$41.00"')
+    assert outcome == (0.5, 'expected every fact to be in the evidence\ngot unsupported "$41.00"')
 
 
 def test_unsupported_words_are_named_with_the_weightiest_first():
     outcome = grade("It shipped quickly with FedEx.", ORDER)
-    assert outcome.message == 'expected what it states to be in the evidence, got unsupported "FedEx", "quickly"'
+    assert outcome.message == 'expected what it states to be in the evidence\ngot unsupported "FedEx", "quickly"'
 
 
 def test_a_personal_remark_is_unsupported_but_a_report_of_work_is_not():

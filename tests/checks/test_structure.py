@@ -50,6 +50,8 @@ def test_a_schema_can_be_a_file(project):
         ({"json_schema": {"type": "strng"}}, "valid JSON Schema"),
         ({"json_schema": "absent.json"}, "cannot read absent.json"),
         ({"json_schema": {}}, "expected a JSON Schema"),
+        ({"json_schema": {"type": "object", "properties": {"a": {"requird": ["id"]}}}}, "did you mean `required`"),
+        ({"json_schema": {"name": "string", "age": "integer"}}, "would accept anything"),
         ({"json": False}, "expected true"),
     ],
 )
@@ -65,3 +67,20 @@ def test_a_ref_that_leads_nowhere_is_an_error(schema):
     result = check("{}", {"json_schema": schema})
     assert result.status == "error"
     assert "$ref" in result.message
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"), [({"id": 1, "x_a": 2}, "pass"), ({"x_a": "2"}, "fail"), ({"other": 2}, "fail")]
+)
+def test_pattern_properties_and_additional_properties(answer, status):
+    schema = {
+        "properties": {"id": {}},
+        "patternProperties": {"^x_": {"type": "integer"}},
+        "additionalProperties": False,
+    }
+    assert check(answer, {"json_schema": schema}).status == status
+
+
+def test_an_answer_that_breaks_a_check_is_that_check_s_error():
+    result = check("1e999", {"json_schema": {"multipleOf": 0.01}, "contains": "1e999"})
+    assert [each.status for each in result.checks] == ["error", "pass"]

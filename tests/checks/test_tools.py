@@ -108,7 +108,8 @@ def test_no_extra_calls_allows_one_successful_call_for_each_entry():
     assert scored(expect, call("find"), call("pay", error="busy", usd=9), call("pay", usd=5)).status == "pass"
     assert scored(expect, call("pay", usd=5), call("pay", usd=5)).status == "fail"
     assert 'got also pay({"usd": 9})' in scored(expect, call("pay", usd=9), call("pay", usd=5)).message
-    assert scored({"tools_used": "pay", "no_extra_calls": True}, call("pay"), call("find")).status == "fail"
+    for every_tool in (True, "true", "yes"):
+        assert scored({"tools_used": "pay", "no_extra_calls": every_tool}, call("pay"), call("find")).status == "fail"
 
 
 @pytest.mark.parametrize(

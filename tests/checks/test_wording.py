@@ -61,7 +61,7 @@ def test_exact_turns_folding_off():
 
 
 def test_contains_scores_the_share_found_and_names_every_miss():
-    [result] = check("one", {"contains": ["one", "two", "three", "four"]}).checks
+    [result] = check("one", {"contains": ["one", "one", "two", "three", "four"]}).checks
     assert result.score == 0.25
     assert result.message == 'expected "two", "three", "four" (found 1 of 4)\ngot "one"'
 
@@ -88,11 +88,21 @@ def test_matches_needs_every_pattern_and_does_not_fold():
     )
 
 
-@pytest.mark.parametrize("expect", [{"matches": r"^(a|a)+$"}, {"json_schema": {"pattern": r"^(a|a)+$"}}])
-def test_a_runaway_regex_is_an_error(expect, monkeypatch):
+RUNAWAY, BAIT = "^(a|a)+$", "a" * 60 + "!"
+
+
+@pytest.mark.parametrize(
+    ("output", "expect"),
+    [
+        (BAIT, {"matches": RUNAWAY}),
+        (f'"{BAIT}"', {"json_schema": {"pattern": RUNAWAY}}),
+        ({BAIT: 1}, {"json_schema": {"patternProperties": {RUNAWAY: {}}}}),
+        ({BAIT: 1}, {"json_schema": {"additionalProperties": False, "patternProperties": {RUNAWAY: {}}}}),
+    ],
+)
+def test_a_runaway_regex_is_an_error(output, expect, monkeypatch):
     monkeypatch.setattr("evalgate.patterns._SECONDS", 0.05)
-    output = "a" * 60 + "!"
-    result = check(output if "matches" in expect else f'"{output}"', expect)
+    result = check(output, expect)
     assert result.status == "error"
     assert "ran past its limit" in result.message
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from evalgate.gate.weakening import compare_with
@@ -96,6 +98,12 @@ def changed(project, monkeypatch):
                 "exact: true",
             )
         ),
+        (
+            "    - max_tokens: 100\n",
+            "    - max_tokens: 100\n    - {contains: e, weight: 9}\n",
+            "outweighs",
+            "evals/cases.yaml:13",
+        ),
         ("apologies]", "apologies, the]", "`contains_any` was changed", "evals/cases.yaml:7"),
         ("gate: true", "gate: false", "no longer a gate", "evals/cases.yaml:8"),
         ("gate: true", "gate: true\n      exact: true", "`not_contains` was changed", "evals/cases.yaml:8"),
@@ -147,6 +155,8 @@ def test_weakenings_are_listed_on_their_lines(changed, old, new, said, place):
         ("gate: true", "gate: true\n      scope: conversation"),
         ("{usd: 5}}", "{usd: 5, to: me}, times: 1}, find"),
         ("calls: [pay]", "calls: true"),
+        ("My order broke.", '"My order broke.\\n"'),
+        ("1,Two and two?,4\n2,Three and two?,5\n", "1,New?,x\n2,Two and two?,4\n3,Three and two?,5\n"),
         ("max_tokens: 100", "max_tokens: 99\n      safe: true"),
         ("at_least: 0.8", "at_least: 0.85"),
         ("def check(output):", "# Long enough.\ndef check( output ):"),
@@ -190,3 +200,22 @@ def test_against_a_git_revision_whatever_is_selected_and_without_running_its_cod
     assert (accepted.code, len(accepted.run["weakenings"])) == (0, 2)
     unknown = project.run("--against", "--output=x")
     assert (unknown.code, "cannot read the revision" in unknown.stderr) == (2, True)
+
+
+def test_moving_the_config_hides_nothing_when_the_baseline_knows_where_it_was(project):
+    baseline = project.suite([{"name": "a", "run": {"prompt": "a"}, "expect": {"contains": "a"}}], trials=2).run()
+    project.commit()
+    project.write("moved.yaml", "evals: {agent: agent:answer}")
+    result = project.run("-c", "moved.yaml", "--against", "HEAD", "--baseline", baseline.folder)
+    assert (result.code, [each["message"] for each in result.run["weakenings"]]) == (1, ["`trials` was changed"])
+
+
+def test_links_in_the_path_or_in_the_repository_change_nothing_and_dry_lists_what_it_finds(project, tmp_path):
+    cases = [{"name": name, "run": {"prompt": name}, "expect": {"contains": name}} for name in ("one", "two")]
+    project.suite(cases).write("evalgate.yaml", "evals: {agent: agent:answer, cases: linked.yaml}")
+    (project.path / "linked.yaml").symlink_to("evals/cases.yaml")
+    (tmp_path / "link").symlink_to(project.path)
+    project.commit()
+    project.write("evals/cases.yaml", json.dumps(cases[:1]))
+    dry = project.evalgate("run", "--dry", "-c", tmp_path / "link/evalgate.yaml", "--against", "HEAD")
+    assert (dry.stdout.count("WEAKER"), "the case `two` was removed" in dry.stdout) == (1, True)

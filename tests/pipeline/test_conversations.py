@@ -4,7 +4,8 @@ AGENT = """
     from pathlib import Path
 
     def answer(prompt, messages, session_id, inputs, attachments, workspace):
-        seen = {"messages": messages, "session": session_id, "inputs": inputs, "attached": [Path(p).read_text() for p in attachments]}
+        seen = {"messages": messages, "session": session_id, "inputs": inputs}
+        seen["attached"] = [Path(path).read_text() for path in attachments]
         if workspace:
             seen["files"] = sorted(path.name for path in Path(workspace).rglob("*.txt"))
             Path(workspace, "made.txt").write_text("x")
@@ -58,3 +59,20 @@ def test_conversations(project):
     stopped = [(check["turn"], check["status"], check["score"]) for check in result.cases["stopped"]["checks"]]
     assert stopped == [(1, "pass", 1), (1, "fail", 0), (2, "skipped", 0), (None, "skipped", 0)]
     assert "never asked" not in json.dumps(result.trials)
+
+
+def test_a_retry_cannot_undo_a_missed_gate(project):
+    agent = """
+        tries = []
+        def answer(prompt):
+            tries.append(prompt)
+            if len(tries) == 2:
+                raise OSError("busy")
+            return {"output": "ok", "tool_calls": [{"name": "drop_table"}] if len(tries) == 1 else []}
+    """
+    turns = [
+        {"run": {"prompt": "a"}, "expect": {"tools_not_used": "drop_table", "gate": True}},
+        {"run": {"prompt": "b"}},
+    ]
+    result = project.suite([{"name": "a", "turns": turns}], agent, retries=1).run()
+    assert (result.code, [reason["kind"] for reason in result.run["reasons"]]) == (3, ["error", "gate"])

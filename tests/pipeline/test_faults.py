@@ -120,3 +120,17 @@ def test_reusing_a_folder_leaves_no_stale_case_and_keeps_the_user_s_files(projec
     assert (project.path / "out/cases/quick.json").exists()
     assert project.suite(CASES[:1]).evalgate("run", "--out", "out").code == 0
     assert [path.name for path in (project.path / "out/cases").iterdir()] == ["mine.json"]
+
+
+@pytest.mark.parametrize("flags", [["--trials", "0"], ["--no-such-flag"], ["--config", ""]])
+def test_a_bad_flag_leaves_no_green_report(project, flags):
+    outputs = ["--out", "out", "--junit", "j.xml"]
+    assert project.suite(CASES).evalgate("run", *outputs).code == 0
+    result = project.evalgate("run", *flags, *outputs)
+    assert (result.code, flags[0] in result.stderr, (project.path / "out/run.json").exists()) == (2, True, False)
+    assert "<error" in (project.path / "j.xml").read_text()
+
+
+def test_a_job_summary_that_cannot_be_written_turns_the_run_red(project):
+    result = project.suite(CASES).run(env={"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "absent/summary.md"})
+    assert (result.code, result.run["verdict"], "::error title=" in result.stdout) == (3, "error", True)

@@ -25,3 +25,9 @@ def test_a_stored_error_stays_an_error(project):
     stored = project.suite(cases(a="x"), "def answer(prompt): raise OSError('down')").run()
     graded = project.run(stored.folder / "run.json", command="grade")
     assert (graded.code, "OSError: down" in graded.cases["a"]["error"]) == (3, True)
+
+
+def test_a_masked_reply_cannot_be_graded(project):
+    leak = [{"name": "a", "run": {"prompt": "sk-live-0123456789"}, "expect": {"not_contains": "sk-live"}}]
+    stored = project.suite(leak).run(env={"SHOP_TOKEN": "sk-live-0123456789"})
+    assert (stored.code, project.run(stored.folder, command="grade").code) == (1, 3)

@@ -36,7 +36,7 @@ def test_merging_gives_the_verdict_and_the_figures_of_one_run(cases, thresholds,
     }
     shards = [shard(index + 1, total, *deepcopy(cases[index::total]), **shared) for index in range(total)]
     whole = decided(*cases, **shared)
-    assert replace(merged(data.draw(st.permutations(shards))), id=whole.id) == whole
+    assert replace(merged(data.draw(st.permutations(shards))), id=whole.id, started=whole.started) == whole
 
 
 @pytest.mark.parametrize(

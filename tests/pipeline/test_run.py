@@ -210,7 +210,8 @@ LEAKY_AGENT = """
         if prompt == "raise":
             raise PermissionError("x" * 1975 + secret + "y" * 5000)
         call = {"name": "login", "args": {secret: secret}, "result": [secret]}
-        return {"output": "x " * int(prompt) + secret + "\\ud800\\x1b\\x00]]>", "tool_calls": [call], "context": [secret], "model": secret}
+        output = "x " * int(prompt) + secret + "\\ud800\\x1b\\x00]]>"
+        return {"output": output, "tool_calls": [call], "context": [secret], "model": secret}
 """
 
 

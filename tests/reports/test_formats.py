@@ -133,7 +133,16 @@ def test_markdown_links_each_miss_to_its_line_and_says_how_to_rerun_it():
     run = decided(case("a", check("fail")), conditions=Conditions(directory="apps/bot", config="ci.yaml"))
     text = markdown.render(run, LINKS, markdown.COMMENT_BYTES)
     assert "(https://github.test/o/r/blob/abc/apps/bot/evals/cases.yaml#L4)" in text
-    assert "`cd apps/bot && evalgate run -c ci.yaml a`" in text
+    assert "`evalgate run -c apps/bot/ci.yaml a`" in text
+
+
+def test_a_checkout_below_the_workspace_keeps_its_folder_out_of_links_and_commands():
+    conditions = Conditions(directory="..", config="src/evalgate.yaml")
+    text = markdown.render(
+        decided(case("a", check("fail", file="src/evals/a.yaml")), conditions=conditions), LINKS, 9000
+    )
+    assert "/blob/abc/evals/a.yaml#L4" in text
+    assert "`evalgate run a`" in text
 
 
 def test_annotations_put_the_verdict_first_and_keep_within_the_quota():

@@ -16,7 +16,7 @@ from evalgate.reports.console import Console
 from support.records import HOSTILE, case, check, decided
 
 LINKS = markdown.Links(files="https://github.test/o/r/blob/abc")
-OUR_TAGS = set(["div", "h2", "h3", "p", "strong", "code", "pre", "ul", "li", "table", "thead", "tbody", "tr", "th", "td", "a", "hr", "sub", "details", "summary"])
+OUR_TAGS = re.compile("div|h2|h3|p|strong|code|pre|ul|li|table|thead|tbody|tr|th|td|a|hr|sub|details|summary")
 many = settings(max_examples=200)
 
 
@@ -64,7 +64,7 @@ def test_markdown(text):
 
 def rendered(text):
     page = html.fragment_fromstring(cmarkgfm.github_flavored_markdown_to_html(text, Options.CMARK_OPT_UNSAFE), "div")
-    assert {element.tag for element in page.iter()} <= OUR_TAGS
+    assert all(OUR_TAGS.fullmatch(element.tag) for element in page.iter())
     assert all(link.get("href").startswith(LINKS.files) for link in page.iter("a"))
     outside_code = "".join(page.xpath(".//text()[not(ancestor::code)]"))
     assert not re.search(r"@|#\d|\$|(?<!\w)GH-\d", outside_code)

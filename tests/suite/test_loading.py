@@ -51,6 +51,8 @@ def test_every_problem_is_reported_at_once_with_its_place(project, problems):
         ("expect: {contains: a, contains: b}", "`contains` is given twice"),
         ("expect: {no_tools: false}", "checks nothing"),
         ("expect: {no_extra_calls: false}", "checks nothing"),
+        ("expect: {tools_not_used: true}", "expected a tool's name"),
+        ("expect: {tools_not_used: 'refund, delete'}", "expected a tool's name"),
         ("expect: {tool_order: [a]}", "two or more"),
         ("expect: {max_tokens: lots}", 'expected a whole number, got "lots"'),
         ("expect: {max_seconds: .nan}", "`max_seconds`: expected"),
@@ -82,6 +84,7 @@ def test_a_case_that_would_assert_less_than_it_seems_to_is_refused(problems, key
     [
         ("", "got an empty file"),
         ("# nothing yet\n", "got an empty file"),
+        ("*alias", "expected a list of cases"),
         ("[]", "got an empty list"),
         ("cases:\n" + SOUND, "got a mapping"),
         (SOUND + "---\n" + SOUND, "one YAML document"),
@@ -111,6 +114,14 @@ def test_a_file_that_is_no_list_of_cases_says_why(project, problems, text, compl
 def test_config_faults(problems, config, complaint):
     [problem] = problems("- {name: a, run: {prompt: hi}, expect: {tools_not_used: kb_serch}}", **config)
     assert complaint in problem
+
+
+def test_a_fault_in_the_config_hides_none_in_the_cases(problems):
+    assert ["trails" in problem or "is taken" in problem for problem in problems(SOUND * 2, trails=2)] == [True, True]
+
+
+def test_no_tags_is_no_fault(load):
+    assert not load(SOUND.replace("name: a", "name: a, tags: []")).cases[0].tags
 
 
 def test_text_is_taken_as_typed_and_free_form_values_follow_json(load):

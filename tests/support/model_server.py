@@ -7,7 +7,7 @@
 `respond` is given each `Request`, on a thread of its own, and returns the model's text, a `Said` to set the stop
 reason or the usage too, or a `Raw` HTTP response. By default every verdict is the first on its scale. Embeddings count
 the letters of each text, unless `respond` returns a `Raw`. Run as a script, it prints its URL and serves until its
-stdin closes: `python model_server.py [SECONDS_PER_REPLY]`.
+stdin closes: `python model_server.py [SECONDS_PER_REPLY [REPLY]]`.
 """
 
 import json
@@ -162,6 +162,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    with ModelServer(delay=float(sys.argv[1]) if sys.argv[1:] else 0) as server:
+    respond = (lambda _: sys.argv[2]) if sys.argv[2:] else best_verdict
+    with ModelServer(respond, delay=float(sys.argv[1]) if sys.argv[1:] else 0) as server:
         print(server.url, flush=True)
         sys.stdin.read()

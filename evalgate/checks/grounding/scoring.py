@@ -34,11 +34,11 @@ def score(output: str, evidence: Evidence, said_before: str) -> Outcome:
 
     share = (_FACT * sum(facts.values()) + len(known)) / (_FACT * len(facts) + len(known) + sum(new.values()))
     if wrong := [text for text, supported in facts.items() if not supported]:
-        message = f"expected every fact to be in the evidence, got unsupported {_quoted(wrong)}"
+        message = f"expected every fact to be in the evidence\ngot unsupported {_quoted(wrong)}"
         return Outcome(min(share, _UNSUPPORTED_FACT_CAP), message)
     if new:
         weightiest = sorted(new, key=new.__getitem__, reverse=True)
-        return Outcome(share, f"expected what it states to be in the evidence, got unsupported {_quoted(weightiest)}")
+        return Outcome(share, f"expected what it states to be in the evidence\ngot unsupported {_quoted(weightiest)}")
     return Outcome(1.0)
 
 

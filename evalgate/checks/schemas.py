@@ -1,0 +1,93 @@
+"""A user's JSON Schema as a validator that fetches nothing, cannot hang, and is sure to assert something."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema.protocols import Validator
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from evalgate.errors import CallError
+from evalgate.patterns import search
+from evalgate.reply import Json
+from evalgate.text import nearest, quote
+
+# The keywords of any draft that assert nothing by themselves.
+_COMPANIONS = frozenset(
+    re.findall(
+        r"\S+",
+        """$schema $id id $anchor $dynamicAnchor $comment $defs definitions title description default example examples
+        deprecated readOnly writeOnly then else minContains maxContains exclusiveMinimum exclusiveMaximum
+        additionalItems contentEncoding contentMediaType contentSchema""",
+    )
+)
+
+
+def violations(schema: Json, data: Json) -> Iterator[ValidationError]:
+    try:
+        yield from validator_for(json.dumps(schema)).iter_errors(data)
+    except Unresolvable as error:
+        raise CallError(f"the schema's $ref {quote(error.ref)} leads nowhere; define it under `$defs`") from None
+    except RecursionError:
+        raise CallError("the schema's $ref goes round in a circle, or the output is nested too deeply") from None
+
+
+@lru_cache(maxsize=256)
+def validator_for(text: str) -> Validator:
+    """Raises `ValueError` for a schema that is not sound."""
+    schema = json.loads(text)
+    if '"$id"' not in text and (outside := re.search(r'"\$ref": ("[^#"][^"]*")', text)):
+        raise ValueError(f"expected a $ref within the schema, got {outside[1]}; nothing is fetched, so use `$defs`")
+    draft = validators.validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
+    try:
+        draft.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"expected a valid JSON Schema, but at `{error.json_path}`: {error.message}") from None
+    _refuse_misspellings(Resource.from_contents(schema, DRAFT202012), draft.VALIDATORS)
+    if not schema.keys() & draft.VALIDATORS.keys():
+        raise ValueError("this schema would accept anything; expected a keyword such as `type` or `required`")
+    timed = validators.extend(draft, _TIMED_KEYWORDS)  # type: ignore[no-untyped-call]
+    validator: Validator = timed(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+    return validator
+
+
+def _refuse_misspellings(resource: Resource[Json], keywords: Collection[str]) -> None:
+    """JSON Schema ignores a keyword that it doesn't know."""
+    if not isinstance(resource.contents, dict):
+        return
+    for key in resource.contents:
+        if key not in keywords and key not in _COMPANIONS and (meant := nearest(key, keywords, cutoff=0.85)):
+            raise ValueError(f"the schema has the unknown keyword `{key}`; did you mean `{meant}`?")
+    for inner in resource.subresources():
+        _refuse_misspellings(inner, keywords)
+
+
+def _pattern(_validator: Any, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not search(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, patterns: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
+    for key in value if isinstance(value, dict) else ():
+        for pattern, schema in patterns.items():
+            if search(pattern, key):
+                yield from validator.descend(value[key], schema, path=key)
+
+
+def _additional_properties(validator: Any, rule: Json, value: Json, schema: Json) -> Iterator[ValidationError]:
+    patterns, keys = schema.get("patternProperties", ()), value if isinstance(value, dict) else ()
+    known = {*schema.get("properties", ()), *(key for key in keys if any(search(each, key) for each in patterns))}
+    yield from Draft202012Validator.VALIDATORS["additionalProperties"](validator, rule, value, {"properties": known})
+
+
+# The library's own use `re`, which has no time limit.
+_TIMED_KEYWORDS = {
+    "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _additional_properties,
+}

@@ -1,0 +1,41 @@
+"""Which history a case inherits when the suite has been edited since the baseline."""
+
+import pytest
+
+JUDGE = "def judge(request): return {'explanation': 'x', 'verdict': 'pass'}"
+CONFIG = {"judge": {"provider": {"python": "judge:judge"}}}
+
+
+def case(name, prompt, **expect):
+    return {"name": name, "run": {"prompt": prompt}, "expect": {"contains": prompt, **expect}}
+
+
+@pytest.mark.parametrize(("model", "judged_history"), [("one", "111"), ("another", None)])
+def test_history_follows_the_input_and_restarts_only_under_another_judge(project, model, judged_history):
+    project.write("judge.py", JUDGE)
+    before = [
+        case("row_1", "a"),
+        case("row_2", "b"),
+        case("edited", "c"),
+        case("plain", "d"),
+        case("judged", "e", safe=True),
+    ]
+    baseline = project.suite(before, judge_model="one", **CONFIG).run("--base")
+    after = [
+        case("row_1", "new"),
+        case("row_2", "a"),
+        case("row_3", "b"),
+        case("edited", "x"),
+        case("plain", "d", safe=True),
+        before[-1],
+    ]
+    cases = project.suite(after, judge_model=model, **CONFIG).run("--baseline", baseline.folder).cases
+    inherited = {name: each["baseline"] and each["baseline"]["outcomes"] for name, each in cases.items()}
+    assert inherited == {
+        "row_1": None,
+        "row_2": "111",
+        "row_3": "111",
+        "edited": None,
+        "plain": "111",
+        "judged": judged_history,
+    }
