@@ -1,0 +1,194 @@
+"""Fuzzes the suite loader: any files must give a `UsageError`, or a suite that is no weaker than itself.
+
+    uv run --with atheris python benchmarks/fuzz_suite.py -max_total_time=600
+
+The fuzzer's bytes choose edits to a valid suite: first to its data, then to the bytes that this is saved as.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import atheris
+import yaml
+
+with atheris.instrument_imports(include=["evalgate"]):
+    from evalgate.errors import UsageError
+    from evalgate.gate.weakening import compare_with
+    from evalgate.suite.loader import load_suite
+    from evalgate.suite.trees import Revision
+
+CONFIGS = """
+- agent: agent:answer
+- agent: {python: agent:answer, interpreter: python3, tool_error: ^Error}
+  name: support
+  cases: [evals/**/*.yaml]
+  thresholds: {containment: 0.8, grounding: 1}
+  trials: 2
+  timeout: 1.5
+- {agent: {command: [node, agent.js, "{prompt}"], format: json}, tools: [pay, find], fixture: "a:b", retries: 1}
+- agent: {http: "http://127.0.0.1:9/chat", headers: {x-key: "${KEY}"}, body: {q: "{prompt}"}, output: "a[0].b"}
+  regression: warn
+  weakening: warn
+- agent: {model: small, system: note.txt, user: "{prompt} {inputs.n}", schema: schema.json}
+  judge_model: large
+  judge: {provider: openai, base_url: "http://127.0.0.1:9", api_key_env: KEY, max_bytes: 9000, extra_body: {a: 1}}
+  prices: {large: {input: 1, output: 5, cache_read: 0.1, cache_write: 2}}
+  max_cost_usd: 2
+- agent: {transcripts: rows.jsonl}
+  judge: {provider: {python: "scorers:judge"}, timeout: 5, concurrency: 2}
+  embeddings: {model: tiny, base_url: "http://127.0.0.1:9"}
+  variants: {a: {params: {x: 1}, matrix: {model: [s, l]}, agent: "b:c"}}
+"""
+CASES = r"""
+- name: wording
+  description: Words.
+  tags: [smoke]
+  min_score: 0.5
+  run: {prompt: It broke., inputs: {n: 1}, attachments: note.txt, files: {a/b.txt: text}}
+  expect:
+    - {contains: [refund, 5 days], at_least: 0.5, weight: 2, label: facts, metric: tone}
+    - {contains_any: [sorry, alas], equals: Sorry, exact: true, soft: true}
+    - {not_contains: password, matches: '\d+ (days|weeks)', gate: true, scope: conversation}
+- name: tools
+  gate: true
+  run: {prompt: Pay.}
+  expect:
+    - {tools_used: [find, {name: pay, args: {usd: 5, to: [me]}, status: any, times: 2}], no_extra_calls: [pay]}
+    - {tool_order: [find, pay], tools_not_used: [wipe], max_tool_calls: 3}
+- name: talk
+  trials: 3
+  timeout: 5
+  serial: db
+  fixture: a:b
+  turns:
+    - {run: {prompt: Hello.}, expect: {no_tools: true, stop: true}}
+    - {run: {prompt: Bye.}, expect: {max_tokens: 100, max_seconds: 2.5, max_cost_usd: 0.1}}
+  expect: {grounded: true, python: "scorers:check"}
+- name: judged
+  manual: true
+  quarantine: {until: 2027-01-01, reason: flaky}
+  run: {prompt: Explain.}
+  expect:
+    - {judge: [It is kind.], choices: {good: 1, bad: 0}}
+    - {relevant: true, safe: true, faithful: true, correct: Because., similar_to: Because.}
+- name: structure
+  run: {prompt: List.}
+  expect: [{json: {id: 1, tags: [a]}, json_schema: schema.json}, {json_schema: {type: array}}]
+- {name: "csv_${id}", dataset: rows.csv, run: {prompt: "${ask}"}, expect: {equals: "${want}", max_tokens: "${id}"}}
+- {name: jsonl, dataset: rows.jsonl, run: {prompt: "Say ${ask} $${x}", inputs: "${inputs}"}, expect: "${expect}"}
+"""
+OTHER_FILES = """
+rows.csv: "A title\\nid,ask,want\\n1,Two and two?,4\\n2,\\"Three, and two?\\",5\\n"
+rows.jsonl: [{ask: Hi, inputs: {n: 1.5}, expect: {contains: [Hi], json: {a: null}, tools_used: [{name: pay}]}}]
+schema.json:
+  $schema: https://json-schema.org/draft/2020-12/schema
+  $defs: {id: {type: string, pattern: ^a+$}}
+  properties: {id: {$ref: "#/$defs/id"}}
+  required: [id]
+note.txt: It came in pieces.
+scorers.py: "def check(output): return True"
+"""
+SEEDS = [json.dumps(yaml.safe_load(text), default=str) for text in (CONFIGS, CASES, OTHER_FILES)]
+ODD_VALUES = [None, True, False, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", " ", "\0", "\n", "1e999", "é"]
+ODD_VALUES += [[], {}, [[]], [{}], [None], "(" * 3000, "9" * 5000, "a{99999999999}", "${x}", "{", "{0}", "<<", "/"]
+ODD_VALUES += ["..", "**", "[", "http://[", "http://a:b", "evals/cases.yaml", "evalgate.yaml", "rows.csv", "a.png"]
+ODD_BYTES = [bytes([byte]) for byte in b"\0\t\n\r \"#$'*,-:;?[]{|}\xff"]
+ODD_BYTES += [b"&a ", b"*a ", b"<<: ", b"!x ", b"!!set ", b"\n---\n", b"%YAML 9.9\n", b"\xef\xbb\xbf", b"\xc2\x85"]
+ODD_BYTES += [rb"\ud800", rb"\U00110000", rb"\u0000", b"NaN", b"1e999", b"[" * 99, b"[" * 2000, b"9" * 5000]
+
+
+def places(value):
+    """Every container in a value, with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+WORDS = sorted({*re.findall(r"[\w$]+", "".join(SEEDS)), "evidence", "$id", "items", "enum"})
+PIECES = sorted({json.dumps(holder[key]) for seed in SEEDS for holder, key in places(json.loads(seed))})
+
+
+def new_value(data):
+    match data.ConsumeIntInRange(0, 3):
+        case 0:
+            return json.loads(json.dumps(data.PickValueInList(ODD_VALUES)))
+        case 1:
+            return data.PickValueInList(WORDS)
+        case 2:
+            return json.loads(data.PickValueInList(PIECES))
+    return data.ConsumeUnicodeNoSurrogates(12)
+
+
+def edit_data(files, name, data):
+    root = [files[name]]
+    holder, key = data.PickValueInList(list(places(root)))
+    match data.ConsumeIntInRange(0, 3), holder:
+        case 0, _ if holder is not root:
+            del holder[key]
+        case 1, dict():
+            holder[data.PickValueInList(WORDS)] = new_value(data)
+        case 1, list():
+            holder.insert(key, new_value(data))
+        case 2, _:
+            holder[key] = [holder[key]] if data.ConsumeBool() else {data.PickValueInList(WORDS): holder[key]}
+        case _:
+            holder[key] = new_value(data)
+    files[name] = root[0]
+
+
+def edit_bytes(files, name, data):
+    start = data.ConsumeIntInRange(0, len(files[name]))
+    new = data.PickValueInList(ODD_BYTES) if data.ConsumeBool() else data.ConsumeBytes(data.ConsumeIntInRange(0, 4))
+    files[name] = files[name][:start] + new + files[name][start + data.PickValueInList([0, 0, 1, 5, 10_000]) :]
+
+
+def saved(name, value):
+    if name.endswith(".yaml"):
+        return yaml.dump(value, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False)
+    if name.endswith(".jsonl") and isinstance(value, list):
+        return "\n".join(map(json.dumps, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def edited_suite(data):
+    configs, cases, files = map(json.loads, SEEDS)
+    case = data.PickValueInList(cases)
+    files |= {"evalgate.yaml": {"evals": data.PickValueInList(configs)}, "evals/cases.yaml": [case]}
+    in_use = ["evals/cases.yaml", "evalgate.yaml", *(name for name in files if name in str(case))]
+    for _ in range(data.ConsumeIntInRange(0, 3)):
+        edit_data(files, data.PickValueInList(in_use), data)
+    files = {name: saved(name, value).encode() for name, value in files.items()}
+    for _ in range(data.PickValueInList([0, 0, 1, 2, 4])):
+        edit_bytes(files, data.PickValueInList(in_use), data)
+    return files
+
+
+def check(files):
+    tree = Revision("the fuzzer's", Path.cwd(), files, files.__getitem__)
+    try:
+        suite = load_suite(None, tree)
+    except UsageError as error:
+        assert error.problems
+        assert all(problem.message.encode() for problem in error.problems)
+        return
+    assert suite.cases
+    assert all(any(case.checks()) and case.fingerprint() for case in suite.cases)
+    found = compare_with(suite, tree).found
+    assert not found, found
+
+
+def fuzz(raw):
+    files = edited_suite(atheris.FuzzedDataProvider(raw))
+    try:
+        check(files)
+    except Exception as error:
+        error.add_note("\n".join(f"{name}: {content!r}" for name, content in files.items()))
+        raise
+
+
+if __name__ == "__main__":
+    atheris.Setup([*sys.argv, "-max_len=100", "-len_control=0", "-timeout=20"], fuzz)
+    atheris.Fuzz()
