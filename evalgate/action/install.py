@@ -23,6 +23,7 @@ from evalgate.checks.similarity import SimilarTo
 from evalgate.errors import Location, UsageError
 from evalgate.files import display, read_text
 from evalgate.masking import Masker
+from evalgate.pipeline.execution import on_stop_signals
 from evalgate.providers.settings import OwnDriver
 from evalgate.reports.console import Console
 from evalgate.suite.cases import Case
@@ -53,7 +54,7 @@ def install_extras(config: Config, environ: Mapping[str, str]) -> None:
 
 
 def needed_extras(config: Config) -> list[str]:
-    extras = [extra for extra in EXTRAS if extra == config.judge.provider]
+    extras: list[str] = [extra for extra in EXTRAS if extra == config.judge.provider]
     embeds_here = not (config.embeddings and config.embeddings.base_url)
     if embeds_here and any(_uses(case, SimilarTo) for case in load_suite(config.path).cases):
         extras.append("embeddings")
@@ -164,19 +165,24 @@ def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
     """Packages' build scripts write to the output too, so it is shown only as part of an error, and masked."""
     program, *arguments = plan.command
     argv, log = [find_program(program, plan.folder, environ), *arguments], Log()
-
-    async def run() -> int:
-        process = Process(log.write)
-        await process.start(argv, plan.folder, environ)
-        try:
-            process.close_stdin()
-            return await asyncio.shield(process.ended)
-        finally:
-            await process.end()
-
-    if code := asyncio.run(run()):
+    code = asyncio.run(_exit_code(argv, plan.folder, environ, log))
+    if code is None:
+        raise KeyboardInterrupt
+    if code:
         printed = Log(Masker.from_environment(environ).text(str(log))).ending()
         raise UsageError(
             f"cannot install the dependencies: in `{display(plan.folder)}`, {plan.name} "
             f"{describe_exit(code)}{printed}{_CONTAINER_ADVICE if in_container(environ) else ''}"
         )
+
+
+async def _exit_code(argv: list[str], folder: Path, environ: Mapping[str, str], log: Log) -> int | None:
+    """None if the job was cancelled. Either way, all that the command started has ended."""
+    loop, process = asyncio.get_running_loop(), Process(log.write)
+    stop = loop.create_future()
+    with on_stop_signals(lambda: loop.call_soon_threadsafe(stop.cancel)):
+        await process.start(argv, folder, environ)
+        process.close_stdin()
+        await asyncio.wait([process.ended, stop], return_when=asyncio.FIRST_COMPLETED)
+        await process.end()
+    return None if stop.cancelled() else process.ended.result()

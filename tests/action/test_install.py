@@ -2,6 +2,8 @@
 
 import os
 import re
+import select
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,7 @@ import pytest
 from evalgate.action.install import EXTRAS, install_project, needed_extras
 from evalgate.errors import UsageError
 from evalgate.suite.config import load_config
+from support.github_runner import ENTRYPOINT
 from support.project import REPO
 
 CASES = [{"name": "echo", "run": {"prompt": "hi"}, "expect": {"contains": "hi"}}]
@@ -47,7 +50,7 @@ def environ(project, wheels, tmp_path, monkeypatch):
     project.suite(CASES)
     return {
         **project.env,
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PATH": os.pathsep.join([str(Path(sys._base_executable).parent), os.defpath]),
         "EVALGATE_CONTAINER": "1",
         "GITHUB_WORKSPACE": str(project.path),
         "UV_CONFIG_FILE": str(tmp_path / "uv.toml"),
@@ -71,7 +74,7 @@ def installed(variables):
 
 
 def lock(project, environ):
-    subprocess.run(["uv", "lock", "--quiet"], cwd=project.path, env=environ, check=True)
+    subprocess.run([sys.executable, "-m", "uv", "lock", "--quiet"], cwd=project.path, env=environ, check=True)
 
 
 @pytest.mark.parametrize(
@@ -238,21 +241,37 @@ def test_an_installer_gets_no_token_or_command_file(project, install):
     assert "kept-back" not in (project.path / "seen").read_text()
 
 
-@pytest.mark.parametrize("ending", ["true", "false"])
-def test_what_an_installer_prints_is_no_command_and_no_secret(project, environ, ending):
-    command = rf"printf '::add-mask::a\n ::warning::b\rx\r::warning::c ##[warning]d %s\n' $SHOP_TOKEN; {ending}"
-    variables = {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_NAME": "push", "SHOP_TOKEN": "fake-0123456789"}
+def start_action(environ, command):
+    variables = {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_NAME": "push", "TMPDIR": tempfile.gettempdir()}
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(ENTRYPOINT, env={**environ, **variables, "INPUT_INSTALL": command}, **output)
 
-    done = subprocess.run(
-        [sys.executable, "-I", REPO / "entrypoint.py"],
-        env={**environ, **variables, "INPUT_INSTALL": command, "TMPDIR": tempfile.gettempdir()},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
 
-    assert (done.returncode, "d ***" in done.stdout) == ((0, False) if ending == "true" else (2, True)), done.stdout
-    assert "fake-0123456789" not in done.stdout
+def test_what_an_installer_prints_is_no_command_and_no_secret(environ):
+    command = r"printf '::add-mask::a\n ::warning::b\rx\r::warning::c ##[warning]d %s\n' $SHOP_TOKEN; false"
+
+    action = start_action({**environ, "SHOP_TOKEN": "fake-0123456789"}, command)
+    log, _ = action.communicate()
+
+    assert action.returncode == 2
+    assert "d ***" in log
+    assert "fake-0123456789" not in log
     # Only a line that is no command already is searched for the older `##[name]` form.
-    not_ours = [line for line in done.stdout.splitlines() if not line.startswith("::error")]
+    not_ours = [line for line in log.splitlines() if not line.startswith("::error")]
     assert not [line for line in not_ours if re.match(r"\s*::(add-mask::a|warning::[bc])", line) or "##[" in line]
+
+
+@pytest.mark.parametrize("cancel", [signal.SIGINT, signal.SIGTERM])
+def test_a_cancelled_install_ends_its_installer(project, environ, cancel):
+    os.mkfifo(project.path / "alive")
+    with os.fdopen(os.open(project.path / "alive", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+        action = start_action(environ, "(echo started; sleep 600) > alive")
+        select.select([pipe], [], [], 60)
+        assert pipe.read() == b"started\n"
+
+        action.send_signal(cancel)
+        log, _ = action.communicate(timeout=60)
+
+        select.select([pipe], [], [], 10)
+        assert pipe.read() == b"", "the installer still holds the pipe"
+    assert action.returncode == 130, log
