@@ -11,6 +11,7 @@ import yaml
 
 from support.azurite import azurite
 from support.github_server import GitHubServer, read_outputs
+from support.model_server import ModelServer
 from support.project import REPO
 
 ROOTFS = Path(os.environ.get("EVALGATE_RIGS", Path.home() / ".cache/evalgate-rigs"), "rootfs")
@@ -46,7 +47,7 @@ def cases(expected="click 8.0.4, without pydantic"):
 @pytest.fixture(scope="module")
 def buildah(tmp_path_factory):
     store = tmp_path_factory.mktemp("buildah")
-    command = ["buildah", "--root", store / "root", "--runroot", store / "run", "--storage-driver", "vfs"]
+    command = ["buildah", "--root", store / "root", "--runroot", store / "run"]
 
     def buildah(*args, check=True):
         environ = {**os.environ, "BUILDAH_ISOLATION": "chroot"}
@@ -93,7 +94,7 @@ class Step:
 
 @pytest.fixture
 def action(buildah, container, github, project, tmp_path):
-    def action(**inputs):
+    def action(env=None, **inputs):
         """One step of a job that a push started."""
         temp = tmp_path / "runner"
         variables = github.environ(github.repo.push(), temp / "files")
@@ -117,6 +118,7 @@ def action(buildah, container, github, project, tmp_path):
             "HOME": "/github/home",
             "RUNNER_TEMP": "/github/runner_temp",
             **FROM_EARLIER_STEPS,
+            **(env or {}),
         }
         options = [f"--volume={path}:/github/{name}" for name, path in mounts.items()]
         options += [f"--env={name}={value}" for name, value in variables.items()]
@@ -179,3 +181,16 @@ def test_a_node_agent_is_sent_to_the_host_action(action, project):
     assert (step.code, step.outputs["verdict"]) == (2, "error"), step.log
     assert "your-org/evalgate-action/host@v1" in step.log
     assert {path.lstat().st_uid for path in project.path.rglob("*")} == {RUNNER_UID}
+
+
+def test_an_extra_is_installed_for_the_suite_that_needs_it(action, project):
+    """Only the `bedrock` extra can sign a request."""
+    aws = {"AWS_ACCESS_KEY_ID": "fake-id", "AWS_SECRET_ACCESS_KEY": "fake-0123456789", "AWS_REGION": "eu-north-1"}
+    with ModelServer() as server:
+        judged = [{"name": "polite", "run": {"prompt": "Hello"}, "expect": {"judge": "It is polite."}}]
+        project.suite(judged, judge={"provider": "bedrock", "base_url": server.url})
+
+        step = action(env={**aws, "AWS_EC2_METADATA_DISABLED": "true"})
+
+    assert (step.code, step.outputs["verdict"]) == (0, "pass"), step.log
+    assert server.requests[0].headers["authorization"].startswith("AWS4-HMAC-SHA256 Credential=fake-id/")
