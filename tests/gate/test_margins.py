@@ -137,3 +137,12 @@ def test_a_fix_that_eight_trials_confirm_replaces_the_failing_history():
 
 def test_eight_trials_that_fail_as_usual_keep_the_history():
     assert handed_down(play({"a": "0"}, main_with({"a": "0000001111"}), trials=8, base=True))["a"] == "11" + "0" * 8
+
+
+def test_reruns_do_not_water_down_a_slide_when_the_history_is_short():
+    assert len(blamed(play(slipping(7), steady_main(1)))) == 7
+    assert handed_down(play({"a": "01"}, main_with({"a": "1"}))) == {"a": "10"}
+
+
+def test_a_new_case_may_arrive_with_a_slide():
+    assert handed_down(play(slipping(5) | {"new": "1"}, steady_main(), base=True))["new"] == "111"

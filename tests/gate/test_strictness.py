@@ -202,3 +202,16 @@ def test_cases_with_the_same_input_are_each_paired_once():
     assert said(same_prompt(a="x", b="x"), same_prompt(d="x")) == ["the case `b` was removed"]
     assert said(same_prompt(a="x", b="x"), same_prompt(b="x")) == ["the case `a` was removed"]
     assert said(same_prompt(a="x"), same_prompt(d="y")) == ["`d`: `contains` was changed"]
+
+
+def test_asking_for_a_call_twice_lets_a_second_one_past_no_extra_calls():
+    case = "expect: {no_extra_calls: true, tools_used: [%s]}"
+    found = said(tree(case % "pay"), tree(case % "{name: pay, times: 2}"))
+    assert found == ["`tools_used` lets more calls past `no_extra_calls`"]
+
+
+@pytest.mark.parametrize(("old_name", "was_at"), [("app.yaml", None), ("old.yaml", Path("old.yaml"))])
+def test_a_config_of_any_name_is_found_at_the_base(old_name, was_at):
+    old = tree(files={old_name: "evals: {agent: 'a:b', trials: 2}"})
+    new = load_suite(Path("app.yaml"), tree(files={"app.yaml": "evals: {agent: 'a:b'}"}))
+    assert [each.message for each in compare_with(new, old, was_at=was_at).found] == ["`trials` was changed"]
