@@ -11,20 +11,20 @@ from typing import Any
 
 from evalgate.agents.base import Request
 from evalgate.errors import CallError, EvalgateError, Location
-from evalgate.files import display, state_dir
+from evalgate.files import display
 from evalgate.record import CheckResult, Status, Trial
 from evalgate.reply import MAX_REPLY_BYTES, Message, Turn
 from evalgate.reports.wording import check_title
-from evalgate.runner.planning import is_judged, require_a_real_check
-from evalgate.runner.services import open_scorers
-from evalgate.runner.trials import TrialRunner, priced
+from evalgate.runner.planning import require_a_real_check
+from evalgate.runner.services import Services
+from evalgate.runner.trials import priced
 from evalgate.shapes import free_form
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config, find_config, load_config
 from evalgate.suite.rules import tool_problems
 from evalgate.suite.source import Source
 from evalgate.suite.trees import Disk
-from evalgate.workers import Session, Workers
+from evalgate.workers import Session
 from evalgate.workers.child.faults import Refusal
 from evalgate.workers.child.values import Converter
 
@@ -97,13 +97,6 @@ async def _score(reply: object, case: Case, config: Config) -> Trial:
         read = config.agent.read(data, request, structured=True)
         return Turn(Message("user", given.prompt) if given else None, priced(read, config))
 
-    checks = [check for _, check in case.checks()]
-    cache_dir = state_dir() / "cache" if is_judged(case) else None
-    async with (
-        Workers(config.root, sys.executable, os.environ) as workers,
-        open_scorers(config, checks, workers, os.environ, no_judge=False, cache_dir=cache_dir) as scorers,
-    ):
-        runner = TrialRunner(
-            respond=respond, workers=workers, scorers=scorers, concurrency=1, timeout=config.timeout, live=False
-        )
-        return await runner.run(case, 1, True)
+    environ = {**os.environ, "EVALGATE_PYTHON": sys.executable}  # custom checks live beside the tests
+    async with Services(config=config, environ=environ, replay=respond).runner([case]) as runner:
+        return await runner.run(case, 1, planned=True)

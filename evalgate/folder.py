@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -123,8 +123,13 @@ class RunFolder:
         with self.trials_jsonl.open("ab") as file:
 
             def record(trial: Trial) -> None:
-                file.write(_dump_trial(trial))
-                file.flush()
+                try:
+                    file.write(_dump_trial(trial))
+                    file.flush()
+                except OSError as error:
+                    with suppress(OSError):
+                        file.close()  # or closing would fail again, and hide this
+                    raise RunError(f"cannot write {display(self.trials_jsonl)}: {error.strerror}") from None
 
             yield record
 

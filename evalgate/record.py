@@ -3,9 +3,10 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from math import fsum
 from typing import Literal, TypeAlias
 
 from evalgate.reply import Json, Turn, Usage
@@ -104,11 +105,15 @@ class Spend:
     tokens: int | None = 0
     cost_usd: float | None = 0.0
 
-    def __add__(self, other: "Spend") -> "Spend":
+    @staticmethod
+    def total(spends: Sequence["Spend"]) -> "Spend":
+        if len(spends) == 1:
+            return spends[0]
+        tokens, costs = [each.tokens for each in spends], [each.cost_usd for each in spends]
         return Spend(
-            calls=self.calls + other.calls,
-            tokens=None if self.tokens is None or other.tokens is None else self.tokens + other.tokens,
-            cost_usd=None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
+            calls=sum(each.calls for each in spends),
+            tokens=None if None in tokens else sum(filter(None, tokens)),
+            cost_usd=None if None in costs else fsum(filter(None, costs)),
         )
 
 
@@ -300,8 +305,8 @@ class Run:
 
     @property
     def agent_spend(self) -> Spend:
-        return sum((case.agent_spend for case in self.cases), Spend())
+        return Spend.total([case.agent_spend for case in self.cases])
 
     @property
     def judge_spend(self) -> Spend:
-        return sum((case.judge_spend for case in self.cases), Spend())
+        return Spend.total([case.judge_spend for case in self.cases])

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.github_server import GitHubServer
 from support.project import Project
 
 settings.register_profile(
@@ -17,3 +18,15 @@ settings.load_profile("seeded")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def server():
+    """A loopback GitHub."""
+    with GitHubServer() as server:
+        yield server
+
+
+@pytest.fixture
+def repo(server):
+    return server.repo

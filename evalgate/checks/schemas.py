@@ -48,6 +48,8 @@ def validator_for(text: str) -> Validator:
         draft.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"expected a valid JSON Schema, but at `{error.json_path}`: {error.message}") from None
+    except (OverflowError, RecursionError) as error:
+        raise ValueError(f"expected a valid JSON Schema, but a pattern in it is too large ({error})") from None
     _refuse_misspellings(Resource.from_contents(schema, DRAFT202012), draft.VALIDATORS)
     if not schema.keys() & draft.VALIDATORS.keys():
         raise ValueError("this schema would accept anything; expected a keyword such as `type` or `required`")

@@ -63,12 +63,15 @@ def _dispatch() -> int:
     return int(code or 0)
 
 
-def main() -> NoReturn:
-    # A run makes many small objects and few cycles; at the default setting the collector takes a third of its time.
-    gc.set_threshold(100_000, 20, 100)
+def set_up_process() -> None:
+    gc.set_threshold(100_000, 20, 100)  # a run makes many small objects, and few cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def main() -> NoReturn:
+    set_up_process()
     try:
         code = _dispatch()
     except (Exception, KeyboardInterrupt) as error:

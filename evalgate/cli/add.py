@@ -35,7 +35,7 @@ _QUESTIONS = {
 @click.argument("transcript", type=FILE)
 @config_option
 @click.option("--name", help="The case's name. By default, the longest prompt's first words.")
-@click.option("--to", metavar="FILE", type=FILE, help="The case file. By default, the first.")
+@click.option("--to", metavar="FILE", type=Path, help="The case file. By default, the first.")
 @click.option("--should", metavar="TEXT", multiple=True, help="The right outcome, as a criterion for the judge.")
 @click.option("--expect", metavar="YAML", multiple=True, help="The right outcome, as a check: 'contains: 30 days'.")
 @click.option("--prompt", metavar="TEXT", help="The user's words, for a transcript that lacks them.")

@@ -21,9 +21,7 @@ def gate(make_run: Callable[[], Finished], outputs: Outputs, reads: Iterable[Run
         announce(finished, os.environ, outputs=outputs)
         return exit_code(finished.run)
 
-    out = outputs.out
-    if out and any(folder and folder.path.resolve() == out.resolve() for folder in reads):
-        out = None
+    out = None if outputs.writes_over(reads) else outputs.out
     return guarded(work, os.environ, outputs.junit, out=out, stderr=outputs.json)
 
 

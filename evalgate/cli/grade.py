@@ -10,7 +10,7 @@ from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
 from evalgate.folder import RunFolder
 from evalgate.pipeline.grade import grade_run
-from evalgate.pipeline.options import Outputs
+from evalgate.pipeline.options import Outputs, RunOptions
 
 
 @click.command(
@@ -26,6 +26,5 @@ def command(run: str, config: Path | None, no_judge: bool, no_cache: bool, **fla
     The agent is not called. RUN is a run's folder, its run.json or its id. The exit codes are those of `run`.
     """
     source, outputs = RunFolder.named(run), Outputs(**flags)
-    return gate(
-        lambda: grade_run(source, config, outputs, os.environ, no_judge=no_judge, no_cache=no_cache), outputs, [source]
-    )
+    asked = RunOptions(config=config, outputs=outputs, no_judge=no_judge, no_cache=no_cache)
+    return gate(lambda: grade_run(source, asked, os.environ), outputs, [source])

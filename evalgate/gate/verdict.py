@@ -74,10 +74,10 @@ def _unsound(run: Run) -> Iterator[str]:
         return
     elif not run.selection.shard and not any(metric.status != "skipped" for metric in run.metrics.values()):
         yield "Nothing was checked that could fail."
-    elif (cap := run.policy.max_cost_usd) and not reaches(
-        cap, spent := (run.agent_spend + run.judge_spend).cost_usd or 0
-    ):
-        yield f"The run cost ${spent:.4g}, which is over `max_cost_usd: {cap:g}`."
+    elif cap := run.policy.max_cost_usd:  # each shard knew only its own cost
+        spent = (run.agent_spend.cost_usd or 0) + (run.judge_spend.cost_usd or 0)
+        if not reaches(cap, spent):
+            yield f"The run cost ${spent:.4g}, which is over `max_cost_usd: {cap:g}`."
 
 
 def _certain_misses(run: Run) -> Iterator[Reason]:

@@ -67,7 +67,7 @@ async def calibrate(
     ):
         rulings = await _ask_all(judge, examples, settings.concurrency)
     rows = [example.judged(ruling) for example, ruling in zip(examples, rulings, strict=True)]
-    return Agreement(model, rows, sum(map(_spend, rulings), Spend()))
+    return Agreement(model, rows, Spend.total(list(map(_spend, rulings))))
 
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:
@@ -126,4 +126,6 @@ async def _ask_all(judge: Judge, examples: Sequence[Example], at_once: int) -> l
 
 
 def _spend(ruling: Ruling) -> Spend:
-    return Spend(calls=int(not ruling.cached), tokens=ruling.usage and ruling.usage.total, cost_usd=ruling.cost_usd)
+    return Spend(
+        calls=int(not ruling.cached), tokens=ruling.usage.total if ruling.usage else None, cost_usd=ruling.cost_usd
+    )

@@ -13,8 +13,9 @@ from evalgate.folder import COMPARISONS_DIR
 from evalgate.gate.verdict import Exit
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
+from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.publish import store, write_file
-from evalgate.pipeline.run import record_run
+from evalgate.pipeline.run import record
 from evalgate.record import Run
 from evalgate.reports.comparison import compare
 from evalgate.reports.comparison_views import print_comparison, render_comparison
@@ -28,8 +29,8 @@ def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:
     """Returns the exit code, which misses never change."""
     variants = _variants(load_config(options.config), environ)
     out = options.outputs.out or _new_folder()
-    page, record = out / "comparison.html", out / "comparison.json"
-    for stale in (page, record):
+    page, data = out / "comparison.html", out / "comparison.json"
+    for stale in (page, data):
         stale.unlink(missing_ok=True)
 
     runs: dict[str, Run] = {}
@@ -44,10 +45,10 @@ def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:
 
     comparison = compare(runs)
     write_file(page, b"".join(render_comparison(comparison, reports)))
-    write_file(record, to_json(comparison) + b"\n")
+    write_file(data, to_json(comparison) + b"\n")
     print_comparison(comparison, display(page), Console(stderr=options.outputs.json))
     if options.outputs.json:
-        print_json(record.read_bytes())
+        print_json(data.read_bytes())
     return Exit.ERROR if any(run.verdict == "error" for run in runs.values()) else Exit.PASS
 
 
@@ -67,7 +68,7 @@ def _new_folder() -> Path:
 
 def _run(name: str, options: RunOptions, environ: Mapping[str, str]) -> Finished:
     """What stops one run stops the comparison, so that no more is spent on it."""
-    finished = record_run(options, environ)
+    finished = record(prepare(options, environ), environ)
     finished.run.conditions.agent += f" ({name})"
     store(finished)
     if finished.run.interrupted:

@@ -6,74 +6,40 @@ from pathlib import Path
 
 from evalgate.agents.base import Request
 from evalgate.errors import CallError, UsageError
-from evalgate.files import display, state_dir
+from evalgate.files import display
 from evalgate.folder import RunFolder
 from evalgate.pipeline.conditions import new_run
-from evalgate.pipeline.execution import execute
-from evalgate.pipeline.options import Finished, Outputs
-from evalgate.pipeline.publish import begin, folder_for, publish
-from evalgate.pipeline.run import record_trials
+from evalgate.pipeline.options import Finished, RunOptions
+from evalgate.pipeline.prepare import Prepared
+from evalgate.pipeline.publish import publish, refuse_to_overwrite
+from evalgate.pipeline.run import record
 from evalgate.record import Notice, Run
 from evalgate.reply import Turn
 from evalgate.runner import planning
-from evalgate.runner.services import masker_for, open_scorers, open_workers
-from evalgate.runner.trials import Respond, TrialRunner
-from evalgate.runner.watch import Watch
+from evalgate.runner.trials import Respond
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.text import count, listing
 from evalgate.workers import Session
 
 
-def grade_run(
-    source: RunFolder,
-    config_file: Path | None,
-    outputs: Outputs,
-    environ: Mapping[str, str],
-    *,
-    no_judge: bool,
-    no_cache: bool,
-) -> Finished:
-    if outputs.out and outputs.out.resolve() == source.path.resolve():
-        raise UsageError(
-            f"--out {display(outputs.out)} is the run being graded, and would be overwritten; name another"
-        )
+def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]) -> Finished:
+    refuse_to_overwrite([source], options.outputs)
     stored = source.read_run()
-    suite = load_suite(config_file or _config_of(stored))
-    config = suite.config
+    suite = load_suite(options.config or _config_of(stored))
     trials = {case.name: case.trials for case in stored.cases}
     cases = {case.name: case for case in suite.cases if case.name in trials}
     if not cases:
-        raise UsageError(f"nothing is selected: run {stored.id} has none of the cases of {display(config.path)}")
-    planning.require_a_real_check(list(cases.values()), no_judge=no_judge)
-    run = _new_run(stored, suite, cases, environ, no_judge=no_judge)
-    plans = planning.make_plans(suite, list(cases.values()), trials=1, recorded=trials)
-    folder, watch = folder_for(run, outputs), Watch(config.max_cost_usd, pays_agent=False)
-
-    async def grade() -> None:
-        checks = (check for case in cases.values() for _, check in case.checks())
-        cache_dir = None if no_cache else state_dir() / "cache"
-        async with (
-            open_workers(config, environ) as workers,
-            open_scorers(config, checks, workers, environ, no_judge=no_judge, cache_dir=cache_dir) as scorers,
-        ):
-            respond = _replaying(source, stored, cases)
-            runner = TrialRunner(
-                respond=respond,
-                workers=workers,
-                scorers=scorers,
-                concurrency=config.concurrency,
-                timeout=config.timeout,
-                live=False,
-            )
-            await record_trials(run, folder, runner, cases, plans, watch, config.judge.concurrency)
-
-    begin(run, folder)
-    execute(grade(), run, masker_for(config, environ))
-    run.cases = planning.results(plans, cases, no_judge=no_judge)
+        raise UsageError(f"nothing is selected: run {stored.id} has none of the cases of {display(suite.config.path)}")
+    planning.require_a_real_check(cases.values(), no_judge=options.no_judge)
+    run = _new_run(stored, suite, cases, environ, no_judge=options.no_judge)
+    plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
+    finished = record(
+        Prepared(options, suite, run, cases, plans, recorded=True), environ, _replaying(source, stored, cases)
+    )
     for case in run.cases:
         case.outcomes, case.scores = "", {}  # only fresh trials count as history
-    return publish(Finished(run, folder), outputs)
+    return publish(finished, options.outputs)
 
 
 def _config_of(stored: Run) -> Path | None:
@@ -94,7 +60,6 @@ def _new_run(
         commit=then.commit,
         branch=then.branch,
         agent=then.agent,
-        agent_model=then.agent_model,
         judge_model=suite.config.judge_model if judged else None,
     )
     if absent := [case.name for case in suite.cases if case.name not in cases and not case.manual]:

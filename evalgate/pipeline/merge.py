@@ -6,12 +6,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 
-from evalgate.errors import RunError, UsageError
-from evalgate.files import display
+from evalgate.errors import RunError
 from evalgate.folder import RunFolder
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.pipeline.publish import begin, folder_for, publish
+from evalgate.pipeline.publish import begin, folder_for, publish, refuse_to_overwrite
 from evalgate.record import Notice, Run, Shard
 from evalgate.text import listing
 
@@ -28,8 +27,7 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
 def merge_runs(
     folders: Sequence[RunFolder], outputs: Outputs, *, accept: bool = False, notices: Sequence[Notice] = ()
 ) -> Finished:
-    if outputs.out and any(folder.path.resolve() == outputs.out.resolve() for folder in folders):
-        raise UsageError(f"--out {display(outputs.out)} is one of the shards, and would be overwritten; name another")
+    refuse_to_overwrite(folders, outputs)
     shards, faults = [], []
     for folder in folders:
         try:

@@ -1,5 +1,6 @@
 """What the CLI and the action ask of a run, and what they get back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +18,9 @@ class Outputs:
     junit: Path | None = None
     json: bool = False
     report_only: bool = False
+
+    def writes_over(self, sources: Iterable[RunFolder | None]) -> bool:
+        return any(self.out and source and source.path.resolve() == self.out.resolve() for source in sources)
 
 
 @dataclass(kw_only=True)

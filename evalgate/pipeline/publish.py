@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from evalgate.errors import Problem, RunError
+from evalgate.errors import Problem, RunError, UsageError
 from evalgate.files import display, replacing, state_dir
 from evalgate.folder import RUNS_DIR, RunFolder
 from evalgate.gate.verdict import decide
@@ -26,6 +26,11 @@ def folder_for(run: Run, outputs: Outputs) -> RunFolder:
     if outputs.out is None:
         state_dir()
     return RunFolder(outputs.out or RUNS_DIR / run.id)
+
+
+def refuse_to_overwrite(sources: Iterable[RunFolder], outputs: Outputs) -> None:
+    if outputs.out and outputs.writes_over(sources):
+        raise UsageError(f"--out {display(outputs.out)} is a run that this command reads; name another folder")
 
 
 def begin(run: Run, folder: RunFolder, trials: Iterable[Trial] = ()) -> None:

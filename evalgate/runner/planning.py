@@ -1,12 +1,12 @@
 """From the selected cases to the plans that the scheduler works through."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from evalgate.checks.base import JudgedCheck
 from evalgate.errors import Problem, UsageError
 from evalgate.record import CaseHistory, CaseResult, Quarantine
 from evalgate.runner.schedule import Plan
-from evalgate.runner.scoring import unscored
+from evalgate.runner.scorecard import unscored
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite
 from evalgate.suite.source import digest
@@ -16,7 +16,7 @@ def is_judged(case: Case) -> bool:
     return any(isinstance(check, JudgedCheck) for _, check in case.checks())
 
 
-def require_a_real_check(cases: Sequence[Case], *, no_judge: bool) -> None:
+def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
     """Refuse a run that could not fail, or that would skip a gate."""
     counts = False
     problems = []
@@ -34,7 +34,7 @@ def require_a_real_check(cases: Sequence[Case], *, no_judge: bool) -> None:
 
 
 def make_plans(
-    suite: Suite, cases: Sequence[Case], *, trials: int | None, recorded: Mapping[str, int] | None
+    suite: Suite, cases: Iterable[Case], *, trials: int | None, recorded: Mapping[str, int] | None
 ) -> list[Plan]:
     positions = {case.name: position for position, case in enumerate(suite.cases)}
     plans = []

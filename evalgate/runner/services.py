@@ -1,15 +1,20 @@
-"""Starts what a run needs beside the agent, and only that: workers, the judge and the embedding model."""
+"""Starts what the cases need, and only that: workers, the judge, the embedding model and the agent."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
+from dataclasses import dataclass, field
 
+from evalgate.agents.base import Setting
 from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Check, JudgedCheck
 from evalgate.checks.custom import PythonCheck
 from evalgate.checks.similarity import SimilarTo
+from evalgate.files import state_dir
 from evalgate.masking import Masker
-from evalgate.runner.scoring import Scorers
+from evalgate.reply import Json
+from evalgate.runner.scorers import Scorers
+from evalgate.runner.trials import Respond, TrialRunner, asking
+from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.workers import Workers
 
@@ -23,31 +28,59 @@ def open_workers(config: Config, environ: Mapping[str, str]) -> Workers:
     return Workers(config.root, config.agent.interpreter if isinstance(config.agent, PythonAgent) else None, environ)
 
 
-@asynccontextmanager
-async def open_scorers(
-    config: Config,
-    checks: Iterable[Check],
-    workers: Workers,
-    environ: Mapping[str, str],
-    *,
-    no_judge: bool,
-    cache_dir: Path | None,
-) -> AsyncIterator[Scorers]:
-    """A missing key is a `UsageError` here, before any agent call."""
-    kinds, functions = set(), set()
-    for check in checks:
-        kinds.add(type(check))
-        if type(check) is PythonCheck:
-            functions.add(check.value)
-    scorers = Scorers(masker_for(config, environ))
-    async with AsyncExitStack() as stack:
-        if not no_judge and any(issubclass(kind, JudgedCheck) for kind in kinds):
+@dataclass(kw_only=True)
+class Services:
+    config: Config
+    environ: Mapping[str, str]
+    replay: Respond | None = None  # replies that exist already, in place of the agent
+    recorded: bool = False  # the agent only reads transcripts
+    concurrency: int | None = None
+    params: dict[str, Json] = field(default_factory=dict)
+    no_judge: bool = False
+    no_cache: bool = False
+
+    @asynccontextmanager
+    async def runner(self, cases: Collection[Case]) -> AsyncIterator[TrialRunner]:
+        """A missing key or program is a `UsageError` here, before any agent call."""
+        config, live = self.config, self.replay is None
+        concurrency = self.concurrency or config.concurrency
+        checks = [check for case in cases for _, check in case.checks()]
+        functions = {check.value for check in checks if type(check) is PythonCheck}
+        functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
+        async with AsyncExitStack() as stack:
+            workers = await stack.enter_async_context(open_workers(config, self.environ))
+            # The judge comes first, so that its SDK loads while the agent starts.
+            scorers = await self._scorers(set(map(type, checks)), workers, stack)
+            if (respond := self.replay) is None:
+                setting = Setting(
+                    root=config.root, environ=self.environ, workers=workers, judge=config.judge, concurrency=concurrency
+                )
+                respond = asking(
+                    await stack.enter_async_context(config.agent.start(setting)), config, timed=not self.recorded
+                )
+            await workers.preload(sorted(functions))
+            yield TrialRunner(
+                respond=respond,
+                workers=workers,
+                scorers=scorers,
+                concurrency=concurrency,
+                timeout=config.timeout,
+                retries=config.retries if live and not self.recorded else 0,
+                fixture=config.fixture,
+                params=self.params,
+                live=live,
+            )
+
+    async def _scorers(self, kinds: Collection[type[Check]], workers: Workers, stack: AsyncExitStack) -> Scorers:
+        config, scorers = self.config, Scorers(masker_for(self.config, self.environ))
+        if not self.no_judge and any(issubclass(kind, JudgedCheck) for kind in kinds):
             from evalgate.judge.judge import Judge
 
+            cache_dir = None if self.no_cache else state_dir() / "cache"
             judge = Judge(
                 config.judge_model,
                 config.judge,
-                environ=environ,
+                environ=self.environ,
                 workers=workers,
                 prices=config.prices,
                 cache_dir=cache_dir,
@@ -56,7 +89,5 @@ async def open_scorers(
         if SimilarTo in kinds:
             from evalgate.judge.embeddings import Embedder
 
-            scorers.embedder = await stack.enter_async_context(Embedder(config.embeddings, environ))
-        if functions:
-            await workers.preload(sorted(functions))
-        yield scorers
+            scorers.embedder = await stack.enter_async_context(Embedder(config.embeddings, self.environ))
+        return scorers

@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.record import WORST_FIRST, CaseResult, CheckResult, Ruling, Spend, Status, Trial
 from evalgate.reply import Reply
-from evalgate.runner.scoring import LEFT_OUT
+from evalgate.runner.scorecard import LEFT_OUT
 from evalgate.text import shorten
 
 _OUTPUT_LIMIT = 1000
+_NOTHING = Spend()
 
 
 class Sample(NamedTuple):
@@ -24,8 +25,8 @@ class Sample(NamedTuple):
     error: str | None = None
     output: str = ""
     seconds: float | None = None
-    agent_spend: Spend = Spend()
-    judge_spend: Spend = Spend()
+    agent_spend: Spend = _NOTHING
+    judge_spend: Spend = _NOTHING
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -49,14 +50,8 @@ class Sample(NamedTuple):
 
 
 def spend(calls: Iterable[Reply | Ruling]) -> Spend:
-    total = _NOTHING
-    for call in calls:
-        each = Spend(calls=1, tokens=call.usage.total if call.usage else None, cost_usd=call.cost_usd)
-        total = each if total is _NOTHING else total + each
-    return total
-
-
-_NOTHING = Spend()
+    each = [Spend(calls=1, tokens=call.usage.total if call.usage else None, cost_usd=call.cost_usd) for call in calls]
+    return Spend.total(each) if each else _NOTHING
 
 
 def outcomes(samples: Iterable[Sample], *, planned: bool) -> str:
@@ -80,8 +75,8 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.checks = shown[0].checks if len(shown) == 1 else _merged_checks(shown)
     timings = [sample.seconds for sample in planned if sample.seconds is not None]
     result.seconds = round(fsum(timings) / len(timings), 6) if timings else None
-    result.agent_spend = sum((sample.agent_spend for sample in samples[1:]), samples[0].agent_spend)
-    result.judge_spend = sum((sample.judge_spend for sample in samples[1:]), samples[0].judge_spend)
+    result.agent_spend = Spend.total([sample.agent_spend for sample in samples])
+    result.judge_spend = Spend.total([sample.judge_spend for sample in samples])
     result.outcomes, result.reruns = outcomes(samples, planned=True), outcomes(samples, planned=False)
     result.scores = _scores([sample for sample in samples if sample.is_evidence])
 

@@ -14,7 +14,8 @@ from evalgate.errors import CallError, UsageError
 from evalgate.providers.prices import cost_usd
 from evalgate.record import Trial, worst
 from evalgate.reply import Json, Reply, Turn
-from evalgate.runner.scoring import Call, Scorecard, Scorers
+from evalgate.runner.scorecard import Scorecard
+from evalgate.runner.scorers import Call, Scorers
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config
 from evalgate.text import shorten_middle

@@ -20,7 +20,7 @@ def columns_of(template: Any) -> set[str]:
 class Row:
     def __init__(self, cells: dict[str, Any], where: Location, *, typed: bool) -> None:
         self._cells = {name.lower(): cell for name, cell in cells.items()} | cells
-        self._names = list(cells)
+        self._names = list(map(_encodable, cells))
         self._where = where
         self._typed = typed  # JSON has types of its own; a CSV cell takes that of the place it fills
 

@@ -1,18 +1,6 @@
 import pytest
 
 from support.github_runner import Runner
-from support.github_server import GitHubServer
-
-
-@pytest.fixture
-def server():
-    with GitHubServer() as server:
-        yield server
-
-
-@pytest.fixture
-def repo(server):
-    return server.repo
 
 
 @pytest.fixture

@@ -52,6 +52,7 @@ def test_a_schema_can_be_a_file(project):
         ({"json_schema": {}}, "expected a JSON Schema"),
         ({"json_schema": {"type": "object", "properties": {"a": {"requird": ["id"]}}}}, "did you mean `required`"),
         ({"json_schema": {"name": "string", "age": "integer"}}, "would accept anything"),
+        ({"json_schema": {"pattern": "a{99999999999}"}}, "too large"),
         ({"json": False}, "expected true"),
     ],
 )

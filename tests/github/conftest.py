@@ -4,18 +4,6 @@ from evalgate.github.client import GitHub
 from evalgate.github.event import Event
 from evalgate.github.transport import Transport
 from support.github_repository import NAME
-from support.github_server import GitHubServer
-
-
-@pytest.fixture
-def server():
-    with GitHubServer() as server:
-        yield server
-
-
-@pytest.fixture
-def repo(server):
-    return server.repo
 
 
 @pytest.fixture

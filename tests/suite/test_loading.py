@@ -53,6 +53,7 @@ def test_every_problem_is_reported_at_once_with_its_place(project, problems):
         ("expect: {no_extra_calls: false}", "checks nothing"),
         ("expect: {tools_not_used: true}", "expected a tool's name"),
         ("expect: {tools_not_used: 'refund, delete'}", "expected a tool's name"),
+        ("expect: {matches: '((a{1000}){1000}){1000}'}", "over the limit of 100,000"),
         ("expect: {tool_order: [a]}", "two or more"),
         ("expect: {max_tokens: lots}", 'expected a whole number, got "lots"'),
         ("expect: {max_seconds: .nan}", "`max_seconds`: expected"),

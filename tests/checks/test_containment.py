@@ -80,6 +80,10 @@ def test_not_contains_shows_where_the_text_is():
     assert "the password is" in check("word " * 1000 + "the password is x", {"not_contains": "password"}).message
 
 
+def test_repeats_side_by_side_are_no_large_regex():
+    assert check("a" * 3000, {"matches": "a{1000}(a{1000})[{9}a]{1000}"}).status == "pass"
+
+
 def test_matches_needs_every_pattern_and_does_not_fold():
     assert check("Order 12", {"matches": [r"^Order", r"\d+$"]}).status == "pass"
     assert (

@@ -1,0 +1,37 @@
+"""What a release stored must open, whole, in every later one. The folders in `fixtures/format-*` are never edited."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from evalgate.checks.subset import differences
+from evalgate.folder import RunFolder, dump_run
+from support.project import REPO
+
+
+@pytest.fixture(params=sorted(REPO.glob("tests/fixtures/format-*")), ids=lambda path: path.name)
+def stored(project, request):
+    shutil.copytree(request.param, project.path, dirs_exist_ok=True)
+    return project
+
+
+def test_no_field_of_a_run_is_lost(stored):
+    folder = RunFolder(stored.path / "run")
+    assert list(differences(json.loads(folder.run_json.read_text()), json.loads(dump_run(folder.read_run())))) == []
+
+
+def test_a_run_serves_as_a_baseline_and_can_be_shown_and_graded(stored):
+    cases = stored.run("--baseline", "run").cases
+    assert {name: case["baseline"]["outcomes"] for name, case in cases.items()} == {"tracked": "111", "missed": "000"}
+    assert "pass: It answers." in stored.evalgate("show", "tracked", "--run", "run").stdout
+    assert stored.run("run", command="grade").statuses == {"tracked": "pass", "missed": "fail"}
+
+
+def test_the_history_opens_and_takes_new_runs(stored):
+    with closing(sqlite3.connect(stored.write(".evalgate/history.db", b""))) as database:
+        database.executescript((stored.path / "history.sql").read_text())
+    new, old = stored.run().run["id"], json.loads((stored.path / "run/run.json").read_text())["id"]
+    assert {run["id"] for run in json.loads(stored.evalgate("history", "--json").stdout)["runs"]} == {new, old}
