@@ -15,11 +15,12 @@ from evalgate.judge.judge import Judge
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.judge.settings import JudgeSettings
 from evalgate.masking import Masker
-from evalgate.record import Ruling, Spend, reaches
+from evalgate.record import Ruling, reaches
 from evalgate.reply import Json, Message
 from evalgate.reports.agreement import Agreement, Row
 from evalgate.rows import parse_rows
 from evalgate.runner.services import open_workers
+from evalgate.runner.tally import spend
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.text import as_text, listing, quote
 from evalgate.workers import Workers
@@ -67,7 +68,7 @@ async def calibrate(
     ):
         rulings = await _ask_all(judge, examples, settings.concurrency)
     rows = [example.judged(ruling) for example, ruling in zip(examples, rulings, strict=True)]
-    return Agreement(model, rows, Spend.total(list(map(_spend, rulings))))
+    return Agreement(model, rows, spend(ruling for ruling in rulings if not ruling.cached))
 
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:
@@ -123,9 +124,3 @@ async def _ask_all(judge: Judge, examples: Sequence[Example], at_once: int) -> l
         except* RunError as faults:
             raise faults.exceptions[0] from None
     return [rulings[index] for index in range(len(examples))]
-
-
-def _spend(ruling: Ruling) -> Spend:
-    return Spend(
-        calls=int(not ruling.cached), tokens=ruling.usage.total if ruling.usage else None, cost_usd=ruling.cost_usd
-    )

@@ -1,9 +1,11 @@
 """Puts any text into Markdown so that it stays text: no mention, image, link or broken layout."""
 
 import re
+import textwrap
 
 from evalgate.text import printable
 
+_WIDTH = 105
 _TOKEN = re.compile(r"(?P<open>\(?)`(?P<code>[^`]{1,200})`(?P<close>[.,;:?)]*)(?!\S)|(?P<word>\S+)")
 _PUNCTUATED = re.compile(r"(\(*)(.*?)([.,;:?)]{0,4})")
 _HARMLESS = re.compile(r"(?!www\.|gh-\d)[\"']?(?:[^\W_]+(?:[.,'/-][^\W_]+)*%?)?[\"'.]?", re.IGNORECASE)
@@ -21,7 +23,9 @@ def code(text: str) -> str:
 
 
 def block(text: str) -> str:
-    text = printable(text)
+    """A fenced block. Long lines are wrapped, as GitHub would hide their ends behind a scroll bar."""
+    lines = printable(text).split("\n")
+    text = "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="    ", break_on_hyphens=False) for line in lines)
     fence = _fence_for(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 

@@ -104,6 +104,8 @@ def case_notes(run: Run, case: CaseResult) -> list[str]:
         notes.append(case.comparison)
     if case.quarantine:
         notes.append(f"quarantined until {case.quarantine.until}: {case.quarantine.reason}")
+    elif not case.blocking and case.status == "pass" and any(findings(case)):
+        notes.append("only soft checks missed")
     elif not case.blocking and case.status == "fail":
         notes.append("left to `merge`" if run.selection.shard else "not blocking")
     return notes

@@ -109,6 +109,8 @@ class Document:
             if "nesting depth" in str(error.problem):  # the scanner looks far ahead, and gets there first
                 raise UsageError(TOO_DEEP, where) from None
             advice = "indent with spaces, and put quotes around text that holds `: `, `#` or brackets"
+            if "\xa0" in self._text:
+                advice = "the file has no-break spaces, which YAML does not take for spaces; " + advice
             raise UsageError(f"this is not valid YAML ({error.problem}); {advice}", where) from None
         except yaml.reader.ReaderError as error:
             line = self._text.encode().count(b"\n", 0, error.position) + 1

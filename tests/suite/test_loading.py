@@ -86,6 +86,7 @@ def test_a_case_that_would_assert_less_than_it_seems_to_is_refused(problems, key
         ("", "got an empty file"),
         ("# nothing yet\n", "got an empty file"),
         ("*alias", "expected a list of cases"),
+        ("- name:\xa0a\n  run: x\n", "no-break spaces"),
         ("[]", "got an empty list"),
         ("cases:\n" + SOUND, "got a mapping"),
         (SOUND + "---\n" + SOUND, "one YAML document"),
