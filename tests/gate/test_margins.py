@@ -37,9 +37,12 @@ def test_min_score_alone_is_no_metric():
     assert decided(case("a", check(soft=True), check(metric="min_score", weight=0))).verdict == "error"
 
 
-def test_an_unknown_cost_is_not_over_the_cap():
-    unpriced = case("a", check(), agent_spend=Spend(calls=1, cost_usd=None))
-    assert decided(unpriced, policy={"max_cost_usd": 0.5}).verdict == "pass"
+@pytest.mark.parametrize(
+    ("agent", "judge", "verdict"), [(None, None, "pass"), (None, 0.6, "error"), (0.6, None, "error")]
+)
+def test_an_unknown_cost_neither_breaks_the_cap_nor_hides_a_known_one(agent, judge, verdict):
+    spent = case("a", check(), agent_spend=Spend(cost_usd=agent), judge_spend=Spend(cost_usd=judge))
+    assert decided(spent, policy={"max_cost_usd": 0.5}).verdict == verdict
 
 
 @pytest.mark.parametrize(
