@@ -111,7 +111,8 @@ class RunFolder:
         try:
             return parse_run(self.run_json.read_bytes(), display(self.run_json))
         except OSError as error:
-            raise RunError(f"cannot read {display(self.run_json)}: {error.strerror}") from None
+            expected = "a run is named by its folder, its run.json or its id"
+            raise RunError(f"cannot read {display(self.run_json)}: {error.strerror}; {expected}") from None
 
     def write_run(self, run: Run) -> None:
         with replacing(self.run_json) as file:

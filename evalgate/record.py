@@ -256,6 +256,7 @@ class Conditions:
     branch: str | None = None
     pull_request: int | None = None
     head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
+    edited: bool = False  # the work tree had uncommitted changes
     agent: str = ""
     agent_model: str | None = None
     judge_model: str | None = None

@@ -91,6 +91,8 @@ class Shape(BaseModel):
         kind, got = error["type"], quote(free_form(error["input"]), 60)
         if kind in (_EXPLAINED, "value_error"):
             return error["msg"].removeprefix("Value error, ")
+        if kind == "extra_forbidden" and error["input"] == "" and " " in str(error["loc"][-1]):
+            return f"unknown key `{error['loc'][-1]}`; inside braces a comma ends a value, so quote text that has one"
         if kind == "extra_forbidden":
             return cls.explain_unknown_key(str(error["loc"][-1]))
         if kind == "missing":

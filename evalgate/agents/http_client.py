@@ -68,7 +68,10 @@ class _Caller:
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             if self.server:
                 await self.server.check_alive(_DYING_SECONDS)
-            raise CallError(f"the call to {self._name} failed: {str(error) or type(error).__name__}") from None
+            printed = (
+                f"\nthe server, for all cases{self.server.log.ending()}" if self.server and str(self.server.log) else ""
+            )
+            raise CallError(f"the call to {self._name} failed: {str(error) or type(error).__name__}{printed}") from None
         if not response.is_success:
             if self.server:
                 session.write_log(f"the server, for all cases{self.server.log.ending()}\n")

@@ -85,7 +85,9 @@ class Subject:
         """One value from each turn. A turn that lacks it makes the check `unknown`."""
         values = [value for turn in self.turns if (value := read(turn)) is not None]
         if len(values) < len(self.turns):
-            raise MissingEvidence(f"the agent did not report its {what}; have it return {field}")
+            raise MissingEvidence(
+                f"the agent did not report its {what}; have it return {field} (from a command, with `format: json`)"
+            )
         return values
 
 

@@ -65,7 +65,11 @@ def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None) ->
     # A short history understates the spread, and hides misses of up to 3 in `depth` (the rule of three).
     margin = (mean - scores[int(RARELY * _DRAWS)]) * sqrt((depth + 1) / (depth - 1)) + 3 / depth / len(samples)
     value = floor(100 * (mean - margin) + 1e-9) / 100
-    remedy = f"`thresholds: {{{metric}: {value:g}}}` would rarely do so" if value > 0 else "Add cases or raise `trials`"
+    remedy = (
+        f"`thresholds: {{{metric}: {value:g}}}` would rarely do so, once accepted as a weakening"
+        if value > 0
+        else "Add cases or raise `trials`"
+    )
     return Notice(
         message=f"{subject} would block about {min(chance, 0.99):.0%} of runs by chance, "
         f"going by the last {depth:.0f} trials of each case. {remedy}.",

@@ -35,6 +35,7 @@ def decide(run: Run) -> None:
     if run.selection.shard is None:
         run.reasons += _missed_thresholds(run)
         regressions, notices = assess(run)
+        run.notices += _beyond_accepting(regressions, run.reasons)
         run.reasons += regressions
         run.notices += notices + advise(run)
         _apply_weakenings(run)
@@ -56,8 +57,9 @@ def _errors(run: Run) -> Iterator[Reason]:
     faults = [*run.faults, *_unsound(run)]
     yield from (Reason(kind="error", message=fault) for fault in faults)
     if unfinished := [case for case in run.cases if case.unfinished]:
-        advice = f"`evalgate run --resume {run.id}` runs what is left"
-        message = f"{count(len(unfinished), 'case')} did not finish; {advice}."
+        some_ran = any(case.unfinished < case.trials for case in run.cases)
+        advice = f"; `evalgate run --resume {run.id}` runs what is left" if some_ran else ""
+        message = f"{count(len(unfinished), 'case')} did not finish{advice}."
         yield Reason(kind="error", message=message, cases=[case.name for case in unfinished])
     if broken := [case for case in run.cases if case.error]:
         yield _about(broken, "error", "ended in an error", broken[0].error)
@@ -126,6 +128,15 @@ def _about(cases: Sequence[CaseResult], kind: ReasonKind, what: str, cause: str 
     if cause:
         message += f" {'The first cause' if len(names) > 1 else 'Cause'}: {shorten(cause.partition(chr(10))[0], 200)}"
     return Reason(kind=kind, message=message, cases=names, file=cases[0].file, line=cases[0].line)
+
+
+def _beyond_accepting(regressions: Sequence[Reason], others: Sequence[Reason]) -> Iterator[Notice]:
+    blocked = {name for reason in others for name in reason.cases}
+    if both := [name for reason in regressions for name in reason.cases if name in blocked]:
+        advice = "If the new behaviour is intended, change the case to expect it, and accept that."
+        yield Notice(
+            message=f"Accepting waives no gate, check or threshold, so {listing(both)} would still block. {advice}"
+        )
 
 
 def _apply_quarantine(run: Run) -> None:

@@ -95,4 +95,4 @@ def _flakes(outcomes: Sequence[str]) -> tuple[int, int]:
 def _landmark(summary: Json) -> Json:
     conditions = summary["conditions"]
     where = {key: conditions[key] for key in ("commit", "branch", "pull_request", "agent_model")}
-    return {"id": summary["id"], "started": summary["started"], **where}
+    return {"id": summary["id"], "started": summary["started"], "edited": summary["edited"], **where}

@@ -54,6 +54,7 @@ def _summary(run: Run) -> dict[str, Any]:
         "seconds": run.seconds,
         "base": run.policy.base,
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
+        "edited": conditions.edited,
         "no_judge": run.policy.no_judge,
         "conditions": {
             "commit": conditions.head or conditions.commit,  # a test merge is in nobody's clone

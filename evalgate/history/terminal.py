@@ -19,7 +19,7 @@ def print_runs(runs: Sequence[Json], console: Console) -> None:
             "verdict": (run["verdict"], run["verdict"]),
             "passed": f"{run['counts']['pass']:,}/{sum(run['counts'].values()):,}",
             "suite": run["suite"],
-            **_code(run["conditions"]),
+            **_code(run | run["conditions"]),
             "agent": shorten(run["conditions"]["agent"], 40),
             "model": run["conditions"]["agent_model"],
             "judge": run["conditions"]["judge_model"],
@@ -48,7 +48,7 @@ def print_case(case: Json, console: Console) -> None:
             "trials": run["outcomes"] and f"{run['outcomes'].count('1')}/{len(run['outcomes'])}",
             **_code(run),
             "model": run["agent_model"],
-            "why": shorten(run["message"], 80),
+            "why": shorten(run["message"].replace("\n", "; "), 80),
         }
         for run in case["runs"]
     ]
@@ -57,7 +57,8 @@ def print_case(case: Json, console: Console) -> None:
 
 def _code(where: Json) -> dict[str, str]:
     pull_request = where["pull_request"] and f"#{where['pull_request']}"
-    return {"commit": (where["commit"] or "")[:7], "branch": " ".join(filter(None, [pull_request, where["branch"]]))}
+    commit = where["commit"] and where["commit"][:7] + "+" * where["edited"]
+    return {"commit": commit or "", "branch": " ".join(filter(None, [pull_request, where["branch"]]))}
 
 
 def _kind(run: Json) -> str:

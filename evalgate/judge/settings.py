@@ -27,6 +27,10 @@ class JudgeSettings(ProviderSettings):
                 raise ValueError(f"`{name}` cannot be set: evalgate decides what the judge sees; remove it")
         return fields
 
+    def name(self, model: str) -> str:
+        """For reports. The user's own function may call any model, or none."""
+        return model if isinstance(self.provider, str) else self.provider.python
+
     def identity(self, model: str) -> str:
         """All that makes this one judge and not another, in words. Limits and the key are no part of it."""
         provider = self.provider if isinstance(self.provider, str) else self.provider.python

@@ -68,7 +68,7 @@ async def calibrate(
     ):
         rulings = await _ask_all(judge, examples, settings.concurrency)
     rows = [example.judged(ruling) for example, ruling in zip(examples, rulings, strict=True)]
-    return Agreement(model, rows, spend(ruling for ruling in rulings if not ruling.cached))
+    return Agreement(settings.name(model), rows, spend(ruling for ruling in rulings if not ruling.cached))
 
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:

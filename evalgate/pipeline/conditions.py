@@ -1,6 +1,7 @@
 """A new run's record: what is being run, on which commit, under which rules."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -67,10 +68,11 @@ def _on_github(environ: Mapping[str, str], config: Path) -> Conditions:
 
 
 def _from_git() -> Conditions:
-    command = ["git", "rev-parse", "HEAD", "--abbrev-ref", "HEAD"]
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-uno"]
     try:
-        answer = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace")
+        status = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace").stdout
     except (OSError, subprocess.CalledProcessError):
         return Conditions()
-    commit, branch = answer.stdout.splitlines()
-    return Conditions(commit=commit, branch=None if branch == "HEAD" else branch)
+    head = dict(re.findall(r"^# branch\.(\w+) (?!\((?:initial|detached)\))(.*)", status, re.MULTILINE))
+    edited = any(not line.startswith("#") for line in status.splitlines())
+    return Conditions(commit=head.get("oid"), branch=head.get("head"), edited=edited)

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from evalgate.errors import UsageError
@@ -23,6 +23,11 @@ def on_stop_signals(handler: Callable[[], object]) -> Iterator[None]:
             signal.signal(number, previous)
 
 
+def noting_signals(run: Run) -> AbstractContextManager[None]:
+    """A signal just before or after the trials marks the run, which then still gets its reports."""
+    return on_stop_signals(lambda: setattr(run, "interrupted", True))
+
+
 def execute(work: Coroutine[Any, Any, None], run: Run, masker: Masker) -> None:
     """Only a `UsageError` gets out: nothing has been run by then."""
 
@@ -35,6 +40,8 @@ def execute(work: Coroutine[Any, Any, None], run: Run, masker: Masker) -> None:
                 loop.call_soon_threadsafe(task.cancel)
 
         with on_stop_signals(interrupt):
+            if run.interrupted:
+                task.cancel()
             await task
 
     try:

@@ -9,6 +9,7 @@ from evalgate.errors import CallError, UsageError
 from evalgate.files import display
 from evalgate.folder import RunFolder
 from evalgate.pipeline.conditions import new_run
+from evalgate.pipeline.execution import noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.publish import publish, refuse_to_overwrite
@@ -34,12 +35,12 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     planning.require_a_real_check(cases.values(), no_judge=options.no_judge)
     run = _new_run(stored, suite, cases, environ, no_judge=options.no_judge)
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
-    finished = record(
-        Prepared(options, suite, run, cases, plans, recorded=True), environ, _replaying(source, stored, cases)
-    )
-    for case in run.cases:
-        case.outcomes, case.scores = "", {}  # only fresh trials count as history
-    return publish(finished, options.outputs)
+    prepared = Prepared(options, suite, run, cases, plans, recorded=True)
+    with noting_signals(run):
+        finished = record(prepared, environ, _replaying(source, stored, cases))
+        for case in run.cases:
+            case.outcomes, case.scores = "", {}  # only fresh trials count as history
+        return publish(finished, options.outputs)
 
 
 def _config_of(stored: Run) -> Path | None:
@@ -59,8 +60,9 @@ def _new_run(
         run.conditions,
         commit=then.commit,
         branch=then.branch,
+        edited=then.edited,
         agent=then.agent,
-        judge_model=suite.config.judge_model if judged else None,
+        judge_model=suite.config.judge.name(suite.config.judge_model) if judged else None,
     )
     if absent := [case.name for case in suite.cases if case.name not in cases and not case.manual]:
         message = (

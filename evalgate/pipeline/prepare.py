@@ -50,7 +50,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     cases = in_shard(selected, run.selection.shard)
     config = suite.config
     if not run.policy.no_judge and any(map(planning.is_judged, selected)):
-        run.conditions.judge_model = config.judge_model
+        run.conditions.judge_model = config.judge.name(config.judge_model)
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
     if baseline := options.baseline:

@@ -26,7 +26,9 @@ def preview(prepared: Prepared) -> Preview:
         case, trials = prepared.cases[plan.result.name], plan.result.trials
         agent_calls += 0 if prepared.recorded else trials * len(case.inputs)
         questions += [] if prepared.run.policy.no_judge else list(_questions(case)) * trials
-    return Preview(agent_calls, len(questions), estimate_usd(config.judge_model, config.prices, questions))
+    return Preview(
+        agent_calls, len(questions), estimate_usd(config.judge.name(config.judge_model), config.prices, questions)
+    )
 
 
 def _questions(case: Case) -> Iterator[Question]:

@@ -42,10 +42,11 @@ def begin(run: Run, folder: RunFolder, trials: Iterable[Trial] = ()) -> None:
 def publish(finished: Finished, outputs: Outputs) -> Finished:
     run, folder = finished.run, finished.folder
     run.policy.report_only = outputs.report_only
-    store(finished, outputs.junit)
-    terminal.print_report(run, display(folder.path), Console(stderr=outputs.json))
-    if outputs.json:
-        print_json(folder.run_json.read_bytes())
+    with on_stop_signals(lambda: None):  # the exit code must be that of the verdict that is stored
+        store(finished, outputs.junit)
+        terminal.print_report(run, display(folder.path), Console(stderr=outputs.json))
+        if outputs.json:
+            print_json(folder.run_json.read_bytes())
     return finished
 
 

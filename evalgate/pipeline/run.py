@@ -5,7 +5,7 @@ from functools import cache
 
 from evalgate.folder import RunFolder
 from evalgate.pipeline import earlier
-from evalgate.pipeline.execution import execute
+from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.pipeline.publish import begin, folder_for, publish
@@ -19,8 +19,11 @@ from evalgate.runner.watch import Watch
 
 
 def run_suite(options: RunOptions, environ: Mapping[str, str]) -> Finished:
-    # Nothing holds on to the suite, so its memory is free by the time the reports are made.
-    return publish(record(prepare(options, environ), environ), options.outputs)
+    prepared = prepare(options, environ)
+    with noting_signals(prepared.run):
+        finished = record(prepared, environ)
+        del prepared  # so that the suite's memory is free by the time the reports are made
+        return publish(finished, options.outputs)
 
 
 def record(prepared: Prepared, environ: Mapping[str, str], replay: Respond | None = None) -> Finished:

@@ -46,7 +46,7 @@ def spend_text(spend: Spend) -> str:
 
 
 def spending(run: Run) -> str:
-    spends = {"agent": run.agent_spend, "judge": run.judge_spend}
+    spends = {"stored replies" if run.kind == "grade" else "agent": run.agent_spend, "judge": run.judge_spend}
     return "; ".join(f"{who}: {spend_text(spend)}" for who, spend in spends.items() if spend.calls)
 
 

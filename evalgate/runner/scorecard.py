@@ -138,6 +138,8 @@ class Scorecard:
         try:
             result.score, message = await outcome
             result.status = "pass" if reaches(result.score, check.at_least) else "fail"
+            if result.status == "pass" and result.score < 1 and message:
+                message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
         except MissingEvidence as error:
             result.status, message = "unknown", str(error)
         except CallError as error:

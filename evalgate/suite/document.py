@@ -61,6 +61,14 @@ def locate(data: Any, route: tuple[str | int, ...], start: Location) -> Location
     return start
 
 
+def _advice(problem: str, line: str) -> str:
+    if "escape" in problem:
+        return "put text that holds a backslash in single quotes"
+    if "${" in line:
+        return "`${column}` cannot stand bare inside brackets: quote it for text, or give its key a line of its own"
+    return "indent with spaces (not tabs or no-break spaces), and quote text that holds `: `, `#`, `?` or brackets"
+
+
 class _Anchored(NamedTuple):
     value: Any
     nodes: int
@@ -108,9 +116,7 @@ class Document:
             where = Location(self._file, mark.line + 1, mark.column + 1) if mark else Location(self._file)
             if "nesting depth" in str(error.problem):  # the scanner looks far ahead, and gets there first
                 raise UsageError(TOO_DEEP, where) from None
-            advice = "indent with spaces, and put quotes around text that holds `: `, `#` or brackets"
-            if "\xa0" in self._text:
-                advice = "the file has no-break spaces, which YAML does not take for spaces; " + advice
+            advice = _advice(str(error.problem), self._text.split("\n", where.line)[: where.line][-1])
             raise UsageError(f"this is not valid YAML ({error.problem}); {advice}", where) from None
         except yaml.reader.ReaderError as error:
             line = self._text.encode().count(b"\n", 0, error.position) + 1

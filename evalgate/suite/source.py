@@ -52,6 +52,8 @@ class Source:
         self._data: dict[str, Json] = {}
 
     def read(self, path: Path, where: Location | None = None) -> bytes:
+        if not self.tree.exists(path):
+            raise UsageError(f"cannot read {display(path)}: no such file (paths are relative to the config)", where)
         content = self.tree.read(path, where)
         self.digests[path] = digest(content.replace(b"\r\n", b"\n"))  # a Windows checkout is the same suite
         return content

@@ -82,7 +82,7 @@ def git_revision(ref: str) -> Revision:
         except (OSError, subprocess.CalledProcessError) as error:
             cause = error.stderr.decode(errors="replace").strip() if hasattr(error, "stderr") else error
             raise UsageError(
-                f"cannot read the revision `{ref}` ({cause}); in a shallow clone, fetch it first"
+                f"cannot read the revision `{ref}` ({cause}); name a commit that this clone has, or fetch it first"
             ) from None
 
     commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()

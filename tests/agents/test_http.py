@@ -194,6 +194,7 @@ OWN_SERVER = """
         def do_POST(self):
             prompt = json.loads(self.rfile.read(int(self.headers["content-length"])))["prompt"]
             if prompt == "die": sys.stderr.write("out of memory\\n"); os._exit(9)
+            if prompt == "raise": raise LookupError("no such room")
             if prompt == "fail": sys.stderr.write("KeyError\\n"); time.sleep(0.05)
             self.send_response(500 if prompt == "fail" else 200); self.end_headers()
             self.wfile.write(os.environ["EVALGATE_PURPOSE"].encode())
@@ -217,6 +218,8 @@ async def test_start_launches_the_server_and_ends_it(project):
         with pytest.raises(CallError, match="500"):
             await ask("fail")
         assert "KeyError" in ask.log
+        with pytest.raises(CallError, match="LookupError: no such room"):
+            await ask("raise")
     await all_end(await pids_in(project.path / "pids"))
     assert (project.path / "flushed").exists()
 

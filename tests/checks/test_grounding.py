@@ -313,3 +313,8 @@ def test_the_command_blocks_on_an_invented_amount(project):
     result = project.suite(cases, source).run()
     assert (result.code, result.statuses) == (1, {"Price": "pass", "Price?": "fail"})
     assert 'unsupported "$59.99"' in result.text
+
+
+def test_things_keyed_by_name_can_be_counted_but_a_record_s_fields_cannot():
+    assert grade("There are three rooms.", {"Aurora": 4, "Birch": 8, "Cedar": 20}, tool="rooms").score >= 0.7
+    assert grade("There are five orders.", ORDER, tool="orders").score <= 0.5

@@ -21,6 +21,7 @@ def test_history_follows_the_input_and_restarts_only_under_another_judge(project
         case("judged", "e", safe=True),
     ]
     baseline = project.suite(before, judge_model="one", **CONFIG).run("--base")
+    assert baseline.run["conditions"]["judge_model"] == "judge:judge"
     after = [
         case("row_1", "new"),
         case("row_2", "a"),
@@ -39,3 +40,13 @@ def test_history_follows_the_input_and_restarts_only_under_another_judge(project
         "plain": "111",
         "judged": judged_history,
     }
+
+
+def test_a_regression_that_accepting_would_not_clear_says_so_and_an_edited_tree_is_marked(project):
+    project.suite([case(name, name) for name in "abcdef"]).commit()
+    baseline = project.run("--base")
+    project.write("agent.py", "def answer(prompt): return prompt.replace('a', 'x')")
+    result = project.run("--baseline", baseline.folder)
+    assert "Accepting waives no gate, check or threshold, so a would still block" in result.stdout
+    assert (baseline.run["conditions"]["edited"], result.run["conditions"]["edited"]) == (False, True)
+    assert project.evalgate("history").stdout.count(result.run["conditions"]["commit"][:7] + "+") == 1

@@ -114,5 +114,5 @@ async def test_a_failed_teardown_does_not_hide_the_first_error(project):
             async with session.fixture("agent:broken_teardown", {}, 30):
                 await session.call("agent:fails", None, {}, 30)
         assert "still locked" in session.log
-        with pytest.raises(CallError, match="needs `fixture`, but this case has none"):
+        with pytest.raises(CallError, match="needs `fixture`, but none ran"):
             await session.call("agent:query", None, {}, 30)

@@ -81,6 +81,10 @@ class Evidence:
             if isinstance(value, dict):
                 self.has_records |= any(map(_is_terse, value.values()))
                 pending += [part for key, item in value.items() for part in (key, _as_amount(str(key), item))]
+                if len(value) > 1 and (
+                    all(map(_is_number, value.values())) or all(type(v) is dict for v in value.values())
+                ):
+                    pending.append(len(value))  # a list of things, keyed by name
             elif isinstance(value, list | tuple):
                 pending += [*value, len(value), *_column_totals(value)]
             elif _is_number(value):

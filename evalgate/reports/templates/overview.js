@@ -10,7 +10,7 @@ function summaryView() {
   return [
     verdict(data.verdict, data.headline, data.tally),
     facts({
-      Commit: conditions.commit && el("code", shortCommit(conditions.head ?? conditions.commit)),
+      Commit: conditions.commit && el("code", shortCommit(conditions.head ?? conditions.commit), conditions.edited && "+"),
       Branch: conditions.branch,
       "Pull request": conditions.pull_request && `#${conditions.pull_request}`,
       Baseline: baseline && [baseline.branch, " ", el("code", shortCommit(baseline.commit) ?? baseline.id)],

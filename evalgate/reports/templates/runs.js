@@ -11,7 +11,7 @@ function runColumns(name) {
       : [moment(run.started), " ", el("span.soft", "(folder gone)")];
   return [
     ["Run", when],
-    ["Commit", (run) => el("code", shortCommit(run.commit) ?? "–")],
+    ["Commit", (run) => el("code", shortCommit(run.commit) ?? "–", run.commit && run.edited && "+")],
     ["Branch", branchOf],
     ["Model", (run) => run.agent_model, ".soft"],
   ];

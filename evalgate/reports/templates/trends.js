@@ -35,8 +35,10 @@ function axisLane() {
 }
 
 function changesLane() {
-  const pin = (run) =>
-    run.changes.length > 0 && el("span.pin", { title: run.changes.join("\n") }, run.changes[0].split(" ")[0]);
+  const hasRoom = (column) => runs.length < 16 || !runs[column + 1]?.changes.length;
+  const pin = ({ changes }, column) =>
+    changes.length > 0 &&
+    el("span.pin", { title: changes.join("\n") }, hasRoom(column) ? changes[0].split(" ")[0] : changes[0][0]);
   return runs.some((run) => run.changes.length > 0) && lane("pins", el("span.soft", "Changes"), columns(pin));
 }
 
@@ -101,8 +103,9 @@ function metricLane(name) {
   );
 }
 
-/** Failing now after a pass, longest first; then never passing; then the unsteady; then the rest. */
+/** Failing now after a pass, longest first; then never passing; then the unsteady; then the rest; then the deleted. */
 function urgency({ cells }) {
+  if (!cells.slice(Math.max(0, runs.findLastIndex(isWhole))).some(Boolean)) return -1;
   const statuses = cells.filter(Boolean).map(([status]) => status);
   const misses = statuses.filter((status) => status !== "pass").length;
   const streak = statuses.length - 1 - statuses.lastIndexOf("pass");
@@ -223,7 +226,7 @@ function summaryView() {
   const since = own[own.indexOf(passed.at(-1)) + 1];
   const green = isWhole(latest) ? "green" : "green on part of the suite";
   const red = since && passed.length > 0 ? `red, since ${shortCommit(since.commit) ?? moment(since.started)}` : "red";
-  const detail = `${passed.length} of ${count(own.length, "run")} passed. ${latest.reasons[0]?.message ?? ""}`;
+  const detail = `${passed.length} of ${count(own.length, "run")}${own.length < runs.length ? " on this branch" : ""} passed. ${latest.reasons[0]?.message ?? ""}`;
   return verdict(latest.verdict, `${latest.branch ?? scope.suite} is ${since ? red : green}`, prose(detail));
 }
 

@@ -5,6 +5,8 @@ evals:
   #   {command: [./my-agent], format: text}    a program in any language
   #   {http: "http://localhost:8000/chat"}     a server
   agent: %agent
-  cases: evals/cases.yaml
+  cases: evals/*.yaml
+  # List your agent's tools, so that a misspelt name in a guardrail is an error and not a check that cannot fail.
+  # tools: [order_lookup]
   # A metric passes at this mean score. One with no threshold allows no miss at all.
   thresholds: {containment: 0.8, tool_use: 0.9, grounding: 0.7}

@@ -58,7 +58,7 @@ class Function:
 
 def _no_such_field(name: str, fields: list[str]) -> str:
     if name == "fixture":
-        return "needs `fixture`, but this case has none; set `fixture:`, or give the parameter a default"
+        return "needs `fixture`, but none ran (`grade` runs none); set `fixture:`, or give the parameter a default"
     return f"needs `{name}`, which is not a field; give it a default, or use one of: {', '.join(fields)}"
 
 
