@@ -1,10 +1,11 @@
 """The user's own check: a Python function, run in the agent's worker."""
 
 from dataclasses import asdict
+from typing import Any
 
 from evalgate.checks.base import EXCERPT, Check, Outcome, Subject
 from evalgate.errors import CallError
-from evalgate.reply import Json
+from evalgate.reply import Json, ToolCall
 from evalgate.shapes import FunctionName
 from evalgate.text import as_text, quote
 
@@ -20,28 +21,14 @@ class PythonCheck(Check):
     def reply_fields(self, subject: Subject) -> dict[str, Json]:
         """What the function may ask for by name, beside the request's fields. None stands for "not reported"."""
         replies = [turn.reply for turn in subject.turns]
-
-        def joined(parts: list[Json], start: Json) -> Json:
-            return None if any(part is None for part in parts) else sum(parts, start)
-
-        calls = joined([reply.tool_calls for reply in replies], [])
-        usage = joined([reply.usage for reply in replies[1:]], replies[0].usage) if replies[0].usage else None
+        calls = _total([reply.tool_calls for reply in replies])
+        usage = _total([reply.usage for reply in replies])
         return {
             "output": subject.output,
-            "tool_calls": calls
-            and [
-                {
-                    "name": call.name,
-                    "args": call.args,
-                    "result": call.result,
-                    "status": call.status,
-                    "error": as_text(call.result) if call.status == "error" else None,
-                }
-                for call in calls
-            ],
-            "context": joined([reply.context for reply in replies], []),
+            "tool_calls": calls and [_as_reported(call) for call in calls],
+            "context": _total([reply.context for reply in replies]),
             "usage": usage and asdict(usage),
-            "cost_usd": joined([reply.cost_usd for reply in replies], 0),
+            "cost_usd": _total([reply.cost_usd for reply in replies]),
             "model": replies[-1].model,
         }
 
@@ -57,3 +44,12 @@ class PythonCheck(Check):
         if score < 1 and not message:
             message = f"expected `{self.value}` to return true, not {quote(score)}\ngot {quote(output, EXCERPT)}"
         return Outcome(float(score), message)
+
+
+def _total(each_turn: list[Any]) -> Any:
+    return None if None in each_turn else sum(each_turn[1:], each_turn[0])
+
+
+def _as_reported(call: ToolCall) -> Json:
+    error = as_text(call.result) if call.status == "error" else None
+    return {"name": call.name, "args": call.args, "result": call.result, "status": call.status, "error": error}

@@ -1,10 +1,8 @@
 """`evalgate run`."""
 
 import os
-from dataclasses import asdict
-from json import dumps
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -14,14 +12,16 @@ from evalgate.errors import UsageError
 from evalgate.folder import RunFolder
 from evalgate.pipeline.announce import guarded
 from evalgate.pipeline.options import Outputs, RunOptions
-from evalgate.pipeline.prepare import prepare
+from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
 from evalgate.record import Selection
-from evalgate.reports.console import Console, print_json
-from evalgate.reports.terminal import print_weakenings
 from evalgate.suite.selection import parse_shard
 from evalgate.suite.trees import git_revision
-from evalgate.text import count
+
+
+class _Runs(NamedTuple):
+    baseline: RunFolder | None
+    resume: RunFolder | None
 
 
 @click.command(
@@ -61,19 +61,15 @@ def command(
     A NAME may hold * and ?. Exit codes: 0 passed, 1 failed, 2 bad usage, config or cases, 3 an error, 130 interrupted.
     """
     outputs = Outputs(out=out, junit=junit, json=json, report_only=report_only)
-    folders = [None if name is None else RunFolder.named(name) for name in (baseline, resume)]
+    runs = _Runs(*(None if name is None else RunFolder.named(name) for name in (baseline, resume)))
     if dry:
-        return guarded(
-            lambda: _preview(_read(outputs, folders[0], folders[1], **flags)), os.environ, junit, stderr=json
-        )
-    return gate(lambda: run_suite(_read(outputs, folders[0], folders[1], **flags), os.environ), outputs, folders)
+        return guarded(lambda: preview(_read(outputs, runs, **flags), os.environ), os.environ, junit, stderr=json)
+    return gate(lambda: run_suite(_read(outputs, runs, **flags), os.environ), outputs, runs)
 
 
 def _read(
     outputs: Outputs,
-    baseline: RunFolder | None,
-    resume: RunFolder | None,
-    /,
+    runs: _Runs,
     names: tuple[str, ...],
     tags: tuple[str, ...],
     skip_tags: tuple[str, ...],
@@ -82,52 +78,13 @@ def _read(
     against: str | None,
     **switches: Any,
 ) -> RunOptions:
-    selection = Selection(
-        names=list(names),
-        tags=list(tags),
-        skip_tags=list(skip_tags),
-        trials=trials,
-        shard=None if shard is None else parse_shard(shard),
-    )
-    run = RunOptions(selection=selection, outputs=outputs, resume=resume, **switches)
-    if resume and (selection != Selection() or run.failed or run.no_judge or run.base):
-        raise UsageError(
-            "--resume keeps the cases and the rules of the run that it finishes; leave out the other flags"
-        )
+    selection = Selection(names=list(names), tags=list(tags), skip_tags=list(skip_tags), trials=trials)
+    selection.shard = None if shard is None else parse_shard(shard)
+    run = RunOptions(selection=selection, outputs=outputs, resume=runs.resume, **switches)
+    if run.resume and (selection != Selection() or run.failed or run.no_judge or run.base):
+        raise UsageError("--resume keeps the first run's cases and rules; leave out the flags that would change them")
     if run.failed and (names or run.base):
         raise UsageError("--failed picks its own cases and is never a baseline; leave out the names and --base")
-    run.baseline = baseline.read_run() if baseline else None
+    run.baseline = runs.baseline.read_run() if runs.baseline else None
     run.against = None if against is None else git_revision(against)
     return run
-
-
-def _preview(run: RunOptions) -> int:
-    from evalgate.pipeline.preview import preview
-
-    prepared = prepare(run, os.environ)
-    totals, cases = preview(prepared), [plan.result for plan in prepared.plans]
-    if run.outputs.json:
-        listed = [
-            {"name": case.name, "tags": case.tags, "trials": case.trials, "file": case.file, "line": case.line}
-            for case in cases
-        ]
-        print_json(
-            dumps(
-                {"cases": listed, "weakenings": list(map(asdict, prepared.run.weakenings)), **asdict(totals)}
-            ).encode()
-        )
-        return 0
-    console = Console()
-    console.table([case.name, (f"{case.file}:{case.line}", "dim"), " ".join(case.tags)] for case in cases)
-    print_weakenings(prepared.run, console)
-    calls = f"{count(totals.agent_calls, 'agent call')} and {count(totals.judge_calls, 'judge call')}"
-    console.print(f"\n{count(len(cases), 'case')}: {calls}.")
-    if totals.judge_calls:
-        cost = (
-            "unknown: give its model a price under `prices`"
-            if totals.judge_cost_usd is None
-            else f"about ${totals.judge_cost_usd:.2g}"
-        )
-        console.print(f"The judge's cost is {cost}. The agent's is known only once it has run.")
-    console.print("The suite is valid. Nothing was run, so nothing has passed.")
-    return 0

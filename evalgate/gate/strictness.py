@@ -39,12 +39,8 @@ class CaseComparer:
     skip_tags: Collection[str]
 
     def weakenings(self, old: Case, new: Case) -> Iterator[Weakening]:
-        for message, before, now, where in (
-            *self._keys(old, new),
-            *_inputs(old, new),
-            *self._checks(old, new),
-            *self._dilution(old, new),
-        ):
+        changes = [*self._keys(old, new), *_inputs(old, new), *self._checks(old, new), *self._dilution(old, new)]
+        for message, before, now, where in changes:
             # A dataset's row is where its values are written.
             place = where if new.where.file == new.places.file else new.where
             yield weaker(f"`{new.name}`: {message}", before, now, place, new.name)

@@ -1,24 +1,36 @@
 """`evalgate run --dry`: what a run would do, and what its judge would cost."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 
 from evalgate.checks.base import JudgedCheck, Subject
+from evalgate.gate.verdict import Exit
 from evalgate.judge.estimate import estimate_usd
 from evalgate.judge.question import Question
-from evalgate.pipeline.prepare import Prepared
+from evalgate.pipeline.options import RunOptions
+from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.reply import Message, Reply, Turn
+from evalgate.reports.console import Console, print_json
+from evalgate.reports.terminal import print_weakenings
 from evalgate.suite.cases import Case
+from evalgate.text import count
 
 
 @dataclass
-class Preview:
+class _Totals:
     agent_calls: int
     judge_calls: int
     judge_cost_usd: float | None
 
 
-def preview(prepared: Prepared) -> Preview:
+def preview(options: RunOptions, environ: Mapping[str, str]) -> int:
+    prepared = prepare(options, environ)
+    (_print_as_json if options.outputs.json else _print)(prepared, _totals(prepared))
+    return Exit.PASS
+
+
+def _totals(prepared: Prepared) -> _Totals:
     """Retries and the regression rule's reruns come on top."""
     config, agent_calls = prepared.suite.config, 0
     questions: list[Question] = []
@@ -26,9 +38,8 @@ def preview(prepared: Prepared) -> Preview:
         case, trials = prepared.cases[plan.result.name], plan.result.trials
         agent_calls += 0 if prepared.recorded else trials * len(case.inputs)
         questions += [] if prepared.run.policy.no_judge else list(_questions(case)) * trials
-    return Preview(
-        agent_calls, len(questions), estimate_usd(config.judge.name(config.judge_model), config.prices, questions)
-    )
+    cost = estimate_usd(config.judge.name(config.judge_model), config.prices, questions)
+    return _Totals(agent_calls, len(questions), cost)
 
 
 def _questions(case: Case) -> Iterator[Question]:
@@ -37,3 +48,22 @@ def _questions(case: Case) -> Iterator[Question]:
             prompts = [given.message() for given in case.inputs] or [Message("user", "")]
             turns = [Turn(prompt, Reply("", tool_calls=[])) for prompt in prompts]
             yield check.question(Subject(turns[turn - 1 : turn], turns[: turn - 1]) if turn else Subject(turns))
+
+
+def _print_as_json(prepared: Prepared, totals: _Totals) -> None:
+    fields = ("name", "tags", "trials", "file", "line")
+    cases = [{field: getattr(plan.result, field) for field in fields} for plan in prepared.plans]
+    weakenings = [asdict(each) for each in prepared.run.weakenings]
+    print_json(json.dumps({"cases": cases, "weakenings": weakenings, **asdict(totals)}).encode())
+
+
+def _print(prepared: Prepared, totals: _Totals) -> None:
+    console, cases = Console(), [plan.result for plan in prepared.plans]
+    console.table([case.name, (f"{case.file}:{case.line}", "dim"), " ".join(case.tags)] for case in cases)
+    print_weakenings(prepared.run, console)
+    calls = f"{count(totals.agent_calls, 'agent call')} and {count(totals.judge_calls, 'judge call')}"
+    console.print(f"\n{count(len(cases), 'case')}: {calls}.")
+    if totals.judge_calls:
+        cost = "unknown" if totals.judge_cost_usd is None else f"about ${totals.judge_cost_usd:.2g}"
+        console.print(f"The judge's cost is {cost}. The agent's is known only once it has run.")
+    console.print("The suite is valid. Nothing was run, so nothing has passed.")

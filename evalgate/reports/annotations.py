@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from evalgate.errors import Problem
-from evalgate.record import Run
+from evalgate.record import CaseResult, CheckResult, Run
 from evalgate.reports import wording
 from evalgate.text import count, printable, shorten
 
@@ -34,33 +34,40 @@ def render_problems(problems: Sequence[Problem], directory: str) -> list[str]:
 def _of_run(run: Run) -> Iterator[_Annotation]:
     summary = "\n".join([wording.tally(run), *(reason.message.partition("\n")[0] for reason in run.reasons)])
     yield _Annotation("error" if run.reasons else "notice", f"evalgate: {wording.headline(run)}", summary)
-    blocks = any(reason.kind == "weakening" for reason in run.reasons)
+    level = "error" if any(reason.kind == "weakening" for reason in run.reasons) else "warning"
     for each in run.weakenings:
-        yield _Annotation(
-            "error" if blocks else "warning",
-            "This weakens the suite",
-            wording.weakening_text(each),
-            each.file,
-            each.line,
-        )
+        yield _Annotation(level, "This weakens the suite", wording.weakening_text(each), each.file, each.line)
     for notice in run.notices:
         yield _Annotation(notice.level, "evalgate", notice.message, notice.file, notice.line)
-    later = []
-    for case in wording.troubled(run):
-        notes = wording.case_notes(run, case)
-        if (before := wording.baseline_output(case)) is not None:
-            notes.append(f"baseline said: {shorten(before, 300)}")
-        ending = "\n".join(["", *notes, f"rerun: {wording.reproduce(run, case)}"])
-        found = [_Annotation("error", f"{case.name}: error", case.error, case.file, case.line)] if case.error else []
-        for check in wording.findings(case):
-            level = "error" if case.blocking and check.effect != "pass" and check.effect != "skipped" else "warning"
-            found.append(
-                _Annotation(level, f"{case.name}: {wording.check_title(check)}", check.message, check.file, check.line)
-            )
-        found = [each._replace(message=shorten(each.message, _MESSAGE_LIMIT - 600) + ending) for each in found]
-        yield from found[:1]  # each case gets one before any gets a second
-        later += found[1:]
-    yield from later
+    by_case = [list(_of_case(run, case)) for case in wording.troubled(run)]
+    yield from (each for found in by_case for each in found[:1])  # every case gets one before any gets a second
+    yield from (each for found in by_case for each in found[1:])
+
+
+def _of_case(run: Run, case: CaseResult) -> Iterator[_Annotation]:
+    notes = wording.case_notes(run, case)
+    if (before := wording.baseline_output(case)) is not None:
+        notes.append(f"baseline said: {shorten(before, 300)}")
+
+    def told(text: str) -> str:
+        return "\n".join([shorten(text, _MESSAGE_LIMIT - 600), *notes, f"rerun: {wording.reproduce(run, case)}"])
+
+    if case.error:
+        yield _Annotation("error", f"{case.name}: error", told(case.error), case.file, case.line)
+    for check in wording.findings(case):
+        level = "error" if _blocks(run, case, check) else "warning"
+        yield _Annotation(
+            level, f"{case.name}: {wording.check_title(check)}", told(check.message), check.file, check.line
+        )
+
+
+def _blocks(run: Run, case: CaseResult, check: CheckResult) -> bool:
+    if check.effect != "fail" or case.quarantine:
+        return check.effect in ("error", "unknown")
+    if check.gate or (case.blocking and case.change in ("regressed", "already_failing")):
+        return True
+    metric = run.metrics[check.metric]
+    return metric.status == "fail" or metric.threshold is None
 
 
 def _commands(annotations: Iterable[_Annotation], directory: str) -> list[str]:

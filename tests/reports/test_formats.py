@@ -151,3 +151,8 @@ def test_annotations_put_the_verdict_first_and_keep_within_the_quota():
     assert commands[1].startswith("::error file=bot/evals/cases.yaml,line=4,title=case_0%3A contains::")
     assert [command.split()[0] for command in commands] == ["::error"] * 9 + ["::warning"]
     assert max(len(command.encode("utf-16")) // 2 for command in commands) < 4096
+
+
+def test_a_tolerated_miss_is_a_warning_even_in_a_case_that_blocks():
+    run = decided(case("a", check("fail", metric="tone"), check("fail", gate=True)), thresholds={"tone": 0})
+    assert [command.split()[0] for command in annotations.render(run)] == ["::error", "::warning", "::error"]
