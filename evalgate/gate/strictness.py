@@ -128,7 +128,7 @@ def _newly_allowed(guard: NoExtraCalls, turn: int | None, old: _Checks, new: _Ch
         return [check for its_turn, check in checks if turn is None or its_turn in (turn, None)]
 
     def calls(entries: list[Wanted]) -> Counter[str]:
-        return Counter(wanted.name for wanted in entries for _ in range(min(wanted.calls_needed, 1000)))
+        return sum((Counter({wanted.name: wanted.calls_needed}) for wanted in entries), Counter())
 
     before, now = guard.allowed(peers(old)), guard.allowed(peers(new))
     if extra := calls(now) - calls(before):

@@ -12,6 +12,7 @@ from evalgate.files import display, state_dir
 from evalgate.folder import COMPARISONS_DIR
 from evalgate.gate.verdict import Exit
 from evalgate.pipeline.conditions import new_id
+from evalgate.pipeline.execution import noting_signals
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.publish import store, write_file
@@ -68,9 +69,11 @@ def _new_folder() -> Path:
 
 def _run(name: str, options: RunOptions, environ: Mapping[str, str]) -> Finished:
     """What stops one run stops the comparison, so that no more is spent on it."""
-    finished = record(prepare(options, environ), environ)
-    finished.run.conditions.agent += f" ({name})"
-    store(finished)
+    prepared = prepare(options, environ)
+    prepared.run.conditions.agent += f" ({name})"
+    with noting_signals(prepared.run):
+        finished = record(prepared, environ)
+        store(finished)
     if finished.run.interrupted:
         raise KeyboardInterrupt
     if finished.run.faults:

@@ -149,3 +149,12 @@ def test_reruns_do_not_water_down_a_slide_when_the_history_is_short():
 
 def test_a_new_case_may_arrive_with_a_slide():
     assert handed_down(play(slipping(5) | {"new": "1"}, steady_main(), base=True))["new"] == "111"
+
+
+@pytest.mark.parametrize(("odds", "verdict"), [(10.0, "fail"), (9.99, "pass")])
+def test_odds_of_exactly_10_block(monkeypatch, odds, verdict):
+    monkeypatch.setattr("evalgate.gate.regression.a_few_broke", lambda tallies: (odds, set(tallies)))
+    monkeypatch.setattr("evalgate.gate.regression.the_suite_slid", lambda tallies: odds)
+    past = CaseHistory(fingerprint="", outcomes=TEN)
+    missed = case("a", check("fail"), baseline=past, outcomes="0")
+    assert decided(missed, thresholds={"containment": 0}, baseline=Baseline(id="b")).verdict == verdict
