@@ -45,7 +45,7 @@ def _trials() -> TypeAdapter[Trial]:
 
 
 def dump_run(run: Run) -> bytes:
-    return _runs().dump_json(run) + b"\n"
+    return _runs().dump_json(run)
 
 
 def _dump_trial(trial: Trial) -> bytes:
@@ -116,7 +116,7 @@ class RunFolder:
 
     def write_run(self, run: Run) -> None:
         with replacing(self.run_json) as file:
-            file.write(dump_run(run))
+            file.writelines([dump_run(run), b"\n"])
 
     @contextmanager
     def recording(self) -> Iterator[Callable[[Trial], None]]:

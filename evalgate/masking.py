@@ -60,8 +60,10 @@ class Masker:
         if isinstance(value, dict):
             pairs = list(value.items())
             return value if (masked := self._masked(pairs)) is pairs else dict(masked)
-        names = getattr(value, "__dataclass_fields__", ())
-        changes = {name: new for name in names if (new := self._masked(old := getattr(value, name))) is not old}
+        changes = {}
+        for name in getattr(value, "__dataclass_fields__", ()):
+            if (old := getattr(value, name)) and (new := self._masked(old)) is not old:
+                changes[name] = new
         return replace(value, **changes) if changes else value
 
 

@@ -64,7 +64,7 @@ def _dispatch() -> int:
 
 
 def set_up_process() -> None:
-    gc.set_threshold(100_000, 20, 100)  # a run makes many small objects, and few cycles
+    gc.set_threshold(1_000_000, 20, 100)  # a run makes many small objects, and few cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

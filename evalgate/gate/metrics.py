@@ -9,6 +9,8 @@ from evalgate.record import CheckResult, Metric, Run, reaches, worst
 
 def weighted_mean(checks: Sequence[CheckResult]) -> float:
     """A check that broke counts as 0, so that it cannot fall out of the mean."""
+    if len(checks) == 1:
+        return checks[0].score or 0.0
     heaviest = max(check.weight for check in checks)  # dividing by it keeps any weight from overflowing
     weights = [check.weight / heaviest for check in checks]
     return fsum(weight * (check.score or 0) for weight, check in zip(weights, checks, strict=True)) / fsum(weights)

@@ -1,5 +1,6 @@
 """Puts questions to the judge, one fresh request each."""
 
+import asyncio
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -60,7 +61,9 @@ class Judge:
             return _decided(replace(ruling, cached=True, usage=Usage(0, 0), cost_usd=0.0), verdict)
         try:
             completion = await self._provider.complete(body, self._settings.timeout)
-            ruling.usage, ruling.cost_usd = completion.usage, cost_usd(self._model, completion.usage, self._prices)
+            ruling.usage = completion.usage
+            # The first time, this loads the price list, which must not hold up the next requests.
+            ruling.cost_usd = await asyncio.to_thread(cost_usd, self._model, completion.usage, self._prices)
             if completion.fault:
                 raise CallError(completion.fault)
             verdict = read_verdict(completion.text, question.scale)

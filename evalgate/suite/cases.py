@@ -1,6 +1,5 @@
 """A case as its author writes it."""
 
-from collections.abc import Iterator
 from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
@@ -145,13 +144,12 @@ class Case(Placed):
         """One for each turn. A recorded run may have none."""
         return [step.run for step in self.turns] if self.turns else [self.run] if self.run else []
 
-    def checks(self) -> Iterator[tuple[int | None, Check]]:
+    def checks(self) -> list[tuple[int | None, Check]]:
         """Each check with its turn, from 1; None for those on the whole case."""
-        for number, step in enumerate(self.turns or (), start=1):
-            for check in step.expect or ():
-                yield number, check
-        for check in self.expect or ():
-            yield None, check
+        whole: list[tuple[int | None, Check]] = [(None, check) for check in self.expect or ()]
+        if not self.turns:
+            return whole
+        return [(n, check) for n, step in enumerate(self.turns, start=1) for check in step.expect or ()] + whole
 
     def gates(self, check: Check) -> bool:
         return check.modifiers.gate or (self.gate and not check.modifiers.soft)

@@ -16,9 +16,11 @@ from evalgate.suite.trees import Tree
 
 S = TypeVar("S", bound=Shape)
 
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
 
 def digest(data: bytes | Json) -> str:
-    encoded = data if isinstance(data, bytes) else json.dumps(data, sort_keys=True).encode()
+    encoded = data if isinstance(data, bytes) else _canonical(data).encode()
     return hashlib.sha256(encoded).hexdigest()[:16]
 
 
