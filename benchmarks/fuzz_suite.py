@@ -12,6 +12,7 @@ from pathlib import Path
 
 import atheris
 import yaml
+from fuzz_edits import Editor
 
 with atheris.instrument_imports(include=["evalgate"]):
     from evalgate.errors import UsageError
@@ -91,52 +92,13 @@ note.txt: It came in pieces.
 scorers.py: "def check(output): return True"
 """
 SEEDS = [json.dumps(yaml.safe_load(text), default=str) for text in (CONFIGS, CASES, OTHER_FILES)]
-ODD_VALUES = [None, True, False, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", " ", "\0", "\n", "1e999", "é"]
-ODD_VALUES += [[], {}, [[]], [{}], [None], "(" * 3000, "9" * 5000, "a{99999999999}", "${x}", "{", "{0}", "<<", "/"]
+WORDS = {*re.findall(r"[\w$]+", "".join(SEEDS)), "evidence", "$id", "items", "enum"}
+ODD_VALUES = ["\0", "\n", "é", "(" * 3000, "a{99999999999}", "${x}", "{", "{0}", "<<", "/"]
 ODD_VALUES += ["..", "**", "[", "http://[", "http://a:b", "evals/cases.yaml", "evalgate.yaml", "rows.csv", "a.png"]
 ODD_BYTES = [bytes([byte]) for byte in b"\0\t\n\r \"#$'*,-:;?[]{|}\xff"]
 ODD_BYTES += [b"&a ", b"*a ", b"<<: ", b"!x ", b"!!set ", b"\n---\n", b"%YAML 9.9\n", b"\xef\xbb\xbf", b"\xc2\x85"]
 ODD_BYTES += [rb"\ud800", rb"\U00110000", rb"\u0000", b"NaN", b"1e999", b"[" * 99, b"[" * 2000, b"9" * 5000]
-
-
-def places(value):
-    """Every container in a value, with each of its keys."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
-
-
-WORDS = sorted({*re.findall(r"[\w$]+", "".join(SEEDS)), "evidence", "$id", "items", "enum"})
-PIECES = sorted({json.dumps(holder[key]) for seed in SEEDS for holder, key in places(json.loads(seed))})
-
-
-def new_value(data):
-    match data.ConsumeIntInRange(0, 3):
-        case 0:
-            return json.loads(json.dumps(data.PickValueInList(ODD_VALUES)))
-        case 1:
-            return data.PickValueInList(WORDS)
-        case 2:
-            return json.loads(data.PickValueInList(PIECES))
-    return data.ConsumeUnicodeNoSurrogates(12)
-
-
-def edit_data(files, name, data):
-    root = [files[name]]
-    holder, key = data.PickValueInList(list(places(root)))
-    match data.ConsumeIntInRange(0, 3), holder:
-        case 0, _ if holder is not root:
-            del holder[key]
-        case 1, dict():
-            holder[data.PickValueInList(WORDS)] = new_value(data)
-        case 1, list():
-            holder.insert(key, new_value(data))
-        case 2, _:
-            holder[key] = [holder[key]] if data.ConsumeBool() else {data.PickValueInList(WORDS): holder[key]}
-        case _:
-            holder[key] = new_value(data)
-    files[name] = root[0]
+EDITOR = Editor(SEEDS, WORDS, ODD_VALUES, lambda data: data.ConsumeUnicodeNoSurrogates(12))
 
 
 def edit_bytes(files, name, data):
@@ -159,7 +121,8 @@ def edited_suite(data):
     files |= {"evalgate.yaml": {"evals": data.PickValueInList(configs)}, "evals/cases.yaml": [case]}
     in_use = ["evals/cases.yaml", "evalgate.yaml", *(name for name in files if name in str(case))]
     for _ in range(data.ConsumeIntInRange(0, 3)):
-        edit_data(files, data.PickValueInList(in_use), data)
+        name = data.PickValueInList(in_use)
+        files[name] = EDITOR.edit(files[name], data)
     files = {name: saved(name, value).encode() for name, value in files.items()}
     for _ in range(data.PickValueInList([0, 0, 1, 2, 4])):
         edit_bytes(files, data.PickValueInList(in_use), data)

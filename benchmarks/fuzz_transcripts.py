@@ -1,8 +1,8 @@
 """Fuzzes the reply readers: any JSON value must give a sound `Reply` or a `CallError`.
 
-    uv pip install atheris && .venv/bin/python benchmarks/fuzz_transcripts.py -max_total_time=600
+    uv run --with atheris python benchmarks/fuzz_transcripts.py -max_total_time=600
 
-Random bytes would never get past the first key, so the fuzzer's bytes choose edits to real transcripts instead.
+The fuzzer's bytes choose edits to real transcripts.
 """
 
 import ast
@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import atheris
+from fuzz_edits import Editor
 
 with atheris.instrument_imports(include=["evalgate"]):
     import evalgate.transcripts.reading
@@ -33,16 +34,7 @@ RESPONSE = {
     "output": [{"type": "mcp_call", "id": "m", "name": "add"}, {"phase": "commentary", "content": "Hi"}],
 }
 SEEDS = [*(path.read_text() for path in sorted(FIXTURES.glob("*.json"))), *map(json.dumps, [REPLY_OBJECT, RESPONSE])]
-ODD_VALUES = [None, True, False, 0, -1, 1.5, 10**400, float("nan"), float("inf"), "", " ", "\ud800", "1e999", "NaN"]
-ODD_VALUES += [[], {}, [[]], [{}], [None], "[" * 5000, "[" * 150 + "]" * 150, "9" * 5000, "data:text/plain;base64,/w=="]
-
-
-def places(value):
-    """Every container in a value, with each of its keys."""
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from places(value[key])
+ODD_VALUES = ["\ud800", "NaN", "[" * 5000, "[" * 150 + "]" * 150, "data:text/plain;base64,/w=="]
 
 
 def vocabulary():
@@ -50,37 +42,10 @@ def vocabulary():
     sources = (path.read_text() for path in Path(evalgate.transcripts.__file__).parent.rglob("*.py"))
     constants = (node.value for source in sources for node in ast.walk(ast.parse(source)) if type(node) is ast.Constant)
     texts = [text for text in constants if isinstance(text, str) and " " not in text]
-    return sorted({word for text in texts for word in (text, *text.split("."))})
+    return {word for text in texts for word in (text, *text.split("."))}
 
 
-WORDS = vocabulary()
-PIECES = sorted({json.dumps(holder[key]) for seed in SEEDS for holder, key in places(json.loads(seed))})
-
-
-def new_value(data):
-    match data.ConsumeIntInRange(0, 3):
-        case 0:
-            return json.loads(json.dumps(data.PickValueInList(ODD_VALUES)))
-        case 1:
-            return data.PickValueInList(WORDS)
-        case 2:
-            return json.loads(data.PickValueInList(PIECES))
-    return data.ConsumeUnicode(20)
-
-
-def edit(root, data):
-    holder, key = data.PickValueInList(list(places(root)))
-    match data.ConsumeIntInRange(0, 3), holder:
-        case 0, _ if holder is not root:
-            del holder[key]
-        case 1, dict():
-            holder[data.PickValueInList(WORDS)] = new_value(data)
-        case 1, list():
-            holder.insert(key, new_value(data))
-        case 2, _:
-            holder[key] = [holder[key]] if data.ConsumeBool() else {data.PickValueInList(WORDS): holder[key]}
-        case _:
-            holder[key] = new_value(data)
+EDITOR = Editor(SEEDS, vocabulary(), ODD_VALUES, lambda data: data.ConsumeUnicode(20))
 
 
 def check(reply):
@@ -96,7 +61,7 @@ def check(reply):
 
 def fuzz(raw):
     data = atheris.FuzzedDataProvider(raw)
-    root = [json.loads(data.PickValueInList(SEEDS))]
+    value = json.loads(data.PickValueInList(SEEDS))
     options = {
         "prompt": data.PickValueInList(PROMPTS),
         "earlier": [data.PickValueInList(PROMPTS[1:]) for _ in range(data.ConsumeIntInRange(0, 2))],
@@ -105,9 +70,9 @@ def fuzz(raw):
         "structured": data.ConsumeBool(),
     }
     for _ in range(data.ConsumeIntInRange(0, 8)):
-        edit(root, data)
+        value = EDITOR.edit(value, data)
     try:
-        reply = read_reply(root[0], **options)
+        reply = read_reply(value, **options)
     except CallError:
         return
     check(reply)
