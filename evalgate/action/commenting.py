@@ -11,6 +11,7 @@ from evalgate.pipeline.failures import explain
 from evalgate.record import Notice, Run
 from evalgate.reports.console import Console
 from evalgate.reports.markdown import COMMENT_BYTES, Links, render, render_problems
+from evalgate.signals import interruptible
 from evalgate.suite.config import DEFAULT_FILES
 
 
@@ -23,7 +24,8 @@ def comment_on_run(job: Job, run: Run, artifact_url: str | None) -> None:
 def commenting_on_faults(job: Job) -> Iterator[None]:
     """Whatever stops the step, an earlier green comment must not stand."""
     try:
-        yield
+        with interruptible():
+            yield
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, KeyboardInterrupt):
             job.github.transport.hurry()

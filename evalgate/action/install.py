@@ -23,9 +23,9 @@ from evalgate.checks.similarity import SimilarTo
 from evalgate.errors import Location, UsageError
 from evalgate.files import display, read_text
 from evalgate.masking import Masker
-from evalgate.pipeline.execution import on_stop_signals
 from evalgate.providers.settings import OwnDriver
 from evalgate.reports.console import Console
+from evalgate.signals import on_stop_signals
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import load_suite

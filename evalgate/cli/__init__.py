@@ -11,6 +11,7 @@ import click
 
 from evalgate import __version__
 from evalgate.cli.options import examples
+from evalgate.signals import interruptible
 from evalgate.text import suggest
 
 _COMMANDS = (
@@ -73,7 +74,8 @@ def set_up_process() -> None:
 def main() -> NoReturn:
     set_up_process()
     try:
-        code = _dispatch()
+        with interruptible():
+            code = _dispatch()
     except (Exception, KeyboardInterrupt) as error:
         from evalgate.pipeline.failures import print_failure
 

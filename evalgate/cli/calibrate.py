@@ -1,6 +1,5 @@
 """`evalgate calibrate`."""
 
-import asyncio
 import json
 import os
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 from evalgate.cli.options import config_option, examples
 from evalgate.errors import RunError, UsageError
 from evalgate.pipeline.calibration import calibrate
+from evalgate.pipeline.execution import run_interruptibly
 from evalgate.record import reaches
 from evalgate.reports.console import Console, print_json
 from evalgate.suite.config import find_config, load_config
@@ -39,7 +39,7 @@ def command(
     if min_agreement is not None and not 0 <= min_agreement <= 1:
         raise UsageError(f"--min-agreement: expected a share from 0 to 1, such as 0.9, got {min_agreement:g}")
     settings = load_config(config) if config or find_config(None, Disk()) else None
-    result = asyncio.run(calibrate(file, settings, os.environ, model=model, cache=not no_cache))
+    result = run_interruptibly(calibrate(file, settings, os.environ, model=model, cache=not no_cache))
     if as_json:
         print_json(json.dumps(result.as_json(), indent=2).encode())
     else:

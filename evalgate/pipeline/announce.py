@@ -3,17 +3,16 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
 import click
 
 from evalgate.folder import RunFolder
 from evalgate.pipeline.conditions import directory_on_github, on_github
-from evalgate.pipeline.execution import on_stop_signals
 from evalgate.pipeline.failures import explain, print_failure
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import turn_red, write_file
 from evalgate.reports import annotations, junit, markdown
+from evalgate.signals import interruptible
 
 
 def announce(
@@ -38,10 +37,6 @@ def _summarise(text: str, environ: Mapping[str, str]) -> None:
             file.write(text.encode())
 
 
-def _interrupt() -> NoReturn:
-    raise KeyboardInterrupt
-
-
 def guarded(
     work: Callable[[], int],
     environ: Mapping[str, str],
@@ -52,7 +47,7 @@ def guarded(
 ) -> int:
     """Run a command. Whatever stops it becomes a message, a red report and an exit code."""
     try:
-        with on_stop_signals(_interrupt):
+        with interruptible():
             if out:
                 RunFolder(out).retire()
             if junit_file and junit_file.is_file():

@@ -1,26 +1,18 @@
 """Runs the trials so that a fault or a signal ends in a record that says so, never in a lost one."""
 
 import asyncio
-import signal
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 from evalgate.errors import UsageError
 from evalgate.masking import Masker
 from evalgate.pipeline.failures import describe_fault
 from evalgate.record import Run
+from evalgate.signals import on_stop_signals
 
-
-@contextmanager
-def on_stop_signals(handler: Callable[[], object]) -> Iterator[None]:
-    stops = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda *_: handler()) for number in stops]
-    try:
-        yield
-    finally:
-        for number, previous in zip(stops, before, strict=True):
-            signal.signal(number, previous)
+T = TypeVar("T")
 
 
 def noting_signals(run: Run) -> AbstractContextManager[None]:
@@ -28,25 +20,36 @@ def noting_signals(run: Run) -> AbstractContextManager[None]:
     return on_stop_signals(lambda: setattr(run, "interrupted", True))
 
 
-def execute(work: Coroutine[Any, Any, None], run: Run, masker: Masker) -> None:
-    """Only a `UsageError` gets out: nothing has been run by then."""
+def run_interruptibly(work: Coroutine[Any, Any, T], on_signal: Callable[[], None] = lambda: None) -> T:
+    """A signal cancels `work`, which can then end its children, and leaves as `KeyboardInterrupt`."""
 
-    async def supervised() -> None:
+    async def supervised() -> T:
         task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
 
+        @cache  # a second signal must not cut short the ending of the children
         def interrupt() -> None:
-            if not run.interrupted:  # a second signal must not cut short the ending of the children
-                run.interrupted = True
-                loop.call_soon_threadsafe(task.cancel)
+            on_signal()
+            loop.call_soon_threadsafe(task.cancel)
 
         with on_stop_signals(interrupt):
-            if run.interrupted:
-                task.cancel()
-            await task
+            return await task
 
     try:
-        asyncio.run(supervised())
+        return asyncio.run(supervised())
     except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+def execute(work: Callable[[], Coroutine[Any, Any, None]], run: Run, masker: Masker) -> None:
+    """Only a `UsageError` gets out: nothing has been run by then."""
+
+    async def unless_interrupted() -> None:
+        if not run.interrupted:
+            await work()
+
+    try:
+        run_interruptibly(unless_interrupted(), lambda: setattr(run, "interrupted", True))
+    except KeyboardInterrupt:
         run.interrupted = True
     except UsageError:
         raise

@@ -12,11 +12,11 @@ from evalgate.folder import RUNS_DIR, RunFolder
 from evalgate.gate.verdict import decide
 from evalgate.history.store import remember
 from evalgate.pipeline.earlier import mark_latest
-from evalgate.pipeline.execution import on_stop_signals
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.record import Reason, Run, Trial
 from evalgate.reports import html, junit, markdown, terminal
 from evalgate.reports.console import Console, print_json
+from evalgate.signals import on_stop_signals
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."

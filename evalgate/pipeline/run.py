@@ -52,7 +52,7 @@ def record(prepared: Prepared, environ: Mapping[str, str], replay: Respond | Non
             await _run_trials(prepared, runner, folder, watch)
 
     if cases:
-        execute(work(), run, masker_for(config, environ))
+        execute(work, run, masker_for(config, environ))
     take_over_the_folder()
     run.cases = planning.results(prepared.plans, cases, no_judge=run.policy.no_judge)
     run.conditions.agent_model = ", ".join(sorted(watch.models)[:5]) or None

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -55,6 +56,49 @@ def test_a_stopped_run_is_red_and_resume_finishes_it(project, stop, code):
     resumed = project.evalgate("run", "--resume", out, "--out", out, folder=out)
     assert (resumed.code, resumed.statuses, len(resumed.trials)) == (0, {"quick": "pass", "slow": "pass"}, 2)
     assert (project.path / "calls").read_text().split() == ["quick", "slow", "slow"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_calibration_ends_its_judge(project, stop):
+    project.suite(CASES, AGENT, judge={"provider": {"python": "judge:rule"}})
+    project.write("judge.py", "import agent\ndef rule(*_, **__): agent.answer('slow')")
+    project.write("rows.csv", "input,output,criterion,label\na,b,c,pass")
+    child = project.path / "child"
+    process = subprocess.Popen(
+        [*EVALGATE, "calibrate", "rows.csv"], cwd=project.path, env=project.env, stderr=subprocess.PIPE, text=True
+    )
+    wait_until(child.exists)
+    process.send_signal(stop)
+    assert (process.communicate(timeout=60)[1].strip(), process.returncode) == ("error: interrupted", 130)
+    wait_until(lambda: is_gone(child.read_text()))
+
+
+# As pydantic does with an interrupt that comes while it builds a validator.
+SIGNALLED_INSIDE_A_LIBRARY = """
+    import signal, sys
+    from evalgate.cli import main
+
+    moment, stop = sys.argv.pop(1), int(sys.argv.pop(1))
+
+    def library(event, args):
+        if event in ("import", "open") and str(args[0]).endswith(moment):
+            try:
+                signal.raise_signal(stop)
+            except KeyboardInterrupt:
+                raise ValueError("the library's own error") from None
+
+    sys.addaudithook(library)
+    main()
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("moment", ["pydantic", "cases.yaml"])
+def test_a_signal_that_a_library_turns_into_its_own_error_is_still_an_interruption(project, moment, stop):
+    script = project.suite(CASES).write("signalled.py", SIGNALLED_INSIDE_A_LIBRARY)
+    command = [sys.executable, script, moment, str(stop.value), "run"]
+    done = subprocess.run(command, cwd=project.path, env=project.env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "error: interrupted\n")
 
 
 def test_resume_redoes_errors_only_and_is_no_way_round_the_rules(project):
