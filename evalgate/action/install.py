@@ -23,9 +23,9 @@ from evalgate.checks.similarity import SimilarTo
 from evalgate.errors import Location, UsageError
 from evalgate.files import display, read_text
 from evalgate.masking import Masker
+from evalgate.pipeline.execution import run_interruptibly
 from evalgate.providers.settings import OwnDriver
 from evalgate.reports.console import Console
-from evalgate.signals import on_stop_signals
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import load_suite
@@ -165,10 +165,7 @@ def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
     """Packages' build scripts write to the output too, so it is shown only as part of an error, and masked."""
     program, *arguments = plan.command
     argv, log = [find_program(program, plan.folder, environ), *arguments], Log()
-    code = asyncio.run(_exit_code(argv, plan.folder, environ, log))
-    if code is None:
-        raise KeyboardInterrupt
-    if code:
+    if code := run_interruptibly(_exit_code(argv, plan.folder, environ, log)):
         printed = Log(Masker.from_environment(environ).text(str(log))).ending()
         raise UsageError(
             f"cannot install the dependencies: in `{display(plan.folder)}`, {plan.name} "
@@ -176,13 +173,12 @@ def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
         )
 
 
-async def _exit_code(argv: list[str], folder: Path, environ: Mapping[str, str], log: Log) -> int | None:
-    """None if the job was cancelled. Either way, all that the command started has ended."""
-    loop, process = asyncio.get_running_loop(), Process(log.write)
-    stop = loop.create_future()
-    with on_stop_signals(lambda: loop.call_soon_threadsafe(stop.cancel)):
-        await process.start(argv, folder, environ)
+async def _exit_code(argv: list[str], folder: Path, environ: Mapping[str, str], log: Log) -> int:
+    """Even if it is cancelled, all that the command started has ended."""
+    process = Process(log.write)
+    await process.start(argv, folder, environ)
+    try:
         process.close_stdin()
-        await asyncio.wait([process.ended, stop], return_when=asyncio.FIRST_COMPLETED)
+        return await asyncio.shield(process.ended)
+    finally:
         await process.end()
-    return None if stop.cancelled() else process.ended.result()
