@@ -1,6 +1,6 @@
 """Fuzzes the suite loader: any files must give a `UsageError`, or a suite that is no weaker than itself.
 
-    uv run --with atheris python benchmarks/fuzz_suite.py -max_total_time=600
+    uv run --no-project --with atheris python benchmarks/fuzz_suite.py -max_total_time=600
 
 The fuzzer's bytes choose edits to a valid suite: first to its data, then to the bytes that this is saved as.
 """

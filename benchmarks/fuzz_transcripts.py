@@ -1,6 +1,6 @@
 """Fuzzes the reply readers: any JSON value must give a sound `Reply` or a `CallError`.
 
-    uv run --with atheris python benchmarks/fuzz_transcripts.py -max_total_time=600
+    uv run --no-project --with atheris python benchmarks/fuzz_transcripts.py -max_total_time=600
 
 The fuzzer's bytes choose edits to real transcripts.
 """
