@@ -16,8 +16,8 @@ from urllib.request import urlopen
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from evalgate.folder import RUNS_DIR, RunFolder
 from evalgate.history.store import remember
+from evalgate.record.folder import RUNS_DIR, RunFolder
 from support.pages import serving
 from support.past_runs import run
 from support.project import Project

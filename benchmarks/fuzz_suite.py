@@ -15,8 +15,8 @@ import yaml
 from fuzz_edits import Editor
 
 with atheris.instrument_imports(include=["evalgate"]):
-    from evalgate.errors import UsageError
-    from evalgate.gate.weakening import compare_with
+    from evalgate.baseline.weakening import compare_with
+    from evalgate.common.errors import UsageError
     from evalgate.suite.loader import load_suite
     from evalgate.suite.trees import Revision
 

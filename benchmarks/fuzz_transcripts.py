@@ -16,7 +16,7 @@ from fuzz_edits import Editor
 
 with atheris.instrument_imports(include=["evalgate"]):
     import evalgate.transcripts.reading
-    from evalgate.errors import CallError
+    from evalgate.common.errors import CallError
     from evalgate.transcripts import read_reply
 
 FIXTURES = Path(__file__).parents[1] / "tests/fixtures/transcripts"

@@ -13,8 +13,8 @@ from typing import Any
 
 from evalgate.checks.base import Modifiers, Subject
 from evalgate.checks.grounding import Grounded
-from evalgate.errors import Location
-from evalgate.reply import Message, Reply, ToolCall, Turn
+from evalgate.common.errors import Location
+from evalgate.record.reply import Message, Reply, ToolCall, Turn
 
 CHECK = Grounded(value=True, modifiers=Modifiers(), where=Location("benchmark"))
 AMOUNT_OR_FLIGHT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=HAT)(?P<flight>\d{3})")

@@ -15,11 +15,12 @@ from math import sqrt
 from pathlib import Path
 from typing import NamedTuple
 
-from evalgate.files import read_text
+from evalgate.common.files import read_text
 from evalgate.gate.verdict import decide
-from evalgate.record import Baseline, CaseHistory, CaseResult, CheckResult, Policy, Run, Threshold, Trial
-from evalgate.rows import parse_rows
-from evalgate.runner.schedule import Plan, run_cases
+from evalgate.parsing.rows import parse_rows
+from evalgate.record.run import Baseline, CaseHistory, CaseResult, Policy, Run, Threshold
+from evalgate.record.trial import CheckResult, Trial
+from evalgate.sampling.schedule import Plan, run_cases
 
 AGENTS: dict[str, Callable[[random.Random], float]] = {  # each draws one case's chance of passing
     "steady": lambda rng: 1.0,

@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from evalgate.agents.base import Request
-from evalgate.errors import CallError, EvalgateError, Location
-from evalgate.files import display
-from evalgate.record import CheckResult, Status, Trial
-from evalgate.reply import MAX_REPLY_BYTES, Message, Turn
+from evalgate.common.errors import CallError, EvalgateError, Location
+from evalgate.common.files import display
+from evalgate.parsing.shapes import free_form
+from evalgate.record.reply import MAX_REPLY_BYTES, Message, Turn
+from evalgate.record.trial import CheckResult, Status, Trial
 from evalgate.reports.wording import check_title
-from evalgate.runner.planning import require_a_real_check
-from evalgate.runner.services import Services
-from evalgate.runner.trials import priced
-from evalgate.shapes import free_form
+from evalgate.sampling.planning import require_a_real_check
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config, find_config, load_config
 from evalgate.suite.rules import tool_problems
 from evalgate.suite.source import Source
 from evalgate.suite.trees import Disk
+from evalgate.trial.runner import priced
+from evalgate.trial.services import Services
 from evalgate.workers import Session
 from evalgate.workers.child.faults import Refusal
 from evalgate.workers.child.values import Converter

@@ -3,8 +3,8 @@ import json
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from evalgate.masking import Masker
-from evalgate.record import Spend
+from evalgate.common.masking import Masker
+from evalgate.record.trial import Spend
 from evalgate.reports.comparison import compare
 from evalgate.reports.comparison_views import print_comparison
 from evalgate.reports.console import Console

@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from evalgate.masking import Masker
+from evalgate.common.masking import Masker
 
 SECRET = 'p@ss "wörd"/0123'
 

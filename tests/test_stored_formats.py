@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from evalgate.checks.subset import differences
-from evalgate.folder import RunFolder, dump_run
+from evalgate.record.folder import RunFolder, dump_run
 from support.project import REPO
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from evalgate.action.job import Job
-from evalgate.files import display
+from evalgate.common.files import display
+from evalgate.common.signals import interruptible
 from evalgate.github.comment import Comment
 from evalgate.github.transport import GitHubError
 from evalgate.pipeline.failures import explain
-from evalgate.record import Notice, Run
+from evalgate.record.run import Notice, Run
 from evalgate.reports.console import Console
 from evalgate.reports.markdown import COMMENT_BYTES, Links, render, render_problems
-from evalgate.signals import interruptible
 from evalgate.suite.config import DEFAULT_FILES
 
 

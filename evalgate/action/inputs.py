@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from evalgate.errors import Problem, UsageError
-from evalgate.record import Shard
+from evalgate.common.errors import Problem, UsageError
+from evalgate.common.text import nearest, quote
+from evalgate.record.run import Shard
 from evalgate.suite.selection import parse_shard
-from evalgate.text import nearest, quote
 
 
 @dataclass(kw_only=True)

@@ -20,9 +20,9 @@ from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Check
 from evalgate.checks.custom import PythonCheck
 from evalgate.checks.similarity import SimilarTo
-from evalgate.errors import Location, UsageError
-from evalgate.files import display, read_text
-from evalgate.masking import Masker
+from evalgate.common.errors import Location, UsageError
+from evalgate.common.files import display, read_text
+from evalgate.common.masking import Masker
 from evalgate.pipeline.execution import run_interruptibly
 from evalgate.providers.settings import OwnDriver
 from evalgate.reports.console import Console

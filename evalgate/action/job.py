@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from evalgate.action.inputs import Inputs
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 from evalgate.github.client import GitHub
 from evalgate.github.event import Event
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalgate.action.job import Job
-from evalgate.errors import RunError
-from evalgate.folder import RunFolder
+from evalgate.common.errors import RunError
 from evalgate.github.label import find_acceptances
 from evalgate.github.names import parse_name
 from evalgate.github.shards import fetch_shards, latest_shards
 from evalgate.pipeline.merge import merge_runs
 from evalgate.pipeline.options import Finished, Outputs
+from evalgate.record.folder import RunFolder
 from evalgate.suite.config import find_config, load_config
 from evalgate.suite.trees import Disk
 

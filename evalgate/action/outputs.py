@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from evalgate.files import STATE_DIR, display
+from evalgate.common.files import STATE_DIR, display
 from evalgate.pipeline.conditions import on_github
 from evalgate.pipeline.options import Finished
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from evalgate.action.install import install_extras, install_project
 from evalgate.action.job import Job, in_container
-from evalgate.errors import Problem, RunError, UsageError
+from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.github.baseline import find_baseline
 from evalgate.github.label import find_acceptances
 from evalgate.github.revision import api_revision, base_commit
 from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.run import run_suite
-from evalgate.record import Notice, Selection
+from evalgate.record.run import Notice, Selection
 from evalgate.suite.config import Config, load_config
 
 

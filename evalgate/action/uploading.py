@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from evalgate.action.job import Job, in_container
 from evalgate.action.outputs import StepOutputs
-from evalgate.files import display
+from evalgate.common.files import display
 from evalgate.github.artifacts import entries_of
 from evalgate.github.names import Name, name_for
 from evalgate.github.transport import GitHubError
 from evalgate.github.upload import Uploader, can_upload, is_enterprise_server
 from evalgate.pipeline.options import Finished
 from evalgate.pipeline.publish import turn_red
-from evalgate.record import Notice
+from evalgate.record.run import Notice
 from evalgate.reports.markdown import Links
 
 

@@ -3,8 +3,8 @@
 import base64
 from pathlib import Path
 
-from evalgate.files import read_bytes, read_text
-from evalgate.reply import Attachment
+from evalgate.common.files import read_bytes, read_text
+from evalgate.record.reply import Attachment
 
 IMAGE_TYPES = {
     ".png": "image/png",

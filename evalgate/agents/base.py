@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
 from evalgate.judge.settings import JudgeSettings
-from evalgate.reply import Json, Reply
-from evalgate.shapes import Regex, Shape
+from evalgate.parsing.shapes import Regex, Shape
+from evalgate.record.reply import Json, Reply
 from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
 

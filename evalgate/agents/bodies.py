@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable
 
-from evalgate.errors import CallError
-from evalgate.reply import MAX_REPLY_BYTES, Json
-from evalgate.text import quote
+from evalgate.common.errors import CallError
+from evalgate.common.text import quote
+from evalgate.record.reply import MAX_REPLY_BYTES, Json
 
 TOO_LARGE = f"more than the limit of {MAX_REPLY_BYTES >> 20} MiB for one reply"
 

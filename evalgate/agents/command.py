@@ -13,10 +13,10 @@ from pydantic import BeforeValidator, Field
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE, parse_json
 from evalgate.agents.templates import refuse_unquoted
-from evalgate.errors import CallError, UsageError
-from evalgate.reply import MAX_REPLY_BYTES, Reply
-from evalgate.shapes import listed
-from evalgate.text import quote
+from evalgate.common.errors import CallError, UsageError
+from evalgate.common.text import quote
+from evalgate.parsing.shapes import listed
+from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Log, Process, Session, describe_exit, find_program, timed_out
 
 

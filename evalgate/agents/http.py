@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field
 from evalgate.agents.base import Agent, Ask, Setting
 from evalgate.agents.command import Argv
 from evalgate.agents.templates import check_placeholders
-from evalgate.shapes import FreeForm, Text
-from evalgate.text import quote
+from evalgate.common.text import quote
+from evalgate.parsing.shapes import FreeForm, Text
 
 
 def _url(url: str) -> str:

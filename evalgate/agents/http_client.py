@@ -16,11 +16,11 @@ from evalgate.agents.attachments import read_attachment
 from evalgate.agents.base import Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE, parse_json, parse_lines
 from evalgate.agents.http import HttpAgent
-from evalgate.agents.server import Server
+from evalgate.agents.launch import Server
 from evalgate.agents.templates import fill, fill_text, with_variables
-from evalgate.errors import CallError, UsageError
-from evalgate.reply import MAX_REPLY_BYTES, Json, Reply
-from evalgate.text import as_text, quote
+from evalgate.common.errors import CallError, UsageError
+from evalgate.common.text import as_text, quote
+from evalgate.record.reply import MAX_REPLY_BYTES, Json, Reply
 from evalgate.workers import Session, timed_out
 
 _HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": f"evalgate/{__version__}"}

@@ -14,13 +14,13 @@ from pydantic import AfterValidator, Field
 from evalgate.agents.attachments import read_attachment
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.templates import check_placeholders, fill_text
-from evalgate.errors import CallError, Location, RunError, UsageError
-from evalgate.files import display, read_text
+from evalgate.common.errors import CallError, Location, RunError, UsageError
+from evalgate.common.files import display, read_text
+from evalgate.parsing.shapes import Text
 from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Completion, Prompt
 from evalgate.providers.provider import Provider
-from evalgate.reply import Json, Message, Reply
-from evalgate.shapes import Text
+from evalgate.record.reply import Json, Message, Reply
 from evalgate.workers import Session
 
 

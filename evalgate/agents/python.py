@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
-from evalgate.reply import Reply
-from evalgate.shapes import FunctionName, Text
+from evalgate.parsing.shapes import FunctionName, Text
+from evalgate.record.reply import Reply
 from evalgate.workers import Session
 
 

@@ -10,11 +10,11 @@ from typing import BinaryIO, NamedTuple
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE
-from evalgate.errors import CallError, Location, Problem, RunError, UsageError
-from evalgate.files import display
-from evalgate.reply import MAX_REPLY_BYTES, Reply
-from evalgate.shapes import Text
-from evalgate.text import count, listing, quote
+from evalgate.common.errors import CallError, Location, Problem, RunError, UsageError
+from evalgate.common.files import display
+from evalgate.common.text import count, listing, quote
+from evalgate.parsing.shapes import Text
+from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Session
 
 _MAX_PROBLEMS = 20

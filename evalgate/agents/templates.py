@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 
-from evalgate.errors import CallError, UsageError
-from evalgate.reply import Json
-from evalgate.shapes import free_form
-from evalgate.text import as_text, nearest, suggest
+from evalgate.common.errors import CallError, UsageError
+from evalgate.common.text import as_text, nearest, suggest
+from evalgate.parsing.shapes import free_form
+from evalgate.record.reply import Json
 
 FIELDS = (
     *("prompt", "messages", "inputs", "attachments", "attachment_data", "workspace"),

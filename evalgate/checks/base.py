@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 
 from pydantic import AfterValidator, Field, SkipValidation
 
-from evalgate.errors import Location, MissingEvidence
-from evalgate.reply import Message, ToolCall, Turn
-from evalgate.shapes import OneOrMore, Positive, Shape, Share, Text
+from evalgate.common.errors import Location, MissingEvidence
+from evalgate.parsing.shapes import OneOrMore, Positive, Shape, Share, Text
+from evalgate.record.reply import Message, ToolCall, Turn
 
 if TYPE_CHECKING:
     from evalgate.judge.question import Question

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject
-from evalgate.errors import MissingEvidence
-from evalgate.record import reaches
+from evalgate.common.errors import MissingEvidence
+from evalgate.record.trial import reaches
 
 
 class _Limit(DirectCheck):

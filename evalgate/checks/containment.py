@@ -5,9 +5,9 @@ from typing import Self
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
 from evalgate.checks.folding import fold, occurs
-from evalgate.patterns import search
-from evalgate.shapes import OneOrMore, Regex, Text, listed
-from evalgate.text import quote
+from evalgate.common.patterns import search
+from evalgate.common.text import quote
+from evalgate.parsing.shapes import OneOrMore, Regex, Text, listed
 
 
 def _quoted(texts: Iterable[str]) -> str:

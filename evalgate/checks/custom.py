@@ -4,10 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 from evalgate.checks.base import EXCERPT, Check, Outcome, Subject
-from evalgate.errors import CallError
-from evalgate.reply import Json, ToolCall
-from evalgate.shapes import FunctionName
-from evalgate.text import as_text, quote
+from evalgate.common.errors import CallError
+from evalgate.common.text import as_text, quote
+from evalgate.parsing.shapes import FunctionName
+from evalgate.record.reply import Json, ToolCall
 
 
 class PythonCheck(Check):

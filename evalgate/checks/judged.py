@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import ClassVar
 
 from evalgate.checks.base import JudgedCheck, Subject, Yes
-from evalgate.errors import MissingEvidence
+from evalgate.common.errors import MissingEvidence
 from evalgate.judge.question import PASS_OR_FAIL, Question
-from evalgate.reply import Message, ToolCall, Turn
-from evalgate.shapes import Text
+from evalgate.parsing.shapes import Text
+from evalgate.record.reply import Message, ToolCall, Turn
 
 
 class _Judged(JudgedCheck):

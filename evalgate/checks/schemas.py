@@ -12,10 +12,10 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from evalgate.errors import CallError
-from evalgate.patterns import search
-from evalgate.reply import Json
-from evalgate.text import nearest, quote
+from evalgate.common.errors import CallError
+from evalgate.common.patterns import search
+from evalgate.common.text import nearest, quote
+from evalgate.record.reply import Json
 
 # The keywords of any draft that assert nothing by themselves.
 _COMPANIONS = frozenset(

@@ -1,7 +1,7 @@
 """The check that compares meanings by their embeddings."""
 
 from evalgate.checks.base import Check
-from evalgate.shapes import Text
+from evalgate.parsing.shapes import Text
 
 
 class SimilarTo(Check):

@@ -11,9 +11,9 @@ from pydantic import ValidationInfo, field_validator
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
 from evalgate.checks.subset import differences, includes, same
-from evalgate.reply import Json
-from evalgate.shapes import FreeForm
-from evalgate.text import quote, shorten
+from evalgate.common.text import quote, shorten
+from evalgate.parsing.shapes import FreeForm
+from evalgate.record.reply import Json
 
 _FENCE = re.compile(r"^[ \t]*`{3,}[\w+-]*[ \t]*\r?$", re.MULTILINE)
 _FAULTS_SHOWN = 8

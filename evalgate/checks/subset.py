@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalgate.reply import Json
-from evalgate.text import count, quote
+from evalgate.common.text import count, quote
+from evalgate.record.reply import Json
 
 _KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "mapping"}
 

@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject, Yes
 from evalgate.checks.pairing import Pairing
 from evalgate.checks.subset import differences, includes, same
-from evalgate.errors import MissingEvidence
-from evalgate.reply import ToolCall
-from evalgate.shapes import FreeForm, OneOrMore, Shape, Text, listed
-from evalgate.text import as_text, count, listing, quote
+from evalgate.common.errors import MissingEvidence
+from evalgate.common.text import as_text, count, listing, quote
+from evalgate.parsing.shapes import FreeForm, OneOrMore, Shape, Text, listed
+from evalgate.record.reply import ToolCall
 
 _TRUE_WORDS, _FALSE_WORDS = ("true", "yes", "on"), ("false", "no", "off")
 

@@ -11,8 +11,8 @@ import click
 
 from evalgate import __version__
 from evalgate.cli.options import examples
-from evalgate.signals import interruptible
-from evalgate.text import suggest
+from evalgate.common.signals import interruptible
+from evalgate.common.text import suggest
 
 _COMMANDS = (
     "run",

@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 
 from evalgate.cli.options import FILE, config_option, examples
-from evalgate.errors import UsageError
-from evalgate.files import display
-from evalgate.masking import Masker
+from evalgate.common.errors import UsageError
+from evalgate.common.files import display
+from evalgate.common.masking import Masker
+from evalgate.common.text import listing, printable, quote
 from evalgate.scaffold.add import add_case, default_file, require_free_name
 from evalgate.scaffold.draft import slug, to_yaml
 from evalgate.scaffold.incident import Incident, read_incident
 from evalgate.suite.config import load_config
-from evalgate.text import listing, printable, quote
 
 _QUESTIONS = {
     "judge": "What should the agent have done? One sentence, for the judge",

@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 
 from evalgate.cli.options import config_option, examples
-from evalgate.errors import RunError, UsageError
+from evalgate.common.errors import RunError, UsageError
+from evalgate.common.text import count
 from evalgate.pipeline.calibration import calibrate
 from evalgate.pipeline.execution import run_interruptibly
-from evalgate.record import reaches
+from evalgate.record.trial import reaches
 from evalgate.reports.console import Console, print_json
 from evalgate.suite.config import find_config, load_config
 from evalgate.suite.trees import Disk
-from evalgate.text import count
 
 
 @click.command(

@@ -9,7 +9,7 @@ import click
 from evalgate.cli import options
 from evalgate.pipeline.compare import compare_variants
 from evalgate.pipeline.options import Outputs, RunOptions
-from evalgate.record import Selection
+from evalgate.record.run import Selection
 
 
 @click.command(epilog=options.examples("evalgate compare", "evalgate compare --tag smoke --trials 5 --out comparison"))

@@ -6,11 +6,11 @@ from typing import NoReturn
 
 import click
 
-from evalgate.errors import UsageError
-from evalgate.folder import RunFolder
+from evalgate.common.errors import UsageError
 from evalgate.gate.verdict import exit_code
 from evalgate.pipeline.announce import announce, guarded
 from evalgate.pipeline.options import Finished, Outputs
+from evalgate.record.folder import RunFolder
 
 
 def gate(make_run: Callable[[], Finished], outputs: Outputs, reads: Iterable[RunFolder | None]) -> int:

@@ -8,9 +8,9 @@ import click
 
 from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
-from evalgate.folder import RunFolder
 from evalgate.pipeline.grade import grade_run
 from evalgate.pipeline.options import Outputs, RunOptions
+from evalgate.record.folder import RunFolder
 
 
 @click.command(

@@ -5,13 +5,13 @@ from json import dumps
 import click
 
 from evalgate.cli.options import examples
+from evalgate.common.text import count
 from evalgate.history import terminal
 from evalgate.history.blame import case_history
 from evalgate.history.database import reading
 from evalgate.history.queries import History, Scope
 from evalgate.history.rebuild import rebuild
 from evalgate.reports.console import Console, print_json
-from evalgate.text import count
 
 
 @click.command(

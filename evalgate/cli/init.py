@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from evalgate.cli.options import examples
-from evalgate.errors import UsageError
-from evalgate.files import display
+from evalgate.common.errors import UsageError
+from evalgate.common.files import display
+from evalgate.common.text import quote
 from evalgate.reports.console import Console
 from evalgate.scaffold.init import create, first_files
 from evalgate.scaffold.survey import survey
-from evalgate.text import quote
 
 PLACEHOLDER = "your-org/evalgate-action@v1"
 

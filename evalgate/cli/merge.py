@@ -6,9 +6,9 @@ import click
 
 from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
-from evalgate.folder import RunFolder
 from evalgate.pipeline.merge import merge_runs
 from evalgate.pipeline.options import Outputs
+from evalgate.record.folder import RunFolder
 
 
 @click.command("merge", cls=GateCommand, epilog=options.examples("evalgate merge shards/* --junit junit.xml"))

@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 import click
 
 from evalgate.cli.options import examples
-from evalgate.errors import RunError, UsageError
-from evalgate.files import state_dir
-from evalgate.folder import RUNS_DIR, RunFolder
+from evalgate.common.errors import RunError, UsageError
+from evalgate.common.files import state_dir
+from evalgate.common.text import count, printable, quote
 from evalgate.github.artifacts import Artifact, fetch_folder, usable
 from evalgate.github.client import GitHub
 from evalgate.github.transport import GitHubError
 from evalgate.history.store import remember
-from evalgate.text import count, printable, quote
+from evalgate.record.folder import RUNS_DIR, RunFolder
 
 _RECEIPT = ".artifact-"  # an empty file in the run's folder, so that the artifact is not downloaded twice
 

@@ -8,13 +8,13 @@ import click
 
 from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
-from evalgate.errors import UsageError
-from evalgate.folder import RunFolder
+from evalgate.common.errors import UsageError
 from evalgate.pipeline.announce import guarded
 from evalgate.pipeline.options import Outputs, RunOptions
 from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
-from evalgate.record import Selection
+from evalgate.record.folder import RunFolder
+from evalgate.record.run import Selection
 from evalgate.suite.selection import parse_shard
 from evalgate.suite.trees import git_revision
 

@@ -8,8 +8,8 @@ from ipaddress import ip_address
 import click
 
 from evalgate.cli.options import examples
-from evalgate.errors import UsageError
-from evalgate.text import quote
+from evalgate.common.errors import UsageError
+from evalgate.common.text import quote
 
 
 @click.command(epilog=examples("evalgate serve", "evalgate pull && evalgate serve --port 9000"))
@@ -19,7 +19,7 @@ def command(port: int, host: str) -> None:
     """Serve a read-only dashboard of past runs, and its JSON API."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise UsageError("`serve` needs evalgate's extra `serve`; add it with `pip install starlette uvicorn`")
-    from evalgate.history.server import serve
+    from evalgate.history.web import serve
 
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address, port = listener.getsockname()[:2]

@@ -3,13 +3,13 @@
 import click
 
 from evalgate.cli.options import examples
-from evalgate.errors import UsageError
-from evalgate.files import display
-from evalgate.folder import RunFolder
+from evalgate.common.errors import UsageError
+from evalgate.common.files import display
+from evalgate.common.text import suggest
 from evalgate.pipeline.earlier import latest
+from evalgate.record.folder import RunFolder
 from evalgate.reports import terminal, transcript
 from evalgate.reports.console import Console
-from evalgate.text import suggest
 
 
 @click.command("show", epilog=examples("evalgate show", "evalgate show refund_damaged_item --run downloads/run"))

@@ -6,9 +6,10 @@ from math import floor, prod, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from evalgate.gate.history import ENOUGH
+from evalgate.baseline.evidence import ENOUGH
 from evalgate.gate.metrics import by_metric
-from evalgate.record import CaseHistory, Notice, Run, Threshold, reaches
+from evalgate.record.run import CaseHistory, Notice, Run, Threshold
+from evalgate.record.trial import reaches
 
 OFTEN = 0.05  # the share of runs blocked by chance that is worth a notice
 RARELY = 0.01  # what a suggested value aims for

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import fsum
 
-from evalgate.record import CheckResult, Metric, Run, reaches, worst
+from evalgate.record.run import Metric, Run
+from evalgate.record.trial import CheckResult, reaches, worst
 
 
 def weighted_mean(checks: Sequence[CheckResult]) -> float:

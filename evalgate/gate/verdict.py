@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 
+from evalgate.baseline.regression import HOW_TO_ACCEPT, assess
+from evalgate.common.text import count, listing, score_text, shorten
 from evalgate.gate.advice import advise
 from evalgate.gate.metrics import by_metric, measure
-from evalgate.gate.regression import HOW_TO_ACCEPT, assess
-from evalgate.record import CaseResult, CheckResult, Notice, Reason, ReasonKind, Run, Verdict, reaches
-from evalgate.text import count, listing, score_text, shorten
+from evalgate.record.run import CaseResult, Notice, Reason, ReasonKind, Run, Verdict
+from evalgate.record.trial import CheckResult, reaches
 
 
 class Exit(IntEnum):

@@ -14,11 +14,11 @@ from zipfile import BadZipFile, ZipFile
 
 from requests import Response
 
-from evalgate.errors import RunError
-from evalgate.folder import RunFolder, parse_run
+from evalgate.common.errors import RunError
 from evalgate.github.client import GitHub
 from evalgate.github.names import Name, parse_name
-from evalgate.record import Run
+from evalgate.record.folder import RunFolder, parse_run
+from evalgate.record.run import Run
 
 MIB = 2**20
 MAX_ZIP_BYTES = 2048 * MIB

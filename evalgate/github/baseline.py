@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from evalgate.errors import RunError
-from evalgate.folder import file_name
+from evalgate.common.errors import RunError
 from evalgate.github.artifacts import Artifact, entries_of, fetch_run, usable
 from evalgate.github.client import GitHub
 from evalgate.github.event import BASE_EVENTS
 from evalgate.github.names import Name, can_be_baseline
 from evalgate.github.transport import GitHubError
-from evalgate.record import Run
+from evalgate.record.folder import file_name
+from evalgate.record.run import Run
 
 _MAX_PAGES = 10  # of artifacts, and of commits: a repository has 1,000 requests an hour
 _SPELLINGS = 3  # a failed upload can keep a name reserved

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from evalgate.folder import file_name
 from evalgate.github.client import GitHub
 from evalgate.github.transport import GitHubError
+from evalgate.record.folder import file_name
 
 _MARKER = re.compile(r"<!-- evalgate:(\S*) (\S+) -->")
 

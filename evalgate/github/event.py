@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 
 BASE_EVENTS = ("push", "schedule", "workflow_dispatch")
 _HEADS = "refs/heads/"

@@ -11,7 +11,7 @@ from evalgate.github.baseline import ancestors
 from evalgate.github.client import GitHub
 from evalgate.github.event import Event, repository_id
 from evalgate.github.transport import GitHubError
-from evalgate.record import Notice
+from evalgate.record.run import Notice
 
 LABEL = "evalgate:accept"
 _START_DELAY = timedelta(minutes=1)  # from opening a pull request to its first workflow run

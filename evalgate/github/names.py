@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from evalgate.folder import file_name
-from evalgate.record import Run
+from evalgate.record.folder import file_name
+from evalgate.record.run import Run
 
 _NAME = re.compile(r"evalgate-([^.]+)\.(run|base|shard-\d+-of-\d+)(?:\.attempt-(\d+))?(?:\.\d+)*")
 

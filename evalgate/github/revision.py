@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from evalgate.errors import UsageError
-from evalgate.files import read_bytes
+from evalgate.common.errors import UsageError
+from evalgate.common.files import read_bytes
 from evalgate.github.client import GitHub
 from evalgate.github.event import Event
 from evalgate.github.transport import GitHubError

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalgate.folder import RunFolder, file_name
 from evalgate.github.artifacts import entries_of, fetch_folder, usable
 from evalgate.github.client import GitHub
 from evalgate.github.names import Name
+from evalgate.record.folder import RunFolder, file_name
 
 
 def fetch_shards(github: GitHub, workflow_run: int, suite: str | None, into: Path) -> list[RunFolder]:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import requests
 
-from evalgate.errors import RunError
-from evalgate.text import shorten
+from evalgate.common.errors import RunError
+from evalgate.common.text import shorten
 
 T = TypeVar("T")
 

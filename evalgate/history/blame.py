@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from itertools import groupby
 
+from evalgate.common.text import count
 from evalgate.history.queries import Result, StoredRun
-from evalgate.reply import Json
-from evalgate.text import count
+from evalgate.record.reply import Json
 
 OUTAGE_TRIALS = 3
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from evalgate.common.text import score_text
 from evalgate.history.blame import case_history, changes, flake_text, suspects_command
 from evalgate.history.queries import History, Result, Scope, StoredRun
-from evalgate.reply import Json
+from evalgate.record.reply import Json
 from evalgate.reports.page import page
-from evalgate.text import score_text
 
 COLUMNS = 40
 ROWS = 200

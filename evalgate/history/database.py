@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from evalgate.errors import RunError
-from evalgate.files import STATE_DIR, display, state_dir
+from evalgate.common.errors import RunError
+from evalgate.common.files import STATE_DIR, display, state_dir
 
 DATABASE = STATE_DIR / "history.db"
 LOCK_WAIT_SECONDS = 60

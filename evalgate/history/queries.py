@@ -5,11 +5,12 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.errors import UsageError
-from evalgate.folder import RunFolder
-from evalgate.record import Change, Status
-from evalgate.reply import Json
-from evalgate.text import nearest, quote, suggest
+from evalgate.common.errors import UsageError
+from evalgate.common.text import nearest, quote, suggest
+from evalgate.record.folder import RunFolder
+from evalgate.record.reply import Json
+from evalgate.record.run import Change
+from evalgate.record.trial import Status
 
 _NEWEST_FIRST = "ORDER BY started DESC, id DESC"
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.errors import RunError
-from evalgate.files import display
-from evalgate.folder import COMPARISONS_DIR, RUNS_DIR, RunFolder
+from evalgate.common.errors import RunError
+from evalgate.common.files import display
+from evalgate.common.text import count
 from evalgate.history.database import DATABASE, DamagedHistory, reading
 from evalgate.history.store import remember
-from evalgate.text import count
+from evalgate.record.folder import COMPARISONS_DIR, RUNS_DIR, RunFolder
 
 
 @dataclass

@@ -6,11 +6,12 @@ from collections import Counter
 from datetime import UTC
 from typing import Any
 
-from evalgate.files import display
-from evalgate.folder import RunFolder
+from evalgate.common.files import display
+from evalgate.common.text import shorten
 from evalgate.history.database import writing
-from evalgate.record import WORST_FIRST, CaseResult, Run
-from evalgate.text import shorten
+from evalgate.record.folder import RunFolder
+from evalgate.record.run import CaseResult, Run
+from evalgate.record.trial import WORST_FIRST
 
 REASONS_KEPT = 10
 MESSAGE_CHARS = 300

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from evalgate.common.text import shorten
 from evalgate.history.blame import flake_text, suspects_command
-from evalgate.reply import Json
+from evalgate.record.reply import Json
 from evalgate.reports.console import Console, Piece
-from evalgate.text import shorten
 
 
 def print_runs(runs: Sequence[Json], console: Console) -> None:

@@ -5,11 +5,11 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from evalgate.errors import CallError
-from evalgate.files import replacing
+from evalgate.common.errors import CallError
+from evalgate.common.files import replacing
 from evalgate.judge.question import Question
 from evalgate.judge.verdict import Verdict, read_verdict
-from evalgate.reply import Json
+from evalgate.record.reply import Json
 
 
 class CacheEntry:

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any, Self
 
-from evalgate.errors import CallError, RunError, UsageError
+from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.judge.settings import LOCAL_EMBEDDINGS, EmbeddingSettings
 from evalgate.providers.access import MissingKey
 from evalgate.providers.openai import OpenAIServer
 from evalgate.providers.retries import Throttle, with_retries
 from evalgate.providers.wire import read_body
-from evalgate.reply import Json
+from evalgate.record.reply import Json
 
 TIMEOUT = 120.0
 CONCURRENCY = 20

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from evalgate.judge.prompt import SYSTEM, build_prompt
 from evalgate.judge.question import Question
 from evalgate.providers.prices import Price, cost_usd
-from evalgate.reply import Usage
+from evalgate.record.reply import Usage
 
 # Round guesses.
 BYTES_PER_TOKEN = 3

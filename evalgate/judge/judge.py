@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from evalgate.errors import CallError, MissingEvidence, RunError
+from evalgate.common.errors import CallError, MissingEvidence, RunError
 from evalgate.judge.cache import CacheEntry
 from evalgate.judge.prompt import build_prompt, quotations
 from evalgate.judge.question import Question
@@ -17,8 +17,8 @@ from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import Price, cost_usd
 from evalgate.providers.provider import Provider
-from evalgate.record import Ruling
-from evalgate.reply import Json, Usage
+from evalgate.record.reply import Json, Usage
+from evalgate.record.trial import Ruling
 from evalgate.workers import Workers
 
 

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from evalgate.common.text import as_text, quote
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.providers.driver import Prompt
-from evalgate.reply import Json, Message, ToolCall
-from evalgate.text import as_text, quote
+from evalgate.record.reply import Json, Message, ToolCall
 
 # It asks for an explanation and never for reasoning, which some models refuse to show.
 SYSTEM = """\

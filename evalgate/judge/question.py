@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evalgate.reply import Message, ToolCall
+from evalgate.record.reply import Message, ToolCall
 
 UNCLEAR = "unclear"
 PASS_OR_FAIL = {"pass": 1.0, "fail": 0.0, UNCLEAR: 0.0}

@@ -4,9 +4,9 @@ import json
 
 from pydantic import Field, field_validator
 
+from evalgate.parsing.shapes import Count, FreeForm, Shape, Text
 from evalgate.providers.settings import ProviderSettings, Url, VariableName
-from evalgate.reply import Json
-from evalgate.shapes import Count, FreeForm, Shape, Text
+from evalgate.record.reply import Json
 
 LOCAL_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 

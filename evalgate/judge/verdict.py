@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
+from evalgate.common.text import quote
 from evalgate.judge.question import UNCLEAR
-from evalgate.reply import Json
-from evalgate.text import quote
+from evalgate.record.reply import Json
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from evalgate.folder import RunFolder
+from evalgate.common.signals import interruptible
 from evalgate.pipeline.conditions import directory_on_github, on_github
 from evalgate.pipeline.failures import explain, print_failure
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import turn_red, write_file
+from evalgate.record.folder import RunFolder
 from evalgate.reports import annotations, junit, markdown
-from evalgate.signals import interruptible
 
 
 def announce(

@@ -9,20 +9,20 @@ from pathlib import Path
 import click
 
 from evalgate.checks.judged import Correct
-from evalgate.errors import Location, MissingEvidence, Problem, RunError, UsageError
-from evalgate.files import display, read_text, state_dir
+from evalgate.common.errors import Location, MissingEvidence, Problem, RunError, UsageError
+from evalgate.common.files import display, read_text, state_dir
+from evalgate.common.masking import Masker
+from evalgate.common.text import as_text, listing, quote
 from evalgate.judge.judge import Judge
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.judge.settings import JudgeSettings
-from evalgate.masking import Masker
-from evalgate.record import Ruling, reaches
-from evalgate.reply import Json, Message
+from evalgate.parsing.rows import parse_rows
+from evalgate.record.reply import Json, Message
+from evalgate.record.trial import Ruling, reaches
 from evalgate.reports.agreement import Agreement, Row
-from evalgate.rows import parse_rows
-from evalgate.runner.services import open_workers
-from evalgate.runner.tally import spend
+from evalgate.sampling.tally import spend
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
-from evalgate.text import as_text, listing, quote
+from evalgate.trial.services import open_workers
 from evalgate.workers import Workers
 
 _COLUMNS = "`input`, `output`, `label`, and `criterion` or `reference`"

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from evalgate.errors import RunError, UsageError
-from evalgate.files import display, state_dir
-from evalgate.folder import COMPARISONS_DIR
+from evalgate.common.errors import RunError, UsageError
+from evalgate.common.files import display, state_dir
 from evalgate.gate.verdict import Exit
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.execution import noting_signals
@@ -17,13 +16,14 @@ from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.publish import store, write_file
 from evalgate.pipeline.run import record
-from evalgate.record import Run
+from evalgate.record.folder import COMPARISONS_DIR
+from evalgate.record.run import Run
 from evalgate.reports.comparison import compare
 from evalgate.reports.comparison_views import print_comparison, render_comparison
 from evalgate.reports.console import Console, print_json
-from evalgate.runner.services import masker_for
 from evalgate.suite.config import Config, load_config
 from evalgate.suite.variants import Variant, expand
+from evalgate.trial.services import masker_for
 
 
 def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalgate import __version__
-from evalgate.files import display
-from evalgate.record import Conditions, Policy, Run, Threshold
+from evalgate.common.files import display
+from evalgate.record.run import Conditions, Policy, Run, Threshold
 from evalgate.suite.loader import Suite
 
 

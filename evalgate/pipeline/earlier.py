@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.errors import UsageError
-from evalgate.files import STATE_DIR, display, replacing, state_dir
-from evalgate.folder import RunFolder, file_name
-from evalgate.record import Notice, Run, Trial
-from evalgate.runner.schedule import Plan
-from evalgate.runner.tally import Sample
-from evalgate.runner.watch import Watch
+from evalgate.common.errors import UsageError
+from evalgate.common.files import STATE_DIR, display, replacing, state_dir
+from evalgate.record.folder import RunFolder, file_name
+from evalgate.record.run import Notice, Run
+from evalgate.record.trial import Trial
+from evalgate.sampling.schedule import Plan
+from evalgate.sampling.tally import Sample
+from evalgate.sampling.watch import Watch
 from evalgate.suite.loader import Suite
 
 _LATEST = "latest"

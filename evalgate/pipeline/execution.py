@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
-from evalgate.errors import UsageError
-from evalgate.masking import Masker
+from evalgate.common.errors import UsageError
+from evalgate.common.masking import Masker
+from evalgate.common.signals import on_stop_signals
 from evalgate.pipeline.failures import describe_fault
-from evalgate.record import Run
-from evalgate.signals import on_stop_signals
+from evalgate.record.run import Run
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 import traceback
 from collections.abc import Mapping
 
-from evalgate.errors import EvalgateError, Problem, UsageError
+from evalgate.common.errors import EvalgateError, Problem, UsageError
+from evalgate.common.masking import Masker
+from evalgate.common.text import shorten_middle
 from evalgate.gate.verdict import Exit
-from evalgate.masking import Masker
 from evalgate.reports import terminal
 from evalgate.reports.console import Console
-from evalgate.text import shorten_middle
 
 _FAULT_LIMIT = 6000
 

@@ -5,22 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalgate.agents.base import Request
-from evalgate.errors import CallError, UsageError
-from evalgate.files import display
-from evalgate.folder import RunFolder
+from evalgate.common.errors import CallError, UsageError
+from evalgate.common.files import display
+from evalgate.common.text import count, listing
 from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.execution import noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.publish import publish, refuse_to_overwrite
 from evalgate.pipeline.run import record
-from evalgate.record import Notice, Run
-from evalgate.reply import Turn
-from evalgate.runner import planning
-from evalgate.runner.trials import Respond
+from evalgate.record.folder import RunFolder
+from evalgate.record.reply import Turn
+from evalgate.record.run import Notice, Run
+from evalgate.sampling import planning
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.loader import Suite, load_suite
-from evalgate.text import count, listing
+from evalgate.trial.runner import Respond
 from evalgate.workers import Session
 
 

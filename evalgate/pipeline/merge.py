@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 
-from evalgate.errors import RunError
-from evalgate.folder import RunFolder
+from evalgate.common.errors import RunError
+from evalgate.common.text import listing
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import begin, folder_for, publish, refuse_to_overwrite
-from evalgate.record import Notice, Run, Shard
-from evalgate.text import listing
+from evalgate.record.folder import RunFolder
+from evalgate.record.run import Notice, Run, Shard
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "suite": lambda run: run.suite,

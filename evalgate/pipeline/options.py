@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.folder import RunFolder
-from evalgate.record import Notice, Run, Selection
+from evalgate.record.folder import RunFolder
+from evalgate.record.run import Notice, Run, Selection
 from evalgate.suite.trees import Tree
 from evalgate.suite.variants import Variant
 

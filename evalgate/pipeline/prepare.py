@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalgate.errors import RunError
-from evalgate.gate.history import inherit
+from evalgate.baseline.evidence import inherit
+from evalgate.common.errors import RunError
+from evalgate.common.text import shorten
 from evalgate.pipeline import earlier
 from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.options import RunOptions
-from evalgate.record import Notice, Run, Weakening
-from evalgate.runner import planning
-from evalgate.runner.schedule import Plan
-from evalgate.runner.services import masker_for
+from evalgate.record.run import Notice, Run, Weakening
+from evalgate.sampling import planning
+from evalgate.sampling.schedule import Plan
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
-from evalgate.text import shorten
+from evalgate.trial.services import masker_for
 
 
 @dataclass
@@ -66,7 +66,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
 
 
 def _weakenings(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> list[Weakening]:
-    from evalgate.gate.weakening import compare_with
+    from evalgate.baseline.weakening import compare_with
 
     assert options.against
     was_at = Path(options.baseline.conditions.config) if options.baseline else None

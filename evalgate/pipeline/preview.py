@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from evalgate.checks.base import JudgedCheck, Subject
+from evalgate.common.text import count
 from evalgate.gate.verdict import Exit
 from evalgate.judge.estimate import estimate_usd
 from evalgate.judge.question import Question
 from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
-from evalgate.reply import Message, Reply, Turn
+from evalgate.record.reply import Message, Reply, Turn
 from evalgate.reports.console import Console, print_json
 from evalgate.reports.terminal import print_weakenings
 from evalgate.suite.cases import Case
-from evalgate.text import count
 
 
 @dataclass

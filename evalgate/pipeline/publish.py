@@ -6,17 +6,18 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from evalgate.errors import Problem, RunError, UsageError
-from evalgate.files import display, replacing, state_dir
-from evalgate.folder import RUNS_DIR, RunFolder
+from evalgate.common.errors import Problem, RunError, UsageError
+from evalgate.common.files import display, replacing, state_dir
+from evalgate.common.signals import on_stop_signals
 from evalgate.gate.verdict import decide
 from evalgate.history.store import remember
 from evalgate.pipeline.earlier import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.record import Reason, Run, Trial
+from evalgate.record.folder import RUNS_DIR, RunFolder
+from evalgate.record.run import Reason, Run
+from evalgate.record.trial import Trial
 from evalgate.reports import html, junit, markdown, terminal
 from evalgate.reports.console import Console, print_json
-from evalgate.signals import on_stop_signals
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from functools import cache
 
-from evalgate.folder import RunFolder
 from evalgate.pipeline import earlier
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.pipeline.publish import begin, folder_for, publish
-from evalgate.record import Trial
+from evalgate.record.folder import RunFolder
+from evalgate.record.trial import Trial
 from evalgate.reports.progress import progress
-from evalgate.runner import planning
-from evalgate.runner.schedule import Plan, run_cases
-from evalgate.runner.services import Services, masker_for
-from evalgate.runner.trials import Respond, TrialRunner
-from evalgate.runner.watch import Watch
+from evalgate.sampling import planning
+from evalgate.sampling.schedule import Plan, run_cases
+from evalgate.sampling.watch import Watch
+from evalgate.trial.runner import Respond, TrialRunner
+from evalgate.trial.services import Services, masker_for
 
 
 def run_suite(options: RunOptions, environ: Mapping[str, str]) -> Finished:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 from evalgate.providers.settings import check_url
 
 _NO_SECRETS = (

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from evalgate.errors import CallError, RunError
+from evalgate.common.errors import CallError, RunError
+from evalgate.common.text import quote
 from evalgate.providers.access import find_base_url, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.faults import connection_fault, http_fault
 from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body, read_usage
-from evalgate.reply import Json, Message, Usage
-from evalgate.text import quote
+from evalgate.record.reply import Json, Message, Usage
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from evalgate.reply import Json, Message, Usage
+from evalgate.record.reply import Json, Message, Usage
 
 # Thinking counts against this, so it is far more than a verdict needs.
 MAX_OUTPUT_TOKENS = 8192

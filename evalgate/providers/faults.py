@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
-from evalgate.errors import CallError, EvalgateError, RunError
-from evalgate.text import quote
+from evalgate.common.errors import CallError, EvalgateError, RunError
+from evalgate.common.text import quote
 
 if TYPE_CHECKING:
     import httpx2

@@ -5,13 +5,13 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from evalgate.common.text import quote
 from evalgate.providers.access import find_base_url, find_key, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.faults import connection_fault, http_fault
 from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body, read_usage
-from evalgate.reply import Json, Message
-from evalgate.text import quote
+from evalgate.record.reply import Json, Message
 
 if TYPE_CHECKING:
     import httpx2

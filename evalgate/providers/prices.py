@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from evalgate.reply import Usage
-from evalgate.shapes import Shape
+from evalgate.parsing.shapes import Shape
+from evalgate.record.reply import Usage
 
 Dollars = Annotated[float, Field(ge=0)]
 

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Self
 
-from evalgate.errors import CallError, RunError
-from evalgate.masking import Masker
+from evalgate.common.errors import CallError, RunError
+from evalgate.common.masking import Masker
+from evalgate.common.text import shorten
 from evalgate.providers.anthropic import AnthropicDriver
 from evalgate.providers.driver import Completion, Driver
 from evalgate.providers.openai import OpenAIDriver
 from evalgate.providers.python import PythonDriver
 from evalgate.providers.retries import Throttle, with_retries
 from evalgate.providers.settings import OwnDriver, ProviderSettings
-from evalgate.reply import Json
-from evalgate.text import shorten
+from evalgate.record.reply import Json
 from evalgate.workers import Workers
 
 _FAULT_LENGTH = 1000

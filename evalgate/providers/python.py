@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
+from evalgate.common.text import as_text
 from evalgate.providers.driver import Completion, Driver, Prompt
-from evalgate.reply import Json
-from evalgate.text import as_text
+from evalgate.record.reply import Json
 from evalgate.workers import WorkerLost, Workers
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import TypeVar
 
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from evalgate.providers.faults import TryAgain
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, ValidatorFunctionWrapHandler, field_validator
 
-from evalgate.shapes import Count, FunctionName, Positive, Shape, Text, free_form
-from evalgate.text import quote
+from evalgate.common.text import quote
+from evalgate.parsing.shapes import Count, FunctionName, Positive, Shape, Text, free_form
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "bedrock": None, "vertex": None}
 

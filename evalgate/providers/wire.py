@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from typing import TypeVar
 
-from evalgate.errors import CallError
-from evalgate.reply import Json, Usage
-from evalgate.text import quote
+from evalgate.common.errors import CallError
+from evalgate.common.text import quote
+from evalgate.record.reply import Json, Usage
 
 T = TypeVar("T")
 

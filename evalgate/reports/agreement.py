@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from evalgate.record import Spend
-from evalgate.reply import Json
+from evalgate.common.text import count, quote
+from evalgate.record.reply import Json
+from evalgate.record.trial import Spend
 from evalgate.reports.intervals import Interval, wilson
 from evalgate.reports.wording import spend_text
-from evalgate.text import count, quote
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from evalgate.errors import Problem
-from evalgate.record import CaseResult, CheckResult, Run
+from evalgate.common.errors import Problem
+from evalgate.common.text import count, printable, shorten
+from evalgate.record.run import CaseResult, Run
+from evalgate.record.trial import CheckResult
 from evalgate.reports import wording
-from evalgate.text import count, printable, shorten
 
 _QUOTA = 9  # of the step's ten for each level; the runner needs one to say that the step failed
 _MESSAGE_LIMIT = 2000  # the platform cuts at 4,096 UTF-16 units

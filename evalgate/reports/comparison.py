@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, TypeAlias
 
-from evalgate.record import CaseResult, Run, Status
+from evalgate.record.run import CaseResult, Run
+from evalgate.record.trial import Status
 from evalgate.reports.intervals import Interval, difference_interval, rate_interval
 
 Finding: TypeAlias = Literal["better", "worse", "noise", "unknown"]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalgate.common.text import count
 from evalgate.reports.comparison import Comparison, Difference, Finding, Standing
 from evalgate.reports.console import Console, Piece, Style
 from evalgate.reports.page import page
-from evalgate.text import count
 
 _CASES_SHOWN = 25
 _HEADINGS = ["Variant", "Pass rate", "95% interval", "Cost", "Time", "Passes/$", "Passes/Mtok", "Against the first"]

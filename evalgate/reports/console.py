@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import click
 
-from evalgate.text import printable
+from evalgate.common.text import printable
 
 Style: TypeAlias = Literal["pass", "fail", "error", "unknown", "skipped", "partial", "warning", "bold", "dim"]
 Piece: TypeAlias = str | tuple[str, Style]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-from evalgate.files import replacing
-from evalgate.folder import RunFolder
-from evalgate.record import CaseResult, Metric, Run
-from evalgate.reply import Json
+from evalgate.common.files import replacing
+from evalgate.common.text import score_text
+from evalgate.record.folder import RunFolder
+from evalgate.record.reply import Json
+from evalgate.record.run import CaseResult, Metric, Run
 from evalgate.reports import wording
 from evalgate.reports.page import page
-from evalgate.text import score_text
 
 # A browser has to hold the whole page. Passing trials have their own allowance, so that they never crowd out a miss.
 PASSING_BYTES = 32 * 2**20

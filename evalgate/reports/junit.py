@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple, Protocol
 
 from junit_xml import TestCase, TestSuite, to_xml_report_string
 
-from evalgate.errors import Problem
-from evalgate.record import CaseResult, CheckResult, Run
+from evalgate.common.errors import Problem
+from evalgate.common.text import printable, score_text, shorten
+from evalgate.record.run import CaseResult, Run
+from evalgate.record.trial import CheckResult
 from evalgate.reports import wording
-from evalgate.text import printable, score_text, shorten
 
 _Element = Literal["failure", "error", "skipped"]
 _OF_A_THRESHOLD: dict[str, _Element] = {"fail": "failure", "error": "error", "skipped": "skipped"}

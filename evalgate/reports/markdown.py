@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import quote as quote_url
 
-from evalgate.errors import Problem
-from evalgate.record import CaseResult, Run
+from evalgate.common.errors import Problem
+from evalgate.common.text import count, listing, score_text, shorten, shorten_middle
+from evalgate.record.run import CaseResult, Run
 from evalgate.reports import wording
 from evalgate.reports.markup import block, cell, code, prose
-from evalgate.text import count, listing, score_text, shorten, shorten_middle
 
 COMMENT_BYTES = 59_000
 SUMMARY_BYTES = 1_000_000

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from evalgate.text import printable
+from evalgate.common.text import printable
 
 _WIDTH = 105
 _TOKEN = re.compile(r"(?P<open>\(?)`(?P<code>[^`]{1,200})`(?P<close>[.,;:?)]*)(?!\S)|(?P<word>\S+)")

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from evalgate.record import CaseResult
+from evalgate.common.text import count
+from evalgate.record.run import CaseResult
 from evalgate.reports.console import Console
-from evalgate.text import count
 
 _LINE_FOR_EACH_UP_TO = 50
 

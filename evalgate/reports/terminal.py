@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evalgate.errors import Problem
-from evalgate.record import CaseResult, Run
+from evalgate.common.errors import Problem
+from evalgate.common.text import count, listing, quote, score_text
+from evalgate.record.run import CaseResult, Run
 from evalgate.reports import wording
 from evalgate.reports.console import Console, Piece
-from evalgate.text import count, listing, quote, score_text
 
 _CASES_SHOWN = 25
 _PROBLEMS_SHOWN = 100

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Sequence
 
-from evalgate.record import CaseResult, Ruling, Run, Trial
-from evalgate.reply import ToolCall, Turn
+from evalgate.common.text import as_text, quote, score_text
+from evalgate.record.reply import ToolCall, Turn
+from evalgate.record.run import CaseResult, Run
+from evalgate.record.trial import Ruling, Trial
 from evalgate.reports import wording
 from evalgate.reports.console import Console
-from evalgate.text import as_text, quote, score_text
 
 
 def print_case(run: Run, case: CaseResult, trials: Sequence[Trial], console: Console) -> None:

@@ -5,8 +5,9 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from evalgate.record import WORST_FIRST, CaseResult, CheckResult, Metric, Run, Spend, Weakening
-from evalgate.text import count
+from evalgate.common.text import count
+from evalgate.record.run import CaseResult, Metric, Run, Weakening
+from evalgate.record.trial import WORST_FIRST, CheckResult, Spend
 
 _HEADLINES = {"pass": "passed", "fail": "failed", "error": "could not be checked", "partial": "is not decided yet"}
 

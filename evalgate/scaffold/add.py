@@ -10,9 +10,9 @@ from textwrap import indent
 
 import yaml
 
-from evalgate.errors import Location, Problem, UsageError
-from evalgate.files import decode, display, read_bytes, replacing
-from evalgate.reply import Attachment
+from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.files import decode, display, read_bytes, replacing
+from evalgate.record.reply import Attachment
 from evalgate.scaffold.draft import draft_case, slug
 from evalgate.scaffold.incident import Incident
 from evalgate.suite.config import Config

@@ -7,9 +7,9 @@ from textwrap import indent
 
 import yaml
 
-from evalgate.reply import Attachment, Json, Message, Reply, ToolCall
+from evalgate.common.text import printable, quote
+from evalgate.record.reply import Attachment, Json, Message, Reply, ToolCall
 from evalgate.scaffold.incident import Incident
-from evalgate.text import printable, quote
 
 _EXCERPT = 200
 _MAX_SUGGESTED_CALLS = 10

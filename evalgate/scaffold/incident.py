@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.agents.bodies import parse_json
-from evalgate.errors import CallError, Location, UsageError
-from evalgate.files import display, read_text
-from evalgate.masking import Masker
-from evalgate.reply import Json, Message, Reply
-from evalgate.text import shorten
+from evalgate.common.errors import CallError, Location, UsageError
+from evalgate.common.files import display, read_text
+from evalgate.common.masking import Masker
+from evalgate.common.text import shorten
+from evalgate.record.reply import Json, Message, Reply
 from evalgate.transcripts.reading import read_data
 
 

@@ -9,8 +9,8 @@ from textwrap import indent
 
 import yaml
 
-from evalgate.errors import RunError
-from evalgate.files import display
+from evalgate.common.errors import RunError
+from evalgate.common.files import display
 from evalgate.scaffold.survey import Survey
 
 _SAMPLE_AGENTS = {

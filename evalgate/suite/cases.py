@@ -9,12 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Val
 from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
-from evalgate.errors import Location, UsageError
-from evalgate.reply import Message
-from evalgate.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
+from evalgate.common.errors import Location, UsageError
+from evalgate.common.text import printable, quote
+from evalgate.parsing.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
+from evalgate.record.reply import Message
 from evalgate.suite.expect import read_expect
 from evalgate.suite.source import Placed, Source, digest
-from evalgate.text import printable, quote
 
 
 class AttachedFile(NamedTuple):

@@ -6,18 +6,18 @@ from typing import Annotated, Self
 from pydantic import Field, PrivateAttr
 
 from evalgate.agents import AnyAgent
-from evalgate.errors import Location, Problem, UsageError
-from evalgate.files import decode, display
+from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.files import decode, display
+from evalgate.common.text import nearest
 from evalgate.judge.settings import EmbeddingSettings, JudgeSettings
+from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
 from evalgate.providers.prices import Price
-from evalgate.record import Enforcement
-from evalgate.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
+from evalgate.record.run import Enforcement
 from evalgate.suite.cases import Name
 from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
 from evalgate.suite.variants import Variants
-from evalgate.text import nearest
 
 DEFAULT_FILES = (Path("evalgate.yaml"), Path("evalgate.yml"))
 DEFAULT_CASES = "evals/cases.yaml"

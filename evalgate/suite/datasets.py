@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from evalgate.errors import Location, UsageError
-from evalgate.shapes import Plain
+from evalgate.common.errors import Location, UsageError
+from evalgate.common.text import as_text, suggest
+from evalgate.parsing.shapes import Plain
 from evalgate.suite.document import MAX_DEPTH, TOO_DEEP, YamlList, YamlMapping
-from evalgate.text import as_text, suggest
 
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}\n]+)\}")  # `$${name}` is the text `${name}`
 

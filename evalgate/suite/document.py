@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from evalgate.errors import Location, Problem, UsageError
-from evalgate.shapes import Plain
+from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.parsing.shapes import Plain
 
 MAX_DEPTH = 100
 MAX_NODES = 5_000_000

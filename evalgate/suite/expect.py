@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check, Modifiers
-from evalgate.errors import Location
-from evalgate.shapes import free_form
+from evalgate.common.errors import Location
+from evalgate.common.text import quote, suggest
+from evalgate.parsing.shapes import free_form
 from evalgate.suite.document import locate
 from evalgate.suite.source import Source
-from evalgate.text import quote, suggest
 
 _UNMODIFIED = Modifiers.model_construct()
 _MODIFIERS = frozenset(Modifiers.model_fields)

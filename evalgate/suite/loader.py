@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from evalgate.agents.base import Agent
-from evalgate.errors import Location, Problem, UsageError
-from evalgate.files import display
-from evalgate.rows import is_table, parse_rows
-from evalgate.shapes import listed
+from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.files import display
+from evalgate.common.text import listing
+from evalgate.parsing.rows import is_table, parse_rows
+from evalgate.parsing.shapes import listed
 from evalgate.suite.cases import Case
 from evalgate.suite.config import DEFAULT_CASES, Config, read_block, require_config
 from evalgate.suite.datasets import Row, columns_of
@@ -18,7 +19,6 @@ from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.rules import case_problems, name_problems, suite_problems
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
-from evalgate.text import listing
 
 MAX_CASES = 200_000
 _MAX_PROBLEMS = 1000

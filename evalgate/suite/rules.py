@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from evalgate.checks import CHECKS
-from evalgate.errors import Problem
+from evalgate.common.errors import Problem
+from evalgate.common.text import nearest, suggest
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
-from evalgate.text import nearest, suggest
 
 
 def case_problems(case: Case) -> Iterator[Problem]:

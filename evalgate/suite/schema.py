@@ -7,8 +7,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check, Modifiers
-from evalgate.reply import Json
-from evalgate.shapes import OneOrMore, Text
+from evalgate.parsing.shapes import OneOrMore, Text
+from evalgate.record.reply import Json
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from evalgate.errors import Problem, UsageError
-from evalgate.record import Selection, Shard
+from evalgate.common.errors import Problem, UsageError
+from evalgate.common.text import suggest
+from evalgate.record.run import Selection, Shard
 from evalgate.suite.cases import Case
-from evalgate.text import suggest
 
 
 def select(cases: Sequence[Case], selection: Selection) -> list[Case]:

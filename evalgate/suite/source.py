@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import ModelWrapValidatorHandler, ValidationError, model_validator
 
-from evalgate.errors import Location, Problem, UsageError
-from evalgate.files import decode, display
-from evalgate.reply import Json
-from evalgate.shapes import Shape, free_form
+from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.files import decode, display
+from evalgate.parsing.shapes import Shape, free_form
+from evalgate.record.reply import Json
 from evalgate.suite.document import Document, Places, locate
 from evalgate.suite.trees import Tree
 

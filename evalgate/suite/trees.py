@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
-from evalgate.errors import Location, UsageError
-from evalgate.files import display, read_bytes
+from evalgate.common.errors import Location, UsageError
+from evalgate.common.files import display, read_bytes
 
 
 class Tree(Protocol):

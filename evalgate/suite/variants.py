@@ -7,9 +7,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from evalgate.agents import AnyAgent
-from evalgate.masking import Masker
-from evalgate.shapes import FreeForm, OneOrMore, Shape, Text
-from evalgate.text import as_text, shorten
+from evalgate.common.masking import Masker
+from evalgate.common.text import as_text, shorten
+from evalgate.parsing.shapes import FreeForm, OneOrMore, Shape, Text
 
 MAX_COMBINATIONS = 100
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from evalgate.errors import CallError
-from evalgate.patterns import search
-from evalgate.reply import Json, Reply
-from evalgate.text import as_text
+from evalgate.common.errors import CallError
+from evalgate.common.patterns import search
+from evalgate.common.text import as_text
+from evalgate.record.reply import Json, Reply
 
 
 def read_reply(

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
 
-from evalgate.errors import CallError
-from evalgate.reply import Message, Reply, ToolCall, Usage
-from evalgate.text import quote
+from evalgate.common.errors import CallError
+from evalgate.common.text import quote
+from evalgate.record.reply import Message, Reply, ToolCall, Usage
 from evalgate.transcripts.events import Abridged, Aside, Called, Event, Failed, Returned, Spent
 
 

@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Callable, Container, Iterator
 
-from evalgate.errors import CallError
-from evalgate.reply import Attachment, Json, Message
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Attachment, Json, Message
 from evalgate.transcripts.events import Event
 from evalgate.transcripts.values import Item, describe, first, required, tag, unexpected
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from evalgate.reply import Json, Message, Usage
+from evalgate.record.reply import Json, Message, Usage
 
 
 @dataclass(slots=True, frozen=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from evalgate.errors import CallError
-from evalgate.reply import Json, Reply
-from evalgate.text import as_text
+from evalgate.common.errors import CallError
+from evalgate.common.text import as_text
+from evalgate.record.reply import Json, Reply
 from evalgate.transcripts import reply_object
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Event, Spent

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from evalgate.errors import CallError
-from evalgate.reply import Message, Reply, ToolCall
-from evalgate.text import as_text
+from evalgate.common.errors import CallError
+from evalgate.common.text import as_text
+from evalgate.record.reply import Message, Reply, ToolCall
 from evalgate.transcripts.spend import read_cost, read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
 

@@ -1,6 +1,6 @@
 """Token counts and costs, under the names that providers and frameworks give them."""
 
-from evalgate.reply import Usage
+from evalgate.record.reply import Usage
 from evalgate.transcripts.values import Item, first, optional, unexpected
 
 _LARGEST = 2**53

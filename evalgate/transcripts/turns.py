@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeGuard
 
-from evalgate.errors import CallError
-from evalgate.reply import Message
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Message
 from evalgate.transcripts.events import Called, Event, Spent
 
 NO_TURNS = "the case has `turns`, so its recording needs `messages`, with a user message for each turn"

@@ -4,9 +4,9 @@ import json
 import math
 from typing import TypeAlias, TypeVar
 
-from evalgate.errors import CallError
-from evalgate.reply import Json
-from evalgate.text import listing, quote
+from evalgate.common.errors import CallError
+from evalgate.common.text import listing, quote
+from evalgate.record.reply import Json
 
 T = TypeVar("T")
 Item: TypeAlias = dict[str, Json]

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 
 _RUNNER_PREFIXES = ("INPUT_", "ACTIONS_")
 _RUNNER_NAMES = {"GITHUB_TOKEN", "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"}

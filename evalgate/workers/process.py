@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from evalgate.workers.environment import child_environment
 
 _DRAIN_SECONDS = 0.5

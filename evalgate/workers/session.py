@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from typing import Self
 from uuid import uuid4
 
-from evalgate.errors import CallError
-from evalgate.reply import Json
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Json
 from evalgate.workers.log import Log
 from evalgate.workers.worker import Answer, Worker
 

@@ -5,8 +5,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from evalgate.errors import CallError, RunError
-from evalgate.reply import MAX_REPLY_BYTES, Json
+from evalgate.common.errors import CallError, RunError
+from evalgate.record.reply import MAX_REPLY_BYTES, Json
 from evalgate.workers.environment import cannot_start, find_program
 from evalgate.workers.log import Log
 from evalgate.workers.process import Process, describe_exit

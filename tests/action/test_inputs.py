@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from evalgate.action.inputs import Inputs
-from evalgate.record import Shard
+from evalgate.record.run import Shard
 from support.project import REPO
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from evalgate.action.install import EXTRAS, install_project, needed_extras
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 from evalgate.suite.config import load_config
 from support.github_runner import ENTRYPOINT
 from support.project import REPO

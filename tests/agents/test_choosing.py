@@ -3,7 +3,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from evalgate.agents import AGENTS, AnyAgent
-from evalgate.shapes import Shape
+from evalgate.parsing.shapes import Shape
 
 
 class Config(Shape):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from evalgate.errors import CallError, UsageError
+from evalgate.common.errors import CallError, UsageError
 from support.workers import all_end, on_a_loop, pids_in, started
 
 

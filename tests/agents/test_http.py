@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalgate.errors import CallError, RunError, UsageError
+from evalgate.common.errors import CallError, RunError, UsageError
 from support.project import NOWHERE
 from support.workers import all_end, on_a_loop, pids_in, started
 
@@ -241,7 +241,7 @@ async def test_a_server_that_dies_stops_the_run(project):
 )
 @on_a_loop
 async def test_a_server_that_never_answers_stops_the_run(project, monkeypatch, source, seconds, message):
-    monkeypatch.setattr("evalgate.agents.server.START_SECONDS", seconds)
+    monkeypatch.setattr("evalgate.agents.launch.START_SECONDS", seconds)
     with pytest.raises(RunError, match=message):
         async with started(project, launching(project, source)):
             pytest.fail("it started")

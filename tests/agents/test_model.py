@@ -6,9 +6,9 @@ from pydantic import ValidationError
 
 from evalgate.agents.base import Request, Setting
 from evalgate.agents.model import ModelAgent
-from evalgate.errors import CallError, RunError, UsageError
+from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.judge.settings import JudgeSettings
-from evalgate.reply import Usage
+from evalgate.record.reply import Usage
 from evalgate.workers import Workers
 from support.model_server import ModelServer, Said, failure
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalgate.errors import CallError, RunError
+from evalgate.common.errors import CallError, RunError
 from support.workers import on_a_loop, started
 
 RETURNS_ITS_INPUT = "def answer(prompt, inputs): return inputs['reply']"

@@ -4,8 +4,8 @@ import tracemalloc
 import pytest
 
 from evalgate.agents.recorded import RecordedAgent
-from evalgate.errors import CallError, RunError, UsageError
-from evalgate.reply import MAX_REPLY_BYTES
+from evalgate.common.errors import CallError, RunError, UsageError
+from evalgate.record.reply import MAX_REPLY_BYTES
 from support.workers import on_a_loop, started
 
 CONFIG = {"transcripts": "runs.jsonl"}

@@ -105,7 +105,7 @@ RUNAWAY, BAIT = "^(a|a)+$", "a" * 60 + "!"
     ],
 )
 def test_a_runaway_regex_is_an_error(output, expect, monkeypatch):
-    monkeypatch.setattr("evalgate.patterns._SECONDS", 0.05)
+    monkeypatch.setattr("evalgate.common.patterns._SECONDS", 0.05)
     result = check(output, expect)
     assert result.status == "error"
     assert "ran past its limit" in result.message

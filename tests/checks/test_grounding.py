@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from evalgate.checks.base import Modifiers, Subject
 from evalgate.checks.grounding import Grounded
-from evalgate.errors import Location, MissingEvidence
-from evalgate.reply import Attachment, Message, Reply, ToolCall, Turn
+from evalgate.common.errors import Location, MissingEvidence
+from evalgate.record.reply import Attachment, Message, Reply, ToolCall, Turn
 from support.paraphrases import PARAPHRASES
 
 ORDER = {"id": "ord_1001", "status": "shipped", "carrier": "UPS", "eta": "2026-03-05", "price": 40}

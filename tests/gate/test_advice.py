@@ -4,7 +4,8 @@ import re
 import pytest
 
 from evalgate.gate.advice import advise
-from evalgate.record import Baseline, CaseHistory, CheckResult, Policy, Threshold
+from evalgate.record.run import Baseline, CaseHistory, Policy, Threshold
+from evalgate.record.trial import CheckResult
 from support.chain import case_result, empty_run
 
 SURE = "1" * 10

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from evalgate.gate.history import inherit
+from evalgate.baseline.evidence import inherit
 from evalgate.gate.verdict import decide, exit_code
-from evalgate.record import Baseline, CaseHistory, Selection, Shard, Spend
+from evalgate.record.run import Baseline, CaseHistory, Selection, Shard
+from evalgate.record.trial import Spend
 from support.chain import STEADY, blamed, by_name, handed_down, main_with, play, steady_main
 from support.records import QUARANTINED, case, check, decided
 
@@ -153,8 +154,8 @@ def test_a_new_case_may_arrive_with_a_slide():
 
 @pytest.mark.parametrize(("odds", "verdict"), [(10.0, "fail"), (9.99, "pass")])
 def test_odds_of_exactly_10_block(monkeypatch, odds, verdict):
-    monkeypatch.setattr("evalgate.gate.regression.a_few_broke", lambda tallies: (odds, set(tallies)))
-    monkeypatch.setattr("evalgate.gate.regression.the_suite_slid", lambda tallies: odds)
+    monkeypatch.setattr("evalgate.baseline.regression.a_few_broke", lambda tallies: (odds, set(tallies)))
+    monkeypatch.setattr("evalgate.baseline.regression.the_suite_slid", lambda tallies: odds)
     past = CaseHistory(fingerprint="", outcomes=TEN)
     missed = case("a", check("fail"), baseline=past, outcomes="0")
     assert decided(missed, thresholds={"containment": 0}, baseline=Baseline(id="b")).verdict == verdict

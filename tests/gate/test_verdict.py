@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.gate.verdict import decide, exit_code
-from evalgate.record import Quarantine, Selection, Shard, Spend
+from evalgate.record.run import Quarantine, Selection, Shard
+from evalgate.record.trial import Spend
 from support import records
 from support.records import QUARANTINED, WEAKENING, case, check, decided
 

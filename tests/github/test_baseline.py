@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from evalgate.errors import RunError
+from evalgate.common.errors import RunError
 from evalgate.github import artifacts
 from evalgate.github.baseline import find_baseline
-from evalgate.record import Conditions, Selection, Shard
+from evalgate.record.run import Conditions, Selection, Shard
 from support.github_repository import zipped
 from support.stored_runs import run_files
 

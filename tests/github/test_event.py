@@ -1,6 +1,6 @@
 import pytest
 
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 
 
 @pytest.fixture(autouse=True)

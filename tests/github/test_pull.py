@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evalgate.errors import RunError
+from evalgate.common.errors import RunError
 from evalgate.github import artifacts
 from support.stored_runs import run_files
 

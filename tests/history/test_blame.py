@@ -3,7 +3,7 @@ import pytest
 from evalgate.history.blame import case_history, suspects_command
 from evalgate.history.database import reading
 from evalgate.history.queries import History, NotInHistory, Scope
-from evalgate.record import Policy
+from evalgate.record.run import Policy
 from support.past_runs import case, run, store
 
 

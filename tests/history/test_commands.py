@@ -6,7 +6,7 @@ from urllib.request import urlopen
 import pytest
 
 from evalgate.cli import serve
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 from evalgate.history import terminal
 from evalgate.history.database import DATABASE
 from evalgate.reports.console import Console

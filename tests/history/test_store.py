@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from evalgate.errors import RunError
+from evalgate.common.errors import RunError
 from evalgate.history import database
 from evalgate.history.database import DATABASE, reading
 from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.rebuild import rebuild
-from evalgate.record import Selection, Shard
+from evalgate.record.run import Selection, Shard
 from support.past_runs import run, store, write
 from support.project import REPO
 

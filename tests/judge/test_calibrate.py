@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from evalgate.errors import UsageError
-from evalgate.masking import Masker
+from evalgate.common.errors import UsageError
+from evalgate.common.masking import Masker
 from evalgate.pipeline.calibration import read_examples
-from evalgate.record import Spend
+from evalgate.record.trial import Spend
 from evalgate.reports.agreement import Agreement, Row
 from support.model_server import ModelServer, verdict
 

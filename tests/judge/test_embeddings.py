@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from evalgate.errors import CallError, RunError, UsageError
+from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.judge import embeddings
 from evalgate.judge.embeddings import Embedder
 from evalgate.judge.settings import EmbeddingSettings

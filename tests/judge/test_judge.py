@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from evalgate.errors import MissingEvidence, UsageError
+from evalgate.common.errors import MissingEvidence, UsageError
 from evalgate.judge.estimate import estimate_usd
 from evalgate.judge.settings import JudgeSettings
 from evalgate.providers.prices import Price
-from evalgate.reply import Attachment, Message, Usage
+from evalgate.record.reply import Attachment, Message, Usage
 from evalgate.workers import Workers
 from support.judge_faults import faults_of
 from support.judging import MODEL, ask, ask_all, judge, question

@@ -2,8 +2,8 @@ import pytest
 
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Modifiers, Subject
-from evalgate.errors import Location, MissingEvidence
-from evalgate.reply import Message, Reply, ToolCall, Turn
+from evalgate.common.errors import Location, MissingEvidence
+from evalgate.record.reply import Message, Reply, ToolCall, Turn
 
 FIND, PAY = ToolCall("find", {}, "found"), ToolCall("pay", {}, "paid")
 VALUES = {"judge": "Polite.", "relevant": True, "safe": True, "faithful": True, "correct": "Oslo"}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evalgate.judge import prompt
 from evalgate.judge.prompt import SYSTEM, build_prompt
 from evalgate.judge.question import Question
-from evalgate.reply import Attachment, Message, ToolCall
+from evalgate.record.reply import Attachment, Message, ToolCall
 from support.judging import question
 
 TAGS = ["input", "output", "reference", "context", "attachment", "tool_calls"]

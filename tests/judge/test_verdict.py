@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.checks.judged import Correct
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from evalgate.judge.question import PASS_OR_FAIL
 from evalgate.judge.verdict import read_verdict
 from support.judge_faults import BAD_TEXTS

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from evalgate.gate.verdict import decide
 from evalgate.pipeline.merge import combine
-from evalgate.record import Baseline, CaseHistory, Conditions, Selection, Shard
+from evalgate.record.run import Baseline, CaseHistory, Conditions, Selection, Shard
 from support import records
 from support.records import WEAKENING, case, check, decided
 

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from evalgate.errors import RunError, UsageError
-from evalgate.reply import Usage
+from evalgate.common.errors import RunError, UsageError
+from evalgate.record.reply import Usage
 from support.judging import MODEL, ask
 from support.model_server import KEY, ModelServer, Raw, verdict
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evalgate.providers.prices import Price, cost_usd
-from evalgate.reply import Usage
+from evalgate.record.reply import Usage
 
 MODEL = "claude-sonnet-5-5"
 USAGE = Usage(1100, 100, cache_read_tokens=1000)

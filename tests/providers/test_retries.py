@@ -6,7 +6,7 @@ from email.utils import formatdate
 import httpx2
 import pytest
 
-from evalgate.errors import CallError, RunError
+from evalgate.common.errors import CallError, RunError
 from evalgate.providers import retries
 from evalgate.providers.faults import TryAgain, http_fault
 from evalgate.providers.retries import Throttle, with_retries

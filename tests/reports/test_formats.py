@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from evalgate.record import Baseline, CaseHistory, Conditions, Selection, Shard
+from evalgate.common.text import score_text
+from evalgate.record.run import Baseline, CaseHistory, Conditions, Selection, Shard
 from evalgate.reports import annotations, junit, markdown, terminal, wording
 from evalgate.reports.console import Console
-from evalgate.text import score_text
 from support import records
 from support.records import WEAKENING, case, check, decided
 

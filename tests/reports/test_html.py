@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import html as lxml_html
 
-from evalgate.record import Metric, Reason
+from evalgate.record.run import Metric, Reason
 from evalgate.reports import html
 from evalgate.reports.page import TEMPLATES
 from support.pages import page_data, page_trials

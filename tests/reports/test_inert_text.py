@@ -9,8 +9,8 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from lxml import etree, html
 
-from evalgate.errors import Location, Problem
-from evalgate.record import Baseline, CaseHistory, Notice, Weakening
+from evalgate.common.errors import Location, Problem
+from evalgate.record.run import Baseline, CaseHistory, Notice, Weakening
 from evalgate.reports import annotations, junit, markdown, terminal
 from evalgate.reports.console import Console
 from support.records import HOSTILE, case, check, decided

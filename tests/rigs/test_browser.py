@@ -5,8 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from evalgate.record import Baseline, CaseHistory, Notice, Reason, Ruling, Weakening
-from evalgate.reply import Attachment, Message, Reply, ToolCall, Turn
+from evalgate.record.reply import Attachment, Message, Reply, ToolCall, Turn
+from evalgate.record.run import Baseline, CaseHistory, Notice, Reason, Weakening
+from evalgate.record.trial import Ruling
 from evalgate.reports import html
 from support.pages import serving
 from support.past_runs import case, run, store, trial, write

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.cli.add import command
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 from evalgate.scaffold.draft import to_yaml
 from evalgate.suite.document import Document
 from evalgate.suite.loader import load_suite

@@ -3,7 +3,7 @@ import yaml
 from click.testing import CliRunner
 
 from evalgate.cli.init import command
-from evalgate.errors import RunError, UsageError
+from evalgate.common.errors import RunError, UsageError
 
 DOCKER_ACTION = "your-org/evalgate-action@v1"
 HOST_ACTION = "your-org/evalgate-action/host@v1"

@@ -1,7 +1,7 @@
 import pytest
 
-from evalgate.errors import UsageError
-from evalgate.record import Selection, Shard
+from evalgate.common.errors import UsageError
+from evalgate.record.run import Selection, Shard
 from evalgate.suite.selection import in_shard, parse_shard, select
 
 KEYS = {

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from itertools import chain, repeat
 
-from evalgate.gate.history import inherit
-from evalgate.gate.regression import assess, wants_rerun
-from evalgate.record import CaseHistory, CaseResult, Conditions, Policy, Run
+from evalgate.baseline.evidence import inherit
+from evalgate.baseline.regression import assess, wants_rerun
+from evalgate.record.run import CaseHistory, CaseResult, Conditions, Policy, Run
 
 STEADY = {f"steady_{number}": "1" for number in range(19)}
 

@@ -5,7 +5,7 @@ import asyncio
 from evalgate.judge.judge import Judge
 from evalgate.judge.question import Question
 from evalgate.judge.settings import JudgeSettings
-from evalgate.reply import Message
+from evalgate.record.reply import Message
 
 MODEL = "claude-sonnet-5-5"
 

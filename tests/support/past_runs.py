@@ -2,10 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
-from evalgate.folder import RUNS_DIR, RunFolder
 from evalgate.history.store import remember
-from evalgate.record import CaseResult, CheckResult, Conditions, Metric, Reason, Run, Trial
-from evalgate.reply import Message, Reply, Turn
+from evalgate.record.folder import RUNS_DIR, RunFolder
+from evalgate.record.reply import Message, Reply, Turn
+from evalgate.record.run import CaseResult, Conditions, Metric, Reason, Run
+from evalgate.record.trial import CheckResult, Trial
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 

@@ -5,7 +5,8 @@ from datetime import UTC, date, datetime
 from hypothesis import strategies as st
 
 from evalgate.gate.verdict import decide
-from evalgate.record import CaseResult, CheckResult, Policy, Quarantine, Run, Threshold, Weakening, worst
+from evalgate.record.run import CaseResult, Policy, Quarantine, Run, Threshold, Weakening
+from evalgate.record.trial import CheckResult, worst
 
 TODAY = datetime(2027, 1, 15, tzinfo=UTC)
 QUARANTINED = Quarantine(until=date(2027, 1, 15), reason="flaky upstream")

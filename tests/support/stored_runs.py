@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from evalgate.folder import dump_run
-from evalgate.record import Policy, Run
+from evalgate.record.folder import dump_run
+from evalgate.record.run import Policy, Run
 
 
 def run_files(run_id, *, suite="evals", base=True, **fields):

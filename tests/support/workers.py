@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from evalgate.agents import AnyAgent
 from evalgate.agents.base import Request, Setting
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from evalgate.judge.settings import JudgeSettings
 from evalgate.workers import WorkerLost, Workers
 

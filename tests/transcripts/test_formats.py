@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import pytest
 
-from evalgate.errors import CallError
-from evalgate.reply import Attachment, Message, Usage
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Attachment, Message, Usage
 from evalgate.transcripts import read_reply
 from support.project import REPO
 

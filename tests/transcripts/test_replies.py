@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.errors import CallError
-from evalgate.reply import Reply, ToolCall, Usage
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Reply, ToolCall, Usage
 from evalgate.transcripts import read_reply
 
 DONE = {"role": "assistant", "content": "Done."}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from evalgate.transcripts import read_reply
 
 ROLES = {"U": "user", "A": "assistant"}

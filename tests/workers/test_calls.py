@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import evalgate
-from evalgate.errors import CallError, RunError
+from evalgate.common.errors import CallError, RunError
 from support.workers import call, on_a_loop, workers_for
 
 

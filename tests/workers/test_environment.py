@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from evalgate.errors import UsageError
+from evalgate.common.errors import UsageError
 from evalgate.workers import Workers, child, child_environment
 from evalgate.workers.environment import default_interpreter
 from support.workers import call, on_a_loop

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from evalgate.workers import WorkerLost
 from support.workers import all_end, call, on_a_loop, pids_in, trial, until, workers_for
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from evalgate.errors import CallError
+from evalgate.common.errors import CallError
 from support.workers import on_a_loop, until, workers_for
 
 SOURCE = """

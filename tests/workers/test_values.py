@@ -11,8 +11,8 @@ from uuid import UUID
 import pytest
 from pydantic import BaseModel
 
-from evalgate.errors import CallError
-from evalgate.reply import MAX_REPLY_BYTES
+from evalgate.common.errors import CallError
+from evalgate.record.reply import MAX_REPLY_BYTES
 from evalgate.workers.child.channel import encode
 from evalgate.workers.child.faults import Refusal
 from evalgate.workers.child.values import Converter

@@ -17,8 +17,8 @@ from evalgate.checks.base import Subject
 from evalgate.checks.grounding import english
 from evalgate.checks.grounding.facts import Fact, find_day_shifts, find_facts
 from evalgate.checks.grounding.words import find_words, fold, split_humps, stem, with_synonyms
-from evalgate.errors import MissingEvidence
-from evalgate.reply import Json
+from evalgate.common.errors import MissingEvidence
+from evalgate.record.reply import Json
 
 _MAX_REPR_CHARACTERS = 100_000  # Python's parser needs far more memory than its input; longer ones are read as text
 _MAX_DAY_SHIFTS = 4  # with more, nearly any date would follow

@@ -8,7 +8,7 @@ from evalgate.checks.grounding.claims import Claim, find_claims
 from evalgate.checks.grounding.evidence import Evidence
 from evalgate.checks.grounding.facts import find_facts
 from evalgate.checks.grounding.words import stem
-from evalgate.text import listing, quote
+from evalgate.common.text import listing, quote
 
 _UNSUPPORTED_FACT_CAP = 0.5
 

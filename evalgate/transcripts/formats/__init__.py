@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Protocol
 
-from evalgate.errors import CallError
-from evalgate.reply import Json
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Json
 from evalgate.transcripts.events import Event
 from evalgate.transcripts.formats import (
     anthropic,

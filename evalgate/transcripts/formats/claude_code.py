@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalgate.reply import Json, Message, Usage
-from evalgate.text import as_text
+from evalgate.common.text import as_text
+from evalgate.record.reply import Json, Message, Usage
 from evalgate.transcripts.content import read_content
 from evalgate.transcripts.events import Abridged, Event, Failed, Spent
 from evalgate.transcripts.formats.anthropic import read_block

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalgate.reply import Message
-from evalgate.text import as_text
+from evalgate.common.text import as_text
+from evalgate.record.reply import Message
 from evalgate.transcripts.content import read_content, result_of
 from evalgate.transcripts.events import Aside, Called, Event, Failed, Returned, Spent
 from evalgate.transcripts.spend import read_usage

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from evalgate.reply import Json, Message
+from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
 from evalgate.transcripts.events import Called, Event, Failed, Returned, Spent
 from evalgate.transcripts.formats.pydantic_ai import read_call

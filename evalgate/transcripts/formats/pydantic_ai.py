@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalgate.reply import Json, Message
-from evalgate.text import as_text
+from evalgate.common.text import as_text
+from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
 from evalgate.transcripts.events import Called, Event, Returned, Spent
 from evalgate.transcripts.spend import read_usage

@@ -8,4 +8,4 @@ if __name__ == "__main__":
     sys.path[:] = [folder for folder in sys.path if folder != here]
     sys.modules["_evalgate"] = type(sys)("_evalgate")
     sys.modules["_evalgate"].__path__ = [here]
-    __import__("_evalgate.server").server.serve()
+    __import__("_evalgate.dispatch").dispatch.serve()

@@ -1,0 +1,153 @@
+"""Whether one version of a case is provably as strict as another."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from operator import gt, lt, ne
+
+from pydantic_core import to_jsonable_python
+
+from evalgate.checks.base import Check
+from evalgate.checks.tools import NoExtraCalls, Wanted
+from evalgate.common.errors import Location
+from evalgate.common.text import as_text
+from evalgate.record.run import Weakening
+from evalgate.suite.cases import Case, Input
+from evalgate.suite.config import Config
+from evalgate.suite.source import digest
+
+_Change = tuple[str, object, object, Location]  # what happened, the old value, the new one, and where
+_Checks = list[tuple[int | None, Check]]
+
+
+def weaker(message: str, old: object, new: object, where: Location, case: str | None = None) -> Weakening:
+    before, now = (None if value is None else _shown(value) for value in (old, new))
+    return Weakening(message=message, old=before, new=now, file=where.file, line=where.line, case=case)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Check):
+        modifiers = value.modifiers.model_dump(exclude_defaults=True)
+        return ", ".join(f"{key}: {_shown(each)}" for key, each in {value.key: value.value, **modifiers}.items())
+    return as_text(to_jsonable_python(value, exclude_none=True))
+
+
+@dataclass
+class CaseComparer:
+    old_config: Config
+    new_config: Config
+    skip_tags: Collection[str]
+
+    def weakenings(self, old: Case, new: Case) -> Iterator[Weakening]:
+        changes = [*self._keys(old, new), *_inputs(old, new), *self._checks(old, new), *self._dilution(old, new)]
+        for message, before, now, where in changes:
+            # A dataset's row is where its values are written.
+            place = where if new.where.file == new.places.file else new.where
+            yield weaker(f"`{new.name}`: {message}", before, now, place, new.name)
+
+    def _keys(self, old: Case, new: Case) -> Iterator[_Change]:
+        old_tags, new_tags = set(old.tags or ()), set(new.tags or ())
+        old_until = old.quarantine and old.quarantine.until
+        looser = {
+            "tags": old_tags - new_tags or (new_tags - old_tags).intersection(self.skip_tags),
+            "manual": new.manual and not old.manual,
+            "quarantine": new.quarantine and (not old_until or new.quarantine.until > old_until),
+            "min_score": (new.min_score or 0) < (old.min_score or 0),
+        }
+        for key in filter(looser.get, looser):
+            yield f"`{key}` was changed", getattr(old, key), getattr(new, key), new.places.of(key)
+        # A setting that both versions take from the config is reported once, there.
+        for key, is_looser in (("trials", lt), ("timeout", gt), ("fixture", ne)):
+            before = getattr(old, key) or getattr(self.old_config, key)
+            now = getattr(new, key) or getattr(self.new_config, key)
+            if (getattr(old, key) or getattr(new, key)) and is_looser(now, before):
+                yield f"`{key}` was changed", before, now, new.places.of(key)
+
+    def _checks(self, old: Case, new: Case) -> Iterator[_Change]:
+        old_checks, new_checks = _by_turn(old), _by_turn(new)
+        for turn, check in old_checks:
+            rivals = [each for its_turn, each in new_checks if its_turn == turn and type(each) is type(check)]
+            holding = [each for each in rivals if self._as_binding(check, old, each, new)]
+            if any(each.implies(check) for each in holding):
+                if isinstance(check, NoExtraCalls):
+                    yield from _newly_allowed(check, turn, old_checks, new_checks)
+            elif not all(any(each.implies(part) for each in holding) for part in _parts(check)):
+                yield _describe(check, old, rivals, [each for _, each in old_checks], new)
+
+    def _dilution(self, old: Case, new: Case) -> Iterator[_Change]:
+        """A further check is stricter, unless it is so heavy that the others no longer move the mean."""
+        old_checks = [check for _, check in old.checks()]
+        for _, check in new.checks():
+            weight, averaged = check.modifiers.weight, check.metric in self.new_config.thresholds
+            peers = [each.modifiers.weight for each in old_checks if each.metric == check.metric or new.min_score]
+            outweighs = peers and weight > max(peers) and (averaged or new.min_score) and not check.modifiers.soft
+            if outweighs and not any((each.key, each.value) == (check.key, check.value) for each in old_checks):
+                yield "a new check outweighs the others in their mean", f"weight: {max(peers):g}", check, check.where
+
+    def _as_binding(self, old: Check, old_case: Case, new: Check, new_case: Case) -> bool:
+        """Whether a miss costs as much as it did."""
+        before, now = old.modifiers, new.modifiers
+        if (now.soft and not before.soft) or (before.stop and not now.stop) or new.at_least < old.at_least:
+            return False
+        if old_case.gates(old) and not new_case.gates(new):
+            return False
+        if before.soft or (new_case.gates(new) and new.at_least == 1 and now.weight == before.weight):
+            return True
+        in_a_mean = old.metric in self.old_config.thresholds or new.metric in self.new_config.thresholds
+        if in_a_mean and new.metric != old.metric:
+            return False
+        return now.weight == before.weight or not (in_a_mean or old_case.min_score)
+
+
+def _by_turn(case: Case) -> _Checks:
+    """With one turn, a check on the turn and a check on the case are the same."""
+    return [(turn if len(case.inputs) > 1 else None, check) for turn, check in case.checks()]
+
+
+def _parts(check: Check) -> list[Check]:
+    """A list of demands may be split over several checks."""
+    if check.itemwise and check.at_least == 1:
+        return [check.model_copy(update={"value": [item]}) for item in check.value]
+    return [check]
+
+
+def _describe(check: Check, old: Case, rivals: list[Check], old_checks: list[Check], new: Case) -> _Change:
+    same_value = [each for each in rivals if each.value == check.value]
+    edited = [each for each in rivals if not any(each.value == other.value for other in old_checks)]
+    if not (successor := next(iter(same_value + edited), None)):
+        return f"the check `{check.key}` was removed", check, None, new.where
+    if old.gates(check) and not new.gates(successor) and same_value:
+        return f"`{check.key}` is no longer a gate", "gate: true", "gate: false", successor.where
+    return f"`{check.key}` was changed", check, successor, successor.where
+
+
+def _newly_allowed(guard: NoExtraCalls, turn: int | None, old: _Checks, new: _Checks) -> Iterator[_Change]:
+    """Under `no_extra_calls`, a further `tools_used` entry lets a call through that was forbidden."""
+
+    def peers(checks: _Checks) -> list[Check]:
+        return [check for its_turn, check in checks if turn is None or its_turn in (turn, None)]
+
+    def calls(entries: list[Wanted]) -> Counter[str]:
+        return sum((Counter({wanted.name: wanted.calls_needed}) for wanted in entries), Counter())
+
+    before, now = guard.allowed(peers(old)), guard.allowed(peers(new))
+    if extra := calls(now) - calls(before):
+        where = next(
+            check.where for check in peers(new) if extra.keys() & {each.name for each in guard.allowed([check])}
+        )
+        yield "`tools_used` lets more calls past `no_extra_calls`", list(map(str, before)), list(map(str, now)), where
+
+
+def _inputs(old: Case, new: Case) -> Iterator[_Change]:
+    if len(old.inputs) != len(new.inputs):
+        yield "the number of turns was changed", len(old.inputs), len(new.inputs), new.where
+    for before, now in zip(old.inputs, new.inputs, strict=False):
+        for key, was, value in zip(Input.model_fields, before.identity(), now.identity(), strict=True):
+            if digest(was) != digest(value):
+                yield f"`{key}` was edited", _readable(before, key), _readable(now, key), now.places.of(key)
+
+
+def _readable(given: Input, key: str) -> object:
+    if key == "attachments":
+        return [f"{file.path.name} (sha256 {file.digest})" for file in given.attachments or ()]
+    return getattr(given, key)

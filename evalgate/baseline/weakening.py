@@ -1,0 +1,163 @@
+"""Compares a suite with itself at an earlier revision, as data. What is not provably as strict is a weakening."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+
+from evalgate.baseline.strictness import CaseComparer, weaker
+from evalgate.checks.base import JudgedCheck
+from evalgate.checks.custom import PythonCheck
+from evalgate.checks.similarity import SimilarTo
+from evalgate.common.errors import Location, UsageError
+from evalgate.common.files import display
+from evalgate.record.run import Enforcement, Weakening
+from evalgate.suite.cases import Case
+from evalgate.suite.config import DEFAULT_FILES, Config, find_config
+from evalgate.suite.loader import Suite, load_suite
+from evalgate.suite.trees import Tree
+
+_RENAME_CANDIDATES = 20
+
+
+@dataclass
+class Comparison:
+    """The weakenings, and how strictly to take them: a change cannot excuse itself by asking for `warn`."""
+
+    found: list[Weakening]
+    weakening: Enforcement = "block"
+    regression: Enforcement = "block"
+
+
+def compare_with(
+    new: Suite, revision: Tree, skip_tags: Collection[str] = (), was_at: Path | None = None
+) -> Comparison | None:
+    """None if the revision has no such config, here or where it `was_at`."""
+    path = new.config.path
+    spellings = [path.with_name(file.name) for file in DEFAULT_FILES] if path.name.startswith("evalgate.") else []
+    if (
+        old_path := next((each for each in (path, *spellings, was_at) if each and find_config(each, revision)), None)
+    ) is None:
+        return None
+    try:
+        old = load_suite(old_path, revision)
+    except UsageError as error:
+        message = "the suite at the base revision does not load, so nothing shows that this one is as strict"
+        return Comparison([weaker(message, str(error.problems[0]), None, new.config.where())])
+    found = [*_settings(old, new), *_thresholds(old, new), *_scorers(old, new), *_cases(old, new, skip_tags)]
+    regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
+    return Comparison(found, old.config.weakening, regression)
+
+
+def _settings(old_suite: Suite, new_suite: Suite) -> Iterator[Weakening]:
+    old, new = old_suite.config, new_suite.config
+    kinds = {type(check) for case in old_suite.cases for _, check in case.checks()}
+    keys = {kind.key for kind in kinds}
+    judged = any(issubclass(kind, JudgedCheck) for kind in kinds)
+    judges = old.judge.identity(old.judge_model), new.judge.identity(new.judge_model)
+    unlimited = float("inf")
+    looser = {
+        "trials": new.trials < old.trials,
+        "retries": new.retries > old.retries,
+        "timeout": new.timeout > old.timeout,
+        "max_cost_usd": (new.max_cost_usd or unlimited) > (old.max_cost_usd or unlimited),
+        "fixture": new.fixture != old.fixture,
+        "regression": (old.regression, new.regression) == ("block", "warn"),
+        "weakening": (old.weakening, new.weakening) == ("block", "warn"),
+        "embeddings": SimilarTo in kinds and _embedder(old) != _embedder(new),
+        "prices": "max_cost_usd" in keys and new.prices != old.prices,
+    }
+    for key in filter(looser.get, looser):
+        yield weaker(f"`{key}` was changed", getattr(old, key), getattr(new, key), new.where(key))
+    if old.agent.kind != new.agent.kind:
+        yield weaker("the agent is of another kind", old.agent.kind, new.agent.kind, new.where("agent"))
+    if old.agent.tool_error != new.agent.tool_error:
+        where = new.where("agent", "tool_error")
+        yield weaker("`tool_error` was changed", old.agent.tool_error, new.agent.tool_error, where)
+    if judged and judges[0] != judges[1]:
+        where = new.where("judge" if old.judge_model == new.judge_model else "judge_model")
+        yield weaker("the judge is another", *judges, where)
+
+
+def _embedder(config: Config) -> object:
+    return config.embeddings and (config.embeddings.model, config.embeddings.base_url)
+
+
+def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
+    lowest_bar: dict[str, float] = {}  # with no threshold, each check has only its own `at_least` to reach
+    for check in (check for case in old.cases for _, check in case.checks() if not check.modifiers.soft):
+        lowest_bar[check.metric] = min(check.at_least, lowest_bar.get(check.metric, 1))
+    for metric, bar in lowest_bar.items():
+        before, now = old.config.thresholds.get(metric), new.config.thresholds.get(metric)
+        where = new.config.where("thresholds", metric)
+        if before is None and now is not None and now < 1:
+            yield weaker(f"`{metric}` got a threshold", "every check had to pass", now, where)
+        elif before is not None and now is not None and now < before:
+            yield weaker(f"the threshold of `{metric}` was lowered", before, now, where)
+        elif before is not None and now is None and bar < before:
+            yield weaker(f"the threshold of `{metric}` was removed", before, f"a check passes at {bar:g}", where)
+
+
+def _scorers(old: Suite, new: Suite) -> Iterator[Weakening]:
+    """The files of custom checks and of a custom judge decide what passes as much as the cases do."""
+    checks = [check for case in old.cases for _, check in case.checks()]
+    functions = {check.value for check in checks if isinstance(check, PythonCheck)}
+    if not isinstance(provider := old.config.judge.provider, str):
+        functions.add(provider.python)
+    for module in sorted({function.partition(":")[0].replace(".", "/") for function in functions}):
+        for name in (f"{folder}{module}{ending}" for folder in ("", "src/") for ending in (".py", "/__init__.py")):
+            before, now = _content(old, name), _content(new, name)
+            if before != now and not _same_program(before, now):
+                pairs = enumerate(zip_longest(_lines(before), _lines(now)), start=1)
+                line, (was, is_now) = next((each for each in pairs if each[1][0] != each[1][1]), (1, (None, None)))
+                yield weaker("a scorer's file was edited", was, is_now, Location(display(new.config.root / name), line))
+
+
+def _content(suite: Suite, name: str) -> bytes:
+    path = suite.config.root / name
+    return suite.tree.read(path) if suite.tree.exists(path) else b""
+
+
+def _lines(source: bytes) -> list[str]:
+    return source.decode(errors="replace").splitlines()
+
+
+def _same_program(before: bytes, now: bytes) -> bool:
+    """Comments and layout are no part of a program. It is parsed, and never run."""
+    try:
+        return ast.dump(ast.parse(before)) == ast.dump(ast.parse(now))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+
+
+def _cases(old: Suite, new: Suite, skip_tags: Collection[str]) -> Iterator[Weakening]:
+    """Cases are paired by name and input, then by input (renamed), then by name (edited)."""
+    comparer = CaseComparer(old.config, new.config, skip_tags)
+    unpaired = {case.name: case for case in new.cases}
+    changed = []
+    for case in old.cases:
+        if case.name in unpaired and unpaired[case.name].fingerprint() == case.fingerprint():
+            yield from comparer.weakenings(case, unpaired.pop(case.name))
+        else:
+            changed.append(case)
+    by_input: dict[str, dict[str, Case]] = defaultdict(dict)
+    for name, case in unpaired.items():
+        by_input[case.fingerprint()][name] = case
+    gone = []
+    for case in changed:
+        if same_input := by_input.get(case.fingerprint()):
+            candidates = islice(same_input.items(), _RENAME_CANDIDATES)
+            found = {name: list(comparer.weakenings(case, each)) for name, each in candidates}
+            closest = min(found, key=lambda name: len(found[name]))
+            del same_input[closest], unpaired[closest]
+            yield from found[closest]
+        else:
+            gone.append(case)
+    for case in gone:
+        if case.name in unpaired:
+            yield from comparer.weakenings(case, unpaired[case.name])
+        else:
+            prompt = case.inputs[0].prompt if case.inputs else case.name
+            yield weaker(f"the case `{case.name}` was removed", prompt, None, case.where, case.name)

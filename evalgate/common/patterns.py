@@ -1,0 +1,49 @@
+"""Users' regular expressions, run under a time limit."""
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from evalgate.common.errors import CallError
+
+if TYPE_CHECKING:
+    import regex
+
+_SECONDS = 2
+_MAX_SIZE = 100_000
+_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\{(\d{1,20})(?:,\d*)?\}|.", re.DOTALL)
+
+
+@lru_cache(maxsize=4096)
+def compiled(pattern: str) -> "regex.Pattern[str]":
+    """Raises `ValueError` for a pattern that is not valid."""
+    import regex
+
+    if _written_out_size(pattern) > _MAX_SIZE:
+        raise ValueError(f"with its repeats written out it is over the limit of {_MAX_SIZE:,} characters")
+    try:
+        return regex.compile(pattern, cache_pattern=False)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _written_out_size(pattern: str) -> int:
+    """The library writes `x{n}` out n times, with no time limit and at any cost in memory."""
+    groups, last = [0], 0
+    for token in _TOKEN.finditer(pattern[: _MAX_SIZE + 1]):
+        if token[0] == "(":
+            groups.append(0)
+        elif token[1]:
+            groups[-1] += last * (max(int(token[1]), 1) - 1)
+            last *= max(int(token[1]), 1)
+        else:
+            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
+            groups[-1] += last
+    return max(sum(groups), len(pattern))
+
+
+def search(pattern: str, text: str) -> bool:
+    try:
+        return compiled(pattern).search(text, timeout=_SECONDS, concurrent=False) is not None
+    except TimeoutError:
+        raise CallError(f"the regex /{pattern}/ ran past its limit of {_SECONDS} s; make it backtrack less") from None

@@ -1,0 +1,1 @@
+"""Reading what users write: the building blocks of YAML shapes, and the rows of datasets."""

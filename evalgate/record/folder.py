@@ -1,0 +1,187 @@
+"""A run folder: where the record is stored and read back."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from evalgate.common.errors import RunError
+from evalgate.common.files import STATE_DIR, display, replacing
+from evalgate.record.run import FORMAT, CaseResult, Run
+from evalgate.record.trial import Trial
+
+RUNS_DIR = STATE_DIR / "runs"
+COMPARISONS_DIR = STATE_DIR / "comparisons"
+_RETIRED = "run.previous.json"
+_CASE_FILE_START = b'{\n  "result": {\n    "name": '
+
+
+@dataclass
+class _CaseFile:
+    result: CaseResult
+    trials: list[Trial]
+
+
+@cache
+def _case_files() -> TypeAdapter[_CaseFile]:
+    return TypeAdapter(_CaseFile)
+
+
+@cache
+def _runs() -> TypeAdapter[Run]:
+    return TypeAdapter(Run)
+
+
+@cache
+def _trials() -> TypeAdapter[Trial]:
+    return TypeAdapter(Trial)
+
+
+def dump_run(run: Run) -> bytes:
+    return _runs().dump_json(run)
+
+
+def _dump_trial(trial: Trial) -> bytes:
+    return _trials().dump_json(trial, exclude_defaults=True) + b"\n"
+
+
+def parse_run(data: bytes, source: str) -> Run:
+    try:
+        run = _runs().validate_json(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        detail = " ".join([".".join(map(str, first["loc"])), first["msg"]]).strip()
+        raise RunError(f"{source} is not a run.json that this evalgate can read: {detail}") from None
+    if run.format > FORMAT:
+        raise RunError(f"{source} has format {run.format}, and this evalgate reads up to {FORMAT}; upgrade evalgate")
+    return run
+
+
+class RunFolder:
+    """Transcripts are streamed in and out, so that memory does not grow with their size."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.run_json = path / "run.json"
+        self.trials_jsonl = path / "trials.jsonl"
+        self.junit_xml = path / "junit.xml"
+        self.summary_md = path / "summary.md"
+        self.report_html = path / "report.html"
+        self.cases_dir = path / "cases"
+
+    @classmethod
+    def named(cls, name: str | Path) -> Self:
+        """The run that the user names by its folder, its `run.json` or its id."""
+        path = Path(name)
+        if path.is_file():
+            folder = cls(path.parent)
+            folder.run_json = path
+            return folder
+        return cls(RUNS_DIR / path if not path.exists() and (RUNS_DIR / path).is_dir() else path)
+
+    def retire(self) -> None:
+        """Make sure that nobody takes an earlier run's verdict here for that of the run that is about to start."""
+        if self.run_json.is_file():
+            self.run_json.replace(self.path / _RETIRED)
+            for report in (self.junit_xml, self.summary_md, self.report_html):
+                report.unlink(missing_ok=True)
+
+    def begin(self, run: Run, trials: Iterable[Trial] = ()) -> None:
+        """Replace what an earlier run left with this unfinished run, and any trials that it starts from."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.retire()
+        self.write_run(run)
+        with replacing(self.trials_jsonl) as file:
+            file.writelines(map(_dump_trial, trials))
+        (self.path / _RETIRED).unlink(missing_ok=True)
+        for path in self.cases_dir.glob("*.json"):
+            with path.open("rb") as file:
+                ours = file.read(len(_CASE_FILE_START)) == _CASE_FILE_START  # `--out .` may hold the user's own
+            if ours:
+                path.unlink()
+
+    def read_run(self) -> Run:
+        try:
+            return parse_run(self.run_json.read_bytes(), display(self.run_json))
+        except OSError as error:
+            expected = "a run is named by its folder, its run.json or its id"
+            raise RunError(f"cannot read {display(self.run_json)}: {error.strerror}; {expected}") from None
+
+    def write_run(self, run: Run) -> None:
+        with replacing(self.run_json) as file:
+            file.writelines([dump_run(run), b"\n"])
+
+    @contextmanager
+    def recording(self) -> Iterator[Callable[[Trial], None]]:
+        """Yields a function that stores a trial at once, so that it survives a killed run."""
+        with self.trials_jsonl.open("ab") as file:
+
+            def record(trial: Trial) -> None:
+                try:
+                    file.write(_dump_trial(trial))
+                    file.flush()
+                except OSError as error:
+                    with suppress(OSError):
+                        file.close()  # or closing would fail again, and hide this
+                    raise RunError(f"cannot write {display(self.trials_jsonl)}: {error.strerror}") from None
+
+            yield record
+
+    def trial_lines(self) -> Iterator[bytes]:
+        """The stored trials as JSON, in the order they finished. A line that a kill cut short is left out."""
+        if self.trials_jsonl.exists():
+            with self.trials_jsonl.open("rb") as file:
+                yield from (line for line in file if line.endswith(b"\n"))
+
+    def trials(self) -> Iterator[Trial]:
+        return map(self._parse_trial, self.trial_lines())
+
+    def trials_of(self, case: str) -> list[Trial]:
+        lines = []
+        for offset in self._offsets.get(case, ()):
+            with self.trials_jsonl.open("rb") as file:
+                file.seek(offset)
+                lines.append(file.readline())
+        return sorted(map(self._parse_trial, lines), key=lambda trial: trial.trial)
+
+    def write_case(self, case: CaseResult) -> None:
+        self.cases_dir.mkdir(exist_ok=True)
+        content = _CaseFile(case, self.trials_of(case.name))
+        (self.cases_dir / f"{file_name(case.name)}.json").write_bytes(_case_files().dump_json(content, indent=2))
+
+    @cached_property
+    def _offsets(self) -> dict[str, list[int]]:
+        offsets: dict[str, list[int]] = defaultdict(list)
+        offset = 0
+        for line in self.trial_lines():
+            try:
+                offsets[json.loads(line)["case"]].append(offset)
+            except (ValueError, LookupError, TypeError):
+                raise self._damaged() from None
+            offset += len(line)
+        return offsets
+
+    def _parse_trial(self, line: bytes) -> Trial:
+        try:
+            return _trials().validate_json(line)
+        except ValidationError:
+            raise self._damaged() from None
+
+    def _damaged(self) -> RunError:
+        return RunError(f"{display(self.trials_jsonl)} is damaged: it has a line that is not a trial")
+
+
+def file_name(name: str) -> str:
+    """A name that every file system and artifact store takes, and that no other name maps to."""
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,99}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80]
+    return f"{readable}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"

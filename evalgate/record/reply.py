@@ -1,0 +1,92 @@
+"""What an agent said and did, in one form for every kind of agent and transcript.
+
+`None` always means "not reported", which is never the same as empty or zero.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = Any
+
+MAX_REPLY_BYTES = 16 * 2**20
+
+
+@dataclass(slots=True, frozen=True)
+class Usage:
+    """Token counts. `input_tokens` includes the cached ones."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(slots=True, frozen=True)
+class Attachment:
+    """A file that came with a prompt. `data` is base64 for an image, and the text itself for anything else."""
+
+    name: str
+    media_type: str
+    data: str
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+
+@dataclass(slots=True, frozen=True)
+class Message:
+    """Something one side said to the other: never a system prompt, reasoning or a tool result."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(slots=True)
+class ToolCall:
+    name: str
+    args: Json = None  # raw text if it did not parse
+    result: Json = None  # the error, if the call failed
+    status: Literal["ok", "error", "unanswered"] = "ok"
+    after: int = 0  # how many of the reply's messages came before it
+
+
+@dataclass(slots=True)
+class Reply:
+    output: str  # the last thing the agent said; structured output as JSON
+    messages: list[Message] = field(default_factory=list)  # empty unless the agent returned a transcript
+    tool_calls: list[ToolCall] | None = None
+    context: list[str] | None = None
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    model: str | None = None
+    usage_by_model: dict[str, Usage] = field(default_factory=dict)  # only where `usage` is that of several models
+    fault: str | None = None  # why it is not a whole answer, such as a cut-off; it is still paid for
+
+
+@dataclass(slots=True)
+class Turn:
+    """One prompt and the reply to it. A recorded run with no `run` has no prompt: its messages hold the user's side."""
+
+    prompt: Message | None
+    reply: Reply
+    seconds: float | None = None
+
+    @property
+    def conversation(self) -> list[Message]:
+        """What each side said, in order."""
+        said = self.reply.messages or [Message("assistant", self.reply.output)]
+        return said if self.prompt is None or said[0].role == "user" else [self.prompt, *said]

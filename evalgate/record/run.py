@@ -1,0 +1,213 @@
+"""The record of a run: `run.json`. The verdict and every report derive from it.
+
+These fields are a stored format. A new field needs a default, and none is renamed or removed.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Literal, TypeAlias
+
+from evalgate.record.trial import CheckResult, Spend, Status
+
+FORMAT = 1
+
+Verdict: TypeAlias = Literal["pass", "fail", "error", "partial"]
+ReasonKind: TypeAlias = Literal["threshold", "check", "gate", "regression", "weakening", "error", "unknown"]
+Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "flaky"]
+Enforcement: TypeAlias = Literal["block", "warn"]
+
+
+@dataclass(slots=True, kw_only=True)
+class CaseHistory:
+    """What a chain of baselines knows about one case."""
+
+    fingerprint: str  # of its input and its judge; the history restarts when this changes
+    outcomes: str  # its last trials, oldest first: `1` passed, `0` missed
+    broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
+    output: str = ""  # the start of its latest answer
+    scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, one per outcome; left out if all are 1
+
+
+@dataclass(slots=True, kw_only=True)
+class Quarantine:
+    until: date
+    reason: str
+
+
+@dataclass(slots=True, kw_only=True)
+class CaseResult:
+    name: str
+    status: Status
+    trials: int  # planned
+    passed: int
+    checks: list[CheckResult]
+    file: str
+    line: int
+    position: int = 0  # in the suite, so that shards merge in order
+    tags: list[str] = field(default_factory=list)
+    description: str = ""
+    quarantine: Quarantine | None = None
+    error: str | None = None  # why the agent gave no reply
+    unfinished: int = 0  # planned trials that a stopped run never completed
+    output: str = ""  # the start of its worst trial's answer
+    seconds: float | None = None  # the agent's mean time for a trial
+    agent_spend: Spend = field(default_factory=Spend)
+    judge_spend: Spend = field(default_factory=Spend)
+
+    fingerprint: str = ""
+    outcomes: str = ""  # the planned trials that count as history: fresh, and with all their checks
+    reruns: str = ""  # the further trials that the regression rule asked for
+    scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, for each of those; left out if all are 1
+    baseline: CaseHistory | None = None  # as the baseline had it, if the fingerprint still matches
+
+    # The gate fills these in.
+    blocking: bool = False
+    change: Change | None = None
+    comparison: str = ""  # "0 of 8 now, 10 of 10 on main"
+    history: CaseHistory | None = None  # for the run that takes this one as its baseline
+
+
+@dataclass(slots=True, kw_only=True)
+class Metric:
+    score: float | None  # None if no selected case uses the metric
+    threshold: float | None
+    status: Status = "pass"  # `skipped` if it decides nothing: unused, soft, or left to `merge`
+    passed: int = 0  # these three count cases
+    failed: int = 0
+    errors: int = 0
+    soft: bool = False
+    baseline: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Reason:
+    """Why the verdict is not `pass`."""
+
+    kind: ReasonKind
+    message: str
+    cases: list[str] = field(default_factory=list)
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Notice:
+    """Worth knowing, and no part of the verdict."""
+
+    message: str
+    level: Literal["notice", "warning"] = "notice"
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Weakening:
+    """A change to the suite that is not provably as strict as before."""
+
+    message: str
+    old: str | None
+    new: str | None
+    file: str
+    line: int
+    case: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Threshold:
+    value: float
+    file: str
+    line: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Policy:
+    """The rules that the run is judged by."""
+
+    thresholds: dict[str, Threshold] = field(default_factory=dict)
+    regression: Enforcement = "block"
+    weakening: Enforcement = "block"
+    max_cost_usd: float | None = None
+    base: bool = False
+    accept: bool = False
+    report_only: bool = False
+    no_judge: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class Shard:
+    index: int  # from 1
+    total: int
+
+
+@dataclass(slots=True, kw_only=True)
+class Selection:
+    """Which cases were asked for, and how often."""
+
+    names: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    skip_tags: list[str] = field(default_factory=list)
+    trials: int | None = None
+    shard: Shard | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Conditions:
+    commit: str | None = None
+    branch: str | None = None
+    pull_request: int | None = None
+    head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
+    edited: bool = False  # the work tree had uncommitted changes
+    agent: str = ""
+    agent_model: str | None = None
+    judge_model: str | None = None
+    config: str = "evalgate.yaml"
+    directory: str = "."  # the working directory, from the repository's root; every `file` is relative to it
+    config_digest: str = ""  # of the settings
+    suite_digest: str = ""  # of the settings and every case
+    version: str = ""  # evalgate's
+
+
+@dataclass(slots=True, kw_only=True)
+class Baseline:
+    """The run that this one is compared with."""
+
+    id: str
+    commit: str | None = None
+    branch: str | None = None
+    suite_digest: str = ""
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Run:
+    format: int = FORMAT
+    verdict: Verdict = "error"  # until the gate has decided otherwise
+    id: str
+    suite: str
+    kind: Literal["run", "failed", "grade", "compare"] = "run"  # only a whole `run` can be a baseline
+    started: datetime
+    seconds: float = 0.0
+    conditions: Conditions = field(default_factory=Conditions)
+    selection: Selection = field(default_factory=Selection)
+    policy: Policy = field(default_factory=Policy)
+    baseline: Baseline | None = None
+    interrupted: bool = False
+    faults: list[str] = field(default_factory=list)  # errors that belong to no one case
+    warnings: list[Notice] = field(default_factory=list)  # met while running
+    weakenings: list[Weakening] = field(default_factory=list)
+
+    # The gate fills these in.
+    reasons: list[Reason] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)  # the warnings above, and the gate's own
+    metrics: dict[str, Metric] = field(default_factory=dict)
+
+    cases: list[CaseResult] = field(default_factory=list)
+    unselected: dict[str, CaseHistory] = field(default_factory=dict)  # carried over for cases that did not run
+
+    @property
+    def agent_spend(self) -> Spend:
+        return Spend.total([case.agent_spend for case in self.cases])
+
+    @property
+    def judge_spend(self) -> Spend:
+        return Spend.total([case.judge_spend for case in self.cases])

@@ -1,1 +1,0 @@
-"""Schedules trials: calls the agent, scores its replies and records what happened."""

@@ -1,0 +1,1 @@
+"""Which trials a run makes, and how they add up to each case's result."""

@@ -1,0 +1,93 @@
+"""Starts what the cases need, and only that: workers, the judge, the embedding model and the agent."""
+
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+
+from evalgate.agents.base import Setting
+from evalgate.agents.python import PythonAgent
+from evalgate.checks.base import Check, JudgedCheck
+from evalgate.checks.custom import PythonCheck
+from evalgate.checks.similarity import SimilarTo
+from evalgate.common.files import state_dir
+from evalgate.common.masking import Masker
+from evalgate.record.reply import Json
+from evalgate.suite.cases import Case
+from evalgate.suite.config import Config
+from evalgate.trial.runner import Respond, TrialRunner, asking
+from evalgate.trial.scorers import Scorers
+from evalgate.workers import Workers
+
+
+def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
+    key_variables = (config.judge.key_variable, config.embeddings.api_key_env if config.embeddings else None)
+    return Masker.from_environment(environ, filter(None, key_variables))
+
+
+def open_workers(config: Config, environ: Mapping[str, str]) -> Workers:
+    return Workers(config.root, config.agent.interpreter if isinstance(config.agent, PythonAgent) else None, environ)
+
+
+@dataclass(kw_only=True)
+class Services:
+    config: Config
+    environ: Mapping[str, str]
+    replay: Respond | None = None  # replies that exist already, in place of the agent
+    recorded: bool = False  # the agent only reads transcripts
+    concurrency: int | None = None
+    params: dict[str, Json] = field(default_factory=dict)
+    no_judge: bool = False
+    no_cache: bool = False
+
+    @asynccontextmanager
+    async def runner(self, cases: Collection[Case]) -> AsyncIterator[TrialRunner]:
+        """A missing key or program is a `UsageError` here, before any agent call."""
+        config, live = self.config, self.replay is None
+        concurrency = self.concurrency or config.concurrency
+        checks = [check for case in cases for _, check in case.checks()]
+        functions = {check.value for check in checks if type(check) is PythonCheck}
+        functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
+        async with AsyncExitStack() as stack:
+            workers = await stack.enter_async_context(open_workers(config, self.environ))
+            # The judge comes first, so that its SDK loads while the agent starts.
+            scorers = await self._scorers(set(map(type, checks)), workers, stack)
+            if (respond := self.replay) is None:
+                setting = Setting(
+                    root=config.root, environ=self.environ, workers=workers, judge=config.judge, concurrency=concurrency
+                )
+                respond = asking(
+                    await stack.enter_async_context(config.agent.start(setting)), config, timed=not self.recorded
+                )
+            await workers.preload(sorted(functions))
+            yield TrialRunner(
+                respond=respond,
+                workers=workers,
+                scorers=scorers,
+                concurrency=concurrency,
+                timeout=config.timeout,
+                retries=config.retries if live and not self.recorded else 0,
+                fixture=config.fixture,
+                params=self.params,
+                live=live,
+            )
+
+    async def _scorers(self, kinds: Collection[type[Check]], workers: Workers, stack: AsyncExitStack) -> Scorers:
+        config, scorers = self.config, Scorers(masker_for(self.config, self.environ))
+        if not self.no_judge and any(issubclass(kind, JudgedCheck) for kind in kinds):
+            from evalgate.judge.judge import Judge
+
+            cache_dir = None if self.no_cache else state_dir() / "cache"
+            judge = Judge(
+                config.judge_model,
+                config.judge,
+                environ=self.environ,
+                workers=workers,
+                prices=config.prices,
+                cache_dir=cache_dir,
+            )
+            scorers.judge = await stack.enter_async_context(judge)
+        if SimilarTo in kinds:
+            from evalgate.judge.embeddings import Embedder
+
+            scorers.embedder = await stack.enter_async_context(Embedder(config.embeddings, self.environ))
+        return scorers
