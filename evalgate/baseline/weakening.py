@@ -1,12 +1,12 @@
 """Compares a suite with itself at an earlier revision, as data. What is not provably as strict is a weakening."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
+from evalgate.baseline.matching import CaseKey, match_cases
 from evalgate.baseline.strictness import CaseComparer, weaker
 from evalgate.checks.base import JudgedCheck
 from evalgate.checks.custom import PythonCheck
@@ -14,12 +14,9 @@ from evalgate.checks.similarity import SimilarTo
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.files import display
 from evalgate.record.run import Enforcement, Weakening
-from evalgate.suite.cases import Case
 from evalgate.suite.config import DEFAULT_FILES, Config, find_config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.trees import Tree
-
-_RENAME_CANDIDATES = 20
 
 
 @dataclass
@@ -133,31 +130,12 @@ def _same_program(before: bytes, now: bytes) -> bool:
 
 
 def _cases(old: Suite, new: Suite, skip_tags: Collection[str]) -> Iterator[Weakening]:
-    """Cases are paired by name and input, then by input (renamed), then by name (edited)."""
     comparer = CaseComparer(old.config, new.config, skip_tags)
-    unpaired = {case.name: case for case in new.cases}
-    changed = []
+    matches = match_cases(map(CaseKey.of, old.cases), map(CaseKey.of, new.cases))
+    successors = {matches[case.name].name: case for case in new.cases if case.name in matches}
     for case in old.cases:
-        if case.name in unpaired and unpaired[case.name].fingerprint() == case.fingerprint():
-            yield from comparer.weakenings(case, unpaired.pop(case.name))
-        else:
-            changed.append(case)
-    by_input: dict[str, dict[str, Case]] = defaultdict(dict)
-    for name, case in unpaired.items():
-        by_input[case.fingerprint()][name] = case
-    gone = []
-    for case in changed:
-        if same_input := by_input.get(case.fingerprint()):
-            candidates = islice(same_input.items(), _RENAME_CANDIDATES)
-            found = {name: list(comparer.weakenings(case, each)) for name, each in candidates}
-            closest = min(found, key=lambda name: len(found[name]))
-            del same_input[closest], unpaired[closest]
-            yield from found[closest]
-        else:
-            gone.append(case)
-    for case in gone:
-        if case.name in unpaired:
-            yield from comparer.weakenings(case, unpaired[case.name])
+        if case.name in successors:
+            yield from comparer.weakenings(case, successors[case.name])
         else:
             prompt = case.inputs[0].prompt if case.inputs else case.name
             yield weaker(f"the case `{case.name}` was removed", prompt, None, case.where, case.name)
