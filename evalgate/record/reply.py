@@ -35,7 +35,7 @@ class Usage:
 
 @dataclass(slots=True, frozen=True)
 class Attachment:
-    """A file that came with a prompt. `data` is base64 for an image, and the text itself for anything else."""
+    """A file that came with a prompt or a result. `data` is base64 for an image, and the text itself for anything else."""
 
     name: str
     media_type: str
@@ -62,6 +62,9 @@ class ToolCall:
     result: Json = None  # the error, if the call failed
     status: Literal["ok", "error", "unanswered"] = "ok"
     after: int = 0  # how many of the reply's messages came before it
+    overlaps: int = 0  # how many of the next calls were sent before this one had returned
+    images: tuple[Attachment, ...] = ()  # those that it returned; `result` has `[image]` in their place
+    result_hidden: bool = False  # the model was shown a result that the provider keeps to itself
 
 
 @dataclass(slots=True)
@@ -75,6 +78,8 @@ class Reply:
     model: str | None = None
     usage_by_model: dict[str, Usage] = field(default_factory=dict)  # only where `usage` is that of several models
     fault: str | None = None  # why it is not a whole answer, such as a cut-off; it is still paid for
+    unseen_calls: str | None = None  # why there may be calls that `tool_calls` lacks, and how to see them
+    warnings: list[str] = field(default_factory=list)  # from reading it, for the run's notices
 
 
 @dataclass(slots=True)
