@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from evalgate.judge.settings import JudgeSettings
+from evalgate.parsing.changes import WEAKENS
 from evalgate.parsing.shapes import Regex, Shape
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts import read_reply
@@ -57,7 +58,7 @@ class Agent(Shape, ABC):
 
     kind: ClassVar[str]  # the key that selects it
 
-    tool_error: Regex | None = None
+    tool_error: Annotated[Regex | None, WEAKENS] = None
 
     @abstractmethod
     def describe(self) -> str:

@@ -15,6 +15,7 @@ from evalgate.agents.bodies import TOO_LARGE, parse_json
 from evalgate.agents.templates import refuse_unquoted
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import quote
+from evalgate.parsing.changes import HARMLESS, strictest_first
 from evalgate.parsing.shapes import listed
 from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Log, Process, Session, describe_exit, find_program, timed_out
@@ -36,8 +37,8 @@ class CommandAgent(Agent):
 
     kind = "command"
 
-    command: Argv
-    format: Literal["text", "json"] = "text"
+    command: Annotated[Argv, HARMLESS]
+    format: Annotated[Literal["text", "json"], strictest_first("json", "text")] = "text"
 
     def describe(self) -> str:
         return shlex.join(self.command)

@@ -11,6 +11,7 @@ from evalgate.agents.base import Agent, Ask, Setting
 from evalgate.agents.command import Argv
 from evalgate.agents.templates import check_placeholders
 from evalgate.common.text import quote
+from evalgate.parsing.changes import HARMLESS, WEAKENS
 from evalgate.parsing.shapes import FreeForm, Text
 
 
@@ -38,6 +39,7 @@ def _jmespath(expression: str) -> str:
 
 
 _Placeholders = AfterValidator(check_placeholders)
+_Headers = dict[Annotated[str, AfterValidator(_header_name)], Annotated[Text, _Placeholders]]
 
 
 class HttpAgent(Agent):
@@ -45,11 +47,11 @@ class HttpAgent(Agent):
 
     kind = "http"
 
-    http: Annotated[str, AfterValidator(_url), _Placeholders]
-    headers: dict[Annotated[str, AfterValidator(_header_name)], Annotated[Text, _Placeholders]] = Field({})
-    body: Annotated[FreeForm, _Placeholders] = None
-    output: Annotated[Text, AfterValidator(_jmespath)] | None = None
-    launch: Argv | None = Field(None, alias="start")
+    http: Annotated[str, AfterValidator(_url), _Placeholders, HARMLESS]
+    headers: Annotated[_Headers, HARMLESS] = Field({})
+    body: Annotated[FreeForm, _Placeholders, HARMLESS] = None
+    output: Annotated[Annotated[Text, AfterValidator(_jmespath)] | None, WEAKENS] = None
+    launch: Annotated[Argv | None, HARMLESS] = Field(None, alias="start")
 
     def describe(self) -> str:
         """Without the password or query that the URL may hold."""

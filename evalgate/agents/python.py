@@ -2,8 +2,10 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Annotated
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
+from evalgate.parsing.changes import HARMLESS
 from evalgate.parsing.shapes import FunctionName, Text
 from evalgate.record.reply import Reply
 from evalgate.workers import Session
@@ -14,8 +16,8 @@ class PythonAgent(Agent):
 
     kind = "python"
 
-    python: FunctionName
-    interpreter: Text | None = None
+    python: Annotated[FunctionName, HARMLESS]
+    interpreter: Annotated[Text | None, HARMLESS] = None
 
     def describe(self) -> str:
         return self.python

@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Annotated, BinaryIO, NamedTuple
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE
 from evalgate.common.errors import CallError, Location, Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.text import count, listing, quote
+from evalgate.parsing.changes import HARMLESS
 from evalgate.parsing.shapes import Text
 from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Session
@@ -33,7 +34,7 @@ class RecordedAgent(Agent):
 
     kind = "transcripts"
 
-    transcripts: Text
+    transcripts: Annotated[Text, HARMLESS]
 
     def describe(self) -> str:
         return self.transcripts

@@ -3,21 +3,22 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from operator import gt, lt, ne
 
 from pydantic_core import to_jsonable_python
 
+from evalgate.baseline.keys import KeyChange, weakened_keys
 from evalgate.checks.base import Check
 from evalgate.checks.tools import NoExtraCalls, Wanted
 from evalgate.common.errors import Location
 from evalgate.common.text import as_text
 from evalgate.record.run import Weakening
-from evalgate.suite.cases import Case, Input
+from evalgate.suite.cases import AttachedFile, Case
 from evalgate.suite.config import Config
-from evalgate.suite.source import digest
 
 _Change = tuple[str, object, object, Location]  # what happened, the old value, the new one, and where
 _Checks = list[tuple[int | None, Check]]
+
+_INHERITED = ("trials", "timeout", "fixture")
 
 
 def weaker(message: str, old: object, new: object, where: Location, case: str | None = None) -> Weakening:
@@ -29,6 +30,8 @@ def _shown(value: object) -> str:
     if isinstance(value, Check):
         modifiers = value.modifiers.model_dump(exclude_defaults=True)
         return ", ".join(f"{key}: {_shown(each)}" for key, each in {value.key: value.value, **modifiers}.items())
+    if isinstance(value, list) and value and isinstance(value[0], AttachedFile):
+        value = [f"{file.path.name} (sha256 {file.digest})" for file in value]
     return as_text(to_jsonable_python(value, exclude_none=True))
 
 
@@ -46,22 +49,14 @@ class CaseComparer:
             yield weaker(f"`{new.name}`: {message}", before, now, place, new.name)
 
     def _keys(self, old: Case, new: Case) -> Iterator[_Change]:
-        old_tags, new_tags = set(old.tags or ()), set(new.tags or ())
-        old_until = old.quarantine and old.quarantine.until
-        looser = {
-            "tags": old_tags - new_tags or (new_tags - old_tags).intersection(self.skip_tags),
-            "manual": new.manual and not old.manual,
-            "quarantine": new.quarantine and (not old_until or new.quarantine.until > old_until),
-            "min_score": (new.min_score or 0) < (old.min_score or 0),
-        }
-        for key in filter(looser.get, looser):
-            yield f"`{key}` was changed", getattr(old, key), getattr(new, key), new.places.of(key)
         # A setting that both versions take from the config is reported once, there.
-        for key, is_looser in (("trials", lt), ("timeout", gt), ("fixture", ne)):
-            before = getattr(old, key) or getattr(self.old_config, key)
-            now = getattr(new, key) or getattr(self.new_config, key)
-            if (getattr(old, key) or getattr(new, key)) and is_looser(now, before):
-                yield f"`{key}` was changed", before, now, new.places.of(key)
+        own = [key for key in _INHERITED if getattr(old, key) or getattr(new, key)]
+        before, now = _as_it_runs(old, self.old_config, own), _as_it_runs(new, self.new_config, own)
+        changes = {change.key: change for change in weakened_keys(before, now)}
+        if set(new.tags or ()).difference(old.tags or ()).intersection(self.skip_tags):
+            changes["tags"] = KeyChange(("tags",), old.tags, new.tags)
+        for key, change in changes.items():
+            yield f"`{key}` was changed", change.old, change.new, new.places.of(change.route[0])
 
     def _checks(self, old: Case, new: Case) -> Iterator[_Change]:
         old_checks, new_checks = _by_turn(old), _by_turn(new)
@@ -87,7 +82,7 @@ class CaseComparer:
     def _as_binding(self, old: Check, old_case: Case, new: Check, new_case: Case) -> bool:
         """Whether a miss costs as much as it did."""
         before, now = old.modifiers, new.modifiers
-        if (now.soft and not before.soft) or (before.stop and not now.stop) or new.at_least < old.at_least:
+        if any(weakened_keys(before, now)) or new.at_least < old.at_least:
             return False
         if old_case.gates(old) and not new_case.gates(new):
             return False
@@ -97,6 +92,10 @@ class CaseComparer:
         if in_a_mean and new.metric != old.metric:
             return False
         return now.weight == before.weight or not (in_a_mean or old_case.min_score)
+
+
+def _as_it_runs(case: Case, config: Config, keys: list[str]) -> Case:
+    return case.model_copy(update={key: getattr(case, key) or getattr(config, key) for key in keys}) if keys else case
 
 
 def _by_turn(case: Case) -> _Checks:
@@ -142,12 +141,5 @@ def _inputs(old: Case, new: Case) -> Iterator[_Change]:
     if len(old.inputs) != len(new.inputs):
         yield "the number of turns was changed", len(old.inputs), len(new.inputs), new.where
     for before, now in zip(old.inputs, new.inputs, strict=False):
-        for key, was, value in zip(Input.model_fields, before.identity(), now.identity(), strict=True):
-            if digest(was) != digest(value):
-                yield f"`{key}` was edited", _readable(before, key), _readable(now, key), now.places.of(key)
-
-
-def _readable(given: Input, key: str) -> object:
-    if key == "attachments":
-        return [f"{file.path.name} (sha256 {file.digest})" for file in given.attachments or ()]
-    return getattr(given, key)
+        for change in weakened_keys(before, now):
+            yield f"`{change.key}` was edited", change.old, change.new, now.places.of(change.route[0])

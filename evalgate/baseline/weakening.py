@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+from evalgate.agents.base import Agent
+from evalgate.baseline.keys import guarded_functions, weakened_keys
 from evalgate.baseline.matching import CaseKey, match_cases
 from evalgate.baseline.strictness import CaseComparer, weaker
 from evalgate.checks.base import JudgedCheck
+from evalgate.checks.budget import MaxCostUsd
 from evalgate.checks.custom import PythonCheck
 from evalgate.checks.similarity import SimilarTo
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.files import display
+from evalgate.parsing.changes import Service
 from evalgate.record.run import Enforcement, Weakening
-from evalgate.suite.config import DEFAULT_FILES, Config, find_config
+from evalgate.suite.config import DEFAULT_FILES, find_config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.trees import Tree
 
@@ -48,38 +52,23 @@ def compare_with(
     return Comparison(found, old.config.weakening, regression)
 
 
-def _settings(old_suite: Suite, new_suite: Suite) -> Iterator[Weakening]:
-    old, new = old_suite.config, new_suite.config
-    kinds = {type(check) for case in old_suite.cases for _, check in case.checks()}
-    keys = {kind.key for kind in kinds}
-    judged = any(issubclass(kind, JudgedCheck) for kind in kinds)
-    judges = old.judge.identity(old.judge_model), new.judge.identity(new.judge_model)
-    unlimited = float("inf")
-    looser = {
-        "trials": new.trials < old.trials,
-        "retries": new.retries > old.retries,
-        "timeout": new.timeout > old.timeout,
-        "max_cost_usd": (new.max_cost_usd or unlimited) > (old.max_cost_usd or unlimited),
-        "fixture": new.fixture != old.fixture,
-        "regression": (old.regression, new.regression) == ("block", "warn"),
-        "weakening": (old.weakening, new.weakening) == ("block", "warn"),
-        "embeddings": SimilarTo in kinds and _embedder(old) != _embedder(new),
-        "prices": "max_cost_usd" in keys and new.prices != old.prices,
+def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:
+    for change in weakened_keys(old.config, new.config, _services(old)):
+        where = new.config.where(*change.route)
+        if isinstance(change.old, Agent) and isinstance(change.new, Agent):  # its headers and URL may hold secrets
+            yield weaker("the agent is of another kind", change.old.kind, change.new.kind, where)
+        else:
+            yield weaker(f"`{change.key}` was changed", change.old, change.new, where)
+
+
+def _services(suite: Suite) -> list[Service]:
+    kinds = {type(check) for case in suite.cases for _, check in case.checks()}
+    used: dict[Service, bool] = {
+        "judge": any(issubclass(kind, JudgedCheck) for kind in kinds),
+        "embeddings": SimilarTo in kinds,
+        "prices": MaxCostUsd in kinds or suite.config.max_cost_usd is not None,
     }
-    for key in filter(looser.get, looser):
-        yield weaker(f"`{key}` was changed", getattr(old, key), getattr(new, key), new.where(key))
-    if old.agent.kind != new.agent.kind:
-        yield weaker("the agent is of another kind", old.agent.kind, new.agent.kind, new.where("agent"))
-    if old.agent.tool_error != new.agent.tool_error:
-        where = new.where("agent", "tool_error")
-        yield weaker("`tool_error` was changed", old.agent.tool_error, new.agent.tool_error, where)
-    if judged and judges[0] != judges[1]:
-        where = new.where("judge" if old.judge_model == new.judge_model else "judge_model")
-        yield weaker("the judge is another", *judges, where)
-
-
-def _embedder(config: Config) -> object:
-    return config.embeddings and (config.embeddings.model, config.embeddings.base_url)
+    return [service for service in used if used[service]]
 
 
 def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
@@ -101,8 +90,7 @@ def _scorers(old: Suite, new: Suite) -> Iterator[Weakening]:
     """The files of custom checks and of a custom judge decide what passes as much as the cases do."""
     checks = [check for case in old.cases for _, check in case.checks()]
     functions = {check.value for check in checks if isinstance(check, PythonCheck)}
-    if not isinstance(provider := old.config.judge.provider, str):
-        functions.add(provider.python)
+    functions.update(function for shape in (old.config, *old.cases) for function in guarded_functions(shape))
     for module in sorted({function.partition(":")[0].replace(".", "/") for function in functions}):
         for name in (f"{folder}{module}{ending}" for folder in ("", "src/") for ending in (".py", "/__init__.py")):
             before, now = _content(old, name), _content(new, name)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 from pydantic import AfterValidator, Field, SkipValidation
 
 from evalgate.common.errors import Location, MissingEvidence
+from evalgate.parsing.changes import COMPARED_APART, HARMLESS, WEAKER_IF_LOWERED, WEAKER_IF_RAISED
 from evalgate.parsing.shapes import OneOrMore, Positive, Shape, Share, Text
 from evalgate.record.reply import Message, ToolCall, Turn
 
@@ -33,17 +34,17 @@ Yes = Annotated[bool, AfterValidator(_must_be_true)]
 class Modifiers(Shape):
     """The keys of an `expect` mapping that apply to the checks beside them."""
 
-    gate: bool = False
-    soft: bool = False
-    stop: bool = False
-    at_least: Share | None = None
-    weight: Positive = 1.0
-    label: Text | None = None
-    metric: Text | None = None
-    scope: Literal["reply", "conversation"] = "reply"
-    exact: bool = False
-    evidence: OneOrMore[Text] | None = None  # `tools` for every tool, or their names
-    choices: Annotated[dict[Text, Share], Field(min_length=2)] | None = None
+    gate: Annotated[bool, COMPARED_APART] = False
+    soft: Annotated[bool, WEAKER_IF_RAISED] = False
+    stop: Annotated[bool, WEAKER_IF_LOWERED] = False
+    at_least: Annotated[Share | None, COMPARED_APART] = None
+    weight: Annotated[Positive, COMPARED_APART] = 1.0
+    label: Annotated[Text | None, HARMLESS] = None
+    metric: Annotated[Text | None, COMPARED_APART] = None
+    scope: Annotated[Literal["reply", "conversation"], COMPARED_APART] = "reply"
+    exact: Annotated[bool, COMPARED_APART] = False
+    evidence: Annotated[OneOrMore[Text] | None, COMPARED_APART] = None  # `tools` for every tool, or their names
+    choices: Annotated[Annotated[dict[Text, Share], Field(min_length=2)] | None, COMPARED_APART] = None
 
 
 class Outcome(NamedTuple):

@@ -1,9 +1,11 @@
 """The config's `judge:` and `embeddings:` mappings."""
 
 import json
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from evalgate.parsing.changes import HARMLESS, WEAKENS
 from evalgate.parsing.shapes import Count, FreeForm, Shape, Text
 from evalgate.providers.settings import ProviderSettings, Url, VariableName
 from evalgate.record.reply import Json
@@ -16,8 +18,8 @@ _CLEAN_ROOM_FIELDS = ("model", "system", "messages", "tools", "tool_choice", "mc
 class JudgeSettings(ProviderSettings):
     """Where the judge is served, and its limits."""
 
-    max_bytes: Count = 262_144
-    extra_body: dict[str, FreeForm] = Field(default_factory=dict)
+    max_bytes: Annotated[Count, HARMLESS] = 262_144
+    extra_body: Annotated[dict[str, FreeForm], WEAKENS] = Field(default_factory=dict)
 
     @field_validator("extra_body")
     @classmethod
@@ -42,6 +44,6 @@ class JudgeSettings(ProviderSettings):
 class EmbeddingSettings(Shape):
     """The model behind `similar_to`. With no `base_url` it runs on this machine."""
 
-    model: Text = LOCAL_EMBEDDINGS
-    base_url: Url | None = None
-    api_key_env: VariableName | None = None
+    model: Annotated[Text, WEAKENS] = LOCAL_EMBEDDINGS
+    base_url: Annotated[Url | None, WEAKENS] = None
+    api_key_env: Annotated[VariableName | None, HARMLESS] = None

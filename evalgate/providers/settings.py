@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, ValidatorFunctionWrapHandler, field_validator
 
 from evalgate.common.text import quote
+from evalgate.parsing.changes import HARMLESS, WEAKENS, WEAKER_IF_REWRITTEN
 from evalgate.parsing.shapes import Count, FunctionName, Positive, Shape, Text, free_form
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "bedrock": None, "vertex": None}
@@ -33,15 +34,15 @@ VariableName = Annotated[Text, AfterValidator(_variable_name)]
 class OwnDriver(Shape):
     """A function of your own that is given the request and returns the model's reply."""
 
-    python: FunctionName
+    python: Annotated[FunctionName, WEAKER_IF_REWRITTEN]
 
 
 class ProviderSettings(Shape):
-    provider: Literal["anthropic", "openai", "bedrock", "vertex"] | OwnDriver = "anthropic"
-    base_url: Url | None = None
-    api_key_env: VariableName | None = None
-    timeout: Positive = 240.0  # for one answer, retries included
-    concurrency: Count = 20
+    provider: Annotated[Literal["anthropic", "openai", "bedrock", "vertex"] | OwnDriver, WEAKENS] = "anthropic"
+    base_url: Annotated[Url | None, WEAKENS] = None
+    api_key_env: Annotated[VariableName | None, HARMLESS] = None
+    timeout: Annotated[Positive, HARMLESS] = 240.0  # for one answer, retries included
+    concurrency: Annotated[Count, HARMLESS] = 20
 
     @field_validator("provider", mode="wrap")
     @classmethod

@@ -11,6 +11,16 @@ from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.text import printable, quote
+from evalgate.parsing.changes import (
+    COMPARED_APART,
+    HARMLESS,
+    WEAKENS,
+    WEAKER_IF_ADDED,
+    WEAKER_IF_LOWERED,
+    WEAKER_IF_RAISED,
+    WEAKER_IF_SHORTENED,
+    OnChange,
+)
 from evalgate.parsing.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
 from evalgate.record.reply import Message
 from evalgate.suite.expect import read_expect
@@ -56,7 +66,7 @@ def _date(text: Any) -> date:
 
 
 Name = Annotated[Text, AfterValidator(_one_line)]
-_PATH = WithJsonSchema({"type": "string"})
+_Attachments = OneOrMore[Annotated[AttachedFile, PlainValidator(_attach), WithJsonSchema({"type": "string"})]]
 
 
 def _checks(data: Any, info: ValidationInfo) -> list[Check]:
@@ -67,13 +77,21 @@ def _checks(data: Any, info: ValidationInfo) -> list[Check]:
 Expect = Annotated[list[Check], PlainValidator(_checks), WithJsonSchema({"title": "expect"})]
 
 
+def _reworded(old: str, new: str) -> bool:
+    return old.rstrip() != new.rstrip()
+
+
+def _other_content(old: list[AttachedFile] | None, new: list[AttachedFile] | None) -> bool:
+    return [file.digest for file in old or ()] != [file.digest for file in new or ()]
+
+
 class Input(Placed):
     """What the agent is given."""
 
-    prompt: Text
-    inputs: dict[str, FreeForm] | None = None
-    attachments: OneOrMore[Annotated[AttachedFile, PlainValidator(_attach), _PATH]] | None = None
-    files: dict[Annotated[str, AfterValidator(_inside_workspace)], str] | None = None
+    prompt: Annotated[Text, OnChange(_reworded)]
+    inputs: Annotated[dict[str, FreeForm] | None, WEAKENS] = None
+    attachments: Annotated[_Attachments | None, OnChange(_other_content)] = None
+    files: Annotated[dict[Annotated[str, AfterValidator(_inside_workspace)], str] | None, WEAKENS] = None
 
     @classmethod
     def explain_unknown_key(cls, key: str) -> str:
@@ -96,35 +114,35 @@ class Input(Placed):
 class Step(Shape):
     """One turn of a conversation."""
 
-    run: Input
-    expect: Expect | None = None
+    run: Annotated[Input, COMPARED_APART]
+    expect: Annotated[Expect | None, COMPARED_APART] = None
 
 
 class QuarantineShape(Shape):
     """The case runs and is shown, but its misses don't count."""
 
-    until: Annotated[date, BeforeValidator(_date)]
-    reason: Text
+    until: Annotated[date, BeforeValidator(_date), WEAKER_IF_RAISED]
+    reason: Annotated[Text, HARMLESS]
 
 
 class Case(Placed):
     """One thing that the agent must get right."""
 
-    name: Name
-    description: str = ""
-    tags: AnyNumberOf[Name] | None = None
-    dataset: Text | None = None
-    run: Input | None = None
-    turns: Annotated[list[Step], Field(min_length=1)] | None = None
-    expect: Expect | None = None
-    trials: Count | None = None
-    timeout: Positive | None = None
-    gate: bool = False
-    min_score: Share | None = None
-    quarantine: QuarantineShape | None = None
-    serial: Text | None = None
-    manual: bool = False
-    fixture: FunctionName | None = None
+    name: Annotated[Name, HARMLESS]
+    description: Annotated[str, HARMLESS] = ""
+    tags: Annotated[AnyNumberOf[Name] | None, WEAKER_IF_SHORTENED] = None
+    dataset: Annotated[Text | None, COMPARED_APART] = None
+    run: Annotated[Input | None, COMPARED_APART] = None
+    turns: Annotated[Annotated[list[Step], Field(min_length=1)] | None, COMPARED_APART] = None
+    expect: Annotated[Expect | None, COMPARED_APART] = None
+    trials: Annotated[Count | None, WEAKER_IF_LOWERED] = None
+    timeout: Annotated[Positive | None, WEAKER_IF_RAISED] = None
+    gate: Annotated[bool, COMPARED_APART] = False
+    min_score: Annotated[Share | None, WEAKER_IF_LOWERED] = None
+    quarantine: Annotated[QuarantineShape | None, WEAKER_IF_ADDED] = None
+    serial: Annotated[Text | None, HARMLESS] = None
+    manual: Annotated[bool, WEAKER_IF_RAISED] = False
+    fixture: Annotated[FunctionName | None, WEAKENS] = None
 
     __slots__ = ("where",)
     if TYPE_CHECKING:

@@ -10,6 +10,14 @@ from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
 from evalgate.common.text import nearest
 from evalgate.judge.settings import EmbeddingSettings, JudgeSettings
+from evalgate.parsing.changes import (
+    COMPARED_APART,
+    HARMLESS,
+    WEAKENS,
+    WEAKER_IF_LOWERED,
+    WEAKER_IF_RAISED,
+    strictest_first,
+)
 from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
 from evalgate.providers.prices import Price
 from evalgate.record.run import Enforcement
@@ -27,24 +35,24 @@ DEFAULT_JUDGE_MODEL = "claude-sonnet-5-5"
 class Config(Shape):
     """How to call the agent, where the cases are, and what blocks a merge."""
 
-    name: Name = "evals"
-    agent: AnyAgent
-    cases: OneOrMore[Text] = Field([DEFAULT_CASES])
-    judge_model: Text = DEFAULT_JUDGE_MODEL
-    thresholds: dict[str, Share] = Field(default_factory=dict)
-    trials: Count = 1
-    concurrency: Annotated[Count, Field(le=1000)] = 20
-    timeout: Positive = 120
-    retries: Annotated[int, Field(ge=0)] = 0
-    judge: JudgeSettings = Field(default_factory=JudgeSettings)
-    embeddings: EmbeddingSettings | None = None
-    prices: dict[str, Price] = Field(default_factory=dict)
-    max_cost_usd: Positive | None = None
-    tools: OneOrMore[Text] | None = None
-    fixture: FunctionName | None = None
-    regression: Enforcement = "block"
-    weakening: Enforcement = "block"
-    variants: Variants = Field(default_factory=dict)
+    name: Annotated[Name, HARMLESS] = "evals"
+    agent: Annotated[AnyAgent, WEAKENS]
+    cases: Annotated[OneOrMore[Text], COMPARED_APART] = Field([DEFAULT_CASES])
+    judge_model: Annotated[Text, WEAKENS.if_used("judge")] = DEFAULT_JUDGE_MODEL
+    thresholds: Annotated[dict[str, Share], COMPARED_APART] = Field(default_factory=dict)
+    trials: Annotated[Count, WEAKER_IF_LOWERED] = 1
+    concurrency: Annotated[Count, Field(le=1000), HARMLESS] = 20
+    timeout: Annotated[Positive, WEAKER_IF_RAISED] = 120
+    retries: Annotated[int, Field(ge=0), WEAKER_IF_RAISED] = 0
+    judge: Annotated[JudgeSettings, WEAKENS.if_used("judge")] = Field(default_factory=JudgeSettings)
+    embeddings: Annotated[EmbeddingSettings | None, WEAKENS.if_used("embeddings")] = None
+    prices: Annotated[dict[str, Price], WEAKENS.if_used("prices")] = Field(default_factory=dict)
+    max_cost_usd: Annotated[Positive | None, WEAKER_IF_RAISED] = None
+    tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
+    fixture: Annotated[FunctionName | None, WEAKENS] = None
+    regression: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
+    weakening: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
+    variants: Annotated[Variants, HARMLESS] = Field(default_factory=dict)
 
     _path: Path = PrivateAttr()
     _block: YamlMapping = PrivateAttr()

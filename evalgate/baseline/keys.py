@@ -1,0 +1,62 @@
+"""Compares two versions of a mapping key by key, each by the rule that its type declares."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from pydantic_core import to_jsonable_python
+
+from evalgate.parsing.changes import WEAKENS, OnChange, Service, declared
+from evalgate.parsing.shapes import Shape
+from evalgate.suite.source import digest
+
+
+class KeyChange(NamedTuple):
+    route: tuple[str, ...]  # the keys that lead to it
+    old: object
+    new: object
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.route)
+
+
+class _Key(NamedTuple):
+    attribute: str
+    name: str  # as it is written in YAML
+    rule: OnChange
+
+
+def weakened_keys(old: Shape, new: Shape, services: Collection[Service] = ()) -> Iterator[KeyChange]:
+    """`services` are those that the old suite uses."""
+    for attribute, name, rule in _guarded_keys(type(old)):
+        before, now = getattr(old, attribute), getattr(new, attribute)
+        if before is now or (rule.service and rule.service not in services):
+            continue
+        if isinstance(before, Shape) and type(before) is type(now):
+            yield from (each._replace(route=(name, *each.route)) for each in weakened_keys(before, now, services))
+        elif _differ(before, now) and rule.weakens and rule.weakens(before, now):
+            yield KeyChange((name,), before, now)
+
+
+def guarded_functions(shape: Shape) -> Iterator[str]:
+    """Each `module:function` in it whose code decides what passes."""
+    for attribute, _, rule in _guarded_keys(type(shape)):
+        if isinstance(value := getattr(shape, attribute), Shape):
+            yield from guarded_functions(value)
+        elif value and rule.names_code:
+            yield value
+
+
+@cache
+def _guarded_keys(kind: type[Shape]) -> list[_Key]:
+    """A key that declares nothing is guarded against every change."""
+    keys = (_Key(name, field.alias or name, declared(field) or WEAKENS) for name, field in kind.model_fields.items())
+    return [key for key in keys if key.rule.weakens]
+
+
+def _differ(old: object, new: object) -> bool:
+    """An empty list or mapping is the same as none. Inside one, `1` is not `true`, though Python says so."""
+    if not isinstance(old, list | dict) and not isinstance(new, list | dict):
+        return old != new
+    return digest(to_jsonable_python(old or None)) != digest(to_jsonable_python(new or None))

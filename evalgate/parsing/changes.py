@@ -1,0 +1,49 @@
+"""How a change to a key counts. Each key of a suite says so in its type: `Annotated[Count, WEAKER_IF_LOWERED]`.
+
+The rule is asked only about values that differ. Where both are mappings of one shape, that shape's keys decide.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
+
+from pydantic.fields import FieldInfo
+
+Service: TypeAlias = Literal["judge", "embeddings", "prices"]
+
+
+@dataclass(frozen=True)
+class OnChange:
+    weakens: Callable[[Any, Any], bool] | None  # given the old value and the new; None if the key is not looked into
+    service: Service | None = None
+    names_code: bool = False
+
+    def if_used(self, service: Service) -> Self:
+        """The same rule, for a key that is harmless in a suite that does not use the service."""
+        return replace(self, service=service)
+
+
+def strictest_first(*values: object) -> OnChange:
+    return OnChange(lambda old, new: values.index(new) > values.index(old))
+
+
+HARMLESS = OnChange(None)
+COMPARED_APART = OnChange(None)  # its effect depends on other keys, so `evalgate.baseline` has code for it
+WEAKENS = OnChange(lambda _old, _new: True)
+
+# A ceiling or a floor that is not set is the loosest one. False is lower than true.
+WEAKER_IF_RAISED = OnChange(lambda old, new: old is not None and (new is None or new > old))
+WEAKER_IF_LOWERED = OnChange(lambda old, new: (new or 0) < (old or 0))
+
+WEAKER_IF_ADDED = OnChange(lambda _old, new: new is not None)
+WEAKER_IF_REMOVED = OnChange(lambda old, _new: old is not None)
+
+WEAKER_IF_EXTENDED = OnChange(lambda old, new: not set(new or ()) <= set(old or ()))
+WEAKER_IF_SHORTENED = OnChange(lambda old, new: not set(old or ()) <= set(new or ()))
+
+# For a `module:function` that decides what passes: naming another one weakens, and so does editing the code it uses.
+WEAKER_IF_REWRITTEN = replace(WEAKENS, names_code=True)
+
+
+def declared(field: FieldInfo) -> OnChange | None:
+    return next((each for each in field.metadata if isinstance(each, OnChange)), None)
