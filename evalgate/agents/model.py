@@ -16,10 +16,13 @@ from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.templates import check_placeholders, fill_text
 from evalgate.common.errors import CallError, Location, RunError, UsageError
 from evalgate.common.files import display, read_text
+from evalgate.parsing.changes import HARMLESS
 from evalgate.parsing.shapes import Text
 from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Completion, Prompt
+from evalgate.providers.headers import Headers
 from evalgate.providers.provider import Provider
+from evalgate.providers.settings import ExtraBody
 from evalgate.record.reply import Json, Message, Reply
 from evalgate.workers import Session
 
@@ -29,10 +32,12 @@ class ModelAgent(Agent):
 
     kind = "model"
 
-    model: Text
-    system: Text | None = None
-    user: Annotated[Text, AfterValidator(check_placeholders)] = "{prompt}"
-    schema_file: Text | None = Field(None, alias="schema")
+    model: Annotated[Text, HARMLESS]
+    system: Annotated[Text | None, HARMLESS] = None
+    user: Annotated[Text, AfterValidator(check_placeholders), HARMLESS] = "{prompt}"
+    schema_file: Annotated[Text | None, HARMLESS] = Field(None, alias="schema")
+    headers: Annotated[Headers, HARMLESS] = Field({})  # on top of the judge's, since the server is the same
+    extra_body: Annotated[ExtraBody, HARMLESS] = Field({})  # in place of the judge's, since the model is another
 
     def describe(self) -> str:
         return f"{self.model} with {self.system}" if self.system else self.model
@@ -44,8 +49,8 @@ class ModelAgent(Agent):
             return read_text(setting.root / file) if file else None
 
         instructions(self.system)
-        schema = _read_schema(setting.root / self.schema_file) if self.schema_file else None
-        provider = _provider(setting)
+        provider = self._provider(setting)
+        schema = _read_schema(setting.root / self.schema_file, provider) if self.schema_file else None
         # A request's `messages` hold the bare prompts, without the template and the images that were sent.
         threads: WeakKeyDictionary[Session, tuple[Message, ...]] = WeakKeyDictionary()
 
@@ -72,18 +77,18 @@ class ModelAgent(Agent):
         images = tuple(file for file in files if file.is_image)
         return Message("user", "\n\n".join([*texts, fill_text(self.user, request.fields)]), images)
 
-
-def _provider(setting: Setting) -> Provider:
-    settings = setting.judge.model_copy(update={"concurrency": setting.concurrency})
-    try:
-        return Provider(settings, setting.environ, setting.workers)
-    except MissingKey as error:
-        raise error.advising("a `model` agent needs it, so set it", setting.environ) from None
+    def _provider(self, setting: Setting) -> Provider:
+        own = {"headers": setting.judge.headers | self.headers, "extra_body": self.extra_body}
+        settings = setting.judge.model_copy(update={**own, "concurrency": setting.concurrency})
+        try:
+            return Provider(settings, setting.environ, setting.workers)
+        except MissingKey as error:
+            raise error.advising("a `model` agent needs it, so set it", setting.environ) from None
 
 
 async def _complete(provider: Provider, prompt: Prompt, timeout: float) -> Completion:
     try:
-        completion = await provider.complete(provider.driver.body(prompt), timeout)
+        completion = await provider.complete(provider.body(prompt), timeout)
     except RunError as error:
         raise RunError(f"the agent's model ({prompt.model}) cannot be used: {error}") from None
     if completion.fault:
@@ -91,7 +96,7 @@ async def _complete(provider: Provider, prompt: Prompt, timeout: float) -> Compl
     return completion
 
 
-def _read_schema(path: Path) -> Json:
+def _read_schema(path: Path, provider: Provider) -> Json:
     try:
         schema = json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -99,4 +104,7 @@ def _read_schema(path: Path) -> Json:
         raise UsageError(f"expected a JSON Schema, written in JSON: {error.msg}", where) from None
     if not isinstance(schema, dict):
         raise UsageError("expected a JSON Schema, which is an object", Location(display(path)))
-    return schema
+    try:
+        return provider.driver.fit_schema(schema)
+    except ValueError as error:
+        raise UsageError(f"the provider cannot enforce this schema: {error}", Location(display(path))) from None

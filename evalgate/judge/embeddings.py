@@ -9,8 +9,10 @@ from typing import Any, Self
 from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.judge.settings import LOCAL_EMBEDDINGS, EmbeddingSettings
 from evalgate.providers.access import MissingKey
+from evalgate.providers.breaker import Breaker
 from evalgate.providers.openai import OpenAIServer
 from evalgate.providers.retries import Throttle, with_retries
+from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body
 from evalgate.record.reply import Json
 
@@ -47,21 +49,23 @@ class Embedder:
 
 class _Served:
     def __init__(self, settings: EmbeddingSettings, environ: Mapping[str, str]) -> None:
+        server = ProviderSettings(base_url=settings.base_url, api_key_env=settings.api_key_env)
         try:
-            self._server = OpenAIServer(settings.base_url, settings.api_key_env, environ)
+            self._server = OpenAIServer(server, environ)
         except MissingKey as error:
             raise error.advising("`similar_to` needs it for the embeddings, so set it", environ) from None
-        self._name, self._throttle = settings.model, Throttle(CONCURRENCY)
+        self._name, self._throttle, self._breaker = settings.model, Throttle(CONCURRENCY), Breaker()
         self.open, self.close = self._server.open, self._server.close
 
     async def embed(self, texts: list[str]) -> list[Vector]:
         def vectors(reply: Json) -> list[Vector]:
-            by_index = {item["index"]: item["embedding"] for item in reply["data"]}
+            by_index = {item.get("index", 0): item["embedding"] for item in reply["data"]}  # Gemini leaves out a 0
             return [[number + 0.0 for number in by_index[index]] for index in range(len(texts))]
 
         body = {"model": self._name, "input": texts, "encoding_format": "float"}
         try:
-            reply = await with_retries(lambda _: self._server.post("/embeddings", body), self._throttle, TIMEOUT)
+            with self._breaker.guarding():
+                reply = await with_retries(lambda _: self._server.post("/embeddings", body), self._throttle, TIMEOUT)
         except RunError as error:
             raise RunError(f"the embeddings model ({self._name}) cannot be used: {error}") from None
         return read_body(reply, vectors, "an embedding for each text")

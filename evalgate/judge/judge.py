@@ -17,7 +17,7 @@ from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import Price, cost_usd
 from evalgate.providers.provider import Provider
-from evalgate.record.reply import Json, Usage
+from evalgate.record.reply import Usage
 from evalgate.record.trial import Ruling
 from evalgate.workers import Workers
 
@@ -54,9 +54,9 @@ class Judge:
         """A fault of this one verdict is the ruling's `error`. `fresh` asks again, whatever the cache holds."""
         self._refuse_oversize(question)
         prompt = build_prompt(self._model, question)
-        body = self._body(prompt)
-        ruling = Ruling(request=self._body(_without_image_data(prompt)))
-        entry = CacheEntry(self._cache_dir, self._provider.driver.endpoint, body) if self._cache_dir else None
+        body = self._provider.body(prompt)
+        ruling = Ruling(request=self._provider.body(_without_image_data(prompt)))
+        entry = CacheEntry(self._cache_dir, self._provider.endpoint, body) if self._cache_dir else None
         if entry and not fresh and (verdict := entry.read(question)):
             return _decided(replace(ruling, cached=True, usage=Usage(0, 0), cost_usd=0.0), verdict)
         try:
@@ -76,9 +76,6 @@ class Judge:
             entry.write(verdict)
         return _decided(ruling, verdict)
 
-    def _body(self, prompt: Prompt) -> dict[str, Json]:
-        return _merged(self._provider.driver.body(prompt), self._settings.extra_body)
-
     def _refuse_oversize(self, question: Question) -> None:
         size = sum(len(text.encode(errors="replace")) for _, text in quotations(question))
         if size > self._settings.max_bytes:
@@ -90,19 +87,6 @@ class Judge:
 
 def _decided(ruling: Ruling, verdict: Verdict) -> Ruling:
     return replace(ruling, verdict=verdict.word, score=verdict.score, explanation=verdict.explanation)
-
-
-def _merged(body: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
-    """Mappings merge at every depth, and null takes a field out."""
-    merged = dict(body)
-    for name, change in changes.items():
-        if change is None:
-            merged.pop(name, None)
-        elif isinstance(change, dict) and isinstance(merged.get(name), dict):
-            merged[name] = _merged(merged[name], change)
-        else:
-            merged[name] = change
-    return merged
 
 
 def _without_image_data(prompt: Prompt) -> Prompt:

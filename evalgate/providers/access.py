@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from evalgate.common.errors import UsageError
+from evalgate.providers.headers import VARIABLE
 from evalgate.providers.settings import check_url
 
 _NO_SECRETS = (
@@ -31,6 +32,10 @@ def require_key(environ: Mapping[str, str], *variables: str) -> str:
     if key := find_key(environ, *variables):
         return key
     raise MissingKey(f"{variables[0]} is {'blank' if variables[0] in environ else 'not set'}")
+
+
+def fill_headers(headers: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: VARIABLE.sub(lambda match: require_key(environ, match[1]), value) for name, value in headers.items()}
 
 
 def find_base_url(configured: str | None, environ: Mapping[str, str], variable: str) -> str | None:

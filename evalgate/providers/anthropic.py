@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.text import quote
-from evalgate.providers.access import find_base_url, require_key
+from evalgate.providers.access import fill_headers, find_base_url, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.faults import connection_fault, http_fault
 from evalgate.providers.settings import ProviderSettings
@@ -24,6 +25,7 @@ _URL_VARIABLES = {
     "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
     "vertex": "ANTHROPIC_VERTEX_BASE_URL",
 }
+_OFF_SCHEMA = "schema_enforcement_failed"
 
 
 class AnthropicDriver(Driver):
@@ -35,6 +37,7 @@ class AnthropicDriver(Driver):
             self._key = require_key(environ, settings.api_key_env)
         elif self._platform == "anthropic":
             self._key = require_key(environ, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        self._headers = fill_headers(settings.headers, environ)
         self._client: Client | None = None
         self.endpoint = f"{self._platform} {self._base_url or ''}"
 
@@ -47,6 +50,15 @@ class AnthropicDriver(Driver):
             body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
         return body
 
+    def fit_schema(self, schema: Json) -> Json:
+        """The SDK closes each object, and moves the keywords that the API refuses into descriptions."""
+        from anthropic import transform_schema
+
+        try:
+            return transform_schema(schema)
+        except (TypeError, AttributeError, RecursionError):
+            raise ValueError("each property and item needs a schema that is an object") from None
+
     async def send(self, body: dict[str, Json], timeout: float) -> Completion:
         import anthropic
         import httpx2
@@ -54,7 +66,9 @@ class AnthropicDriver(Driver):
         assert self._client is not None
         try:
             # `messages.create` would build typed models of the request and the reply, and check neither.
-            response = await self._client.post("/v1/messages", body=body, cast_to=httpx2.Response)
+            response = await self._client.post(
+                "/v1/messages", body=body, cast_to=httpx2.Response, options={"headers": self._headers}
+            )
         except anthropic.APIStatusError as error:
             raise http_fault(error.response) from None
         except anthropic.APIConnectionError as error:
@@ -78,18 +92,21 @@ class AnthropicDriver(Driver):
     def _connect(self) -> "Client":
         import anthropic
 
+        base_url, _, query = (self._base_url or "").partition("?")  # the SDK would put its path after the query
         options: dict[str, Any] = {
+            "base_url": base_url or None,
+            "default_query": dict(parse_qsl(query)),
             "max_retries": 0,
             "timeout": anthropic.Timeout(None, connect=10),
             "open_telemetry": False,
             "http_client": anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
         }
         if self._platform == "bedrock":
-            return anthropic.AsyncAnthropicBedrock(api_key=self._key, base_url=self._base_url, **options)
+            return anthropic.AsyncAnthropicBedrock(api_key=self._key, **options)
         if self._platform == "vertex":
-            return anthropic.AsyncAnthropicVertex(access_token=self._key, base_url=self._base_url, **options)
-        base_url = self._base_url or "https://api.anthropic.com"  # the SDK would take a blank variable for a URL
-        return anthropic.AsyncAnthropic(api_key=self._key, base_url=base_url, **options)
+            return anthropic.AsyncAnthropicVertex(access_token=self._key, **options)
+        options["base_url"] = base_url or "https://api.anthropic.com"  # the SDK would take a blank variable for a URL
+        return anthropic.AsyncAnthropic(api_key=self._key, **options)
 
     def _unusable(self, error: Exception) -> RunError:
         advice = f"; install evalgate with its `{self._platform}` extra" if isinstance(error, ImportError) else ""
@@ -110,9 +127,11 @@ def _completion(reply: Json) -> Completion:
         fault = None
     elif stop == "refusal":
         fault = f"the model refused: {quote(reply.get('stop_details') or text)}"
+    elif stop == _OFF_SCHEMA:
+        fault = f"the reply did not follow the schema, with the stop reason {quote(stop)}: {quote(text)}"
     else:
         fault = f"the reply was cut short, with the stop reason {quote(stop)}: {quote(text)}"
-    return Completion(text=text, fault=fault, usage=_usage(reply.get("usage") or {}))
+    return Completion(text=text, fault=fault, off_schema=stop == _OFF_SCHEMA, usage=_usage(reply.get("usage") or {}))
 
 
 def _usage(counts: Json) -> Usage | None:

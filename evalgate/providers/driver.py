@@ -22,6 +22,7 @@ class Prompt:
 class Completion:
     text: str = ""
     fault: str | None = None  # why this is no whole answer; its tokens are paid for all the same
+    off_schema: bool = False  # the server failed to hold the model to the schema, and may not fail twice
     usage: Usage | None = None
 
 
@@ -37,6 +38,10 @@ class Driver(ABC):
     @abstractmethod
     async def send(self, body: dict[str, Json], timeout: float) -> Completion:
         """One try. Raises `TryAgain`, `CallError` for a fault of this call, or `RunError` for one of all calls."""
+
+    def fit_schema(self, schema: Json) -> Json:
+        """A user's JSON Schema, within what this API enforces. Raises `ValueError` if that cannot be done."""
+        return schema
 
     async def open(self) -> None:  # noqa: B027
         """Load what `send` needs, without holding up the event loop."""

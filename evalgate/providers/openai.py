@@ -4,9 +4,10 @@ import asyncio
 import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from evalgate.common.text import quote
-from evalgate.providers.access import find_base_url, find_key, require_key
+from evalgate.providers.access import fill_headers, find_base_url, find_key, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.faults import connection_fault, http_fault
 from evalgate.providers.settings import ProviderSettings
@@ -20,19 +21,22 @@ if TYPE_CHECKING:
 class OpenAIServer:
     """One base URL and its key. A server on plain http:// is a local one, and may do without."""
 
-    def __init__(self, base_url: str | None, api_key_env: str | None, environ: Mapping[str, str]) -> None:
-        self.base_url = find_base_url(base_url, environ, "OPENAI_BASE_URL") or "https://api.openai.com/v1"
-        keyless = api_key_env is None and self.base_url.startswith("http://")
-        key = (find_key if keyless else require_key)(environ, api_key_env or "OPENAI_API_KEY")
+    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
+        self.base_url = find_base_url(settings.base_url, environ, "OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        keyless = settings.api_key_env is None and self.base_url.startswith("http://")
+        key = (find_key if keyless else require_key)(environ, settings.api_key_env or "OPENAI_API_KEY")
         self._headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
+        self._headers |= fill_headers(settings.headers, environ)
         self._client: httpx2.AsyncClient | None = None
 
     async def post(self, path: str, body: Json) -> str:
         import httpx2
 
         assert self._client is not None
+        base = urlsplit(self.base_url)  # Azure's has a query
+        url = base._replace(path=base.path.rstrip("/") + path).geturl()
         try:
-            response = await self._client.post(self.base_url + path, content=json.dumps(body), headers=self._headers)
+            response = await self._client.post(url, content=json.dumps(body), headers=self._headers)
         except httpx2.RequestError as error:
             raise connection_fault(error.request.url, error) from None
         if not response.is_success:
@@ -49,7 +53,7 @@ class OpenAIServer:
 
 class OpenAIDriver(Driver):
     def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
-        self._server = OpenAIServer(settings.base_url, settings.api_key_env, environ)
+        self._server = OpenAIServer(settings, environ)
         self.endpoint = f"openai {self._server.base_url}"
 
     def body(self, prompt: Prompt) -> dict[str, Json]:
@@ -57,7 +61,7 @@ class OpenAIDriver(Driver):
         said = [{"role": message.role, "content": _content(message)} for message in prompt.messages]
         body = {"model": prompt.model, "max_completion_tokens": MAX_OUTPUT_TOKENS, "messages": [*system, *said]}
         if prompt.schema is not None:
-            schema = {"name": "reply", "strict": True, "schema": prompt.schema}
+            schema = {"name": "reply", "strict": _is_closed(prompt.schema), "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
@@ -75,6 +79,19 @@ def _connect() -> "httpx2.AsyncClient":
     import httpx2
 
     return httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=10), limits=httpx2.Limits(max_connections=None))
+
+
+def _is_closed(schema: Json) -> bool:
+    """Strict mode refuses a schema unless each object in it requires all its properties and allows no others."""
+    if isinstance(schema, list):
+        return all(map(_is_closed, schema))
+    if not isinstance(schema, dict):
+        return True
+    if schema.get("type") in ("object", ["object", "null"], ["null", "object"]):
+        optional = set(schema.get("properties", ())) - set(schema.get("required", ()))
+        if optional or schema.get("additionalProperties") is not False:
+            return False
+    return all(map(_is_closed, schema.values()))
 
 
 def _content(message: Message) -> Json:

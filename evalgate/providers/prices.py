@@ -1,5 +1,6 @@
 """Tokens to dollars. A price that is not known stays unknown."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Annotated
@@ -10,6 +11,7 @@ from evalgate.parsing.shapes import Shape
 from evalgate.record.reply import Usage
 
 Dollars = Annotated[float, Field(ge=0)]
+_BEDROCK_ID = re.compile(r"([a-z-]+\.)+[a-z]")  # as us.anthropic.claude-sonnet-5-5 begins
 
 
 class Price(Shape):
@@ -46,6 +48,7 @@ def _at_list_price(model: str, usage: Usage) -> float | None:
             cache_read_tokens=usage.cache_read_tokens,
             cache_write_tokens=usage.cache_write_tokens,
         )
-        return float(genai_prices.calc_price(tokens, model).total_price)
+        provider = "aws" if _BEDROCK_ID.match(model) else None
+        return float(genai_prices.calc_price(tokens, model, provider_id=provider).total_price)
     except (LookupError, ValueError):  # an unlisted model, or counts that contradict each other
         return None

@@ -2,22 +2,24 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
 from typing import Self
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
 from evalgate.common.text import shorten
 from evalgate.providers.anthropic import AnthropicDriver
-from evalgate.providers.driver import Completion, Driver
+from evalgate.providers.breaker import Breaker
+from evalgate.providers.driver import Completion, Driver, Prompt
 from evalgate.providers.openai import OpenAIDriver
 from evalgate.providers.python import PythonDriver
 from evalgate.providers.retries import Throttle, with_retries
 from evalgate.providers.settings import OwnDriver, ProviderSettings
-from evalgate.record.reply import Json
+from evalgate.record.reply import Json, Usage
 from evalgate.workers import Workers
 
 _FAULT_LENGTH = 1000
+_TRIES_AT_THE_SCHEMA = 3  # each is paid for
 
 
 class Provider:
@@ -25,8 +27,11 @@ class Provider:
 
     def __init__(self, settings: ProviderSettings, environ: Mapping[str, str], workers: Workers) -> None:
         self.driver = _driver(settings, environ, workers)
-        self._throttle = Throttle(settings.concurrency)
-        self.masker = Masker.from_environment(environ, also=filter(None, [settings.key_variable]))
+        # A header can send a request to another model, as a gateway's do.
+        self.endpoint = " ".join([self.driver.endpoint, *map(": ".join, sorted(settings.headers.items()))])
+        self._extra_body = settings.extra_body
+        self._throttle, self._breaker = Throttle(settings.concurrency), Breaker()
+        self.masker = Masker.from_environment(environ, also=settings.secret_variables)
 
     async def __aenter__(self) -> Self:
         self._opening = asyncio.create_task(self.driver.open())
@@ -40,13 +45,27 @@ class Provider:
     async def ready(self) -> None:
         await asyncio.shield(self._opening)
 
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        return _merged(self.driver.body(prompt), self._extra_body)
+
     async def complete(self, body: dict[str, Json], timeout: float) -> Completion:
         """Raises `CallError` for a fault of this call, and `RunError` for one that no call would escape."""
         await self.ready()
+        paid_for: list[Completion] = []
+
+        async def send(seconds_left: float) -> None:
+            paid_for.append(await self.driver.send(body, seconds_left))
+            while paid_for[-1].off_schema and len(paid_for) < _TRIES_AT_THE_SCHEMA:
+                paid_for.append(await self.driver.send(body, seconds_left))
+
         try:
-            return await with_retries(partial(self.driver.send, body), self._throttle, timeout)
+            with self._breaker.guarding():
+                await with_retries(send, self._throttle, timeout)
         except (CallError, RunError) as error:
-            raise type(error)(self.brief(str(error))) from None
+            if isinstance(error, RunError) or not paid_for:
+                raise type(error)(self.brief(str(error))) from None
+        usages = [completion.usage for completion in paid_for if completion.usage]
+        return replace(paid_for[-1], usage=sum(usages, Usage(0, 0)) if len(usages) == len(paid_for) else None)
 
     def brief(self, fault: str) -> str:
         """A fault quotes the server, which may be long-winded and may repeat the key."""
@@ -57,3 +76,16 @@ def _driver(settings: ProviderSettings, environ: Mapping[str, str], workers: Wor
     if isinstance(settings.provider, OwnDriver):
         return PythonDriver(settings.provider.python, workers)
     return (OpenAIDriver if settings.provider == "openai" else AnthropicDriver)(settings, environ)
+
+
+def _merged(body: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
+    """Mappings merge at every depth, and null takes a field out."""
+    merged = dict(body)
+    for name, change in changes.items():
+        if change is None:
+            merged.pop(name, None)
+        elif isinstance(change, dict) and isinstance(merged.get(name), dict):
+            merged[name] = _merged(merged[name], change)
+        else:
+            merged[name] = change
+    return merged

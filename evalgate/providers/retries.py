@@ -7,11 +7,11 @@ from time import monotonic
 from typing import TypeVar
 
 from evalgate.common.errors import CallError
-from evalgate.providers.faults import TryAgain
+from evalgate.providers.faults import TryAgain, Unreachable
 
 T = TypeVar("T")
 
-MAX_FAILURES = 4  # a rate limit is no failure: it is waited out until the deadline
+TRIES_TO_CONNECT = 5  # to a server that has never been reached, whose address is probably wrong
 FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0
 SHORTEST_PAUSE = 0.05
 CALM_SECONDS = 10.0
@@ -26,6 +26,7 @@ class Throttle:
         self._withheld = 0
         self._paused_until = 0.0
         self._paused_by = ""
+        self.reached = False  # whether any call has got through to the server
 
     async def acquire(self) -> None:
         await self._slots.acquire()
@@ -58,7 +59,7 @@ class Throttle:
 
 async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle, timeout: float) -> T:
     """Call `send(seconds left)` until it answers, for `timeout` seconds in all. Time queued for a slot is free."""
-    left, tries, failures = timeout, 0, 0
+    left, tries, last_fault = timeout, 0, ""
     while True:
         await throttle.acquire()
         deadline, refused = monotonic() + left, False
@@ -66,16 +67,20 @@ async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle
         try:
             await throttle.wait_out_pause(deadline)
             async with asyncio.timeout(deadline - monotonic()):
-                return await send(deadline - monotonic())
+                answer = await send(deadline - monotonic())
+            throttle.reached = True
+            return answer
         except TimeoutError:
-            raise CallError(f"no whole answer within the deadline of {timeout:g} s; raise `timeout`") from None
+            advice = f"the try before met this: {last_fault}" if last_fault else "raise `timeout`"
+            raise CallError(f"no whole answer within the deadline of {timeout:g} s; {advice}") from None
         except TryAgain as fault:
-            wait = _backoff(tries) if fault.wait is None else fault.wait
+            last_fault = str(fault)
+            throttle.reached |= not isinstance(fault, Unreachable)
             if refused := fault.rate_limited:
-                throttle.pause(wait, str(fault))
+                throttle.pause(_backoff(tries) if fault.wait is None else fault.wait, last_fault)
                 continue
-            failures += 1
-            if failures == MAX_FAILURES or monotonic() + wait >= deadline:
+            wait = max(fault.wait or 0, _backoff(tries))
+            if monotonic() + wait >= deadline or (tries >= TRIES_TO_CONNECT and not throttle.reached):
                 raise CallError(f"gave up after try {tries}: {fault}") from None
             await asyncio.sleep(wait)
         finally:

@@ -4,13 +4,16 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ValidatorFunctionWrapHandler, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from evalgate.common.text import quote
 from evalgate.parsing.changes import HARMLESS, WEAKENS, WEAKER_IF_REWRITTEN
-from evalgate.parsing.shapes import Count, FunctionName, Positive, Shape, Text, free_form
+from evalgate.parsing.shapes import Count, FreeForm, FunctionName, Positive, Shape, Text, free_form
+from evalgate.providers.headers import Headers, variables_in
+from evalgate.record.reply import Json
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "bedrock": None, "vertex": None}
+_RESERVED_FIELDS = ("model", "system", "messages", "tools", "tool_choice", "mcp_servers", "stream")
 
 
 def check_url(url: str) -> str:
@@ -27,6 +30,14 @@ def _variable_name(name: str) -> str:
     return name
 
 
+def _leaves_the_prompt_alone(fields: dict[str, Json]) -> dict[str, Json]:
+    for name in _RESERVED_FIELDS:
+        if name in fields:
+            raise ValueError(f"`{name}` cannot be set: evalgate decides what the model sees; remove it")
+    return fields
+
+
+ExtraBody = Annotated[dict[str, FreeForm], AfterValidator(_leaves_the_prompt_alone)]
 Url = Annotated[str, AfterValidator(check_url)]
 VariableName = Annotated[Text, AfterValidator(_variable_name)]
 
@@ -43,6 +54,8 @@ class ProviderSettings(Shape):
     api_key_env: Annotated[VariableName | None, HARMLESS] = None
     timeout: Annotated[Positive, HARMLESS] = 240.0  # for one answer, retries included
     concurrency: Annotated[Count, HARMLESS] = 20
+    headers: Annotated[Headers, WEAKENS] = Field(default_factory=dict)
+    extra_body: Annotated[ExtraBody, WEAKENS] = Field(default_factory=dict)
 
     @field_validator("provider", mode="wrap")
     @classmethod
@@ -54,6 +67,18 @@ class ProviderSettings(Shape):
             return str(value)
         known = ", ".join(KEY_VARIABLES)
         raise ValueError(f"expected {known} or {{python: module:function}}, got {quote(free_form(value), 60)}")
+
+    @field_validator("headers")
+    @classmethod
+    def _has_a_server(cls, headers: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if headers and isinstance(info.data.get("provider"), OwnDriver):
+            raise ValueError("your own driver makes its own requests, so these would not be sent; remove them")
+        return headers
+
+    @property
+    def secret_variables(self) -> list[str]:
+        """The environment variables to mask, whatever they are called."""
+        return [*filter(None, [self.key_variable]), *variables_in(self.headers)]
 
     @property
     def key_variable(self) -> str | None:

@@ -13,6 +13,7 @@ from evalgate.reports import wording
 
 _Element = Literal["failure", "error", "skipped"]
 _OF_A_THRESHOLD: dict[str, _Element] = {"fail": "failure", "error": "error", "skipped": "skipped"}
+_SHORTEST_TIME = 0.0001
 
 
 class _Finding(NamedTuple):
@@ -52,8 +53,8 @@ def _document(suite: TestSuite) -> bytes:
 
 
 def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> TestCase:
-    # junit-xml leaves out a time of 0, and writes a passing test for an empty message.
-    test = TestCase(printable(name), printable(group), seconds or 1e-9)
+    # junit-xml leaves out a time of 0, writes a tiny sum with an exponent, and passes a test whose message is empty.
+    test = TestCase(printable(name), printable(group), max(seconds, _SHORTEST_TIME))
     if place and place.file:
         test.file, test.line = printable(place.file), place.line
     if finding:

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import json
 
 import pytest
 from pydantic import ValidationError
@@ -25,7 +26,7 @@ def talk(server, tmp_path):
 
     async def run(agent, conversations, provider):
         async with Workers(tmp_path, None, {}) as workers:
-            judge = JudgeSettings(provider=provider, extra_body={"seed": 1})
+            judge = JudgeSettings(provider=provider, extra_body={"seed": 1}, headers={"x-team": "a", "x-use": "judge"})
             setting = Setting(root=tmp_path, environ=server.env, workers=workers, judge=judge, concurrency=2)
             async with ModelAgent.model_validate({"model": "small", **agent}).start(setting) as ask:
                 for turns in conversations:
@@ -48,8 +49,47 @@ def test_it_sends_the_system_file_the_template_and_the_schema(talk, server, tmp_
     assert (reply.output, reply.tool_calls, reply.usage, reply.model) == ("Hello.", [], Usage(1000, 100), "small")
     [request] = server.requests
     assert request.text.strip() == 'Be brief, {prompt}.\nWarm 7: {inputs.id} {"a": 1}'
-    assert request.schema == {"type": "object"}
+    assert request.schema["type"] == "object"
     assert "seed" not in request.body
+
+
+def test_it_adds_its_headers_to_the_judge_s_and_has_its_own_extra_body(talk, server):
+    talk({"headers": {"X-Use": "agent"}, "extra_body": {"max_completion_tokens": None, "max_tokens": 50}})
+    [request] = server.requests
+    assert (request.headers["x-team"], request.headers["x-use"]) == ("a", "agent")
+    assert request.body == {"model": "small", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 50}
+
+
+ORDINARY = {"type": "object", "properties": {"age": {"type": "integer", "minimum": 0}}}
+CLOSED = {**ORDINARY, "required": ["age"], "additionalProperties": False}
+
+
+def test_anthropic_gets_an_ordinary_schema_in_the_form_that_it_enforces(talk, server, tmp_path):
+    (tmp_path / "schema.json").write_text(json.dumps(ORDINARY))
+    talk({"schema": "schema.json"}, provider="anthropic")
+    age = {"type": "integer", "description": "{minimum: 0}"}
+    assert server.requests[0].schema == {"type": "object", "properties": {"age": age}, "additionalProperties": False}
+
+
+@pytest.mark.parametrize("age", [{}, True])
+def test_a_schema_that_anthropic_cannot_enforce_is_named_before_any_call(talk, tmp_path, age):
+    (tmp_path / "schema.json").write_text(json.dumps({"type": "object", "properties": {"age": age}}))
+    with pytest.raises(UsageError, match=r"schema\.json:1:1: the provider cannot enforce"):
+        talk({"schema": "schema.json"}, provider="anthropic")
+
+
+@pytest.mark.parametrize(
+    ("schema", "strict"),
+    [(ORDINARY, False), (CLOSED, True), ({**CLOSED, "properties": {"age": {"anyOf": [ORDINARY]}}}, False)],
+)
+def test_openai_is_asked_to_be_strict_only_where_it_can_be(talk, server, tmp_path, schema, strict):
+    (tmp_path / "schema.json").write_text(json.dumps(schema))
+    talk({"schema": "schema.json"})
+    assert server.requests[0].body["response_format"]["json_schema"] == {
+        "name": "reply",
+        "strict": strict,
+        "schema": schema,
+    }
 
 
 def test_a_conversation_keeps_its_earlier_turns_and_their_images(talk, server, tmp_path):
@@ -81,7 +121,7 @@ def test_a_variant_replaces_the_model_and_the_system_file(talk, server, tmp_path
     [
         (" ", CallError, "blank"),
         (Said("Hel", stop="length"), CallError, "cut short"),
-        (failure(500), CallError, "HTTP 500"),
+        (failure(400), CallError, "HTTP 400"),
         (failure(404), RunError, r"the agent's model \(small\).*unknown or retired"),
     ],
 )

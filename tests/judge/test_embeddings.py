@@ -39,6 +39,11 @@ def test_an_unusable_embedding_is_an_error(second):
         similarity("a", "b", vectors([1, 0], second))
 
 
+def test_an_index_of_zero_may_be_left_out():
+    reply = Raw(body={"data": [{"index": 1, "embedding": [1, 0]}, {"embedding": [1, 0]}]})
+    assert similarity("a", "b", lambda _: reply) == 1
+
+
 def test_a_missing_embedding_is_an_error():
     with pytest.raises(CallError, match="an embedding for each text"):
         similarity("a", "b", vectors([1, 0]))

@@ -142,6 +142,14 @@ def test_a_rejected_key_stops_the_run_at_once(project, server):
     assert ElementTree.parse(result.folder / "junit.xml").find(".//error") is not None
 
 
+def test_a_fault_on_every_request_stops_the_run_before_the_other_agent_calls_are_paid_for(project, server):
+    server.respond = lambda _: failure(400, "Unknown field.")
+    cases = [case(f"case{number}") for number in range(200)]
+    result = project.suite(cases, COUNTING_AGENT, concurrency=2, judge={**OPENAI, "concurrency": 2}).run()
+    assert (result.code, "in a row met the same fault" in result.text) == (3, True), result.text
+    assert len((project.path / "calls").read_text()) < 50
+
+
 def test_a_blank_key_is_exit_2_before_any_agent_call(project, server):
     project.suite([case("one", {"judge": "It is polite.", "contains": "one"})], COUNTING_AGENT)
     result = project.run(env={"ANTHROPIC_API_KEY": "", "GITHUB_ACTIONS": "true"})

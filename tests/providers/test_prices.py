@@ -29,3 +29,8 @@ def test_the_configs_price_comes_first(price, millionths):
 )
 def test_what_cannot_be_worked_out_is_unknown(model, usage):
     assert cost_usd(model, usage, {}) is None
+
+
+@pytest.mark.parametrize(("prefix", "dollars"), [("us.anthropic.", 2.2), ("global.anthropic.", 2), ("", 2)])
+def test_a_bedrock_id_has_bedrock_s_price(prefix, dollars):
+    assert cost_usd(prefix + MODEL, Usage(1000, 0), {}) == pytest.approx(dollars / 1000)

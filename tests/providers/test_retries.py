@@ -8,10 +8,10 @@ import pytest
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.providers import retries
-from evalgate.providers.faults import TryAgain, http_fault
+from evalgate.providers.faults import TryAgain, Unreachable, http_fault
 from evalgate.providers.retries import Throttle, with_retries
 from support.judging import ask, ask_all, question
-from support.model_server import ModelServer, Raw, failure, verdict
+from support.model_server import ModelServer, Raw, Said, failure, verdict
 from support.project import NOWHERE
 
 both_apis = pytest.mark.parametrize("provider", ["anthropic", "openai"])
@@ -42,14 +42,52 @@ def test_a_passing_fault_is_retried(provider, fault):
         assert ask(server, provider=provider).verdict == "pass"
 
 
-@pytest.mark.parametrize(
-    ("fault", "tries"),
-    [(failure(500), 4), (Raw(0), 4), (failure(400), 1), (Raw(500, headers={"x-should-retry": "false"}), 1)],
-)
-def test_a_lasting_fault_is_an_error(fault, tries):
+@pytest.mark.parametrize("fault", [failure(529), Raw(0)])
+def test_trouble_is_waited_out_however_many_tries_it_takes(monkeypatch, fault):
+    monkeypatch.setattr(retries, "LONGEST_WAIT", 0.001)
+    with scripted(*[fault] * 30, PASS) as server:
+        assert ask(server).verdict == "pass"
+
+
+def test_trouble_that_outlasts_the_deadline_is_named_and_never_hammered():
+    with scripted(failure(529, retry_after=0)) as server:
+        assert "HTTP 529" in ask(server, timeout=0.5).error
+    assert len(server.requests) <= 10  # the waits double from 1 ms
+
+
+@pytest.mark.parametrize("fault", [failure(400), Raw(500, headers={"x-should-retry": "false"})])
+def test_a_refusal_is_an_error_at_once(fault):
     with scripted(fault) as server:
         assert ask(server).error
-    assert len(server.requests) == tries
+    assert len(server.requests) == 1
+
+
+def test_a_server_that_has_answered_is_waited_for_when_it_goes_down():
+    outcomes = iter(["up", *[Unreachable("down")] * 7, "back"])
+
+    async def send(_):
+        if isinstance(outcome := next(outcomes), Exception):
+            raise outcome
+        return outcome
+
+    async def two_calls(throttle):
+        return [await with_retries(send, throttle, 60) for _ in range(2)]
+
+    assert asyncio.run(two_calls(Throttle(1))) == ["up", "back"]
+
+
+OFF_SCHEMA = Said("{", stop="schema_enforcement_failed")
+
+
+@pytest.mark.parametrize(
+    ("replies", "word", "paid"),
+    [([OFF_SCHEMA, PASS], "pass", 2), ([OFF_SCHEMA], None, 3), ([OFF_SCHEMA, failure(400)], None, 1)],
+)
+def test_a_reply_that_missed_the_schema_is_asked_for_again_and_each_is_paid_for(replies, word, paid):
+    with scripted(*replies) as server:
+        ruling = ask(server)
+    assert (ruling.verdict, ruling.usage.input_tokens) == (word, 1000 * paid)
+    assert word or "did not follow the schema" in ruling.error
 
 
 @both_apis

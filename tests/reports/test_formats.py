@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
+from evalgate.common.errors import Problem
 from evalgate.common.text import score_text
 from evalgate.record.run import Baseline, CaseHistory, Conditions, Selection, Shard
 from evalgate.reports import annotations, junit, markdown, terminal, wording
@@ -156,3 +157,8 @@ def test_annotations_put_the_verdict_first_and_keep_within_the_quota():
 def test_a_tolerated_miss_is_a_warning_even_in_a_case_that_blocks():
     run = decided(case("a", check("fail", metric="tone"), check("fail", gate=True)), thresholds={"tone": 0})
     assert [command.split()[0] for command in annotations.render(run)] == ["::error", "::warning", "::error"]
+
+
+def test_junit_s_times_are_decimals_even_with_no_run():
+    times = etree.fromstring(junit.render_problems([Problem("no config")])).xpath("//@time")
+    assert [time.replace(".", "").isdecimal() for time in times] == [True] * 3

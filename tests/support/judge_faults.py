@@ -32,8 +32,8 @@ BAD_TEXTS = {
 }
 
 BAD_RESPONSES = {
-    "server_error": (failure(500), "HTTP 500"),
-    "overloaded": (failure(529), "HTTP 529"),
+    "server_error": (failure(500, retry_after=3600), "HTTP 500"),
+    "overloaded": (failure(529, retry_after=3600), "HTTP 529"),
     "bad_request": (failure(400, "prompt is too long"), "prompt is too long"),
     "too_large": (failure(413), "HTTP 413"),
     "redirect": (Raw(307, headers={"location": "/elsewhere"}), "redirects are not followed"),

@@ -101,9 +101,10 @@ class ModelServer:
         reply = self.respond(request)
         if isinstance(reply, Raw):
             return reply
-        if request.path.endswith("/embeddings"):
+        path = request.path.partition("?")[0]
+        if path.endswith("/embeddings"):
             return Raw(body=_embeddings(request.body["input"]))
-        wrap = _chat_completion if request.path.endswith("/chat/completions") else _message
+        wrap = _chat_completion if path.endswith("/chat/completions") else _message
         return Raw(body=wrap(request.body.get("model", "model"), reply if isinstance(reply, Said) else Said(reply)))
 
 
