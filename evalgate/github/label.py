@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import takewhile
+from functools import partial
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -90,11 +91,7 @@ def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | 
     A commit's dates are its author's to choose, so a push is dated by the first workflow run that it started.
     """
     head = pull["head"]
-    listed = github.items(
-        "actions/runs", "workflow_runs", max_pages=_MAX_PAGES, event="pull_request", branch=head["ref"]
-    )
-    runs = [run for run in listed if repository_id(run.get("head_repository")) == repository_id(head["repo"])]
-    runs.sort(key=_time, reverse=True)
+    runs = sorted(_runs_of(github, pull), key=_time, reverse=True)
     latest = list(takewhile(lambda run: run["head_sha"] == head["sha"], runs))
     if not latest:
         return None
@@ -104,6 +101,16 @@ def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | 
         _time(run) < _time(pull) for run in runs[len(latest) :]
     )
     return pushes if opened_so else [*pushes, _time(latest[-1])]
+
+
+def _runs_of(github: GitHub, pull: Any) -> Iterator[Any]:
+    """Some come twice. A filtered list reaches further back, but comes from a search index that can be days stale."""
+    listing = partial(github.items, "actions/runs", "workflow_runs", max_pages=_MAX_PAGES)
+    recent = takewhile(lambda run: _time(run) >= _time(pull), listing())
+    origin = "pull_request", pull["head"]["ref"], repository_id(pull["head"]["repo"])
+    for run in chain(recent, listing(event="pull_request", branch=pull["head"]["ref"])):
+        if (run["event"], run["head_branch"], repository_id(run.get("head_repository"))) == origin:
+            yield run
 
 
 def _time(entry: Any) -> datetime:

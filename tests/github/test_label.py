@@ -106,6 +106,20 @@ def test_a_label_may_come_with_the_pull_request(repo, first, decide):
     assert refused(decide(repo.update(pull)), "withdrawn")
 
 
+def test_a_stale_search_index_neither_refuses_it_nor_hides_a_push(server, repo, pull, decide):
+    server.indexed_runs = len(repo.runs)
+    repo.update(pull)
+    assert decide(repo.label(pull))[0]
+    assert refused(decide(repo.update(pull)), "withdrawn")
+
+
+def test_its_push_is_found_behind_the_runs_of_a_busy_repository(repo, pull, decide):
+    labelled = repo.label(pull)
+    for _ in range(310):
+        repo.push()
+    assert decide(labelled)[0]
+
+
 def test_an_unknown_push_time_counts_against_it(repo, pull, decide):
     labelled = repo.label(pull)
     repo.runs.clear()

@@ -84,6 +84,7 @@ class GitHubServer:
         self.requests = []
         self.login = "github-actions[bot]"  # whose token it is
         self.tree_limit = 100_000
+        self.indexed_runs = None  # how many a filtered list knows of, if it is stale
         self.reserved = set()  # (run id, artifact name)
         self._blob_url = blob_url
         self._uploads, self._blocks, self._blobs, self._faults = {}, {}, {}, []
@@ -250,9 +251,11 @@ class GitHubServer:
 
     @route("GET", f"{_REPO}/actions/runs")
     def _runs(self, request):
-        wanted = request.query["event"], request.query["branch"]
-        runs = [_run_json(run) for run in reversed(self.repo.runs) if (run.event, run.head_branch) == wanted]
-        return self._page(request, runs, "workflow_runs")
+        runs = self.repo.runs
+        if "branch" in request.query:
+            wanted = request.query["event"], request.query["branch"]
+            runs = [run for run in runs[: self.indexed_runs] if (run.event, run.head_branch) == wanted]
+        return self._page(request, list(map(_run_json, reversed(runs))), "workflow_runs")
 
     @route("GET", rf"{_REPO}/actions/runs/(\d+)")
     def _one_run(self, request, number):
