@@ -36,6 +36,11 @@ inputs:
     default: "false"
   base-branches:
     description: Branches, besides the default one, whose runs become baselines. Names or globs, separated by commas.
+  upload:
+    description: >-
+      Whether to store the run as an artifact, which baselines and shards need. With `true` a failed upload
+      fails the step, with `warn` it is only a warning, and with `false` nothing is uploaded.
+    default: "true"
   retention-days:
     description: How long the artifact is kept. By default, as the repository's settings say.
 

@@ -33,6 +33,11 @@ inputs:
     default: "false"
   base-branches:
     description: Branches, besides the default one, whose runs become baselines. Names or globs, separated by commas.
+  upload:
+    description: >-
+      Whether to store the run as an artifact, which baselines and shards need. With `true` a failed upload
+      fails the step, with `warn` it is only a warning, and with `false` nothing is uploaded.
+    default: "true"
   retention-days:
     description: How long the artifact is kept. By default, as the repository's settings say.
 
@@ -40,8 +45,8 @@ outputs:
   verdict:
     description: pass, fail, error, or partial for a shard. It is error until the run and its upload have finished.
     value: >-
-      ${{ (steps.gate.outputs.artifact-name == '' || steps.upload.outcome == 'success' || steps.retry.outcome == 'success')
-      && steps.gate.outputs.verdict || 'error' }}
+      ${{ (steps.gate.outputs.artifact-name == '' || inputs.upload == 'warn'
+      || steps.upload.outcome == 'success' || steps.retry.outcome == 'success') && steps.gate.outputs.verdict || 'error' }}
   run-dir:
     description: The run folder, relative to the workspace.
     value: ${{ steps.gate.outputs.run-dir }}
@@ -55,12 +60,13 @@ outputs:
     description: The link to the uploaded run folder.
     value: ${{ steps.upload.outputs.artifact-url || steps.retry.outputs.artifact-url || steps.gate.outputs.artifact-url }}
 
+# An organisation's policy of pinning actions to commits covers the actions used here too.
 runs:
   using: composite
   steps:
     # For evalgate alone. The job's PATH, and so its Python, stay as they are.
     - id: python
-      uses: actions/setup-python@v7
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
       with:
         python-version: "3.12"
         update-environment: "false"
@@ -74,6 +80,12 @@ runs:
         VENV: ${{ runner.temp }}/evalgate-venv
         VENV_PYTHON: ${{ runner.temp }}/evalgate-venv/${{ runner.os == 'Windows' && 'Scripts/python.exe' || 'bin/python' }}
       run: |
+        # That Python looks for its library in the hosted runners' tool cache, which a container job or a
+        # self-hosted runner keeps elsewhere. The folder goes last, so that the job's own libraries win.
+        if [[ $RUNNER_OS == Linux && $BASE_PYTHON != /opt/hostedtoolcache/* ]]; then
+          export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${BASE_PYTHON%/bin/*}/lib"
+          echo "library-path=$LD_LIBRARY_PATH" >> "$GITHUB_OUTPUT"
+        fi
         "$BASE_PYTHON" -I -m venv --without-pip "$VENV"
         "$BASE_PYTHON" -I -m pip --python "$VENV_PYTHON" install --quiet --disable-pip-version-check --constraint requirements.txt uv
         "$VENV_PYTHON" -I -m uv pip install --quiet --python "$VENV_PYTHON" --requirement requirements.txt .
@@ -84,6 +96,7 @@ runs:
       shell: bash
       env:
         GATE_PYTHON: ${{ steps.install.outputs.python }}
+        GATE_LIBRARY_PATH: ${{ steps.install.outputs.library-path }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_TAGS: ${{ inputs.tags }}
         INPUT_SHARD: ${{ inputs.shard }}
@@ -95,16 +108,19 @@ runs:
         INPUT_REPORT_ONLY: ${{ inputs.report-only }}
         INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_BASE_BRANCHES: ${{ inputs.base-branches }}
+        INPUT_UPLOAD: ${{ inputs.upload }}
         INPUT_RETENTION_DAYS: ${{ inputs.retention-days }}
       # With exec, a cancel signal reaches evalgate and not only the shell.
-      run: exec "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/../entrypoint.py"
+      run: |
+        if [[ $GATE_LIBRARY_PATH ]]; then export LD_LIBRARY_PATH="$GATE_LIBRARY_PATH"; fi
+        exec "$GATE_PYTHON" -I "$GITHUB_ACTION_PATH/../entrypoint.py"
 
     # Only JavaScript and container actions can reach the artifact service. There is no name if there is nothing to send.
     - name: Upload the run folder
       id: upload
       if: always() && steps.gate.outputs.artifact-name != ''
       continue-on-error: true
-      uses: actions/upload-artifact@v7
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ steps.gate.outputs.artifact-name }}
         path: ${{ steps.gate.outputs.run-dir }}
@@ -116,10 +132,21 @@ runs:
     - name: Upload it under another name
       id: retry
       if: always() && steps.upload.outcome == 'failure'
-      uses: actions/upload-artifact@v7
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ steps.gate.outputs.artifact-name }}.${{ steps.install.outputs.nonce }}
         path: ${{ steps.gate.outputs.run-dir }}
         retention-days: ${{ inputs.retention-days }}
         include-hidden-files: "true"
         if-no-files-found: error
+
+    - name: Report the failed upload
+      id: report
+      if: always() && steps.retry.outcome == 'failure'
+      shell: bash
+      env:
+        LEVEL: ${{ inputs.upload == 'warn' && 'warning' || 'error' }}
+      run: |
+        echo "::$LEVEL::The run could not be uploaded. The input \`upload\` says whether that fails the step."
+        test "$LEVEL" = warning

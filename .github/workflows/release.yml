@@ -47,7 +47,9 @@ jobs:
           docker tag evalgate "$image"
           docker push "$image"
           docker logout ghcr.io
-          echo "image=$(docker inspect --format '{{index .RepoDigests 0}}' "$image")" >> "$GITHUB_OUTPUT"
+          # Docker may list a digest for each local tag too, in any order.
+          pushed=$(docker inspect --format '{{join .RepoDigests "\n"}}' "$image" | grep -F "${image%:*}@")
+          echo "image=$pushed" >> "$GITHUB_OUTPUT"
 
       # A job pulls an action's image with no login, and a new package is private until its owner says otherwise.
       - name: Check that anyone can pull it

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from evalgate.common.errors import Problem, UsageError
 from evalgate.common.text import nearest, quote
@@ -25,6 +25,7 @@ class Inputs:
     report_only: bool = False
     accept: bool = False
     base_branches: list[str] = field(default_factory=list)
+    upload: Literal["true", "warn", "false"] = "true"
     retention_days: int | None = None
 
     problems: list[Problem] = field(default_factory=list)  # kept, so that the sound inputs can serve to report them
@@ -59,6 +60,12 @@ def _merge(text: str) -> bool | str:
     return _boolean(text) if text.lower() in ("true", "false") else text
 
 
+def _upload(text: str) -> str:
+    if text.lower() not in ("true", "warn", "false"):
+        raise UsageError(f"expected true, warn or false, got {quote(text, 60)}")
+    return text.lower()
+
+
 def _names(text: str) -> list[str]:
     if names := [name.strip() for name in re.split(r"[,\n]", text) if name.strip()]:
         return names
@@ -83,5 +90,6 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "report-only": _boolean,
     "accept": _boolean,
     "base-branches": _names,
+    "upload": _upload,
     "retention-days": _days,
 }

@@ -6,7 +6,7 @@ from evalgate.action.job import Job, in_container
 from evalgate.action.outputs import StepOutputs
 from evalgate.common.files import display
 from evalgate.github.artifacts import entries_of
-from evalgate.github.names import Name, name_for
+from evalgate.github.names import Name, can_be_baseline, name_for
 from evalgate.github.transport import GitHubError
 from evalgate.github.upload import Uploader, can_upload, is_enterprise_server
 from evalgate.pipeline.options import Finished
@@ -19,6 +19,10 @@ def upload(job: Job, finished: Finished, outputs: StepOutputs) -> str | None:
     """Returns the artifact's link. On the host, a later step uploads it, under the name that this one outputs."""
     run, path, environ = finished.run, finished.folder.path, job.environ
     name = name_for(run, job.event.attempt)
+    if job.inputs.upload == "false":
+        if can_be_baseline(run):
+            run.notices.append(Notice(message="This run is not stored as a baseline: the input `upload` is false."))
+        return None
     if is_enterprise_server(environ) or (in_container(environ) and not can_upload(environ)):
         advice = f"to keep {display(path)}, upload the output `run-dir` in a later step"
         run.notices.append(Notice(message=f"This server has no artifact service; {advice}.", level="warning"))
@@ -29,7 +33,11 @@ def upload(job: Job, finished: Finished, outputs: StepOutputs) -> str | None:
     try:
         artifact = Uploader(environ, job.github.transport).upload(path, name, job.inputs.retention_days)
     except (GitHubError, OSError) as error:
-        turn_red(finished, f"The run could not be uploaded: {error}. Its files are still in {display(path)}.")
+        message = f"The run could not be uploaded: {error}. Its files are still in {display(path)}."
+        if job.inputs.upload == "warn":
+            run.notices.append(Notice(message=message, level="warning"))
+        else:
+            turn_red(finished, f"{message} With the input `upload: warn`, this would not fail the step.")
         return None
     page = Links.on_github(environ).workflow_run
     url = page and f"{page}/artifacts/{artifact}"

@@ -13,11 +13,12 @@ from evalgate.cli.options import examples
 from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import state_dir
 from evalgate.common.text import count, printable, quote
-from evalgate.github.artifacts import Artifact, fetch_folder, usable
-from evalgate.github.client import GitHub
+from evalgate.github.artifacts import MAX_PAGES, Artifact, fetch_folder, stored_runs
+from evalgate.github.client import PAGE_SIZE, GitHub
 from evalgate.github.transport import GitHubError
 from evalgate.history.store import remember
 from evalgate.record.folder import RUNS_DIR, RunFolder
+from evalgate.suite.config import load_config
 
 _RECEIPT = ".artifact-"  # an empty file in the run's folder, so that the artifact is not downloaded twice
 
@@ -30,7 +31,13 @@ def command(repo: str | None) -> None:
     The token is read from GITHUB_TOKEN or GH_TOKEN. Shards and the runs of forks are left out.
     """
     github = GitHub.at(os.environ, _repository(repo), _token())
-    listed = usable(github.items("actions/artifacts", "artifacts"))
+    listed, whole = stored_runs(github, _suite_here())
+    if not whole:
+        click.echo(
+            f"Only the first {MAX_PAGES * PAGE_SIZE:,} artifacts were listed. Beyond those, runs were looked up by "
+            "name, for the suites among them and the suite in this folder.",
+            err=True,
+        )
     wanted = [artifact for artifact in listed if not artifact.from_fork and not artifact.name.is_shard]
     receipts = {file.name for file in RUNS_DIR.glob(f"*/{_RECEIPT}*")}
     missing = [artifact for artifact in wanted if f"{_RECEIPT}{artifact.id}" not in receipts]
@@ -61,6 +68,12 @@ def _pull(github: GitHub, artifact: Artifact) -> str:
     remember(folder.read_run(), folder)
     (folder.path / f"{_RECEIPT}{artifact.id}").touch()
     return f"{run.id}  {run.verdict:<5}  {run.suite}  {artifact.branch}"
+
+
+def _suite_here() -> list[str]:
+    with suppress(UsageError):  # pulling needs no config
+        return [load_config(None).name]
+    return []
 
 
 def _token() -> str:

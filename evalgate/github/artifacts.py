@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -17,9 +18,10 @@ from requests import Response
 from evalgate.common.errors import RunError
 from evalgate.github.client import GitHub
 from evalgate.github.names import Name, parse_name
-from evalgate.record.folder import RunFolder, parse_run
+from evalgate.record.folder import RunFolder, file_name, parse_run
 from evalgate.record.run import Run
 
+MAX_PAGES = 10  # of any one listing: a repository has 1,000 requests an hour
 MIB = 2**20
 MAX_ZIP_BYTES = 2048 * MIB
 MAX_RUN_JSON_BYTES = 512 * MIB
@@ -52,6 +54,23 @@ def usable(entries: Iterable[Any]) -> list[Artifact]:
             from_fork = home is None or run.get("head_repository_id") != home
             found.append(Artifact(entry["id"], name, entry.get("digest"), *origin, from_fork))
     return sorted(found, key=lambda artifact: artifact.id, reverse=True)
+
+
+def stored_runs(github: GitHub, suites: Iterable[str]) -> tuple[list[Artifact], bool]:
+    """The repository's runs, newest first, and whether every artifact was looked at.
+
+    The listing includes expired artifacts and other workflows', which can take more requests than an hour allows.
+    Past its first pages, runs are asked for by name: those of `suites`, and of the suites met so far.
+    """
+    pages = github.pages("actions/artifacts", "artifacts")
+    found = usable(chain.from_iterable(islice(pages, MAX_PAGES)))
+    if next(pages, None) is None:
+        return found, True
+    for suite in {*map(file_name, suites), *(artifact.name.suite for artifact in found)}:
+        for kind in ("base", "run"):
+            named = github.pages("actions/artifacts", "artifacts", name=str(Name(suite, kind)))
+            found += chain.from_iterable(takewhile(bool, map(usable, islice(named, MAX_PAGES))))
+    return sorted(set(found), key=lambda artifact: artifact.id, reverse=True), False
 
 
 def entries_of(github: GitHub, workflow_run: int | None) -> Iterator[Any]:

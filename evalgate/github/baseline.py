@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from evalgate.common.errors import RunError
-from evalgate.github.artifacts import Artifact, entries_of, fetch_run, usable
+from evalgate.github.artifacts import MAX_PAGES, Artifact, entries_of, fetch_run, usable
 from evalgate.github.client import GitHub
 from evalgate.github.event import BASE_EVENTS
 from evalgate.github.names import Name, can_be_baseline
@@ -14,7 +14,6 @@ from evalgate.github.transport import GitHubError
 from evalgate.record.folder import file_name
 from evalgate.record.run import Run
 
-_MAX_PAGES = 10  # of artifacts, and of commits: a repository has 1,000 requests an hour
 _SPELLINGS = 3  # a failed upload can keep a name reserved
 
 
@@ -37,7 +36,7 @@ def _nearest_first(github: GitHub, name: Name, branch: str, commit: str) -> Iter
     """Listings have no promised order, so only a match of the commit itself can cut the search short."""
     by_commit: dict[str | None, list[Artifact]] = defaultdict(list)
     for spelling in islice(name.spellings(), _SPELLINGS):
-        for page in islice(github.pages("actions/artifacts", "artifacts", name=spelling), _MAX_PAGES):
+        for page in islice(github.pages("actions/artifacts", "artifacts", name=spelling), MAX_PAGES):
             for artifact in usable(page):
                 if artifact.branch == branch and not artifact.from_fork:
                     by_commit[artifact.commit].append(artifact)
@@ -49,7 +48,7 @@ def _nearest_first(github: GitHub, name: Name, branch: str, commit: str) -> Iter
 
 def ancestors(github: GitHub, commit: str) -> Iterator[str]:
     """The commit and those before it, newest first."""
-    return (entry["sha"] for entry in github.items("commits", max_pages=_MAX_PAGES, sha=commit))
+    return (entry["sha"] for entry in github.items("commits", max_pages=MAX_PAGES, sha=commit))
 
 
 def _base_runs(github: GitHub, lead: Artifact) -> Iterator[Run]:

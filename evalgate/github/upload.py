@@ -50,7 +50,7 @@ class Uploader:
         return self._call("FinalizeArtifact", "artifact_id", name=free_name, size=size, hash=f"sha256:{digest}")
 
     def _create(self, name: Name, days: int | None) -> tuple[str, str]:
-        options: dict[str, Any] = {"version": 4}
+        options: dict[str, Any] = {"version": 7, "mime_type": "application/zip"}
         if days:
             now = datetime.fromtimestamp(self._transport.clock(), UTC)
             expiry = now + timedelta(days=min(days, self._longest_retention or days))

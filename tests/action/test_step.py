@@ -51,7 +51,8 @@ def test_a_red_run_is_uploaded_and_described(repo, act):
     assert step.outputs["artifact-url"].endswith(f"/acme/shop/actions/runs/{artifact.run.id}/artifacts/{artifact.id}")
     assert step.outputs["artifact-url"] in step.summary
     assert "artifact-name" not in step.outputs
-    assert "expires_at" in act.server.asked("CreateArtifact")[0].json
+    created = act.server.asked("CreateArtifact")[0].json
+    assert (created["version"], created["mime_type"], "expires_at" in created) == (7, "application/zip", True)
     assert "<failure" in step.junit
     assert "::error file=evals/cases.yaml" in step.log
 
@@ -82,6 +83,22 @@ def test_a_failed_upload_fails_the_step_everywhere(server, act, opened):
     step = act(run, report_only="true")
     assert (step.result, step.run["verdict"]) == ((3, "error"), "error")
     assert all("insufficient usage" in text for text in (step.log, step.summary, step.junit, comment["body"]))
+
+
+@pytest.mark.parametrize(("changes", "result"), [({}, (0, "pass")), (WRONG, (1, "fail"))])
+def test_with_upload_warn_a_failed_upload_leaves_the_verdict_alone(server, act, opened, changes, result):
+    comment, run = opened(changes)
+    server.fail("CreateArtifact", 403, {"msg": "insufficient usage"})
+    step = act(run, upload="warn")
+    assert step.result == result
+    assert all("insufficient usage" in text for text in (step.log, step.summary, comment["body"]))
+
+
+@pytest.mark.parametrize("env", [{}, ON_THE_HOST])
+def test_with_upload_false_nothing_is_sent(server, act, push, env):
+    step = act(push, env, upload="False")
+    assert (step.result, server.asked("CreateArtifact"), "artifact-name" in step.outputs) == ((0, "pass"), [], False)
+    assert "not stored as a baseline" in step.summary
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,23 @@ def test_runs_are_fetched_once_and_indexed(server, repo, project, pull):
     assert len(server.asked("/zip")) == 2
 
 
+def test_runs_are_found_behind_more_artifacts_than_can_be_listed(server, repo, project, pull):
+    push = repo.push()
+    for _ in range(1500):
+        repo.store(push, "evalgate-shop.base", b"").expired = True
+    repo.store(push, "evalgate-shop.base", run_files("main"))
+    repo.store(push, "evalgate-billing.run", run_files("older"))
+    for _ in range(3000):
+        repo.store(push, "coverage", b"")
+    repo.store(push, "evalgate-billing.run", run_files("newer"))
+    project.write("evalgate.yaml", "evals: {name: shop, agent: 'agent:answer'}")
+
+    done = pull("--repo", "acme/shop")
+    assert (done.code, stored(project)) == (0, ["main", "newer", "older"])
+    assert "Only the first 1,000 artifacts were listed" in done.text
+    assert len(server.asked("actions/artifacts$")) < 20
+
+
 def test_a_bad_artifact_writes_nothing_and_stops_no_other(repo, project, pull, tmp_path):
     push = repo.push()
     strays = dict.fromkeys(["../../../stray", str(tmp_path / "stray"), "cases/../../stray.json", "stray.py"], "")

@@ -15,7 +15,10 @@ from support.github_server import GitHubServer
 from support.project import REPO, Project
 from support.sources import copy_sources
 
-STAND_INS = {"setup-python": "v7", "setup-node": "v6", "upload-artifact": "v7"}
+STAND_INS = {
+    "setup-node": "v6",
+    **dict(re.findall(r"uses: actions/(.+)@(\w+)", (REPO / "host/action.yml").read_text())),
+}
 
 # One job, so that evalgate is installed once. The second upload of the suite finds its name taken.
 WORKFLOW = """
@@ -32,6 +35,10 @@ WORKFLOW = """
             continue-on-error: true
             uses: your-org/evalgate-action/host@v1
             env: {RIG_UPLOADS: /dev/null}
+          - id: tolerated
+            uses: your-org/evalgate-action/host@v1
+            env: {RIG_UPLOADS: /dev/null}
+            with: {upload: warn}
           - run: sed -i 's/REFUND_WINDOW_DAYS = 30/REFUND_WINDOW_DAYS = 90/' support/agent.py
           - id: red
             continue-on-error: true
@@ -107,6 +114,10 @@ def test_the_broken_example_is_red_and_is_uploaded_under_a_free_name(steps):
 
 def test_a_pass_whose_upload_fails_is_an_error(steps):
     assert (steps["lost"]["outcome"], steps["lost"]["outputs"]["verdict"]) == ("failure", "error")
+
+
+def test_with_upload_warn_it_stays_a_pass(steps):
+    assert (steps["tolerated"]["outcome"], steps["tolerated"]["outputs"]["verdict"]) == ("success", "pass")
 
 
 def test_the_job_keeps_its_python(job):

@@ -13,7 +13,10 @@ on:
 permissions: {}
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+  # A label must not cancel another run of the same commit: branch protection could read the cancelled one.
+  group: >-
+    ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+    ${{ github.event.action }} ${{ github.event.label.name }}
   cancel-in-progress: true
 
 jobs:
