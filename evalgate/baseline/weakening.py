@@ -1,26 +1,24 @@
 """Compares a suite with itself at an earlier revision, as data. What is not provably as strict is a weakening."""
 
-import ast
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 
 from evalgate.agents.base import Agent
-from evalgate.baseline.keys import guarded_functions, weakened_keys
+from evalgate.baseline.findings import weaker
+from evalgate.baseline.keys import weakened_keys
 from evalgate.baseline.matching import CaseKey, match_cases
-from evalgate.baseline.strictness import CaseComparer, weaker
+from evalgate.baseline.scorers import edited_scorers
+from evalgate.baseline.strictness import CaseComparer
 from evalgate.checks.base import JudgedCheck
 from evalgate.checks.budget import MaxCostUsd
-from evalgate.checks.custom import PythonCheck
 from evalgate.checks.similarity import SimilarTo
-from evalgate.common.errors import Location, UsageError
-from evalgate.common.files import display
+from evalgate.common.errors import UsageError
 from evalgate.parsing.changes import Service
 from evalgate.record.run import Enforcement, Weakening
 from evalgate.suite.config import DEFAULT_FILES, find_config
 from evalgate.suite.loader import Suite, load_suite
-from evalgate.suite.trees import Tree
+from evalgate.suite.trees import Revision
 
 
 @dataclass
@@ -33,7 +31,7 @@ class Comparison:
 
 
 def compare_with(
-    new: Suite, revision: Tree, skip_tags: Collection[str] = (), was_at: Path | None = None
+    new: Suite, revision: Revision, skip_tags: Collection[str] = (), was_at: Path | None = None
 ) -> Comparison | None:
     """None if the revision has no such config, here or where it `was_at`."""
     path = new.config.path
@@ -47,7 +45,12 @@ def compare_with(
     except UsageError as error:
         message = "the suite at the base revision does not load, so nothing shows that this one is as strict"
         return Comparison([weaker(message, str(error.problems[0]), None, new.config.where())])
-    found = [*_settings(old, new), *_thresholds(old, new), *_scorers(old, new), *_cases(old, new, skip_tags)]
+    found = [
+        *_settings(old, new),
+        *_thresholds(old, new),
+        *edited_scorers(old, new, revision.top),
+        *_cases(old, new, skip_tags),
+    ]
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
     return Comparison(found, old.config.weakening, regression)
 
@@ -84,37 +87,6 @@ def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
             yield weaker(f"the threshold of `{metric}` was lowered", before, now, where)
         elif before is not None and now is None and bar < before:
             yield weaker(f"the threshold of `{metric}` was removed", before, f"a check passes at {bar:g}", where)
-
-
-def _scorers(old: Suite, new: Suite) -> Iterator[Weakening]:
-    """The files of custom checks and of a custom judge decide what passes as much as the cases do."""
-    checks = [check for case in old.cases for _, check in case.checks()]
-    functions = {check.value for check in checks if isinstance(check, PythonCheck)}
-    functions.update(function for shape in (old.config, *old.cases) for function in guarded_functions(shape))
-    for module in sorted({function.partition(":")[0].replace(".", "/") for function in functions}):
-        for name in (f"{folder}{module}{ending}" for folder in ("", "src/") for ending in (".py", "/__init__.py")):
-            before, now = _content(old, name), _content(new, name)
-            if before != now and not _same_program(before, now):
-                pairs = enumerate(zip_longest(_lines(before), _lines(now)), start=1)
-                line, (was, is_now) = next((each for each in pairs if each[1][0] != each[1][1]), (1, (None, None)))
-                yield weaker("a scorer's file was edited", was, is_now, Location(display(new.config.root / name), line))
-
-
-def _content(suite: Suite, name: str) -> bytes:
-    path = suite.config.root / name
-    return suite.tree.read(path) if suite.tree.exists(path) else b""
-
-
-def _lines(source: bytes) -> list[str]:
-    return source.decode(errors="replace").splitlines()
-
-
-def _same_program(before: bytes, now: bytes) -> bool:
-    """Comments and layout are no part of a program. It is parsed, and never run."""
-    try:
-        return ast.dump(ast.parse(before)) == ast.dump(ast.parse(now))
-    except (SyntaxError, ValueError, RecursionError):
-        return False
 
 
 def _cases(old: Suite, new: Suite, skip_tags: Collection[str]) -> Iterator[Weakening]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run, Selection
-from evalgate.suite.trees import Tree
+from evalgate.suite.trees import Revision
 from evalgate.suite.variants import Variant
 
 
@@ -31,7 +31,7 @@ class RunOptions:
     concurrency: int | None = None
     baseline: Run | None = None
     base: bool = False
-    against: Tree | None = None
+    against: Revision | None = None
     accept: bool = False
     no_judge: bool = False
     no_cache: bool = False

@@ -6,32 +6,12 @@ import pytest
 
 from evalgate.baseline.weakening import compare_with
 from evalgate.suite.loader import load_suite
-from evalgate.suite.trees import Revision
+from tests.baseline.suites import CHECK, compared, said, tree
 
-CHECK = "expect: {contains: a}"
 MEAN = "thresholds: {containment: 0.8}"
 EMBEDDINGS = "embeddings: {model: %s, base_url: 'http://127.0.0.1:%d'}"
 PRICES = "prices: {m: {input: %d, output: 1}}"
 TURNS = "turns: [{run: {prompt: p}, expect: %s}, {run: {prompt: q}, expect: %s}]"
-
-
-def tree(case=CHECK, config="", files=None):
-    """`case` is the keys of one case, or a list of whole cases."""
-    run = "" if "run:" in case else "run: {prompt: p},"
-    texts = {
-        "evalgate.yaml": f"evals: {{agent: 'a:b', {config}}}",
-        "evals/cases.yaml": case if case.startswith("[") else f"[{{name: c, {run} {case}}}]",
-        **(files or {}),
-    }
-    return Revision("base", Path.cwd(), texts, lambda name: texts[name].encode())
-
-
-def compared(old, new):
-    return compare_with(load_suite(None, new), old)
-
-
-def said(old, new):
-    return [each.message.removeprefix("`c`: ") for each in compared(old, new).found]
 
 
 @pytest.mark.parametrize(
@@ -74,15 +54,6 @@ def test_regressions_block_if_either_side_says_so(old, new, holds):
 )
 def test_a_threshold_may_go_if_each_check_asks_as_much_by_itself(checks, found):
     assert len(said(tree(f"expect: [{checks}]", MEAN), tree(f"expect: [{checks}]"))) == found
-
-
-@pytest.mark.parametrize("file", ["own/s.py", "own/s/__init__.py", "src/own/s.py"])
-@pytest.mark.parametrize(
-    ("case", "config"), [("expect: {python: 'own.s:f'}", ""), (CHECK, "judge: {provider: {python: 'own.s:f'}}")]
-)
-@pytest.mark.parametrize(("old", "new"), [("x = 1", "x = 2"), ("x = 1", "x = ("), ("x = (", "x = (\n")])
-def test_a_scorer_is_guarded_wherever_it_lives_even_if_it_cannot_be_parsed(file, case, config, old, new):
-    assert said(tree(case, config, {file: old}), tree(case, config, {file: new})) == ["a scorer's file was edited"]
 
 
 @pytest.mark.parametrize(

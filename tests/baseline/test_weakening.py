@@ -116,7 +116,7 @@ def changed(project, monkeypatch):
         (", at_least: 0.8", "", "`grounded` was changed", "evals/cases.yaml:13"),
         ("It is kind.", "It is text.", "`judge` was changed", "evals/cases.yaml:14"),
         ("It is kind.", "It is kind.\n      choices: {a: 1, b: 1}", "`judge` was changed", "evals/cases.yaml:14"),
-        ("> 5", "> 0", "scorer's file", "scorers.py:2"),
+        ("> 5", "> 0", "code of `scorers:check`", "scorers.py:2"),
         ('["id"]', "[]", "`json_schema` was changed", "evals/cases.yaml:16"),
         ("two?,5", "two?,6", "`equals` was changed", "rows.csv:3"),
         ("2,Three and two?,5\n", "", "`row_2` was removed", "rows.csv:3"),
