@@ -35,7 +35,7 @@ class Usage:
 
 @dataclass(slots=True, frozen=True)
 class Attachment:
-    """A file that came with a prompt or a result. `data` is base64 for an image, and the text itself for anything else."""
+    """A file in a prompt or a result. `data` is base64 for an image, and the text itself for anything else."""
 
     name: str
     media_type: str

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from evalgate.common.errors import CallError
 from evalgate.common.patterns import search
+from evalgate.common.reasoning import without_reasoning
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
+
+_BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
 
 
 def read_reply(
@@ -17,19 +20,21 @@ def read_reply(
     tool_error: str | None = None,
     structured: bool = False,
 ) -> Reply:
-    """The reply in any JSON value, or a `CallError`.
+    """The reply in any JSON value, or a `CallError`. One that is not a whole answer comes with its `fault`.
 
     With `prompt`, only that turn counts. `earlier` holds the prompts of the turns before it, and `following` the next
     turn's, if a recording goes on. With `structured`, a mapping in no known format is itself the output.
     """
     if value is None or isinstance(value, str):
-        reply = Reply(value or "")
+        reply = Reply(without_reasoning(value or ""))
     else:
         from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
 
         reply = read_data(value, prompt, earlier, following, structured=structured)
-    if not reply.output.strip() and not reply.tool_calls:
-        raise CallError("the agent's reply is blank: it said nothing and called no tool")
+    if not (reply.output.strip() or reply.tool_calls or reply.fault):
+        if not (reply.usage or reply.cost_usd):
+            raise CallError(_BLANK)
+        reply.fault = _BLANK  # it has to be paid for
     for call in reply.tool_calls or ():
         if tool_error and call.status == "ok" and call.result is not None and search(tool_error, as_text(call.result)):
             call.status = "error"

@@ -1,13 +1,26 @@
 """Builds a reply from events: pairs each result with its call, picks the output and adds up the spending."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import pairwise
 
 from evalgate.common.errors import CallError
-from evalgate.common.text import quote
+from evalgate.common.text import listing, quote
 from evalgate.record.reply import Message, Reply, ToolCall, Usage
-from evalgate.transcripts.events import Abridged, Aside, Called, Event, Failed, Returned, Spent
+from evalgate.transcripts.events import (
+    Abridged,
+    Aside,
+    Called,
+    Cited,
+    CutOff,
+    Delegated,
+    Event,
+    Failed,
+    Returned,
+    Spent,
+)
+
+UNNAMED_MODEL = "an unnamed model"
 
 
 def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
@@ -24,13 +37,49 @@ def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
                 calls.open(event, len(said), parallel=isinstance(previous, Called))
             case Returned():
                 calls.answer(event, len(said))
-            case Failed(cause):
-                raise CallError(f"the agent's run did not finish: {cause}")
     # Without the agent's side of the run its calls are unknown, which is not the same as none.
     abridged = any(isinstance(event, Abridged) for event in events) or all(message.role == "user" for message in said)
-    reply = Reply(_output(events), said, calls.made or (None if abridged else []))
-    _add_up([event for event in events if isinstance(event, Spent)], reply)
+    reply = Reply(_output(events), said, calls.made() or (None if abridged else []), fault=fault_in(events))
+    reply.context = list(dict.fromkeys(event.text for event in events if isinstance(event, Cited))) or None
+    reply.unseen_calls = unseen_calls([event.tool for event in events if isinstance(event, Delegated)])
+    add_up([event for event in events if isinstance(event, Spent)], reply)
     return reply
+
+
+def fault_in(events: Sequence[Event]) -> str | None:
+    """A response that was cut off is no fault if the agent went on after it."""
+    fault = None
+    for event in events:
+        match event:
+            case Failed(cause):
+                return f"the agent's run did not finish: {cause}"
+            case CutOff(cause):
+                fault = fault or f"the agent's reply is not whole: {cause}"
+            case Message("assistant") | Called():
+                fault = None
+    return fault
+
+
+def unseen_calls(tools: Sequence[str]) -> str | None:
+    if not tools:
+        return None
+    names = listing([f"`{tool}`" for tool in dict.fromkeys(tools)], 3)
+    return (
+        f"another agent ran inside {names}, and the reply does not show its tool calls; "
+        "set `traffic: observe`, or return every call under `tool_calls`"
+    )
+
+
+def add_up(spent: Sequence[Spent], reply: Reply) -> None:
+    usages = [(item.model or UNNAMED_MODEL, item.usage) for item in spent if item.usage is not None]
+    costs = [item.cost_usd for item in spent if item.cost_usd is not None]
+    by_model: dict[str, Usage] = {}
+    for model, usage in usages if len(usages) == len(spent) else ():
+        by_model[model] = by_model.get(model, Usage(0, 0)) + usage
+    reply.usage = sum(by_model.values(), Usage(0, 0)) if by_model else None
+    reply.usage_by_model = by_model if len(by_model) > 1 else {}
+    reply.cost_usd = sum(costs) if spent and len(costs) == len(spent) else None
+    reply.model = next((item.model for item in reversed(spent) if item.model), None)
 
 
 def _output(events: Sequence[Event]) -> str:
@@ -46,33 +95,46 @@ class _Calls:
     """Real runs reuse ids, so a result belongs to the latest calls with its id, in the order that they were made."""
 
     def __init__(self, before: Sequence[Event]) -> None:
-        self.made: list[ToolCall] = []
+        self._made: list[ToolCall] = []
         self._earlier = {event.id: event for event in before if isinstance(event, Called)}
-        self._waiting: dict[str, deque[ToolCall]] = {}
-        self._batch: set[str] = set()
+        self._by_id: dict[str, deque[int]] = {}
+        self._by_name: dict[str, deque[int]] = defaultdict(deque)
+        self._parallel_ids: set[str] = set()
+        self._batches: dict[str, list[int]] = defaultdict(list)
+
+    def made(self) -> list[ToolCall]:
+        for batch in self._batches.values():
+            for at in batch:
+                self._made[at].overlaps = max(self._made[at].overlaps, batch[-1] - at)
+        return self._made
 
     def open(self, event: Called, after: int, *, parallel: bool = False) -> None:
         if not parallel:
-            self._batch = set()
-        if event.id not in self._batch:
-            self._batch.add(event.id)
-            self._waiting[event.id] = deque()
-        self.made.append(ToolCall(event.name, event.args, status="unanswered", after=after))
-        self._waiting[event.id].append(self.made[-1])
+            self._parallel_ids = set()
+        if event.id not in self._parallel_ids:
+            self._parallel_ids.add(event.id)
+            self._by_id[event.id] = deque()
+        at = len(self._made)
+        self._made.append(ToolCall(event.name, event.args, status="unanswered", after=after))
+        self._by_id[event.id].append(at)
+        self._by_name[event.name].append(at)
+        if event.batch:
+            self._batches[event.batch].append(at)
 
     def answer(self, event: Returned, after: int) -> None:
-        if event.id not in self._waiting:
+        at = self._answered_by(event, after)
+        call = self._made[at]
+        call.result, call.status, call.result_hidden = event.result, "error" if event.failed else "ok", event.hidden
+        call.overlaps = len(self._made) - 1 - at
+
+    def _answered_by(self, event: Returned, after: int) -> int:
+        if event.id not in self._by_id:
+            namesakes = self._by_name[event.name]
+            while event.id not in self._earlier and namesakes:
+                if self._made[at := namesakes.popleft()].status == "unanswered":
+                    return at
             if event.id not in self._earlier and not event.name:
                 raise CallError(f"the reply has a result for the tool call {quote(event.id)}, but not that call")
             self.open(self._earlier.get(event.id) or Called(event.id, event.name, None), after)
-        waiting = self._waiting[event.id]
-        call = waiting.popleft() if len(waiting) > 1 else waiting[0]  # the last one stays, for a corrected result
-        call.result, call.status = event.result, "error" if event.failed else "ok"
-
-
-def _add_up(spent: list[Spent], reply: Reply) -> None:
-    usages = [item.usage for item in spent if item.usage is not None]
-    costs = [item.cost_usd for item in spent if item.cost_usd is not None]
-    reply.usage = sum(usages, Usage(0, 0)) if spent and len(usages) == len(spent) else None
-    reply.cost_usd = sum(costs) if spent and len(costs) == len(spent) else None
-    reply.model = next((item.model for item in reversed(spent) if item.model), None)
+        waiting = self._by_id[event.id]
+        return waiting.popleft() if len(waiting) > 1 else waiting[0]  # the last one stays, for a corrected result

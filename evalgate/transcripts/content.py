@@ -1,12 +1,12 @@
 """A message's content: text, attachments, and the parts that each format reads for itself."""
 
-import base64
 import re
 from collections.abc import Callable, Container, Iterator
 
 from evalgate.common.errors import CallError
 from evalgate.record.reply import Attachment, Json, Message
-from evalgate.transcripts.events import Event
+from evalgate.transcripts.events import Cited, Event
+from evalgate.transcripts.media import attachment_in
 from evalgate.transcripts.values import Item, describe, first, required, tag, unexpected
 
 PartReader = Callable[[Item], list[Event] | None]  # None for a part that is not the format's own
@@ -15,15 +15,6 @@ ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _ABOUT_TOOLS = re.compile(r"tool(?!s\b)|function.?(call|resp)|_call\b", re.IGNORECASE)
-_INLINE_REASONING = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
-_DATA_URL = re.compile(r"data:([\w.+/-]+)(?:;[\w=-]+)*;base64,(.*)", re.DOTALL)
-_DATA_KEYS = (
-    *("image_url.url", "image_url", "file.file_data", "file_data"),  # OpenAI
-    *("source.data", "base64"),  # Anthropic, LangChain
-    *("data.data", "data.url", "data", "image", "url"),  # the AI SDK, pydantic-ai
-)
-_MEDIA_KEYS = ("source.media_type", "mime_type", "media_type", "mediaType", "mimeType")
-_IMAGE_SIGNATURES = {"iVBOR": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
 
 
 def read_content(role: str, content: Json, read_part: PartReader = lambda part: None) -> Iterator[Event]:
@@ -31,21 +22,24 @@ def read_content(role: str, content: Json, read_part: PartReader = lambda part: 
     texts: list[str] = []
     attachments: list[Attachment] = []
     events: list[Event] = []
+    cited: list[Cited] = []
     for part in _parts(content):
         if (own := read_part(part)) is not None:
             events += own
             texts.append("")
         elif (text := _text(part)) is not None:
             texts.append(text)
+            cited += _citations(part)
         else:
             _refuse_tools(part, tag(part, "type") or " ".join(part))
-            if role == "user" and (attachment := _attachment(part)):
+            if role == "user" and (attachment := attachment_in(part)):
                 attachments.append(attachment)
     if role == "assistant" and (any(texts) or not events):
         yield Message("assistant", _speech(texts))
     elif role == "user" and (any(texts) or attachments):
         yield Message("user", "\n".join(filter(None, texts)), tuple(attachments))
     yield from events
+    yield from cited
 
 
 def result_of(content: Json) -> Json:
@@ -90,6 +84,14 @@ def _text(part: Item) -> str | None:
     return required(part, _TEXT_KEYS.get(tag(part, "type"), "text"), str)
 
 
+def _citations(part: Item) -> list[Cited]:
+    sources = first(part, "citations", "annotations")  # Anthropic's key, and LangChain's
+    quotes = (
+        (tag(source, "cited_text") for source in sources if isinstance(source, dict)) if type(sources) is list else ()
+    )
+    return [Cited(text) for text in quotes if text]
+
+
 def _speech(texts: list[str]) -> str:
     """Adjacent parts are one passage, as when citations split a sentence; a call between them starts another."""
     passages: list[list[str]] = [[]]
@@ -98,27 +100,4 @@ def _speech(texts: list[str]) -> str:
             passages[-1].append(text)
         else:
             passages.append([])
-    speech = "\n\n".join("".join(passage) for passage in passages if passage)
-    reasoning = _INLINE_REASONING.match(speech)
-    return speech[reasoning.end() :] if reasoning else speech
-
-
-def _attachment(part: Item) -> Attachment | None:
-    """An image or a text file that is in the part itself. Links are never followed."""
-    data, media_type = first(part, *_DATA_KEYS), str(first(part, *_MEDIA_KEYS))
-    name = str(first(part, "filename", "file.filename", "title") or "attachment")
-    if not isinstance(data, str):
-        return None
-    if first(part, "source.type") == "text":
-        return Attachment(name, "text/plain", data)
-    if url := _DATA_URL.fullmatch(data):
-        media_type, data = url.groups()
-    data = data.replace("-", "+").replace("_", "/")  # pydantic writes the URL-safe alphabet
-    media_type = next((kind for start, kind in _IMAGE_SIGNATURES.items() if data.startswith(start)), media_type)
-    try:
-        content = base64.b64decode(data, validate=True)
-        if media_type.startswith("text/") or media_type == "application/json":
-            return Attachment(name, media_type, content.decode())
-    except ValueError:
-        return None
-    return Attachment(name, media_type, data) if media_type in _IMAGE_SIGNATURES.values() else None
+    return "\n\n".join("".join(passage) for passage in passages if passage)

@@ -18,6 +18,7 @@ class Called:
     id: str
     name: str
     args: Json
+    batch: str = ""  # the model response that made it, in formats that may put results between its calls
 
 
 @dataclass(slots=True, frozen=True)
@@ -26,6 +27,14 @@ class Returned:
     result: Json
     failed: bool = False
     name: str = ""  # the tool's, in formats that repeat it here
+    hidden: bool = False  # the provider showed the result to the model alone
+
+
+@dataclass(slots=True, frozen=True)
+class Cited:
+    """A passage that the provider retrieved for the model, or that the model quotes from a source."""
+
+    text: str
 
 
 @dataclass(slots=True, frozen=True)
@@ -44,8 +53,22 @@ class Failed:
     cause: str
 
 
+@dataclass(slots=True, frozen=True)
+class CutOff:
+    """The model response before this is not whole. The run may still go on, and end well."""
+
+    cause: str
+
+
+@dataclass(slots=True, frozen=True)
+class Delegated:
+    """A tool ran another agent, whose calls the transcript leaves out."""
+
+    tool: str
+
+
 class Abridged:
     """Only the end of the run was reported, so its calls are unknown."""
 
 
-Event: TypeAlias = Message | Aside | Called | Returned | Spent | Failed | Abridged
+Event: TypeAlias = Message | Aside | Called | Returned | Cited | Spent | Failed | CutOff | Delegated | Abridged

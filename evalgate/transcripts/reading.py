@@ -9,6 +9,8 @@ from evalgate.transcripts import reply_object
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Event, Spent
 from evalgate.transcripts.formats import format_of, read_events
+from evalgate.transcripts.normalize import normalize
+from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.turns import NO_TURNS, find_turn, without_injected
 from evalgate.transcripts.values import Item, describe, sound
 
@@ -22,7 +24,10 @@ def read_data(
     structured: bool = False,
 ) -> Reply:
     """As `read_reply`, but the reply may be blank."""
+    return normalize(_read(value, prompt, earlier, following, structured=structured))
 
+
+def _read(value: Json, prompt: str | None, earlier: Sequence[str], following: str | None, *, structured: bool) -> Reply:
     def read_thread(events: list[Event]) -> Reply:
         if prompt is None:
             return assemble(events)
@@ -31,12 +36,12 @@ def read_data(
 
     value = sound(value)
     if isinstance(value, list):
-        return read_thread(read_events(value))
+        return read_thread(read_events(join_streams(value)))
     if isinstance(value, dict):
         if _holds_messages(value, structured=structured):
             # The other keys of a recording that goes on describe its end, not this turn.
             beside = value if following is None else {key: value.get(key) for key in ("context", "model")}
-            return reply_object.fill(read_thread(read_events(value["messages"])), beside)
+            return reply_object.fill(read_thread(read_events(join_streams(value["messages"]))), beside)
         if events := _lone_response(value):
             return read_thread(events)
         if following is not None:

@@ -1,34 +1,40 @@
 """Token counts and costs, under the names that providers and frameworks give them."""
 
 from evalgate.record.reply import Usage
-from evalgate.transcripts.values import Item, first, optional, unexpected
+from evalgate.transcripts.values import Item, first, optional, snake_case, unexpected
 
 _LARGEST = 2**53
-_INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens")
-_OUTPUT = ("output_tokens", "completion_tokens", "outputTokens", "completionTokens")
+_INPUT = ("input_tokens", "prompt_tokens", "prompt_token_count")
+_OUTPUT = ("output_tokens", "completion_tokens", "candidates_token_count")
+_TOTAL = ("total_tokens", "total_token_count")
 _CACHE_READ = (
     "cache_read_tokens",
     "prompt_tokens_details.cached_tokens",
     "input_tokens_details.cached_tokens",
     "input_token_details.cache_read",
-    "inputTokenDetails.cacheReadTokens",
-    "cachedInputTokens",
+    "input_token_details.cacheReadTokens",
+    "cached_input_tokens",
+    "cached_content_token_count",
 )
-_CACHE_WRITE = ("cache_write_tokens", "input_token_details.cache_creation", "inputTokenDetails.cacheWriteTokens")
-# Anthropic alone counts cached tokens apart from the input.
-_EXTRA_READ = ("cache_read_input_tokens", "cacheReadInputTokens")
-_EXTRA_WRITE = ("cache_creation_input_tokens", "cacheCreationInputTokens")
+_CACHE_WRITE = ("cache_write_tokens", "input_token_details.cache_creation", "input_token_details.cacheWriteTokens")
+# Anthropic and Bedrock count cached tokens apart from the input.
+_EXTRA_READ = ("cache_read_input_tokens",)
+_EXTRA_WRITE = ("cache_creation_input_tokens", "cache_write_input_tokens")
 
 
 def read_usage(item: Item, key: str = "usage") -> Usage | None:
-    """The usage under a key; unknown unless it has both counts."""
-    counts = optional(item, key, dict)
-    taken, given = _tokens(counts, _INPUT), _tokens(counts, _OUTPUT)
-    if taken is None or given is None:
+    """The usage under a key; unknown unless it has both counts, or the input and a total."""
+    counts = snake_case(optional(item, key, dict))
+    taken, given, total = _tokens(counts, _INPUT), _tokens(counts, _OUTPUT), _tokens(counts, _TOTAL)
+    if taken is None or (given is None and total is None):
         return None
     read, written = _tokens(counts, _EXTRA_READ) or 0, _tokens(counts, _EXTRA_WRITE) or 0
-    if "prompt_tokens" not in counts:  # gateways repeat Anthropic's counts beside a total that includes them
+    # Gateways repeat the cached counts beside an input that includes them.
+    if "prompt_tokens" not in counts and total != taken + (given or 0):
         taken += read + written
+    taken += _tokens(counts, ("tool_use_prompt_token_count",)) or 0
+    given = (given or 0) + (_tokens(counts, ("thoughts_token_count",)) or 0)
+    given = max(given, (total or 0) - taken)  # some providers count reasoning in the total alone, and bill it as output
     return Usage(taken, given, _tokens(counts, _CACHE_READ) or read, _tokens(counts, _CACHE_WRITE) or written)
 
 

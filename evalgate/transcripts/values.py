@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import TypeAlias, TypeVar
 
 from evalgate.common.errors import CallError
@@ -13,6 +14,7 @@ Item: TypeAlias = dict[str, Json]
 
 MAX_DEPTH = 100
 _TOO_DEEP = f"the reply is nested deeper than the limit of {MAX_DEPTH} levels"
+_CAPITAL = re.compile("[A-Z]")
 _TYPE_NAMES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
 
 
@@ -88,6 +90,11 @@ def first(item: Item, *paths: str) -> Json:
         if value is not None:
             return value
     return None
+
+
+def snake_case(item: Item) -> Item:
+    """Its own keys as a Python SDK spells them, whichever SDK wrote them, and without the unset ones."""
+    return {_CAPITAL.sub(r"_\g<0>", key).lower(): value for key, value in item.items() if value is not None}
 
 
 def has_part(item: Item, key: str, *endings: str) -> bool:

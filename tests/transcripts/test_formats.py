@@ -90,8 +90,8 @@ def test_only_inline_images_and_text_are_attachments(part, kept):
     ("item", "seen"),
     [
         ("just text", "item 2 .* no known format: text"),
-        ({"role": "model", "parts": [{"text": "hi"}]}, 'keys "role", "parts" .role "model"'),
-        (assistant({"toolUse": {"name": "refund"}}), "toolUse"),
+        ({"role": "bot", "words": "hi"}, 'keys "role", "words" .role "bot"'),
+        (assistant({"toolRequest": {"name": "refund"}}), "toolRequest"),
         (assistant({"type": "function_call", "name": "refund"}), "function_call"),
         ({**DONE, "toolCalls": [{"name": "refund"}]}, "toolCalls"),
         ({"role": "assistant", "parts": [{"type": "tool-invocation", "toolInvocation": {}}]}, "tool-invocation"),
@@ -193,9 +193,9 @@ class TestResponses:
 
     def test_an_incomplete_response_is_an_error(self):
         details = {"reason": "max_output_tokens"}
+        response = {"object": "response", "status": "incomplete", "incomplete_details": details, "output": [DONE]}
 
-        with pytest.raises(CallError, match="max_output_tokens"):
-            read_reply({"object": "response", "status": "incomplete", "incomplete_details": details, "output": [DONE]})
+        assert "max_output_tokens" in read_reply(response).fault
 
 
 class TestLangChain:
@@ -239,8 +239,7 @@ class TestPydanticAI:
 
 class TestClaudeCode:
     def test_a_stream_that_was_cut_off_is_an_error(self):
-        with pytest.raises(CallError, match="without a `result` line"):
-            read_reply(recording("claude_code")[:-1])
+        assert "without a `result` line" in read_reply(recording("claude_code")[:-1]).fault
 
     @pytest.mark.parametrize(
         ("ending", "cause"),
@@ -252,8 +251,10 @@ class TestClaudeCode:
     def test_a_failed_run_is_an_error(self, ending, cause):
         *lines, result = recording("claude_code")
 
-        with pytest.raises(CallError, match=cause):
-            read_reply([*lines, {**result, **ending}])
+        reply = read_reply([*lines, {**result, **ending}])
+
+        assert cause in reply.fault
+        assert reply.cost_usd == 0.01
 
     def test_a_subagents_calls_count_but_not_its_words(self):
         *lines, result = recording("claude_code")
@@ -327,5 +328,4 @@ class TestOpenTelemetry:
         for span in spans:
             span["attributes"] = [pair for pair in span["attributes"] if not pair["key"].endswith(".messages")]
 
-        with pytest.raises(CallError, match="content capture"):
-            read_reply(trace)
+        assert "content capture" in read_reply(trace).fault

@@ -9,7 +9,10 @@ from evalgate.record.reply import Json
 from evalgate.transcripts.events import Event
 from evalgate.transcripts.formats import (
     anthropic,
+    bedrock,
     claude_code,
+    errors,
+    gemini,
     langchain,
     openai_chat,
     openai_responses,
@@ -29,6 +32,8 @@ class Format(Protocol):
 # The first that fits reads an item. OpenAI chat is last, as it takes the plain messages that all formats share.
 FORMATS: tuple[Format, ...] = (
     anthropic,
+    gemini,
+    bedrock,
     vercel_ai,
     openai_responses,
     langchain,
@@ -36,6 +41,7 @@ FORMATS: tuple[Format, ...] = (
     claude_code,
     opentelemetry,
     openai_chat,
+    errors,
 )
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
+from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Called, Event, Returned, Spent
 from evalgate.transcripts.spend import read_usage
-from evalgate.transcripts.values import Item, first, has_part, parsed, required, tag
+from evalgate.transcripts.values import Item, first, has_part, mappings, parsed, required, tag
 
 
 def fits(item: Item) -> bool:
@@ -19,6 +20,7 @@ def read(items: list[Item]) -> Iterator[Event]:
         yield from read_content(item["role"], item["content"], read_block)
         if item["role"] == "assistant":
             yield Spent(read_usage(item), tag(item, "model"))
+            yield from read_ending(item)
 
 
 def read_block(block: Item) -> list[Event] | None:
@@ -31,4 +33,7 @@ def read_block(block: Item) -> list[Event] | None:
         return []
     hosted_error = str(first(block, "content.type")).endswith("_error")
     failed = bool(block.get("is_error")) or block.get("status") == "failed" or hosted_error
-    return [Returned(tag(block, "tool_use_id"), result_of(block.get("content")), failed)]
+    result = result_of(block.get("content"))
+    if hidden := has_part(block, "content", "web_search_result"):
+        result = [{key: page[key] for key in page if key != "encrypted_content"} for page in mappings(block, "content")]
+    return [Returned(tag(block, "tool_use_id"), result, failed, hidden=hidden)]

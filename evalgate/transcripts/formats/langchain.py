@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import read_content, result_of
+from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Called, Event, Returned, Spent
 from evalgate.transcripts.formats import anthropic, openai_chat, openai_responses
 from evalgate.transcripts.spend import read_usage
@@ -12,12 +13,12 @@ _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"
 
 
 def fits(item: Item) -> bool:
-    kind, message = _unwrap(item)
+    kind, message = unwrap(item)
     return kind in _ROLES and "content" in message and "role" not in message
 
 
 def read(items: list[Item]) -> Iterator[Event]:
-    for kind, message in map(_unwrap, items):
+    for kind, message in map(unwrap, items):
         if _ROLES[kind] == "tool":
             failed = message.get("status") == "error"
             yield Returned(tag(message, "tool_call_id"), result_of(message["content"]), failed, tag(message, "name"))
@@ -27,7 +28,7 @@ def read(items: list[Item]) -> Iterator[Event]:
             yield from read_content(_ROLES[kind], message["content"], anthropic.read_block)
 
 
-def _unwrap(item: Item) -> tuple[str, Item]:
+def unwrap(item: Item) -> tuple[str, Item]:
     match item:
         case {"lc": 1, "id": [*_, str(name)], "kwargs": dict(message)} | {"type": str(name), "data": dict(message)}:
             pass
@@ -56,3 +57,4 @@ def _response(message: Item) -> Iterator[Event]:
     yield from calls
     about = optional(message, "response_metadata", dict)
     yield Spent(read_usage(message, "usage_metadata"), tag(about, "model_name") or tag(about, "model"))
+    yield from read_ending(about)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
+from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Called, Event, Returned, Spent
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required, tag
@@ -28,6 +29,7 @@ def read(items: list[Item]) -> Iterator[Event]:
         yield from read_calls(message)
         if role == "assistant":
             yield Spent(read_usage(item), tag(item, "model"))
+            yield from read_ending(item["choices"][0] if _is_completion(item) else item)
 
 
 def read_calls(message: Item) -> Iterator[Called]:

@@ -5,21 +5,31 @@ from collections.abc import Iterator
 from evalgate.common.text import as_text
 from evalgate.record.reply import Message
 from evalgate.transcripts.content import read_content, result_of
-from evalgate.transcripts.events import Aside, Called, Event, Failed, Returned, Spent
+from evalgate.transcripts.events import Aside, Called, CutOff, Event, Returned, Spent
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, mappings, parsed, required, tag
 
 _RESULTS = ("_call_output", "tool_search_output")
+_SEARCHES = ("web_search_call", "file_search_call")  # their results come only on request
 _BOOKKEEPING = ("reasoning", "compaction", "item_reference", "mcp_list_tools", "mcp_approval_response")
-_AGENTS_SDK_ERROR = "An error occurred while running the tool"
+_PROGRAMS = ("program", "program_output")  # code that calls tools; each of those calls is an item of its own
+_SETTINGS = (
+    "additional_tools",
+    "configuration_update",
+    "compaction_trigger",
+    "reasoning_deadline",
+    "current_time_reminder",
+)
+_SILENT = (*_BOOKKEEPING, *_PROGRAMS, *_SETTINGS)
 
 
 def fits(item: Item) -> bool:
     """Ordinary messages are the same as chat's, and are read there."""
     kind = tag(item, "type")
-    is_step = kind.endswith(("_call", *_RESULTS)) or kind in ("mcp_approval_request", *_BOOKKEEPING)
+    is_step = kind.endswith(("_call", *_RESULTS)) or kind in ("mcp_approval_request", *_SILENT)
     has_id = "id" in item or "call_id" in item or "summary" in item
-    return (is_step and has_id) or item.get("object") == "response" or item.get("phase") == "commentary"
+    is_whole = item.get("object") == "response" or item.get("phase") == "commentary"
+    return (is_step and has_id) or kind in _SETTINGS or is_whole
 
 
 def read(items: list[Item]) -> Iterator[Event]:
@@ -31,22 +41,21 @@ def read(items: list[Item]) -> Iterator[Event]:
             yield from read_item(part)
         yield Spent(read_usage(item), tag(item, "model"))
         if tag(item, "status") not in ("completed", ""):
-            yield Failed(as_text(first(item, "error.message", "incomplete_details.reason", "status")))
+            cause = as_text(first(item, "error.message", "incomplete_details.reason", "status"))
+            yield CutOff(f"the response is {item['status']}: {cause}")
 
 
 def read_item(item: Item) -> Iterator[Event]:
     kind, call_id = tag(item, "type"), tag(item, "call_id") or tag(item, "id")
     if kind.endswith(_RESULTS):
-        result = result_of(item.get("output"))
-        crashed = isinstance(result, str) and result.startswith(_AGENTS_SDK_ERROR)
-        yield Returned(call_id, result, crashed or item.get("status") == "failed")
+        yield Returned(call_id, result_of(item.get("output")), item.get("status") in ("failed", "incomplete"))
     elif kind in ("function_call", "mcp_approval_request"):
         yield Called(call_id, required(item, "name", str), parsed(item.get("arguments")))
     elif kind == "custom_tool_call":
         yield Called(call_id, required(item, "name", str), item.get("input"))
     elif kind.endswith("_call"):
         yield from _built_in(item, call_id, tag(item, "name") or kind.removesuffix("_call"))
-    elif kind not in _BOOKKEEPING:
+    elif kind not in _SILENT:
         for event in read_content("assistant", item.get("content")):
             yield Aside(event.text) if isinstance(event, Message) and item.get("phase") == "commentary" else event
 
@@ -59,4 +68,6 @@ def _built_in(item: Item, call_id: str, name: str) -> Iterator[Event]:
         yield Called(call_id, name, args or {key: item[key] for key in ("queries", "code") if key in item} or args)
     failed = bool(item.get("error")) or item.get("status") == "failed"
     if failed or (not item.get("call_id") and tag(item, "status") in ("completed", "")):
-        yield Returned(approved or call_id, first(item, "error", "output", "results", "outputs"), failed, name)
+        result = first(item, "error", "output", "results", "outputs")
+        hidden = item["type"] in _SEARCHES and result is None and not failed
+        yield Returned(approved or call_id, result, failed, name, hidden)

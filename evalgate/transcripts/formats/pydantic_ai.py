@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
+from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Called, Event, Returned, Spent
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, mappings, optional, parsed, required, tag
@@ -21,6 +22,7 @@ def read(items: list[Item]) -> Iterator[Event]:
             yield from read_content("assistant", [_as_content(part) for part in parts], _read_tool_part)
             usage = read_usage(item)
             yield Spent(usage if usage and usage.total else None, tag(item, "model_name"))  # zeros are its default
+            yield from read_ending(item)
             continue
         for part in parts:
             if part.get("part_kind") == "user-prompt":

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
-from evalgate.transcripts.events import Called, Event, Returned, Spent
+from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
+from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, has_part, mappings, optional, parsed, required, tag
 
@@ -38,9 +39,13 @@ def _message(message: Item) -> Iterator[Event]:
         yield from read_content(role, message.get("content"), _model_part)
     else:
         for parts in _split_steps(mappings(message, "parts")):
-            yield from read_content(role, parts, _ui_part)
+            events = read_content(role, parts, _ui_part)
+            yield from sorted(events, key=lambda event: isinstance(event, Returned))  # a step's calls are one batch
     if role == "assistant":
         yield Spent()
+        yield from read_ending(message)
+        if any(part.get("state") == "streaming" for part in mappings(message, "parts")):
+            yield CutOff(UNFINISHED_STREAM)
 
 
 def _step(step: Item) -> Iterator[Event]:
@@ -58,6 +63,7 @@ def _step(step: Item) -> Iterator[Event]:
 
     yield from read_content("assistant", step.get("content"), read_part)
     yield Spent(read_usage(step), tag(optional(step, "response", dict), "modelId"))
+    yield from read_ending(step)
 
 
 def _model_part(part: Item) -> list[Event] | None:

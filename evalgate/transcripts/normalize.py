@@ -1,0 +1,62 @@
+"""What holds for a reply in any format: reasoning is not the answer, a failed result is not `ok`, an image no text."""
+
+import re
+from dataclasses import replace
+from itertools import accumulate
+
+from evalgate.common.reasoning import without_reasoning
+from evalgate.record.reply import Attachment, Json, Reply, ToolCall
+from evalgate.transcripts.content import result_of
+from evalgate.transcripts.media import take_images
+from evalgate.transcripts.values import parsed
+
+# What frameworks tell the model in place of a result, with no flag beside it.
+_STOCK_ERRORS = re.compile(
+    r"An error occurred while (running the tool|parsing tool arguments)"  # the OpenAI Agents SDK
+    r"|Tool execution was not approved\."
+    r"|Tool '[^'\n]+' (timed out after|not found\.)"
+    r"|Error executing tool \S+"  # MCP's Python server
+    r"|Error: \S+ is not a valid tool, try one of"  # LangGraph
+    r"|Error invoking tool '[^'\n]+' with kwargs"
+    r"|<tool_use_error>"  # Claude Code
+)
+_FLAG_IN_REPR = re.compile(r"\b(isError|is_error)('?: |=)True[})]?\Z")
+
+
+def normalize(reply: Reply) -> Reply:
+    _drop_reasoning(reply)
+    for call in reply.tool_calls or ():
+        _take_images(call)
+        if call.status == "ok" and _reports_failure(call.result):
+            call.status = "error"
+    return reply
+
+
+def _drop_reasoning(reply: Reply) -> None:
+    reply.output = without_reasoning(reply.output)
+    said = [m if m.role == "user" else replace(m, text=without_reasoning(m.text)) for m in reply.messages]
+    kept = [bool(message.text.strip() or message.attachments) for message in said]
+    kept_before = [0, *accumulate(kept)]
+    reply.messages = [message for message, keep in zip(said, kept, strict=True) if keep]
+    for call in reply.tool_calls or ():
+        call.after = kept_before[call.after]
+
+
+def _take_images(call: ToolCall) -> None:
+    images: list[Attachment] = []
+    result = take_images(call.result, images)
+    if images:
+        call.result, call.images = result_of([result] if _is_text_part(result) else result), (*call.images, *images)
+
+
+def _is_text_part(result: Json) -> bool:
+    return isinstance(result, dict) and result.keys() == {"type", "text"}
+
+
+def _reports_failure(result: Json) -> bool:
+    """MCP's flag is often passed on inside the result: as it is, as JSON, or as Python prints it."""
+    if isinstance(result, str):
+        if _STOCK_ERRORS.match(result) or _FLAG_IN_REPR.search(result[-40:]):
+            return True
+        result = parsed(result) if "rror" in result and result.lstrip().startswith("{") else None
+    return isinstance(result, dict) and (result.get("isError") is True or result.get("is_error") is True)

@@ -1,0 +1,34 @@
+"""Joins the chunks of streamed responses into the whole responses that the formats read.
+
+A stream that lacks its last event gets the finish reason `UNFINISHED`.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Protocol
+
+from evalgate.record.reply import Json
+from evalgate.transcripts.streams import anthropic, bedrock, gemini, langchain, openai_chat, openai_responses, vercel_ai
+from evalgate.transcripts.values import Item
+
+
+class Stream(Protocol):
+    def fits(self, item: Item) -> bool: ...
+
+    def join(self, chunks: list[Item]) -> Iterator[Item]: ...
+
+
+STREAMS: tuple[Stream, ...] = (openai_chat, openai_responses, anthropic, gemini, bedrock, langchain, vercel_ai)
+
+
+def join_streams(items: list[Json]) -> list[Json]:
+    """Items that are no chunks stay as they are."""
+    joined: list[Json] = []
+    for stream, group in groupby(items, stream_of):
+        chunks = list(group)
+        joined += stream.join(chunks) if stream else chunks
+    return joined
+
+
+def stream_of(item: Json) -> Stream | None:
+    return next((stream for stream in STREAMS if stream.fits(item)), None) if isinstance(item, dict) else None
