@@ -80,11 +80,12 @@ class Process(asyncio.SubprocessProtocol):
                 self._find_groups()
             _signal_groups(stopped, signal.SIGKILL)
 
-    async def end(self, patience: float = 0) -> None:
+    async def end(self, patience: float = 0, *, childless: bool = False) -> None:
         """Close its stdin, give it this long to exit by itself, then kill it."""
         try:
             if patience and self._is_running():
-                self._find_groups()
+                if not childless:
+                    self._find_groups()
                 self.close_stdin()
                 await asyncio.wait([self.ended], timeout=patience)
         finally:
@@ -96,7 +97,7 @@ class Process(asyncio.SubprocessProtocol):
 
     def _find_groups(self) -> None:
         """Browsers and MCP servers leave the group, and can be traced only while their parents live."""
-        if sys.platform == "linux":
+        if sys.platform != "win32":
             self._groups.update(_groups_below(self._pid))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -140,12 +141,12 @@ if sys.platform != "win32":
                 os.killpg(group, number)
 
     def _groups_below(pid: int) -> Iterator[int]:
-        with suppress(OSError):  # it has just exited
-            yield os.getpgid(pid)
-            for thread in Path(f"/proc/{pid}/task").iterdir():
+        import psutil
+
+        with suppress(psutil.Error):  # it has just exited
+            for descendant in psutil.Process(pid).children(recursive=True):
                 with suppress(OSError):
-                    for child in (thread / "children").read_text().split():
-                        yield from _groups_below(int(child))
+                    yield os.getpgid(descendant.pid)
 
 
 class _Lifeline:

@@ -100,7 +100,14 @@ class Worker:
         """Let it run its exit handlers, briefly."""
         for task in self._imports.values():
             task.cancel()
-        await self._process.end(0 if self._cancelled else _EXIT_SECONDS)
+        patience, childless = 0.0, False
+        try:
+            if not self._cancelled:
+                # Most have no children, and asking is far quicker than searching the system's processes.
+                answer = await self._ask({"op": "has_children"}, _ANSWER_SECONDS)
+                patience, childless = (_EXIT_SECONDS, not answer["value"]) if "value" in answer else (0, False)
+        finally:
+            await self._process.end(patience, childless=childless)
 
     async def _ask(self, job: dict[str, Json], timeout: float) -> Answer:
         if self.ended:

@@ -11,7 +11,7 @@ from support.project import EVALGATE
 from support.workers import all_end, on_a_loop, pids_in
 
 UNRULY = """
-    import os, subprocess, time
+    import os, subprocess
     def answer(prompt):
         print("busy with", prompt, end="")
         if prompt == "crash": os._exit(0)
@@ -19,7 +19,6 @@ UNRULY = """
             child = subprocess.Popen(["sleep", "600"])
             print(os.getpid(), child.pid, file=open("pids", "w"), flush=True)
             child.wait()
-        time.sleep(0.1)
         return prompt
 """
 
@@ -51,10 +50,10 @@ async def test_no_child_outlives_a_signal(project, number):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can do it")
 @on_a_loop
 async def test_a_command_ends_when_evalgate_is_killed(project):
-    project.suite([case("hang")], agent={"command": ["sh", "-c", "sleep 600 & echo $$ $! > pids; wait"]})
+    script = "read request; sleep 600 & echo $$ $! > pids; wait"
+    project.suite([case("hang")], agent={"command": ["sh", "-c", script]})
     gate = await asyncio.create_subprocess_exec(*EVALGATE, "run", cwd=project.path, env=project.env)
     pids = await pids_in(project.path / "pids")
-    await asyncio.sleep(0.1)  # the command can get this far before evalgate has tied its life to its own
     gate.kill()
     await gate.wait()
     await all_end(pids)

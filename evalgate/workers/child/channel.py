@@ -7,10 +7,11 @@ import json
 import os
 import sys
 import threading
-from contextvars import ContextVar
 from typing import Any
 
-CURRENT_SESSION: ContextVar[str | None] = ContextVar("evalgate_session", default=None)
+from .forks import is_fork
+from .threads import current_session
+
 _LOG_CHUNK = 2**16
 _encoder = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
@@ -47,7 +48,7 @@ class _Output(io.RawIOBase):
 
     def __init__(self, channel: Channel, fd: int) -> None:
         self.name = "<stdout>" if fd == 1 else "<stderr>"
-        self._channel, self._fd, self._pid = channel, fd, os.getpid()
+        self._channel, self._fd = channel, fd
 
     def writable(self) -> bool:
         return True
@@ -59,8 +60,8 @@ class _Output(io.RawIOBase):
         """Other sessions still need it."""
 
     def write(self, data: Any) -> int:
-        session = CURRENT_SESSION.get()
-        if session is None or os.getpid() != self._pid:  # a fork must keep off the channel
+        session = current_session()
+        if session is None or is_fork():  # a fork must keep off the channel
             return os.write(self._fd, data)
         text = str(data, "utf-8", "replace")
         for start in range(0, len(text), _LOG_CHUNK):

@@ -1,4 +1,4 @@
-"""Takes evalgate's requests. One thread reads them, the main thread imports, and each session has a thread."""
+"""Takes evalgate's requests. One thread reads them, and each session has a thread. The main one also imports."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ import os
 import signal
 import sys
 import threading
-from queue import SimpleQueue
-from typing import Any
 
 from .channel import Channel
-from .faults import explain, stack_of_thread
-from .functions import Function, use_project_folder
-from .sessions import Sessions
+from .faults import explain
+from .functions import use_project_folder
+from .sessions import Lane, Sessions
+from .threads import adapt_threads
 
 _EXIT_SECONDS = 1.0
 
@@ -24,35 +23,36 @@ def serve() -> None:
     channel = Channel()
     faulthandler.enable(2, all_threads=False)
     use_project_folder()
+    adapt_threads()
     hello = json.loads(channel.requests.readline())
-    functions: dict[str, Function] = {}
-    imports: SimpleQueue[dict[str, Any]] = SimpleQueue()
-    sessions = Sessions(channel, functions, hello["max_bytes"])
-    threading.Thread(target=_read, args=(channel, sessions, imports), daemon=True).start()
+    main = Lane(threading.main_thread())
+    sessions = Sessions(channel, main, hello["max_bytes"])
+    threading.Thread(target=_read, args=(channel, sessions), daemon=True).start()
     channel.send({"id": hello["id"], "value": None})
-    while True:  # on the main thread, where modules expect to be imported
-        job = imports.get()
-        try:
-            functions[job["target"]] = Function(job["target"])
-            channel.send({"id": job["id"], "value": None})
-        except BaseException as error:
-            channel.send({"id": job["id"], "error": explain(error, "its import ")})
+    main.serve()
 
 
-def _read(channel: Channel, sessions: Sessions, imports: SimpleQueue[dict[str, Any]]) -> None:
+def _read(channel: Channel, sessions: Sessions) -> None:
     try:
         for line in channel.requests:
             job = json.loads(line.decode())
-            if job["op"] == "load":
-                imports.put(job)
-            elif job["session"] is None:
-                channel.send({"id": job["id"], "stuck": stack_of_thread(threading.main_thread())})
+            if job["op"] == "has_children":
+                channel.send({"id": job["id"], "value": _may_have_children()})
             else:
                 sessions.handle(job)
     except Exception as error:
         print(explain(error, "the worker "), file=sys.stderr)
     finally:
         _shut_down()
+
+
+def _may_have_children() -> bool:
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return False
+    return True
 
 
 def _shut_down() -> None:

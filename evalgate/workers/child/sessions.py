@@ -10,10 +10,12 @@ from inspect import isawaitable
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from .channel import CURRENT_SESSION, Channel, encode
+from .channel import Channel, encode
 from .faults import Refusal, explain, stack_of_coroutine, stack_of_thread
+from .forks import exit_if_fork
 from .functions import Function
 from .pulse import Pulse
+from .threads import CURRENT_SESSION, open_sessions
 from .values import Converter
 
 if TYPE_CHECKING:
@@ -29,21 +31,23 @@ _END = object()
 class Lane:
     """A thread that serves one session after another."""
 
-    def __init__(self) -> None:
+    def __init__(self, thread: threading.Thread | None = None) -> None:
+        """A thread that exists already has to call `serve` itself."""
         self.work: SimpleQueue[Any] = SimpleQueue()
-        self.thread = threading.Thread(target=self._serve, daemon=True)
-        self.thread.start()
+        self.thread = thread or threading.Thread(target=self.serve, daemon=True)
+        if not thread:
+            self.thread.start()
 
-    def _serve(self) -> None:
+    def serve(self) -> None:
         while True:
             context, *call = self.work.get()
             context.run(*call)
 
 
 class Session:
-    def __init__(self, name: str, lane: Lane) -> None:
+    def __init__(self, name: str, lane: Lane, context: contextvars.Context) -> None:
         self.lane = lane
-        self.context = contextvars.Context()
+        self.context = context
         self.context.run(CURRENT_SESSION.set, name)
         self.job: Job | None = None  # the one that is running
         self.task: SessionTask | None = None
@@ -115,37 +119,75 @@ class Session:
 class Sessions:
     """All the sessions on this worker. `handle` is called from one thread, and never blocks."""
 
-    def __init__(self, channel: Channel, functions: dict[str, Function], max_bytes: int) -> None:
-        self._channel, self._functions, self._max_bytes = channel, functions, max_bytes
+    def __init__(self, channel: Channel, main: Lane, max_bytes: int) -> None:
+        self._channel, self._max_bytes = channel, max_bytes
+        self._main = main  # signal handlers, and what an import ties to its thread, work only here
+        self._main_is_free = True
+        self._importing = main
+        self._imported = contextvars.Context()  # the context variables that imports have set
+        self._functions: dict[str, Function] = {}
         self._open: dict[str, Session] = {}
         self._idle: list[Lane] = []
         self._pulse = Pulse()
         threading.Thread(target=self._pulse.beat_for_ever, daemon=True).start()
 
     def handle(self, job: Job) -> None:
-        name = job["session"]
-        session = self._open.get(name)
-        if job["op"] == "close":
-            if session:
-                self._close(self._open.pop(name))
+        if job["op"] == "load":
+            self._importing = self._main if self._main_is_free else Lane()
+            self._importing.work.put((self._imported.copy(), self._load, job))
         elif job["op"] == "stop":
-            if session and session.job and session.job["id"] == job["id"]:
-                self._channel.send({"id": job["id"], **session.abandon()})
+            self._stop(job)
+        elif job["op"] == "close":
+            self._close(job["session"])
         else:
-            session = self._open[name] = session or Session(name, self._idle.pop() if self._idle else Lane())
+            session = self._open.get(job["session"]) or self._begin(job["session"])
             session.begin(job, self._pulse)
             session.lane.work.put((session.context, self._answer, session, job))
 
-    def _close(self, session: Session) -> None:
+    def _load(self, job: Job) -> None:
+        try:
+            self._functions[job["target"]] = Function(job["target"])
+        except BaseException as error:
+            exit_if_fork(error)
+            self._channel.send({"id": job["id"], "error": explain(error, "its import ")})
+        else:
+            exit_if_fork()
+            self._imported = contextvars.copy_context()
+            self._channel.send({"id": job["id"], "value": None})
+
+    def _stop(self, job: Job) -> None:
+        if job["session"] is None:
+            self._channel.send({"id": job["id"], "stuck": stack_of_thread(self._importing.thread)})
+        elif (session := self._open.get(job["session"])) and session.job and session.job["id"] == job["id"]:
+            self._channel.send({"id": job["id"], **session.abandon()})
+
+    def _begin(self, name: str) -> Session:
+        if self._main_is_free:
+            lane, self._main_is_free = self._main, False
+        else:
+            lane = self._idle.pop() if self._idle else Lane()
+        open_sessions.add(name)
+        session = self._open[name] = Session(name, lane, self._imported.copy())
+        return session
+
+    def _close(self, name: str) -> None:
+        open_sessions.discard(name)
+        if not (session := self._open.pop(name, None)):
+            return
         if session.task:
             session.task.close()
-        self._idle.append(session.lane)
+        if session.lane is self._main:
+            self._main_is_free = True
+        else:
+            self._idle.append(session.lane)
 
     def _answer(self, session: Session, job: Job) -> None:
         try:
             line = self._do(session, job)
         except BaseException as error:
+            exit_if_fork(error)
             line = encode({"id": job["id"], "error": self._explain(error)})
+        exit_if_fork()
         if session.job is job:
             session.job = None
             self._channel.write(line)
@@ -164,4 +206,6 @@ class Sessions:
 
     def _explain(self, error: BaseException) -> str:
         text = explain(error)
+        if "works in main thread" in text or "in that same thread" in text:
+            text += "\nTrials run at once, on several threads. With `concurrency: 1`, sync code has the main thread."
         return text if len(text) <= self._max_bytes else f"raised a {type(error).__name__} that is too long to show"

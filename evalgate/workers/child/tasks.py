@@ -11,6 +11,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
+from .forks import exit_if_fork
 from .pulse import INTERVAL, Pulse
 
 _loop = asyncio.new_event_loop()
@@ -53,9 +54,11 @@ class SessionTask:
             awaitable, context, outcome = job
             _adopt(context)
             try:
-                outcome.put((await awaitable, None, contextvars.copy_context()))
-            except BaseException as error:
-                outcome.put((None, error, contextvars.copy_context()))
+                value, error = await awaitable, None
+            except BaseException as raised:
+                value, error = None, raised
+            exit_if_fork(error)
+            outcome.put((value, error, contextvars.copy_context()))
 
     async def _next_job(self) -> Any:
         while True:
@@ -81,8 +84,10 @@ def _run() -> None:
     _loop.set_default_executor(ThreadPoolExecutor(max_workers=1024))
     _beat()
     while True:
-        with suppress(SystemExit, KeyboardInterrupt):  # whoever awaits the task that raised it gets it too
+        try:
             _loop.run_forever()
+        except (SystemExit, KeyboardInterrupt) as error:  # whoever awaits the task that raised it gets it too
+            exit_if_fork(error)
 
 
 threading.Thread(target=_run, daemon=True).start()
