@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
-from evalgate.checks.folding import fold, occurs
+from evalgate.checks.folding import equals, occurs
 from evalgate.common.patterns import search
 from evalgate.common.text import quote
 from evalgate.parsing.shapes import OneOrMore, Regex, Text, listed
@@ -21,8 +21,11 @@ class _TextCheck(DirectCheck):
     def read(self, subject: Subject) -> str:
         return subject.text(self.modifiers.scope)
 
+    def finds(self, needle: str, text: str) -> bool:
+        return occurs(needle, text, exact=self.modifiers.exact, forbidden=self.forbids)
+
     def found(self, text: str) -> list[str]:
-        return [needle for needle in self.value if occurs(needle, text, exact=self.modifiers.exact)]
+        return [needle for needle in self.value if self.finds(needle, text)]
 
     def reads_as_strictly(self, other: Self) -> bool:
         new, old = self.modifiers, other.modifiers
@@ -77,7 +80,7 @@ class NotContains(_TextCheck):
         text = self.read(subject)
         if not (found := self.found(text)):
             return Outcome(1)
-        lines = (line for line in text.splitlines() if occurs(found[0], line, exact=self.modifiers.exact))
+        lines = (line for line in text.splitlines() if self.finds(found[0], line))
         return Outcome(0, f"expected no {_quoted(found)}\ngot {quote(_around(found[0], next(lines, text)), EXCERPT)}")
 
 
@@ -94,9 +97,7 @@ class Equals(_TextCheck):
     value: Text
 
     def score(self, subject: Subject) -> Outcome:
-        texts = subject.texts(self.modifiers.scope)
-        exact = self.modifiers.exact or not fold(self.value)
-        if any(text == self.value if exact else fold(text) == fold(self.value) for text in texts):
+        if any(equals(self.value, text, exact=self.modifiers.exact) for text in subject.texts(self.modifiers.scope)):
             return Outcome(1)
         return Outcome(0, f"expected {quote(self.value)}\ngot {quote(self.read(subject), EXCERPT)}")
 

@@ -1,46 +1,112 @@
-"""Text comparison that ignores the differences a reader would not notice."""
+"""Text comparison that ignores the differences a reader would not notice.
+
+A text has several readings, since `__init__` may be a name or bold, and `100,200` one number or two. What a check
+requires must be there beyond doubt. What a guardrail forbids is found in any reading.
+"""
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
+from evalgate.checks import edges
+
+_INVISIBLE = "\u00ad\u034f\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufe0e\ufe0f\ufeff"
 _PUNCTUATION = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"')
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
-    | dict.fromkeys("\u00ad\u200b\u2060\ufeff", "")
+    | dict.fromkeys(_INVISIBLE, "")
 )
-# A run of marks that touches a word on one side. `ord_1001`, `2*3` and `SELECT * FROM` keep theirs.
-_EMPHASIS = re.compile(r"\*{2,}|~~|(?<=\S)[*_]{1,3}(?![^\W_])|(?<![^\W_])[*_]{1,3}(?=\S)")
+# Normalising would join these to the number before them, and make 52 of `5²`.
+_RAISED_DIGIT = re.compile(r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u00bc-\u00be\u2070-\u2089\u2150-\u215f\u2460-\u249b])")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 # An ordinary space is no separator here: `5 100` may well be two numbers.
-_GROUPED_NUMBER = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d\d){0,4}(?:[,'\u00a0\u2009\u202f]\d{3}){1,20}(?!\d)")
-_NOT_A_DIGIT = re.compile(r"\D")
-_NUMBER_GOES_BACK = re.compile(r"(?<=\d)|(?<=\d\.)")
-_NUMBER_GOES_ON = re.compile(r"\d|\.(?!0+(?!\.?\d))\d")  # `50.00` is still 50
+_GROUPED_NUMBER = re.compile(rf"(?<![\d.,]){edges.GROUPED}(?!\d)")
+_GROUPED_BY_POINTS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3}){1,20}(?![\d.]\d|\d)")
+# Three places are left alone, since `2.500` may be thousands.
+_DECIMAL = re.compile(r"(?<![\da-z.])(?![1-9]\d{0,2}\.\d{3}(?!\d))\d++\.\d++(?<=0)(?!\.\d)")
+
+_EMPHASES = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?<!\*)(?!(?<=\d)\*\d)\*(?![\s*])([^*\n]++)(?<=\S)\*",  # not `2*3*4` or `SELECT * FROM`
+        r"(?!(?<=\d)\*\*\d)\*\*([^*]++)\*\*",
+        r"\*(?![\s*])(?<![\d*]\*)([^*\n]++)(?<=\S)\*",  # what is left of `***this***`
+        r"~~([^~]++)~~",
+        rf"(?<!{edges.LETTER}|_)_{{1,3}}+(?!\s)([^_]++(?:_++{edges.LETTER}[^_]*+){{0,20}}+)_{{1,3}}+",
+        r"\\([*_$#~])",
+    )
+]
+_NAME_IN_UNDERSCORES = re.compile(r"\b__[^\W_]\w{0,80}__\b|^\s*_\w+_\s*$")
+# Any mark at all, but for those in `2*3` and `ord_1001`.
+_STRAY_MARK = re.compile(rf"(?<![\d*])\*++|\*++(?!\d)|[`~]|(?<!{edges.LETTER})_|_(?!{edges.LETTER})")
 
 
-@lru_cache(maxsize=8)  # a case's checks fold the same output
-def fold(text: str) -> str:
-    if not text.isascii():
-        text = text.translate(_PUNCTUATION)
-    if "*" in text or "_" in text or "~" in text:
-        text = _EMPHASIS.sub("", text)
-    text = _GROUPED_NUMBER.sub(lambda number: _NOT_A_DIGIT.sub("", number[0]), text)
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def occurs(needle: str, text: str, *, exact: bool) -> bool:
-    """Unless `exact`, both sides are folded and a number matches only a whole number."""
-    if exact or not (wanted := fold(needle)):
+def occurs(needle: str, text: str, *, exact: bool, forbidden: bool = False) -> bool:
+    """Unless `exact`, both sides are folded, a number must be whole, and a space at an end asks for a word's edge."""
+    if exact or not fold(needle):
         return needle in text
-    # A space typed at either end asks for the edge of a word.
-    wanted = " " * needle.startswith(" ") + wanted + " " * needle.endswith(" ")
-    folded = f" {fold(text)} "
-    start = folded.find(wanted)
-    while start >= 0:
-        starts_inside = wanted[0].isdigit() and _NUMBER_GOES_BACK.match(folded, start)
-        ends_inside = wanted[-1].isdigit() and _NUMBER_GOES_ON.match(folded, start + len(wanted))
-        if not starts_inside and not ends_inside:
-            return True
-        start = folded.find(wanted, start + 1)
+    stands_alone = edges.may_stand_alone if forbidden else edges.stands_alone
+    word_edges = needle.startswith(" "), needle.endswith(" ")
+    for wanted, reading, by_value in _readings(needle, text, forbidden):
+        start = reading.find(wanted) if wanted else -1
+        while start >= 0:
+            if stands_alone(reading, start, start + len(wanted), *word_edges) and not (
+                by_value and edges.is_version(reading, start)
+            ):
+                return True
+            start = reading.find(wanted, start + 1)
     return False
+
+
+def equals(value: str, text: str, *, exact: bool) -> bool:
+    if exact or not fold(value):
+        return value == text
+    return any(wanted == reading for wanted, reading, _ in _readings(value, text, forbidden=False))
+
+
+def _readings(needle: str, text: str, forbidden: bool) -> Iterator[tuple[str, str, bool]]:
+    """Pairs to compare, each with whether its numbers stand for their values rather than as they were written."""
+    yield fold(needle), fold(text), False
+    wanted = fold(needle) if _NAME_IN_UNDERSCORES.search(needle) else _unemphasised(needle)
+    yield wanted, _unemphasised(text), False
+    yield _without_trailing_zeros(wanted), _without_trailing_zeros(_unemphasised(text)), True
+    if forbidden:
+        yield needle.strip().casefold(), text.casefold(), False
+        yield wanted, _bare(text), False
+
+
+@lru_cache(maxsize=16)  # a case's checks fold the same output
+def fold(text: str) -> str:
+    if text.isascii():
+        return " ".join(_GROUPED_NUMBER.sub(_digits, text).lower().split())
+    text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_PUNCTUATION))
+    text = _GROUPED_NUMBER.sub(_digits, _RAISED_DIGIT.sub(" ", text))
+    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return " ".join(text.replace("i\u0307", "i").replace("\u0131", "i").split())  # Turkish has two of each `i`
+
+
+@lru_cache(maxsize=16)
+def _unemphasised(text: str) -> str:
+    if "*" in text or "_" in text or "~" in text or "\\" in text:
+        for emphasis in _EMPHASES:
+            text = emphasis.sub(r"\1", text)
+    return fold(text)
+
+
+@lru_cache(maxsize=16)
+def _without_trailing_zeros(text: str) -> str:
+    def shortened(number: re.Match[str]) -> str:
+        return number[0] if edges.is_version(text, number.start()) else number[0].rstrip("0").rstrip(".")
+
+    return _DECIMAL.sub(shortened, text) if "0" in text else text
+
+
+@lru_cache(maxsize=16)
+def _bare(text: str) -> str:
+    return fold(_GROUPED_BY_POINTS.sub(_digits, _STRAY_MARK.sub("", _unemphasised(text))))
+
+
+def _digits(number: re.Match[str]) -> str:
+    return "".join(filter(str.isdecimal, number[0]))
