@@ -1,5 +1,8 @@
+import html
 import json
-from urllib.parse import quote
+import re
+from base64 import b64encode, urlsafe_b64encode
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -42,3 +45,36 @@ def test_each_line_of_a_key_and_the_password_in_a_url():
         {"SSH_KEY": "first-line\nsecond-line\n", "DATABASE_URL": "postgres://app:hunter2222@db/x"}
     )
     assert masker.text("second-line hunter2222 app") == "*** *** app"
+
+
+SPELLINGS = {
+    "a path": quote,
+    "a form": quote_plus,
+    "a URL in a URL": lambda secret: quote_plus(quote_plus(secret)),
+    "lower-case hex": lambda secret: re.sub("%..", lambda escape: escape[0].lower(), quote_plus(secret)),
+    "JSON with its slashes escaped": lambda secret: json.dumps(secret)[1:-1].replace("/", "\\/"),
+    "JSON that is not ASCII": lambda secret: json.dumps(secret, ensure_ascii=False)[1:-1],
+    "JSON that is safe in HTML": lambda secret: json.dumps(secret)[1:-1].replace("+", "\\u002B"),
+    "JSON in JSON": lambda secret: json.dumps(json.dumps(secret)[1:-1])[1:-1],
+    "bytes": lambda secret: repr(secret.encode())[2:-1],
+    "ascii": lambda secret: ascii(secret)[1:-1],
+    "HTML": html.escape,
+    "base64": lambda secret: urlsafe_b64encode(secret.encode()).decode().rstrip("="),
+}
+
+
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("secret", ["wJalr/K7MD+bPxRfi==", SECRET, "<it's>\t\\\\&🔑 ~???", "!@#$%^&*()"])
+def test_a_secret_is_masked_however_it_was_escaped(secret, spell):
+    assert Masker([secret]).text(f"a {spell(secret)} z") == "a *** z"
+
+
+@pytest.mark.parametrize("user", ["", "a", "ab"])
+def test_a_password_is_masked_in_basic_authentication(user):
+    header = b64encode(f"{user}:{SECRET}".encode()).decode()
+    assert re.fullmatch(r".{2,4}\*\*\*.{0,3}", Masker([SECRET]).text(header))
+
+
+def test_the_password_in_a_url_is_masked_as_the_driver_reads_it():
+    masker = Masker.from_environment({"DATABASE_URL": "postgres://app:hunter%402222@db/x"})
+    assert masker.text("hunter@2222, hunter%402222, hunter-2222") == "***, ***, hunter-2222"

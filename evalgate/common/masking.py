@@ -1,12 +1,15 @@
 """Keeps the environment's secrets out of everything that is written or sent to a judge."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping
+from base64 import b64encode, urlsafe_b64encode
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
+from html.entities import codepoint2name
+from itertools import groupby
 from operator import is_
 from typing import Any, Self, TypeVar, cast
-from urllib.parse import quote
+from urllib.parse import unquote
 
 T = TypeVar("T")
 
@@ -18,6 +21,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PASSWORD_IN_URL = re.compile(r"://[^\s:/@]*:([^\s/@]+)@")
+_NEVER_ESCAPED = re.compile("[A-Za-z0-9]*")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -25,8 +30,11 @@ class Masker:
     """Replaces secrets with `***`, and lone surrogates, which no UTF-8 file or request can hold, with U+FFFD."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
-        self._secrets = sorted(spellings, key=len, reverse=True)
+        forms = {form for secret in secrets for form in (secret, *_in_base64(secret)) if form}
+        # Each with the longest stretch that all its spellings share, which is quicker to look for.
+        self._secrets = {
+            form: max(_NEVER_ESCAPED.findall(form), key=len) for form in sorted(forms, key=len, reverse=True)
+        }
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str], also: Iterable[str] = ()) -> Self:
@@ -34,13 +42,14 @@ class Masker:
         named = set(also)
         values = [value for name, value in environ.items() if name in named or _SECRET_NAME.search(name)]
         values += [line for value in values for line in value.splitlines()]  # a log may hold only some of a key's lines
-        values += [password for value in environ.values() for password in _PASSWORD_IN_URL.findall(value)]
+        in_urls = [password for value in environ.values() for password in _PASSWORD_IN_URL.findall(value)]
+        values += [*in_urls, *map(unquote, in_urls)]
         return cls(secret for value in values if len(secret := value.strip()) >= _SHORTEST_SECRET)
 
     def text(self, text: str) -> str:
-        for secret in self._secrets:
-            if secret in text:
-                text = text.replace(secret, MASK)
+        for secret, stretch in self._secrets.items():
+            if stretch in text:
+                text = _spellings(secret).sub(MASK, text)
         return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
     def data(self, value: T) -> T:
@@ -67,6 +76,43 @@ class Masker:
         return replace(value, **changes) if changes else value
 
 
-def _spellings(secret: str) -> set[str]:
-    """A secret as itself, and as it looks inside JSON, a Python repr and a URL."""
-    return {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, safe="", errors="replace")}
+def _in_base64(secret: str) -> Iterator[str]:
+    """By itself, and at each of the three offsets that it can have in a longer text such as `user:password`."""
+    data = secret.encode(errors="replace")
+    for encode in (b64encode, urlsafe_b64encode):
+        yield encode(data).decode().rstrip("=")
+        for offset in range(3):
+            yield encode(bytes(offset) + data).decode()[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
+
+
+@cache
+def _spellings(secret: str) -> re.Pattern[str]:
+    """Encoders differ in what they escape and how, so each character but a letter or digit may have any spelling."""
+    parts = []
+    for character, run in groupby(secret):
+        times = len(list(run))
+        if character.isascii() and character.isalnum():
+            parts.append(character * times)
+        else:
+            most = times * 8 if character == "\\" else times  # each level of quoting doubles a backslash
+            parts.append(f"(?:{_escapes(character)}){{{times},{most}}}")
+    return re.compile("".join(parts))
+
+
+def _escapes(character: str) -> str:
+    """A character in a URL or form, in JSON or a repr, and in HTML; escaped once or more."""
+    code, utf8 = ord(character), character.encode(errors="replace")
+    utf16 = character.encode("utf-16-be", errors="surrogatepass").hex(" ", 2).split()
+    backslash = r"\\{1,8}"
+    escapes = [
+        "".join(f"%(?:25){{0,2}}{byte:02x}" for byte in utf8),
+        "".join(f"{backslash}u{unit}" for unit in utf16),
+        "".join(f"{backslash}x{byte:02x}" for byte in utf8),
+        f"{backslash}(?:x{code:02x}|U{code:08x})",
+        f"&#(?:0?{code}|x0{{0,3}}{code:x});",
+        *(backslash + letter for letter, control in _CONTROLS.items() if control == character),
+        *([f"&{codepoint2name[code]};"] if code in codepoint2name else []),
+        *{" ": [r"\+", "%2b"], "'": ["&apos;"]}.get(character, []),
+    ]
+    literal = re.escape(character) if character == "\\" else rf"\\{{0,7}}{re.escape(character)}"
+    return f"(?i:{'|'.join(escapes)})|{literal}"
