@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 # Control characters but tab and newline, line and direction marks, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NEGATIONS = {"no", "not", "non", "none", "never", "dont", "doesnt", "without", "forbidden", "excludes"}
+_ANTONYMS = [{"min", "max"}, {"minimum", "maximum"}, {"least", "most"}, {"gt", "lt"}, {"gte", "lte"}, {"all", "any"}]
 
 
 def shorten(text: str, limit: int) -> str:
@@ -48,9 +51,26 @@ def listing(items: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
 
 
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The candidate that was most likely meant. It is never the word's opposite, however alike the two are spelt."""
     by_lower = {candidate.lower(): candidate for candidate in candidates}
-    matches = get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
-    return by_lower[matches[0]] if matches else None
+    for match in get_close_matches(word.lower(), by_lower, n=10, cutoff=cutoff):
+        if not _are_opposites(word, by_lower[match]):
+            return by_lower[match]
+    return None
+
+
+def _are_opposites(one: str, other: str) -> bool:
+    ones, others = ({word.lower() for word in _WORD.findall(name)} for name in (one, other))
+    if any(pair & ones and pair & others and pair & ones != pair & others for pair in _ANTONYMS):
+        return True
+    # A word such as `tools_nto_used` has its negation misspelt, and `notcontains` has it run in.
+    spelt_alike = SequenceMatcher(None, one.lower(), other.lower()).ratio() > 0.8 and abs(len(one) - len(other)) < 2
+    return (_negates(ones, others) != _negates(others, ones)) and not spelt_alike
+
+
+def _negates(words: set[str], others: set[str]) -> bool:
+    prefixed = {prefix + word for word in others for prefix in ("un", "non", "not", "dis")}
+    return not words.isdisjoint(_NEGATIONS | prefixed)
 
 
 def suggest(word: str, candidates: Iterable[str]) -> str:
