@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.protocols import Validator
@@ -12,8 +11,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from evalgate.checks.schema_keywords import KEYWORDS
 from evalgate.common.errors import CallError
-from evalgate.common.patterns import search
 from evalgate.common.text import nearest, quote
 from evalgate.record.reply import Json
 
@@ -50,46 +49,27 @@ def validator_for(text: str) -> Validator:
         raise ValueError(f"expected a valid JSON Schema, but at `{error.json_path}`: {error.message}") from None
     except (OverflowError, RecursionError) as error:
         raise ValueError(f"expected a valid JSON Schema, but a pattern in it is too large ({error})") from None
-    _refuse_misspellings(Resource.from_contents(schema, DRAFT202012), draft.VALIDATORS)
+    for part in list(_parts(Resource.from_contents(schema, DRAFT202012))):
+        _refuse_misspellings(part, draft.VALIDATORS)
+        if validators.validator_for(part, draft) is draft:
+            part.pop("$schema", None)  # on meeting it, the library would go back to its own keywords
     if not schema.keys() & draft.VALIDATORS.keys():
         raise ValueError("this schema would accept anything; expected a keyword such as `type` or `required`")
-    timed = validators.extend(draft, _TIMED_KEYWORDS)  # type: ignore[no-untyped-call]
-    validator: Validator = timed(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+    replaced = {keyword: KEYWORDS[keyword] for keyword in KEYWORDS.keys() & draft.VALIDATORS.keys()}
+    extended = validators.extend(draft, replaced)  # type: ignore[no-untyped-call]
+    validator: Validator = extended(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
     return validator
 
 
-def _refuse_misspellings(resource: Resource[Json], keywords: Collection[str]) -> None:
+def _parts(resource: Resource[Json]) -> Iterator[Json]:
+    if isinstance(resource.contents, dict):
+        yield resource.contents
+        for inner in resource.subresources():
+            yield from _parts(inner)
+
+
+def _refuse_misspellings(schema: Json, keywords: Collection[str]) -> None:
     """JSON Schema ignores a keyword that it doesn't know."""
-    if not isinstance(resource.contents, dict):
-        return
-    for key in resource.contents:
+    for key in schema:
         if key not in keywords and key not in _COMPANIONS and (meant := nearest(key, keywords, cutoff=0.85)):
             raise ValueError(f"the schema has the unknown keyword `{key}`; did you mean `{meant}`?")
-    for inner in resource.subresources():
-        _refuse_misspellings(inner, keywords)
-
-
-def _pattern(_validator: Any, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not search(pattern, value):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-
-def _pattern_properties(validator: Any, patterns: Json, value: Json, _schema: Json) -> Iterator[ValidationError]:
-    for key in value if isinstance(value, dict) else ():
-        for pattern, schema in patterns.items():
-            if search(pattern, key):
-                yield from validator.descend(value[key], schema, path=key)
-
-
-def _additional_properties(validator: Any, rule: Json, value: Json, schema: Json) -> Iterator[ValidationError]:
-    patterns, keys = schema.get("patternProperties", ()), value if isinstance(value, dict) else ()
-    known = {*schema.get("properties", ()), *(key for key in keys if any(search(each, key) for each in patterns))}
-    yield from Draft202012Validator.VALIDATORS["additionalProperties"](validator, rule, value, {"properties": known})
-
-
-# The library's own use `re`, which has no time limit.
-_TIMED_KEYWORDS = {
-    "pattern": _pattern,
-    "patternProperties": _pattern_properties,
-    "additionalProperties": _additional_properties,
-}
