@@ -18,9 +18,11 @@ from typing import NamedTuple
 from evalgate.common.files import read_text
 from evalgate.gate.verdict import decide
 from evalgate.parsing.rows import parse_rows
+from evalgate.record.journal import TrialId
 from evalgate.record.run import Baseline, CaseHistory, CaseResult, Policy, Run, Threshold
-from evalgate.record.trial import CheckResult, Trial
-from evalgate.sampling.schedule import Plan, run_cases
+from evalgate.record.trial import CheckResult, Purpose, Trial
+from evalgate.sampling.rounds import Plan, run_rounds
+from evalgate.sampling.sampler import RerunSampler
 
 AGENTS: dict[str, Callable[[random.Random], float]] = {  # each draws one case's chance of passing
     "steady": lambda rng: 1.0,
@@ -52,16 +54,18 @@ class Rates(NamedTuple):
 async def pull_request(histories: Sequence[str], passes: Callable[[int], bool], *, rerunnable: bool = True) -> Run:
     """Gate one run, in which `passes(position)` is a trial of that case."""
 
-    async def attempt(plan: Plan, number: int, planned: bool) -> Trial:
-        check = PASSED if passes(plan.result.position) else MISSED
-        return Trial(case=plan.result.name, trial=number, planned=planned, status=check.status, checks=[check])
+    async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
+        check, planned = PASSED if passes(int(identity.case)) else MISSED, purpose == "planned"
+        return Trial(case=identity.case, trial=identity.number, planned=planned, status=check.status, checks=[check])
 
     run = Run(id="", suite="", started=datetime.now(UTC), policy=ONLY_REGRESSIONS_BLOCK, baseline=Baseline(id=""))
     for position, outcomes in enumerate(histories):
         case = CaseResult(name=str(position), status="error", trials=1, passed=0, checks=[], file="", line=1)
         case.position, case.baseline = position, CaseHistory(fingerprint="", outcomes=outcomes)
         run.cases.append(case)
-    await run_cases([Plan(case, rerunnable=rerunnable) for case in run.cases], attempt, lanes=20)
+    await run_rounds(
+        [Plan(case, rerunnable=rerunnable) for case in run.cases], RerunSampler(base=False), attempt, lanes=20
+    )
     decide(run)
     if run.verdict == "error":
         sys.exit(run.reasons[0].message)

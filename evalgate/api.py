@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, EvalgateError, Location
 from evalgate.common.files import display
 from evalgate.parsing.shapes import free_form
+from evalgate.record.journal import TrialId
 from evalgate.record.reply import MAX_REPLY_BYTES, Message, Turn
 from evalgate.record.trial import CheckResult, Status, Trial
 from evalgate.reports.wording import check_title
@@ -22,7 +23,7 @@ from evalgate.suite.config import Config, find_config, load_config
 from evalgate.suite.rules import tool_problems
 from evalgate.suite.source import Source
 from evalgate.suite.trees import Disk
-from evalgate.trial.runner import priced
+from evalgate.trial.ledger import Ledger
 from evalgate.trial.services import Services
 from evalgate.workers import Session
 from evalgate.workers.child.faults import Refusal
@@ -69,11 +70,23 @@ def _check(reply: object, expect: Expect, prompt: str | None, config_file: str |
     path = Path(config_file) if config_file else find_config(None, Disk())
     config = load_config(path) if path else Config.default()
     case = _case(expect, prompt, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
-    with ThreadPoolExecutor(1) as thread:  # an async test already has an event loop running
-        trial = thread.submit(asyncio.run, _score(reply, case, config)).result()
+    trial = _run_apart(_score(reply, case, config))
     misses = (each for each in trial.checks if each.effect not in ("pass", "skipped"))
     message = trial.error or "\n\n".join(f"{check_title(each)}:\n{each.message}" for each in misses)
     return Result(trial.status, trial.checks, message)
+
+
+def _run_apart(scoring: Coroutine[Any, Any, Trial]) -> Trial:
+    """On an event loop of its own, which leaves the test's as it was."""
+
+    def run() -> Trial:
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return runner.run(scoring)
+
+    if asyncio._get_running_loop() is None:
+        return run()
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(run).result()
 
 
 def _case(expect: Expect, prompt: str | None, config: Config, where: Location) -> Case:
@@ -95,8 +108,8 @@ async def _score(reply: object, case: Case, config: Config) -> Trial:
         except Refusal as refusal:
             raise CallError(f"the test {refusal}") from None
         read = config.agent.read(data, request, structured=True)
-        return Turn(Message("user", given.prompt) if given else None, priced(read, config))
+        return Turn(Message("user", given.prompt) if given else None, read)
 
     environ = {**os.environ, "EVALGATE_PYTHON": sys.executable}  # custom checks live beside the tests
-    async with Services(config=config, environ=environ, replay=respond).runner([case]) as runner:
-        return await runner.run(case, 1, planned=True)
+    async with Services(config=config, environ=environ, stored_replies=respond).runner([case]) as runner:
+        return await runner.run(case, Ledger(TrialId(case.name, 1)))

@@ -13,6 +13,7 @@ from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.run import run_suite
 from evalgate.record.run import Notice, Selection
+from evalgate.record.stored_run import StoredRun
 from evalgate.suite.config import Config, load_config
 
 
@@ -64,7 +65,7 @@ def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
     acceptances = find_acceptances(github, event, since if base else None)
     return replace(
         options,
-        baseline=baseline,
+        baseline=StoredRun.without_files(baseline) if baseline else None,
         base=base,
         against=against,
         accept=options.accept or any(acceptance.granted for acceptance in acceptances),

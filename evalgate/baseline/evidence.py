@@ -113,6 +113,7 @@ class Evidence:
                 scores[metric] = row
         return CaseHistory(
             fingerprint=self.case.fingerprint,
+            demands=self.case.demands,
             outcomes=(outcomes + trials)[-KEPT:],
             broken=bool(past and past.broken),
             output=self.case.output,

@@ -1,22 +1,25 @@
 """What every check has in common: its modifiers, what it looks at, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, Field, SkipValidation
 
-from evalgate.common.errors import Location, MissingEvidence
+from evalgate.common.errors import CallError, Location, MissingEvidence
+from evalgate.common.text import quote
 from evalgate.parsing.changes import COMPARED_APART, HARMLESS, WEAKER_IF_LOWERED, WEAKER_IF_RAISED
 from evalgate.parsing.shapes import OneOrMore, Positive, Shape, Share, Text
-from evalgate.record.reply import Message, ToolCall, Turn
+from evalgate.record.reply import Json, Message, ToolCall, Turn
+from evalgate.record.trial import Ruling
 
 if TYPE_CHECKING:
     from evalgate.judge.question import Question
 
 T = TypeVar("T")
+Service: TypeAlias = Literal["worker", "judge", "embedder"]
 
 EXCERPT = 300  # characters of the agent's text that a message shows
 CHECKS: dict[str, type["Check"]] = {}  # every subclass that has a key
@@ -92,6 +95,24 @@ class Subject:
         return values
 
 
+class Context(Protocol):
+    """What a check is scored in: the conversation, and the services that it said it needs."""
+
+    subject: Subject  # as it came, secrets and all
+    masked: Subject  # for whatever is shown or sent to a model; the same object if there is no secret
+
+    async def compute(self, check: "DirectCheck", subject: Subject) -> Outcome:
+        """`check.score(subject)`, under a time limit and without holding up other trials."""
+
+    async def call(self, function: str, first: Json, fields: Mapping[str, Json]) -> Json:
+        """Call the user's function in the trial's worker, offering it these fields and the request's."""
+
+    async def ask_judge(self, question: "Question") -> Ruling:
+        """The ruling is paid for and recorded, whether or not it has a verdict."""
+
+    async def similarity(self, one: str, other: str) -> float: ...
+
+
 class Check(Shape, ABC):
     """One key of an `expect` mapping. A subclass narrows `value` to its YAML shape, and its docstring tells editors."""
 
@@ -120,6 +141,28 @@ class Check(Shape, ABC):
     def at_least(self) -> float:
         return self.default_at_least if self.modifiers.at_least is None else self.modifiers.at_least
 
+    @property
+    def needs(self) -> frozenset[Service]:
+        return frozenset()
+
+    @property
+    def miss_is_final(self) -> bool:
+        """Whether a miss on the turns so far would be one whatever came after them."""
+        reads_last_reply = "scope" in self.special_modifiers and self.modifiers.scope == "reply"
+        return self.forbids and not reads_last_reply
+
+    @abstractmethod
+    async def evaluate(self, context: Context) -> Outcome:
+        """From 0 to 1, with what was expected and what came. Raises `MissingEvidence` if it cannot tell."""
+
+    def functions(self) -> list[str]:
+        """The user's `module:function`s that it calls."""
+        return []
+
+    def questions(self, subject: Subject) -> list["Question"]:
+        """What it would ask the judge, for an estimate of the cost."""
+        return []
+
     def tools(self) -> list[str]:
         """The tools that it names."""
         if "evidence" not in self.special_modifiers:
@@ -144,7 +187,15 @@ class DirectCheck(Check):
 
     @abstractmethod
     def score(self, subject: Subject) -> Outcome:
-        """From 0 to 1, with what was expected and what came. Raises `MissingEvidence` if it cannot tell."""
+        """It may be interrupted anywhere and run again in another process, so it must leave nothing half done."""
+
+    async def evaluate(self, context: Context) -> Outcome:
+        outcome = await context.compute(self, context.subject)
+        if context.masked is context.subject or not outcome.message:
+            return outcome
+        # The message may hold part of a secret, which could no longer be recognised: word it again.
+        reworded = await context.compute(self, context.masked)
+        return Outcome(outcome.score, reworded.message or "it missed on a secret, which is masked in every report")
 
 
 class JudgedCheck(Check):
@@ -155,3 +206,17 @@ class JudgedCheck(Check):
     @abstractmethod
     def question(self, subject: Subject) -> "Question":
         """All that the judge will see."""
+
+    @property
+    def needs(self) -> frozenset[Service]:
+        return frozenset({"judge"})
+
+    def questions(self, subject: Subject) -> list["Question"]:
+        return [self.question(subject)]
+
+    async def evaluate(self, context: Context) -> Outcome:
+        ruling = await context.ask_judge(self.question(context.masked))
+        if ruling.error or ruling.score is None:
+            raise CallError(f"the judge gave no verdict: {ruling.error}")
+        asked = quote(self.value) if isinstance(self.value, str) else f"a reply that is {self.key}"
+        return Outcome(ruling.score, f"expected {asked}\ngot the verdict `{ruling.verdict}`: {ruling.explanation}")

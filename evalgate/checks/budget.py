@@ -15,6 +15,10 @@ class _Limit(DirectCheck):
     unit: ClassVar[str]
     value: Annotated[float, Field(ge=0)]
 
+    @property
+    def miss_is_final(self) -> bool:
+        return True
+
     @abstractmethod
     def measure(self, subject: Subject) -> float: ...
 

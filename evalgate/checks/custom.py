@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from evalgate.checks.base import EXCERPT, Check, Outcome, Subject
+from evalgate.checks.base import EXCERPT, Check, Context, Outcome, Service, Subject
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text, quote
 from evalgate.parsing.shapes import FunctionName
@@ -17,6 +17,17 @@ class PythonCheck(Check):
     default_metric = "custom"
     one_per_item = True
     value: FunctionName
+
+    @property
+    def needs(self) -> frozenset[Service]:
+        return frozenset({"worker"})
+
+    def functions(self) -> list[str]:
+        return [self.value]
+
+    async def evaluate(self, context: Context) -> Outcome:
+        returned = await context.call(self.value, context.subject.output, self.reply_fields(context.subject))
+        return self.outcome(returned, context.masked.output)
 
     def reply_fields(self, subject: Subject) -> dict[str, Json]:
         """What the function may ask for by name, beside the request's fields. None stands for "not reported"."""

@@ -21,8 +21,8 @@ def gate(make_run: Callable[[], Finished], outputs: Outputs, reads: Iterable[Run
         announce(finished, os.environ, outputs=outputs)
         return exit_code(finished.run)
 
-    out = None if outputs.writes_over(reads) else outputs.out
-    return guarded(work, os.environ, outputs.junit, out=out, stderr=outputs.json)
+    is_read = outputs.writes_over(reads)
+    return guarded(work, os.environ, outputs.junit, out=outputs.out, keep_out=is_read, stderr=outputs.json)
 
 
 class GateCommand(click.Command):

@@ -15,6 +15,7 @@ from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Selection
+from evalgate.record.stored_run import StoredRun
 from evalgate.suite.selection import parse_shard
 from evalgate.suite.trees import git_revision
 
@@ -85,6 +86,6 @@ def _read(
         raise UsageError("--resume keeps the first run's cases and rules; leave out the flags that would change them")
     if run.failed and (names or run.base):
         raise UsageError("--failed picks its own cases and is never a baseline; leave out the names and --base")
-    run.baseline = runs.baseline.read_run() if runs.baseline else None
+    run.baseline = StoredRun.read(runs.baseline) if runs.baseline else None
     run.against = None if against is None else git_revision(against)
     return run

@@ -6,7 +6,7 @@ from evalgate.cli.options import examples
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import suggest
-from evalgate.pipeline.earlier import latest
+from evalgate.pipeline.latest import latest
 from evalgate.record.folder import RunFolder
 from evalgate.reports import terminal, transcript
 from evalgate.reports.console import Console

@@ -1,8 +1,10 @@
 """Reading the files that users write, and writing ours whole or not at all."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -64,7 +66,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def state_dir() -> Path:
     """The working directory's `.evalgate/`, made on first use and ignored by git."""
-    if not STATE_DIR.is_dir():
+    if not (ignore := STATE_DIR / ".gitignore").is_file():
         STATE_DIR.mkdir(exist_ok=True)
-        (STATE_DIR / ".gitignore").write_text("*\n")
+        ignore.write_text("*\n")
     return STATE_DIR
+
+
+@cache
+def lock_folder(path: Path) -> bool:
+    """Whether this process has the folder to itself, from now until it ends. Windows has no such lock."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # any other failure means that the file system has no locks
+            return not isinstance(error, BlockingIOError)
+    return True

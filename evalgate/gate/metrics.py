@@ -21,7 +21,7 @@ def by_metric(checks: Iterable[CheckResult], *, soft: bool = False) -> dict[str,
     """The checks that count towards each metric; or those that are only shown."""
     groups: dict[str, list[CheckResult]] = {}
     for check in checks:
-        if check.soft == soft and check.weight and (check.status != "skipped" or check.missed):
+        if check.soft == soft and not check.is_min_score and (check.status != "skipped" or check.missed):
             groups.setdefault(check.metric, []).append(check)
     return groups
 

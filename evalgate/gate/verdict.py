@@ -78,7 +78,7 @@ def _unsound(run: Run) -> Iterator[str]:
     elif not run.selection.shard and not any(metric.status != "skipped" for metric in run.metrics.values()):
         yield "Nothing was checked that could fail."
     elif cap := run.policy.max_cost_usd:  # each shard knew only its own cost
-        spent = (run.agent_spend.cost_usd or 0) + (run.judge_spend.cost_usd or 0)
+        spent = sum(spend.cost_usd or 0 for spend in (run.agent_spend, run.judge_spend, run.user_spend))
         if not reaches(cap, spent):
             yield f"The run cost ${spent:.4g}, which is over `max_cost_usd: {cap:g}`."
 
@@ -87,9 +87,9 @@ def _certain_misses(run: Run) -> Iterator[Reason]:
     """Those that block whatever the other cases did."""
     cases = [case for case in run.cases if not case.quarantine]
     yield from _with_check(
-        cases, "gate", "missed a gate", lambda check: check.missed and check.gate and check.weight > 0
+        cases, "gate", "missed a gate", lambda check: check.missed and check.gate and not check.is_min_score
     )
-    yield from _with_check(cases, "gate", "scored under `min_score`", lambda check: check.missed and not check.weight)
+    yield from _with_check(cases, "gate", "scored under `min_score`", lambda check: check.missed and check.is_min_score)
     for name, metric in run.metrics.items():
         if metric.threshold is None and (metric.failed or metric.errors):
 

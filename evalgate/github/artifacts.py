@@ -1,7 +1,6 @@
 """Lists and downloads stored runs. Anyone can upload under any name, so sizes are capped and names are checked."""
 
 import hashlib
-import re
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
@@ -18,7 +17,7 @@ from requests import Response
 from evalgate.common.errors import RunError
 from evalgate.github.client import GitHub
 from evalgate.github.names import Name, parse_name
-from evalgate.record.folder import RunFolder, file_name, parse_run
+from evalgate.record.folder import RUN_FILE, RunFolder, file_name, parse_run
 from evalgate.record.run import Run
 
 MAX_PAGES = 10  # of any one listing: a repository has 1,000 requests an hour
@@ -26,7 +25,6 @@ MIB = 2**20
 MAX_ZIP_BYTES = 2048 * MIB
 MAX_RUN_JSON_BYTES = 512 * MIB
 MAX_UNPACKED_BYTES = 8192 * MIB
-_RUN_FILE = re.compile(r"run\.json|trials\.jsonl|junit\.xml|summary\.md|report\.html|cases/[\w~-]{1,100}\.json")
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def fetch_folder(github: GitHub, artifact: Artifact, path: Path) -> tuple[Run, R
     """Unpack the files that a run folder has, and no others."""
     with _downloaded(github, artifact) as archive:
         run = _read_run(archive, artifact)
-        members = [member for member in archive.infolist() if _RUN_FILE.fullmatch(member.filename)]
+        members = [member for member in archive.infolist() if RUN_FILE.fullmatch(member.filename)]
         _check_size(sum(member.file_size for member in members), MAX_UNPACKED_BYTES, f"{artifact}, unpacked,")
         for member in members:
             file = path / member.filename

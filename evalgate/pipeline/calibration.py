@@ -18,10 +18,10 @@ from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.judge.settings import JudgeSettings
 from evalgate.parsing.rows import parse_rows
 from evalgate.record.reply import Json, Message
-from evalgate.record.trial import Ruling, reaches
+from evalgate.record.trial import Ruling, Spend, reaches
 from evalgate.reports.agreement import Agreement, Row
-from evalgate.sampling.tally import spend
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
+from evalgate.trial.payments import ruling_payments
 from evalgate.trial.services import open_workers
 from evalgate.workers import Workers
 
@@ -68,7 +68,9 @@ async def calibrate(
     ):
         rulings = await _ask_all(judge, examples, settings.concurrency)
     rows = [example.judged(ruling) for example, ruling in zip(examples, rulings, strict=True)]
-    return Agreement(settings.name(model), rows, spend(ruling for ruling in rulings if not ruling.cached))
+    name = settings.name(model)
+    payments = [payment for ruling in rulings if not ruling.cached for payment in ruling_payments(ruling, name)]
+    return Agreement(name, rows, Spend.total([Spend.of(payment) for payment in payments]))
 
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:

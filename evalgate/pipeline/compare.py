@@ -15,7 +15,7 @@ from evalgate.pipeline.execution import noting_signals
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.publish import store, write_file
-from evalgate.pipeline.run import record
+from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import COMPARISONS_DIR
 from evalgate.record.run import Run
 from evalgate.reports.comparison import compare
@@ -72,7 +72,7 @@ def _run(name: str, options: RunOptions, environ: Mapping[str, str]) -> Finished
     prepared = prepare(options, environ)
     prepared.run.conditions.agent += f" ({name})"
     with noting_signals(prepared.run):
-        finished = record(prepared, environ)
+        finished = run_trials(prepared, environ)
         store(finished)
     if finished.run.interrupted:
         raise KeyboardInterrupt

@@ -1,7 +1,6 @@
 """A new run's record: what is being run, on which commit, under which rules."""
 
 import os
-import re
 import subprocess
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -9,6 +8,8 @@ from pathlib import Path
 
 from evalgate import __version__
 from evalgate.common.files import display
+from evalgate.common.text import printable
+from evalgate.pipeline.sources import digest_of_changes, digest_of_folder
 from evalgate.record.run import Conditions, Policy, Run, Threshold
 from evalgate.suite.loader import Suite
 
@@ -20,7 +21,7 @@ def new_id(started: datetime) -> str:
 
 def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
     config, started = suite.config, datetime.now(UTC)
-    conditions = _on_github(environ, config.path) if on_github(environ) else _from_git()
+    conditions = _on_github(environ, config.path) if on_github(environ) else _on_disk(config.root)
     conditions.agent = config.agent.describe()
     conditions.config = display(config.path)
     conditions.config_digest, conditions.suite_digest = config.digest, suite.digest
@@ -67,12 +68,22 @@ def _on_github(environ: Mapping[str, str], config: Path) -> Conditions:
     )
 
 
-def _from_git() -> Conditions:
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-uno"]
+def _on_disk(project: Path) -> Conditions:
+    flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all"]
     try:
-        status = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", errors="replace").stdout
+        status = subprocess.run(
+            ["git", "--no-optional-locks", "status", *flags], capture_output=True, check=True
+        ).stdout
     except (OSError, subprocess.CalledProcessError):
-        return Conditions()
-    head = dict(re.findall(r"^# branch\.(\w+) (?!\((?:initial|detached)\))(.*)", status, re.MULTILINE))
-    edited = any(not line.startswith("#") for line in status.splitlines())
-    return Conditions(commit=head.get("oid"), branch=head.get("head"), edited=edited)
+        return Conditions(sources_digest=digest_of_folder(project))
+    lines = os.fsdecode(status).split("\0")
+    head = dict(line.removeprefix("# branch.").split(" ", 1) for line in lines if line.startswith("# branch."))
+    edited = [line.split(" ", 8 if line[0] == "1" else 10)[-1] for line in lines if line.startswith(("1 ", "u "))]
+    untracked = (line[2:] for line in lines if line.startswith("? "))
+    root = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), Path.cwd())
+    return Conditions(
+        commit=None if head["oid"] == "(initial)" else head["oid"],
+        branch=None if head["head"] == "(detached)" else printable(head["head"]),
+        edited=bool(edited),
+        sources_digest=digest_of_changes(root, edited, untracked),
+    )

@@ -9,14 +9,15 @@ from evalgate.common.errors import CallError, UsageError
 from evalgate.common.files import display
 from evalgate.common.text import count, listing
 from evalgate.pipeline.conditions import new_run
+from evalgate.pipeline.destinations import refuse_to_overwrite
 from evalgate.pipeline.execution import noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared
-from evalgate.pipeline.publish import publish, refuse_to_overwrite
-from evalgate.pipeline.run import record
+from evalgate.pipeline.publish import publish
+from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Turn
-from evalgate.record.run import Notice, Run
+from evalgate.record.run import Fingerprint, Notice, Run
 from evalgate.sampling import planning
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.loader import Suite, load_suite
@@ -37,7 +38,7 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
     prepared = Prepared(options, suite, run, cases, plans, recorded=True)
     with noting_signals(run):
-        finished = record(prepared, environ, _replaying(source, stored, cases))
+        finished = run_trials(prepared, environ, _stored_replies(source, stored, cases))
         for case in run.cases:
             case.outcomes, case.scores = "", {}  # only fresh trials count as history
         return publish(finished, options.outputs)
@@ -61,6 +62,7 @@ def _new_run(
         commit=then.commit,
         branch=then.branch,
         edited=then.edited,
+        sources_digest=then.sources_digest,
         agent=then.agent,
         judge_model=suite.config.judge.name(suite.config.judge_model) if judged else None,
     )
@@ -72,8 +74,8 @@ def _new_run(
     return run
 
 
-def _replaying(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Respond:
-    inputs = {case.name: case.fingerprint.partition(".")[0] for case in stored.cases}
+def _stored_replies(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Respond:
+    inputs = {case.name: Fingerprint.parse(case.fingerprint).input for case in stored.cases}
 
     async def respond(_given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
         if inputs[request.case] != cases[request.case].fingerprint():
@@ -81,6 +83,8 @@ def _replaying(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Res
         trial = next((trial for trial in source.trials_of(request.case) if trial.trial == request.trial), None)
         if trial and trial.error:
             raise CallError(trial.error)
+        if trial and any(each.turns for each in trial.earlier):
+            raise CallError("the agent also answered in an earlier try, which would go unchecked; use `evalgate run`")
         if trial and trial.masked:
             raise CallError("a secret was masked in the stored reply, so a check could not see it; use `evalgate run`")
         turn = len(request.messages) // 2

@@ -9,8 +9,9 @@ from itertools import chain
 from evalgate.common.errors import RunError
 from evalgate.common.text import listing
 from evalgate.pipeline.conditions import new_id
+from evalgate.pipeline.destinations import folder_for, refuse_to_overwrite
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.pipeline.publish import begin, folder_for, publish, refuse_to_overwrite
+from evalgate.pipeline.publish import begin, publish
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run, Shard
 
@@ -18,6 +19,7 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "suite": lambda run: run.suite,
     "commit": lambda run: run.conditions.commit,
     "config or cases": lambda run: run.conditions.suite_digest,
+    "uncommitted files": lambda run: run.conditions.sources_digest,
     "number of shards": lambda run: _shard(run).total,
     "selection": lambda run: (run.kind, replace(run.selection, shard=None)),
     "flags": lambda run: (replace(run.policy, accept=False, report_only=False, thresholds={}), run.baseline is None),

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.record.folder import RunFolder
-from evalgate.record.run import Notice, Run, Selection
+from evalgate.record.run import Notice, Selection
+from evalgate.record.stored_run import StoredRun
 from evalgate.suite.trees import Revision
 from evalgate.suite.variants import Variant
 
@@ -29,7 +30,7 @@ class RunOptions:
     selection: Selection = field(default_factory=Selection)
     outputs: Outputs = field(default_factory=Outputs)
     concurrency: int | None = None
-    baseline: Run | None = None
+    baseline: StoredRun | None = None
     base: bool = False
     against: Revision | None = None
     accept: bool = False
@@ -42,6 +43,5 @@ class RunOptions:
 
 
 @dataclass
-class Finished:
-    run: Run
-    folder: RunFolder
+class Finished(StoredRun):
+    baseline: StoredRun | None = None

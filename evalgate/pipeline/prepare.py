@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalgate.baseline.evidence import inherit
-from evalgate.common.errors import RunError
+from evalgate.common.errors import RunError, UsageError
+from evalgate.common.files import display
 from evalgate.common.text import shorten
-from evalgate.pipeline import earlier
 from evalgate.pipeline.conditions import new_run
+from evalgate.pipeline.latest import select_misses
 from evalgate.pipeline.options import RunOptions
+from evalgate.pipeline.resume import continue_from
 from evalgate.record.run import Notice, Run, Weakening
+from evalgate.record.stored_run import StoredRun
 from evalgate.sampling import planning
-from evalgate.sampling.schedule import Plan
+from evalgate.sampling.rounds import Plan
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
@@ -41,9 +44,13 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     if options.variant:
         run.kind = "compare"
     if options.failed:
-        earlier.select_misses(run, suite)
+        select_misses(run, suite)
     if options.resume:
-        earlier.continue_from(options.resume.read_run(), run, has_baseline=options.baseline is not None)
+        stored = options.resume.read_run()
+        options.resume.lock()
+        continue_from(stored, run, options.baseline.run if options.baseline else None)
+    if options.baseline and options.outputs.writes_over([options.baseline.folder]):
+        options = replace(options, baseline=_about_to_be_replaced(options.baseline, run))
 
     selected = select(suite.cases, run.selection)
     planning.require_a_real_check(selected, no_judge=run.policy.no_judge)
@@ -53,23 +60,33 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.conditions.judge_model = config.judge.name(config.judge_model)
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
-    if baseline := options.baseline:
+    if options.baseline:
+        baseline = options.baseline.run
         if baseline.suite != run.suite or not baseline.cases:
             why = f"is of the suite `{baseline.suite}`" if baseline.cases else "never finished"
             raise RunError(f"run {baseline.id} cannot be the baseline: it {why}; name a finished run of `{run.suite}`")
         run.baseline, history = inherit(baseline)
-        run.unselected = planning.hand_down(history, suite, plans)
+        run.unselected = planning.match_history(history, suite, plans)
     if options.against:
         run.weakenings = _weakenings(suite, options, run, environ)
     run.conditions.agent = masker_for(config, environ).text(run.conditions.agent)
     return Prepared(options, suite, run, {case.name: case for case in cases}, plans, recorded is not None)
 
 
+def _about_to_be_replaced(baseline: StoredRun, run: Run) -> StoredRun:
+    if not run.policy.base:
+        raise UsageError(
+            f"--out {display(baseline.folder.path)} is the baseline, which would take a break for the new normal; "
+            "name another folder, or pass --base if this is the base branch"
+        )
+    return StoredRun.without_files(baseline.run)
+
+
 def _weakenings(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> list[Weakening]:
     from evalgate.baseline.weakening import compare_with
 
     assert options.against
-    was_at = Path(options.baseline.conditions.config) if options.baseline else None
+    was_at = Path(options.baseline.run.conditions.config) if options.baseline else None
     comparison = compare_with(suite, options.against, run.selection.skip_tags, was_at)
     if comparison is None:
         run.warnings.append(Notice(message="The base revision has no such config, so there is no suite to weaken."))

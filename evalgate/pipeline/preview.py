@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 
-from evalgate.checks.base import JudgedCheck, Subject
+from evalgate.checks.base import Subject
 from evalgate.common.text import count
 from evalgate.gate.verdict import Exit
 from evalgate.judge.estimate import estimate_usd
@@ -44,10 +44,10 @@ def _totals(prepared: Prepared) -> _Totals:
 
 def _questions(case: Case) -> Iterator[Question]:
     for turn, check in case.checks():
-        if isinstance(check, JudgedCheck):
+        if "judge" in check.needs:
             prompts = [given.message() for given in case.inputs] or [Message("user", "")]
             turns = [Turn(prompt, Reply("", tool_calls=[])) for prompt in prompts]
-            yield check.question(Subject(turns[turn - 1 : turn], turns[: turn - 1]) if turn else Subject(turns))
+            yield from check.questions(Subject(turns[turn - 1 : turn], turns[: turn - 1]) if turn else Subject(turns))
 
 
 def _print_as_json(prepared: Prepared, totals: _Totals) -> None:

@@ -1,19 +1,20 @@
 """Decides a run and writes it out. `run.json` comes last, so that it is never green beside a missing report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from evalgate.common.errors import Problem, RunError, UsageError
-from evalgate.common.files import display, replacing, state_dir
+from evalgate.common.errors import Problem, RunError
+from evalgate.common.files import display, replacing
 from evalgate.common.signals import on_stop_signals
 from evalgate.gate.verdict import decide
 from evalgate.history.store import remember
-from evalgate.pipeline.earlier import mark_latest
+from evalgate.pipeline.latest import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.record.folder import RUNS_DIR, RunFolder
+from evalgate.record.folder import RunFolder
+from evalgate.record.journal import Entry
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
 from evalgate.reports import html, junit, markdown, terminal
@@ -23,21 +24,10 @@ _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.j
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
-def folder_for(run: Run, outputs: Outputs) -> RunFolder:
-    if outputs.out is None:
-        state_dir()
-    return RunFolder(outputs.out or RUNS_DIR / run.id)
-
-
-def refuse_to_overwrite(sources: Iterable[RunFolder], outputs: Outputs) -> None:
-    if outputs.out and outputs.writes_over(sources):
-        raise UsageError(f"--out {display(outputs.out)} is a run that this command reads; name another folder")
-
-
-def begin(run: Run, folder: RunFolder, trials: Iterable[Trial] = ()) -> None:
+def begin(run: Run, folder: RunFolder, trials: Iterable[Trial] = (), entries: Sequence[Entry] = ()) -> None:
     """Until the run ends, its folder says that it is an error."""
     reasons = [Reason(kind="error", message=_UNFINISHED)]
-    folder.begin(replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]), trials)
+    folder.begin(replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]), trials, entries)
 
 
 def publish(finished: Finished, outputs: Outputs) -> Finished:

@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from functools import cache
 
-from evalgate.pipeline import earlier
+from evalgate.common.errors import RunError
+from evalgate.pipeline.destinations import folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
-from evalgate.pipeline.publish import begin, folder_for, publish
-from evalgate.record.folder import RunFolder
-from evalgate.record.trial import Trial
+from evalgate.pipeline.publish import begin, publish
+from evalgate.record.journal import TrialId
+from evalgate.record.trial import Purpose, Trial
 from evalgate.reports.progress import progress
 from evalgate.sampling import planning
-from evalgate.sampling.schedule import Plan, run_cases
-from evalgate.sampling.watch import Watch
+from evalgate.sampling.books import Books
+from evalgate.sampling.cost_guard import CostGuard
+from evalgate.sampling.rounds import run_rounds
+from evalgate.sampling.sampler import RerunSampler
 from evalgate.trial.runner import Respond, TrialRunner
 from evalgate.trial.services import Services, masker_for
 
@@ -21,19 +24,22 @@ from evalgate.trial.services import Services, masker_for
 def run_suite(options: RunOptions, environ: Mapping[str, str]) -> Finished:
     prepared = prepare(options, environ)
     with noting_signals(prepared.run):
-        finished = record(prepared, environ)
+        finished = run_trials(prepared, environ)
         del prepared  # so that the suite's memory is free by the time the reports are made
         return publish(finished, options.outputs)
 
 
-def record(prepared: Prepared, environ: Mapping[str, str], replay: Respond | None = None) -> Finished:
+def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: Respond | None = None) -> Finished:
     """Run the trials into the run's folder. The run is not decided yet."""
     options, run, config, cases = prepared.options, prepared.run, prepared.suite.config, prepared.cases
-    folder, watch = folder_for(run, options.outputs), Watch(config.max_cost_usd, pays_agent=not prepared.recorded)
+    folder = folder_for(run, options.outputs)
+    books = Books(folder, prepared.plans, CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded))
+    if options.resume:
+        books.carry_over(options.resume)
     services = Services(
         config=config,
         environ=environ,
-        replay=replay,
+        stored_replies=stored_replies,
         recorded=prepared.recorded,
         concurrency=options.concurrency,
         params=options.variant.params if options.variant else {},
@@ -44,33 +50,39 @@ def record(prepared: Prepared, environ: Mapping[str, str], replay: Respond | Non
     @cache
     def take_over_the_folder() -> None:
         """As late as can be, so that a missing key leaves what the folder held."""
-        begin(run, folder, earlier.reusable_trials(options.resume, prepared.plans, watch) if options.resume else ())
+        finished = (each for each in options.resume.trials() if each.status != "error") if options.resume else ()
+        begin(run, folder, finished, books.open_entries())
 
     async def work() -> None:
         async with services.runner(cases.values()) as runner:
             take_over_the_folder()
-            await _run_trials(prepared, runner, folder, watch)
+            await _run_rounds(prepared, runner, books)
 
     if cases:
         execute(work, run, masker_for(config, environ))
     take_over_the_folder()
+    try:
+        books.close_unfinished(cases, no_judge=run.policy.no_judge)
+    except RunError as error:
+        run.faults = run.faults or [str(error)]
     run.cases = planning.results(prepared.plans, cases, no_judge=run.policy.no_judge)
-    run.conditions.agent_model = ", ".join(sorted(watch.models)[:5]) or None
+    run.conditions.agent_model = ", ".join(sorted(books.sightings.models)[:5]) or None
     if not config.tools:
-        run.warnings += watch.likely_typos(cases.values())
-    return Finished(run, folder)
+        run.warnings += books.sightings.likely_typos(cases.values())
+    return Finished(run, folder, options.baseline)
 
 
-async def _run_trials(prepared: Prepared, runner: TrialRunner, folder: RunFolder, watch: Watch) -> None:
+async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> None:
+    async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
+        books.cost_guard.enforce()  # a trial that has begun may finish, but no other begins
+        trial = await runner.run(prepared.cases[identity.case], books.open(identity, purpose))
+        books.close(trial)
+        return trial
+
     # Trials that wait for a model hold a lane but no agent call, so the two overlap.
-    waiting = 2 * prepared.suite.config.judge.concurrency if runner.scorers.judge or runner.scorers.embedder else 0
-    with folder.recording() as store, progress(prepared.run.suite, len(prepared.plans)) as on_done:
-
-        async def attempt(plan: Plan, number: int, planned: bool) -> Trial:
-            trial = await runner.run(prepared.cases[plan.result.name], number, planned)
-            store(trial)
-            watch.see(trial)
-            return trial
-
-        lanes = runner.concurrency + waiting
-        await run_cases(prepared.plans, attempt, lanes=lanes, base=prepared.run.policy.base, on_done=on_done)
+    asks_models = runner.services.judge or runner.services.embedder
+    lanes = runner.concurrency + (2 * prepared.suite.config.judge.concurrency if asks_models else 0)
+    sampler = RerunSampler(base=prepared.run.policy.base)
+    with progress(prepared.run.suite, len(prepared.plans)) as on_done:
+        await run_rounds(prepared.plans, sampler, attempt, lanes=lanes, left_open=books.left_open, on_done=on_done)
+    books.cost_guard.enforce()

@@ -4,23 +4,27 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from evalgate.common.errors import RunError
-from evalgate.common.files import STATE_DIR, display, replacing
+from evalgate.common.errors import RunError, UsageError
+from evalgate.common.files import STATE_DIR, display, lock_folder, replacing
+from evalgate.record.journal import Entry
 from evalgate.record.run import FORMAT, CaseResult, Run
 from evalgate.record.trial import Trial
+from evalgate.record.upgrades import upgrade_trial
 
 RUNS_DIR = STATE_DIR / "runs"
 COMPARISONS_DIR = STATE_DIR / "comparisons"
-_RETIRED = "run.previous.json"
+# The one list of a run's files. Whatever packs, unpacks, replaces or protects a run goes by it.
+FILES = ("run.json", "trials.jsonl", "journal.jsonl", "junit.xml", "summary.md", "report.html")
+RUN_FILE = re.compile("|".join([*map(re.escape, FILES), r"cases/[\w~-]{1,100}\.json"]))
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 
 
@@ -45,12 +49,21 @@ def _trials() -> TypeAdapter[Trial]:
     return TypeAdapter(Trial)
 
 
+@cache
+def _entries() -> TypeAdapter[Entry]:
+    return TypeAdapter(Entry)
+
+
 def dump_run(run: Run) -> bytes:
     return _runs().dump_json(run)
 
 
 def _dump_trial(trial: Trial) -> bytes:
     return _trials().dump_json(trial, exclude_defaults=True) + b"\n"
+
+
+def _dump_entry(entry: Entry) -> bytes:
+    return _entries().dump_json(entry, exclude_defaults=True) + b"\n"
 
 
 def parse_run(data: bytes, source: str) -> Run:
@@ -72,10 +85,22 @@ class RunFolder:
         self.path = path
         self.run_json = path / "run.json"
         self.trials_jsonl = path / "trials.jsonl"
+        self.journal_jsonl = path / "journal.jsonl"  # only while the run is going, or after it was killed
         self.junit_xml = path / "junit.xml"
         self.summary_md = path / "summary.md"
         self.report_html = path / "report.html"
         self.cases_dir = path / "cases"
+        self.retired_json = path / "run.previous.json"
+        self._appending: dict[Path, BinaryIO] = {}
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path / name for name in FILES]
+
+    def lock(self) -> None:
+        """Keep other runs out of the folder until this process ends."""
+        if not lock_folder(self.path.resolve()):
+            raise UsageError(f"another run is using {display(self.path)}; wait for it, or name another folder")
 
     @classmethod
     def named(cls, name: str | Path) -> Self:
@@ -90,18 +115,28 @@ class RunFolder:
     def retire(self) -> None:
         """Make sure that nobody takes an earlier run's verdict here for that of the run that is about to start."""
         if self.run_json.is_file():
-            self.run_json.replace(self.path / _RETIRED)
+            self.run_json.replace(self.retired_json)
             for report in (self.junit_xml, self.summary_md, self.report_html):
                 report.unlink(missing_ok=True)
 
-    def begin(self, run: Run, trials: Iterable[Trial] = ()) -> None:
-        """Replace what an earlier run left with this unfinished run, and any trials that it starts from."""
+    def begin(self, run: Run, trials: Iterable[Trial] = (), entries: Sequence[Entry] = ()) -> None:
+        """Replace what an earlier run left with this unfinished run, and the trials and entries that it starts from."""
         self.path.mkdir(parents=True, exist_ok=True)
+        self.lock()
         self.retire()
-        self.write_run(run)
+        # Before the trials, which no longer hold those that are open again.
+        if entries:
+            with replacing(self.journal_jsonl) as file:
+                file.writelines(map(_dump_entry, entries))
+        else:
+            self.journal_jsonl.unlink(missing_ok=True)
         with replacing(self.trials_jsonl) as file:
             file.writelines(map(_dump_trial, trials))
-        (self.path / _RETIRED).unlink(missing_ok=True)
+        for stale in self.files:
+            if stale not in (self.trials_jsonl, self.journal_jsonl):
+                stale.unlink(missing_ok=True)
+        self.write_run(run)
+        self.retired_json.unlink(missing_ok=True)
         for path in self.cases_dir.glob("*.json"):
             with path.open("rb") as file:
                 ours = file.read(len(_CASE_FILE_START)) == _CASE_FILE_START  # `--out .` may hold the user's own
@@ -119,27 +154,40 @@ class RunFolder:
         with replacing(self.run_json) as file:
             file.writelines([dump_run(run), b"\n"])
 
-    @contextmanager
-    def recording(self) -> Iterator[Callable[[Trial], None]]:
-        """Yields a function that stores a trial at once, so that it survives a killed run."""
-        with self.trials_jsonl.open("ab") as file:
+    def add_trial(self, trial: Trial) -> None:
+        self._append(self.trials_jsonl, _dump_trial(trial))
 
-            def record(trial: Trial) -> None:
-                try:
-                    file.write(_dump_trial(trial))
-                    file.flush()
-                except OSError as error:
-                    with suppress(OSError):
-                        file.close()  # or closing would fail again, and hide this
-                    raise RunError(f"cannot write {display(self.trials_jsonl)}: {error.strerror}") from None
+    def add_entries(self, entries: Iterable[Entry]) -> None:
+        self._append(self.journal_jsonl, b"".join(map(_dump_entry, entries)))
 
-            yield record
+    def _append(self, path: Path, data: bytes) -> None:
+        """At once, so that it survives a killed run. After a failure nothing follows the line that was cut short."""
+        try:
+            file = self._appending.get(path) or self._appending.setdefault(path, path.open("ab"))
+            if file.closed:
+                raise RunError(f"cannot write {display(path)} after an earlier failure")
+            file.write(data)
+            file.flush()
+        except OSError as error:
+            with suppress(OSError, KeyError):
+                self._appending[path].close()
+            raise RunError(f"cannot write {display(path)}: {error.strerror}") from None
+
+    def end_recording(self) -> None:
+        """Every trial is stored, so the journal has nothing more to tell."""
+        while self._appending:
+            self._appending.popitem()[1].close()
+        self.journal_jsonl.unlink(missing_ok=True)
 
     def trial_lines(self) -> Iterator[bytes]:
         """The stored trials as JSON, in the order they finished. A line that a kill cut short is left out."""
-        if self.trials_jsonl.exists():
-            with self.trials_jsonl.open("rb") as file:
-                yield from (line for line in file if line.endswith(b"\n"))
+        return _whole_lines(self.trials_jsonl)
+
+    def journal(self) -> Iterator[Entry]:
+        try:
+            yield from map(_entries().validate_json, _whole_lines(self.journal_jsonl))
+        except ValidationError:
+            raise RunError(f"{display(self.journal_jsonl)} is damaged, so the run cannot be resumed") from None
 
     def trials(self) -> Iterator[Trial]:
         return map(self._parse_trial, self.trial_lines())
@@ -171,12 +219,18 @@ class RunFolder:
 
     def _parse_trial(self, line: bytes) -> Trial:
         try:
-            return _trials().validate_json(line)
+            return upgrade_trial(_trials().validate_json(line))
         except ValidationError:
             raise self._damaged() from None
 
     def _damaged(self) -> RunError:
         return RunError(f"{display(self.trials_jsonl)} is damaged: it has a line that is not a trial")
+
+
+def _whole_lines(path: Path) -> Iterator[bytes]:
+    if path.exists():
+        with path.open("rb") as file:
+            yield from (line for line in file if line.endswith(b"\n"))
 
 
 def file_name(name: str) -> str:

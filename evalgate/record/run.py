@@ -5,7 +5,7 @@ These fields are a stored format. A new field needs a default, and none is renam
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from evalgate.record.trial import CheckResult, Spend, Status
 
@@ -17,11 +17,30 @@ Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "fla
 Enforcement: TypeAlias = Literal["block", "warn"]
 
 
+class Fingerprint(NamedTuple):
+    """What a case's history is about: digests of its input and, if it has one, its judge. It is stored as text."""
+
+    input: str
+    judge: str = ""
+
+    @classmethod
+    def parse(cls, stored: str) -> Self:
+        return cls(*stored.split(".", 1))
+
+    def __str__(self) -> str:
+        return f"{self.input}.{self.judge}" if self.judge else self.input
+
+    def continues(self, earlier: "Fingerprint") -> bool:
+        """A history restarts under another input or another judge."""
+        return self.input == earlier.input and (self.judge == earlier.judge or not (self.judge and earlier.judge))
+
+
 @dataclass(slots=True, kw_only=True)
 class CaseHistory:
     """What a chain of baselines knows about one case."""
 
-    fingerprint: str  # of its input and its judge; the history restarts when this changes
+    fingerprint: str  # a `Fingerprint`
+    demands: list[int] = field(default_factory=list)  # checksums of its checks, to tell apart cases with one input
     outcomes: str  # its last trials, oldest first: `1` passed, `0` missed
     broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
     output: str = ""  # the start of its latest answer
@@ -53,11 +72,14 @@ class CaseResult:
     seconds: float | None = None  # the agent's mean time for a trial
     agent_spend: Spend = field(default_factory=Spend)
     judge_spend: Spend = field(default_factory=Spend)
+    user_spend: Spend = field(default_factory=Spend)
 
     fingerprint: str = ""
+    demands: list[int] = field(default_factory=list)
     outcomes: str = ""  # the planned trials that count as history: fresh, and with all their checks
     reruns: str = ""  # the further trials that the regression rule asked for
     scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, for each of those; left out if all are 1
+    baseline_name: str | None = None  # what the baseline calls it, if that has a case with this input
     baseline: CaseHistory | None = None  # as the baseline had it, if the fingerprint still matches
 
     # The gate fills these in.
@@ -157,6 +179,7 @@ class Conditions:
     pull_request: int | None = None
     head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
     edited: bool = False  # the work tree had uncommitted changes
+    sources_digest: str | None = None  # of the code and prompts that `commit` does not pin down
     agent: str = ""
     agent_model: str | None = None
     judge_model: str | None = None
@@ -211,3 +234,7 @@ class Run:
     @property
     def judge_spend(self) -> Spend:
         return Spend.total([case.judge_spend for case in self.cases])
+
+    @property
+    def user_spend(self) -> Spend:
+        return Spend.total([case.user_spend for case in self.cases])

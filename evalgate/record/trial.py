@@ -11,6 +11,13 @@ from typing import Literal, TypeAlias
 from evalgate.record.reply import Json, Turn, Usage
 
 Status: TypeAlias = Literal["pass", "fail", "error", "unknown", "skipped"]
+Skip: TypeAlias = Literal["no_judge", "already_failed", "stopped"]
+Role: TypeAlias = Literal["agent", "judge", "user"]
+# Only planned trials are scored. The others fill a short history, or confirm that a case has changed.
+Purpose: TypeAlias = Literal["planned", "top_up", "confirm"]
+Restart: TypeAlias = Literal["retry", "redo", "resume"]  # a redo follows a hang or crash that may be a neighbour's
+
+MIN_SCORE = "min_score"
 
 WORST_FIRST: tuple[Status, ...] = ("error", "unknown", "fail", "pass", "skipped")
 
@@ -40,6 +47,12 @@ class CheckResult:
     weight: float = 1.0
     gate: bool = False
     soft: bool = False
+    skip: Skip | None = None  # why its status is `skipped`
+
+    @property
+    def is_min_score(self) -> bool:
+        """It is the case's `min_score`, which is a gate on the other checks' mean and no part of any metric."""
+        return self.check == MIN_SCORE
 
     @property
     def missed(self) -> bool:
@@ -73,21 +86,52 @@ class Ruling:
 
 
 @dataclass(slots=True, kw_only=True)
+class Payment:
+    """What one model cost, for one reply or verdict. None is unknown."""
+
+    role: Role
+    model: str | None = None
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    calls: int = 1  # a reply that used several models is counted once, with the first
+
+
+@dataclass(slots=True, kw_only=True)
+class Try:
+    """One conversation with the agent. A trial has more than one only after an error."""
+
+    restart: Restart | None = None  # how it came about, unless it is the first
+    ended: bool = False  # false if the run stopped in the middle of it
+    error: str | None = None
+    turns: list[Turn] = field(default_factory=list)
+    scored: dict[int, CheckResult] = field(default_factory=dict)  # by position among the case's checks
+    rulings: list[Ruling] = field(default_factory=list)
+    masked: bool = False
+    session_id: str = ""
+    log: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
 class Trial:
-    """One go at one case, in full."""
+    """One go at one case, in full. `turns`, `rulings`, `error` and `log` are those of its last try."""
 
     case: str
     trial: int
     status: Status
-    planned: bool = True  # False for a rerun that serves only the regression rule
+    planned: bool = True
+    purpose: Purpose = "planned"
+    unfinished: bool = False  # the run stopped in the middle of it
     session_id: str = ""
     error: str | None = None
-    retried: list[str] = field(default_factory=list)  # the errors of earlier tries
+    retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
     turns: list[Turn] = field(default_factory=list)
-    checks: list[CheckResult] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)  # each as its lowest-scoring try had it
     rulings: list[Ruling] = field(default_factory=list)
     masked: bool = False  # its turns held a secret, so they are not quite what was checked
     log: str = ""  # what the agent printed
+    restart: Restart | None = None
+    earlier: list[Try] = field(default_factory=list)
+    payments: list[Payment] = field(default_factory=list)  # of every try
 
 
 @dataclass(slots=True, kw_only=True)
@@ -97,6 +141,11 @@ class Spend:
     calls: int = 0
     tokens: int | None = 0
     cost_usd: float | None = 0.0
+
+    @staticmethod
+    def of(payment: Payment) -> "Spend":
+        tokens = payment.usage.total if payment.usage else None
+        return Spend(calls=payment.calls, tokens=tokens, cost_usd=payment.cost_usd)
 
     @staticmethod
     def total(spends: Sequence["Spend"]) -> "Spend":

@@ -32,13 +32,21 @@ def defuse(text: str) -> str:
     return _COMMAND_START.sub(r"\1: ", text).replace("##[", "## [")
 
 
+def echo(line: str | bytes, *, stderr: bool = False) -> None:
+    """A reader that has gone away, as `head` does, changes neither the run nor its exit code."""
+    try:
+        click.echo(line, err=stderr)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if stderr else sys.stdout).fileno())
+
+
 class Console:
     def __init__(self, *, stderr: bool = False) -> None:
         self._stderr = stderr
         self._colour = (sys.stderr if stderr else sys.stdout).isatty() and not os.environ.get("NO_COLOR")
 
     def print(self, *pieces: Piece) -> None:
-        click.echo(defuse("".join(map(self._render, pieces))), err=self._stderr)
+        echo(defuse("".join(map(self._render, pieces))), stderr=self._stderr)
 
     def quote(self, text: str, indent: int = 2) -> None:
         """Text from an agent or a judge, set off by a bar."""
@@ -69,4 +77,4 @@ class Console:
 
 def print_json(data: bytes) -> None:
     """JSON for a script on stdout, spelt so that a workflow's log cannot take it for a command."""
-    click.echo(data.replace(b"##[", b"#\\u0023[").rstrip())
+    echo(data.replace(b"##[", b"#\\u0023[").rstrip())

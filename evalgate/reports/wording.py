@@ -89,7 +89,7 @@ def findings(case: CaseResult) -> Iterator[CheckResult]:
 
 
 def check_title(check: CheckResult) -> str:
-    marks = ["gate"] * bool(check.gate and check.weight) + ["soft"] * check.soft
+    marks = ["gate"] * (check.gate and not check.is_min_score) + ["soft"] * check.soft
     marks += [check.status] * (check.status in ("error", "unknown"))
     return check.title + (f" [{', '.join(marks)}]" if marks else "")
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from evalgate.checks.base import JudgedCheck
+from evalgate.baseline.matching import CaseKey, match_cases
+from evalgate.checks.base import Check
 from evalgate.common.errors import Problem, UsageError
-from evalgate.record.run import CaseHistory, CaseResult, Quarantine
-from evalgate.sampling.schedule import Plan
+from evalgate.record.run import CaseHistory, CaseResult, Fingerprint, Quarantine
+from evalgate.sampling.rounds import Plan
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite
 from evalgate.suite.source import digest
-from evalgate.trial.scorecard import unscored
+from evalgate.trial.results import unscored
 
 
 def is_judged(case: Case) -> bool:
-    return any(isinstance(check, JudgedCheck) for _, check in case.checks())
+    return any("judge" in check.needs for _, check in case.checks())
 
 
 def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
@@ -22,10 +23,10 @@ def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
     problems = []
     for case in cases:
         for _, check in case.checks():
-            left_out = no_judge and isinstance(check, JudgedCheck)
+            left_out = no_judge and "judge" in check.needs
             counts = counts or not (left_out or check.modifiers.soft or case.quarantine)
-            if left_out and case.gates(check):
-                message = f"--no-judge would leave out a `gate` of `{case.name}`; run the judge, or select other cases"
+            if left_out and (what := _gate_that_needs(check, case)):
+                message = f"--no-judge would leave out {what} of `{case.name}`; run the judge, or select other cases"
                 problems.append(Problem(message, check.where))
     if problems:
         raise UsageError(problems)
@@ -33,12 +34,20 @@ def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
         raise UsageError("nothing could fail: every selected check is soft, quarantined or left out by --no-judge")
 
 
+def _gate_that_needs(check: Check, case: Case) -> str | None:
+    if case.gates(check):
+        return "a `gate`"
+    return "part of the `min_score`" if case.min_score and not check.modifiers.soft else None
+
+
 def make_plans(
     suite: Suite, cases: Iterable[Case], *, trials: int | None, recorded: Mapping[str, int] | None
 ) -> list[Plan]:
     positions = {case.name: position for position, case in enumerate(suite.cases)}
+    judge = digest(suite.config.judge.identity(suite.config.judge_model))
     plans = []
     for case in cases:
+        key = CaseKey.of(case)
         planned = max(trials or case.trials or suite.config.trials, recorded.get(case.name, 0) if recorded else 0)
         result = CaseResult(
             name=case.name,
@@ -52,44 +61,33 @@ def make_plans(
             tags=case.tags or [],
             description=case.description,
             quarantine=Quarantine(**vars(case.quarantine)) if case.quarantine else None,
-            fingerprint=fingerprint(case, suite),
+            fingerprint=str(Fingerprint(key.input, judge if is_judged(case) else "")),
+            demands=sorted(key.demands),
         )
         plans.append(Plan(result, case.serial, rerunnable=recorded is None and not case.quarantine))
     return plans
 
 
-def fingerprint(case: Case, suite: Suite) -> str:
-    """`input`, or `input.judge` for a case that has one."""
-    config = suite.config
-    return case.fingerprint() + (f".{digest(config.judge.identity(config.judge_model))}" if is_judged(case) else "")
-
-
-def hand_down(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:
-    """Give each plan its case's history, and return that of the suite's other cases.
-
-    A history follows its input, or renaming a case would hide its regression. It restarts under another judge.
-    """
-    inputs = {name: each.fingerprint.partition(".")[0] for name, each in history.items()}
-    past, strangers = {}, []
-    for case in suite.cases:
-        if inputs.get(case.name) == case.fingerprint():
-            past[case.name] = history[case.name]
-        elif case.inputs:
-            strangers.append(case)
-    unclaimed = {inputs[name]: each for name, each in history.items() if name not in past}
-    for case in strangers:
-        if renamed := unclaimed.pop(case.fingerprint(), None):
-            past[case.name] = renamed
-    for plan in plans:
-        each, now = past.pop(plan.result.name, None), plan.result.fingerprint
-        if each and (each.fingerprint == now or "." not in each.fingerprint or "." not in now):
-            plan.result.baseline = each
+def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:
+    """Give each plan its case's history, and return that of the suite's other cases."""
+    keys = {case.name: CaseKey.of(case) for case in suite.cases}
+    earlier = (
+        CaseKey(name, Fingerprint.parse(each.fingerprint).input, frozenset(each.demands))
+        for name, each in history.items()
+    )
+    matches = match_cases(earlier, keys.values())
+    past = {name: history[old.name] for name, old in matches.items() if old.input == keys[name].input}
+    for result in (plan.result for plan in plans):
+        if each := past.pop(result.name, None):
+            result.baseline_name = matches[result.name].name
+            if Fingerprint.parse(result.fingerprint).continues(Fingerprint.parse(each.fingerprint)):
+                result.baseline = each
     return past
 
 
 def results(plans: Sequence[Plan], cases: Mapping[str, Case], *, no_judge: bool) -> list[CaseResult]:
     """A stopped run still lists the checks of the cases that it never got to."""
     for plan in plans:
-        plan.close()
+        plan.fold()
         plan.result.checks = plan.result.checks or unscored(cases[plan.result.name], no_judge=no_judge)
     return [plan.result for plan in plans]

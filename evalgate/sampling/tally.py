@@ -7,10 +7,8 @@ from typing import NamedTuple, Self
 
 from evalgate.common.text import shorten
 from evalgate.gate.metrics import by_metric, weighted_mean
-from evalgate.record.reply import Reply
 from evalgate.record.run import CaseResult
-from evalgate.record.trial import WORST_FIRST, CheckResult, Ruling, Spend, Status, Trial
-from evalgate.trial.scorecard import LEFT_OUT
+from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial
 
 _OUTPUT_LIMIT = 1000
 _NOTHING = Spend()
@@ -23,11 +21,13 @@ class Sample(NamedTuple):
     planned: bool
     status: Status
     checks: list[CheckResult]
+    unfinished: bool = False
     error: str | None = None
     output: str = ""
     seconds: float | None = None
     agent_spend: Spend = _NOTHING
     judge_spend: Spend = _NOTHING
+    user_spend: Spend = _NOTHING
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -37,49 +37,69 @@ class Sample(NamedTuple):
             trial.planned,
             trial.status,
             trial.checks,
+            trial.unfinished,
             trial.error,
             shorten(trial.turns[-1].reply.output, _OUTPUT_LIMIT) if trial.turns else "",
             sum(timings) if timings else None,
-            spend(turn.reply for turn in trial.turns),
-            spend(trial.rulings),
+            _spend(trial.payments, "agent"),
+            _spend(trial.payments, "judge"),
+            _spend(trial.payments, "user"),
         )
 
     @property
     def is_evidence(self) -> bool:
         """Whether it tells the regression rule anything."""
-        return self.status in ("pass", "fail") and not any(check.message == LEFT_OUT for check in self.checks)
+        return self.status in ("pass", "fail") and not any(check.skip == "no_judge" for check in self.checks)
+
+    @property
+    def is_scored(self) -> bool:
+        return self.planned and not self.unfinished
+
+    def shows(self, result: CheckResult) -> bool:
+        """A further trial has no part in the scores, but a gate holds in it, and an error in it is an error."""
+        broke = result.status in ("error", "unknown") and not self.unfinished
+        return self.is_scored or broke or (result.gate and result.missed)
 
 
-def spend(calls: Iterable[Reply | Ruling]) -> Spend:
-    each = [Spend(calls=1, tokens=call.usage.total if call.usage else None, cost_usd=call.cost_usd) for call in calls]
+def _spend(payments: Iterable[Payment], role: Role) -> Spend:
+    each = [Spend.of(payment) for payment in payments if payment.role == role]
     return Spend.total(each) if each else _NOTHING
 
 
-def outcomes(samples: Iterable[Sample], *, planned: bool) -> str:
-    evidence = (sample for sample in samples if sample.planned == planned and sample.is_evidence)
-    return "".join("1" if sample.status == "pass" else "0" for sample in evidence)
-
-
 def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
-    """Scores come from the planned trials alone, but an error in a rerun is an error too."""
     samples = sorted(samples, key=lambda sample: sample.number)
-    planned = [sample for sample in samples if sample.planned]
-    result.unfinished = result.trials - len(planned)
-    if not planned:
+    scored = [sample for sample in samples if sample.is_scored]
+    result.unfinished = result.trials - len(scored)
+    if not samples:
         return
-    shown = [sample for sample in samples if sample.planned or sample.status in ("error", "unknown")]
-    worst = min(shown, key=lambda sample: WORST_FIRST.index(sample.status))
-    result.status = "error" if result.unfinished else worst.status
-    result.passed = sum(sample.status == "pass" for sample in planned)
-    result.error = next((sample.error for sample in shown if sample.error), None)
-    result.output = worst.output
-    result.checks = shown[0].checks if len(shown) == 1 else _merged_checks(shown)
-    timings = [sample.seconds for sample in planned if sample.seconds is not None]
-    result.seconds = round(fsum(timings) / len(timings), 6) if timings else None
     result.agent_spend = Spend.total([sample.agent_spend for sample in samples])
     result.judge_spend = Spend.total([sample.judge_spend for sample in samples])
-    result.outcomes, result.reruns = outcomes(samples, planned=True), outcomes(samples, planned=False)
-    result.scores = _scores([sample for sample in samples if sample.is_evidence])
+    result.user_spend = Spend.total([sample.user_spend for sample in samples])
+    result.checks = samples[0].checks if len(samples) == 1 else _merged_checks(samples)
+    if not scored:
+        return
+    shown = [sample for sample in samples if not sample.unfinished and _decides(sample)]
+    worst_trial = min(shown, key=lambda sample: WORST_FIRST.index(sample.status))
+    result.status = "error" if result.unfinished else worst_trial.status
+    result.passed = sum(sample.status == "pass" for sample in scored)
+    result.error = next((sample.error for sample in shown if sample.error), None)
+    result.output = worst_trial.output
+    timings = [sample.seconds for sample in scored if sample.seconds is not None]
+    result.seconds = round(fsum(timings) / len(timings), 6) if timings else None
+    evidence = [sample for sample in samples if sample.is_evidence]
+    result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
+    result.scores = _scores(evidence)
+
+
+def _decides(sample: Sample) -> bool:
+    """Whether its status is its case's too."""
+    if sample.planned or sample.status in ("error", "unknown"):
+        return True
+    return any(check.gate and check.missed for check in sample.checks)
+
+
+def _outcomes(evidence: Iterable[Sample], *, planned: bool) -> str:
+    return "".join("1" if sample.status == "pass" else "0" for sample in evidence if sample.planned == planned)
 
 
 def _merged_checks(samples: Sequence[Sample]) -> list[CheckResult]:
@@ -87,13 +107,16 @@ def _merged_checks(samples: Sequence[Sample]) -> list[CheckResult]:
     merged = []
     for results in zip(*(sample.checks for sample in samples), strict=True):
         rows = list(zip(samples, results, strict=True))
-        shown = [result for sample, result in rows if sample.planned or result.status in ("error", "unknown")]
-        worst = min(
-            shown, key=lambda result: (WORST_FIRST.index("fail" if result.missed else result.status), result.score or 0)
-        )
-        scores = [result.score for sample, result in rows if sample.planned and result.score is not None]
-        merged.append(worst if worst.score is None else replace(worst, score=fsum(scores) / len(scores)))
+        sample, shown = min([row for row in rows if row[0].shows(row[1])] or rows, key=lambda row: _badness(row[1]))
+        scores = [result.score for each, result in rows if each.is_scored and result.score is not None]
+        if shown.missed and not sample.planned:
+            shown = replace(shown, message=f"{shown.message}\n(in trial {sample.number}; a gate holds in every trial)")
+        merged.append(replace(shown, score=fsum(scores) / len(scores)) if scores and shown.score is not None else shown)
     return merged
+
+
+def _badness(result: CheckResult) -> tuple[int, float]:
+    return WORST_FIRST.index("fail" if result.missed else result.status), result.score or 0
 
 
 def _scores(samples: Sequence[Sample]) -> dict[str, list[float]]:

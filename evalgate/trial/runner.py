@@ -1,24 +1,25 @@
-"""One trial of one case: its workspace, fixture, turns and retries."""
+"""One trial of one case: its tries, and each try's workspace, fixture and turns."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager
-from dataclasses import dataclass, field
-from itertools import zip_longest
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
 
 from evalgate.agents.base import Ask, Request
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import shorten_middle
-from evalgate.providers.prices import cost_usd
+from evalgate.providers.prices import Price
 from evalgate.record.reply import Json, Reply, Turn
-from evalgate.record.trial import Trial, worst
+from evalgate.record.trial import Restart, Trial, worst
 from evalgate.suite.cases import Case, Input
-from evalgate.suite.config import Config
+from evalgate.trial.context import AgentCall, CheckServices
+from evalgate.trial.ledger import Ledger
+from evalgate.trial.payments import needs_pricing, price_reply
+from evalgate.trial.results import with_min_score
 from evalgate.trial.scorecard import Scorecard
-from evalgate.trial.scorers import Call, Scorers
+from evalgate.trial.users import ScriptedUser, User
+from evalgate.trial.workspace import temporary_workspace, write_files
 from evalgate.workers import Session, WorkerLost, Workers
 
 _ERROR_LIMIT = 4000
@@ -26,7 +27,7 @@ _ERROR_LIMIT = 4000
 Respond = Callable[[Input | None, Request, Session, float], Awaitable[Turn]]
 
 
-def asking(ask: Ask, config: Config, *, timed: bool) -> Respond:
+def asking(ask: Ask, *, timed: bool) -> Respond:
     """Turns come from the agent."""
 
     async def respond(given: Input | None, request: Request, session: Session, timeout: float) -> Turn:
@@ -36,23 +37,17 @@ def asking(ask: Ask, config: Config, *, timed: bool) -> Respond:
             raise CallError(str(error)) from None
         started = time.perf_counter()
         reply = await ask(request, session, timeout)
-        seconds = round(time.perf_counter() - started, 6) if timed else None
-        return Turn(prompt, priced(reply, config), seconds)
+        return Turn(prompt, reply, round(time.perf_counter() - started, 6) if timed else None)
 
     return respond
-
-
-def priced(reply: Reply, config: Config) -> Reply:
-    if reply.cost_usd is None and reply.usage:
-        reply.cost_usd = cost_usd(reply.model, reply.usage, config.prices)
-    return reply
 
 
 @dataclass(kw_only=True)
 class TrialRunner:
     respond: Respond
     workers: Workers
-    scorers: Scorers
+    services: CheckServices
+    prices: Mapping[str, Price]
     concurrency: int
     timeout: float
     retries: int = 0
@@ -62,81 +57,103 @@ class TrialRunner:
 
     def __post_init__(self) -> None:
         self._agent_calls = asyncio.Semaphore(self.concurrency)
+        self._priced_models: set[str | None] = set(self.prices)
 
-    async def run(self, case: Case, number: int, planned: bool) -> Trial:
-        trial = Trial(case=case.name, trial=number, status="error", planned=planned)
-        async with self._agent_calls:
-            card = await self._try(case, trial)
-            while trial.error and len(trial.retried) < self.retries and not card.missed_a_gate:
-                trial.retried.append(trial.error)
-                card = await self._try(case, trial)
-        if not trial.error:
+    async def run(self, case: Case, ledger: Ledger) -> Trial:
+        """Begin a trial, or take up one that an earlier run left with an error or unfinished."""
+        card = await self._take_up(case, ledger) if ledger.tries else None
+        if card is None:
+            async with self._agent_calls:
+                card = await self._try_until_whole(case, ledger)
+        if ledger.is_whole:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
-        card.apply_min_score()
-        trial.turns, trial.checks, trial.rulings = card.turns, card.results, card.rulings
-        trial.masked = card.is_masked
-        trial.status = "error" if trial.error else worst(result.effect for result in card.results)
+        trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
+        trial.status = worst(result.effect for result in trial.checks) if ledger.is_whole else "error"
         return trial
 
-    async def _try(self, case: Case, trial: Trial, lost: WorkerLost | None = None) -> Scorecard:
-        card, mask = Scorecard(case, self.scorers, fresh=not trial.planned), self.scorers.masker.text
-        trial.error = None
-        try:
-            async with self.workers.session(isolated=lost is not None) as session:
-                if lost:
-                    session.write_log(f"redone alone, after: {lost}\n")
-                try:
-                    await self._converse(case, trial.trial, card, session)
-                except CallError as error:
-                    trial.error = shorten_middle(mask(str(error)), _ERROR_LIMIT)
-        except WorkerLost as loss:
-            return await self._try(case, trial, loss)
-        trial.session_id, trial.log = session.id, mask(session.log)
-        return card
+    async def _take_up(self, case: Case, ledger: Ledger) -> Scorecard | None:
+        """Judge what the agent has already said. None if it has to be asked again."""
+        card = await Scorecard.restore(case, self.services, ledger)
+        await card.ask_models()
+        all_scored = ledger.is_whole and all(result.status != "error" for result in card.results)
+        return card if all_scored or card.is_undecided else None
 
-    async def _converse(self, case: Case, number: int, card: Scorecard, session: Session) -> None:
-        timeout = case.timeout or self.timeout
+    async def _try_until_whole(self, case: Case, ledger: Ledger) -> Scorecard:
+        restart: Restart | None = "resume" if ledger.tries else None
+        retries = 0
+        while True:
+            card, lost = await self._try(case, ledger, restart)
+            if ledger.is_whole:
+                return card
+            await card.score_final_misses()
+            if not lost and (retries == self.retries or ledger.missed_a_gate):
+                return card
+            # What the agent said in this try has to be judged before another can take its place.
+            await card.ask_models()
+            if card.is_undecided or (ledger.missed_a_gate and not lost):
+                return card
+            restart, retries = ("redo", retries) if lost else ("retry", retries + 1)
+
+    async def _try(self, case: Case, ledger: Ledger, restart: Restart | None) -> tuple[Scorecard, bool]:
+        """Returns the results, and whether the worker was lost through what may be a neighbour's fault."""
+        mask, error = self.services.masker.text, None
+        async with self.workers.session(isolated=restart == "redo") as session:
+            if restart == "redo":
+                session.write_log(f"redone alone, after: {ledger.tries[-1].error}\n")
+            ledger.begin_try(restart, session.id)
+            card = Scorecard(case, self.services, ledger)
+            try:
+                await self._converse(case, ledger, card, session)
+            except (CallError, WorkerLost) as raised:
+                error = raised
+        ledger.end_try(shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None, mask(session.log))
+        return card, isinstance(error, WorkerLost)
+
+    async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session) -> None:
+        timeout, user = case.timeout or self.timeout, self._user(case)
         messages: list[dict[str, str]] = []
+        call = None
         async with AsyncExitStack() as stack:
-            seeded = self.live and any(given.files is not None for given in case.inputs)
-            workspace = stack.enter_context(_workspace()) if seeded else None
-            for given, following in list(zip_longest(case.inputs, case.inputs[1:])) or [(None, None)]:
+            has_files = self.live and any(given.files is not None for given in case.inputs)
+            workspace = stack.enter_context(temporary_workspace()) if has_files else None
+            while utterance := await user.speak(ledger.tries[-1].turns):
+                given = utterance.given
                 request = Request(
                     prompt=given.prompt if given else "",
                     messages=messages,
                     inputs=(given and given.inputs) or {},
                     attachments=[str(file.path) for file in (given and given.attachments) or ()],
-                    workspace=workspace,
+                    workspace=str(workspace) if workspace else None,
                     case=case.name,
-                    trial=number,
+                    trial=ledger.identity.number,
                     session_id=session.id,
                     params=self.params,
-                    next_prompt=following.prompt if following else None,
+                    next_prompt=utterance.next_prompt,
                 )
                 if workspace and given and given.files:
-                    _seed(Path(workspace), given.files)
+                    write_files(workspace, given.files)
                 if self.live and not messages and (fixture := case.fixture or self.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
                 turn = await self.respond(given, request, session, timeout)
-                if not await card.add(turn, Call(session, request.fields, timeout)):
+                await self._pay_for(turn.reply, ledger)
+                call = AgentCall(session, request.fields, timeout)
+                if not await card.add(turn, call):
                     return
                 said = [("user", request.prompt), ("assistant", turn.reply.output)]
                 messages = [*messages, *({"role": role, "content": text} for role, text in said)]
+            if call is None:
+                raise CallError("the user ended the conversation before saying anything")
+            await card.finish(call)
 
+    def _user(self, case: Case) -> User:
+        return ScriptedUser(case)
 
-@contextmanager
-def _workspace() -> Iterator[str]:
-    with TemporaryDirectory(prefix="evalgate-", ignore_cleanup_errors=True) as folder:
-        yield str(Path(folder).resolve())
-
-
-def _seed(workspace: Path, files: Mapping[str, str]) -> None:
-    for name, text in files.items():
-        path = workspace / name
-        if not path.resolve().is_relative_to(workspace):
-            raise CallError(f"a link that the agent made leads `{name}` out of the workspace")
+    async def _pay_for(self, reply: Reply, ledger: Ledger) -> None:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode())
-        except OSError as error:
-            raise CallError(f"cannot write `{name}` into the workspace: {error.strerror}") from None
+            if needs_pricing(reply) and reply.model not in self._priced_models:
+                # The first price loads the whole list, which must not be timed as other trials' agent calls.
+                await asyncio.to_thread(price_reply, replace(reply), self.prices)
+                self._priced_models.add(reply.model)
+        finally:
+            for payment in price_reply(reply, self.prices):
+                ledger.pay(self.services.masker.data(payment))

@@ -1,164 +1,179 @@
-"""One trial's results: the deterministic checks as each reply comes, and the models' afterwards."""
+"""One try's results: the quick checks as each reply comes, and those that cost a model call afterwards."""
 
 import asyncio
-from collections.abc import Awaitable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple, Self
 
-from evalgate.checks.base import Check, JudgedCheck, Outcome, Subject
+from evalgate.checks.base import Check, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
-from evalgate.common.text import score_text, shorten_middle
-from evalgate.gate.metrics import by_metric, weighted_mean
+from evalgate.common.text import shorten_middle
 from evalgate.record.reply import Turn
-from evalgate.record.trial import CheckResult, Ruling, reaches
+from evalgate.record.trial import CheckResult, Skip, reaches
 from evalgate.suite.cases import Case
-from evalgate.trial.scorers import Call, Scorers, is_deterministic
+from evalgate.trial.computing import check_failed
+from evalgate.trial.context import AgentCall, CheckContext, CheckServices
+from evalgate.trial.ledger import Ledger
+from evalgate.trial.results import blank_result, unscored
 from evalgate.workers import WorkerLost
 
-LEFT_OUT = "left out by --no-judge"
 _MESSAGE_LIMIT = 2000
 
 
-def unscored(case: Case, *, no_judge: bool) -> list[CheckResult]:
-    """A result for each check, which is an error until something better replaces it."""
-    results = []
-    for turn, check in case.checks():
-        left_out = no_judge and isinstance(check, JudgedCheck)
-        modifiers = check.modifiers
-        results.append(
-            CheckResult(
-                check=check.key,
-                metric=check.metric,
-                status="skipped" if left_out else "error",
-                score=None,
-                message=LEFT_OUT if left_out else "not checked: there was no reply",
-                file=check.where.file,
-                line=check.where.line,
-                label=modifiers.label,
-                turn=turn,
-                weight=modifiers.weight,
-                gate=case.gates(check),
-                soft=modifiers.soft,
-            )
-        )
-    return results
+class _Row(NamedTuple):
+    position: int
+    turn: int | None  # None for a check on the whole case
+    check: Check
+
+    @property
+    def can_wait(self) -> bool:
+        """It costs a model call, and does not need the trial's session."""
+        needs = self.check.needs
+        return bool(needs) and "worker" not in needs
 
 
-@dataclass
 class Scorecard:
-    case: Case
-    scorers: Scorers
-    fresh: bool  # whether to ask the judge again, whatever its cache holds
-    turns: list[Turn] = field(default_factory=list)  # with secrets masked
-    rulings: list[Ruling] = field(default_factory=list)
+    """Scores the ledger's last try, and enters every score there."""
 
-    def __post_init__(self) -> None:
-        self.results = unscored(self.case, no_judge=self.scorers.judge is None)
-        rows = zip(self.case.checks(), self.results, strict=True)
-        self._open = [(check, result) for (_, check), result in rows if result.status != "skipped"]
-        self._deferred: list[tuple[Check, CheckResult]] = []
-        self._raw_turns: list[Turn] = []
+    def __init__(self, case: Case, services: CheckServices, ledger: Ledger) -> None:
+        self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
+        self.results = unscored(case, no_judge=services.judge is None)
+        self.is_undecided = False  # a check broke or lacked evidence, and another try must not hide that
+        self._broke = False
+        self._rows: dict[int | None, list[_Row]] = defaultdict(list)
+        for position, (turn, check) in enumerate(case.checks()):
+            self._rows[turn].append(_Row(position, turn, check))
+        self._waiting: list[_Row] = []
+        self._raw_turns = list(self._try.turns)
         self._subjects: dict[int | None, tuple[Subject, Subject]] = {}
 
-    @property
-    def is_masked(self) -> bool:
-        return self.turns != self._raw_turns
+    @classmethod
+    async def restore(cls, case: Case, services: CheckServices, ledger: Ledger) -> Self:
+        """Take up a try that an earlier run stored."""
+        card, stored = cls(case, services, ledger), ledger.tries[-1]
+        for position, result in stored.scored.items():
+            card.results[position] = result
+        answered = [number for number, turn in enumerate(stored.turns, start=1) if not turn.reply.fault]
+        for row in card._open_rows([*answered, None] if ledger.is_whole else answered):
+            if row.can_wait:
+                card._put_off(row)
+            elif not row.check.needs and not stored.masked:
+                await card._settle(row, None)
+        if not ledger.is_whole:
+            await card.score_final_misses()
+        return card
 
-    @property
-    def missed_a_gate(self) -> bool:
-        return any(result.gate and result.missed for result in self.results)
-
-    async def add(self, turn: Turn, call: Call) -> bool:
-        """Check the newest turn, and after the last the whole case. Returns whether the conversation goes on."""
+    async def add(self, turn: Turn, call: AgentCall) -> bool:
+        """Check the newest turn, and return whether the conversation may go on. Raises `CallError` for a broken one."""
+        masked = self._services.masker.data(turn)
+        self._ledger.add_turn(masked, masked=masked is not turn)
         self._raw_turns.append(turn)
-        self.turns.append(self.scorers.masker.data(turn))
-        number = len(self.turns)
-        last = number >= len(self.case.turns or ())
-        due = [row for row in self._open if last or row[1].turn == number]
-        self._open = [] if last else [row for row in self._open if row[1].turn != number]
-        for check, result in due:
-            if is_deterministic(check):
-                await self._settle(check, result, self.scorers.deterministic(check, *self._subject(result.turn), call))
-            else:
-                result.status, result.message = "skipped", "not asked: the trial had already failed"
-                self._deferred.append((check, result))
-        if last or not (stoppers := [result for check, result in due if check.modifiers.stop]):
-            return not last
-        if any(check.modifiers.stop for check, _ in self._deferred):
-            await self.ask_models()
-        if all(result.status == "pass" for result in stoppers):
+        self._subjects.pop(None, None)
+        if turn.reply.fault:
+            raise CallError(turn.reply.fault)
+        number = len(self._raw_turns)
+        due = self._open_rows([number])
+        await self._score(due, call)
+        if masked is not turn:  # the secret is not stored, so `--resume` could not find it there
+            await self.score_final_misses()
+        stoppers = [row for row in due if row.check.modifiers.stop]
+        if not stoppers or number == len(self._case.turns or ()):
             return True
-        for _, result in self._open:
-            result.status, result.score = "skipped", 0.0
-            result.message = f"not run: `stop` ended it after turn {number}"
+        if any(row.can_wait for row in stoppers):
+            await self.ask_models()
+        if all(self.results[row.position].status == "pass" for row in stoppers):
+            return True
+        for row in self._open_rows(turn for turn in self._rows if turn is None or turn > number):
+            message = f"not run: `stop` ended it after turn {number}"
+            self._enter(row, self._skipped(row, "stopped", message, score=0.0))
         return False
 
+    async def finish(self, call: AgentCall) -> None:
+        """Check the whole case, once the user has no more to say."""
+        await self._score([row for row in self._rows[None] if not self.results[row.position].skip], call)
+
+    async def score_final_misses(self) -> None:
+        """Find what the agent has done wrong for good, though the conversation is not at its end."""
+        if not (turns := self._raw_turns):
+            return
+        cut_off = turns[-1].reply.fault
+        for row in self._open_rows([None, len(turns)] if cut_off else [None]):
+            final = row.check.miss_is_final or (cut_off and row.check.forbids)
+            if final and not row.check.needs and (result := await self._evaluate(row, None)).missed:
+                self._enter(row, result)
+
     async def ask_models(self) -> None:
-        """Settle the checks that cost a model call, unless no answer could change the verdict."""
-        deferred, self._deferred = self._deferred, []
-        # The checks of later turns stand as errors too, until their turn comes.
-        broke = sum(result.status == "error" for result in self.results) > len(self._open)
-        if not deferred or broke or self.missed_a_gate:
+        """Score the checks that were put off, unless no answer could change the verdict."""
+        waiting, self._waiting = self._waiting, []
+        if not waiting or self._broke or self._ledger.missed_a_gate:
             return
         try:
             async with asyncio.TaskGroup() as group:
-                for check, result in deferred:
-                    group.create_task(self._ask_model(check, result))
+                for row in waiting:
+                    group.create_task(self._settle(row, None))
         except* RunError as faults:
             raise faults.exceptions[0] from None
 
-    async def _ask_model(self, check: Check, result: CheckResult) -> None:
-        _, masked = self._subject(result.turn)
-        await self._settle(check, result, self.scorers.by_model(check, masked, self.rulings, fresh=self.fresh))
+    def _open_rows(self, turns: Iterable[int | None]) -> list[_Row]:
+        rows = (row for turn in turns for row in self._rows.get(turn, ()))
+        return [row for row in rows if row.position not in self._try.scored and not self.results[row.position].skip]
 
-    def apply_min_score(self) -> None:
-        """`min_score` is recorded as one more gate, of no weight."""
-        if (floor := self.case.min_score) is None:
-            return
-        where = self.case.places.of("min_score")
-        result = CheckResult(
-            check="min_score",
-            metric="min_score",
-            status="skipped",
-            score=None,
-            message="",
-            file=where.file,
-            line=where.line,
-            weight=0,
-            gate=True,
-        )
-        counted = [check for checks in by_metric(self.results).values() for check in checks]
-        if counted and all(check.score is not None for check in counted):
-            result.score = weighted_mean(counted)
-            result.status = "pass" if reaches(result.score, floor) else "fail"
-            result.message = f"expected a mean score of at least {floor:g}\ngot {score_text(result.score, floor)}"
-        self.results.append(result)
+    async def _score(self, rows: Iterable[_Row], call: AgentCall) -> None:
+        for row in rows:
+            if row.can_wait:
+                self._put_off(row)
+            else:
+                await self._settle(row, call)
 
-    async def _settle(self, check: Check, result: CheckResult, outcome: Awaitable[Outcome]) -> None:
+    def _put_off(self, row: _Row) -> None:
+        self.results[row.position] = self._skipped(row, "already_failed", "not asked: the trial had already failed")
+        self._waiting.append(row)
+
+    def _skipped(self, row: _Row, why: Skip, message: str, score: float | None = None) -> CheckResult:
+        return replace(self.results[row.position], status="skipped", skip=why, message=message, score=score)
+
+    async def _settle(self, row: _Row, call: AgentCall | None) -> None:
+        result = await self._evaluate(row, call)
+        self._broke |= result.status == "error"
+        self.is_undecided |= result.effect in ("error", "unknown")
+        self._enter(row, result)
+
+    def _enter(self, row: _Row, result: CheckResult) -> None:
+        self.results[row.position] = result
+        if result.score is not None:
+            self._ledger.add_result(row.position, result)
+
+    async def _evaluate(self, row: _Row, call: AgentCall | None) -> CheckResult:
         """The one place where a check's exception becomes its status."""
+        check, result = row.check, blank_result(self._case, row.turn, row.check)
+        context = CheckContext(*self._subject(row.turn), self._services, self._ledger, call)
         try:
-            result.score, message = await outcome
+            result.score, message = await check.evaluate(context)
             result.status = "pass" if reaches(result.score, check.at_least) else "fail"
             if result.status == "pass" and result.score < 1 and message:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
         except MissingEvidence as error:
             result.status, message = "unknown", str(error)
         except CallError as error:
-            result.status, message = "error", str(error)
+            message = str(error)
         except (RunError, WorkerLost):
             raise
         except Exception as error:  # one odd answer must not cost the other cases their results
-            result.status, message = "error", f"the check itself failed: {type(error).__name__}: {error}"
-        result.message = message and shorten_middle(self.scorers.masker.text(message), _MESSAGE_LIMIT)
+            message = str(check_failed(error))
+        result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
+        return result
 
     def _subject(self, turn: int | None) -> tuple[Subject, Subject]:
         """What the checks of a turn, or of the whole case, look at: as it came, and with secrets masked."""
         if turn not in self._subjects:
-            peers = [check for its_turn, check in self.case.checks() if turn is None or its_turn in (turn, None)]
+            groups = self._rows.values() if turn is None else (self._rows[turn], self._rows[None])
+            peers = [row.check for rows in groups for row in rows]
             first = turn - 1 if turn else 0
 
             def of(turns: list[Turn]) -> Subject:
                 return Subject(turns[first:turn], turns[:first], peers)
 
             raw = of(self._raw_turns)
-            self._subjects[turn] = raw, of(self.turns) if self.is_masked else raw
+            self._subjects[turn] = raw, of(self._try.turns) if self._try.masked else raw
         return self._subjects[turn]

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from evalgate.agents.base import Setting
 from evalgate.agents.python import PythonAgent
-from evalgate.checks.base import Check, JudgedCheck
-from evalgate.checks.custom import PythonCheck
-from evalgate.checks.similarity import SimilarTo
+from evalgate.checks.base import Service
 from evalgate.common.files import state_dir
 from evalgate.common.masking import Masker
-from evalgate.record.reply import Json
+from evalgate.providers.prices import cost_usd
+from evalgate.record.reply import Json, Usage
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
+from evalgate.trial.computing import Computer
+from evalgate.trial.context import CheckServices
 from evalgate.trial.runner import Respond, TrialRunner, asking
-from evalgate.trial.scorers import Scorers
 from evalgate.workers import Workers
 
 
@@ -32,7 +32,7 @@ def open_workers(config: Config, environ: Mapping[str, str]) -> Workers:
 class Services:
     config: Config
     environ: Mapping[str, str]
-    replay: Respond | None = None  # replies that exist already, in place of the agent
+    stored_replies: Respond | None = None  # replies that exist already, in place of the agent
     recorded: bool = False  # the agent only reads transcripts
     concurrency: int | None = None
     params: dict[str, Json] = field(default_factory=dict)
@@ -42,27 +42,27 @@ class Services:
     @asynccontextmanager
     async def runner(self, cases: Collection[Case]) -> AsyncIterator[TrialRunner]:
         """A missing key or program is a `UsageError` here, before any agent call."""
-        config, live = self.config, self.replay is None
+        config, live = self.config, self.stored_replies is None
         concurrency = self.concurrency or config.concurrency
         checks = [check for case in cases for _, check in case.checks()]
-        functions = {check.value for check in checks if type(check) is PythonCheck}
+        functions = {function for check in checks for function in check.functions()}
         functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
         async with AsyncExitStack() as stack:
             workers = await stack.enter_async_context(open_workers(config, self.environ))
             # The judge comes first, so that its SDK loads while the agent starts.
-            scorers = await self._scorers(set(map(type, checks)), workers, stack)
-            if (respond := self.replay) is None:
+            services = await self._for_checks({need for check in checks for need in check.needs}, workers, stack)
+            if (respond := self.stored_replies) is None:
                 setting = Setting(
                     root=config.root, environ=self.environ, workers=workers, judge=config.judge, concurrency=concurrency
                 )
-                respond = asking(
-                    await stack.enter_async_context(config.agent.start(setting)), config, timed=not self.recorded
-                )
+                ask = await stack.enter_async_context(config.agent.start(setting))
+                respond = asking(ask, timed=not self.recorded)
             await workers.preload(sorted(functions))
             yield TrialRunner(
                 respond=respond,
                 workers=workers,
-                scorers=scorers,
+                services=services,
+                prices=config.prices,
                 concurrency=concurrency,
                 timeout=config.timeout,
                 retries=config.retries if live and not self.recorded else 0,
@@ -71,9 +71,10 @@ class Services:
                 live=live,
             )
 
-    async def _scorers(self, kinds: Collection[type[Check]], workers: Workers, stack: AsyncExitStack) -> Scorers:
-        config, scorers = self.config, Scorers(masker_for(self.config, self.environ))
-        if not self.no_judge and any(issubclass(kind, JudgedCheck) for kind in kinds):
+    async def _for_checks(self, needs: Collection[Service], workers: Workers, stack: AsyncExitStack) -> CheckServices:
+        config, computer = self.config, await stack.enter_async_context(Computer(self.environ))
+        services = CheckServices(masker_for(config, self.environ), computer)
+        if "judge" in needs and not self.no_judge:
             from evalgate.judge.judge import Judge
 
             cache_dir = None if self.no_cache else state_dir() / "cache"
@@ -85,9 +86,12 @@ class Services:
                 prices=config.prices,
                 cache_dir=cache_dir,
             )
-            scorers.judge = await stack.enter_async_context(judge)
-        if SimilarTo in kinds:
+            services.judge = await stack.enter_async_context(judge)
+            services.judge_model = config.judge.name(config.judge_model)
+            if config.max_cost_usd:  # or verdicts would be bought, uncounted, while the price list loads
+                cost_usd(config.judge_model, Usage(1, 1), config.prices)
+        if "embedder" in needs:
             from evalgate.judge.embeddings import Embedder
 
-            scorers.embedder = await stack.enter_async_context(Embedder(config.embeddings, self.environ))
-        return scorers
+            services.embedder = await stack.enter_async_context(Embedder(config.embeddings, self.environ))
+        return services

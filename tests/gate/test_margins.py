@@ -35,7 +35,7 @@ def test_gates_that_hold_exit_0_whatever_misses_in_quarantine():
 
 
 def test_min_score_alone_is_no_metric():
-    assert decided(case("a", check(soft=True), check(metric="min_score", weight=0))).verdict == "error"
+    assert decided(case("a", check(soft=True), check(check="min_score", metric="min_score"))).verdict == "error"
 
 
 @pytest.mark.parametrize(

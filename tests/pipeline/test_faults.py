@@ -104,10 +104,12 @@ def test_a_signal_that_a_library_turns_into_its_own_error_is_still_an_interrupti
 def test_resume_redoes_errors_only_and_is_no_way_round_the_rules(project):
     cases = [*CASES, {"name": "wrong", "run": {"prompt": "x"}, "expect": {"contains": "y"}}]
     baseline = project.suite(cases).run()
-    first = project.suite(cases, "def answer(prompt): return None if prompt == 'slow' else prompt").run(
-        "--baseline", baseline.folder
-    )
-    project.suite(cases, "def answer(prompt): return 'slow y'")
+    agent = """
+        import os
+        def answer(prompt):
+            return (None if prompt == "slow" else prompt) if "OUTAGE" in os.environ else "slow y"
+    """
+    first = project.suite(cases, agent).run("--baseline", baseline.folder, env={"OUTAGE": "1"})
     assert "pass it with --baseline" in project.run("--resume", first.folder).stderr
     assert project.run("--resume", first.folder, "quick").code == 2
     resumed = project.run("--resume", first.folder, "--baseline", baseline.folder)

@@ -54,9 +54,10 @@ def write(record, path, trials=None):
     path.mkdir(parents=True, exist_ok=True)
     folder.write_run(record)
     folder.trials_jsonl.unlink(missing_ok=True)
-    with folder.recording() as keep:
-        for each in trials if trials is not None else (trial(c.name, c.status, c.output) for c in record.cases):
-            keep(each)
+    folder.trials_jsonl.touch()
+    for each in trials if trials is not None else (trial(c.name, c.status, c.output) for c in record.cases):
+        folder.add_trial(each)
+    folder.end_recording()
     return folder
 
 

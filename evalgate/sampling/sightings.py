@@ -1,42 +1,22 @@
-"""What only shows across trials: the money spent, the agent's model, and the tools that it really has."""
+"""What only shows across trials: the agent's models, and the tools that it really has."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from evalgate.common.errors import RunError
 from evalgate.record.run import Notice
-from evalgate.record.trial import Trial, reaches
+from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 
 
 @dataclass
-class Watch:
-    max_cost_usd: float | None
-    pays_agent: bool  # recorded replies cost nothing now
-    spent: float = 0.0
+class Sightings:
     models: set[str] = field(default_factory=set)
     tools: set[str] = field(default_factory=set)
 
-    def see(self, trial: Trial) -> None:
-        replies = [turn.reply for turn in trial.turns]
-        self.models.update(reply.model for reply in replies if reply.model)
-        self.tools.update(call.name for reply in replies for call in reply.tool_calls or ())
-        if self.max_cost_usd is None:
-            return
-        for reply in replies if self.pays_agent else ():
-            self._pay(reply.cost_usd, "the agent's cost; have it return `cost_usd`, or `usage` and a priced `model`")
-        for ruling in trial.rulings:
-            if not ruling.error or ruling.cost_usd:
-                self._pay(ruling.cost_usd, "the judge's cost; give its model a price under `prices`")
-
-    def _pay(self, cost: float | None, needed: str) -> None:
-        assert self.max_cost_usd is not None
-        if cost is None:
-            raise RunError(f"`max_cost_usd` cannot be enforced without {needed}")
-        self.spent += cost
-        if not reaches(self.max_cost_usd, self.spent):
-            advice = "raise it, or run fewer cases"
-            raise RunError(f"the run has cost ${self.spent:.4g}, over `max_cost_usd: {self.max_cost_usd:g}`; {advice}")
+    def add(self, trial: Trial) -> None:
+        for reply in (turn.reply for turn in trial.turns):
+            self.models.update(filter(None, [reply.model, *reply.usage_by_model]))
+            self.tools.update(call.name for call in reply.tool_calls or ())
 
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
         """A misspelt tool is neither forbidden nor shown to the judge."""

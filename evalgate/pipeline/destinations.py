@@ -1,0 +1,69 @@
+"""Makes sure that a run's outputs destroy nothing: no file of the user's, no run that it reads, no run under way."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from evalgate.common.errors import UsageError
+from evalgate.common.files import STATE_DIR, display, state_dir
+from evalgate.pipeline.options import Outputs
+from evalgate.record.folder import RUNS_DIR, RunFolder
+from evalgate.record.run import Run
+
+_SNIFFED_BYTES = 1024
+
+
+def folder_for(run: Run, outputs: Outputs) -> RunFolder:
+    path = outputs.out or RUNS_DIR / run.id
+    _keep_out_of_git(path)
+    return RunFolder(path)
+
+
+def refuse_to_overwrite(sources: Iterable[RunFolder], outputs: Outputs) -> None:
+    if outputs.out and outputs.writes_over(sources):
+        raise UsageError(f"--out {display(outputs.out)} is a run that this command reads; name another folder")
+
+
+def claim_junit(junit: Path, out: Path | None) -> None:
+    if _holds_other_than(junit, b"<testsuite"):
+        raise UsageError(f"--junit {display(junit)} would overwrite a file that is no JUnit report; name another file")
+    if out and junit.resolve() in (file.resolve() for file in RunFolder(out).files if file.suffix != ".xml"):
+        raise UsageError(f"--junit {display(junit)} is one of the run's own files; name another file")
+    _keep_out_of_git(junit)
+
+
+def claim_folder(out: Path) -> None:
+    """Hold the folder until this process ends. Nothing in it is changed."""
+    _keep_out_of_git(out)
+    out.mkdir(parents=True, exist_ok=True)
+    (folder := RunFolder(out)).lock()
+    if taken := _users_file_in(folder):
+        raise UsageError(
+            f"--out {display(out)} would overwrite {display(taken)}, which no run wrote; name another folder"
+        )
+
+
+def _users_file_in(folder: RunFolder) -> Path | None:
+    if _holds_other_than(folder.run_json, b'"format"'):
+        return folder.run_json
+    if folder.run_json.is_file() or folder.retired_json.is_file():
+        return None
+    if _holds_other_than(folder.junit_xml, b"<testsuite"):
+        return folder.junit_xml
+    return next((file for file in folder.files if file != folder.junit_xml and _start_of(file)), None)
+
+
+def _holds_other_than(file: Path, mark: bytes) -> bool:
+    start = _start_of(file)
+    return bool(start) and mark not in start
+
+
+def _start_of(file: Path) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as content:
+        return content.read(_SNIFFED_BYTES).strip()
+
+
+def _keep_out_of_git(path: Path) -> None:
+    if path.resolve().is_relative_to(STATE_DIR.resolve()):
+        state_dir()

@@ -1,0 +1,35 @@
+"""What `--resume` takes over from the run that it finishes, and when it refuses to."""
+
+from dataclasses import replace
+
+from evalgate.common.errors import UsageError
+from evalgate.record.run import Conditions, Notice, Run
+
+
+def continue_from(stored: Run, run: Run, baseline: Run | None) -> None:
+    """Take over a run's selection and rules, so that finishing it can never be a way round them."""
+    if stored.kind not in ("run", "failed"):
+        raise UsageError(f"run {stored.id} was made by `{stored.kind}`, and only `run` can be resumed")
+    if what := _what_changed(stored.conditions, run.conditions):
+        raise UsageError(f"{what} has changed since run {stored.id}, so its trials no longer count; run it afresh")
+    if stored.baseline and (baseline is None or baseline.id != stored.baseline.id):
+        raise UsageError(
+            f"run {stored.id} was compared with the baseline {stored.baseline.id}; pass it with --baseline"
+        )
+    run.warnings.append(
+        Notice(message=f"This resumes run {stored.id}: the trials that it finished were not run again.")
+    )
+    run.kind, run.selection, run.weakenings = stored.kind, stored.selection, stored.weakenings
+    run.policy = replace(stored.policy, accept=stored.policy.accept or run.policy.accept)
+
+
+def _what_changed(before: Conditions, now: Conditions) -> str | None:
+    if before.suite_digest != now.suite_digest:
+        return "the config or a case"
+    if before.commit != now.commit:
+        return "the commit"
+    if before.sources_digest is None:  # as an earlier release left it
+        edited = before.edited or now.edited
+    else:
+        edited = before.sources_digest != now.sources_digest
+    return "an uncommitted file of the project" if edited else None

@@ -1,0 +1,140 @@
+"""Scores the direct checks, so that a slow one neither holds up the other trials nor runs for ever.
+
+Nearly all take microseconds, so each is first tried on the event loop. One that outstays its slice is interrupted, and
+scored again in a process that can be killed.
+"""
+
+import asyncio
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from traceback import walk_stack
+from types import FrameType
+from typing import Self
+
+from evalgate.checks.base import DirectCheck, Outcome, Subject
+from evalgate.common.errors import CallError, EvalgateError
+from evalgate.workers import Log, Process, describe_exit
+
+SLICE_SECONDS = 0.01
+LIMIT_SECONDS, LIMIT_SECONDS_PER_MIB = 20.0, 10.0
+_START_SECONDS = 120
+_SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+class _SliceOver(BaseException):
+    """Not an `Exception`, so that no check can catch it."""
+
+
+class Computer:
+    """An async context manager, which leaves no process behind."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._can_interrupt = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+        self._slice_began: float | None = None
+        self._idle: list[_ScoringProcess] = []
+        self._cores = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def __aenter__(self) -> Self:
+        if self._can_interrupt:
+            self._earlier_handler = signal.signal(signal.SIGVTALRM, self._on_timer)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._can_interrupt:
+            signal.signal(signal.SIGVTALRM, self._earlier_handler)
+        await asyncio.gather(*(process.end() for process in self._idle))
+
+    async def score(self, check: DirectCheck, subject: Subject) -> Outcome:
+        if self._can_interrupt and (outcome := self._score_within_a_slice(check, subject)):
+            return outcome
+        async with self._cores:
+            process = self._idle.pop() if self._idle else _ScoringProcess(self._environ)
+            answer = await process.score(check, subject)
+            self._idle.append(process)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def _score_within_a_slice(self, check: DirectCheck, subject: Subject) -> Outcome | None:
+        signal.setitimer(signal.ITIMER_VIRTUAL, SLICE_SECONDS, SLICE_SECONDS)
+        try:
+            try:
+                self._slice_began = time.thread_time()
+                return check.score(subject)
+            finally:
+                self._slice_began = None
+        except _SliceOver:
+            return None
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def _on_timer(self, _signal: int, frame: FrameType | None) -> None:
+        """The timer counts every thread's time, and an import must not be left half done."""
+        if self._slice_began is None or time.thread_time() - self._slice_began < SLICE_SECONDS:
+            return
+        if any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame)):
+            self._slice_began = time.thread_time()
+            return
+        self._slice_began = None
+        raise _SliceOver
+
+
+class _ScoringProcess:
+    """Takes pickles on stdin, and answers each with a line."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ, self._started = environ, False
+        self._log, self._answers = Log(), asyncio.StreamReader(limit=sys.maxsize // 4)
+        self._process = Process(self._log.write, self._answers.feed_data)
+        self._process.ended.add_done_callback(lambda _: self._answers.feed_eof())
+
+    async def score(self, check: DirectCheck, subject: Subject) -> Outcome | Exception:
+        """If this raises, the process has been ended."""
+        job = pickle.dumps((check, subject))
+        limit = LIMIT_SECONDS + LIMIT_SECONDS_PER_MIB * (len(job) // 2**20)
+        try:
+            if not self._started:
+                await self._process.start([sys.executable, "-I", "-c", _SERVE, *sys.path], Path.cwd(), self._environ)
+                self._started = True
+                await self._next_line(_START_SECONDS)
+            self._process.write(job)
+            answer: Outcome | Exception = pickle.loads(bytes.fromhex(await self._next_line(limit)))
+        except BaseException:
+            await self.end()
+            raise
+        return answer
+
+    async def _next_line(self, seconds: float) -> str:
+        try:
+            line = await asyncio.wait_for(self._answers.readline(), seconds)
+        except TimeoutError:
+            raise CallError(f"the check ran past its limit of {seconds:g} s; simplify it, or check less") from None
+        if not line:
+            raise CallError(f"the check's process {describe_exit(self._process.ended.result())}{self._log.ending()}")
+        return line.decode()
+
+    async def end(self) -> None:
+        if self._started:
+            await self._process.end()
+
+
+def serve() -> None:
+    print(flush=True)
+    while True:  # until evalgate ends it
+        check, subject = pickle.load(sys.stdin.buffer)
+        try:
+            answer = check.score(subject)
+        except Exception as error:
+            answer = error if isinstance(error, EvalgateError) else check_failed(error)
+        print(pickle.dumps(answer).hex(), flush=True)
+
+
+def check_failed(error: Exception) -> CallError:
+    return CallError(f"the check itself failed: {type(error).__name__}: {error}")

@@ -1,0 +1,60 @@
+"""A trial's list of results: one for each of the case's checks, and one for its `min_score`."""
+
+from collections.abc import Sequence
+
+from evalgate.checks.base import Check
+from evalgate.common.text import score_text
+from evalgate.gate.metrics import by_metric, weighted_mean
+from evalgate.record.trial import MIN_SCORE, CheckResult, reaches
+from evalgate.suite.cases import Case
+
+
+def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
+    """It is an error until something better replaces it."""
+    modifiers = check.modifiers
+    return CheckResult(
+        check=check.key,
+        metric=check.metric,
+        status="error",
+        score=None,
+        message="not checked: there was no reply",
+        file=check.where.file,
+        line=check.where.line,
+        label=modifiers.label,
+        turn=turn,
+        weight=modifiers.weight,
+        gate=case.gates(check),
+        soft=modifiers.soft,
+    )
+
+
+def unscored(case: Case, *, no_judge: bool) -> list[CheckResult]:
+    results = []
+    for turn, check in case.checks():
+        results.append(result := blank_result(case, turn, check))
+        if no_judge and "judge" in check.needs:
+            result.status, result.skip, result.message = "skipped", "no_judge", "left out by --no-judge"
+    return results
+
+
+def with_min_score(case: Case, results: Sequence[CheckResult]) -> list[CheckResult]:
+    if (floor := case.min_score) is None:
+        return list(results)
+    where = case.places.of("min_score")
+    result = CheckResult(
+        check=MIN_SCORE,
+        metric=MIN_SCORE,
+        status="skipped",
+        score=None,
+        message="",
+        file=where.file,
+        line=where.line,
+        weight=0,
+        gate=True,
+    )
+    counted = [check for checks in by_metric(results).values() for check in checks]
+    if counted and all(check.score is not None for check in counted):
+        result.score = weighted_mean(counted)
+        result.status = "pass" if reaches(result.score, floor) else "fail"
+        result.message = f"expected a mean score of at least {floor:g}\ngot {score_text(result.score, floor)}"
+    return [*results, result]
