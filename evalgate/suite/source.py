@@ -48,6 +48,7 @@ class Source:
         self.tree = tree
         self.root = root
         self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []  # what loads, but may leave out something that was meant
         self.digests: dict[Path, str] = {}
         self.case = Location("")  # the case that is being read
         self.row: Location | None = None  # and the dataset row that it is made from
