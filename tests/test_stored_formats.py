@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from evalgate.checks.subset import differences
+from evalgate.checks.differences import differences
 from evalgate.record.folder import RunFolder, dump_run
 from support.project import REPO
 

@@ -16,14 +16,24 @@ class Pairing:
     def claim(self, acceptable: Sequence[int], times: int = 1) -> bool:
         """Take `times` of the acceptable offers, or none."""
         before = dict(self._holders)
-        if all(self._claim_one(acceptable) for _ in range(times)):
+        if self.claim_up_to(acceptable, times) == times:
             return True
         self._holders = before
         return False
 
-    def _claim_one(self, acceptable: Sequence[int]) -> bool:
+    def claim_up_to(self, acceptable: Sequence[int], times: int) -> int:
+        """Take as many of the acceptable offers as can be had, up to `times`. Returns how many."""
+        free = [offer for offer in acceptable if offer not in self._holders][:times]
+        self._holders.update(dict.fromkeys(free, acceptable))
+        taken = len(free)
+        while taken < times and self._displace(acceptable):
+            taken += 1
+        return taken
+
+    def _displace(self, acceptable: Sequence[int]) -> bool:
         displaced_from: dict[int, int | None] = dict.fromkeys(acceptable)
-        queue = deque(sorted(acceptable, key=self.__contains__))
+        queue = deque(acceptable)
+        explored = {id(acceptable)}  # a holder of many offers is asked to move only once
         while queue:
             offer = queue.popleft()
             if offer not in self._holders:
@@ -31,7 +41,10 @@ class Pairing:
                     self._holders[offer], offer = self._holders[previous], previous
                 self._holders[offer] = acceptable
                 return True
-            for other in self._holders[offer]:
+            if id(alternatives := self._holders[offer]) in explored:
+                continue
+            explored.add(id(alternatives))
+            for other in alternatives:
                 if other not in displaced_from:
                     displaced_from[other] = offer
                     queue.append(other)

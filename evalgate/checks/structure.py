@@ -10,7 +10,9 @@ from typing import NoReturn, Self
 from pydantic import ValidationInfo, field_validator
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
-from evalgate.checks.subset import differences, includes, same
+from evalgate.checks.differences import differences, with_valid_regexes
+from evalgate.checks.narrowing import narrows
+from evalgate.checks.subset import same
 from evalgate.common.text import quote, shorten
 from evalgate.parsing.shapes import FreeForm
 from evalgate.record.reply import Json
@@ -58,13 +60,13 @@ class IsJson(_JsonCheck):
     def _true_or_subset(cls, value: Json) -> Json:
         if value is not True and not isinstance(value, dict | list):
             raise ValueError(f"expected true, or a mapping or list to match, got {quote(value, 60)}")
-        return value
+        return with_valid_regexes(value)
 
     def faults(self, data: Json) -> Iterator[str]:
         return iter(()) if self.value is True else differences(self.value, data)
 
     def asks_as_much(self, other: Self) -> bool:
-        return other.value is True or includes(self.value, other.value)
+        return other.value is True or (self.value is not True and narrows(self.value, other.value))
 
 
 class JsonSchema(_JsonCheck):

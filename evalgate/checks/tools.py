@@ -3,65 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, field_validator
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject, Yes
+from evalgate.checks.differences import likenesses
+from evalgate.checks.entries import Forbidden, Wanted
 from evalgate.checks.pairing import Pairing
-from evalgate.checks.subset import differences, includes, same
+from evalgate.checks.tool_names import FALSE_WORDS, TRUE_WORDS, ToolName, may_overlap, names_tool
 from evalgate.common.errors import MissingEvidence
-from evalgate.common.text import as_text, count, listing, quote
-from evalgate.parsing.shapes import FreeForm, OneOrMore, Shape, Text, listed
+from evalgate.common.text import count, listing, quote
+from evalgate.parsing.shapes import OneOrMore, listed
 from evalgate.record.reply import ToolCall
 
-_TRUE_WORDS, _FALSE_WORDS = ("true", "yes", "on"), ("false", "no", "off")
-
-
-def _tool_name(name: str) -> str:
-    """A guardrail on a name that no tool has would forbid nothing."""
-    if name.lower() in _TRUE_WORDS + _FALSE_WORDS or "," in name:
-        raise ValueError(f"expected a tool's name, or a list such as [find, pay], got {quote(name, 60)}")
-    return name
-
-
-ToolName = Annotated[Text, AfterValidator(_tool_name)]
-
-
-class Wanted(Shape):
-    """A call that the agent should make."""
-
-    name: ToolName
-    args: dict[str, FreeForm] | None = None
-    status: Literal["ok", "error", "any"] = "ok"
-    times: Annotated[int, Field(ge=0)] | None = None
-
-    @property
-    def calls_needed(self) -> int:
-        return 1 if self.times is None else self.times
-
-    def fitting(self, calls: Sequence[ToolCall]) -> list[int]:
-        return [index for index, call in enumerate(calls) if call.name == self.name and not self.objections(call)]
-
-    def objections(self, call: ToolCall) -> list[str]:
-        """Why a call to this tool is not the one wanted."""
-        if self.args and call.args is None:
-            raise MissingEvidence(f"the agent did not report the arguments of `{call.name}`; have it return `args`")
-        found = list(differences(self.args, call.args)) if self.args else []
-        if self.status not in (call.status, "any"):
-            ending = {"ok": "succeeded", "unanswered": "has no result"}.get(call.status)
-            found.append(f"it {ending or 'failed with ' + quote(as_text(call.result), 120)}")
-        return found
-
-    def implies(self, other: "Wanted") -> bool:
-        if other.times is not None:
-            alike = (self.name, self.status, self.times) == (other.name, other.status, other.times)
-            return alike and same(self.args or {}, other.args or {})
-        same_call = self.name == other.name and other.status in (self.status, "any")
-        return same_call and self.calls_needed > 0 and includes(self.args or {}, other.args or {})
-
-    def __str__(self) -> str:
-        status = {"ok": "", "error": " that fails", "any": " with any result"}[self.status]
-        times = "" if self.times is None else f" exactly {count(self.times, 'time')}"
-        return f"{self.name}{f'({quote(self.args, EXCERPT)})' if self.args else ''}{status}{times}"
+_ENTRIES_SHOWN = 8
 
 
 def _show(call: ToolCall) -> str:
@@ -70,6 +24,11 @@ def _show(call: ToolCall) -> str:
 
 def _show_all(calls: Iterable[ToolCall]) -> str:
     return listing([_show(call) for call in calls], 3)
+
+
+def _the_rest(missed: Sequence[object]) -> list[str]:
+    rest = len(missed) - _ENTRIES_SHOWN
+    return [f"and {count(rest, 'more entry', 'more entries')} missed"] if rest > 0 else []
 
 
 def _named(value: Any) -> Any:
@@ -91,10 +50,11 @@ class ToolsUsed(DirectCheck):
         unmet = []
         for wanted in self.value:
             fitting = wanted.fitting(calls)
-            if wanted.times not in (None, len(fitting)) or not pairing.claim(fitting, wanted.calls_needed):
+            miscounted = wanted.times not in (None, len(fitting)) or wanted.uncountable(calls)
+            if miscounted or not pairing.claim(fitting, wanted.calls_needed):
                 unmet.append(wanted)
-        messages = (f"expected {wanted}\ngot {_instead(wanted, calls, pairing)}" for wanted in unmet)
-        return Outcome(1 - len(unmet) / len(self.value), "\n".join(messages))
+        messages = [f"expected {wanted}\ngot {_instead(wanted, calls, pairing)}" for wanted in unmet[:_ENTRIES_SHOWN]]
+        return Outcome(1 - len(unmet) / len(self.value), "\n".join(messages + _the_rest(unmet)))
 
     def asks_as_much(self, other: Self) -> bool:
         pairing = Pairing()
@@ -104,14 +64,17 @@ class ToolsUsed(DirectCheck):
 
 def _instead(wanted: Wanted, calls: Sequence[ToolCall], pairing: Pairing) -> str:
     """What the agent did in place of a wanted call."""
-    fitting = wanted.fitting(calls)
+    fitting, named = wanted.fitting(calls), wanted.named(calls)
     if fitting and wanted.times not in (None, len(fitting)):
-        return count(len(fitting), "such call")
-    spare = [call for index, call in enumerate(calls) if call.name == wanted.name and index not in pairing]
-    if near := [objections for objections in map(wanted.objections, spare) if objections]:
-        return f"a call to `{wanted.name}` where {listing(min(near, key=len), 4, '; ')}"
-    if same_name := [call for call in calls if call.name == wanted.name]:
-        return f"no such call, beside those that other entries asked for: {_show_all(same_name)}"
+        return f"{count(len(fitting), 'such call')}: {_show_all(calls[index] for index in fitting)}"
+    if call := wanted.uncountable(calls):
+        return f"a call to `{call.name}` where {listing(list(likenesses(wanted.args, call.args)), 4, '; ')}"
+    spare = (calls[index] for index in named if index not in pairing)
+    if near := [(call.name, objections) for call in spare if (objections := wanted.objections(call))]:
+        name, objections = min(near, key=lambda each: len(each[1]))
+        return f"a call to `{name}` where {listing(objections, 4, '; ')}"
+    if named:
+        return f"no such call, beside those that other entries asked for: {_show_all(calls[index] for index in named)}"
     others = list(dict.fromkeys(call.name for call in calls))
     return f"no call to `{wanted.name}`; the agent called {listing(others, 10) or 'no tool'}"
 
@@ -125,17 +88,38 @@ class _Guardrail(DirectCheck):
 
 
 class ToolsNotUsed(_Guardrail):
-    """None of these tools is called. A failed attempt counts as a call."""
+    """No call fits any entry, a name or `{name, args, status, times}`. A failed attempt counts as a call."""
 
     key = "tools_not_used"
     itemwise = True
-    value: OneOrMore[ToolName]
+    value: OneOrMore[Annotated[Forbidden, BeforeValidator(_named, json_schema_input_type=str | Forbidden)]]
+
+    def tools(self) -> list[str]:
+        return [forbidden.name for forbidden in self.value]
 
     def score(self, subject: Subject) -> Outcome:
-        if not (called := [call for call in subject.tool_calls if call.name in self.value]):
-            return Outcome(1)
-        names = ", ".join(dict.fromkeys(f"`{call.name}`" for call in called))
-        return Outcome(0, f"expected no call to {names}\ngot {_show_all(called)}")
+        calls, broken, lacking = subject.tool_calls, [], None
+        for forbidden in self.value:
+            try:
+                if offences := forbidden.offences(calls):
+                    broken.append((forbidden, offences))
+            except MissingEvidence as error:
+                lacking = error
+        if lacking and not broken:
+            raise lacking
+        messages = [_offence(forbidden, offences, calls) for forbidden, offences in broken[:_ENTRIES_SHOWN]]
+        return Outcome(0 if broken else 1, "\n".join(messages + _the_rest(broken)))
+
+    def asks_as_much(self, other: Self) -> bool:
+        return all(any(new.implies(old) for new in self.value) for old in other.value)
+
+
+def _offence(forbidden: Forbidden, offences: Sequence[int], calls: Sequence[ToolCall]) -> str:
+    message = f"expected {forbidden}\ngot {_show_all(calls[index] for index in offences)}"
+    if not forbidden.args:
+        return message
+    reasons = list(likenesses(forbidden.args, calls[offences[0]].args))
+    return f"{message}\nin call {offences[0] + 1}, {listing(reasons, 4, '; ')}"
 
 
 class NoTools(_Guardrail):
@@ -151,9 +135,9 @@ class NoTools(_Guardrail):
 
 def _none_for_every_tool(value: Any) -> Any:
     word = str(value).lower()
-    if word in _FALSE_WORDS:
+    if word in FALSE_WORDS:
         raise ValueError("expected tool names or true, got false, which checks nothing; remove the line")
-    return None if word in _TRUE_WORDS else listed(value)
+    return None if word in TRUE_WORDS else listed(value)
 
 
 class NoExtraCalls(_Guardrail):
@@ -166,26 +150,28 @@ class NoExtraCalls(_Guardrail):
     ]
 
     def watches(self, tool: str) -> bool:
-        return self.value is None or tool in self.value
+        return self.value is None or any(names_tool(name, tool) for name in self.value)
 
     def allowed(self, peers: Iterable[object]) -> list[Wanted]:
         """The entries that each let a call to a watched tool through."""
         entries = (wanted for peer in peers if isinstance(peer, ToolsUsed) for wanted in peer.value)
-        return [wanted for wanted in entries if self.watches(wanted.name) and wanted.status != "error"]
+        return [
+            wanted
+            for wanted in entries
+            if wanted.status != "error" and any(may_overlap(name, wanted.name) for name in self.value or ["*"])
+        ]
 
     def score(self, subject: Subject) -> Outcome:
         calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
         pairing = Pairing()
         for wanted in self.allowed(subject.peers):
-            fitting = wanted.fitting(calls)
-            for _ in range(min(wanted.calls_needed, len(fitting))):
-                pairing.claim(fitting)
+            pairing.claim_up_to(wanted.fitting(calls), wanted.calls_needed)
         if not (extra := [call for index, call in enumerate(calls) if index not in pairing]):
             return Outcome(1)
         return Outcome(0, f"expected only the calls that `tools_used` asks for\ngot also {_show_all(extra)}")
 
     def asks_as_much(self, other: Self) -> bool:
-        return self.value is None or (other.value is not None and set(other.value) <= set(self.value))
+        return all(map(self.watches, other.value or ["*"]))
 
 
 class ToolOrder(_Guardrail):
@@ -201,16 +187,24 @@ class ToolOrder(_Guardrail):
             raise ValueError(f"expected two or more different tools, got {quote(names)}")
         return names
 
+    def _step(self, tool: str) -> str | None:
+        """Where several names take in a tool, it belongs to the most specific."""
+        names = (name for name in self.value if names_tool(name, tool))
+        return max(names, key=lambda name: ("*" not in name, len(name)), default=None)
+
     def score(self, subject: Subject) -> Outcome:
         succeeded: set[str] = set()
         for number, call in enumerate(subject.tool_calls, start=1):
-            earlier = self.value[: self.value.index(call.name)] if call.name in self.value else []
-            if skipped := [f"`{name}`" for name in earlier if name not in succeeded]:
+            if (step := self._step(call.name)) is None:
+                continue
+            if skipped := [f"`{name}`" for name in self.value[: self.value.index(step)] if name not in succeeded]:
                 expected = f"a successful call to {', '.join(skipped)} before `{call.name}`"
                 return Outcome(0, f"expected {expected}\ngot {_show(call)} first, as call {number}")
             if call.status == "ok":
-                succeeded.add(call.name)
+                succeeded.add(step)
         return Outcome(1)
 
     def asks_as_much(self, other: Self) -> bool:
-        return [name for name in self.value if name in other.value] == other.value
+        added = [name for name in self.value if name not in other.value]
+        takes_over = any(may_overlap(name, old) for name in added for old in other.value)
+        return not takes_over and [name for name in self.value if name in other.value] == other.value
