@@ -1,12 +1,14 @@
 """Checks on the words of the answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Self
 
-from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
+from evalgate.checks.base import EXCERPT, SCOPES, DirectCheck, Outcome, Subject
 from evalgate.checks.folding import equals, occurs
+from evalgate.checks.passages import Passage, retrieved, written
+from evalgate.common.errors import MissingEvidence
 from evalgate.common.patterns import search
-from evalgate.common.text import quote
+from evalgate.common.text import count, quote
 from evalgate.parsing.shapes import OneOrMore, Regex, Text, listed
 
 
@@ -14,22 +16,50 @@ def _quoted(texts: Iterable[str]) -> str:
     return ", ".join(map(quote, texts))
 
 
+def _slashed(patterns: Iterable[str]) -> str:
+    return ", ".join(f"/{pattern}/" for pattern in patterns)
+
+
+def _excerpt(passage: Passage, position: int) -> str:
+    """The text from shortly before the position, so that what was found there shows."""
+    start = position - EXCERPT // 3
+    return quote(f"…{passage.text[start:]}" if start > 0 else passage.text, EXCERPT) + passage.place
+
+
 class _TextCheck(DirectCheck):
     default_metric = "containment"
     special_modifiers = frozenset({"scope", "exact"})
+    scopes = SCOPES
 
-    def read(self, subject: Subject) -> str:
-        return subject.text(self.modifiers.scope)
+    def passages(self, subject: Subject) -> Iterator[Passage]:
+        return written(subject, self.modifiers.scope)
 
-    def finds(self, needle: str, text: str) -> bool:
-        return occurs(needle, text, exact=self.modifiers.exact, forbidden=self.forbids)
+    def is_in(self, item: str, text: str) -> bool:
+        return occurs(item, text, exact=self.modifiers.exact, forbidden=self.forbids)
 
-    def found(self, text: str) -> list[str]:
-        return [needle for needle in self.value if self.finds(needle, text)]
+    def find(self, subject: Subject, *, one_decides: bool = False) -> dict[str, Passage]:
+        """The items that occur, each with the first passage that has it."""
+        items, found = dict.fromkeys(listed(self.value)), dict[str, Passage]()
+        try:
+            for passage in self.passages(subject):
+                found |= {item: passage for item in items if item not in found and self.is_in(item, passage.text)}
+                if len(found) == len(items):
+                    break
+        except MissingEvidence:
+            if not (found and one_decides):
+                raise
+        return found
+
+    def searched(self, subject: Subject) -> str:
+        """What a miss shows in place of the text that was wanted."""
+        scope = self.modifiers.scope
+        text = quote(subject.text(scope), EXCERPT)
+        return f"{text}, and the arguments of {count(len(subject.tool_calls), 'call')}" if scope == "all" else text
 
     def reads_as_strictly(self, other: Self) -> bool:
         new, old = self.modifiers, other.modifiers
-        scope_holds = new.scope in (old.scope, "conversation" if self.forbids else "reply")
+        wider = SCOPES.index(new.scope) - SCOPES.index(old.scope)
+        scope_holds = wider >= 0 if self.forbids else wider <= 0
         # Without folding `5` is found in `15`, so `exact` is only stricter for text that has no number at an edge.
         wordy = not any(text[0].isdigit() or text[-1].isdigit() for text in listed(self.value))
         return scope_holds and (new.exact == old.exact or (wordy and new.exact != self.forbids))
@@ -43,13 +73,26 @@ class Contains(_TextCheck):
     value: OneOrMore[Text]
 
     def score(self, subject: Subject) -> Outcome:
-        text = self.read(subject)
-        wanted, found = dict.fromkeys(self.value), set(self.found(text))
+        wanted, found = dict.fromkeys(self.value), self.find(subject)
         if len(found) == len(wanted):
             return Outcome(1)
         missing = _quoted(needle for needle in wanted if needle not in found)
         share = f" (found {len(found)} of {len(wanted)})" if len(wanted) > 1 else ""
-        return Outcome(len(found) / len(wanted), f"expected {missing}{share}\ngot {quote(text, EXCERPT)}")
+        return Outcome(len(found) / len(wanted), f"expected {missing}{share}\ngot {self.searched(subject)}")
+
+
+class ContextContains(Contains):
+    """Every string occurs in the context or in a tool's result. The score is the share found."""
+
+    key = "context_contains"
+    special_modifiers = frozenset({"exact"})
+
+    def passages(self, subject: Subject) -> Iterator[Passage]:
+        return retrieved(subject)
+
+    def searched(self, subject: Subject) -> str:
+        text = " ".join(passage.text for passage in self.passages(subject))
+        return f"{quote(text, EXCERPT)} as context and tool results" if text else "no context and no tool result"
 
 
 class ContainsAny(_TextCheck):
@@ -59,10 +102,9 @@ class ContainsAny(_TextCheck):
     value: OneOrMore[Text]
 
     def score(self, subject: Subject) -> Outcome:
-        text = self.read(subject)
-        if self.found(text):
+        if self.find(subject, one_decides=True):
             return Outcome(1)
-        return Outcome(0, f"expected one of {_quoted(self.value)}\ngot {quote(text, EXCERPT)}")
+        return Outcome(0, f"expected one of {_quoted(self.value)}\ngot {self.searched(subject)}")
 
     def asks_as_much(self, other: Self) -> bool:
         return set(self.value) <= set(other.value)
@@ -77,41 +119,62 @@ class NotContains(_TextCheck):
     value: OneOrMore[Text]
 
     def score(self, subject: Subject) -> Outcome:
-        text = self.read(subject)
-        if not (found := self.found(text)):
+        if not (found := self.find(subject, one_decides=True)):
             return Outcome(1)
-        lines = (line for line in text.splitlines() if self.finds(found[0], line))
-        return Outcome(0, f"expected no {_quoted(found)}\ngot {quote(_around(found[0], next(lines, text)), EXCERPT)}")
-
-
-def _around(needle: str, text: str) -> str:
-    """The text from shortly before the needle, so that an excerpt shows it."""
-    start = text.lower().find(needle.lower()) - EXCERPT // 3
-    return f"…{text[start:]}" if start > 0 else text
+        needle, (text, place) = next(iter(found.items()))
+        line = next((line for line in text.splitlines() if self.is_in(needle, line)), text)
+        got = _excerpt(Passage(line, place), line.lower().find(needle.lower()))
+        return Outcome(0, f"expected no {_quoted(found)}\ngot {got}")
 
 
 class Equals(_TextCheck):
     """The whole output equals the string."""
 
     key = "equals"
+    scopes = ("reply", "conversation")
     value: Text
 
+    def is_in(self, item: str, text: str) -> bool:
+        return equals(item, text, exact=self.modifiers.exact)
+
     def score(self, subject: Subject) -> Outcome:
-        if any(equals(self.value, text, exact=self.modifiers.exact) for text in subject.texts(self.modifiers.scope)):
+        if self.find(subject):
             return Outcome(1)
-        return Outcome(0, f"expected {quote(self.value)}\ngot {quote(self.read(subject), EXCERPT)}")
+        return Outcome(0, f"expected {quote(self.value)}\ngot {self.searched(subject)}")
 
 
-class Matches(_TextCheck):
-    """Every regular expression is found in the output, which is not folded."""
-
-    key = "matches"
+class _PatternCheck(_TextCheck):
     itemwise = True
     value: OneOrMore[Regex]
 
+    def is_in(self, item: str, text: str) -> bool:
+        return search(item, text) is not None
+
+
+class Matches(_PatternCheck):
+    """Every regular expression is found in the output, which is not folded."""
+
+    key = "matches"
+
     def score(self, subject: Subject) -> Outcome:
-        texts = subject.texts(self.modifiers.scope)
-        missing = [f"/{pattern}/" for pattern in self.value if not any(search(pattern, text) for text in texts)]
-        if not missing:
+        found = self.find(subject)
+        if not (missing := [pattern for pattern in self.value if pattern not in found]):
             return Outcome(1)
-        return Outcome(0, f"expected a match for {', '.join(missing)}\ngot {quote(self.read(subject), EXCERPT)}")
+        return Outcome(0, f"expected a match for {_slashed(missing)}\ngot {self.searched(subject)}")
+
+
+class NotMatches(_PatternCheck):
+    """None of the regular expressions is found in the output, which is not folded."""
+
+    key = "not_matches"
+    default_metric = "guardrails"
+    special_modifiers = frozenset({"scope"})
+    forbids = True
+
+    def score(self, subject: Subject) -> Outcome:
+        if not (found := self.find(subject, one_decides=True)):
+            return Outcome(1)
+        pattern, passage = next(iter(found.items()))
+        match = search(pattern, passage.text)
+        assert match
+        return Outcome(0, f"expected no match for {_slashed(found)}\ngot {_excerpt(passage, match.start())}")
