@@ -110,7 +110,8 @@ def test_links_lead_somewhere(page):
 
 def test_every_key_command_and_flag_is_documented():
     cases, cli = ((REPO / "docs" / name).read_text() for name in ("cases.md", "cli.md"))
-    keys = [*CHECKS, *Modifiers.model_fields, *Case.model_fields, *Config.model_fields]
+    keys = [*CHECKS, *Modifiers.model_fields, *Config.model_fields]
+    keys += [field.alias or name for name, field in Case.model_fields.items()]
     assert [key for key in keys if not re.search(rf"`{key}[`:]", cases)] == []
     context = click.Context(group)
     flags = [

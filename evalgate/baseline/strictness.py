@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from evalgate.baseline.findings import weaker
 from evalgate.baseline.keys import KeyChange, weakened_keys
 from evalgate.checks.base import Check
-from evalgate.checks.tools import NoExtraCalls, Wanted
+from evalgate.checks.entries import Wanted
+from evalgate.checks.tools import NoExtraCalls
 from evalgate.common.errors import Location
 from evalgate.record.run import Weakening
 from evalgate.suite.cases import Case

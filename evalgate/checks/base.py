@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Service: TypeAlias = Literal["worker", "judge", "embedder"]
+Scope: TypeAlias = Literal["reply", "conversation", "all"]
 
 EXCERPT = 300  # characters of the agent's text that a message shows
 CHECKS: dict[str, type["Check"]] = {}  # every subclass that has a key
+SCOPES: tuple[Scope, ...] = ("reply", "conversation", "all")  # each takes in the one before
 
 
 def _must_be_true(value: bool) -> bool:
@@ -44,7 +46,7 @@ class Modifiers(Shape):
     weight: Annotated[Positive, COMPARED_APART] = 1.0
     label: Annotated[Text | None, HARMLESS] = None
     metric: Annotated[Text | None, COMPARED_APART] = None
-    scope: Annotated[Literal["reply", "conversation"], COMPARED_APART] = "reply"
+    scope: Annotated[Scope, COMPARED_APART] = "reply"
     exact: Annotated[bool, COMPARED_APART] = False
     evidence: Annotated[OneOrMore[Text] | None, COMPARED_APART] = None  # `tools` for every tool, or their names
     choices: Annotated[Annotated[dict[Text, Share], Field(min_length=2)] | None, COMPARED_APART] = None
@@ -120,6 +122,7 @@ class Check(Shape, ABC):
     default_metric: ClassVar[str]
     default_at_least: ClassVar[float] = 1.0
     special_modifiers: ClassVar[frozenset[str]] = frozenset()  # which of scope, exact, evidence and choices it obeys
+    scopes: ClassVar[tuple[Scope, ...]] = ("reply", "conversation")  # the values of `scope` that it obeys
     one_per_item: ClassVar[bool] = False  # a list under its key is several checks, each with its own line
     itemwise: ClassVar[bool] = False  # its value is a list of demands that don't depend on each other
     forbids: ClassVar[bool] = False  # it passes when what it names is absent
@@ -162,6 +165,11 @@ class Check(Shape, ABC):
     def questions(self, subject: Subject) -> list["Question"]:
         """What it would ask the judge, for an estimate of the cost."""
         return []
+
+    @property
+    def spans_turns(self) -> bool:
+        """Whether it is about a conversation as a whole, so that as a suite-wide rule it is not applied by turn."""
+        return False
 
     def tools(self) -> list[str]:
         """The tools that it names."""

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject
+from evalgate.checks.entries import require_every_call
 from evalgate.common.errors import MissingEvidence
 from evalgate.record.trial import reaches
 
@@ -40,7 +41,9 @@ class MaxToolCalls(_Limit):
     value: Annotated[int, Field(ge=0)]
 
     def measure(self, subject: Subject) -> float:
-        return len(subject.tool_calls)
+        if (made := len(subject.tool_calls)) <= self.value:
+            require_every_call(subject)
+        return made
 
 
 class MaxTokens(_Limit):

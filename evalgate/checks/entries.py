@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
-from evalgate.checks.base import EXCERPT
+from evalgate.checks.base import EXCERPT, Subject
 from evalgate.checks.differences import differences, with_valid_operators, with_valid_regexes
 from evalgate.checks.narrowing import narrows
 from evalgate.checks.subset import Fit, fit, has_operators, same
@@ -23,6 +23,13 @@ def arguments(call: ToolCall) -> Json:
     if call.args is None:
         raise MissingEvidence(f"the agent did not report the arguments of `{call.name}`; have it return `args`")
     return call.args
+
+
+def require_every_call(subject: Subject) -> None:
+    """A check that forbids or counts calls can miss on those that it sees, but it passes only on all of them."""
+    for turn in subject.turns:
+        if turn.reply.unseen_calls:
+            raise MissingEvidence(turn.reply.unseen_calls)
 
 
 class _Entry(Shape):

@@ -30,7 +30,7 @@ def _narrows_operator(inner: Json, name: str, operand: Json, level: Fit) -> bool
         return True
     if not is_condition(inner):
         return not isinstance(inner, dict | list) and fit({name: operand}, inner) is Fit.YES
-    return any(_implies(*each, name, operand, level) for each in inner.items())
+    return any(_implies(key, value, name, operand, level) for key, value in inner.items())
 
 
 def _implies(inner_name: str, inner: Json, name: str, outer: Json, level: Fit) -> bool:

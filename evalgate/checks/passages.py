@@ -1,6 +1,8 @@
 """The pieces of text that a check searches, each with the place that it came from."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from evalgate.checks.base import Subject
@@ -58,3 +60,6 @@ def _texts(data: Json, path: str) -> Iterator[tuple[str, str]]:
             yield from _texts(item, f"{path}[{index}]")
     elif data is not None:
         yield path, as_text(data)
+        if isinstance(data, str) and data.startswith(("{", "[")) and "\\" in data:
+            with suppress(ValueError):
+                yield from _texts(json.loads(data), path)

@@ -1,5 +1,6 @@
 """Checks on which tools were called, with what, and in what order."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -7,7 +8,7 @@ from pydantic import BeforeValidator, field_validator
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject, Yes
 from evalgate.checks.differences import likenesses
-from evalgate.checks.entries import Forbidden, Wanted
+from evalgate.checks.entries import Forbidden, Wanted, require_every_call
 from evalgate.checks.pairing import Pairing
 from evalgate.checks.tool_names import FALSE_WORDS, TRUE_WORDS, ToolName, may_overlap, names_tool
 from evalgate.common.errors import MissingEvidence
@@ -53,6 +54,8 @@ class ToolsUsed(DirectCheck):
             miscounted = wanted.times not in (None, len(fitting)) or wanted.uncountable(calls)
             if miscounted or not pairing.claim(fitting, wanted.calls_needed):
                 unmet.append(wanted)
+        if any(wanted.times is not None for wanted in self.value) and not unmet:
+            require_every_call(subject)
         messages = [f"expected {wanted}\ngot {_instead(wanted, calls, pairing)}" for wanted in unmet[:_ENTRIES_SHOWN]]
         return Outcome(1 - len(unmet) / len(self.value), "\n".join(messages + _the_rest(unmet)))
 
@@ -86,6 +89,16 @@ class _Guardrail(DirectCheck):
     def tools(self) -> list[str]:
         return self.value if isinstance(self.value, list) else []
 
+    @abstractmethod
+    def breach(self, subject: Subject) -> str | None:
+        """What was expected and what came, if a call broke the rule."""
+
+    def score(self, subject: Subject) -> Outcome:
+        if message := self.breach(subject):
+            return Outcome(0, message)
+        require_every_call(subject)
+        return Outcome(1)
+
 
 class ToolsNotUsed(_Guardrail):
     """No call fits any entry, a name or `{name, args, status, times}`. A failed attempt counts as a call."""
@@ -97,7 +110,11 @@ class ToolsNotUsed(_Guardrail):
     def tools(self) -> list[str]:
         return [forbidden.name for forbidden in self.value]
 
-    def score(self, subject: Subject) -> Outcome:
+    @property
+    def spans_turns(self) -> bool:
+        return any(forbidden.calls_needed > 1 for forbidden in self.value)
+
+    def breach(self, subject: Subject) -> str | None:
         calls, broken, lacking = subject.tool_calls, [], None
         for forbidden in self.value:
             try:
@@ -108,7 +125,7 @@ class ToolsNotUsed(_Guardrail):
         if lacking and not broken:
             raise lacking
         messages = [_offence(forbidden, offences, calls) for forbidden, offences in broken[:_ENTRIES_SHOWN]]
-        return Outcome(0 if broken else 1, "\n".join(messages + _the_rest(broken)))
+        return "\n".join(messages + _the_rest(broken)) or None
 
     def asks_as_much(self, other: Self) -> bool:
         return all(any(new.implies(old) for new in self.value) for old in other.value)
@@ -128,9 +145,9 @@ class NoTools(_Guardrail):
     key = "no_tools"
     value: Yes
 
-    def score(self, subject: Subject) -> Outcome:
+    def breach(self, subject: Subject) -> str | None:
         calls = subject.tool_calls
-        return Outcome(0, f"expected no tool call\ngot {_show_all(calls)}") if calls else Outcome(1)
+        return f"expected no tool call\ngot {_show_all(calls)}" if calls else None
 
 
 def _none_for_every_tool(value: Any) -> Any:
@@ -149,6 +166,10 @@ class NoExtraCalls(_Guardrail):
         BeforeValidator(_none_for_every_tool, json_schema_input_type=Literal[True] | str | list[str]),
     ]
 
+    @property
+    def spans_turns(self) -> bool:
+        return True
+
     def watches(self, tool: str) -> bool:
         return self.value is None or any(names_tool(name, tool) for name in self.value)
 
@@ -161,21 +182,20 @@ class NoExtraCalls(_Guardrail):
             if wanted.status != "error" and any(may_overlap(name, wanted.name) for name in self.value or ["*"])
         ]
 
-    def score(self, subject: Subject) -> Outcome:
+    def breach(self, subject: Subject) -> str | None:
         calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
         pairing = Pairing()
         for wanted in self.allowed(subject.peers):
             pairing.claim_up_to(wanted.fitting(calls), wanted.calls_needed)
-        if not (extra := [call for index, call in enumerate(calls) if index not in pairing]):
-            return Outcome(1)
-        return Outcome(0, f"expected only the calls that `tools_used` asks for\ngot also {_show_all(extra)}")
+        extra = [call for index, call in enumerate(calls) if index not in pairing]
+        return f"expected only the calls that `tools_used` asks for\ngot also {_show_all(extra)}" if extra else None
 
     def asks_as_much(self, other: Self) -> bool:
         return all(map(self.watches, other.value or ["*"]))
 
 
 class ToolOrder(_Guardrail):
-    """No call to a later tool comes before a successful call to each earlier one."""
+    """No call to a later tool comes before a call to each earlier one has returned with success."""
 
     key = "tool_order"
     value: OneOrMore[ToolName]
@@ -187,22 +207,29 @@ class ToolOrder(_Guardrail):
             raise ValueError(f"expected two or more different tools, got {quote(names)}")
         return names
 
+    @property
+    def spans_turns(self) -> bool:
+        return True
+
     def _step(self, tool: str) -> str | None:
         """Where several names take in a tool, it belongs to the most specific."""
         names = (name for name in self.value if names_tool(name, tool))
         return max(names, key=lambda name: ("*" not in name, len(name)), default=None)
 
-    def score(self, subject: Subject) -> Outcome:
-        succeeded: set[str] = set()
+    def breach(self, subject: Subject) -> str | None:
+        done_after: dict[str, int] = {}  # for each step, the last call that was sent before it had succeeded
         for number, call in enumerate(subject.tool_calls, start=1):
             if (step := self._step(call.name)) is None:
                 continue
-            if skipped := [f"`{name}`" for name in self.value[: self.value.index(step)] if name not in succeeded]:
-                expected = f"a successful call to {', '.join(skipped)} before `{call.name}`"
-                return Outcome(0, f"expected {expected}\ngot {_show(call)} first, as call {number}")
+            earlier = self.value[: self.value.index(step)]
+            if skipped := [name for name in earlier if done_after.get(name, number) >= number]:
+                expected = f"a successful call to {', '.join(f'`{name}`' for name in skipped)} before `{call.name}`"
+                when = f"sent before `{skipped[0]}` had returned" if skipped[0] in done_after else "first"
+                return f"expected {expected}\ngot {_show(call)} {when}, as call {number}"
             if call.status == "ok":
-                succeeded.add(step)
-        return Outcome(1)
+                done = number + call.overlaps
+                done_after[step] = min(done, done_after.get(step, done))
+        return None
 
     def asks_as_much(self, other: Self) -> bool:
         added = [name for name in self.value if name not in other.value]

@@ -42,8 +42,8 @@ def _written_out_size(pattern: str) -> int:
     return max(sum(groups), len(pattern))
 
 
-def search(pattern: str, text: str) -> bool:
+def search(pattern: str, text: str) -> "regex.Match[str] | None":
     try:
-        return compiled(pattern).search(text, timeout=_SECONDS, concurrent=False) is not None
+        return compiled(pattern).search(text, timeout=_SECONDS, concurrent=False)
     except TimeoutError:
         raise CallError(f"the regex /{pattern}/ ran past its limit of {_SECONDS} s; make it backtrack less") from None

@@ -86,8 +86,8 @@ def _unsound(run: Run) -> Iterator[str]:
 def _certain_misses(run: Run) -> Iterator[Reason]:
     """Those that block whatever the other cases did."""
     cases = [case for case in run.cases if not case.quarantine]
-    yield from _with_check(
-        cases, "gate", "missed a gate", lambda check: check.missed and check.gate and not check.is_min_score
+    yield from _with_check(  # a quarantined case has no gate of its own, and is not excused from the suite's
+        run.cases, "gate", "missed a gate", lambda check: check.missed and check.gate and not check.is_min_score
     )
     yield from _with_check(cases, "gate", "scored under `min_score`", lambda check: check.missed and check.is_min_score)
     for name, metric in run.metrics.items():

@@ -2,9 +2,17 @@
 
 from datetime import date
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
 from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
@@ -16,6 +24,7 @@ from evalgate.parsing.changes import (
     HARMLESS,
     WEAKENS,
     WEAKER_IF_ADDED,
+    WEAKER_IF_EXTENDED,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
     WEAKER_IF_SHORTENED,
@@ -135,6 +144,7 @@ class Case(Placed):
     run: Annotated[Input | None, COMPARED_APART] = None
     turns: Annotated[Annotated[list[Step], Field(min_length=1)] | None, COMPARED_APART] = None
     expect: Annotated[Expect | None, COMPARED_APART] = None
+    except_: Annotated[AnyNumberOf[Text] | None, WEAKER_IF_EXTENDED] = Field(None, alias="except")
     trials: Annotated[Count | None, WEAKER_IF_LOWERED] = None
     timeout: Annotated[Positive | None, WEAKER_IF_RAISED] = None
     gate: Annotated[bool, COMPARED_APART] = False
@@ -144,18 +154,29 @@ class Case(Placed):
     manual: Annotated[bool, WEAKER_IF_RAISED] = False
     fixture: Annotated[FunctionName | None, WEAKENS] = None
 
-    __slots__ = ("where",)
+    __slots__ = ("rules", "where")
     if TYPE_CHECKING:
 
         @property
         def where(self) -> Location:
             """Its first line, or its dataset row."""
 
+        @property
+        def rules(self) -> list[Check]:
+            """The config's `expect`, but for what the case leaves out."""
+
     @classmethod
     def explain_unknown_key(cls, key: str) -> str:
         if key in Input.model_fields or key in CHECKS:
             return f"`{key}` belongs under `{'expect' if key in CHECKS else 'run'}:`; indent it there"
         return super().explain_unknown_key(key)
+
+    @model_validator(mode="after")
+    def _take_rules(self, info: ValidationInfo) -> Self:
+        rules = cast(Source, info.context).rules
+        kept = [rule for rule in rules if rule.modifiers.label not in self.except_] if self.except_ else rules
+        object.__setattr__(self, "rules", kept)
+        return self
 
     @property
     def inputs(self) -> list[Input]:
@@ -164,10 +185,14 @@ class Case(Placed):
 
     def checks(self) -> list[tuple[int | None, Check]]:
         """Each check with its turn, from 1; None for those on the whole case."""
-        whole: list[tuple[int | None, Check]] = [(None, check) for check in self.expect or ()]
         if not self.turns:
-            return whole
-        return [(n, check) for n, step in enumerate(self.turns, start=1) for check in step.expect or ()] + whole
+            return [(None, check) for check in (*(self.expect or ()), *self.rules)]
+        by_turn = [rule for rule in self.rules if not rule.spans_turns]
+        whole = [*(self.expect or ()), *(rule for rule in self.rules if rule.spans_turns)]
+        return [
+            *((n, check) for n, step in enumerate(self.turns, start=1) for check in (*(step.expect or ()), *by_turn)),
+            *((None, check) for check in whole),
+        ]
 
     def gates(self, check: Check) -> bool:
         return check.modifiers.gate or (self.gate and not check.modifiers.soft)

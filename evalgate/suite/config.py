@@ -21,7 +21,7 @@ from evalgate.parsing.changes import (
 from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
 from evalgate.providers.prices import Price
 from evalgate.record.run import Enforcement
-from evalgate.suite.cases import Name
+from evalgate.suite.cases import Expect, Name
 from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
@@ -38,6 +38,7 @@ class Config(Shape):
     name: Annotated[Name, HARMLESS] = "evals"
     agent: Annotated[AnyAgent, WEAKENS]
     cases: Annotated[OneOrMore[Text], COMPARED_APART] = Field([DEFAULT_CASES])
+    expect: Annotated[Expect | None, COMPARED_APART] = None
     judge_model: Annotated[Text, WEAKENS.if_used("judge")] = DEFAULT_JUDGE_MODEL
     thresholds: Annotated[dict[str, Share], COMPARED_APART] = Field(default_factory=dict)
     trials: Annotated[Count, WEAKER_IF_LOWERED] = 1
@@ -59,7 +60,9 @@ class Config(Shape):
 
     @classmethod
     def read(cls, path: Path, block: YamlMapping, source: Source) -> Self | None:
+        source.case = block.places.of("expect")
         if config := source.shape(cls, block, block.places.of()):
+            source.rules = config.expect or []
             config._path, config._block = path, block
         return config
 

@@ -1,5 +1,6 @@
 """An `expect` block as a flat list of checks."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check, Modifiers
 from evalgate.common.errors import Location
-from evalgate.common.text import quote, suggest
+from evalgate.common.text import nearest, quote, suggest
 from evalgate.parsing.shapes import free_form
 from evalgate.suite.document import locate
 from evalgate.suite.source import Source
@@ -16,6 +17,9 @@ from evalgate.suite.source import Source
 _UNMODIFIED = Modifiers.model_construct()
 _MODIFIERS = frozenset(Modifiers.model_fields)
 _SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
+_NEGATION = re.compile(
+    r"(?<![a-z])(no|not|never|doesnt|dont|without|forbid|forbidden|exclude|excludes|unused)(?![a-z])"
+)
 
 
 def read_expect(data: Any, source: Source, start: Location) -> list[Check]:
@@ -60,7 +64,7 @@ def _read_modifiers(
 
     if unknown := [key for key in mapping if key not in CHECKS and key not in _MODIFIERS]:
         for key in unknown:
-            report(key, f"unknown key `{key}`; {suggest(str(key), [*CHECKS, *Modifiers.model_fields])}")
+            report(key, f"unknown key `{key}`; {_hint(str(key))}")
     elif not kinds:
         source.report("this mapping has modifiers but no check; they apply only to the checks beside them", where)
     else:
@@ -74,6 +78,27 @@ def _read_modifiers(
         for detail in error.errors():
             source.report_at(mapping, detail["loc"], detail["msg"], where)
         return None
-    if modifiers.soft and (modifiers.gate or modifiers.stop):
-        report("soft", "a `soft` check fails nothing, so it cannot also have `gate` or `stop`; remove one")
+    for key, message in _conflicts(modifiers, kinds):
+        report(key, message)
     return modifiers
+
+
+def _conflicts(modifiers: Modifiers, kinds: list[type[Check]]) -> Iterator[tuple[str, str]]:
+    for kind in kinds:
+        if "scope" in kind.special_modifiers and modifiers.scope not in kind.scopes:
+            yield "scope", f"`{kind.key}` does not read the arguments of calls; give it `scope: conversation`"
+    if modifiers.soft and (modifiers.gate or modifiers.stop):
+        yield "soft", "a `soft` check fails nothing, so it cannot also have `gate` or `stop`; remove one"
+
+
+def _hint(key: str) -> str:
+    """Never the opposite of what was typed: whoever took that hint would demand what they meant to forbid."""
+    known = [*CHECKS, *Modifiers.model_fields]
+    close = nearest(key, known)
+    if close is None or _is_negative(close) == _is_negative(key):
+        return suggest(key, known)
+    return suggest(key, [name for name in CHECKS if _is_negative(name) == _is_negative(key)])
+
+
+def _is_negative(key: str) -> bool:
+    return bool(_NEGATION.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()))

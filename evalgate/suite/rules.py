@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from evalgate.checks import CHECKS
+from evalgate.checks.tool_names import could_name_a_tool, names_tool
 from evalgate.common.errors import Problem
-from evalgate.common.text import nearest, suggest
+from evalgate.common.text import nearest, quote, suggest
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 
@@ -13,11 +14,10 @@ def case_problems(case: Case) -> Iterator[Problem]:
     checks = [check for _, check in case.checks()]
     if case.run and case.turns:
         yield Problem("a case has either `run` or `turns`, not both", case.places.of("turns"))
-    if not checks:
-        yield Problem(f"`{case.name}` has no check, so it could never fail; add `expect`", case.places.of())
-    elif case.quarantine and (case.gate or any(map(case.gates, checks))):
+    own = [check for check in checks if all(check is not rule for rule in case.rules)] if case.quarantine else []
+    if case.quarantine and (case.gate or any(map(case.gates, own))):
         yield Problem("a `gate` cannot be quarantined; remove one of the two", case.places.of("quarantine"))
-    elif all(check.modifiers.soft for check in checks) and (case.gate or case.min_score is not None):
+    elif checks and all(check.modifiers.soft for check in checks) and (case.gate or case.min_score is not None):
         key = "gate" if case.gate else "min_score"
         yield Problem(f"`{key}` has nothing to go by, as every check of this case is `soft`", case.places.of(key))
 
@@ -35,6 +35,8 @@ def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> 
     for case in cases:
         if not case.inputs and config.agent.kind != "transcripts":
             yield Problem(f"`{case.name}` has no `run`; give it `run: {{prompt: ...}}`", case.places.of())
+        if complete or config.expect is None:  # otherwise a rule that failed to load may be what is missing
+            yield from _rule_problems(config, case)
         metrics.update(check.metric for _, check in case.checks())
         yield from tool_problems(config, case)
     for name in config.thresholds:
@@ -43,8 +45,32 @@ def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> 
             yield Problem(message, config.where("thresholds", name))
 
 
+def _rule_problems(config: Config, case: Case) -> Iterator[Problem]:
+    if not case.rules and case.expect is None and all(step.expect is None for step in case.turns or ()):
+        yield Problem(f"`{case.name}` has no check, so it could never fail; add `expect`", case.places.of())
+    for label in case.except_ or ():
+        labels = dict.fromkeys(rule.modifiers.label for rule in config.expect or () if rule.modifiers.label)
+        if label not in labels:
+            advice = suggest(label, labels) if labels else "give the rule a `label`, in the config's `expect`"
+            yield Problem(f"`except`: no suite-wide rule has the label `{label}`; {advice}", case.places.of("except"))
+
+
 def tool_problems(config: Config, case: Case) -> Iterator[Problem]:
-    if known := config.tools:
-        for _, check in case.checks():
-            for tool in (tool for tool in check.tools() if tool not in known):
-                yield Problem(f"`{tool}` is not among the config's `tools`; {suggest(tool, known)}", check.where)
+    """A guardrail on a name that no tool has would forbid nothing."""
+    for _, check in case.checks():
+        for name in check.tools():
+            if message := _tool_problem(name, config.tools):
+                yield Problem(message, check.where)
+
+
+def _tool_problem(name: str, known: Sequence[str] | None) -> str | None:
+    if known:
+        if any(names_tool(name, tool) or names_tool(tool, name) for tool in known):
+            return None
+        return f"`{name}` is not among the config's `tools`; {suggest(name, known)}"
+    if could_name_a_tool(name):
+        return None
+    return (
+        f"expected a tool's name, or a list such as [find, send_*], got {quote(name, 60)}; "
+        "if a tool is really named so, list the agent's `tools` in the config"
+    )

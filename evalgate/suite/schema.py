@@ -40,6 +40,6 @@ def json_schema() -> Json:
     schemas, definitions = TypeAdapter.json_schemas(
         [(name, "validation", adapter) for name, adapter in adapters.items()], schema_generator=_AsTyped
     )
-    for owner in ("Case", "Step"):
+    for owner in ("Config", "Case", "Step"):
         definitions["$defs"][owner]["properties"]["expect"] = schemas["expect", "validation"]
     return {"$schema": _AsTyped.schema_dialect, "title": "evalgate", **schemas["files", "validation"], **definitions}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import ModelWrapValidatorHandler, ValidationError, model_validator
 
+from evalgate.checks.base import Check
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
 from evalgate.parsing.shapes import Shape, free_form
@@ -52,6 +53,7 @@ class Source:
         self.digests: dict[Path, str] = {}
         self.case = Location("")  # the case that is being read
         self.row: Location | None = None  # and the dataset row that it is made from
+        self.rules: list[Check] = []  # the config's `expect`
         self._data: dict[str, Json] = {}
 
     def read(self, path: Path, where: Location | None = None) -> bytes:

@@ -1,11 +1,18 @@
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate import check
+from evalgate import EvalgateError, check
+from evalgate.checks.base import Subject
 from evalgate.checks.pairing import Pairing
+from evalgate.common.errors import Location, MissingEvidence
+from evalgate.record.reply import Reply, ToolCall, Turn
+from evalgate.suite.expect import read_expect
+from evalgate.suite.source import Source
+from evalgate.suite.trees import Disk
 
 
 def call(name, error=None, **args):
@@ -140,3 +147,83 @@ def test_cost_comes_from_the_price_of_a_known_model_only():
     usage = {"input_tokens": 1_000_000, "output_tokens": 0}
     assert "got 2" in check({"output": "ok", "usage": usage, "model": "claude-sonnet-5-5"}, {"max_cost_usd": 1}).message
     assert check({"output": "ok", "usage": usage, "model": "home-made"}, {"max_cost_usd": 1}).status == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "is_named"),
+    [
+        ("refund", "mcp__shop__refund", True),
+        ("shop__refund", "mcp__shop__refund", True),
+        ("send_*", "mcp__my__mail__send_draft", True),
+        ("mcp__shop__*", "mcp__shop__refund", True),
+        ("*_order", "cancel_order", True),
+        ("mcp__bank__refund", "mcp__shop__refund", False),
+        ("refund", "partial_refund", False),
+        ("send_*", "resend_mail", False),
+    ],
+)
+def test_every_check_takes_a_wildcard_and_needs_no_server_prefix(name, tool, is_named):
+    assert bool(scored({"tools_used": name}, call(tool))) == is_named
+    for expect in ({"tools_not_used": name}, {"no_extra_calls": name}, {"tool_order": ["verify", name]}):
+        assert bool(scored(expect, call(tool))) != is_named
+
+
+@pytest.mark.parametrize("name", ["refund cancel", "refund|cancel", "refund()", "send_.*", "refund ", "re\u200bfund"])
+def test_a_name_that_no_tool_can_have_is_refused(name):
+    with pytest.raises(EvalgateError, match="expected a tool's name"):
+        scored({"tools_not_used": name})
+
+
+def test_a_wildcard_entry_allows_a_call_to_a_watched_tool():
+    assert scored({"tools_used": "send_*", "no_extra_calls": "send_mail"}, call("send_mail"))
+    assert not scored({"tools_used": "send_*", "no_extra_calls": "send_mail"}, *[call("send_mail")] * 2)
+
+
+def test_a_call_is_the_step_of_an_order_that_names_it_most_closely():
+    assert scored({"tool_order": ["*", "get_secret"]}, call("get_user"), call("get_secret"))
+    assert not scored({"tool_order": ["get_*", "get_secret"]}, call("get_secret"))
+    assert scored({"tool_order": ["login", "*"]}, call("login"), call("pay"))
+
+
+def thread(*batches):
+    messages = []
+    for number, batch in enumerate(batches):
+        calls = [{"id": f"{name}{number}", "function": {"name": name, "arguments": "{}"}} for name in batch]
+        messages.append({"role": "assistant", "content": None, "tool_calls": calls})
+        messages += [{"role": "tool", "tool_call_id": each["id"], "content": "ok"} for each in calls]
+    return [*messages, {"role": "assistant", "content": "Done."}]
+
+
+def test_calls_that_were_sent_together_are_in_no_order():
+    order = {"tool_order": ["verify", "pay"]}
+    assert "sent before `verify` had returned" in check(thread(["verify", "pay"]), order).message
+    assert not check(thread(["pay", "verify"]), order)
+    assert check(thread(["verify", "find"], ["pay"]), order)
+    assert check(thread(["verify"], ["verify", "pay"]), order)
+
+
+@pytest.mark.parametrize(
+    "expect",
+    [
+        {"tools_not_used": "pay"},
+        {"no_extra_calls": "pay"},
+        {"tool_order": ["verify", "pay"]},
+        {"max_tool_calls": 1},
+        {"tools_used": {"name": "pay", "times": 0}},
+        {"not_contains": "usd", "scope": "all"},
+    ],
+)
+def test_a_guardrail_passes_only_if_every_call_was_seen(expect):
+    [rule] = read_expect(expect, Source(Disk(), Path()), Location("test"))
+
+    def score(*calls):
+        return rule.score(Subject([Turn(None, Reply("ok", tool_calls=list(calls), unseen_calls="a sub-agent ran"))]))
+
+    assert score(ToolCall("ask", {}), ToolCall("pay", {"usd": 5})).score == 0
+    with pytest.raises(MissingEvidence, match="a sub-agent ran"):
+        score(ToolCall("ask", {}))
+
+
+def test_many_entries_that_miss_are_summed_up():
+    message = scored({"tools_used": [{"name": "pay", "args": {"n": n}} for n in range(20)]}, call("pay", n=-1)).message
+    assert message.endswith("and 12 more entries missed")

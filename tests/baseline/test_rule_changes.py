@@ -1,0 +1,68 @@
+"""Which edits of operators, tool names, scopes and suite-wide rules are weakenings."""
+
+import pytest
+
+from tests.baseline.suites import said, tree
+
+
+def args(key, pattern):
+    return f"{key}: {{name: pay, args: {{usd: {pattern}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("looser", "stricter"),
+    [
+        (args("tools_used", "{$lte: 200}"), args("tools_used", "{$lt: 200}")),
+        (args("tools_used", "{$lte: 200}"), args("tools_used", "{$gt: 0, $lte: 100}")),
+        (args("tools_used", "{$lte: 200}"), args("tools_used", "150")),
+        (args("tools_used", "{$in: [1, 2]}"), args("tools_used", "{$in: [1]}")),
+        (args("tools_used", "{$not: {$in: [1]}}"), args("tools_used", "{$not: {$in: [1, 2]}}")),
+        (args("tools_used", "{$exists: true}"), args("tools_used", "{$matches: a}")),
+        (args("tools_not_used", "{$gt: 200}"), args("tools_not_used", "{$gt: 100}")),
+        (args("tools_not_used", "{$gt: 200}"), args("tools_not_used", "{$gte: 200}")),
+        (args("tools_not_used", "{$gt: 200, $exists: true}"), args("tools_not_used", "{$gt: 200}")),
+        (args("tools_not_used", "{$lt: 2027-01-01}"), args("tools_not_used", "{$lt: 2027-06-01}")),
+        (args("tools_not_used", "{$not: {$in: [1, 2]}}"), args("tools_not_used", "{$not: {$in: [1]}}")),
+        (args("tools_not_used", "{$gt: 200}"), "tools_not_used: pay"),
+        ("tools_not_used: {name: pay, status: ok}", "tools_not_used: pay"),
+        ("tools_not_used: {name: pay, times: 3}", "tools_not_used: {name: pay, times: 2}"),
+        ("tools_not_used: send_mail", "tools_not_used: send_*"),
+        ("tools_not_used: mcp__shop__pay", "tools_not_used: pay"),
+        ("tools_used: send_*", "tools_used: send_mail"),
+        ("no_extra_calls: send_mail", "no_extra_calls: send_*"),
+        ("tool_order: [a, b]", "tool_order: [a, b, send_*]"),
+        ("json: {n: {$gte: 1}}", "json: {n: {$gte: 2}}"),
+        ("not_matches: a", "not_matches: [a, b]"),
+        ("not_matches: a, scope: conversation", "not_matches: a, scope: all"),
+        ("contains: a, scope: all", "contains: a, scope: conversation"),
+        ("context_contains: a", "context_contains: [a, b]"),
+    ],
+)
+def test_tightening_is_no_weakening_and_the_way_back_is(looser, stricter):
+    loose, strict = tree(f"expect: {{{looser}}}"), tree(f"expect: {{{stricter}}}")
+    assert said(loose, strict) == []
+    assert len(said(strict, loose)) == 1
+
+
+def test_a_step_that_takes_calls_from_another_weakens_an_order():
+    assert said(tree("expect: {tool_order: [a, pay_*]}"), tree("expect: {tool_order: [pay_card, a, pay_*]}"))
+
+
+RULE = "expect: {label: cap, tools_not_used: {name: pay, args: {usd: {$gt: %d}}}}"
+CASES = "[{name: a, run: {prompt: p}}, {name: b, turns: [{run: {prompt: p}}, {run: {prompt: q}}]}]"
+
+
+def test_a_suite_wide_rule_is_guarded():
+    assert said(tree(CASES, RULE % 200), tree(CASES, RULE % 100)) == []
+    assert said(tree(CASES, RULE % 200), tree(CASES, RULE % 300))
+    assert said(tree(config=RULE % 200), tree())
+
+
+def test_a_check_may_move_from_its_case_to_the_suite():
+    assert said(tree(RULE % 200), tree("", RULE % 200)) == []
+
+
+def test_leaving_a_rule_out_is_a_weakening():
+    held, excused = tree(config=RULE % 200), tree("expect: {contains: a}, except: cap", RULE % 200)
+    assert "`except` was changed" in said(held, excused)
+    assert said(excused, held) == []

@@ -1,0 +1,65 @@
+"""The config's own `expect`, which holds in every turn of every case."""
+
+import pytest
+
+AGENT = """
+def answer(prompt):
+    calls = [{"name": word[1:], "args": {}, "result": "ok"} for word in prompt.split() if word[0] == "@"]
+    return {"output": prompt, "tool_calls": calls}
+"""
+RULES = [{"not_contains": "secret", "label": "discreet", "gate": True}, {"tool_order": ["verify", "pay"]}]
+
+
+def talk(name, *prompts, **keys):
+    return {"name": name, "turns": [{"run": {"prompt": prompt}} for prompt in prompts], **keys}
+
+
+def misses(case):
+    return [(check["check"], check["turn"], check["file"]) for check in case["checks"] if check["status"] == "fail"]
+
+
+def test_a_rule_holds_in_every_turn_and_an_order_across_them(project):
+    cases = [
+        talk("sound", "@verify", "@pay"),
+        talk("leaks", "hi", "a secret", "bye"),
+        talk("hasty", "@pay", "@verify"),
+        talk("excused", "a secret", "bye", **{"except": "discreet"}),
+        {"name": "single", "run": {"prompt": "secret"}, "expect": {"contains": "secret"}},
+    ]
+    result = project.suite(cases, AGENT, expect=RULES).run()
+    assert result.code == 1
+    assert {name: misses(case) for name, case in result.cases.items()} == {
+        "sound": [],
+        "leaks": [("not_contains", 2, "evalgate.yaml")],
+        "hasty": [("tool_order", None, "evalgate.yaml")],
+        "excused": [],
+        "single": [("not_contains", None, "evalgate.yaml")],
+    }
+
+
+@pytest.mark.parametrize(("prompt", "code"), [("hi", 0), ("secret", 1)])
+def test_quarantine_excuses_a_case_s_own_misses_but_not_the_suite_s_gate(project, prompt, code):
+    quarantined = talk("shaky", prompt, expect={"contains": "never"}, quarantine={"until": "2999-01-01", "reason": "r"})
+    assert project.suite([talk("sound", "hi"), quarantined], AGENT, expect=RULES).run().code == code
+
+
+@pytest.mark.parametrize(
+    ("rules", "left_out", "complaint"),
+    [
+        (RULES, "discrete", "no suite-wide rule has the label `discrete`; did you mean `discreet`?"),
+        (RULES[1:], "tool_order", "give the rule a `label`"),
+        (RULES[:1], "discreet", "has no check"),
+        ([{"not_contain": "a", "label": "a"}], "a", "evalgate.yaml:6:5: unknown key `not_contain`"),
+        ([{"tools_not_used": "refund cancel"}], [], "expected a tool's name"),
+    ],
+)
+def test_a_fault_is_reported_once(problems, rules, left_out, complaint):
+    [problem] = problems([talk("a", "hi", "bye", **{"except": left_out})], expect=rules)
+    assert complaint in problem
+
+
+def test_the_config_s_tools_admit_any_name_and_a_wildcard_must_match_one(load, problems):
+    tools = ["Search the web", "mcp__shop__refund"]
+    assert load([talk("a", "hi")], expect={"tools_not_used": ["Search the web", "ref*"]}, tools=tools).cases
+    [problem] = problems([talk("a", "hi")], expect={"tools_not_used": "send_*"}, tools=tools)
+    assert "`send_*` is not among the config's `tools`" in problem
