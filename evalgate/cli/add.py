@@ -53,7 +53,7 @@ def command(
     Asks for the right outcome, unless --should or --expect gives it. What the agent did is kept only in comments.
     """
     settings = load_config(config)
-    masker = Masker.from_environment(os.environ, filter(None, [settings.judge.key_variable]))
+    masker = Masker.from_environment(os.environ, settings.judge.secret_variables)
     incident = read_incident(transcript, prompt, masker)
     name = slug(max((turn.text for turn in incident.prompts), key=len)) if name is None else masker.text(name)
     require_free_name(settings, name)

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -34,9 +34,10 @@ class Judge:
         workers: Workers,
         prices: Mapping[str, Price],
         cache_dir: Path | None,
+        on_demand: bool = False,
     ) -> None:
         try:
-            self._provider = Provider(settings, environ, workers)
+            self._provider = Provider(settings, environ, workers, on_demand=on_demand)
         except MissingKey as error:
             advice = "the judge needs it. Set it, or leave the judge's checks out with `run --no-judge`"
             raise error.advising(advice, environ) from None
@@ -50,12 +51,17 @@ class Judge:
     async def __aexit__(self, *_: object) -> None:
         await self._provider.__aexit__()
 
-    async def ask(self, question: Question, *, fresh: bool = False) -> Ruling:
-        """A fault of this one verdict is the ruling's `error`. `fresh` asks again, whatever the cache holds."""
+    async def ask(self, question: Question, *, fresh: bool = False, known: Iterable[Ruling] = ()) -> Ruling:
+        """A fault of this one verdict is the ruling's `error`.
+
+        `known` are this judge's rulings in the baseline. `fresh` asks again, whatever they or the cache hold.
+        """
         self._refuse_oversize(question)
         prompt = build_prompt(self._model, question)
         body = self._provider.body(prompt)
         ruling = Ruling(request=self._provider.body(_without_image_data(prompt)))
+        if self._provider.driver.repeatable and not fresh and (replayed := _replayed(ruling, question, known)):
+            return replayed
         entry = CacheEntry(self._cache_dir, self._provider.endpoint, body) if self._cache_dir else None
         if entry and not fresh and (verdict := entry.read(question)):
             return _decided(replace(ruling, cached=True, usage=Usage(0, 0), cost_usd=0.0), verdict)
@@ -87,6 +93,16 @@ class Judge:
 
 def _decided(ruling: Ruling, verdict: Verdict) -> Ruling:
     return replace(ruling, verdict=verdict.word, score=verdict.score, explanation=verdict.explanation)
+
+
+def _replayed(ruling: Ruling, question: Question, known: Iterable[Ruling]) -> Ruling | None:
+    """The verdict is scored anew, since a change to the scores of `choices` leaves the request as it was."""
+    for earlier in known:
+        if earlier.verdict and earlier.request == ruling.request:
+            verdict = Verdict(earlier.verdict, question.scale.get(earlier.verdict, 0.0), earlier.explanation)
+            saved = earlier.saved_usd if earlier.replayed else earlier.cost_usd
+            return _decided(replace(ruling, replayed=True, usage=Usage(0, 0), cost_usd=0.0, saved_usd=saved), verdict)
+    return None
 
 
 def _without_image_data(prompt: Prompt) -> Prompt:

@@ -54,7 +54,7 @@ async def calibrate(
     """With no config, the judge is the default one."""
     settings = config.judge if config else JudgeSettings()
     model = model or (config.judge_model if config else DEFAULT_JUDGE_MODEL)
-    examples = read_examples(file, Masker.from_environment(environ, also=filter(None, [settings.key_variable])))
+    examples = read_examples(file, Masker.from_environment(environ, also=settings.secret_variables))
     async with (
         open_workers(config, environ) if config else Workers(Path.cwd(), None, environ) as workers,
         Judge(

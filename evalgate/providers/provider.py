@@ -8,6 +8,7 @@ from typing import Self
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
 from evalgate.common.text import shorten
+from evalgate.providers.access import MissingKey
 from evalgate.providers.anthropic import AnthropicDriver
 from evalgate.providers.breaker import Breaker
 from evalgate.providers.driver import Completion, Driver, Prompt
@@ -23,10 +24,25 @@ _TRIES_AT_THE_SCHEMA = 3  # each is paid for
 
 
 class Provider:
-    """An async context manager. Making one raises `MissingKey`; entering it does not wait for the driver."""
+    """An async context manager. Making one raises `MissingKey`; entering it does not wait for the driver.
 
-    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str], workers: Workers) -> None:
-        self.driver = _driver(settings, environ, workers)
+    One that is `on_demand` may never be called. It loads its driver for the first call, and only a call misses the key.
+    """
+
+    def __init__(
+        self, settings: ProviderSettings, environ: Mapping[str, str], workers: Workers, *, on_demand: bool = False
+    ) -> None:
+        self._on_demand = on_demand
+        self._opening: asyncio.Task[None] | None = None
+        self._missing_key: MissingKey | None = None
+        try:
+            self.driver = _driver(settings, environ, workers)
+        except MissingKey as error:
+            if not on_demand:
+                raise
+            # This driver only words requests, and is never opened.
+            self.driver = _driver(settings, {**environ, **dict.fromkeys(settings.secret_variables, "none")}, workers)
+            self._missing_key = error
         # A header can send a request to another model, as a gateway's do.
         self.endpoint = " ".join([self.driver.endpoint, *map(": ".join, sorted(settings.headers.items()))])
         self._extra_body = settings.extra_body
@@ -34,16 +50,24 @@ class Provider:
         self.masker = Masker.from_environment(environ, also=settings.secret_variables)
 
     async def __aenter__(self) -> Self:
-        self._opening = asyncio.create_task(self.driver.open())
+        if not self._on_demand:
+            self._open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._opening.cancel()
-        await asyncio.gather(self._opening, return_exceptions=True)
+        if self._opening:
+            self._opening.cancel()
+            await asyncio.gather(self._opening, return_exceptions=True)
         await self.driver.close()
 
     async def ready(self) -> None:
-        await asyncio.shield(self._opening)
+        if self._missing_key:
+            raise CallError(f"this request is new, so it needs a live call, and {self._missing_key}")
+        await asyncio.shield(self._open())
+
+    def _open(self) -> asyncio.Task[None]:
+        self._opening = self._opening or asyncio.create_task(self.driver.open())
+        return self._opening
 
     def body(self, prompt: Prompt) -> dict[str, Json]:
         return _merged(self.driver.body(prompt), self._extra_body)

@@ -81,6 +81,8 @@ class Ruling:
     explanation: str = ""
     error: str | None = None
     cached: bool = False
+    replayed: bool = False  # it is the baseline's verdict on the same request
+    saved_usd: float | None = None  # what the baseline paid for it
     usage: Usage | None = None
     cost_usd: float | None = None
 

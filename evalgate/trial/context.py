@@ -9,6 +9,7 @@ from evalgate.common.masking import Masker
 from evalgate.judge.question import Question
 from evalgate.record.reply import Json
 from evalgate.record.trial import Ruling
+from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.computing import Computer
 from evalgate.trial.ledger import Ledger
 from evalgate.trial.payments import ruling_payments
@@ -28,6 +29,7 @@ class CheckServices:
     judge: "Judge | None" = None
     judge_model: str = ""
     embedder: "Embedder | None" = None
+    baseline_trials: BaselineTrials | None = None  # if the judge's verdicts on them are replayed
 
 
 @dataclass(slots=True)
@@ -59,7 +61,9 @@ class CheckContext:
         services = self.services
         assert services.judge
         # A further trial is made to see the noise, and a cached verdict would hide the judge's share of it.
-        ruling = await services.judge.ask(services.masker.data(question), fresh=self.ledger.purpose != "planned")
+        fresh = self.ledger.purpose != "planned"
+        known = services.baseline_trials.rulings(self.ledger.identity) if services.baseline_trials else ()
+        ruling = await services.judge.ask(services.masker.data(question), fresh=fresh, known=known)
         for payment in ruling_payments(ruling, services.judge_model):
             self.ledger.pay(payment)
         self.ledger.add_ruling(services.masker.data(ruling))

@@ -27,7 +27,7 @@ def needs_pricing(reply: Reply) -> bool:
 
 
 def ruling_payments(ruling: Ruling, model: str) -> list[Payment]:
-    """A request that failed before the model ran cost nothing."""
-    if ruling.error and ruling.usage is None:
+    """A request that failed before the model ran cost nothing, and a replayed one was never made."""
+    if ruling.replayed or (ruling.error and ruling.usage is None):
         return []
     return [Payment(role="judge", model=model, usage=ruling.usage, cost_usd=ruling.cost_usd)]

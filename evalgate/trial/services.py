@@ -5,14 +5,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 from evalgate.agents.base import Setting
+from evalgate.agents.model import ModelAgent
 from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Service
 from evalgate.common.files import state_dir
 from evalgate.common.masking import Masker
+from evalgate.providers.headers import variables_in
 from evalgate.providers.prices import cost_usd
 from evalgate.record.reply import Json, Usage
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
+from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.computing import Computer
 from evalgate.trial.context import CheckServices
 from evalgate.trial.runner import Respond, TrialRunner, asking
@@ -20,8 +23,9 @@ from evalgate.workers import Workers
 
 
 def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
-    key_variables = (config.judge.key_variable, config.embeddings.api_key_env if config.embeddings else None)
-    return Masker.from_environment(environ, filter(None, key_variables))
+    of_embeddings = config.embeddings.api_key_env if config.embeddings else None
+    of_agent = variables_in(config.agent.headers) if isinstance(config.agent, ModelAgent) else []
+    return Masker.from_environment(environ, filter(None, [*config.judge.secret_variables, of_embeddings, *of_agent]))
 
 
 def open_workers(config: Config, environ: Mapping[str, str]) -> Workers:
@@ -38,6 +42,7 @@ class Services:
     params: dict[str, Json] = field(default_factory=dict)
     no_judge: bool = False
     no_cache: bool = False
+    baseline_trials: BaselineTrials | None = None  # whose verdicts are replayed, so that the judge may need no key
 
     @asynccontextmanager
     async def runner(self, cases: Collection[Case]) -> AsyncIterator[TrialRunner]:
@@ -73,7 +78,7 @@ class Services:
 
     async def _for_checks(self, needs: Collection[Service], workers: Workers, stack: AsyncExitStack) -> CheckServices:
         config, computer = self.config, await stack.enter_async_context(Computer(self.environ))
-        services = CheckServices(masker_for(config, self.environ), computer)
+        services = CheckServices(masker_for(config, self.environ), computer, baseline_trials=self.baseline_trials)
         if "judge" in needs and not self.no_judge:
             from evalgate.judge.judge import Judge
 
@@ -85,6 +90,7 @@ class Services:
                 workers=workers,
                 prices=config.prices,
                 cache_dir=cache_dir,
+                on_demand=self.baseline_trials is not None,
             )
             services.judge = await stack.enter_async_context(judge)
             services.judge_model = config.judge.name(config.judge_model)

@@ -224,3 +224,31 @@ def test_the_estimate_grows_with_the_material_and_stays_unknown_without_a_price(
     assert estimate_usd("m", prices, [question("a")] * 10) == pytest.approx(10 * short)
     assert estimate_usd("m", prices, []) == 0
     assert estimate_usd("m", {}, [question()]) is None
+
+
+def ask_knowing(environ, asked, known, *, fresh=False, **options):
+    async def ask_once():
+        async with judge(environ, on_demand=True, **options) as on_demand:
+            return await on_demand.ask(asked, known=known, fresh=fresh)
+
+    return asyncio.run(ask_once())
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_a_known_verdict_needs_no_key_and_any_other_request_does(server, provider):
+    settings = {"provider": provider, "api_key_env": "ANTHROPIC_API_KEY"}
+    known, keyless = [ask(server, **settings)], {**server.env, "ANTHROPIC_API_KEY": ""}
+
+    same = ask_knowing(keyless, question(), known, **settings)
+    assert (same.verdict, same.replayed, same.cost_usd, same.saved_usd) == ("pass", True, 0, known[0].cost_usd)
+    for asked, fresh in (question("Another reply."), False), (question(), True):
+        assert "ANTHROPIC_API_KEY is blank" in ask_knowing(keyless, asked, known, fresh=fresh, **settings).error
+    assert len(server.requests) == 1
+
+
+def test_a_known_verdict_gets_today_s_score_and_a_known_error_is_asked_again(server):
+    known = ask(server, question(scale={"warm": 1, "cold": 0}))
+    rescored = ask_knowing(server.env, question(scale={"warm": 0.5, "cold": 0}), [known])
+    assert (rescored.replayed, rescored.score) == (True, 0.5)
+    failed = replace(ask(server), verdict=None, error="cut short")
+    assert not ask_knowing(server.env, question(), [failed]).replayed

@@ -150,6 +150,19 @@ def test_a_fault_on_every_request_stops_the_run_before_the_other_agent_calls_are
     assert len((project.path / "calls").read_text()) < 50
 
 
+def test_the_secrets_of_headers_reach_no_file(project, server):
+    secrets = {"DOOR": "judge-door-0123456789", "HATCH": "agent-hatch-0123456789"}
+    server.respond = lambda request: verdict("fail", " ".join(request.headers.values()))
+    agent = {"model": "small", "headers": {"x-hatch": "${HATCH}"}}
+    result = project.suite([case("one")], agent=agent, judge={**OPENAI, "headers": {"x-door": "${DOOR}"}}).run(
+        env=secrets
+    )
+    files = [file for folder in (result.folder, project.path) for file in folder.rglob("*") if file.is_file()]
+    written = result.text + "".join(file.read_bytes().decode(errors="replace") for file in files)
+    assert (result.code, server.requests[0].headers["x-hatch"]) == (1, secrets["HATCH"]), result.text
+    assert [secret for secret in secrets.values() if secret in written] == []
+
+
 def test_a_blank_key_is_exit_2_before_any_agent_call(project, server):
     project.suite([case("one", {"judge": "It is polite.", "contains": "one"})], COUNTING_AGENT)
     result = project.run(env={"ANTHROPIC_API_KEY": "", "GITHUB_ACTIONS": "true"})

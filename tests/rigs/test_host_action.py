@@ -13,6 +13,7 @@ import yaml
 
 from support.github_server import GitHubServer
 from support.project import REPO, Project
+from support.recipes import workflows_in
 from support.sources import copy_sources
 
 STAND_INS = {
@@ -139,7 +140,7 @@ def test_the_workflow_that_init_writes_for_node_is_green(project, tmp_path):
 @pytest.mark.parametrize("shard_is_lost", [False, True])
 def test_the_recipe_for_shards_merges_and_cannot_be_skipped(project, tmp_path, shard_is_lost):
     shutil.copytree(REPO / "examples/support", project.path, dirs_exist_ok=True)
-    recipe = re.search(r"## Shards\n+```yaml\n(.*?)```", (REPO / "docs/github.md").read_text(), re.DOTALL)[1]
+    recipe = next(workflows_in((REPO / "docs/github.md").read_text().partition("## Shards")[2]))
     workflow = yaml.safe_load(recipe.replace("action@v1", "action/host@v1").replace("\non:", "\n'on':"))
     shards = workflow["jobs"]["shard"]
     shards["strategy"]["matrix"]["shard"] = [1, 2]

@@ -15,9 +15,10 @@ def question(output="Sorry about that.", **fields):
     return Question(output=(Message("assistant", output),), **asked)
 
 
-def judge(environ, *, model=MODEL, cache_dir=None, prices=None, workers=None, **settings):
+def judge(environ, *, model=MODEL, cache_dir=None, prices=None, workers=None, on_demand=False, **settings):
     settings = JudgeSettings(**settings)
-    return Judge(model, settings, environ=environ, workers=workers, prices=prices or {}, cache_dir=cache_dir)
+    surroundings = {"environ": environ, "workers": workers, "prices": prices or {}, "cache_dir": cache_dir}
+    return Judge(model, settings, on_demand=on_demand, **surroundings)
 
 
 def ask_all(server, questions, *, fresh=False, **options):

@@ -1,0 +1,39 @@
+"""What each of a run's planned trials was in the baseline."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from evalgate.common.errors import RunError
+from evalgate.record.journal import TrialId
+from evalgate.record.run import CaseResult
+from evalgate.record.stored_run import StoredRun
+from evalgate.record.trial import Ruling, Trial
+
+_CASES_IN_MEMORY = 64
+
+
+class BaselineTrials:
+    """Trials are read when they are asked for. One that is missing or damaged is simply not there."""
+
+    def __init__(self, baseline: StoredRun, cases: Iterable[CaseResult]) -> None:
+        self._baseline = baseline
+        self._cases = {case.name: case for case in cases}
+        self._planned = lru_cache(_CASES_IN_MEMORY)(self._read)
+        self._is_damaged = False
+
+    def of(self, identity: TrialId) -> Trial | None:
+        """The trial of the same number, in the baseline's case with the same input."""
+        name = self._cases[identity.case].baseline_name
+        return self._planned(name).get(identity.number) if name else None
+
+    def rulings(self, identity: TrialId) -> Sequence[Ruling]:
+        """A case keeps its history only under the same judge, and only then do its verdicts stand."""
+        trial = self.of(identity) if self._cases[identity.case].baseline else None
+        return trial.rulings if trial else ()
+
+    def _read(self, case: str) -> dict[int, Trial]:
+        try:
+            trials = [] if self._is_damaged else self._baseline.folder.trials_of(case)
+        except (RunError, OSError):
+            self._is_damaged, trials = True, []  # or the file would be read through again for each case
+        return {trial.trial: trial for trial in trials if trial.planned}
