@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalgate.action.install import install_extras, install_project
 from evalgate.action.job import Job, in_container
+from evalgate.baseline.former import former_config
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.github.baseline import find_baseline
 from evalgate.github.label import find_acceptances
@@ -12,9 +13,10 @@ from evalgate.github.revision import api_revision, base_commit
 from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.run import run_suite
-from evalgate.record.run import Notice, Selection
+from evalgate.record.run import Notice, Run, Selection
 from evalgate.record.stored_run import StoredRun
 from evalgate.suite.config import Config, load_config
+from evalgate.suite.trees import Disk, Revision
 
 
 def run(job: Job) -> Finished:
@@ -49,15 +51,11 @@ def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
     branch = event.baseline_branch(job.inputs.base_branches) or "the default branch"
     try:
         commit = base_commit(github, event)
-        against = (
-            api_revision(github, commit, checkout_root(config.path, Path.cwd())) if event.proposes_change else None
-        )
+        against = _revision(job, config, commit) if event.proposes_change else None
     except RunError as error:
         raise RunError(f"cannot read the base revision, so weakening cannot be ruled out: {error}") from None
     try:
-        found = find_baseline(
-            github, suite=config.name, config=config.path, branch=branch, commit=commit, this_run=event.run_id
-        )
+        found = _find_baseline(job, config, branch, commit, against)
     except RunError as error:
         raise RunError(f"the baseline could not be read, so a regression cannot be ruled out: {error}") from None
     baseline, since = found or (None, None)
@@ -71,6 +69,36 @@ def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
         accept=options.accept or any(acceptance.granted for acceptance in acceptances),
         notices=[*_baseline_notices(branch, commit, since), *(acceptance.notice for acceptance in acceptances)],
     )
+
+
+def _revision(job: Job, config: Config, commit: str) -> Revision:
+    return api_revision(job.github, commit, checkout_root(config.path, Path.cwd()))
+
+
+def _find_baseline(
+    job: Job, config: Config, branch: str, commit: str, against: Revision | None
+) -> tuple[Run, str] | None:
+    """A baseline is stored under the name and path that its suite had at the time, and a change may edit both."""
+
+    def of(suite: Config) -> tuple[Run, str] | None:
+        found = find_baseline(
+            job.github, suite=suite.name, config=suite.path, branch=branch, commit=commit, this_run=job.event.run_id
+        )
+        return found and (replace(found[0], suite=config.name), found[1])
+
+    def under_former_name(revision: Revision) -> tuple[Run, str] | None:
+        former = former_config(config, Disk(), revision)
+        return of(former) if former and (former.name, former.path) != (config.name, config.path) else None
+
+    if against:
+        return under_former_name(against) or of(config)
+    if found := of(config):
+        return found
+    try:
+        previous = _revision(job, config, commit)
+    except RunError:  # a forced push can leave no way to read it
+        return None
+    return under_former_name(previous)
 
 
 def _baseline_notices(branch: str, wanted: str, found: str | None) -> list[Notice]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from evalgate.parsing.changes import WEAKENS, OnChange, Service, declared
+from evalgate.parsing.changes import WEAKENS, Facility, OnChange, declared
 from evalgate.parsing.shapes import Shape
 from evalgate.suite.source import digest
 
@@ -27,16 +27,16 @@ class _Key(NamedTuple):
     rule: OnChange
 
 
-def weakened_keys(old: Shape, new: Shape, services: Collection[Service] = ()) -> Iterator[KeyChange]:
-    """`services` are those that the old suite uses."""
+def weakened_keys(old: Shape, new: Shape, facilities: Collection[Facility] = ()) -> Iterator[KeyChange]:
+    """`facilities` are those that the old suite uses."""
     for attribute, name, rule in _guarded_keys(type(old)):
         before, now = getattr(old, attribute), getattr(new, attribute)
-        if before is now or (rule.service and rule.service not in services):
+        if before is now or (rule.facility and rule.facility not in facilities):
             continue
         if isinstance(before, Shape) and type(before) is type(now):
-            yield from (each._replace(route=(name, *each.route)) for each in weakened_keys(before, now, services))
+            yield from (each._replace(route=(name, *each.route)) for each in weakened_keys(before, now, facilities))
         elif _differ(before, now) and rule.weakens and rule.weakens(before, now):
-            yield KeyChange((name,), before, now)
+            yield KeyChange((name,), None, None) if rule.is_secret else KeyChange((name,), before, now)
 
 
 def guarded_functions(shape: Shape) -> Iterator[str]:

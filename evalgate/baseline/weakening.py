@@ -1,22 +1,22 @@
 """Compares a suite with itself at an earlier revision, as data. What is not provably as strict is a weakening."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.agents.base import Agent
+from evalgate.baseline.additions import base_means
 from evalgate.baseline.findings import weaker
+from evalgate.baseline.former import former_path
 from evalgate.baseline.keys import weakened_keys
 from evalgate.baseline.matching import CaseKey, match_cases
 from evalgate.baseline.scorers import edited_scorers
-from evalgate.baseline.strictness import CaseComparer
-from evalgate.checks.base import JudgedCheck
+from evalgate.baseline.strictness import case_weakenings
+from evalgate.baseline.successors import CaseEdit
 from evalgate.checks.budget import MaxCostUsd
-from evalgate.checks.similarity import SimilarTo
 from evalgate.common.errors import UsageError
-from evalgate.parsing.changes import Service
-from evalgate.record.run import Enforcement, Weakening
-from evalgate.suite.config import DEFAULT_FILES, find_config
+from evalgate.parsing.changes import Facility
+from evalgate.record.run import BaseMeans, Enforcement, Selection, Weakening
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.trees import Revision
 
@@ -28,35 +28,35 @@ class Comparison:
     found: list[Weakening]
     weakening: Enforcement = "block"
     regression: Enforcement = "block"
+    base_means: BaseMeans | None = None
+    former_name: str | None = None
 
 
 def compare_with(
-    new: Suite, revision: Revision, skip_tags: Collection[str] = (), was_at: Path | None = None
+    new: Suite, revision: Revision, selection: Selection | None = None, was_at: Path | None = None
 ) -> Comparison | None:
-    """None if the revision has no such config, here or where it `was_at`."""
-    path = new.config.path
-    spellings = [path.with_name(file.name) for file in DEFAULT_FILES] if path.name.startswith("evalgate.") else []
-    if (
-        old_path := next((each for each in (path, *spellings, was_at) if each and find_config(each, revision)), None)
-    ) is None:
+    """None if the revision has no such suite. `was_at` is where the baseline says that its config was."""
+    selection = selection or Selection()
+    if (old_path := former_path(new.config, new.tree, revision, was_at)) is None:
         return None
     try:
         old = load_suite(old_path, revision)
     except UsageError as error:
         message = "the suite at the base revision does not load, so nothing shows that this one is as strict"
         return Comparison([weaker(message, str(error.problems[0]), None, new.config.where())])
+    edits = _edits(old, new)
     found = [
         *_settings(old, new),
         *_thresholds(old, new),
         *edited_scorers(old, new, revision.top),
-        *_cases(old, new, skip_tags),
+        *_cases(old, edits.values(), selection.skip_tags),
     ]
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
-    return Comparison(found, old.config.weakening, regression)
+    return Comparison(found, old.config.weakening, regression, base_means(old, new, edits, selection), old.config.name)
 
 
 def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:
-    for change in weakened_keys(old.config, new.config, _services(old)):
+    for change in weakened_keys(old.config, new.config, _facilities(old)):
         where = new.config.where(*change.route)
         if isinstance(change.old, Agent) and isinstance(change.new, Agent):  # its headers and URL may hold secrets
             yield weaker("the agent is of another kind", change.old.kind, change.new.kind, where)
@@ -64,14 +64,15 @@ def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:
             yield weaker(f"`{change.key}` was changed", change.old, change.new, where)
 
 
-def _services(suite: Suite) -> list[Service]:
-    kinds = {type(check) for case in suite.cases for _, check in case.checks()}
-    used: dict[Service, bool] = {
-        "judge": any(issubclass(kind, JudgedCheck) for kind in kinds),
-        "embeddings": SimilarTo in kinds,
-        "prices": MaxCostUsd in kinds or suite.config.max_cost_usd is not None,
+def _facilities(suite: Suite) -> set[Facility]:
+    checks = [check for case in suite.cases for _, check in case.checks()]
+    needs = {need for check in checks for need in check.needs}
+    used: dict[Facility, bool] = {
+        "judge": "judge" in needs,
+        "embeddings": "embedder" in needs,
+        "prices": suite.config.max_cost_usd is not None or any(isinstance(check, MaxCostUsd) for check in checks),
     }
-    return [service for service in used if used[service]]
+    return {facility for facility in used if used[facility]}
 
 
 def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
@@ -89,13 +90,19 @@ def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
             yield weaker(f"the threshold of `{metric}` was removed", before, f"a check passes at {bar:g}", where)
 
 
-def _cases(old: Suite, new: Suite, skip_tags: Collection[str]) -> Iterator[Weakening]:
-    comparer = CaseComparer(old.config, new.config, skip_tags)
+def _edits(old: Suite, new: Suite) -> dict[str, CaseEdit]:
+    """By the new case's name."""
     matches = match_cases(map(CaseKey.of, old.cases), map(CaseKey.of, new.cases))
-    successors = {matches[case.name].name: case for case in new.cases if case.name in matches}
+    old_cases = {case.name: case for case in old.cases}
+    paired = (case for case in new.cases if case.name in matches)
+    return {case.name: CaseEdit(old_cases[matches[case.name].name], case, old.config, new.config) for case in paired}
+
+
+def _cases(old: Suite, edits: Iterable[CaseEdit], skip_tags: Collection[str]) -> Iterator[Weakening]:
+    by_old_name = {edit.old.name: edit for edit in edits}
     for case in old.cases:
-        if case.name in successors:
-            yield from comparer.weakenings(case, successors[case.name])
+        if case.name in by_old_name:
+            yield from case_weakenings(by_old_name[case.name], skip_tags)
         else:
             prompt = case.inputs[0].prompt if case.inputs else case.name
             yield weaker(f"the case `{case.name}` was removed", prompt, None, case.where, case.name)

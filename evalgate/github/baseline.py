@@ -70,4 +70,4 @@ def _base_runs(github: GitHub, lead: Artifact) -> Iterator[Run]:
 def _of_another_config(run: Run, config: Path) -> bool:
     """Two suites may both have kept the default name. A config that is gone has only moved."""
     theirs = Path(run.conditions.config)
-    return theirs.is_file() and not theirs.samefile(config)
+    return theirs.is_file() and theirs.resolve() != config.resolve()

@@ -9,18 +9,19 @@ from typing import Any, Literal, Self, TypeAlias
 
 from pydantic.fields import FieldInfo
 
-Service: TypeAlias = Literal["judge", "embeddings", "prices"]
+Facility: TypeAlias = Literal["judge", "embeddings", "prices"]
 
 
 @dataclass(frozen=True)
 class OnChange:
     weakens: Callable[[Any, Any], bool] | None  # given the old value and the new; None if the key is not looked into
-    service: Service | None = None
+    facility: Facility | None = None
     names_code: bool = False
+    is_secret: bool = False
 
-    def if_used(self, service: Service) -> Self:
-        """The same rule, for a key that is harmless in a suite that does not use the service."""
-        return replace(self, service=service)
+    def if_used(self, facility: Facility) -> Self:
+        """The same rule, for a key that is harmless in a suite that does not use the facility."""
+        return replace(self, facility=facility)
 
 
 def strictest_first(*values: object) -> OnChange:
@@ -30,6 +31,7 @@ def strictest_first(*values: object) -> OnChange:
 HARMLESS = OnChange(None)
 COMPARED_APART = OnChange(None)  # its effect depends on other keys, so `evalgate.baseline` has code for it
 WEAKENS = OnChange(lambda _old, _new: True)
+WEAKENS_UNSHOWN = replace(WEAKENS, is_secret=True)  # the reports name the key, and leave out its values
 
 # A ceiling or a floor that is not set is the loosest one. False is lower than true.
 WEAKER_IF_RAISED = OnChange(lambda old, new: old is not None and (new is None or new > old))

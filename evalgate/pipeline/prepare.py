@@ -12,7 +12,7 @@ from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.latest import select_misses
 from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.resume import continue_from
-from evalgate.record.run import Notice, Run, Weakening
+from evalgate.record.run import Notice, Run
 from evalgate.record.stored_run import StoredRun
 from evalgate.sampling import planning
 from evalgate.sampling.rounds import Plan
@@ -60,15 +60,14 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.conditions.judge_model = config.judge.name(config.judge_model)
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
+    former_name = _compare_suites(suite, options, run, environ) if options.against else None
     if options.baseline:
         baseline = options.baseline.run
-        if baseline.suite != run.suite or not baseline.cases:
+        if baseline.suite not in (run.suite, former_name) or not baseline.cases:
             why = f"is of the suite `{baseline.suite}`" if baseline.cases else "never finished"
             raise RunError(f"run {baseline.id} cannot be the baseline: it {why}; name a finished run of `{run.suite}`")
         run.baseline, history = inherit(baseline)
         run.unselected = planning.match_history(history, suite, plans)
-    if options.against:
-        run.weakenings = _weakenings(suite, options, run, environ)
     run.conditions.agent = masker_for(config, environ).text(run.conditions.agent)
     return Prepared(options, suite, run, {case.name: case for case in cases}, plans, recorded is not None)
 
@@ -82,18 +81,21 @@ def _about_to_be_replaced(baseline: StoredRun, run: Run) -> StoredRun:
     return StoredRun.without_files(baseline.run)
 
 
-def _weakenings(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> list[Weakening]:
+def _compare_suites(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> str | None:
+    """Enter the weakenings in the run, and return the name that the suite had at the base revision."""
     from evalgate.baseline.weakening import compare_with
 
     assert options.against
     was_at = Path(options.baseline.run.conditions.config) if options.baseline else None
-    comparison = compare_with(suite, options.against, run.selection.skip_tags, was_at)
+    comparison = compare_with(suite, options.against, run.selection, was_at)
     if comparison is None:
         run.warnings.append(Notice(message="The base revision has no such config, so there is no suite to weaken."))
-        return []
+        return None
     run.policy.weakening, run.policy.regression = comparison.weakening, comparison.regression
     masked = masker_for(suite.config, environ).data(comparison.found)
-    return [
+    run.weakenings = [
         replace(each, old=each.old and shorten(each.old, 500), new=each.new and shorten(each.new, 500))
         for each in masked
     ]
+    run.base_means = comparison.base_means
+    return comparison.former_name

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from evalgate.common.text import quote
-from evalgate.parsing.changes import HARMLESS, WEAKENS, WEAKER_IF_REWRITTEN
+from evalgate.parsing.changes import HARMLESS, WEAKENS, WEAKENS_UNSHOWN, WEAKER_IF_REWRITTEN
 from evalgate.parsing.shapes import Count, FreeForm, FunctionName, Positive, Shape, Text, free_form
 from evalgate.providers.headers import Headers, variables_in
 from evalgate.record.reply import Json
@@ -54,7 +54,7 @@ class ProviderSettings(Shape):
     api_key_env: Annotated[VariableName | None, HARMLESS] = None
     timeout: Annotated[Positive, HARMLESS] = 240.0  # for one answer, retries included
     concurrency: Annotated[Count, HARMLESS] = 20
-    headers: Annotated[Headers, WEAKENS] = Field(default_factory=dict)
+    headers: Annotated[Headers, WEAKENS_UNSHOWN] = Field(default_factory=dict)
     extra_body: Annotated[ExtraBody, WEAKENS] = Field(default_factory=dict)
 
     @field_validator("provider", mode="wrap")

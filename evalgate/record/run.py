@@ -135,6 +135,29 @@ class Weakening:
 
 
 @dataclass(slots=True, kw_only=True)
+class BaseCheck:
+    """A check of the base revision. It falls short of 1 by at most its successors' shortfalls, each times a factor."""
+
+    metric: str
+    weight: float
+    successors: dict[int, float]  # that factor, by position among the case's checks
+
+
+@dataclass(slots=True, kw_only=True)
+class BaseCase:
+    checks: list[BaseCheck] = field(default_factory=list)  # none if the case did not count at the base revision
+    min_score: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class BaseMeans:
+    """What the means were made of at the base revision, so that the gate can work them out without any additions."""
+
+    thresholds: dict[str, float]
+    cases: dict[str, BaseCase]  # only those that differ
+
+
+@dataclass(slots=True, kw_only=True)
 class Threshold:
     value: float
     file: str
@@ -218,6 +241,7 @@ class Run:
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
     warnings: list[Notice] = field(default_factory=list)  # met while running
     weakenings: list[Weakening] = field(default_factory=list)
+    base_means: BaseMeans | None = None
 
     # The gate fills these in.
     reasons: list[Reason] = field(default_factory=list)

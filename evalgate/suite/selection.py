@@ -25,20 +25,20 @@ def select(cases: Sequence[Case], selection: Selection) -> list[Case]:
         raise UsageError(problems)
 
     wanted_names = {name for matches in named.values() for name in matches}
-    wanted_tags, skipped_tags = set(selection.tags), set(selection.skip_tags)
-    chosen = [
-        case
-        for case in cases
-        if (not wanted_names or case.name in wanted_names)
-        and (not wanted_tags or wanted_tags.intersection(case.tags or ()))
-        and not skipped_tags.intersection(case.tags or ())
-        and (not case.manual or wanted_names or wanted_tags)
-    ]
+    chosen = [case for case in cases if (not wanted_names or case.name in wanted_names) and fits_tags(case, selection)]
     if not chosen:
-        asked = wanted_names or wanted_tags or skipped_tags
+        asked = wanted_names or selection.tags or selection.skip_tags
         cause = "no case fits all the given names and tags" if asked else "every case is `manual`; name one, or a tag"
         raise UsageError(f"nothing is selected: {cause}")
     return chosen
+
+
+def fits_tags(case: Case, selection: Selection) -> bool:
+    """A `manual` case runs only when names or tags are asked for."""
+    tags = set(case.tags or ())
+    if not tags.isdisjoint(selection.skip_tags):
+        return False
+    return not tags.isdisjoint(selection.tags) if selection.tags else not case.manual or bool(selection.names)
 
 
 def parse_shard(text: str) -> Shard:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 # The threshold is low, so that only the regression rule can notice a few broken cases.
 CONFIG = "evals: {name: support, agent: 'agent:answer', trials: 3, thresholds: {containment: 0.5}}"
 TOPICS = [f"topic{letter}" for letter in "abcdefghij"]
@@ -96,3 +98,16 @@ def test_a_sharded_workflow(repo, act):
     repo.label(pull)
     run.attempt = 3
     assert act(run, merge="true").result == (0, "pass")
+
+
+@pytest.mark.parametrize("file", ["evalgate.yaml", "moved.yaml"])
+def test_the_baseline_follows_a_suite_that_is_renamed(repo, act, file):
+    first = act(repo.push(SUITE))
+    renamed = {file: CONFIG.replace("support", "helpdesk")}
+    pull, run = repo.open({"evalgate.yaml": None} | renamed | agent(broken=TOPICS[:3]))
+    breaking = act(run, config=file)
+    assert (breaking.result, breaking.reasons) == ((1, "fail"), {"regression"})
+
+    repo.update(pull, agent())
+    merged = act(repo.merge(pull), config=file)
+    assert (merged.result, merged.run["baseline"]["id"]) == ((0, "pass"), first.run["id"])

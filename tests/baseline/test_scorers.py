@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.baseline.suites import CHECK, compared, said, tree
+from support.revisions import CHECK, compared, said, tree
 
 FILES = {
     "checks.py": '''\

@@ -6,7 +6,7 @@ import pytest
 
 from evalgate.baseline.weakening import compare_with
 from evalgate.suite.loader import load_suite
-from tests.baseline.suites import CHECK, compared, said, tree
+from support.revisions import CHECK, compared, said, tree
 
 MEAN = "thresholds: {containment: 0.8}"
 EMBEDDINGS = "embeddings: {model: %s, base_url: 'http://127.0.0.1:%d'}"

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from evalgate.baseline.weakening import compare_with
+from evalgate.record.run import Selection
 from evalgate.suite.loader import load_suite
 from evalgate.suite.trees import Revision
 
@@ -59,7 +60,7 @@ def changed(project, monkeypatch):
         for name, text in FILES.items():
             project.write(name, text.replace(old, new, 1))
         base = Revision("base", project.path, files, lambda name: files[name].encode())
-        return compare_with(load_suite(None), base, skip_tags)
+        return compare_with(load_suite(None), base, Selection(skip_tags=list(skip_tags)))
 
     return changed
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from evalgate.baseline.findings import weaker
 from evalgate.baseline.keys import guarded_functions
 from evalgate.baseline.scorers.project import Definition, Line, Project
-from evalgate.checks.custom import PythonCheck
 from evalgate.common.errors import Location
 from evalgate.common.files import display
 from evalgate.record.run import Weakening
@@ -39,7 +38,7 @@ def _project(suite: Suite, top: Path, functions: list[str]) -> Project:
 def _functions(suite: Suite) -> set[str]:
     checks = (check for case in suite.cases for _, check in case.checks())
     named_by_keys = {function for shape in (suite.config, *suite.cases) for function in guarded_functions(shape)}
-    return named_by_keys | {check.value for check in checks if isinstance(check, PythonCheck)}
+    return named_by_keys | {function for check in checks for function in check.functions()}
 
 
 def _edits(old: list[Definition], new: list[Definition]) -> Iterator[tuple[str | None, str | None, Location]]:

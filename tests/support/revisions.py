@@ -9,6 +9,10 @@ from evalgate.suite.trees import Revision
 CHECK = "expect: {contains: a}"
 
 
+def revision(texts):
+    return Revision("base", Path.cwd(), texts, lambda name: texts[name].encode())
+
+
 def tree(case=CHECK, config="", files=None):
     """`case` is the keys of one case, or a list of whole cases."""
     run = "" if "run:" in case else "run: {prompt: p},"
@@ -17,7 +21,7 @@ def tree(case=CHECK, config="", files=None):
         "evals/cases.yaml": case if case.startswith("[") else f"[{{name: c, {run} {case}}}]",
         **(files or {}),
     }
-    return Revision("base", Path.cwd(), texts, lambda name: texts[name].encode())
+    return revision(texts)
 
 
 def compared(old, new):

@@ -1,0 +1,41 @@
+"""Notes which cases and checks each mean had at the base revision, so that the gate can work it out without the rest.
+
+Adding a case or a check is stricter in itself. Whether it hides a miss in a mean shows only once there are scores.
+"""
+
+from collections.abc import Mapping
+
+from evalgate.baseline.successors import CaseEdit
+from evalgate.record.run import BaseCase, BaseCheck, BaseMeans, Selection
+from evalgate.suite.loader import Suite
+from evalgate.suite.selection import fits_tags
+
+
+def base_means(old: Suite, new: Suite, edits: Mapping[str, CaseEdit], selection: Selection) -> BaseMeans | None:
+    """`edits` are by the new case's name. None if every mean is made of what it was."""
+    thresholds, cases = old.config.thresholds, {}
+    for case in new.cases:
+        edit = edits.get(case.name)
+        if edit is None or edit.old.quarantine or not fits_tags(edit.old, selection):
+            if any(check.metric in thresholds for _, check in case.checks()) and fits_tags(case, selection):
+                cases[case.name] = BaseCase()
+        elif (thresholds or edit.old.min_score) and not _weighs_the_same(edit):
+            cases[case.name] = BaseCase(checks=_base_checks(edit), min_score=edit.old.min_score)
+    return BaseMeans(thresholds=thresholds, cases=cases) if cases else None
+
+
+def _weighs_the_same(edit: CaseEdit) -> bool:
+    before, now = (
+        [(turn, check.key, check.value, check.modifiers) for turn, check in checks]
+        for checks in (edit.old_checks, edit.new_checks)
+    )
+    return before == now
+
+
+def _base_checks(edit: CaseEdit) -> list[BaseCheck]:
+    """A check that has no successor is left out, since it is listed as a weakening anyway."""
+    return [
+        BaseCheck(metric=check.metric, weight=check.modifiers.weight, successors=dict(successors))
+        for (_, check), successors in zip(edit.old_checks, edit.successors, strict=True)
+        if successors and not check.modifiers.soft
+    ]
