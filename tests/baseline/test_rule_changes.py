@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.baseline.suites import said, tree
+from support.revisions import said, tree
 
 
 def args(key, pattern):
