@@ -1,29 +1,39 @@
 """Whether one version of a case is provably as strict as another."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from evalgate.baseline.findings import weaker
 from evalgate.baseline.keys import KeyChange, weakened_keys
 from evalgate.baseline.successors import CaseEdit, TurnChecks
 from evalgate.checks.base import Check
 from evalgate.checks.pairing import Pairing
+from evalgate.checks.subset import Fit
 from evalgate.checks.tools import NoExtraCalls, ToolsUsed
 from evalgate.common.errors import Location
 from evalgate.record.run import Weakening
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 
-_Change = tuple[str, object, object, Location]  # what happened, the old value, the new one, and where
-
 _INHERITED = ("trials", "timeout", "fixture")
 
 
+class _Change(NamedTuple):
+    message: str
+    old: object
+    new: object
+    where: Location
+    is_suite_wide: bool = False  # it is made in the config's `expect`, so every case that it reaches reports it alike
+
+
 def case_weakenings(edit: CaseEdit, skip_tags: Collection[str]) -> Iterator[Weakening]:
-    new = edit.new
-    for message, before, now, where in (*_keys(edit, skip_tags), *_inputs(edit), *_checks(edit), *_heavy_checks(edit)):
-        # A dataset's row is where its values are written.
-        place = where if new.where.file == new.places.file else new.where
-        yield weaker(f"`{new.name}`: {message}", before, now, place, new.name)
+    case = edit.new
+    for change in (*_keys(edit, skip_tags), *_inputs(edit), *_checks(edit), *_heavy_checks(edit)):
+        if change.is_suite_wide:
+            yield weaker(f"in the suite's `expect`, {change.message}", change.old, change.new, change.where)
+        else:  # a dataset's row is where its values are written
+            where = change.where if case.where.file == case.places.file else case.where
+            yield weaker(f"`{case.name}`: {change.message}", change.old, change.new, where, case.name)
 
 
 def _keys(edit: CaseEdit, skip_tags: Collection[str]) -> Iterator[_Change]:
@@ -35,7 +45,7 @@ def _keys(edit: CaseEdit, skip_tags: Collection[str]) -> Iterator[_Change]:
     if set(new.tags or ()).difference(old.tags or ()).intersection(skip_tags):
         changes["tags"] = KeyChange(("tags",), old.tags, new.tags)
     for key, change in changes.items():
-        yield f"`{key}` was changed", change.old, change.new, new.places.of(change.route[0])
+        yield _Change(f"`{key}` was changed", change.old, change.new, new.places.of(change.route[0]))
 
 
 def _as_it_runs(case: Case, config: Config, keys: list[str]) -> Case:
@@ -45,10 +55,10 @@ def _as_it_runs(case: Case, config: Config, keys: list[str]) -> Case:
 def _inputs(edit: CaseEdit) -> Iterator[_Change]:
     old, new = edit.old.inputs, edit.new.inputs
     if len(old) != len(new):
-        yield "the number of turns was changed", len(old), len(new), edit.new.where
+        yield _Change("the number of turns was changed", len(old), len(new), edit.new.where)
     for before, now in zip(old, new, strict=False):
         for change in weakened_keys(before, now):
-            yield f"`{change.key}` was edited", change.old, change.new, now.places.of(change.route[0])
+            yield _Change(f"`{change.key}` was edited", change.old, change.new, now.places.of(change.route[0]))
 
 
 def _checks(edit: CaseEdit) -> Iterator[_Change]:
@@ -61,14 +71,25 @@ def _checks(edit: CaseEdit) -> Iterator[_Change]:
 
 
 def _describe(turn: int | None, check: Check, edit: CaseEdit) -> _Change:
+    """What became of a check that has no successor."""
+    old, new, is_rule = edit.old, edit.new, _is_among(check, edit.old.rules)
+    if is_rule and check.modifiers.label in (new.except_ or ()):
+        return _Change("`except` was changed", old.except_, new.except_, new.places.of("except"))
     rivals = [each for its_turn, each in edit.new_checks if its_turn == turn and each.key == check.key]
+    rivals.sort(key=lambda each: _is_among(each, new.rules) != is_rule)
     same_value = [each for each in rivals if each.value == check.value]
     edited = [each for each in rivals if not any(each.value == other.value for _, other in edit.old_checks)]
-    if not (successor := next(iter(same_value + edited), None)):
-        return f"the check `{check.key}` was removed", check, None, edit.new.where
-    if edit.old.gates(check) and not edit.new.gates(successor) and same_value:
-        return f"`{check.key}` is no longer a gate", "gate: true", "gate: false", successor.where
-    return f"`{check.key}` was changed", check, successor, successor.where
+    if not (rival := next(iter(same_value + edited), None)):
+        where = edit.new_config.where("expect") if is_rule else new.where
+        return _Change(f"the check `{check.key}` was removed", check, None, where, is_rule)
+    is_suite_wide = is_rule and _is_among(rival, new.rules) and old.gate == new.gate
+    if old.gates(check) and not new.gates(rival) and same_value:
+        return _Change(f"`{check.key}` is no longer a gate", "gate: true", "gate: false", rival.where, is_suite_wide)
+    return _Change(f"`{check.key}` was changed", check, rival, rival.where, is_suite_wide)
+
+
+def _is_among(check: Check, checks: list[Check]) -> bool:
+    return any(check is each for each in checks)
 
 
 def _peers(checks: TurnChecks, turn: int | None) -> list[Check]:
@@ -80,11 +101,11 @@ def _newly_allowed(guard: NoExtraCalls, old: list[Check], new: list[Check]) -> I
     before, pairing = guard.allowed(old), Pairing()
     for check in new:
         for entry in guard.allowed([check]):
-            alike = (number for number, each in enumerate(before) if entry.implies(each))
+            alike = (number for number, each in enumerate(before) if entry.narrows(each, Fit.YES))
             roomy = [number for number in alike if entry.calls_needed <= before[number].calls_needed]
             if entry.calls_needed and not pairing.claim(roomy):
-                shown = list(map(str, before)), list(map(str, guard.allowed(new)))
-                yield "`tools_used` lets more calls past `no_extra_calls`", *shown, check.where
+                was, now = list(map(str, before)), list(map(str, guard.allowed(new)))
+                yield _Change("`tools_used` lets more calls past `no_extra_calls`", was, now, check.where)
                 return
 
 
@@ -96,7 +117,13 @@ def _heavy_checks(edit: CaseEdit) -> Iterator[_Change]:
             continue
         weights = [each.modifiers.weight for each in old if each.metric == check.metric or edit.new.min_score]
         if weights and check.modifiers.weight > max(weights) and _copies(check, new) > _copies(check, old):
-            yield "a new check outweighs the others in their mean", f"weight: {max(weights):g}", check, check.where
+            yield _Change(
+                "a new check outweighs the others in their mean",
+                f"weight: {max(weights):g}",
+                check,
+                check.where,
+                _is_among(check, edit.new.rules),
+            )
 
 
 def _copies(check: Check, checks: list[Check]) -> int:

@@ -51,6 +51,7 @@ def compare_with(
         *edited_scorers(old, new, revision.top),
         *_cases(old, edits.values(), selection.skip_tags),
     ]
+    found = list({repr(each): each for each in found}.values())  # a suite-wide rule is met in every case and turn
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
     return Comparison(found, old.config.weakening, regression, base_means(old, new, edits, selection), old.config.name)
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Self
 
 from evalgate.checks.base import EXCERPT, SCOPES, DirectCheck, Outcome, Subject
+from evalgate.checks.entailment import entails
 from evalgate.checks.folding import equals, occurs
+from evalgate.checks.pairing import Pairing
 from evalgate.checks.passages import Passage, retrieved, written
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.patterns import search
@@ -80,6 +82,15 @@ class Contains(_TextCheck):
         share = f" (found {len(found)} of {len(wanted)})" if len(wanted) > 1 else ""
         return Outcome(len(found) / len(wanted), f"expected {missing}{share}\ngot {self.searched(subject)}")
 
+    def asks_as_much(self, other: Self) -> bool:
+        if self.at_least == 1:
+            edited = set(other.value) - set(self.value)
+            return all(any(entails(item, wanted, other.is_in) for item in self.value) for wanted in edited)
+        # A share of the strings is enough, so each one has to stand in for one and no other.
+        new, old, pairing = list(set(self.value)), set(other.value), Pairing()
+        covers = ([index for index, item in enumerate(new) if entails(item, wanted, other.is_in)] for wanted in old)
+        return len(new) == len(old) and (set(new) == old or all(map(pairing.claim, covers)))
+
 
 class ContextContains(Contains):
     """Every string occurs in the context or in a tool's result. The score is the share found."""
@@ -107,7 +118,8 @@ class ContainsAny(_TextCheck):
         return Outcome(0, f"expected one of {_quoted(self.value)}\ngot {self.searched(subject)}")
 
     def asks_as_much(self, other: Self) -> bool:
-        return set(self.value) <= set(other.value)
+        added = set(self.value) - set(other.value)
+        return all(any(entails(item, allowed, other.is_in) for allowed in other.value) for item in added)
 
 
 class NotContains(_TextCheck):
@@ -126,6 +138,10 @@ class NotContains(_TextCheck):
         got = _excerpt(Passage(line, place), line.lower().find(needle.lower()))
         return Outcome(0, f"expected no {_quoted(found)}\ngot {got}")
 
+    def asks_as_much(self, other: Self) -> bool:
+        edited = set(other.value) - set(self.value)
+        return all(any(entails(banned, item, other.is_in) for item in self.value) for banned in edited)
+
 
 class Equals(_TextCheck):
     """The whole output equals the string."""
@@ -141,6 +157,9 @@ class Equals(_TextCheck):
         if self.find(subject):
             return Outcome(1)
         return Outcome(0, f"expected {quote(self.value)}\ngot {self.searched(subject)}")
+
+    def asks_as_much(self, other: Self) -> bool:
+        return entails(self.value, other.value, other.is_in)
 
 
 class _PatternCheck(_TextCheck):

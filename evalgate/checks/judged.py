@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from evalgate.checks.base import JudgedCheck, Subject, Yes
 from evalgate.common.errors import MissingEvidence
@@ -13,6 +13,10 @@ from evalgate.record.reply import Message, ToolCall, Turn
 
 class _Judged(JudgedCheck):
     special_modifiers: ClassVar[frozenset[str]] = frozenset({"scope", "evidence"})
+
+    def asks_as_much(self, other: Self) -> bool:
+        """Wrapping the lines of a criterion anew does not reword it."""
+        return str(self.value).split() == str(other.value).split()
 
     def _about(self, subject: Subject, criterion: str) -> Question:
         """A question about one reply, or about a whole conversation if the subject is one."""

@@ -12,7 +12,7 @@ from pydantic import ValidationInfo, field_validator
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
 from evalgate.checks.differences import differences, with_valid_regexes
 from evalgate.checks.narrowing import narrows
-from evalgate.checks.subset import same
+from evalgate.checks.subschema import is_as_strict
 from evalgate.common.text import quote, shorten
 from evalgate.parsing.shapes import FreeForm
 from evalgate.record.reply import Json
@@ -92,4 +92,4 @@ class JsonSchema(_JsonCheck):
         return (f"`{each.json_path}`: {shorten(each.message, EXCERPT)}" for each in violations(self.value, data))
 
     def asks_as_much(self, other: Self) -> bool:
-        return same(self.value, other.value)
+        return is_as_strict(self.value, other.value)

@@ -24,7 +24,6 @@ from evalgate.parsing.changes import (
     HARMLESS,
     WEAKENS,
     WEAKER_IF_ADDED,
-    WEAKER_IF_EXTENDED,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
     WEAKER_IF_SHORTENED,
@@ -144,7 +143,7 @@ class Case(Placed):
     run: Annotated[Input | None, COMPARED_APART] = None
     turns: Annotated[Annotated[list[Step], Field(min_length=1)] | None, COMPARED_APART] = None
     expect: Annotated[Expect | None, COMPARED_APART] = None
-    except_: Annotated[AnyNumberOf[Text] | None, WEAKER_IF_EXTENDED] = Field(None, alias="except")
+    except_: Annotated[AnyNumberOf[Text] | None, COMPARED_APART] = Field(None, alias="except")
     trials: Annotated[Count | None, WEAKER_IF_LOWERED] = None
     timeout: Annotated[Positive | None, WEAKER_IF_RAISED] = None
     gate: Annotated[bool, COMPARED_APART] = False

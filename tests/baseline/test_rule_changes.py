@@ -35,6 +35,18 @@ def args(key, pattern):
         ("not_matches: a", "not_matches: [a, b]"),
         ("not_matches: a, scope: conversation", "not_matches: a, scope: all"),
         ("contains: a, scope: all", "contains: a, scope: conversation"),
+        ("contains: Hello", "contains: hello world"),
+        ("contains: 5", "contains: 5 days"),
+        ("contains: [a, b], at_least: 0.5", "contains: [B, an], at_least: 0.5"),
+        ("contains: ai", "contains: ' ai '"),
+        ("contains: Hello", "contains: Hello there, exact: true"),
+        ("contains: Hello", "equals: hello world"),
+        ("contains_any: [sorry, oops]", "contains_any: [So sorry]"),
+        ("contains_any: [sorry, oops]", "contains: sorry"),
+        ("not_contains: admin password", "not_contains: Password"),
+        ("tools_not_used: pay", "no_tools: true"),
+        ("json: true", "json_schema: {type: object}"),
+        ("json_schema: {required: [a]}", "json_schema: {required: [a, b], description: An order.}"),
         ("context_contains: a", "context_contains: [a, b]"),
     ],
 )
@@ -42,6 +54,40 @@ def test_tightening_is_no_weakening_and_the_way_back_is(looser, stricter):
     loose, strict = tree(f"expect: {{{looser}}}"), tree(f"expect: {{{stricter}}}")
     assert said(loose, strict) == []
     assert len(said(strict, loose)) == 1
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("contains: Hello", "contains: hello"),
+        ("contains: 1000", "contains: '1,000'"),
+        ("contains: [a, b], at_least: 0.5", "contains: [B, A], at_least: 0.5"),
+        ("equals: Hello  world", "equals: hello world"),
+        ("not_contains: Secret", "not_contains: secret"),
+        ("json_schema: {type: object}", "json_schema: {type: object, title: Order}"),
+        ("judge: It is kind.", 'judge: "It is\\nkind.\\n"'),
+    ],
+)
+def test_another_spelling_is_no_weakening_either_way(one, other):
+    first, second = tree(f"expect: {{{one}}}"), tree(f"expect: {{{other}}}")
+    assert said(first, second) + said(second, first) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("contains: 5", "contains: '5.'"),
+        ("contains: 5", "contains: 15"),
+        ("contains: ' ai '", "contains: ai is"),
+        ("contains: Hello, exact: true", "contains: hello, exact: true"),
+        ("contains: [a, b], at_least: 0.5", "contains: [ab, e], at_least: 0.5"),
+        ("not_contains: '5.'", "not_contains: 5"),
+        ("equals: Hello", "equals: Hello world"),
+        ("matches: Hello", "matches: hello"),
+    ],
+)
+def test_a_string_that_only_looks_stricter_is_listed(old, new):
+    assert len(said(tree(f"expect: {{{old}}}"), tree(f"expect: {{{new}}}"))) == 1
 
 
 def test_a_step_that_takes_calls_from_another_weakens_an_order():
@@ -54,8 +100,10 @@ CASES = "[{name: a, run: {prompt: p}}, {name: b, turns: [{run: {prompt: p}}, {ru
 
 def test_a_suite_wide_rule_is_guarded():
     assert said(tree(CASES, RULE % 200), tree(CASES, RULE % 100)) == []
-    assert said(tree(CASES, RULE % 200), tree(CASES, RULE % 300))
-    assert said(tree(config=RULE % 200), tree())
+    assert said(tree(CASES, RULE % 200), tree(CASES, RULE % 300)) == [
+        "in the suite's `expect`, `tools_not_used` was changed"
+    ]
+    assert said(tree(config=RULE % 200), tree()) == ["in the suite's `expect`, the check `tools_not_used` was removed"]
 
 
 def test_a_check_may_move_from_its_case_to_the_suite():
@@ -64,5 +112,6 @@ def test_a_check_may_move_from_its_case_to_the_suite():
 
 def test_leaving_a_rule_out_is_a_weakening():
     held, excused = tree(config=RULE % 200), tree("expect: {contains: a}, except: cap", RULE % 200)
-    assert "`except` was changed" in said(held, excused)
+    assert said(held, excused) == ["`except` was changed"]
+    assert said(tree(), excused) == []
     assert said(excused, held) == []

@@ -103,6 +103,7 @@ def test_a_modifier_counts_where_it_changes_what_a_miss_costs(old, new, old_conf
     ("keys", "config", "added", "weaker"),
     [
         ("", MEAN, "contains: e, weight: 4", True),
+        ("", MEAN, "contains: a, weight: 100", True),
         ("", MEAN, "contains: e, weight: 3", False),
         ("", MEAN, "contains: e, weight: 4, soft: true", False),
         ("", "", "contains: e, weight: 4", False),
@@ -174,6 +175,12 @@ def test_cases_with_the_same_input_are_each_paired_once():
     assert said(same_prompt(a="x", b="x"), same_prompt(d="x")) == ["the case `b` was removed"]
     assert said(same_prompt(a="x", b="x"), same_prompt(b="x")) == ["the case `a` was removed"]
     assert said(same_prompt(a="x"), same_prompt(d="y")) == ["`d`: `contains` was changed"]
+
+
+def test_an_entry_that_is_swapped_for_a_soft_one_lets_another_call_past_no_extra_calls():
+    case = "expect: [{no_extra_calls: true}, {tools_used: {name: pay, args: {usd: 5}}}, %s]"
+    old, new = (tree(case % f"{{tools_used: {{name: pay, args: {{usd: {usd}}}}}, soft: true}}") for usd in (5, 9))
+    assert said(old, new) == ["`tools_used` lets more calls past `no_extra_calls`"]
 
 
 def test_asking_for_a_call_twice_lets_a_second_one_past_no_extra_calls():
