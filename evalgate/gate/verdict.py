@@ -6,6 +6,7 @@ from enum import IntEnum
 from evalgate.baseline.regression import HOW_TO_ACCEPT, assess
 from evalgate.common.text import count, listing, score_text, shorten
 from evalgate.gate.advice import advise
+from evalgate.gate.dilution import dilutions
 from evalgate.gate.metrics import by_metric, measure
 from evalgate.record.run import CaseResult, Notice, Reason, ReasonKind, Run, Verdict
 from evalgate.record.trial import CheckResult, reaches
@@ -153,6 +154,7 @@ def _apply_quarantine(run: Run) -> None:
 
 
 def _apply_weakenings(run: Run) -> None:
+    run.weakenings += [each for each in dilutions(run) if each not in run.weakenings]
     if not run.weakenings:
         return
     first = run.weakenings[0]

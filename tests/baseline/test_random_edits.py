@@ -1,0 +1,83 @@
+"""Suites are edited at random, and both versions are run, by the real runner and gate, on the same replies."""
+
+import asyncio
+import os
+from datetime import UTC, datetime
+from random import Random
+
+from evalgate.baseline.weakening import compare_with
+from evalgate.common.errors import UsageError
+from evalgate.gate.verdict import decide
+from evalgate.record.reply import Message, Reply, ToolCall, Turn
+from evalgate.record.run import Policy, Run, Selection, Threshold
+from evalgate.sampling.planning import make_plans, require_a_real_check
+from evalgate.sampling.tally import Sample, fold
+from evalgate.suite.loader import load_suite
+from evalgate.suite.selection import select
+from evalgate.trial.ledger import Ledger, TrialId
+from evalgate.trial.services import Services
+from support.revisions import revision
+from support.suite_editor import EDITS, REPLIES, TIDYING, Editor, files_of
+
+SUITES = int(os.environ.get("EVALGATE_RANDOM_SUITES", "60"))
+EDITS_OF_EACH = 25
+SELECTIONS = [Selection(), Selection(), Selection(), Selection(tags=["smoke"]), Selection(skip_tags=["slow"])]
+
+
+async def respond(given, request, _session, _timeout):
+    output, calls = REPLIES[given.prompt][1 - request.trial % 2]
+    return Turn(Message("user", given.prompt), Reply(output, tool_calls=[ToolCall(**call) for call in calls]))
+
+
+async def scored(suite, cases):
+    results = [plan.result for plan in make_plans(suite, cases, trials=None, recorded=None)]
+    async with Services(config=suite.config, environ={}, stored_replies=respond).runner(cases) as runner:
+        for case, result in zip(cases, results, strict=True):
+            trials = [await runner.run(case, Ledger(TrialId(case.name, n + 1))) for n in range(result.trials)]
+            fold(result, map(Sample.of, trials))
+    return results
+
+
+def gate(data, selection, against=None):
+    """The decided run, with any weakening accepted. None if the suite is refused."""
+    try:
+        suite = load_suite(None, revision(files_of(data)))
+        require_a_real_check(cases := select(suite.cases, selection), no_judge=False)
+    except UsageError:
+        return None
+    thresholds = {name: Threshold(value=value, file="", line=1) for name, value in suite.config.thresholds.items()}
+    run = Run(id="", suite="", started=datetime.now(UTC), policy=Policy(thresholds=thresholds, accept=True))
+    run.cases = asyncio.run(scored(suite, cases))
+    if against:
+        comparison = compare_with(suite, revision(files_of(against)), selection)
+        run.weakenings, run.base_means = comparison.found, comparison.base_means
+    decide(run)
+    return run
+
+
+def suites(is_wanted):
+    """Each from a seed of its own, so that a failure can be run alone."""
+    for seed in range(SUITES):
+        editor = Editor(Random(seed))
+        selection = editor.pick(SELECTIONS)
+        while not ((run := gate(suite := editor.suite(), selection)) and is_wanted(run)):
+            pass
+        yield editor, suite, selection
+
+
+def test_an_edit_that_turns_red_to_green_is_always_listed():
+    turned_green = 0
+    for editor, old, selection in suites(lambda run: len(run.reasons) == 1):
+        for _ in range(EDITS_OF_EACH):
+            run = gate(new := editor.edited(old, EDITS), selection, against=old)
+            if run and run.verdict == "pass":
+                turned_green += 1
+                assert run.weakenings, f"{selection}\n{old}\n{new}"
+    assert turned_green > SUITES, "too few edits made a difference for this to prove much"
+
+
+def test_tidying_a_suite_is_never_listed():
+    for editor, old, selection in suites(lambda run: run.verdict == "pass"):
+        for _ in range(3):
+            run = gate(new := editor.edited(old, TIDYING), selection, against=old)
+            assert run.weakenings == [], f"{selection}\n{old}\n{new}"

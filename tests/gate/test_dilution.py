@@ -1,0 +1,50 @@
+"""Additions to a mean are listed when, and only when, they are what carries it over its bar."""
+
+import pytest
+
+PASSING = {"name": "kept", "run": {"prompt": "sorry, refund"}, "expect": [{"contains": ["sorry", "refund"]}]}
+HALF = {"name": "half", "run": {"prompt": "sorry, no"}, "expect": [{"contains": ["sorry", "refund"]}]}
+EASY = [{"name": f"easy{n}", "run": {"prompt": f"hello {n}"}, "expect": {"contains": "hello"}} for n in range(4)]
+HELD = {"quarantine": {"until": "2999-01-01", "reason": "Flaky."}}
+PADDED = HALF | {"expect": [{"contains": ["sorry", "refund", "s", "o", "r", "y", "n", "no"]}]}
+COPIED = HALF | {"expect": [*HALF["expect"], *[{"contains": "sorry"}] * 3]}
+
+
+def run_edited(project, old, new, threshold, *args):
+    config = {"thresholds": {"containment": threshold}}
+    project.suite(old, **config).commit()
+    return project.suite(new, **config).run("--against", "HEAD", *args)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lifted"),
+    [
+        pytest.param([PASSING, HALF], [PASSING, PADDED], "half", id="easy strings"),
+        pytest.param([PASSING, HALF], [PASSING, COPIED], "half", id="easy checks"),
+        pytest.param([PASSING, HALF], [PASSING, HALF, *EASY[:2]], "easy0, easy1", id="easy cases"),
+        pytest.param([PASSING, HALF, EASY[0] | HELD], [PASSING, HALF, EASY[0]], "easy0", id="out of quarantine"),
+    ],
+)
+def test_an_addition_that_hides_a_miss_is_listed(project, old, new, lifted):
+    result = run_edited(project, old, new, 0.8)
+    [found] = result.run["weakenings"]
+    assert (result.code, found["old"]) == (1, "0.75 without it")
+    assert found["message"] == f"`containment` reaches its threshold of 0.8 only with what was added ({lifted})"
+
+
+def test_the_same_additions_are_free_when_the_mean_does_not_need_them(project):
+    result = run_edited(project, [PASSING, HALF], [PASSING, PADDED, *EASY], 0.75)
+    assert (result.code, result.run["weakenings"]) == (0, [])
+
+
+def test_a_min_score_is_a_mean_too(project):
+    floor = {"min_score": 0.8}
+    result = run_edited(project, [HALF | floor], [PADDED | floor], 0.1)
+    assert (result.code, "reaches its `min_score` of 0.8 only with" in result.stdout) == (1, True)
+
+
+def test_shards_leave_it_to_the_merge_which_can_accept_it(project):
+    first = run_edited(project, [PASSING, HALF], [PASSING, HALF, *EASY], 0.8, "--shard", "1/2")
+    folders = first.folder, project.run("--against", "HEAD", "--shard", "2/2").folder
+    merged, accepted = (project.run(*folders, *args, command="merge") for args in ((), ("--accept",)))
+    assert [(each.code, len(each.run["weakenings"])) for each in (first, merged, accepted)] == [(0, 0), (1, 1), (0, 1)]
