@@ -35,3 +35,25 @@ def test_the_history_opens_and_takes_new_runs(stored):
         database.executescript((stored.path / "history.sql").read_text())
     new, old = stored.run().run["id"], json.loads((stored.path / "run/run.json").read_text())["id"]
     assert {run["id"] for run in json.loads(stored.evalgate("history", "--json").stdout)["runs"]} == {new, old}
+
+
+@pytest.fixture
+def released(project):
+    """Two runs that the first release wrote: a baseline with a full history, and one that ended in an error."""
+    shutil.copytree(REPO / "tests/fixtures/released-baseline", project.path, dirs_exist_ok=True)
+    return project
+
+
+def test_a_released_baseline_blocks_a_regression(released):
+    assert released.run("--baseline", "main").code == 0
+    broken = released.run("--baseline", "main", env={"BROKEN": "a"})
+    assert (broken.code, [(each["kind"], each["cases"]) for each in broken.run["reasons"]]) == (
+        1,
+        [("regression", ["a"])],
+    )
+
+
+def test_a_released_run_resumes_with_its_misses_and_its_spending(released):
+    resumed = released.run("--resume", "errored")
+    assert (resumed.code, resumed.statuses) == (1, {"a": "pass", "b": "pass", "talk": "fail"})
+    assert [case["agent_spend"]["cost_usd"] for case in resumed.run["cases"]] == [1, 1, 3]
