@@ -59,7 +59,10 @@ class HttpAgent(Agent):
 
     @asynccontextmanager
     async def start(self, setting: Setting) -> AsyncIterator[Ask]:
-        from evalgate.agents.http_client import connect
+        from evalgate.agents.http_client import Endpoint, connect
 
-        async with connect(self, setting) as ask:
+        endpoint = Endpoint(
+            url=self.http, headers=self.headers, body=self.body, selector=self.output, launch=self.launch
+        )
+        async with connect(self, endpoint, setting) as ask:
             yield ask

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote as percent_encode
@@ -13,13 +13,12 @@ import httpx2
 
 from evalgate import __version__
 from evalgate.agents.attachments import read_attachment
-from evalgate.agents.base import Ask, Request, Setting
-from evalgate.agents.bodies import TOO_LARGE, parse_json, parse_lines
-from evalgate.agents.http import HttpAgent
+from evalgate.agents.base import Agent, Ask, Request, Setting
+from evalgate.agents.bodies import TOO_LARGE
+from evalgate.agents.http_responses import read_response
 from evalgate.agents.launch import Server
 from evalgate.agents.templates import fill, fill_text, with_variables
 from evalgate.common.errors import CallError, UsageError
-from evalgate.common.text import as_text, quote
 from evalgate.record.reply import MAX_REPLY_BYTES, Json, Reply
 from evalgate.workers import Session, timed_out
 
@@ -29,9 +28,20 @@ _PROBE_SECONDS = 2
 _DYING_SECONDS = 0.2  # a server's sockets close a moment before its exit is known
 
 
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    """As the config gives it, with its variables and placeholders unfilled."""
+
+    url: str
+    headers: Mapping[str, str]
+    body: Json
+    selector: str | None
+    launch: list[str] | None
+
+
 @asynccontextmanager
-async def connect(agent: HttpAgent, setting: Setting) -> AsyncIterator[Ask]:
-    caller = _Caller(agent, setting)
+async def connect(agent: Agent, endpoint: Endpoint, setting: Setting) -> AsyncIterator[Ask]:
+    caller = _Caller(agent, endpoint, setting)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(caller.client)
         if caller.server:
@@ -40,13 +50,13 @@ async def connect(agent: HttpAgent, setting: Setting) -> AsyncIterator[Ask]:
 
 
 class _Caller:
-    def __init__(self, agent: HttpAgent, setting: Setting) -> None:
-        self._agent, self._name = agent, agent.describe()
-        self._url = with_variables(agent.http, setting.environ)
-        own_headers = {name.lower(): with_variables(value, setting.environ) for name, value in agent.headers.items()}
+    def __init__(self, agent: Agent, endpoint: Endpoint, setting: Setting) -> None:
+        self._agent, self._endpoint, self._name = agent, endpoint, agent.describe()
+        self._url = with_variables(endpoint.url, setting.environ)
+        own_headers = {name.lower(): with_variables(text, setting.environ) for name, text in endpoint.headers.items()}
         self._headers = _HEADERS | own_headers
         self._origin = _origin_of(self._url, self._name)
-        self.server = Server(agent.launch) if agent.launch else None
+        self.server = Server(endpoint.launch) if endpoint.launch else None
         self.client = httpx2.AsyncClient(
             # A server may close an idle connection just as a call is sent on it, and a POST cannot be retried.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
@@ -76,13 +86,13 @@ class _Caller:
             if self.server:
                 session.write_log(f"the server, for all cases{self.server.log.ending()}\n")
             raise CallError(_refusal(self._name, response, text))
-        return self._read(response.headers.get("content-type", "").lower(), text, request)
+        return read_response(response, text, self._endpoint.selector, partial(self._agent.read, request=request))
 
     def _build(self, request: Request) -> httpx2.Request:
         """Not built by the client, which would carry one trial's cookies into the next."""
         contents = [asdict(read_attachment(Path(path))) for path in request.attachments]
         fields = {**request.fields, "attachment_data": contents}
-        body = fields if self._agent.body is None else fill(self._agent.body, fields)
+        body = fields if self._endpoint.body is None else fill(self._endpoint.body, fields)
         headers = {name: fill_text(text, fields) for name, text in self._headers.items()}
         return httpx2.Request(
             "POST",
@@ -102,21 +112,6 @@ class _Caller:
             await response.aclose()
         return response, data.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
 
-    def _read(self, media_type: str, text: str, request: Request) -> Reply:
-        selector = self._agent.output
-        if media_type.startswith("text/event-stream"):
-            value = _events(text)
-        elif selector or "json" in media_type or (not media_type and text.startswith(("{", "["))):
-            value = parse_json(text)
-        else:
-            return self._agent.read(text, request)
-        if selector:
-            return self._agent.read(_select(selector, value), request, structured=True)
-        try:
-            return self._agent.read(value, request)
-        except CallError as error:
-            raise CallError(f"{error}\nIf the answer is a part of the response, select it with `output`.") from None
-
 
 def _origin_of(url: str, name: str) -> httpx2.URL:
     with suppress(httpx2.InvalidURL, ValueError):
@@ -131,21 +126,3 @@ def _refusal(name: str, response: httpx2.Response, text: str) -> str:
     if response.has_redirect_location:
         return f"{status}, to {response.headers['location']}; redirects are not followed, so give the final URL"
     return f"{status}: {text.strip()}" if text.strip() else status
-
-
-def _events(text: str) -> list[Json]:
-    """The data of each server-sent event."""
-    data = (line.removeprefix("data:").strip() for line in text.split("\n") if line.startswith("data:"))
-    return parse_lines(line for line in data if line != "[DONE]")
-
-
-def _select(selector: str, response: Json) -> Json:
-    import jmespath
-
-    try:
-        answer = jmespath.search(selector, response)
-    except (ValueError, TypeError) as error:
-        raise CallError(f"`output: {selector}` does not fit the response: {error}") from None
-    if answer is None or answer == []:
-        raise CallError(f"`output: {selector}` selects nothing in the response: {quote(response)}")
-    return answer if isinstance(answer, dict | list) else as_text(answer)

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, BinaryIO, NamedTuple
@@ -19,6 +19,7 @@ from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Session
 
 _MAX_PROBLEMS = 20
+_ROWS = 'one run on each line, such as {"case": "refund", "messages": [...]}'
 
 
 class _Row(NamedTuple):
@@ -74,17 +75,47 @@ def _index(path: Path) -> _Index:
 
 @lru_cache(maxsize=1)
 def _scan(path: Path, *_version: int) -> _Index:
-    name, index, problems = display(path), defaultdict(list), []
+    name, index, problems = display(path), defaultdict(list), dict[str, list[int]]()
     for row, data in _lines(path):
         try:
             index[_case_of(data)].append(row)
         except ValueError as error:
-            problems.append(Problem(str(error), Location(name, row.line)))
+            if not index and not problems and (cause := _wrong_form(data)):
+                raise UsageError(cause, Location(name, row.line)) from None
+            problems.setdefault(str(error), []).append(row.line)
         if len(problems) == _MAX_PROBLEMS:
             break
-    if problems or not index:
-        raise UsageError(problems or "expected at least one row, got none", Location(name))
+    if problems and not index:  # no line is right, so they are wrong for one reason
+        message, lines = next(iter(problems.items()))
+        raise UsageError(message, Location(name, lines[0]))
+    if problems:
+        raise UsageError(
+            Problem(message + (f" (also {count(len(others), 'later line')})" if others else ""), Location(name, line))
+            for message, (line, *others) in problems.items()
+        )
+    if not index:
+        raise UsageError("expected at least one row, got none", Location(name))
     return index
+
+
+def _wrong_form(first_line: bytes) -> str | None:
+    """What the whole file is, where its first line shows that it is not one recorded run on each line."""
+    from evalgate.transcripts.formats import format_of
+
+    text = first_line.decode("utf-8-sig", "replace").strip()
+    if "\0" in text or "\ufffd" in text[:2]:
+        return "expected UTF-8 text; save the file as UTF-8"
+    if text.startswith("["):
+        return f"expected {_ROWS}, got a JSON array; `jq -c '.[]'` writes its items as lines"
+    if not text.startswith("{"):
+        return f"expected {_ROWS}, got text that is not JSON"
+    if text.endswith(("{", "[", ",")):
+        return f"expected {_ROWS}, got JSON that is spread over several lines; `jq -c .` writes it on one"
+    with suppress(ValueError, RecursionError):
+        if "case" not in (row := json.loads(text)) and (format_of(row) or "type" in row) and "messages" not in row:
+            wrap = """jq -cs '{case: "NAME", messages: .}'"""
+            return f"expected {_ROWS}, got the messages or events of one run; `{wrap}` makes a row of them"
+    return None
 
 
 def _lines(path: Path) -> Iterator[tuple[_Row, bytes]]:

@@ -1,5 +1,6 @@
 """Reads whatever an agent returned, be it text, a reply object or a framework's transcript, as a `Reply`."""
 
+import re
 from collections.abc import Sequence
 
 from evalgate.common.errors import CallError
@@ -9,6 +10,11 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
 
 _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
+_MESSAGES_AS_TEXT = re.compile(r'\s*[{[].*"(role": ?"(assistant|model)|type": ?"(ai|agent_message))"', re.DOTALL)
+_READ_AS_TEXT = (
+    "the reply is text that looks like a transcript, and all of it was checked as the answer; "
+    "return the messages as data (from a command, with `format: json`)"
+)
 
 
 def read_reply(
@@ -27,6 +33,8 @@ def read_reply(
     """
     if value is None or isinstance(value, str):
         reply = Reply(without_reasoning(value or ""))
+        if _MESSAGES_AS_TEXT.match(reply.output):
+            reply.warnings.append(_READ_AS_TEXT)
     else:
         from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
 

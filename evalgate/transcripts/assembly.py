@@ -65,7 +65,7 @@ def unseen_calls(tools: Sequence[str]) -> str | None:
         return None
     names = listing([f"`{tool}`" for tool in dict.fromkeys(tools)], 3)
     return (
-        f"another agent ran inside {names}, and the reply does not show its tool calls; "
+        f"an agent or a script ran inside {names}, and the reply does not show its tool calls; "
         "set `traffic: observe`, or return every call under `tool_calls`"
     )
 

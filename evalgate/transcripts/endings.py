@@ -8,7 +8,9 @@ from evalgate.transcripts.values import Item, tag
 UNFINISHED = "unfinished"  # the reason that is given to a stream which has none
 UNFINISHED_STREAM = "its stream ended before the last event"
 
-_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "status", "state")
+FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+
+_KEYS = (*FINISH_KEYS, "status", "state")  # outside a model's response, these two could be about anything
 _REASONS = {
     "the model reached a limit on tokens": "length max_tokens max_output_tokens model_length "
     "model_context_window_exceeded limit_output_tokens limit_total_tokens continuation",

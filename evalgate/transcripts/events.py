@@ -62,7 +62,7 @@ class CutOff:
 
 @dataclass(slots=True, frozen=True)
 class Delegated:
-    """A tool ran another agent, whose calls the transcript leaves out."""
+    """A tool ran another agent, or other tools, and the transcript leaves their calls out."""
 
     tool: str
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from evalgate.common.reasoning import without_reasoning
+from evalgate.common.text import as_text
 from evalgate.record.reply import Attachment, Json, Reply, ToolCall
 from evalgate.transcripts.content import result_of
 from evalgate.transcripts.media import take_images
@@ -33,13 +34,30 @@ def normalize(reply: Reply) -> Reply:
 
 
 def _drop_reasoning(reply: Reply) -> None:
-    reply.output = without_reasoning(reply.output)
-    said = [m if m.role == "user" else replace(m, text=without_reasoning(m.text)) for m in reply.messages]
+    reply.output = _answer_in(reply.output)
+    said = [each if each.role == "user" else replace(each, text=_answer_in(each.text)) for each in reply.messages]
     kept = [bool(message.text.strip() or message.attachments) for message in said]
     kept_before = [0, *accumulate(kept)]
     reply.messages = [message for message, keep in zip(said, kept, strict=True) if keep]
     for call in reply.tool_calls or ():
         call.after = kept_before[call.after]
+
+
+def _answer_in(text: str) -> str:
+    """Structured output can have reasoning in any of its strings."""
+    data = parsed(text) if text.startswith(("{", "[")) and "</" in text else text
+    if isinstance(data, str):
+        return without_reasoning(text)
+    cleaned = _cleaned(data)
+    return text if cleaned == data else as_text(cleaned)
+
+
+def _cleaned(data: Json) -> Json:
+    if isinstance(data, dict):
+        return {key: _cleaned(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_cleaned(item) for item in data]
+    return without_reasoning(data) if isinstance(data, str) else data
 
 
 def _take_images(call: ToolCall) -> None:

@@ -1,18 +1,23 @@
 """Decides what a list or a mapping is, and takes it from its format through events to a reply."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts import reply_object
-from evalgate.transcripts.assembly import assemble
-from evalgate.transcripts.events import Event, Spent
-from evalgate.transcripts.formats import format_of, read_events
+from evalgate.transcripts.assembly import assemble, fault_in
+from evalgate.transcripts.endings import FINISH_KEYS, read_ending
+from evalgate.transcripts.envelopes import key_of_result, opened, path_of_messages, thread_in
+from evalgate.transcripts.events import CutOff, Event, Spent
+from evalgate.transcripts.formats import errors, format_of, read_events
 from evalgate.transcripts.normalize import normalize
+from evalgate.transcripts.output_tools import without_output_tool
+from evalgate.transcripts.refusals import unknown_reply
 from evalgate.transcripts.streams import join_streams
-from evalgate.transcripts.turns import NO_TURNS, find_turn, without_injected
-from evalgate.transcripts.values import Item, describe, sound
+from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
+from evalgate.transcripts.values import Item, sound
 
 
 def read_data(
@@ -24,47 +29,59 @@ def read_data(
     structured: bool = False,
 ) -> Reply:
     """As `read_reply`, but the reply may be blank."""
-    return normalize(_read(value, prompt, earlier, following, structured=structured))
+    prompts = None if prompt is None else Prompts(prompt, earlier, following)
+    return normalize(_read(sound(value), prompts, structured=structured))
 
 
-def _read(value: Json, prompt: str | None, earlier: Sequence[str], following: str | None, *, structured: bool) -> Reply:
-    def read_thread(events: list[Event]) -> Reply:
-        if prompt is None:
-            return assemble(events)
-        turn = find_turn(events, prompt, earlier, following)
-        return assemble(without_injected(events[turn]), before=events[: turn.start])
+def fault_of(response: Json) -> str | None:
+    """Whether a response, or a stream, in any format or in none, says that it is not whole."""
+    items = [item for item in (response if isinstance(response, list) else [response]) if isinstance(item, dict)]
+    events: list[Event] = []
+    if isinstance(response, list):
+        events += errors.read(list(filter(errors.fits, items)))
+        with suppress(CallError, RecursionError):
+            items = join_streams(items)
+    for last in items[-1:]:
+        events += read_ending(last, FINISH_KEYS)
+        with suppress(CallError, RecursionError):
+            events += [each for each in _lone_response(last, structured=True) if isinstance(each, CutOff)]
+    return fault_in(events)
 
-    value = sound(value)
+
+def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> Reply:
     if isinstance(value, list):
-        return read_thread(read_events(join_streams(value)))
-    if isinstance(value, dict):
-        if _holds_messages(value, structured=structured):
-            # The other keys of a recording that goes on describe its end, not this turn.
-            beside = value if following is None else {key: value.get(key) for key in ("context", "model")}
-            return reply_object.fill(read_thread(read_events(join_streams(value["messages"]))), beside)
-        if events := _lone_response(value):
-            return read_thread(events)
-        if following is not None:
-            raise CallError(NO_TURNS)
-        if reply_object.fits(value, structured=structured):
-            return reply_object.fill(Reply(""), value)
-        if structured:
-            return Reply(as_text(value))
-    raise CallError(
-        f"expected text, a list of messages, or a mapping with `output` or `messages`, got {describe(value)}"
-    )
+        return _turn(read_events(opened(value)), prompts)
+    if not isinstance(value, dict):
+        raise CallError(unknown_reply(value))
+    goes_on = prompts is not None and prompts.following is not None
+    # The other keys of a recording that goes on describe its end, not this turn.
+    beside = {key: value.get(key) for key in ("context", "model")} if goes_on else value
+    if (thread := thread_in(value, structured=structured)) is not None:
+        events = without_output_tool(read_events(opened(thread)), beside.get("structured_response"))
+        return reply_object.fill(_turn(events, prompts), beside)
+    if events := _lone_response(value, structured=structured):
+        return _turn(events, prompts)
+    if key := key_of_result(value):
+        return reply_object.fill(_read(value[key], prompts), {**beside, key: None})
+    if goes_on:
+        raise CallError(NO_TURNS)
+    path = path_of_messages(dict(value, role=None))
+    if reply_object.fits(value, structured=structured and not path):
+        return reply_object.fill(Reply(""), value)
+    if structured and not path:
+        return Reply(as_text(value))
+    raise CallError(unknown_reply(value, "".join(path or ()).removeprefix(".")))
 
 
-def _lone_response(value: Item) -> list[Event]:
+def _turn(events: list[Event], prompts: Prompts | None) -> Reply:
+    return assemble(events) if prompts is None else read_turn(events, prompts)
+
+
+def _lone_response(value: Item, *, structured: bool) -> list[Event]:
     """Outside a list, only a model's response or a whole run counts: structured output can look like any other item."""
-    events = read_events([value]) if format_of(value) else []
+    known = format_of(value)
+    if known is errors:
+        is_from_a_provider = value.get("type") == "error" and isinstance(value.get("error"), dict)
+        return read_events([value]) if is_from_a_provider or not (structured or "output" in value) else []
+    events = read_events([value]) if known else []
     return events if any(isinstance(event, Spent) for event in events) else []
-
-
-def _holds_messages(value: Item, *, structured: bool) -> bool:
-    messages = value.get("messages")
-    if not isinstance(messages, list):
-        return False
-    if not messages:  # says nothing about the calls, so other keys decide
-        return value.keys() == {"messages"}
-    return not structured or any(isinstance(item, dict) and (format_of(item) or "role" in item) for item in messages)

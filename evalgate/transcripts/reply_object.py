@@ -3,13 +3,18 @@
 from collections import Counter
 
 from evalgate.common.errors import CallError
+from evalgate.common.reasoning import without_reasoning
 from evalgate.common.text import as_text
-from evalgate.record.reply import Message, Reply, ToolCall
+from evalgate.record.reply import Json, Message, Reply, ToolCall
+from evalgate.transcripts.assembly import add_up, fault_in, unseen_calls
+from evalgate.transcripts.endings import FINISH_KEYS, read_ending
+from evalgate.transcripts.envelopes import path_of_messages
+from evalgate.transcripts.events import Spent
 from evalgate.transcripts.spend import read_cost, read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
 
-_REPORTS = {"tool_calls", "context", "usage", "cost_usd"}
-_KEYS = {"output", "model", *_REPORTS}
+_REPORTS = {"tool_calls", "context", "usage", "usage_by_model", "cost_usd"}
+_KEYS = {"output", "model", "finish_reason", *_REPORTS}
 _ROW_KEYS = {"case", "trial"}
 
 
@@ -23,24 +28,44 @@ def fits(value: Item, *, structured: bool) -> bool:
 def fill(reply: Reply, value: Item) -> Reply:
     """Set the fields that the mapping gives."""
     if (output := first(value, "output", "structured_response")) is not None:
-        reply.output = as_text(output)
-        if reply.messages and reply.messages[-1] != (answer := Message("assistant", reply.output)):
-            reply.messages.append(answer)
+        _set_output(reply, output)
     if value.get("tool_calls") is not None:
-        reply.tool_calls = _agreed(reply.tool_calls or [], [_call(call) for call in mappings(value, "tool_calls")])
+        _set_calls(reply, [_call(call) for call in mappings(value, "tool_calls")])
+    reply.unseen_calls = unseen_calls(list(map(str, optional(value, "delegated", list)))) or reply.unseen_calls
     if (context := value.get("context")) is not None:
-        reply.context = [as_text(text) for text in (context if isinstance(context, list) else [context])]
-    if (cost := read_cost(value, "cost_usd")) is not None:
-        reply.cost_usd = cost
-    reply.usage = read_usage(value) or reply.usage
-    reply.model = optional(value, "model", str) or reply.model
+        reply.context = [*(reply.context or ()), *map(as_text, context if isinstance(context, list) else [context])]
+    _set_spending(reply, value)
+    reply.fault = reply.fault or fault_in(list(read_ending(value, FINISH_KEYS)))
     return reply
 
 
-def _agreed(in_messages: list[ToolCall], listed: list[ToolCall]) -> list[ToolCall]:
-    if in_messages and Counter(call.name for call in listed) - Counter(call.name for call in in_messages):
+def _set_output(reply: Reply, output: Json) -> None:
+    if path_of_messages(output):
+        raise CallError("the reply has messages under both `messages` and `output`; return them in one place")
+    reply.output = as_text(output)
+    last = reply.messages[-1] if reply.messages else None
+    if last and (last.role == "user" or without_reasoning(last.text) != without_reasoning(reply.output)):
+        reply.messages.append(Message("assistant", reply.output))
+
+
+def _set_spending(reply: Reply, value: Item) -> None:
+    cost = read_cost(value, "cost_usd")
+    cost = reply.cost_usd if cost is None else cost
+    if by_model := optional(value, "usage_by_model", dict):
+        add_up([Spent(read_usage(by_model, model), model) for model in by_model], reply)
+    elif (usage := read_usage(value)) and usage != reply.usage:
+        # A total that the messages do not add up to cannot be shared out among their models.
+        reply.model = None if reply.usage_by_model else reply.model
+        reply.usage, reply.usage_by_model = usage, {}
+    reply.cost_usd, reply.model = cost, optional(value, "model", str) or reply.model
+
+
+def _set_calls(reply: Reply, listed: list[ToolCall]) -> None:
+    in_messages, in_list = (Counter(call.name for call in calls) for calls in (reply.tool_calls or (), listed))
+    if not in_messages or (reply.unseen_calls and in_list >= in_messages):
+        reply.tool_calls, reply.unseen_calls = listed, None
+    elif in_list - in_messages:
         raise CallError("the reply's `tool_calls` has calls that its `messages` lack; report them all in one place")
-    return in_messages or listed
 
 
 def _call(call: Item) -> ToolCall:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeGuard
+from contextlib import suppress
+from typing import NamedTuple, TypeGuard
 
 from evalgate.common.errors import CallError
-from evalgate.record.reply import Message
-from evalgate.transcripts.events import Called, Event, Spent
+from evalgate.common.text import listing
+from evalgate.record.reply import Message, Reply
+from evalgate.transcripts.assembly import assemble
+from evalgate.transcripts.events import Aside, Called, Event, Returned
 
 NO_TURNS = "the case has `turns`, so its recording needs `messages`, with a user message for each turn"
 
@@ -14,19 +17,28 @@ _START = -1  # stands for a user message that the thread leaves out
 _WORD = re.compile(r"[0-9A-Za-z]+|\S")
 
 
-def find_turn(events: list[Event], prompt: str, earlier: Sequence[str], following: str | None) -> slice:
-    """The events that follow this prompt's own user message, up to the following prompt's."""
+class Prompts(NamedTuple):
+    own: str
+    earlier: Sequence[str] = ()
+    following: str | None = None  # the next turn's, if a recording goes on
+
+
+def read_turn(events: list[Event], prompts: Prompts) -> Reply:
+    """What follows this prompt's own user message, up to the following prompt's."""
     thread = _Thread(events)
-    own = thread.opening(prompt, earlier, last=following is None)
-    if following is None:
-        return slice(own + 1, None)
-    end = thread.holding(following, own) or [at for at in _after_speech(events) if at > own]
-    if own == _START and not end:
-        raise CallError(NO_TURNS)
-    return slice(own + 1, min(end, default=None))
+    own = thread.opening(prompts.own, prompts.earlier)
+    end = None if prompts.following is None else thread.closing(own, prompts.following, [*prompts.earlier, prompts.own])
+    reply = assemble(_without_injected(events[own + 1 : end]), before=events[: own + 1])
+    first_turn = thread.opening(prompts.earlier[0], ()) if prompts.earlier else own
+    if strays := [event.name for event in events[: min(first_turn, own) + 1] if isinstance(event, Called)]:
+        reply.warnings.append(
+            f"the thread has calls to {listing([f'`{name}`' for name in dict.fromkeys(strays)])} before the case's "
+            "first prompt, which belong to no turn and are not checked; start each `session_id` with an empty thread"
+        )
+    return reply
 
 
-def without_injected(events: list[Event]) -> list[Event]:
+def _without_injected(events: list[Event]) -> list[Event]:
     """Drop the user messages that answer nothing the assistant said: a framework put them there."""
     spoken = set(_after_speech(events))
     return [event for at, event in enumerate(events) if at in spoken or not _is_user(event)]
@@ -43,16 +55,26 @@ class _Thread:
         found = [at for at, text in self._users.items() if at > after and words in text]
         return [at for at in found if self._users[at] == words] or found
 
-    def opening(self, prompt: str, earlier: Sequence[str], *, last: bool) -> int:
+    def opening(self, prompt: str, earlier: Sequence[str]) -> int:
+        """The first message that can be this prompt: a later one may be the agent's own retry."""
         past = [_START]
         for old in earlier:
             past += self.holding(old, past[-1])[:1]
         if not (found := self.holding(prompt, past[-1])):
             return self._unmatched(prompt, earlier, past[1:])
-        # An agent that never forgets holds the same message from earlier trials too.
-        own = max(at for at in found if self._users[at] == self._users[found[0]]) if last else found[0]
+        own = found[0]
         is_reminder = own == min(self._users) and any(isinstance(event, Called) for event in self._events[:own])
         return _START if is_reminder else own
+
+    def closing(self, own: int, following: str, so_far: Sequence[str]) -> int | None:
+        """Where the next turn opens, so that no call falls between two turns."""
+        with suppress(CallError):  # the next turn will raise it
+            if (opening := self.opening(following, so_far)) > own:
+                return opening
+        end = next((at for at in _after_speech(self._events) if at > own), None)
+        if own == _START and end is None:
+            raise CallError(NO_TURNS)
+        return end
 
     def _unmatched(self, prompt: str, earlier: Sequence[str], past: list[int]) -> int:
         """No later message holds the prompt: the agent reworded it, or returned only part of the thread."""
@@ -73,7 +95,7 @@ def _after_speech(events: list[Event]) -> list[int]:
     for at, event in enumerate(events):
         if listening and _is_user(event):
             found.append(at)
-        if not isinstance(event, Spent):
+        if isinstance(event, Message | Aside | Called | Returned):
             listening = isinstance(event, Message) and event.role == "assistant"
     return found
 

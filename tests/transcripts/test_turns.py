@@ -68,7 +68,6 @@ def test_the_output_is_the_last_thing_said(script, output):
         pytest.param("U:yes | C:new | R: | A:now", "yes", ["yes"], id="only this turn, repeated prompt"),
         pytest.param("U:yes | C:old | R: | A:then | U:yes | C:new | R: | A:now", "yes", ["yes"], id="repeated"),
         pytest.param("U:yes | C:old | R: | U:yes | C:new | R: | A:now", "yes", ["yes"], id="after a tool's turn"),
-        pytest.param("U:yes | C:old | R: | A:then | U:yes | C:new | R: | A:now", "yes", [], id="an earlier trial"),
         pytest.param("U:yes | C:old | R: | A:then | U:Q: yes. | C:new | R: | A:now", "yes", ["yes"], id="wrapped now"),
         pytest.param("U:1 no | C:old | R: | A:then | U:2 no | C:new | R: | A:now", "no", ["no"], id="always wrapped"),
         pytest.param("U:nothing | C:old | R: | A:then | U:Q: no | C:new | R: | A:now", "no", [], id="whole words"),

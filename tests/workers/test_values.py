@@ -36,11 +36,6 @@ class TextBlock:
 SdkBlock = type("TextBlock", (TextBlock,), {"__module__": "claude_agent_sdk.types"})
 
 
-def agents_sdk_result(input_tokens, output_tokens):
-    usage = SimpleNamespace(input_tokens=input_tokens, output_tokens=output_tokens)
-    return SimpleNamespace(to_input_list=lambda: [{"role": "user"}], context_wrapper=SimpleNamespace(usage=usage))
-
-
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
@@ -53,8 +48,6 @@ def agents_sdk_result(input_tokens, output_tokens):
         (b"\x89PNG", "iVBORw=="),
         ([Decimal("1.10"), UUID(int=0), PurePosixPath("a/b")], ["1.10", str(UUID(int=0)), "a/b"]),
         (SimpleNamespace(all_messages=lambda: [TextBlock("hi")]), {"messages": [{"text": "hi"}]}),
-        (agents_sdk_result(9, 4), {"messages": [{"role": "user"}], "usage": {"input_tokens": 9, "output_tokens": 4}}),
-        (agents_sdk_result(0, 0), {"messages": [{"role": "user"}]}),
     ],
 )
 def test_values_become_json(value, expected):
@@ -64,14 +57,6 @@ def test_values_become_json(value, expected):
 def test_a_stream_of_text_is_joined_and_any_other_is_a_list():
     assert Converter(2**20).stream(iter("ab")) == "ab"
     assert Converter(2**20).stream(iter([TextBlock("a")])) == [{"text": "a"}]
-
-
-def test_langchain_chunks_add_up_to_one_message():
-    class AIMessageChunk(TextBlock):
-        def __add__(self, others):
-            return TextBlock(self.text + "".join(other.text for other in others))
-
-    assert Converter(2**20).stream(map(AIMessageChunk, "hello")) == {"text": "hello"}
 
 
 def test_what_has_no_json_form_is_refused():

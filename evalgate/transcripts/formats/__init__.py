@@ -11,16 +11,21 @@ from evalgate.transcripts.formats import (
     anthropic,
     bedrock,
     claude_code,
+    claude_session,
+    codex_exec,
+    codex_rollout,
     errors,
     gemini,
+    genai,
     langchain,
     openai_chat,
     openai_responses,
-    opentelemetry,
     pydantic_ai,
+    spans,
     vercel_ai,
 )
-from evalgate.transcripts.values import Item, describe
+from evalgate.transcripts.refusals import unknown_item
+from evalgate.transcripts.values import Item, tag
 
 
 class Format(Protocol):
@@ -29,17 +34,22 @@ class Format(Protocol):
     def read(self, items: list[Item]) -> Iterator[Event]: ...
 
 
-# The first that fits reads an item. OpenAI chat is last, as it takes the plain messages that all formats share.
+# A program's log has many kinds of line, and new ones in each release. One line that fits claims the unknown ones.
+LOGS: tuple[Format, ...] = (claude_session, codex_rollout, codex_exec)
+
+# The first that fits reads an item. OpenAI chat comes late, as it takes the plain messages that all formats share.
 FORMATS: tuple[Format, ...] = (
     anthropic,
     gemini,
     bedrock,
+    genai,
     vercel_ai,
     openai_responses,
+    *LOGS,
+    claude_code,
     langchain,
     pydantic_ai,
-    claude_code,
-    opentelemetry,
+    spans,
     openai_chat,
     errors,
 )
@@ -50,15 +60,18 @@ def format_of(item: Json) -> Format | None:
 
 
 def read_events(items: list[Json]) -> list[Event]:
+    formats = [format_of(item) for item in items]
+    if log := next((known for known in LOGS if known in formats), None):
+        formats = [log if _is_log_line(item, known) else known for item, known in zip(items, formats, strict=True)]
+    if None in formats:
+        position = formats.index(None)
+        raise CallError(unknown_item(items[position], position + 1))
     events: list[Event] = []
-    position = 1
-    for known, group in groupby(items, format_of):
-        run = list(group)
-        if known is None:
-            raise CallError(
-                f"item {position} of the reply is a message in no known format: {describe(run[0])}; "
-                "return text, or a mapping with `output` and `tool_calls`"
-            )
-        events += known.read(run)
-        position += len(run)
+    for known, run in groupby(zip(filter(None, formats), items, strict=True), lambda pair: pair[0]):
+        events += known.read([item for _, item in run])
     return events
+
+
+def _is_log_line(item: Json, known: Format | None) -> bool:
+    is_typed = isinstance(item, dict) and bool(tag(item, "type"))
+    return is_typed and (known in (None, claude_code, errors) or "sessionId" in item)

@@ -1,12 +1,16 @@
 """Claude Code's `stream-json` lines, and the Claude Agent SDK's dataclasses, which arrive with their `__class__`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeGuard
 
 from evalgate.common.text import as_text
-from evalgate.record.reply import Json, Message, Usage
+from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
-from evalgate.transcripts.events import Abridged, Event, Failed, Spent
+from evalgate.transcripts.endings import read_ending
+from evalgate.transcripts.events import Abridged, Called, Delegated, Event, Failed, Spent
 from evalgate.transcripts.formats.anthropic import read_block
+from evalgate.transcripts.output_tools import without_calls_to
 from evalgate.transcripts.spend import read_cost, read_usage
 from evalgate.transcripts.values import Item, first, optional, tag
 
@@ -31,11 +35,16 @@ def fits(item: Item) -> bool:
     if kind == "result":
         return "subtype" in item or "is_error" in item
     is_notice = kind.endswith("_event") or not _MARKS.isdisjoint(item)  # progress, limits and whatever comes next
-    return bool(kind) and is_notice and "content" not in item
+    return bool(kind) and is_notice and ("content" not in item or (kind == "system" and "subtype" in item))
 
 
 def read(items: list[Item]) -> Iterator[Event]:
+    return without_calls_to({"StructuredOutput"}, list(_lines(items)))  # the `result` line repeats that answer
+
+
+def _lines(items: list[Item]) -> Iterator[Event]:
     said, model, finished = "", "", False
+    heard = {tag(item, "parent_tool_use_id") for item in items}
     for item in items:
         kind = _type(item)
         if kind == "result":
@@ -46,9 +55,11 @@ def read(items: list[Item]) -> Iterator[Event]:
             overheard = bool(first(item, "parent_tool_use_id", "isSynthetic"))  # a subagent's, or Claude Code's own
             model = model if overheard else tag(message, "model") or model
             finished = finished and overheard
-            for event in read_content(kind, _typed(message.get("content")), read_block):
+            for event in read_message(kind, message):
                 if not isinstance(event, Message):
                     yield event
+                    if starts_a_subagent(event) and event.id not in heard:
+                        yield Delegated(event.name)
                 elif not overheard:
                     said = event.text
                     yield event
@@ -56,6 +67,17 @@ def read(items: list[Item]) -> Iterator[Event]:
         yield Failed("Claude Code's output ends without a `result` line")
     if "assistant" not in map(_type, items):
         yield Abridged()
+
+
+def read_message(role: str, message: Item) -> Iterator[Event]:
+    """Each block of a response has a line of its own, and a result may come between two of them."""
+    batch = tag(message, "id") or tag(message, "message_id")
+    for event in read_content(role, _typed(message.get("content")), read_block):
+        yield replace(event, batch=batch) if isinstance(event, Called) else event
+
+
+def starts_a_subagent(event: Event) -> TypeGuard[Called]:
+    return isinstance(event, Called) and event.name in ("Task", "Agent")
 
 
 def _type(item: Item) -> str:
@@ -74,11 +96,15 @@ def _result(line: Item, said: str, model: str) -> Iterator[Event]:
     answer = first(line, "structured_output", "result")
     if answer is not None and answer not in ("", said):
         yield Message("assistant", as_text(answer))
-    yield Spent(_usage(line), model, read_cost(line, "total_cost_usd"))
+    yield from _spent(line, model)
+    yield from read_ending(line, ("stop_reason",))
 
 
-def _usage(line: Item) -> Usage | None:
-    """The counts by model include subagents; `usage` leaves them out."""
+def _spent(line: Item, main_model: str) -> Iterator[Spent]:
+    """The counts by model include subagents; `usage` leaves them out. The one cost is that of all models."""
     by_model = optional(line, "modelUsage", dict) or optional(line, "model_usage", dict)
-    usages = [read_usage(by_model, model) for model in by_model] or [read_usage(line)]
-    return None if None in usages else sum(filter(None, usages), Usage(0, 0))
+    usages = {model: read_usage(by_model, model) for model in by_model} or {main_model: read_usage(line)}
+    cost = read_cost(line, "total_cost_usd")
+    for model in sorted(usages, key=lambda model: model == main_model):
+        yield Spent(usages[model], model, cost)
+        cost = cost and 0.0

@@ -7,10 +7,15 @@ from evalgate.record.reply import Json
 from evalgate.transcripts.content import read_content, refuse_unread_calls
 from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
 from evalgate.transcripts.events import Called, Cited, CutOff, Delegated, Event, Returned, Spent
+from evalgate.transcripts.output_tools import without_calls_to
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, required, snake_case, tag
 
 _ROLES = {"model": "assistant", "user": "user", "": "user", "function": "tool", "tool": "tool", "system": "system"}
+_RESPONSE_KEYS = {
+    *("candidates", "prompt_feedback", "usage_metadata", "model_version", "response_id", "create_time"),
+    *("sdk_http_response", "automatic_function_calling_history"),
+}
 _GOOD_ENDINGS = ("", "STOP", "FINISH_REASON_UNSPECIFIED")
 
 
@@ -22,11 +27,16 @@ def is_response(item: Item) -> bool:
     match item:
         case {"candidates": [{"content": {"parts": _} | {"role": _}} | {"finishReason": _} | {"finish_reason": _}, *_]}:
             return True
-    is_about_one = not item.keys().isdisjoint({"promptFeedback", "prompt_feedback", "usageMetadata"})
-    return is_about_one and not _is_event(item)
+    if item.keys().isdisjoint({"promptFeedback", "prompt_feedback", "usageMetadata"}):
+        return False
+    return snake_case(item).keys() <= _RESPONSE_KEYS  # a blocked prompt, or a stream's last chunk, has no candidate
 
 
 def read(items: list[Item]) -> Iterator[Event]:
+    return without_calls_to({"set_model_response"}, list(_items(items)))  # ADK repeats that answer as text
+
+
+def _items(items: list[Item]) -> Iterator[Event]:
     for item in items:
         if is_response(item):
             yield from _response(snake_case(item))

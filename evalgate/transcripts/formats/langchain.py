@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from evalgate.transcripts.content import read_content, result_of
 from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Event, Returned, Spent
+from evalgate.transcripts.events import Called, Delegated, Event, Returned, Spent
 from evalgate.transcripts.formats import anthropic, openai_chat, openai_responses
+from evalgate.transcripts.output_tools import as_answers
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, mappings, optional, parsed, required, tag
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "tool"}
+_RECEIPT = "Returning structured response:"  # how `ToolStrategy` answers the call that carries the output
 
 
 def fits(item: Item) -> bool:
@@ -18,6 +20,12 @@ def fits(item: Item) -> bool:
 
 
 def read(items: list[Item]) -> Iterator[Event]:
+    events = list(_messages(items))
+    receipts = {event.id for event in events if isinstance(event, Returned) and str(event.result).startswith(_RECEIPT)}
+    return as_answers({event.name for event in events if isinstance(event, Called) and event.id in receipts}, events)
+
+
+def _messages(items: list[Item]) -> Iterator[Event]:
     for kind, message in map(unwrap, items):
         if _ROLES[kind] == "tool":
             failed = message.get("status") == "error"
@@ -55,6 +63,7 @@ def _response(message: Item) -> Iterator[Event]:
 
     yield from read_content("assistant", message["content"], read_block)
     yield from calls
+    yield from (Delegated(call.name) for call in calls if isinstance(call.args, dict) and "subagent_type" in call.args)
     about = optional(message, "response_metadata", dict)
     yield Spent(read_usage(message, "usage_metadata"), tag(about, "model_name") or tag(about, "model"))
     yield from read_ending(about)

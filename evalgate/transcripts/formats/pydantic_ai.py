@@ -33,10 +33,10 @@ def read(items: list[Item]) -> Iterator[Event]:
 
 def read_call(call_id: str, name: str, args: Json, kind: Json = None) -> Event:
     """A structured answer travels as a call to an output tool."""
-    return Message("assistant", as_text(args)) if _is_output(name, kind) else Called(call_id, name, args)
+    return Message("assistant", as_text(args)) if is_output_tool(name, kind) else Called(call_id, name, args)
 
 
-def _is_output(name: str, kind: Json) -> bool:
+def is_output_tool(name: str, kind: Json = None) -> bool:
     return kind == "output" or name == "final_result" or name.startswith("final_result_")
 
 
@@ -52,7 +52,7 @@ def _read_tool_part(part: Item) -> list[Event] | None:
         return [read_call(call_id, required(part, "tool_name", str), args, part.get("tool_kind"))]
     if not (kind.endswith("tool-return") or kind == "retry-prompt"):
         return None
-    if not name or _is_output(name, part.get("tool_kind")):
+    if not name or is_output_tool(name, part.get("tool_kind")):
         return []
     failed = kind == "retry-prompt" or tag(part, "outcome") not in ("success", "")
     return [Returned(call_id, part.get("content"), failed, name)]

@@ -15,6 +15,9 @@ from evalgate.transcripts.values import Item
 class Stream(Protocol):
     def fits(self, item: Item) -> bool: ...
 
+    def is_unmistakable(self, item: Item, /) -> bool:
+        """Whether no team would give an event of its own this shape, as it might `{"type": "start"}`."""
+
     def join(self, chunks: list[Item]) -> Iterator[Item]: ...
 
 
@@ -23,12 +26,13 @@ STREAMS: tuple[Stream, ...] = (openai_chat, openai_responses, anthropic, gemini,
 
 def join_streams(items: list[Json]) -> list[Json]:
     """Items that are no chunks stay as they are."""
+    streams = {stream for item in items if (stream := _stream_of(item)) and stream.is_unmistakable(item)}
     joined: list[Json] = []
-    for stream, group in groupby(items, stream_of):
+    for stream, group in groupby(items, _stream_of):
         chunks = list(group)
-        joined += stream.join(chunks) if stream else chunks
+        joined += stream.join(chunks) if stream and stream in streams else chunks
     return joined
 
 
-def stream_of(item: Json) -> Stream | None:
+def _stream_of(item: Json) -> Stream | None:
     return next((stream for stream in STREAMS if stream.fits(item)), None) if isinstance(item, dict) else None

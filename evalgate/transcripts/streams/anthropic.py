@@ -13,6 +13,10 @@ def fits(item: Item) -> bool:
     return tag(item, "type") in ("message_start", "message_delta", "message_stop", "ping", *_BLOCK_EVENTS)
 
 
+def is_unmistakable(chunk: Item) -> bool:
+    return chunk["type"] in ("message_start", "content_block_delta")
+
+
 def join(chunks: list[Item]) -> Iterator[Item]:
     if not (chunks := [chunk for chunk in chunks if chunk["type"] != "ping"]):
         return

@@ -13,6 +13,10 @@ def fits(item: Item) -> bool:
     return len(item) == 1 and item.keys() <= _EVENTS
 
 
+def is_unmistakable(chunk: Item) -> bool:
+    return "metadata" not in chunk
+
+
 def join(chunks: list[Item]) -> Iterator[Item]:
     for own in responses(chunks, opens=lambda chunk: "messageStart" in chunk):
         blocks: list[list[Item]] = [[]]

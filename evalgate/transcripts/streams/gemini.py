@@ -7,7 +7,7 @@ from evalgate.transcripts.formats.gemini import is_response
 from evalgate.transcripts.streams.pieces import added_up, responses
 from evalgate.transcripts.values import Item, first, mappings, snake_case
 
-fits = is_response
+fits = is_unmistakable = is_response
 
 
 def join(chunks: list[Item]) -> Iterator[Item]:

@@ -14,6 +14,9 @@ def fits(item: Item) -> bool:
     return item.get("type") == "AIMessageChunk" and "content" in item
 
 
+is_unmistakable = fits
+
+
 def join(chunks: list[Item]) -> Iterator[Item]:
     """Graph nodes that run side by side mix their chunks, which only the ids tell apart."""
     for run in by_key(chunks, _run_id) if all(map(_run_id, chunks)) else [chunks]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalgate.record.reply import Json
 from evalgate.transcripts.endings import UNFINISHED
 from evalgate.transcripts.streams.pieces import added_up, by_key, responses
 from evalgate.transcripts.values import Item, first, mappings, optional, tag
@@ -16,6 +17,10 @@ def fits(item: Item) -> bool:
     return False
 
 
+def is_unmistakable(chunk: Item) -> bool:
+    return bool(chunk["choices"])
+
+
 def join(chunks: list[Item]) -> Iterator[Item]:
     for own in responses(chunks, opens=_says_something, closes=lambda chunk: _choice(chunk).get("finish_reason")):
         whole = added_up({**_choice(chunk), "model": chunk.get("model"), "usage": chunk.get("usage")} for chunk in own)
@@ -23,6 +28,17 @@ def join(chunks: list[Item]) -> Iterator[Item]:
         message["tool_calls"] = _calls(mappings(message, "tool_calls"))
         choice = {"message": message, "finish_reason": whole.get("finish_reason") or UNFINISHED}
         yield {"choices": [choice], "model": whole.get("model"), "usage": whole.get("usage")}
+
+
+def finished(items: list[Json]) -> list[Json]:
+    """For a stream that ended in `[DONE]`, which some servers send in place of a finish reason."""
+    chunks = [item for item in items if isinstance(item, dict) and fits(item)]
+    if not chunks or any(_choice(chunk).get("finish_reason") for chunk in chunks):
+        return items
+    return [
+        {**item, "choices": [{**_choice(item), "finish_reason": "stop"}]} if item is chunks[-1] else item
+        for item in items
+    ]
 
 
 def _choice(chunk: Item) -> Item:

@@ -13,6 +13,10 @@ def fits(item: Item) -> bool:
     return tag(item, "type").startswith("response.") or item.get("type") == "keepalive"
 
 
+def is_unmistakable(chunk: Item) -> bool:
+    return chunk["type"] in ("response.created", "response.output_text.delta", *_ENDINGS)
+
+
 def join(chunks: list[Item]) -> Iterator[Item]:
     for own in responses(chunks, opens=lambda chunk: chunk["type"] == "response.created"):
         last = next((optional(chunk, "response", dict) for chunk in own if chunk["type"] in _ENDINGS), None)

@@ -16,6 +16,10 @@ def fits(item: Item) -> bool:
     return kind in _MARKERS or kind in _STATES or kind.startswith(_FAMILIES)
 
 
+def is_unmistakable(chunk: Item) -> bool:
+    return chunk["type"] in ("start-step", "text-start", "tool-input-available")
+
+
 def join(chunks: list[Item]) -> Iterator[Item]:
     parts: list[Item] = []
     for step in responses(chunks, opens=lambda chunk: chunk["type"] == "start-step"):

@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Any
 
 from .faults import Refusal
+from .frameworks import reply_of
 
 MAX_DEPTH = 100
 _SPELLED_OUT = {"decimal", "uuid", "datetime", "fractions", "ipaddress"}  # modules whose values read well as text
@@ -36,14 +37,10 @@ class Converter:
             self._size += len(chunk) or 1
             self.check_size(self._size)
             return chunk
-        plain = self.convert(chunk)
-        return chunk if _is_message_chunk(chunk) else plain
+        return self.convert(chunk)
 
     def _join(self, chunks: list[Any]) -> Any:
-        if all(isinstance(chunk, str) for chunk in chunks):
-            return "".join(chunks)
-        self._size = 0
-        return self.convert(chunks[0] + chunks[1:] if all(map(_is_message_chunk, chunks)) else chunks)
+        return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks
 
     def convert(self, value: Any, depth: int = 0, key: Any = None) -> Any:
         self._size += 1 + (len(value) if isinstance(value, (str, bytes)) else 0)
@@ -58,27 +55,12 @@ class Converter:
             return {self._key(key): self.convert(item, depth + 1, key) for key, item in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
             return [self.convert(item, depth + 1, key) for item in value]
-        plainer = _framework_result(value) or _plainer(value, key)
+        plainer = reply_of(value) or _plainer(value, key)
         return self.convert(plainer, depth if isinstance(plainer, dict) else depth + 1, key)
 
     def _key(self, key: Any) -> Any:
         plain = self.convert(key)
         return str(plain) if isinstance(plain, (list, dict)) else plain
-
-
-def _is_message_chunk(chunk: Any) -> bool:
-    """LangChain's, which add up to one message."""
-    return type(chunk).__name__ == "AIMessageChunk"
-
-
-def _framework_result(value: Any) -> dict[str, Any] | None:
-    if hasattr(value, "all_messages"):  # pydantic-ai
-        return {"messages": value.all_messages()}
-    if hasattr(value, "to_input_list"):  # the OpenAI Agents SDK
-        usage = value.context_wrapper.usage
-        counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        return {"messages": value.to_input_list(), **({"usage": counts} if any(counts.values()) else {})}
-    return None
 
 
 def _plainer(value: Any, key: Any) -> Any:

@@ -1,0 +1,87 @@
+"""What frameworks and tracing tools wrap a transcript in. An envelope is opened or refused, and never graded."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from evalgate.record.reply import Json
+from evalgate.transcripts.formats import format_of, gemini, langchain, openai_responses, pydantic_ai, spans
+from evalgate.transcripts.streams import join_streams
+from evalgate.transcripts.values import Item
+
+_THREAD_KEYS = ("contents", "events", "spans")  # of a Gemini request, an ADK session and a trace
+_RESULT_KEYS = ("output", "outputs", "value")  # of a trace, a LangSmith run and LangGraph's `invoke(version="v2")`
+
+
+def thread_in(value: Item, *, structured: bool) -> list[Json] | None:
+    """The list of messages that a mapping is about."""
+    messages = value.get("messages")
+    if isinstance(messages, list):
+        # An empty list says nothing about the calls, so other keys decide.
+        is_thread = not structured or any(format_of(item) or _has_role(item) for item in messages)
+        if (messages and is_thread) or (not messages and value.keys() == {"messages"}):
+            return messages
+    lists = (items for key in _THREAD_KEYS if isinstance(items := value.get(key), list))
+    return next((items for items in lists if any(map(_is_message, items)) and "output" not in value), None)
+
+
+def key_of_result(value: Item) -> str | None:
+    """The key under which a mapping holds the run's result, if that is a transcript."""
+    keys = [key for key in value if key not in ("case", "trial")]
+    return next((key for key in (keys if len(keys) == 1 else _RESULT_KEYS) if path_of_messages(value.get(key))), None)
+
+
+def path_of_messages(value: Json) -> list[str] | None:
+    """Where the first message is, at any depth. For a value that is a message itself, that is `[""]`."""
+    if _is_message(value):
+        return [""]
+    entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, item in entries:
+        if path := path_of_messages(item):
+            return [f"[{key}]" if isinstance(key, int) else f".{key}", *path]
+    return None
+
+
+def opened(items: list[Json]) -> list[Json]:
+    """The messages in a list, whichever way they were streamed."""
+    items = [_stream_part(item) for item in items]
+    states = [item["messages"] for item in items if isinstance(item, dict) and isinstance(item.get("messages"), list)]
+    if items and len(states) == len(items) and all(old == new[: len(old)] for old, new in pairwise(states)):
+        items = states[-1]  # LangGraph's `stream_mode="values"`
+    return join_streams([message for item in items for message in _messages(item)])
+
+
+def _stream_part(item: Json) -> Json:
+    """LangGraph's `stream(version="v2")` wraps each item."""
+    return item["data"] if isinstance(item, dict) and item.keys() >= {"type", "ns", "data"} else item
+
+
+def _messages(item: Json) -> Iterator[Json]:
+    match item:
+        case [dict(message), dict(about)] if "langgraph_node" in about:  # `stream_mode="messages"`
+            yield message
+        case dict() if len(item) == 1 and _is_update(*item.values()):  # `stream_mode="updates"`
+            (update,) = item.values()
+            messages = (update or {}).get("messages", [])
+            yield from messages if isinstance(messages, list) else [messages]
+        case _:
+            yield item
+
+
+def _is_update(update: Json) -> bool:
+    return update is None or (isinstance(update, dict) and "messages" in update)
+
+
+def _has_role(item: Json) -> bool:
+    return isinstance(item, dict) and "role" in item
+
+
+def _is_message(item: Json) -> bool:
+    """Stricter than the formats' own tests, which may take it that an item is part of some transcript."""
+    if not isinstance(item, dict):
+        return False
+    if isinstance(item.get("role"), str) and not item.keys().isdisjoint({"content", "parts", "tool_calls", "blocks"}):
+        return True
+    if langchain.fits(item):
+        return langchain.unwrap(item)[0] in ("human", "ai")
+    is_step = "call_id" in item and openai_responses.fits(item)
+    return is_step or any(known.fits(item) for known in (gemini, pydantic_ai, spans))

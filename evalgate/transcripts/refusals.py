@@ -1,0 +1,37 @@
+"""What to say of data that cannot be read: what it is, if that can be told, and what to do."""
+
+from evalgate.record.reply import Json
+from evalgate.transcripts.values import describe
+
+_REMEDY = "return text, or a mapping with `output` and `tool_calls`"
+_UNREAD = {  # by the keys that give each away
+    ("run_type", "inputs"): "a LangSmith run; return its `outputs`",
+    ("observations", "projectId"): "a Langfuse trace; return its `output`",
+    ("event", "run_id", "data"): 'an event of LangChain\'s `astream_events`; stream with `stream_mode="messages"`',
+    ("from", "value"): "a ShareGPT message; rename `from` to `role` (user or assistant), and `value` to `content`",
+    ("source", "models_usage"): f"an AutoGen message; {_REMEDY}",
+    ("role", "blocks"): f"a LlamaIndex message; {_REMEDY}",
+    ("messages",): "a whole run or state, not one message; return one of them",
+}
+
+
+def unknown_item(item: Json, position: int) -> str:
+    if known := _recognised(item):
+        return f"item {position} of the reply is {known}"
+    return f"item {position} of the reply is a message in no known format: {describe(item)}; {_REMEDY}"
+
+
+def unknown_reply(value: Json, messages_at: str = "") -> str:
+    if known := _recognised(value, but=("messages",)):
+        return f"the reply is {known}"
+    if messages_at:
+        return (
+            f"the reply has messages at `{messages_at}`, in an envelope that is not known: {describe(value)}; "
+            "return the messages themselves, or `json.dumps` of it all if that really is the answer"
+        )
+    return f"expected text, a list of messages, or a mapping with `output` or `messages`, got {describe(value)}"
+
+
+def _recognised(item: Json, but: tuple[str, ...] = ()) -> str | None:
+    keys = set(item) if isinstance(item, dict) else set()
+    return next((what for marks, what in _UNREAD.items() if marks != but and keys.issuperset(marks)), None)
