@@ -15,7 +15,6 @@ from math import sqrt
 from pathlib import Path
 from typing import NamedTuple
 
-from evalgate.common.files import read_text
 from evalgate.gate.verdict import decide
 from evalgate.parsing.rows import parse_rows
 from evalgate.record.journal import TrialId
@@ -141,7 +140,7 @@ def replaying(tasks: Sequence[str], trial: int, rng: random.Random) -> Callable[
 
 async def recorded_agents(path: Path) -> list[str]:
     """Three real trials are the history, and the fourth is the pull request."""
-    rows = [row["rewards"] for _, row in parse_rows(read_text(path), path.name)]
+    rows = [row["rewards"] for _, row in parse_rows(path.read_bytes(), path.name).rows]
     print_head("Model", "Tasks", "Pull request", "Naive rule", "Without reruns", "With reruns")
     missed = []
     for model, trial in product(sorted({model for row in rows for model in row}), range(4)):

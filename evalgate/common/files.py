@@ -29,6 +29,10 @@ def read_bytes(path: Path, where: Location | None = None) -> bytes:
             data = file.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {display(path)}: {getattr(error, 'strerror', error)}", where) from None
+    return within_limit(data, path, where)
+
+
+def within_limit(data: bytes, path: Path, where: Location | None) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise UsageError(f"{display(path)} is over the limit of 64 MiB for one file; split it", where)
     return data

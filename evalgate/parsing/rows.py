@@ -1,98 +1,65 @@
-"""The rows of a CSV or JSON Lines file, as people and spreadsheets save them."""
+"""The rows of a table, a workbook or a JSON file, as people and their tools save them."""
 
-import csv
-import io
-import json
-import re
 from collections.abc import Collection, Iterator
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from evalgate.common.errors import Location, Problem, UsageError
-from evalgate.common.files import MAX_FILE_BYTES
-from evalgate.common.text import count, listing, quote
+from evalgate.common.files import decode
+from evalgate.parsing.json_rows import json_rows
+from evalgate.parsing.tables import Row, delimited_rows
 
-Row = tuple[Location, dict[str, Any]]
-
-_SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 20
+_TABLES = (".csv", ".tsv", ".xlsx")
+_OTHER_FORMATS = (".xls", ".xlsb", ".xlsm", ".ods", ".numbers", ".parquet", ".arrow", ".gz", ".zip", ".yaml", ".yml")
+_FORMATS = "a .csv, .tsv or .xlsx table, a JSON array or JSON Lines"
 _MAX_PROBLEMS = 100
 
 
+@dataclass
+class Dataset:
+    rows: list[Row] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+
 def is_table(file: str) -> bool:
-    return file.lower().endswith((".csv", ".tsv"))
+    return file.lower().endswith(_TABLES)
 
 
-def parse_rows(text: str, file: str, columns: Collection[str] = (), limit: int | None = None) -> list[Row]:
-    """Up to `limit` rows, each with its place. A table's header is the line that names most of `columns`."""
-    rows: list[Row] = []
-    problems: list[Problem] = []
-    for row in _table_rows(text, file, columns) if is_table(file) else _json_rows(text, file):
+def parse_rows(
+    content: bytes, file: str, columns: Collection[str] = (), *, part: str = "", limit: int | None = None
+) -> Dataset:
+    """Up to `limit` rows. `columns` tell the header from a title, and `part` names one of several sheets or arrays."""
+    dataset, problems = Dataset(), list[Problem]()
+    wanted = {column.strip().lower() for column in columns}
+    for row in _read(content, file, wanted, part, dataset.warnings):
         if isinstance(row, Problem):
             problems.append(row)
         else:
-            rows.append(row)
-        if len(rows) == limit or len(problems) == _MAX_PROBLEMS:
+            dataset.rows.append(row)
+        if len(dataset.rows) == limit or len(problems) == _MAX_PROBLEMS:
             break
-    if problems or not rows:
+    if len(problems) > len(dataset.rows) + 1:  # the file is at fault, not its rows
+        raise UsageError(f"{problems[0].message}. Most other rows cannot be read either", problems[0].where)
+    if problems or not dataset.rows:
         raise UsageError(problems or [Problem("expected at least one row, got none", Location(file))])
-    return rows
+    return dataset
 
 
-def _json_rows(text: str, file: str) -> Iterator[Row | Problem]:
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        if not line.strip():
-            continue
-        where = Location(file, number)
-        try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            row = None
-        if isinstance(row, dict):
-            yield where, row
-        else:
-            yield Problem(f"expected one whole JSON object on each line, got {quote(line.strip(), 60)}", where)
+def _read(content: bytes, file: str, wanted: set[str], part: str, warnings: list[Problem]) -> Iterator[Row | Problem]:
+    suffix = PurePath(file).suffix.lower()
+    if content.startswith(b"version https://git-lfs"):
+        raise UsageError("this is only a Git LFS pointer; fetch the file, or commit it without LFS", Location(file))
+    if suffix == ".xlsx":
+        from evalgate.parsing.workbooks import workbook_rows
 
-
-def _table_rows(text: str, file: str, columns: Collection[str]) -> Iterator[Row | Problem]:
-    records = _records(text, file, columns)
-    where, names = next(records, (Location(file), []))
-    while names and not names[-1]:
-        names.pop()
-    folded = [name.lower() for name in names if name]
-    if len(set(folded)) < len(folded):
-        raise UsageError(f"expected a different name for each column, got: {listing(names, 20)}", where)
-    for where, cells in records:
-        if len(cells) < len(names) or any(cells[len(names) :]):
-            expected = f"{count(len(names), 'value')} ({listing(names)})"
-            advice = "a row needs a value for each column, and one that holds the separator needs double quotes"
-            yield Problem(f"expected {expected}, got {len(cells)}; {advice}", where)
-        else:
-            yield where, {name: cell for name, cell in zip(names, cells, strict=False) if name}
-
-
-def _records(text: str, file: str, columns: Collection[str]) -> Iterator[tuple[Location, list[str]]]:
-    """The header and the rows below it that are not empty."""
-    skipped, header = _find_header(text, columns)
-    lines = islice(io.StringIO(text, newline=None), skipped, None)
-    csv.field_size_limit(MAX_FILE_BYTES)
-    reader = csv.reader(lines, delimiter=max(_SEPARATORS, key=header.count), skipinitialspace=True, strict=True)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield Location(file, line), stripped
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise UsageError(f"cannot read this row ({error}); check its double quotes", Location(file, line)) from None
-
-
-def _find_header(text: str, columns: Collection[str]) -> tuple[int, str]:
-    """The header's line, counted from 0, and its text. A title may stand above it."""
-    wanted = {column.strip().lower() for column in columns}
-
-    def named(line: str) -> int:
-        return len(wanted & {cell.strip(' "\n') for cell in re.split(f"[{_SEPARATORS}]", line.lower())})
-
-    top = enumerate(islice(io.StringIO(text[:65536], newline=None), _LINES_ABOVE_HEADER + 1))
-    return max(top, key=lambda each: (named(each[1]), bool(each[1].strip())), default=(0, ""))
+        return workbook_rows(content, file, wanted, part)
+    if suffix in _OTHER_FORMATS:
+        raise UsageError(f"expected {_FORMATS}, got a {suffix} file; save it as one of those", Location(file))
+    text = decode(content, file)
+    if is_table(file):
+        if part:
+            raise UsageError(f"this file has no sheets; remove `#{part}`", Location(file))
+        return delimited_rows(text, file, wanted, warnings)
+    if text.lstrip()[:1] not in "[{":
+        raise UsageError(f"expected {_FORMATS}, got other text; a table's name must end in .csv", Location(file))
+    return json_rows(text, file, wanted, part)

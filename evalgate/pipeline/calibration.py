@@ -10,7 +10,7 @@ import click
 
 from evalgate.checks.judged import Correct
 from evalgate.common.errors import Location, MissingEvidence, Problem, RunError, UsageError
-from evalgate.common.files import display, read_text, state_dir
+from evalgate.common.files import display, read_bytes, state_dir
 from evalgate.common.masking import Masker
 from evalgate.common.text import as_text, listing, quote
 from evalgate.judge.judge import Judge
@@ -75,7 +75,7 @@ async def calibrate(
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:
     examples, problems = [], []
-    for where, row in parse_rows(read_text(path), display(path), ("input", "output", "label")):
+    for where, row in parse_rows(read_bytes(path), display(path), ("input", "output", "label")).rows:
         try:
             examples.append(_example(where, masker.data(row)))
         except ValueError as error:

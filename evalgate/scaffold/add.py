@@ -86,12 +86,11 @@ def _validate(config: Config, pending: dict[Path, bytes], file: Path, old_lines:
         is_new = problem.where and problem.where.file == display(file) and problem.where.line > old_lines
         return Problem(f"the case was not added: {problem.message}") if is_new else problem
 
-    tree = _Preview(pending, Path(file.anchor))
     try:
-        load_suite(config.path, tree)
+        suite = load_suite(config.path, _Preview(pending, Path(file.anchor)))
     except UsageError as error:
         raise UsageError(map(explain, error.problems)) from None
-    if file not in tree.opened:
+    if str(file) not in map(os.path.normpath, suite.case_files):
         raise UsageError(f"{display(file)} is not among the config's `cases`, so the case would never run")
 
 
@@ -101,13 +100,11 @@ class _Preview(Disk):
     def __init__(self, pending: dict[Path, bytes], top: Path) -> None:
         contents = {path.relative_to(top).as_posix(): content for path, content in pending.items()}
         self._new = Revision("the draft", top, contents, contents.__getitem__)
-        self.opened: set[Path] = set()
 
     def exists(self, path: Path) -> bool:
         return self._new.exists(path) or super().exists(path)
 
     def read(self, path: Path, where: Location | None = None) -> bytes:
-        self.opened.add(Path(os.path.normpath(path)))
         return self._new.read(path) if self._new.exists(path) else super().read(path, where)
 
     def glob(self, root: Path, pattern: str) -> list[Path]:

@@ -3,72 +3,117 @@
 import re
 from typing import Any
 
-from evalgate.common.errors import Location, UsageError
-from evalgate.common.text import as_text, suggest
-from evalgate.parsing.shapes import Plain
-from evalgate.suite.document import MAX_DEPTH, TOO_DEEP, YamlList, YamlMapping
+from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.text import as_text, count, quote, suggest
+from evalgate.parsing.shapes import Plain, free_form
+from evalgate.suite.cells import Route, as_yaml, encodable, structure, takes
+from evalgate.suite.document import Places, YamlList, YamlMapping
 
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}\n]+)\}")  # `$${name}` is the text `${name}`
+_COLUMN = re.compile(r"[^.[]*")
+_STEP = re.compile(r"\[(-?\d{1,9})\]|\.?([^.[]+|.)")  # in `input[0].content`
 
 
 def columns_of(template: Any) -> set[str]:
+    """A name such as `input.text` counts both whole and as its first part, since either may be the column."""
     if isinstance(template, str):
-        return {column for escaped, column in _PLACEHOLDER.findall(template) if not escaped}
+        names = [name for escaped, name in _PLACEHOLDER.findall(template) if not escaped]
+        return {*names, *(_COLUMN.findall(name)[0] for name in names)}
     return set().union(*map(columns_of, template.values() if isinstance(template, dict) else template))
 
 
 class Row:
     def __init__(self, cells: dict[str, Any], where: Location, *, typed: bool) -> None:
-        self._cells = {name.lower(): cell for name, cell in cells.items()} | cells
-        self._names = list(map(_encodable, cells))
+        self._cells = cells
         self._where = where
-        self._typed = typed  # JSON has types of its own; a CSV cell takes that of the place it fills
+        self._typed = typed  # JSON has types of its own; a table's cell takes that of the place it fills
+        self.warnings: dict[Location, Problem] = {}  # by the place in the case
 
     def case(self, template: YamlMapping, number: int) -> YamlMapping:
-        case: YamlMapping = self._fill(template, template.places.of())
+        try:
+            case: YamlMapping = self._fill(template, (), template.places.of())
+        except ValueError as error:
+            raise UsageError(str(error), self._where) from None
         if isinstance(name := template.get("name"), str) and not _PLACEHOLDER.search(name):
             case["name"] = f"{name}_{number}"
         return case
 
-    def _fill(self, value: Any, where: Location) -> Any:
+    def _fill(self, value: Any, route: Route, where: Location) -> Any:
         if isinstance(value, str):
-            return self._fill_text(value, where) if "${" in value else value
+            return self._fill_text(value, route, where) if "${" in value else value
         filled: YamlMapping | YamlList
         if isinstance(value, YamlMapping):
-            filled = YamlMapping((key, self._fill(item, value.places.of(key))) for key, item in value.items())
+            filled = YamlMapping({key: self._fill(value[key], (*route, key), value.places.of(key)) for key in value})
         else:
-            filled = YamlList(self._fill(item, value.places.of(index)) for index, item in enumerate(value))
+            filled = YamlList(self._fill(item, (*route, at), value.places.of(at)) for at, item in enumerate(value))
         filled.places = value.places
         return filled
 
-    def _fill_text(self, text: str, where: Location) -> Any:
+    def _fill_text(self, text: str, route: Route, where: Location) -> Any:
         if (alone := _PLACEHOLDER.fullmatch(text)) and not alone[1]:
-            cell = self._cell(alone[2], where)
-            return self._as_yaml(cell, 0) if self._typed else type(text)(cell)
+            cell = self._cell(alone[2].strip(), where)
+            if self._typed or not isinstance(cell, str):
+                return _placed(as_yaml(cell), where)
+            data = self._structure(cell, route, where, quoted=not isinstance(text, Plain))
+            return type(text)(cell) if data is None else _placed(data, where)
 
         def replacement(match: re.Match[str]) -> str:
             if match[1]:
                 return match[0][1:]
-            return "" if (cell := self._cell(match[2], where)) is None else _encodable(as_text(cell))
+            return "" if (cell := self._cell(match[2].strip(), where)) is None else encodable(as_text(cell))
 
         return _PLACEHOLDER.sub(replacement, text)
 
-    def _cell(self, column: str, where: Location) -> Any:
-        for name in (column.strip(), column.strip().lower()):
-            if name in self._cells:
-                return self._cells[name]
-        raise UsageError(f"{self._where.file} has no column `{column}`; {suggest(column, self._names)}", where)
+    def _structure(self, cell: str, route: Route, where: Location, *, quoted: bool) -> Any:
+        """The list or mapping in a cell, if its place takes one."""
+        if not cell.startswith(("[", "{")) or (taken := takes(route, quoted=quoted)) == "text":
+            return None
+        data = structure(cell)
+        if taken == "data" or (isinstance(data, list) and all(type(item) is str for item in data)):
+            return data
+        if cell.startswith("[") and "," in cell:  # `[REDACTED]` and `[1]` are surely text
+            advice = 'write a list as ["a", "b"], or put the case\'s placeholder in a list to keep it as text'
+            self.warnings[where] = Problem(f"`{route[-1]}` takes {quote(cell, 60)} as one text; {advice}", self._where)
+        return None
 
-    def _as_yaml(self, value: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise UsageError(TOO_DEEP, self._where)
-        if isinstance(value, dict):
-            return {_encodable(key): self._as_yaml(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._as_yaml(item, depth + 1) for item in value]
-        return _encodable(value) if isinstance(value, str) else Plain("" if value is None else as_text(value))
+    def _cell(self, name: str, where: Location) -> Any:
+        if (column := _key(self._cells, name)) is not None:
+            return self._cells[column]
+        value: Any = self._cells
+        for step in _STEP.finditer(name):
+            if isinstance(value, str):
+                value = free_form(structure(value)) or value
+            if step[1] and isinstance(value, list) and -len(value) <= int(step[1]) < len(value):
+                value = value[int(step[1])]
+            elif step[2] and isinstance(value, dict) and (key := _key(value, step[2])) is not None:
+                value = value[key]
+            else:
+                raise UsageError(self._lacks(name, step, value), where)
+        return value
+
+    def _lacks(self, name: str, step: re.Match[str], value: Any) -> str:
+        row = f"line {self._where.line} of {self._where.file}"
+        if not step.start():
+            hint = suggest(step[0], map(encodable, value))
+            return f"{row if self._typed else self._where.file} has no column `{name}`; {hint}"
+        if isinstance(value, dict) and step[2]:
+            return f"{row} has no `{name[: step.end()]}`; {suggest(step[2], map(encodable, value))}"
+        got = f"a list of {count(len(value), 'item')}" if isinstance(value, list) else encodable(quote(value, 60))
+        return f"{row} has no `{name[: step.end()]}`, since `{name[: step.start()]}` is {got}"
 
 
-def _encodable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which no report could hold."""
-    return text.encode(errors="replace").decode()
+def _key(mapping: dict[str, Any], name: str) -> str | None:
+    return name if name in mapping else next((key for key in mapping if key.lower() == name.lower()), None)
+
+
+def _placed(value: Any, where: Location) -> Any:
+    """Data from a row, with every part of it at the place of its placeholder."""
+    placed: YamlMapping | YamlList
+    if isinstance(value, dict):
+        placed = YamlMapping({key: _placed(item, where) for key, item in value.items()})
+    elif isinstance(value, list):
+        placed = YamlList(_placed(item, where) for item in value)
+    else:
+        return value
+    placed.places = Places.at(where)
+    return placed

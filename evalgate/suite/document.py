@@ -3,14 +3,16 @@
 It is built from the parser's events, one case at a time, so a large file never stands in memory as a tree of nodes.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import yaml
 
 from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.text import quote
 from evalgate.parsing.shapes import Plain
 
 MAX_DEPTH = 100
@@ -18,6 +20,8 @@ MAX_NODES = 5_000_000
 TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels"
 _CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
 _STANDARD_TAG = "tag:yaml.org,2002:"
+# What ends unquoted text where its author may have meant it to go on: `Order #1234`, and `[$1,000]`.
+_CUT = re.compile(r"(?<=\S)(?: #[^\s#]| +#\d|(?<=\d),0\d\d\b)")
 
 
 class Places:
@@ -29,6 +33,10 @@ class Places:
         self.file = file
         self._marks: dict[str | int | None, int] = {}
         self.note(None, mark)
+
+    @classmethod
+    def at(cls, where: Location) -> Self:
+        return cls(where.file, yaml.Mark("", 0, where.line - 1, where.column - 1, None, 0))
 
     def note(self, key: str | int | None, mark: Any) -> None:
         self._marks[key] = mark.line << 32 | mark.column  # one number, as there are millions
@@ -85,6 +93,8 @@ class Document:
         self._text = text
         self._anchors: dict[str, _Anchored] = {}
         self._nodes = self._deepest = 0
+        self._lines = text.splitlines() if (" #" in text or ",0" in text) and _CUT.search(text) else None
+        self.warnings: list[Problem] = []
 
     def whole(self) -> Any:
         with self._root() as event:
@@ -160,12 +170,22 @@ class Document:
     def _build(self, event: Any, depth: int) -> Any:
         if type(event) is yaml.ScalarEvent:
             self._nodes += 1 + len(event.value) // _CHARACTERS_PER_NODE
+            if self._lines and not event.style:
+                self._warn_if_cut(event, self._lines)
             return event.value if event.style or event.tag == f"{_STANDARD_TAG}str" else Plain(event.value)
         self._nodes += 1
         self._enforce_limits(event, depth + 1)
         return (
             self._mapping(event, depth + 1) if type(event) is yaml.MappingStartEvent else self._list(event, depth + 1)
         )
+
+    def _warn_if_cut(self, scalar: Any, lines: list[str]) -> None:
+        end = scalar.end_mark
+        if end.line < len(lines) and (cut := _CUT.match(lines[end.line], end.column)):
+            rest = quote(cut.string[cut.start() : cut.start() + 50].strip(), 40)
+            advice = "put a space after the `#` of a comment" if "#" in cut[0] else "put a space after the comma"
+            message = f"YAML ends this value before {rest}; quote the whole value, or {advice}"
+            self.warnings.append(Problem(message, self._at(scalar)))
 
     def _list(self, start: Any, depth: int) -> YamlList:
         items = YamlList()

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.rules import case_problems, name_problems, suite_problems
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
+from evalgate.suite.unread import unread_case_files
 
 MAX_CASES = 200_000
 _MAX_PROBLEMS = 1000
@@ -30,6 +31,8 @@ class Suite:
     cases: list[Case]
     digest: str  # of the settings and of every file that the cases are made from
     tree: Tree
+    case_files: list[Path] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
     def with_agent(self, agent: Agent) -> Self:
         return replace(self, config=self.config.model_copy(update={"agent": agent}))
@@ -42,7 +45,8 @@ def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
     block = read_block(found, source)
     config = Config.read(found, block, source)
     cases: list[Case] = []
-    for file in _case_files(block, found, source):
+    files = _case_files(block, found, source)
+    for file in files:
         try:
             _read_cases(file, source, cases)
         except UsageError as error:
@@ -52,7 +56,9 @@ def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
     source.problems += name_problems(cases)
     source.finish()
     assert config
-    return Suite(config, cases, digest([config.digest, *source.digests.values()]), tree)
+    if isinstance(tree, Disk):  # nobody can mend a past revision
+        source.warnings += unread_case_files(config, source)
+    return Suite(config, cases, digest([config.digest, *source.digests.values()]), tree, files, source.warnings)
 
 
 def _case_files(block: YamlMapping, config_file: Path, source: Source) -> list[Path]:
@@ -77,7 +83,8 @@ def _read_cases(file: Path, source: Source, cases: list[Case]) -> None:
     _enforce_case_limit(
         len(cases) + f"\n{text}".count("\n- "), Location(display(file))
     )  # without parsing them all first
-    for data, where in Document(text, display(file), source.problems).items("a list of cases, each `- name: ...`"):
+    document = Document(text, display(file), source.problems)
+    for data, where in document.items("a list of cases, each `- name: ...`"):
         source.case, source.row = where, None
         if isinstance(data, YamlMapping) and isinstance(data.get("dataset"), str):
             cases += _dataset_cases(data, source, len(cases))
@@ -86,6 +93,7 @@ def _read_cases(file: Path, source: Source, cases: list[Case]) -> None:
         _enforce_case_limit(len(cases), where)
         if len(source.problems) > _MAX_PROBLEMS:
             return
+    source.warnings += document.warnings
     if len(cases) + len(source.problems) == before:
         source.report("expected at least one case, got an empty list", Location(display(file)))
 
@@ -101,18 +109,23 @@ def _read_case(data: Any, source: Source) -> Case | None:
 
 
 def _dataset_cases(template: YamlMapping, source: Source, so_far: int) -> Iterator[Case]:
-    path, where = source.root / template["dataset"], template.places.of("dataset")
+    name, where = template["dataset"], template.places.of("dataset")
+    name, _, part = (name, "", "") if source.tree.exists(source.root / name) else name.partition("#")
+    path, warnings = source.root / name, dict[Location, Problem]()
     rows_with: dict[Problem, list[str]] = {}  # a fault of the template is one problem, however many rows meet it
     try:
-        rows = parse_rows(source.text(path, where), display(path), columns_of(template), limit=MAX_CASES - so_far + 1)
-        _enforce_case_limit(so_far + len(rows), where)
-        for number, (source.row, cells) in enumerate(rows, start=1):
+        content, limit = source.read(path, where), MAX_CASES - so_far + 1
+        dataset = parse_rows(content, display(path), columns_of(template), part=part, limit=limit)
+        _enforce_case_limit(so_far + len(dataset.rows), where)
+        for number, (source.row, cells) in enumerate(dataset.rows, start=1):
             before = len(source.problems)
             row = Row(cells, source.row, typed=not is_table(path.name))
             if case := _read_case(row.case(template, number), source):
                 yield case
             while len(source.problems) > before:
                 rows_with.setdefault(source.problems.pop(), []).append(str(source.row.line))
+            warnings = row.warnings | warnings  # one for each placeholder
+        source.warnings += [*dataset.warnings, *warnings.values()]
     except UsageError as error:
         source.problems += error.problems
     for problem, lines in rows_with.items():

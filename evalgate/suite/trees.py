@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from evalgate.common.errors import Location, UsageError
-from evalgate.common.files import display, read_bytes
+from evalgate.common.files import display, read_bytes, within_limit
 
 
 class Tree(Protocol):
@@ -49,7 +49,7 @@ class Revision:
     def read(self, path: Path, where: Location | None = None) -> bytes:
         if not self.exists(path):
             raise UsageError(f"{display(path)} does not exist at {self.name}", where)
-        return self.fetch(self._relative(path))
+        return within_limit(self.fetch(self._relative(path)), path, where)
 
     def glob(self, root: Path, pattern: str) -> list[Path]:
         wanted = posixpath.normpath(posixpath.join(glob.escape(self._relative(root)), pattern)).split("/")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 CAPITALS = """
@@ -89,3 +91,134 @@ def test_a_line_that_is_no_object_is_named(project, problems):
         "rows.jsonl:2:1",
         "rows.jsonl:3:1",
     ]
+
+
+ROWS = [{"country": "Norway", "capital": "Oslo"}, {"country": "Peru", "capital": "Lima"}]
+OTHERS = [{"name": "a tool"}]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "lines"),
+    [
+        ("rows.json", json.dumps(ROWS), [1, 1]),
+        ("rows.json", "\ufeff" + json.dumps(ROWS, indent=1).replace("\n", "\r\n"), [2, 6]),
+        ("rows.jsonl", json.dumps(ROWS, indent=1), [2, 6]),
+        ("rows.json", "\n".join(map(json.dumps, ROWS)), [1, 2]),
+        ("rows.json", json.dumps({"note": "[{", "tags": ["a"], "rows": ROWS}, indent=1), [7, 11]),
+        ("rows.json", json.dumps({"tools": OTHERS, "data": {"rows": ROWS}}), [1, 1]),
+        ("rows.json#test", json.dumps({"train": ROWS[:1], "test": ROWS}), [1, 1]),
+        ("rows.tsv", "country\tcapital\tnotes (who, when, why)\nNorway\tOslo\ta, b\nPeru\tLima\t\n", [2, 3]),
+        ("rows.csv", 'country;capital;"a, b, c, d"\nNorway;Oslo;\nPeru;Lima;\n', [2, 3]),
+    ],
+)
+def test_the_rows_are_found_with_their_lines(project, load, file, text, lines):
+    project.write(file.partition("#")[0], text.encode())
+    suite = load(CAPITALS.replace("rows.csv", file))
+    assert [(case.name, case.expect[0].value) for case in suite.cases] == [
+        ("capital_of_Norway", ["Oslo"]),
+        ("capital_of_Peru", ["Lima"]),
+    ]
+    assert ([case.where.line for case in suite.cases], suite.warnings) == (lines, [])
+
+
+def test_one_object_that_has_the_columns_is_one_row(project, load):
+    project.write("rows.json", json.dumps({**ROWS[0], "messages": OTHERS}))
+    assert [case.name for case in load(CAPITALS.replace(".csv", ".json")).cases] == ["capital_of_Norway"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "complaint"),
+    [
+        ("rows.json", json.dumps(ROWS, indent=1).replace('"Oslo"', "Oslo"), "rows.json:4:14: this is not valid JSON"),
+        ("rows.json", json.dumps({"train": ROWS, "test": ROWS}), "got: train, test; name one after the file"),
+        ("rows.json", json.dumps(["a", "b", "c"]), 'object for each row, got "a". Most other rows'),
+        ("rows.json", "[]", "expected at least one row"),
+        ("rows.json", "", "expected at least one row"),
+        ("rows.json", "[" * 100_000, "this is not valid JSON"),
+        ("rows.jsonl", "\n".join(json.dumps(row, indent=1) for row in ROWS), "put the rows in one array"),
+        ("rows.jsonl", "\n".join(map(repr, ROWS)), "Most other rows cannot be read either"),
+        ("rows.jsonl", "version https://git-lfs.github.com/spec/v1\nsize 1\n", "only a Git LFS pointer"),
+        ("rows.txt", "country,capital\nNorway,Oslo\n", "a table's name must end in .csv"),
+        ("rows.csv", json.dumps(ROWS, indent=1), "expected a table, got JSON"),
+        ("rows.csv", "country,capital\nNorway;Oslo\nPeru;Lima\n", "Most other rows cannot be read either"),
+        ("rows.parquet", "PAR1", "got a .parquet file"),
+        ("rows.xlsx", "country,capital\n", "cannot read this workbook"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_file_in_the_wrong_form_gets_one_message(project, problems, file, text, complaint):
+    project.write(file, text)
+    [problem] = problems(CAPITALS.replace("rows.csv", file))
+    assert complaint in problem
+
+
+def one_row(project, cells, expect, **run):
+    """A case whose dataset is one row of a table."""
+    quoted = ('"' + cell.replace('"', '""') + '"' for cell in cells.values())
+    project.write("rows.csv", f"{','.join(cells)}\n{','.join(quoted)}\n")
+    keys = "".join(f"    {key}: {value}\n" for key, value in {"prompt": "Hi", **run}.items())
+    return f"- name: a\n  dataset: rows.csv\n  run:\n{keys}  expect:\n    {expect}\n"
+
+
+THREAD = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hello"}]
+
+
+@pytest.mark.parametrize("field", ["input[1].content", "Input[-1].Content", "meta.a b", "meta.text"])
+def test_nested_fields(project, load, field):
+    cells = {"input": THREAD, "meta": {"a b": "Hello"}, "meta.text": "Hello"}
+    texts = {name: cell if isinstance(cell, str) else json.dumps(cell) for name, cell in cells.items()}
+    case = one_row(project, texts, "contains: a", prompt=f"${{{field}}}")
+    project.write("rows.jsonl", json.dumps(cells))
+    assert load(case).cases[0].run.prompt == load(case.replace(".csv", ".jsonl")).cases[0].run.prompt == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("field", "complaint"),
+    [
+        ("input[2].content", "line 2 of rows.csv has no `input[2]`, since `input` is a list of 2 items"),
+        ("input[0].contents", "has no `input[0].contents`; did you mean `content`?"),
+        ("input[0].role.x", 'since `input[0].role` is "system"'),
+    ],
+)
+def test_a_nested_field_that_a_row_lacks(project, problems, field, complaint):
+    [problem] = problems(one_row(project, {"input": json.dumps(THREAD)}, "contains: a", prompt=f"${{{field}}}"))
+    assert complaint in problem
+
+
+@pytest.mark.parametrize(
+    ("expect", "cell", "value"),
+    [
+        ("not_contains: ${x}", '["refund", "voucher"]', ["refund", "voucher"]),
+        ('not_contains: "${x}"', "['refund', \"won't\"]", ["refund", "won't"]),
+        ("contains: ${x}", "[REDACTED]", ["[REDACTED]"]),
+        ("contains: ${x}", "[1]", ["[1]"]),
+        ("contains: ${x}", '{"a": 1}', ['{"a": 1}']),
+        ('contains: ["${x}"]', '["a", "b"]', ['["a", "b"]']),
+        ("matches: ${x}", "[a-z]+", ["[a-z]+"]),
+        ("equals: ${x}", '["a", "b"]', '["a", "b"]'),
+        ('json: "${x}"', '{"a": [1, "1"]}', {"a": [1, "1"]}),
+        ("json:\n      a: ${x}", "[1, 2]", {"a": [1, 2]}),
+        ('json: {a: "${x}"}', "[1, 2]", {"a": "[1, 2]"}),
+    ],
+)
+def test_a_cell_is_a_list_or_a_mapping_where_the_check_takes_one(project, load, expect, cell, value):
+    suite = load(one_row(project, {"x": cell}, expect, prompt="${x}", inputs="\n      x: ${x}"))
+    [case] = suite.cases
+    assert (case.expect[0].value, case.run.prompt, case.run.inputs, suite.warnings) == (value, cell, {"x": cell}, [])
+
+
+def test_cells_name_tools_and_their_arguments(project, load):
+    cells = {"tools": "[find, book]", "args": '{"to": "OSL"}'}
+    [case] = load(one_row(project, cells, '[{tools_used: "${tools}"}, {tools_used: {name: a, args: "${args}"}}]')).cases
+    assert (case.expect[0].tools(), case.expect[1].value[0].args) == (["find", "book"], {"to": "OSL"})
+
+
+def test_a_cell_that_may_be_a_list_or_text_gets_a_warning(project, load):
+    [warning] = load(one_row(project, {"x": "[refund, voucher]"}, "not_contains: ${x}")).warnings
+    assert str(warning).startswith('rows.csv:2:1: `not_contains` takes "[refund, voucher]" as one text')
+
+
+def test_a_stray_quote_that_swallows_rows_gets_a_warning(project, load):
+    project.write("rows.csv", 'country\tcapital\nNorway\t"Oslo\nPeru\tLima\nUSA\tDC"\nChad\t"two\nlines"\n')
+    [warning] = load(CAPITALS).warnings
+    assert str(warning).startswith("rows.csv:2:1: lines 2 to 4 look like rows")
