@@ -93,3 +93,4 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "upload": _upload,
     "retention-days": _days,
 }
+INPUT_NAMES = tuple(_PARSERS)

@@ -44,9 +44,11 @@ class _Plan(NamedTuple):
     name: str = ""  # for messages
 
 
-def install_extras(config: Config, environ: Mapping[str, str]) -> None:
+def install_extras(config: Config, environ: Mapping[str, str], *, asks_the_provider: bool = True) -> None:
     """They are large and few suites use them, so they join evalgate's own environment only on demand."""
     for extra in needed_extras(config):
+        if extra == config.judge.provider and not asks_the_provider:
+            continue
         Console().print(f"Installing evalgate's `{extra}` extra")
         command = [sys.executable, "-I", "-m", "uv", "pip", "install", "--no-cache", "--python", sys.executable]
         _run(_Plan(Path(sys.prefix), [*command, EXTRAS[extra]], f"the install of `{EXTRAS[extra]}`"), environ)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalgate.action.commenting import comment_on_run, commenting_on_faults
 from evalgate.action.inputs import Inputs
@@ -27,9 +28,9 @@ def _step(environ: Mapping[str, str], outputs: StepOutputs) -> int:
     inputs = Inputs.read(environ)
     outputs.mask(inputs.anthropic_api_key, inputs.github_token)
     job = Job.of(inputs, environ)
-    with commenting_on_faults(job):
+    with commenting_on_faults(job), TemporaryDirectory() as scratch:
         job.check()
-        finished = merge(job) if inputs.merge else run(job)
+        finished = (merge if inputs.merge else run)(job, Path(scratch))
         outputs.describe(finished)
         if finished.run.interrupted:
             job.github.transport.hurry()

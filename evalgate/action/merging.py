@@ -2,7 +2,6 @@
 
 import glob
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from evalgate.action.job import Job
 from evalgate.common.errors import RunError
@@ -16,20 +15,19 @@ from evalgate.suite.config import find_config, load_config
 from evalgate.suite.trees import Disk
 
 
-def merge(job: Job) -> Finished:
+def merge(job: Job, scratch: Path) -> Finished:
     inputs, event = job.inputs, job.event
     # With no checkout there is no config, and every shard is taken to be of the one suite.
     if inputs.config or find_config(None, Disk()):
         job.suite = load_config(inputs.config).name
-    with TemporaryDirectory() as scratch:
-        folders = _find_shards(job, Path(scratch))
-        first = folders[0].read_run()
-        job.suite = first.suite
-        since = first.baseline.commit if first.baseline and first.policy.base else None
-        acceptances = find_acceptances(job.github, event, since) if job.connected else []
-        accept = inputs.accept or any(acceptance.granted for acceptance in acceptances)
-        notices = [acceptance.notice for acceptance in acceptances]
-        return merge_runs(folders, Outputs(report_only=inputs.report_only), accept=accept, notices=notices)
+    folders = _find_shards(job, scratch)
+    first = folders[0].read_run()
+    job.suite = first.suite
+    since = first.baseline.commit if first.baseline and first.policy.base else None
+    acceptances = find_acceptances(job.github, event, since) if job.connected else []
+    accept = inputs.accept or any(acceptance.granted for acceptance in acceptances)
+    notices = [acceptance.notice for acceptance in acceptances]
+    return merge_runs(folders, Outputs(report_only=inputs.report_only), accept=accept, notices=notices)
 
 
 def _find_shards(job: Job, scratch: Path) -> list[RunFolder]:

@@ -1,6 +1,7 @@
 """Turns the job into the run that `evalgate run` would make, with the baseline and base revision from GitHub."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evalgate.action.install import install_extras, install_project
@@ -12,14 +13,15 @@ from evalgate.github.label import find_acceptances
 from evalgate.github.revision import api_revision, base_commit
 from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
+from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.run import run_suite
-from evalgate.record.run import Notice, Run, Selection
+from evalgate.record.run import Notice, Selection
 from evalgate.record.stored_run import StoredRun
 from evalgate.suite.config import Config, load_config
 from evalgate.suite.trees import Disk, Revision
 
 
-def run(job: Job) -> Finished:
+def run(job: Job, scratch: Path) -> Finished:
     inputs = job.inputs
     config = load_config(inputs.config)
     job.suite = config.name
@@ -31,22 +33,31 @@ def run(job: Job) -> Finished:
         no_cache=True,  # a pull request must not bring its own verdicts
     )
     if job.connected:
-        options = _with_base(options, job, config)
+        options = _with_base(options, job, config, scratch)
     else:
         options.notices.append(Notice(message="No baseline was looked for: there is no GitHub token.", level="warning"))
-    install_extras(config, job.environ)
-    if inputs.install or in_container(job.environ):
-        job.environ |= install_project(config, inputs.install, job.environ)
     try:
-        finished = run_suite(options, job.environ)
+        if config.watch:  # only the plan shows what is left to call
+            finished = run_suite(options, job.environ, before_calls=partial(_install, job, config))
+        else:
+            _install(job, config)
+            finished = run_suite(options, job.environ)
     except UsageError as error:
         raise UsageError([*error.problems, *_why_no_key(error, job, config)]) from None
-    if job.event.outsider and any(case.error for case in finished.run.cases):
-        finished.run.notices.append(Notice(message=f"The agent may lack a key: {_no_secrets(job)}."))
+    if job.event.outsider and any(case.status == "error" for case in finished.run.cases):
+        finished.run.notices.append(Notice(message=f"The agent or the judge may lack a key: {_no_secrets(job)}."))
     return finished
 
 
-def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
+def _install(job: Job, config: Config, prepared: Prepared | None = None) -> None:
+    """Without a plan, everything may be called."""
+    reuse = prepared.reuse if prepared else None
+    install_extras(config, job.environ, asks_the_provider=not (reuse and reuse.has_every_verdict))
+    if (job.inputs.install or in_container(job.environ)) and (prepared is None or prepared.runs_project_code):
+        job.environ |= install_project(config, job.inputs.install, job.environ)
+
+
+def _with_base(options: RunOptions, job: Job, config: Config, scratch: Path) -> RunOptions:
     github, event = job.github, job.event
     branch = event.baseline_branch(job.inputs.base_branches) or "the default branch"
     try:
@@ -55,7 +66,7 @@ def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
     except RunError as error:
         raise RunError(f"cannot read the base revision, so weakening cannot be ruled out: {error}") from None
     try:
-        found = _find_baseline(job, config, branch, commit, against)
+        found = _find_baseline(job, config, branch, commit, against, scratch)
     except RunError as error:
         raise RunError(f"the baseline could not be read, so a regression cannot be ruled out: {error}") from None
     baseline, since = found or (None, None)
@@ -63,7 +74,7 @@ def _with_base(options: RunOptions, job: Job, config: Config) -> RunOptions:
     acceptances = find_acceptances(github, event, since if base else None)
     return replace(
         options,
-        baseline=StoredRun.without_files(baseline) if baseline else None,
+        baseline=baseline,
         base=base,
         against=against,
         accept=options.accept or any(acceptance.granted for acceptance in acceptances),
@@ -76,17 +87,17 @@ def _revision(job: Job, config: Config, commit: str) -> Revision:
 
 
 def _find_baseline(
-    job: Job, config: Config, branch: str, commit: str, against: Revision | None
-) -> tuple[Run, str] | None:
+    job: Job, config: Config, branch: str, commit: str, against: Revision | None, scratch: Path
+) -> tuple[StoredRun, str] | None:
     """A baseline is stored under the name and path that its suite had at the time, and a change may edit both."""
+    find = partial(find_baseline, job.github, branch=branch, commit=commit, this_run=job.event.run_id, scratch=scratch)
 
-    def of(suite: Config) -> tuple[Run, str] | None:
-        found = find_baseline(
-            job.github, suite=suite.name, config=suite.path, branch=branch, commit=commit, this_run=job.event.run_id
-        )
-        return found and (replace(found[0], suite=config.name), found[1])
+    def of(suite: Config) -> tuple[StoredRun, str] | None:
+        if found := find(suite=suite.name, config=suite.path):
+            found[0].run.suite = config.name
+        return found
 
-    def under_former_name(revision: Revision) -> tuple[Run, str] | None:
+    def under_former_name(revision: Revision) -> tuple[StoredRun, str] | None:
         former = former_config(config, Disk(), revision)
         return of(former) if former and (former.name, former.path) != (config.name, config.path) else None
 

@@ -10,10 +10,10 @@ from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import quote
 from evalgate.reports.console import Console
-from evalgate.scaffold.init import create, first_files
+from evalgate.scaffold.init import PLACEHOLDER_OWNER, create, first_files
 from evalgate.scaffold.survey import survey
 
-PLACEHOLDER = "your-org/evalgate-action@v1"
+PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
 
 
 @click.command(epilog=examples("evalgate init && evalgate run", "evalgate init --action acme/evalgate-action@v1"))

@@ -43,6 +43,7 @@ class _Runs(NamedTuple):
 @click.option("--dry", is_flag=True, help="Validate, list the cases and count the calls. Needs no key.")
 @click.option("--baseline", metavar="RUN", help="Block regressions from this run: its folder, run.json or id.")
 @click.option("--base", is_flag=True, help="This is a run of the base branch, and will serve as a baseline.")
+@click.option("--live", is_flag=True, help="Make every call, and take no reply from the baseline.")
 @click.option("--against", metavar="REF", help="Block changes that weaken the suite since this git revision.")
 @options.accept_option
 @options.judge_options

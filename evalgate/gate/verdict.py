@@ -172,5 +172,11 @@ def _policy_notices(run: Run) -> Iterator[Notice]:
         yield Notice(message="The judge's checks were left out (--no-judge), so they prove nothing.", level="warning")
     if run.policy.report_only:
         yield Notice(message="This run only reports (--report-only): a miss does not fail the build.")
+    if reused := [case.reused for case in run.cases if case.reused]:
+        share = f"{len(reused):,} of {count(len(run.cases), 'case')} ({count(sum(reused), 'trial')})"
+        yield Notice(
+            message=f"Nothing under `watch` has changed, so the baseline's replies were reused for {share}. "
+            "They were checked anew, and cost no agent call; --live calls the agent."
+        )
     if shard := run.selection.shard:
         yield Notice(message=f"This is shard {shard.index} of {shard.total}: `evalgate merge` gives the verdict.")

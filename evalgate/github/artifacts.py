@@ -6,25 +6,29 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
-from zipfile import BadZipFile, ZipFile
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from requests import Response
 
 from evalgate.common.errors import RunError
 from evalgate.github.client import GitHub
 from evalgate.github.names import Name, parse_name
-from evalgate.record.folder import RUN_FILE, RunFolder, file_name, parse_run
+from evalgate.record.folder import FILES, RUN_FILE, RunFolder, file_name, parse_run
 from evalgate.record.run import Run
+from evalgate.record.stored_run import StoredRun
+from evalgate.reports.console import Console
 
 MAX_PAGES = 10  # of any one listing: a repository has 1,000 requests an hour
 MIB = 2**20
 MAX_ZIP_BYTES = 2048 * MIB
 MAX_RUN_JSON_BYTES = 512 * MIB
 MAX_UNPACKED_BYTES = 8192 * MIB
+BASELINE_FILES = [name for name in FILES if ".jsonl" in name]  # the rest are the record and its reports
 
 
 @dataclass(frozen=True)
@@ -75,47 +79,74 @@ def entries_of(github: GitHub, workflow_run: int | None) -> Iterator[Any]:
     return github.items(f"actions/runs/{workflow_run}/artifacts", "artifacts")
 
 
-def fetch_run(github: GitHub, artifact: Artifact) -> Run:
-    with _downloaded(github, artifact) as archive:
-        return _read_run(archive, artifact)
+class DownloadedRun(StoredRun):
+    """A run whose artifact lies in `scratch`. Its large files are unpacked when its folder is first asked for."""
+
+    def __init__(self, github: GitHub, artifact: Artifact, scratch: Path) -> None:
+        self._artifact, self._zip = artifact, scratch / f"{artifact.id}.zip"
+        with self._zip.open("w+b") as file:
+            _download(github, artifact, file)
+        with _opened(self._zip, artifact) as archive:
+            self.run = _read_run(archive, artifact)
+
+    @cached_property
+    def folder(self) -> RunFolder:  # type: ignore[override]
+        """A file that is damaged or too large is left out, so what would have come from it is run live."""
+        path = self._zip.with_suffix("")
+        for name in BASELINE_FILES:
+            try:
+                with _opened(self._zip, self._artifact) as archive:
+                    _unpack(
+                        archive, [each for each in archive.infolist() if each.filename == name], path, self._artifact
+                    )
+            except (RunError, OSError) as error:
+                (path / name).unlink(missing_ok=True)
+                Console(stderr=True).print(("warning: ", "warning"), f"the baseline's {name} is left out: {error}")
+        return RunFolder(path)
 
 
 def fetch_folder(github: GitHub, artifact: Artifact, path: Path) -> tuple[Run, RunFolder]:
     """Unpack the files that a run folder has, and no others."""
-    with _downloaded(github, artifact) as archive:
-        run = _read_run(archive, artifact)
-        members = [member for member in archive.infolist() if RUN_FILE.fullmatch(member.filename)]
-        _check_size(sum(member.file_size for member in members), MAX_UNPACKED_BYTES, f"{artifact}, unpacked,")
-        for member in members:
-            file = path / member.filename
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with archive.open(member) as source, file.open("wb") as target:
-                shutil.copyfileobj(source, target)
+    with TemporaryFile() as file:
+        _download(github, artifact, file)
+        with _opened(file, artifact) as archive:
+            run = _read_run(archive, artifact)
+            _unpack(archive, [each for each in archive.infolist() if RUN_FILE.fullmatch(each.filename)], path, artifact)
     return run, RunFolder(path)
 
 
+def _download(github: GitHub, artifact: Artifact, file: IO[bytes]) -> None:
+    def save(response: Response) -> str:
+        file.seek(0)
+        file.truncate()
+        digest = hashlib.sha256()
+        for chunk in response.iter_content(MIB):
+            digest.update(chunk)
+            file.write(chunk)
+            _check_size(file.tell(), MAX_ZIP_BYTES, str(artifact))
+        return f"sha256:{digest.hexdigest()}"
+
+    digest = github.request("GET", f"actions/artifacts/{artifact.id}/zip", save)
+    if artifact.digest and artifact.digest != digest:
+        raise RunError(f"{artifact} is damaged: expected the digest {artifact.digest}, got {digest}")
+
+
 @contextmanager
-def _downloaded(github: GitHub, artifact: Artifact) -> Iterator[ZipFile]:
-    with TemporaryFile() as file:
+def _opened(file: Path | IO[bytes], artifact: Artifact) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(file) as archive:
+            yield archive
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise RunError(f"{artifact} cannot be unpacked: {error}") from None
 
-        def save(response: Response) -> str:
-            file.seek(0)
-            file.truncate()
-            digest = hashlib.sha256()
-            for chunk in response.iter_content(MIB):
-                digest.update(chunk)
-                file.write(chunk)
-                _check_size(file.tell(), MAX_ZIP_BYTES, str(artifact))
-            return f"sha256:{digest.hexdigest()}"
 
-        digest = github.request("GET", f"actions/artifacts/{artifact.id}/zip", save)
-        if artifact.digest and artifact.digest != digest:
-            raise RunError(f"{artifact} is damaged: expected the digest {artifact.digest}, got {digest}")
-        try:
-            with ZipFile(file) as archive:
-                yield archive
-        except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise RunError(f"{artifact} cannot be unpacked: {error}") from None
+def _unpack(archive: ZipFile, members: list[ZipInfo], path: Path, artifact: Artifact) -> None:
+    _check_size(sum(member.file_size for member in members), MAX_UNPACKED_BYTES, f"{artifact}, unpacked,")
+    for member in members:
+        file = path / member.filename
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with archive.open(member) as source, file.open("wb") as target:
+            shutil.copyfileobj(source, target)
 
 
 def _read_run(archive: ZipFile, artifact: Artifact) -> Run:

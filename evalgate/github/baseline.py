@@ -6,29 +6,34 @@ from itertools import islice
 from pathlib import Path
 
 from evalgate.common.errors import RunError
-from evalgate.github.artifacts import MAX_PAGES, Artifact, entries_of, fetch_run, usable
+from evalgate.github.artifacts import MAX_PAGES, Artifact, DownloadedRun, entries_of, usable
 from evalgate.github.client import GitHub
 from evalgate.github.event import BASE_EVENTS
 from evalgate.github.names import Name, can_be_baseline
 from evalgate.github.transport import GitHubError
 from evalgate.record.folder import file_name
 from evalgate.record.run import Run
+from evalgate.record.stored_run import StoredRun
 
 _SPELLINGS = 3  # a failed upload can keep a name reserved
 
 
 def find_baseline(
-    github: GitHub, *, suite: str, config: Path, branch: str, commit: str, this_run: int
-) -> tuple[Run, str] | None:
-    """The suite's newest base run at `commit` or else its nearest ancestor, and the commit of that run."""
+    github: GitHub, *, suite: str, config: Path, branch: str, commit: str, this_run: int, scratch: Path
+) -> tuple[StoredRun, str] | None:
+    """The suite's newest base run at `commit` or else its nearest ancestor, and the commit of that run.
+
+    Its files can be read for as long as the folder `scratch` lasts.
+    """
     name = Name(file_name(suite), "base")
     seen: set[int | None] = {this_run, None}
     for lead in _nearest_first(github, name, branch, commit):
         if lead.workflow_run not in seen:
             seen.add(lead.workflow_run)
-            for run in _base_runs(github, lead):
+            for stored in _base_runs(github, lead, scratch):
+                run = stored.run
                 if run.suite == suite and can_be_baseline(run) and not _of_another_config(run, config):
-                    return run, lead.commit or commit
+                    return stored, lead.commit or commit
     return None
 
 
@@ -51,7 +56,7 @@ def ancestors(github: GitHub, commit: str) -> Iterator[str]:
     return (entry["sha"] for entry in github.items("commits", max_pages=MAX_PAGES, sha=commit))
 
 
-def _base_runs(github: GitHub, lead: Artifact) -> Iterator[Run]:
+def _base_runs(github: GitHub, lead: Artifact, scratch: Path) -> Iterator[StoredRun]:
     """What the lead's workflow run stored under that name or a later spelling of it, newest first."""
     # A pull request from the base branch into another has the same branch and repository.
     if github.get(f"actions/runs/{lead.workflow_run}")["event"] not in BASE_EVENTS:
@@ -59,7 +64,7 @@ def _base_runs(github: GitHub, lead: Artifact) -> Iterator[Run]:
     for artifact in usable(entries_of(github, lead.workflow_run)):
         if artifact.name == lead.name:
             try:
-                yield fetch_run(github, artifact)
+                yield DownloadedRun(github, artifact, scratch)
             except GitHubError as error:
                 if error.status != 410:  # expired since it was listed
                     raise

@@ -55,13 +55,16 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
     cases = sorted((case for shard in used for case in shard.cases), key=lambda case: case.position)
     ran = {case.name for case in cases}
     models = {model for shard in used for model in (shard.conditions.agent_model or "").split(", ") if model}
+    # Shards whose watched files differed had different agents, and no later run may take their replies for one's.
+    one_agent = all(shard.conditions.watched == first.conditions.watched for shard in used)
+    conditions = replace(first.conditions, watched=first.conditions.watched if one_agent else {})
     started = datetime.now(UTC)
     run = replace(
         first,
         id=new_id(started),
         started=started,
         seconds=max(shard.seconds for shard in used),
-        conditions=replace(first.conditions, agent_model=", ".join(sorted(models)[:5]) or None),
+        conditions=replace(conditions, agent_model=", ".join(sorted(models)[:5]) or None),
         selection=replace(first.selection, shard=None),
         policy=replace(first.policy, accept=all(shard.policy.accept for shard in used)),
         interrupted=False,

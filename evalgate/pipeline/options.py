@@ -36,6 +36,7 @@ class RunOptions:
     accept: bool = False
     no_judge: bool = False
     no_cache: bool = False
+    live: bool = False  # nothing is taken from the baseline in place of a call
     failed: bool = False
     resume: RunFolder | None = None
     variant: Variant | None = None  # makes it one of `compare`'s runs

@@ -12,6 +12,7 @@ from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.latest import select_misses
 from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.resume import continue_from
+from evalgate.providers.settings import OwnDriver
 from evalgate.record.run import Notice, Run
 from evalgate.record.stored_run import StoredRun
 from evalgate.sampling import planning
@@ -20,6 +21,8 @@ from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
 from evalgate.trial.services import masker_for
+from evalgate.watch.digests import SetupDigests, agent_digests
+from evalgate.watch.reuse import Reuse, plan_reuse
 
 
 @dataclass
@@ -32,6 +35,18 @@ class Prepared:
     cases: dict[str, Case]
     plans: list[Plan]
     recorded: bool
+    reuse: Reuse | None = None
+
+    @property
+    def calls_the_agent(self) -> bool:
+        return bool(self.cases) and not (self.reuse and self.reuse.is_total)
+
+    @property
+    def runs_project_code(self) -> bool:
+        """Whether it calls the agent, a custom check or a judge of the team's own."""
+        needs = {need for case in self.cases.values() for _, check in case.checks() for need in check.needs}
+        own_judge = "judge" in needs and isinstance(self.suite.config.judge.provider, OwnDriver)
+        return self.calls_the_agent or "worker" in needs or own_judge
 
 
 def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
@@ -43,13 +58,15 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     run.policy = replace(run.policy, base=options.base, accept=options.accept, no_judge=options.no_judge)
     if options.variant:
         run.kind = "compare"
+    else:
+        run.conditions.watched = agent_digests(suite.config, environ)
     if options.failed:
         select_misses(run, suite)
     if options.resume:
         stored = options.resume.read_run()
         options.resume.lock()
         continue_from(stored, run, options.baseline.run if options.baseline else None)
-    if options.baseline and options.outputs.writes_over([options.baseline.folder]):
+    if options.baseline and options.outputs.out and options.outputs.writes_over([options.baseline.folder]):
         options = replace(options, baseline=_about_to_be_replaced(options.baseline, run))
 
     selected = select(suite.cases, run.selection)
@@ -69,7 +86,23 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.baseline, history = inherit(baseline)
         run.unselected = planning.match_history(history, suite, plans)
     run.conditions.agent = masker_for(config, environ).text(run.conditions.agent)
-    return Prepared(options, suite, run, {case.name: case for case in cases}, plans, recorded is not None)
+    prepared = Prepared(options, suite, run, {case.name: case for case in cases}, plans, recorded is not None)
+    if run.conditions.watched:
+        _plan_reuse(prepared)
+    return prepared
+
+
+def _plan_reuse(prepared: Prepared) -> None:
+    options, run, config = prepared.options, prepared.run, prepared.suite.config
+    results = [plan.result for plan in prepared.plans]
+    setups = SetupDigests(config)
+    for result in results:
+        result.setup = setups.of(prepared.cases[result.name])
+    if options.baseline and not (run.policy.base or options.live):
+        prepared.reuse = plan_reuse(run, options.baseline, config, prepared.cases, results)
+    if reuse := prepared.reuse:
+        for plan in prepared.plans:
+            plan.rerunnable &= reuse.trials_of(plan.result) < plan.result.trials
 
 
 def _about_to_be_replaced(baseline: StoredRun, run: Run) -> StoredRun:

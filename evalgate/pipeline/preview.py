@@ -36,6 +36,7 @@ def _totals(prepared: Prepared) -> _Totals:
     questions: list[Question] = []
     for plan in prepared.plans:
         case, trials = prepared.cases[plan.result.name], plan.result.trials
+        trials -= prepared.reuse.trials_of(plan.result) if prepared.reuse else 0
         agent_calls += 0 if prepared.recorded else trials * len(case.inputs)
         questions += [] if prepared.run.policy.no_judge else list(_questions(case)) * trials
     cost = estimate_usd(config.judge.name(config.judge_model), config.prices, questions)
@@ -66,4 +67,7 @@ def _print(prepared: Prepared, totals: _Totals) -> None:
     if totals.judge_calls:
         cost = "unknown" if totals.judge_cost_usd is None else f"about ${totals.judge_cost_usd:.2g}"
         console.print(f"The judge's cost is {cost}. The agent's is known only once it has run.")
+    if prepared.reuse:
+        reused = count(len(prepared.reuse.trials), "trial")
+        console.print(f"`watch` would give {reused} the baseline's replies, and its verdicts unless a check is new.")
     console.print("The suite is valid. Nothing was run, so nothing has passed.")

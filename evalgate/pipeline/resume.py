@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from evalgate.common.errors import UsageError
+from evalgate.common.text import listing
 from evalgate.record.run import Conditions, Notice, Run
 
 
@@ -28,6 +29,8 @@ def _what_changed(before: Conditions, now: Conditions) -> str | None:
         return "the config or a case"
     if before.commit != now.commit:
         return "the commit"
+    if changed := [part for part, digest in before.watched.items() if now.watched.get(part) != digest]:
+        return f"what `watch` covers ({listing(changed)})"
     if before.sources_digest is None:  # as an earlier release left it
         edited = before.edited or now.edited
     else:

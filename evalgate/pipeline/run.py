@@ -1,6 +1,6 @@
 """`evalgate run`: from the suite to a stored, decided and reported run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 
 from evalgate.common.errors import RunError
@@ -21,8 +21,11 @@ from evalgate.trial.runner import Respond, TrialRunner
 from evalgate.trial.services import Services, masker_for
 
 
-def run_suite(options: RunOptions, environ: Mapping[str, str]) -> Finished:
+def run_suite(
+    options: RunOptions, environ: Mapping[str, str], before_calls: Callable[[Prepared], None] = lambda prepared: None
+) -> Finished:
     prepared = prepare(options, environ)
+    before_calls(prepared)
     with noting_signals(prepared.run):
         finished = run_trials(prepared, environ)
         del prepared  # so that the suite's memory is free by the time the reports are made
@@ -36,6 +39,8 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
     books = Books(folder, prepared.plans, CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded))
     if options.resume:
         books.carry_over(options.resume)
+    if (reuse := prepared.reuse) and reuse.is_total:
+        stored_replies = reuse.respond  # so the agent is not even started
     services = Services(
         config=config,
         environ=environ,
@@ -45,6 +50,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
         params=options.variant.params if options.variant else {},
         no_judge=run.policy.no_judge,
         no_cache=options.no_cache,
+        baseline_trials=reuse.stored if reuse else None,
     )
 
     @cache
@@ -66,6 +72,8 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
     except RunError as error:
         run.faults = run.faults or [str(error)]
     run.cases = planning.results(prepared.plans, cases, no_judge=run.policy.no_judge)
+    if reuse:
+        reuse.restart_histories(run.cases)
     run.conditions.agent_model = ", ".join(sorted(books.sightings.models)[:5]) or None
     if not config.tools:
         run.warnings += books.sightings.likely_typos(cases.values())
@@ -73,9 +81,12 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
 
 
 async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> None:
+    runner_for = prepared.reuse.choosing(runner) if prepared.reuse else lambda ledger: runner
+
     async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
         books.cost_guard.enforce()  # a trial that has begun may finish, but no other begins
-        trial = await runner.run(prepared.cases[identity.case], books.open(identity, purpose))
+        ledger = books.open(identity, purpose)
+        trial = await runner_for(ledger).run(prepared.cases[identity.case], ledger)
         books.close(trial)
         return trial
 

@@ -68,6 +68,7 @@ class CaseResult:
     quarantine: Quarantine | None = None
     error: str | None = None  # why the agent gave no reply
     unfinished: int = 0  # planned trials that a stopped run never completed
+    reused: int = 0  # planned trials that `watch` gave the baseline's replies
     output: str = ""  # the start of its worst trial's answer
     seconds: float | None = None  # the agent's mean time for a trial
     agent_spend: Spend = field(default_factory=Spend)
@@ -75,6 +76,7 @@ class CaseResult:
     user_spend: Spend = field(default_factory=Spend)
 
     fingerprint: str = ""
+    setup: str = ""  # under `watch`, a digest of its fixture and of all else that it gives the agent
     demands: list[int] = field(default_factory=list)
     outcomes: str = ""  # the planned trials that count as history: fresh, and with all their checks
     reruns: str = ""  # the further trials that the regression rule asked for
@@ -203,6 +205,7 @@ class Conditions:
     head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
     edited: bool = False  # the work tree had uncommitted changes
     sources_digest: str | None = None  # of the code and prompts that `commit` does not pin down
+    watched: dict[str, str] = field(default_factory=dict)  # under `watch`, digests of all that the agent depends on
     agent: str = ""
     agent_model: str | None = None
     judge_model: str | None = None

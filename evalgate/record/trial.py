@@ -123,6 +123,7 @@ class Trial:
     planned: bool = True
     purpose: Purpose = "planned"
     unfinished: bool = False  # the run stopped in the middle of it
+    reused: bool = False  # `watch` gave it the baseline's replies
     session_id: str = ""
     error: str | None = None
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed

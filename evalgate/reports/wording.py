@@ -103,6 +103,8 @@ def case_notes(run: Run, case: CaseResult) -> list[str]:
         notes.append(f"{change}: {case.comparison}")
     elif case.comparison:
         notes.append(case.comparison)
+    if case.reused:
+        notes.append("the baseline's reply was reused")
     if case.quarantine:
         notes.append(f"quarantined until {case.quarantine.until}: {case.quarantine.reason}")
     elif not case.blocking and case.status == "pass" and any(findings(case)):

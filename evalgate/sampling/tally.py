@@ -28,6 +28,7 @@ class Sample(NamedTuple):
     agent_spend: Spend = _NOTHING
     judge_spend: Spend = _NOTHING
     user_spend: Spend = _NOTHING
+    reused: bool = False
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -44,12 +45,14 @@ class Sample(NamedTuple):
             _spend(trial.payments, "agent"),
             _spend(trial.payments, "judge"),
             _spend(trial.payments, "user"),
+            trial.reused,
         )
 
     @property
     def is_evidence(self) -> bool:
         """Whether it tells the regression rule anything."""
-        return self.status in ("pass", "fail") and not any(check.skip == "no_judge" for check in self.checks)
+        is_whole = self.status in ("pass", "fail") and not any(check.skip == "no_judge" for check in self.checks)
+        return is_whole and not self.reused
 
     @property
     def is_scored(self) -> bool:
@@ -82,6 +85,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     worst_trial = min(shown, key=lambda sample: WORST_FIRST.index(sample.status))
     result.status = "error" if result.unfinished else worst_trial.status
     result.passed = sum(sample.status == "pass" for sample in scored)
+    result.reused = sum(sample.reused for sample in scored)
     result.error = next((sample.error for sample in shown if sample.error), None)
     result.output = worst_trial.output
     timings = [sample.seconds for sample in scored if sample.seconds is not None]

@@ -13,6 +13,7 @@ from evalgate.common.errors import RunError
 from evalgate.common.files import display
 from evalgate.scaffold.survey import Survey
 
+PLACEHOLDER_OWNER = "your-org"
 _SAMPLE_AGENTS = {
     "sample_agent.py": "evals.sample_agent:answer",
     "sample_agent.mjs": "{command: [node, evals/sample_agent.mjs], format: json}",

@@ -16,6 +16,7 @@ from evalgate.parsing.changes import (
     WEAKENS,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
+    OnChange,
     strictest_first,
 )
 from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
@@ -26,6 +27,7 @@ from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
 from evalgate.suite.variants import Variants
+from evalgate.suite.watch import WatchList, sees_less
 
 DEFAULT_FILES = (Path("evalgate.yaml"), Path("evalgate.yml"))
 DEFAULT_CASES = "evals/cases.yaml"
@@ -53,6 +55,7 @@ class Config(Shape):
     fixture: Annotated[FunctionName | None, WEAKENS] = None
     regression: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
     weakening: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
+    watch: Annotated[WatchList | None, OnChange(sees_less)] = None
     variants: Annotated[Variants, HARMLESS] = Field(default_factory=dict)
 
     _path: Path = PrivateAttr()

@@ -54,6 +54,7 @@ class TrialRunner:
     fixture: str | None = None
     params: dict[str, Json] = field(default_factory=dict)
     live: bool = True  # stored replies have no workspace and no fixture
+    reuses: bool = False  # they are the baseline's, which has paid for them
 
     def __post_init__(self) -> None:
         self._agent_calls = asyncio.Semaphore(self.concurrency)
@@ -69,6 +70,7 @@ class TrialRunner:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
         trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
         trial.status = worst(result.effect for result in trial.checks) if ledger.is_whole else "error"
+        trial.reused = self.reuses
         return trial
 
     async def _take_up(self, case: Case, ledger: Ledger) -> Scorecard | None:
@@ -135,7 +137,8 @@ class TrialRunner:
                 if self.live and not messages and (fixture := case.fixture or self.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
                 turn = await self.respond(given, request, session, timeout)
-                await self._pay_for(turn.reply, ledger)
+                if not self.reuses:
+                    await self._pay_for(turn.reply, ledger)
                 call = AgentCall(session, request.fields, timeout)
                 if not await card.add(turn, call):
                     return

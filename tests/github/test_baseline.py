@@ -13,13 +13,13 @@ BASE = "evalgate-evals.base"
 
 
 @pytest.fixture
-def find(github, repo, project, monkeypatch):
+def find(github, repo, project, monkeypatch, tmp_path):
     monkeypatch.chdir(project.write("evalgate.yaml", "").parent)
 
     def find(commit=None, this_run=0):
         where = {"branch": "main", "commit": commit or repo.branches["main"], "this_run": this_run}
-        found = find_baseline(github, suite="evals", config=Path("evalgate.yaml"), **where)
-        return found and found[0].id
+        found = find_baseline(github, suite="evals", config=Path("evalgate.yaml"), scratch=tmp_path, **where)
+        return found and found[0].run.id
 
     return find
 
@@ -163,3 +163,32 @@ def test_sizes_are_capped(find, sound, monkeypatch, limit):
 def test_a_download_that_breaks_off_starts_again(server, find, sound):
     server.fail("/blobs/", 200, b"PK half", {"Content-Length": 999}, times=1)
     assert find() == "sound"
+
+
+@pytest.fixture
+def download(github, repo, tmp_path):
+    def download(content):
+        repo.store(repo.push(), BASE, content)
+        [artifact] = artifacts.usable(github.items("actions/artifacts", "artifacts"))
+        return artifacts.DownloadedRun(github, artifact, tmp_path)
+
+    return download
+
+
+def test_its_trials_are_unpacked_on_demand_and_nothing_else_is(server, download, tmp_path):
+    baseline = download({**run_files("sound"), "trials.jsonl": "{}\n", "report.html": "", "../stray.jsonl": ""})
+    assert not list(tmp_path.rglob("*.jsonl"))
+    assert list(baseline.folder.trial_lines()) == [b"{}\n"]
+    assert ([file.name for file in baseline.folder.path.iterdir()], len(server.asked("/zip"))) == (["trials.jsonl"], 1)
+
+
+@pytest.mark.parametrize("fault", ["over the limit", "cannot be unpacked"])
+def test_a_large_file_that_cannot_be_had_is_left_out_and_the_run_still_serves(download, monkeypatch, capsys, fault):
+    content = zipped({"trials.jsonl": "{}\n" * 10_000, "run.json": run_files("sound")["run.json"]})
+    if fault == "over the limit":
+        monkeypatch.setattr(artifacts, "MAX_UNPACKED_BYTES", 1000)
+    else:
+        content = content[:60] + b"damage" + content[66:]
+    baseline = download(content)
+    assert (baseline.run.id, baseline.folder.trials_jsonl.exists()) == ("sound", False)
+    assert fault in capsys.readouterr().err

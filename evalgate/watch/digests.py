@@ -1,0 +1,82 @@
+"""Digests of all that decides the agent's replies. Two runs whose digests are equal had the same agent."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+from evalgate import __version__
+from evalgate.agents.recorded import RecordedAgent
+from evalgate.baseline.keys import guarded_functions
+from evalgate.common.errors import UsageError
+from evalgate.common.files import display, read_bytes
+from evalgate.suite.cases import Case
+from evalgate.suite.config import Config
+from evalgate.suite.source import digest
+from evalgate.watch.sources import folders_up_to_the_top, lock_files, module_files, own_files, variables, watched_files
+
+_ACTION_VERSION = re.compile(rb"(uses:[^@\n]*)@.*")  # which Dependabot raises, and which is no part of the agent
+_NOT_THE_AGENTS = frozenset(
+    {"name", "description", "tags", "dataset", "trials", "serial", "manual", "quarantine"}
+    | {"expect", "except_", "gate", "min_score"}
+    | {"run", "turns"}  # the input has the case's fingerprint
+)
+
+
+def agent_digests(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
+    """Each is named as a report can say that it changed. There are none without `watch`."""
+    if not config.watch:
+        return {}
+    folders = folders_up_to_the_top(config.root)
+    files = {
+        "the config": [config.path],
+        "the agent's own code": own_files(config),
+        "the lock files": lock_files(folders),
+        **{f"`{pattern}`": selected for pattern, selected in watched_files(config).items()},
+    }
+    return {
+        **{name: _files_digest(paths, config.root) for name, paths in files.items()},
+        **{f"`${name}`": digest(environ.get(name)) for name in variables(config)},
+        "the workflow": _workflows_digest(folders[-1]),
+        "evalgate's version or platform": digest([__version__, sys.platform]),
+    }
+
+
+class SetupDigests:
+    """Of what a case gives the agent beside its input. A key that is not known to be beside the point counts."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._code_of = cache(lambda function: _files_digest(module_files(function, config.root), config.root))
+
+    def of(self, case: Case) -> str:
+        keys = {key: value for key, value in case if value is not None and key not in _NOT_THE_AGENTS}
+        fixture = case.fixture or self._config.fixture
+        code = [self._code_of(function) for function in (fixture, *guarded_functions(case)) if function]
+        # A fixture may well choose its data by the case's name, and a recorded run is looked up by it.
+        name = case.name if fixture or isinstance(self._config.agent, RecordedAgent) else None
+        return digest([to_jsonable_python(keys), code, name])
+
+
+def _files_digest(paths: Iterable[Path], root: Path) -> str:
+    """Of their names and their bytes."""
+    return digest(sorted((Path(os.path.relpath(path, root)).as_posix(), _file_digest(path)) for path in set(paths)))
+
+
+def _file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UsageError(f"cannot read {display(path)}, which the agent depends on: {error.strerror}") from None
+
+
+def _workflows_digest(top: Path) -> str:
+    """A workflow that runs the gate gives the agent its variables, and installs it."""
+    texts = map(read_bytes, sorted(top.glob(".github/workflows/*.y*ml")))
+    return digest([_ACTION_VERSION.sub(rb"\1", text).hex() for text in texts if b"evalgate" in text])
