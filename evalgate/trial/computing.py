@@ -23,6 +23,7 @@ from evalgate.workers import Log, Process, describe_exit
 
 SLICE_SECONDS = 0.01
 LIMIT_SECONDS, LIMIT_SECONDS_PER_MIB = 20.0, 10.0
+_TICK_SECONDS = 0.005  # of processor time
 _START_SECONDS = 120
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -37,17 +38,20 @@ class Computer:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._can_interrupt = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-        self._slice_began: float | None = None
+        self._scoring = False
+        self._first_tick: float | None = None  # of the check that is being scored
         self._idle: list[_ScoringProcess] = []
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def __aenter__(self) -> Self:
         if self._can_interrupt:
-            self._earlier_handler = signal.signal(signal.SIGVTALRM, self._on_timer)
+            self._earlier_handler = signal.signal(signal.SIGVTALRM, self._on_tick)
+            signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_SECONDS, _TICK_SECONDS)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         if self._can_interrupt:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             signal.signal(signal.SIGVTALRM, self._earlier_handler)
         await asyncio.gather(*(process.end() for process in self._idle))
 
@@ -63,27 +67,24 @@ class Computer:
         return answer
 
     def _score_within_a_slice(self, check: DirectCheck, subject: Subject) -> Outcome | None:
-        signal.setitimer(signal.ITIMER_VIRTUAL, SLICE_SECONDS, SLICE_SECONDS)
         try:
             try:
-                self._slice_began = time.thread_time()
+                self._first_tick, self._scoring = None, True
                 return check.score(subject)
             finally:
-                self._slice_began = None
+                self._scoring = False
         except _SliceOver:
             return None
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
-    def _on_timer(self, _signal: int, frame: FrameType | None) -> None:
-        """The timer counts every thread's time, and an import must not be left half done."""
-        if self._slice_began is None or time.thread_time() - self._slice_began < SLICE_SECONDS:
+    def _on_tick(self, _signal: int, frame: FrameType | None) -> None:
+        """Ticks count every thread's work, so the check's own is measured here. An import is never left half done."""
+        if not self._scoring:
             return
-        if any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame)):
-            self._slice_began = time.thread_time()
-            return
-        self._slice_began = None
-        raise _SliceOver
+        if self._first_tick is None or any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame)):
+            self._first_tick = time.thread_time()
+        elif time.thread_time() - self._first_tick >= SLICE_SECONDS:
+            self._scoring = False
+            raise _SliceOver
 
 
 class _ScoringProcess:
