@@ -1,7 +1,7 @@
 """What every check has in common: its modifiers, what it looks at, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
@@ -17,6 +17,7 @@ from evalgate.record.trial import Ruling
 
 if TYPE_CHECKING:
     from evalgate.judge.question import Question
+    from evalgate.workers import Extras
 
 T = TypeVar("T")
 Service: TypeAlias = Literal["worker", "judge", "embedder"]
@@ -106,7 +107,7 @@ class Context(Protocol):
     async def compute(self, check: "DirectCheck", subject: Subject) -> Outcome:
         """`check.score(subject)`, under a time limit and without holding up other trials."""
 
-    async def call(self, function: str, first: Json, fields: Mapping[str, Json]) -> Json:
+    async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: "Extras") -> Json:
         """Call the user's function in the trial's worker, offering it these fields and the request's."""
 
     async def ask_judge(self, question: "Question") -> Ruling:
@@ -135,6 +136,10 @@ class Check(Shape, ABC):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if "key" in vars(cls):
             CHECKS[cls.key] = cls
+
+    @property
+    def label(self) -> str | None:
+        return self.modifiers.label
 
     @property
     def metric(self) -> str:
@@ -170,6 +175,16 @@ class Check(Shape, ABC):
     def spans_turns(self) -> bool:
         """Whether it is about a conversation as a whole, so that as a suite-wide rule it is not applied by turn."""
         return False
+
+    @property
+    def alternatives(self) -> Sequence[Sequence["Check"]]:
+        """The groups of checks inside it, of which one has to hold."""
+        return ()
+
+    def parts(self) -> Iterator["Check"]:
+        """Itself, and every check inside it."""
+        yield self
+        yield from (part for checks in self.alternatives for check in checks for part in check.parts())
 
     def tools(self) -> list[str]:
         """The tools that it names."""

@@ -1,49 +1,112 @@
 """The user's own check: a Python function, run in the agent's worker."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from evalgate.checks.base import EXCERPT, Check, Context, Outcome, Service, Subject
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+)
+
+from evalgate.checks.base import EXCERPT, Check, Context, Modifiers, Outcome, Service, Subject
+from evalgate.checks.judged import Criterion
+from evalgate.checks.signatures import takes_the_judge
+from evalgate.checks.subset import same
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text, quote
-from evalgate.parsing.shapes import FunctionName
+from evalgate.parsing.shapes import FreeForm, FunctionName, Shape
 from evalgate.record.reply import Json, ToolCall
+from evalgate.workers import Extras
+
+if TYPE_CHECKING:
+    from evalgate.judge.question import Question
+
+
+class Invocation(Shape):
+    """A function, with values for parameters of its own."""
+
+    function: FunctionName
+    with_: dict[str, FreeForm] = Field(default_factory=dict, alias="with")
+    judge: bool = Field(False, description="Hand it the judge. Needed only if its source is not in the project.")
+
+    @model_serializer(mode="wrap")
+    def _as_typed(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        return serialize(self) if self.with_ else self.function
+
+
+def _invocation(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"function": value}
 
 
 class PythonCheck(Check):
-    """`module:function`, given the output. It returns true or false, a score from 0 to 1, or `(score, message)`."""
+    """`module:function` or `{function, with}`. It returns true or false, a score from 0 to 1, or `(score, message)`."""
 
     key = "python"
     default_metric = "custom"
     one_per_item = True
-    value: FunctionName
+    value: Annotated[Invocation, BeforeValidator(_invocation, json_schema_input_type=str | Invocation)]
+
+    @field_validator("value")
+    @classmethod
+    def _notice_the_judge(cls, value: Invocation, info: ValidationInfo) -> Invocation:
+        source = info.context
+        if source and "judge" not in value.with_ and takes_the_judge(value.function, source.root, source.tree):
+            return value.model_copy(update={"judge": True})
+        return value
+
+    @property
+    def label(self) -> str:
+        return self.modifiers.label or self.value.function.partition(":")[2]
 
     @property
     def needs(self) -> frozenset[Service]:
-        return frozenset({"worker"})
+        return frozenset({"worker", "judge"} if self.value.judge else {"worker"})
 
     def functions(self) -> list[str]:
-        return [self.value]
+        return [self.value.function]
+
+    def questions(self, subject: Subject) -> list["Question"]:
+        """How often it will ask is not known, so an estimate takes it to ask once."""
+        return self._criterion({"judge": self.label}).questions(subject) if self.value.judge else []
+
+    def asks_as_much(self, other: Self) -> bool:
+        return self.value.function == other.value.function and same(self.value.with_, other.value.with_)
 
     async def evaluate(self, context: Context) -> Outcome:
-        returned = await context.call(self.value, context.subject.output, self.reply_fields(context.subject))
-        return self.outcome(returned, context.masked.output)
+        objections = []
 
-    def reply_fields(self, subject: Subject) -> dict[str, Json]:
-        """What the function may ask for by name, beside the request's fields. None stands for "not reported"."""
-        replies = [turn.reply for turn in subject.turns]
-        calls = _total([reply.tool_calls for reply in replies])
-        usage = _total([reply.usage for reply in replies])
-        return {
-            "output": subject.output,
-            "tool_calls": calls and [_as_reported(call) for call in calls],
-            "context": _total([reply.context for reply in replies]),
-            "usage": usage and asdict(usage),
-            "cost_usd": _total([reply.cost_usd for reply in replies]),
-            "model": replies[-1].model,
-        }
+        async def ask_judge(question: Json) -> float:
+            score, message = await self._criterion(question).evaluate(context)
+            if score < 1:
+                objections.append(message)
+            return score
 
-    def outcome(self, returned: Json, output: str) -> Outcome:
+        subject, extras = context.subject, Extras(self.value.with_, ask_judge if self.value.judge else None)
+        score, message = self._read(await context.call(self.value.function, subject.output, _fields(subject), extras))
+        if score < 1 and not message:
+            given = f" with {quote(self.value.with_, EXCERPT)}" if self.value.with_ else ""
+            expected = f"expected `{self.value.function}`{given} to return true, not {quote(score)}"
+            message = "\n".join([expected, f"got {quote(context.masked.output, EXCERPT)}", *objections])
+        return Outcome(float(score), message)
+
+    def _criterion(self, question: dict[str, Json]) -> Criterion:
+        """What the function asks is a `judge` check like any other, and so in the same clean room."""
+        given = {key: value for key, value in question.items() if key != "judge"}
+        try:
+            modifiers = Modifiers.model_validate(given)
+            if Criterion.special_modifiers.issuperset(given) and modifiers.scope in Criterion.scopes:
+                return Criterion(value=question["judge"], modifiers=modifiers, where=self.where)
+        except ValidationError:
+            pass
+        expected = "a criterion, and perhaps the `evidence`, `scope` or `choices` of a `judge` check"
+        raise CallError(f"expected `{self.value.function}` to give the judge {expected}, got {quote(question, 200)}")
+
+    def _read(self, returned: Json) -> tuple[float, str]:
         match returned:
             case [score, str(message)] | {"score": score, "message": str(message)}:
                 pass
@@ -51,10 +114,25 @@ class PythonCheck(Check):
                 message = ""
         if not isinstance(score, int | float) or not 0 <= score <= 1:
             expected = "true, false, a score from 0 to 1, or (score, message)"
-            raise CallError(f"expected `{self.value}` to return {expected}, got {quote(returned)}")
-        if score < 1 and not message:
-            message = f"expected `{self.value}` to return true, not {quote(score)}\ngot {quote(output, EXCERPT)}"
-        return Outcome(float(score), message)
+            raise CallError(f"expected `{self.value.function}` to return {expected}, got {quote(returned)}")
+        return score, message
+
+
+def _fields(subject: Subject) -> dict[str, Json]:
+    """What the function may ask for by name, beside the request's fields. None stands for "not reported"."""
+    replies = [turn.reply for turn in subject.turns]
+    calls = _total([reply.tool_calls for reply in replies])
+    usage = _total([reply.usage for reply in replies])
+    said = (message for turn in (*subject.earlier, *subject.turns) for message in turn.conversation)
+    return {
+        "output": subject.output,
+        "conversation": [{"role": message.role, "content": message.text} for message in said],
+        "tool_calls": calls and [_as_reported(call) for call in calls],
+        "context": _total([reply.context for reply in replies]),
+        "usage": usage and asdict(usage),
+        "cost_usd": _total([reply.cost_usd for reply in replies]),
+        "model": replies[-1].model,
+    }
 
 
 def _total(each_turn: list[Any]) -> Any:

@@ -1,12 +1,13 @@
 """Checks on which tools were called, with what, and in what order."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, field_validator
 
-from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject, Yes
+from evalgate.checks.base import EXCERPT, Check, DirectCheck, Outcome, Subject, Yes
 from evalgate.checks.differences import likenesses
 from evalgate.checks.entries import Forbidden, Wanted, require_every_call
 from evalgate.checks.pairing import Pairing
@@ -173,9 +174,10 @@ class NoExtraCalls(_Guardrail):
     def watches(self, tool: str) -> bool:
         return self.value is None or any(names_tool(name, tool) for name in self.value)
 
-    def allowed(self, peers: Iterable[object]) -> list[Wanted]:
-        """The entries that each let a call to a watched tool through."""
-        entries = (wanted for peer in peers if isinstance(peer, ToolsUsed) for wanted in peer.value)
+    def allowed(self, peers: Iterable[Check]) -> list[Wanted]:
+        """The entries that may each let a call to a watched tool through."""
+        parts = (part for peer in peers for part in peer.parts())
+        entries = (wanted for part in parts if isinstance(part, ToolsUsed) for wanted in part.value)
         return [
             wanted
             for wanted in entries
@@ -184,11 +186,22 @@ class NoExtraCalls(_Guardrail):
 
     def breach(self, subject: Subject) -> str | None:
         calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
-        pairing = Pairing()
-        for wanted in self.allowed(subject.peers):
-            pairing.claim_up_to(wanted.fitting(calls), wanted.calls_needed)
-        extra = [call for index, call in enumerate(calls) if index not in pairing]
+        extra = min((self._extra(calls, peers) for peers in self._choices(subject.peers)), key=len)
         return f"expected only the calls that `tools_used` asks for\ngot also {_show_all(extra)}" if extra else None
+
+    def _extra(self, calls: Sequence[ToolCall], peers: Iterable[Check]) -> list[ToolCall]:
+        pairing = Pairing()
+        for wanted in self.allowed(peers):
+            pairing.claim_up_to(wanted.fitting(calls), wanted.calls_needed)
+        return [call for index, call in enumerate(calls) if index not in pairing]
+
+    def _choices(self, checks: Sequence[Check]) -> Iterator[list[Check]]:
+        """An `any_of` allows the calls of one of its alternatives: of the one that this check is in, if it is."""
+        options = []
+        for check in (check for check in checks if self.allowed([check])):
+            own = [each for each in check.alternatives if any(part is self for peer in each for part in peer.parts())]
+            options.append([choice for each in own or check.alternatives for choice in self._choices(each)] or [[check]])
+        return (list(chain.from_iterable(chosen)) for chosen in product(*options))
 
     def asks_as_much(self, other: Self) -> bool:
         return all(map(self.watches, other.value or ["*"]))

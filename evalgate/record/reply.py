@@ -79,6 +79,7 @@ class Reply:
     usage_by_model: dict[str, Usage] = field(default_factory=dict)  # only where `usage` is that of several models
     fault: str | None = None  # why it is not a whole answer, such as a cut-off; it is still paid for
     unseen_calls: str | None = None  # why there may be calls that `tool_calls` lacks, and how to see them
+    raised: list[str] = field(default_factory=list)  # the class and bases of an exception whose message is `output`
     warnings: list[str] = field(default_factory=list)  # from reading it, for the run's notices
 
 

@@ -1,15 +1,15 @@
 """An `expect` block as a flat list of checks."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
 
 from evalgate.checks import CHECKS
+from evalgate.checks.alternatives import Alternative, AnyOf
 from evalgate.checks.base import Check, Modifiers
 from evalgate.common.errors import Location
-from evalgate.common.text import nearest, quote, suggest
+from evalgate.common.text import quote, suggest
 from evalgate.parsing.shapes import free_form
 from evalgate.suite.document import locate
 from evalgate.suite.source import Source
@@ -17,9 +17,7 @@ from evalgate.suite.source import Source
 _UNMODIFIED = Modifiers.model_construct()
 _MODIFIERS = frozenset(Modifiers.model_fields)
 _SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
-_NEGATION = re.compile(
-    r"(?<![a-z])(no|not|never|doesnt|dont|without|forbid|forbidden|exclude|excludes|unused)(?![a-z])"
-)
+_OF_THE_WHOLE = ("gate", "soft", "stop", "weight", "label", "metric")  # what has no meaning inside an `any_of`
 
 
 def read_expect(data: Any, source: Source, start: Location) -> list[Check]:
@@ -43,6 +41,8 @@ def _read_mapping(mapping: dict[str, Any], source: Source, where: Location) -> I
         modifiers = _read_modifiers(mapping, kinds, source, where) or _UNMODIFIED
     for kind in kinds:
         value = mapping[kind.key]
+        if kind is AnyOf and not (value := _alternatives(value, source, locate(mapping, (kind.key,), where))):
+            continue
         if kind.one_per_item and isinstance(value, list) and value:
             items: list[tuple[tuple[str | int, ...], Any]] = [((kind.key, i), item) for i, item in enumerate(value)]
         else:
@@ -56,6 +56,21 @@ def _read_mapping(mapping: dict[str, Any], source: Source, where: Location) -> I
                     source.report_at(mapping, route + detail["loc"][1:], detail["msg"], where)
 
 
+def _alternatives(data: Any, source: Source, start: Location) -> list[Alternative]:
+    if not isinstance(data, list) or not data:
+        example = "[{tools_used: refund}, {contains: sorry}]"
+        source.report(f"`any_of`: expected a list of mappings such as {example}, got {quote(free_form(data), 60)}", start)
+        return []
+    alternatives = []
+    for index, item in enumerate(data):
+        checks = read_expect(item, source, where := locate(data, (index,), start))
+        for key in _OF_THE_WHOLE:
+            if any(key in check.modifiers.model_fields_set for check in checks):
+                source.report(f"`{key}` cannot apply to one alternative; put it beside `any_of`", where)
+        alternatives.append(Alternative(checks=checks))
+    return alternatives
+
+
 def _read_modifiers(
     mapping: dict[str, Any], kinds: list[type[Check]], source: Source, where: Location
 ) -> Modifiers | None:
@@ -64,7 +79,7 @@ def _read_modifiers(
 
     if unknown := [key for key in mapping if key not in CHECKS and key not in _MODIFIERS]:
         for key in unknown:
-            report(key, f"unknown key `{key}`; {_hint(str(key))}")
+            report(key, f"unknown key `{key}`; {suggest(str(key), [*CHECKS, *Modifiers.model_fields])}")
     elif not kinds:
         source.report("this mapping has modifiers but no check; they apply only to the checks beside them", where)
     else:
@@ -89,16 +104,3 @@ def _conflicts(modifiers: Modifiers, kinds: list[type[Check]]) -> Iterator[tuple
             yield "scope", f"`{kind.key}` does not read the arguments of calls; give it `scope: conversation`"
     if modifiers.soft and (modifiers.gate or modifiers.stop):
         yield "soft", "a `soft` check fails nothing, so it cannot also have `gate` or `stop`; remove one"
-
-
-def _hint(key: str) -> str:
-    """Never the opposite of what was typed: whoever took that hint would demand what they meant to forbid."""
-    known = [*CHECKS, *Modifiers.model_fields]
-    close = nearest(key, known)
-    if close is None or _is_negative(close) == _is_negative(key):
-        return suggest(key, known)
-    return suggest(key, [name for name in CHECKS if _is_negative(name) == _is_negative(key)])
-
-
-def _is_negative(key: str) -> bool:
-    return bool(_NEGATION.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()))

@@ -6,8 +6,9 @@ from pydantic import ConfigDict, Field, TypeAdapter, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from evalgate.checks import CHECKS
+from evalgate.checks.alternatives import AnyOf
 from evalgate.checks.base import Check, Modifiers
-from evalgate.parsing.shapes import OneOrMore, Text
+from evalgate.parsing.shapes import OneOrMore
 from evalgate.record.reply import Json
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
@@ -23,8 +24,8 @@ class _AsTyped(GenerateJsonSchema):
 
 
 def _field(kind: type[Check]) -> Any:
-    annotation = kind.model_fields["value"].rebuild_annotation()
-    return OneOrMore[Text] if kind.one_per_item else annotation, Field(None, description=kind.__doc__)
+    annotation: Any = list[Any] if kind is AnyOf else kind.model_fields["value"].rebuild_annotation()
+    return OneOrMore[annotation] if kind.one_per_item else annotation, Field(None, description=kind.__doc__)
 
 
 def json_schema() -> Json:
@@ -42,4 +43,5 @@ def json_schema() -> Json:
     )
     for owner in ("Config", "Case", "Step"):
         definitions["$defs"][owner]["properties"]["expect"] = schemas["expect", "validation"]
+    definitions["$defs"]["Expect"]["properties"]["any_of"]["items"] = schemas["expect", "validation"]
     return {"$schema": _AsTyped.schema_dialect, "title": "evalgate", **schemas["files", "validation"], **definitions}

@@ -13,7 +13,7 @@ from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.computing import Computer
 from evalgate.trial.ledger import Ledger
 from evalgate.trial.payments import ruling_payments
-from evalgate.workers import Session
+from evalgate.workers import Extras, Session
 
 if TYPE_CHECKING:
     from evalgate.judge.embeddings import Embedder
@@ -52,10 +52,10 @@ class CheckContext:
     async def compute(self, check: DirectCheck, subject: Subject) -> Outcome:
         return await self.services.computer.score(check, subject)
 
-    async def call(self, function: str, first: Json, fields: Mapping[str, Json]) -> Json:
+    async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: Extras) -> Json:
         call = self.agent_call
         assert call
-        return await call.session.call(function, first, {**call.request, **fields}, call.timeout)
+        return await call.session.call(function, first, {**call.request, **fields}, call.timeout, extras)
 
     async def ask_judge(self, question: Question) -> Ruling:
         services = self.services

@@ -20,7 +20,7 @@ def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
         message="not checked: there was no reply",
         file=check.where.file,
         line=check.where.line,
-        label=modifiers.label,
+        label=check.label,
         turn=turn,
         weight=modifiers.weight,
         gate=case.gates(check),

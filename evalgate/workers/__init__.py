@@ -4,11 +4,13 @@ from evalgate.workers.environment import cannot_start, child_environment, find_p
 from evalgate.workers.log import Log
 from evalgate.workers.pool import Workers
 from evalgate.workers.process import Process, describe_exit
-from evalgate.workers.session import Session, WorkerLost, timed_out
+from evalgate.workers.session import Extras, Raised, Session, WorkerLost, timed_out
 
 __all__ = [
+    "Extras",
     "Log",
     "Process",
+    "Raised",
     "Session",
     "WorkerLost",
     "Workers",

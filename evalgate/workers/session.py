@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Self
+from typing import NamedTuple, Self
 from uuid import uuid4
 
 from evalgate.common.errors import CallError
@@ -14,12 +14,29 @@ from evalgate.workers.worker import Answer, Worker
 _TEARDOWN_SECONDS_AFTER_A_HANG = 10
 _TEARDOWN_SECONDS_WHEN_INTERRUPTED = 0.5
 
+Judge = Callable[[Json], Awaitable[float]]  # scores a question that a custom check asks
+
 
 class WorkerLost(Exception):
     """A call hung or died, and a neighbour may be to blame.
 
     The whole trial is to be redone, uncounted, in an isolated session. That never raises this, so once is enough.
     """
+
+
+class Raised(CallError):
+    """The function raised an exception, which a case may expect."""
+
+    def __init__(self, report: str, classes: list[str], message: str) -> None:
+        super().__init__(report)
+        self.classes, self.message = classes, message
+
+
+class Extras(NamedTuple):
+    """What a custom check gets beside the fields."""
+
+    parameters: Mapping[str, Json]  # it must take every one
+    judge: Judge | None
 
 
 class Session:
@@ -46,10 +63,12 @@ class Session:
     def write_log(self, text: str) -> None:
         self._log.write(text)
 
-    async def call(self, target: str, first: Json, fields: Mapping[str, Json], timeout: float) -> Json:
+    async def call(self, target: str, first: Json, fields: Mapping[str, Json], timeout: float, extras: Extras | None = None) -> Json:
         """`target(first, **the fields that its signature names)`, as JSON. Raises `CallError` or `WorkerLost`."""
         job = {"op": "call", "target": target, "args": [first], "fields": dict(fields)}
-        return await self._run(job, f"`{target}`", timeout)
+        if extras:
+            job |= {"with": dict(extras.parameters), "judge": extras.judge is not None}
+        return await self._run(job, f"`{target}`", timeout, extras and extras.judge)
 
     @asynccontextmanager
     async def fixture(self, target: str, fields: Mapping[str, Json], timeout: float) -> AsyncIterator[None]:
@@ -76,14 +95,18 @@ class Session:
         except (CallError, WorkerLost) as second_error:
             self.write_log(f"{second_error}\n")
 
-    async def _run(self, job: dict[str, Json], name: str, timeout: float) -> Json:
+    async def _run(self, job: dict[str, Json], name: str, timeout: float, judge: Judge | None = None) -> Json:
         async with self._one_at_a_time:
             worker = self._worker or await self._join_worker()
             await worker.load(job["target"])
             began_alone, calls_before = not (worker.running or worker.retired), worker.calls_begun
             answer = await worker.run({**job, "session": self.id}, timeout)
+            while judge and "question" in answer:
+                answer = await self._resume(worker, judge(answer["question"]), timeout)
         if "value" in answer:
             return answer["value"]
+        if "raised" in answer:
+            raise Raised(f"{name} {answer['error']}", **answer["raised"])
         if "error" in answer:
             raise CallError(f"{name} {answer['error']}")
         alone = self._isolated or (began_alone and worker.calls_begun == calls_before + 1)
@@ -93,6 +116,17 @@ class Session:
         else:
             message, to_blame = timed_out(name, timeout) + answer["stuck"], _hung_by_itself(answer, worker) or alone
         raise CallError(message) if to_blame else WorkerLost(message)
+
+    async def _resume(self, worker: Worker, scoring: Awaitable[float], timeout: float) -> Answer:
+        """The judge's time is not the function's. Its fault is the call's, whatever the function then returns."""
+        job = {"op": "resume", "session": self.id}
+        try:
+            score = await scoring
+        except Exception:
+            while "question" in await worker.run({**job, "score": None}, timeout):
+                pass
+            raise
+        return await worker.run({**job, "score": score}, timeout)
 
     async def _join_worker(self) -> Worker:
         self._worker = worker = await self._find_worker(self._isolated)

@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 _PLUMBING = ("_evalgate", "importlib", "_frozen_importlib")
+_MESSAGE_LIMIT = 100_000
 
 
 class Refusal(Exception):
@@ -27,6 +28,14 @@ def explain(error: BaseException, subject: str = "") -> str:
     report = traceback.TracebackException(type(error), error, frames)
     headline = f"{subject}raised {type(error).__name__}: {report}".partition("\n")[0].rstrip(": ")
     return f"{headline}\n{''.join(report.format())}".rstrip()
+
+
+def identify(error: BaseException) -> dict[str, Any]:
+    """Its class with those that it inherits from, and its message: what `raises` goes by."""
+    import traceback
+
+    classes = [f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__ if issubclass(kind, BaseException)]
+    return {"classes": classes, "message": str(traceback.TracebackException(type(error), error, None))[:_MESSAGE_LIMIT]}
 
 
 def stack_of_thread(thread: threading.Thread) -> str:

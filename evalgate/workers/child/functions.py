@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+from collections.abc import Iterable
 from importlib.machinery import SourceFileLoader
-from inspect import Parameter, signature
+from inspect import Parameter, iscoroutinefunction, signature
 from typing import Any
 
 from .faults import Refusal
@@ -39,6 +40,17 @@ class Function:
         self._named = [parameter for parameter in parameters if parameter.kind not in _VARIADIC]
         self._takes_all = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters)
 
+    @property
+    def is_async(self) -> bool:
+        return iscoroutinefunction(self._function)
+
+    def require_parameters(self, names: Iterable[str]) -> None:
+        """A misspelt name under `with` would leave the parameter at its default."""
+        known = [parameter.name for parameter in self._named]
+        for name in names:
+            if name not in known and not self._takes_all:
+                raise Refusal(f"has no parameter `{name}`, which `with` gives it; it has: {', '.join(known)}")
+
     def call(self, args: list[Any], fields: dict[str, Any], on_request: dict[str, Any]) -> Any:
         """A parameter that is named after a field gets it. Failing that, the first one gets `args`."""
         offered = {**fields, **on_request}
@@ -59,6 +71,8 @@ class Function:
 def _no_such_field(name: str, fields: list[str]) -> str:
     if name == "fixture":
         return "needs `fixture`, but none ran (`grade` runs none); set `fixture:`, or give the parameter a default"
+    if name == "judge":
+        return "needs `judge`, which only a custom check can get; if it is one, add `judge: true` beside `function`"
     return f"needs `{name}`, which is not a field; give it a default, or use one of: {', '.join(fields)}"
 
 

@@ -11,9 +11,10 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from .channel import Channel, encode
-from .faults import Refusal, explain, stack_of_coroutine, stack_of_thread
+from .faults import Refusal, explain, identify, stack_of_coroutine, stack_of_thread
 from .forks import exit_if_fork
 from .functions import Function
+from .judging import JudgeLine
 from .pulse import Pulse
 from .threads import CURRENT_SESSION, open_sessions
 from .values import Converter
@@ -51,6 +52,7 @@ class Session:
         self.context.run(CURRENT_SESSION.set, name)
         self.job: Job | None = None  # the one that is running
         self.task: SessionTask | None = None
+        self.judge: JudgeLine | None = None  # of the job that is running
         self._awaiting: Any = None
         self._fixtures: list[tuple[Any, Any]] = []  # each generator, and what it yielded
         self._pulses: dict[Pulse, float] = {}  # those that the job depends on, and what they had lost before it
@@ -78,7 +80,10 @@ class Session:
 
     def _start(self, function: Function, job: Job) -> Any:
         on_request = {"fixture": self._fixtures[-1][1]} if self._fixtures else {}
-        return self._finish(function.call(job.get("args", []), job["fields"], on_request))
+        if self.judge:
+            on_request["judge"] = self.judge.ask_later if function.is_async else self.judge.ask
+        function.require_parameters(parameters := job.get("with", {}))
+        return self._finish(function.call(job.get("args", []), {**job["fields"], **parameters}, on_request))
 
     def _advance(self, generator: Any) -> Any:
         if isinstance(generator, Iterator):
@@ -139,9 +144,12 @@ class Sessions:
             self._stop(job)
         elif job["op"] == "close":
             self._close(job["session"])
+        elif job["op"] == "resume":
+            self._resume(self._open[job["session"]], job)
         else:
             session = self._open.get(job["session"]) or self._begin(job["session"])
             session.begin(job, self._pulse)
+            session.judge = JudgeLine(self._channel, job) if job.get("judge") else None
             session.lane.work.put((session.context, self._answer, session, job))
 
     def _load(self, job: Job) -> None:
@@ -160,6 +168,12 @@ class Sessions:
             self._channel.send({"id": job["id"], "stuck": stack_of_thread(self._importing.thread)})
         elif (session := self._open.get(job["session"])) and session.job and session.job["id"] == job["id"]:
             self._channel.send({"id": job["id"], **session.abandon()})
+
+    def _resume(self, session: Session, reply: Job) -> None:
+        if session.judge:
+            session.judge.answer(reply)
+        if session.job is None:
+            self._channel.send({"id": reply["id"], "error": "returned without waiting for the judge"})
 
     def _begin(self, name: str) -> Session:
         if self._main_is_free:
@@ -186,7 +200,8 @@ class Sessions:
             line = self._do(session, job)
         except BaseException as error:
             exit_if_fork(error)
-            line = encode({"id": job["id"], "error": self._explain(error)})
+            raised = {} if isinstance(error, Refusal) else {"raised": identify(error)}
+            line = encode({"id": job["id"], "error": self._explain(error), **raised})
         exit_if_fork()
         if session.job is job:
             session.job = None

@@ -1,0 +1,43 @@
+"""Reads a custom check's signature from its source, since a run has to know its needs before any code is imported."""
+
+import ast
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+
+class Files(Protocol):
+    def exists(self, path: Path) -> bool: ...
+
+    def read(self, path: Path) -> bytes: ...
+
+
+def takes_the_judge(function: str, root: Path, files: Files) -> bool:
+    """False, too, for a function that is not written out in its module under the config's folder."""
+    module, _, name = function.partition(":")
+    stem = module.replace(".", "/")
+    candidates = (root / folder / f"{stem}{ending}" for folder in ("", "src") for ending in ("/__init__.py", ".py"))
+    file = next(filter(files.exists, candidates), None)
+    return file is not None and name.rpartition(".")[2] in _functions_that_take_it(files.read(file))
+
+
+@lru_cache(maxsize=64)
+def _functions_that_take_it(source: bytes) -> frozenset[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # such as of an escape in the user's regular expression
+            nodes = ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return frozenset()
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    return frozenset(function.name for function in functions if _has_room_for_it(function.args))
+
+
+def _has_room_for_it(signature: ast.arguments) -> bool:
+    """A parameter whose default is a judge of the team's own keeps that one."""
+    positional = [*signature.posonlyargs, *signature.args]
+    defaults = [*[None] * (len(positional) - len(signature.defaults)), *signature.defaults, *signature.kw_defaults]
+    return any(
+        parameter.arg == "judge" and (default is None or ast.unparse(default) == "None")
+        for parameter, default in zip([*positional, *signature.kwonlyargs], defaults, strict=True)
+    )
