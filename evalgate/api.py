@@ -14,7 +14,7 @@ from evalgate.common.errors import CallError, EvalgateError, Location
 from evalgate.common.files import display
 from evalgate.parsing.shapes import free_form
 from evalgate.record.journal import TrialId
-from evalgate.record.reply import MAX_REPLY_BYTES, Message, Turn
+from evalgate.record.reply import MAX_REPLY_BYTES, Message, Reply, Turn
 from evalgate.record.trial import CheckResult, Status, Trial
 from evalgate.reports.wording import check_title
 from evalgate.sampling.planning import require_a_real_check
@@ -26,7 +26,7 @@ from evalgate.suite.trees import Disk
 from evalgate.trial.ledger import Ledger
 from evalgate.trial.services import Services
 from evalgate.workers import Session
-from evalgate.workers.child.faults import Refusal
+from evalgate.workers.child.faults import Refusal, identify
 from evalgate.workers.child.values import Converter
 
 __all__ = ["CheckResult", "EvalgateError", "Result", "assert_reply", "check"]
@@ -49,7 +49,8 @@ class Result:
 def check(reply: object, expect: Expect, *, prompt: str | None = None, config: str | Path | None = None) -> Result:
     """Score a reply, in any form that a Python agent may return, against an `expect` mapping or a list of them.
 
-    The judge and prices come from `config`, or else from the working directory's `evalgate.yaml`, if there is one.
+    The judge, prices and suite-wide rules come from `config`, or else from the working directory's `evalgate.yaml`.
+    For `raises`, give the exception as the reply.
     """
     return _check(reply, expect, prompt, config)
 
@@ -91,7 +92,7 @@ def _run_apart(scoring: Coroutine[Any, Any, Trial]) -> Trial:
 
 def _case(expect: Expect, prompt: str | None, config: Config, where: Location) -> Case:
     source = Source(Disk(), config.root)
-    source.case = where
+    source.case, source.rules = where, config.expect or []
     data = {"name": "reply", "expect": free_form(expect), **({} if prompt is None else {"run": {"prompt": prompt}})}
     case = source.shape(Case, data, where)
     source.problems += tool_problems(config, case) if case else ()
@@ -103,13 +104,19 @@ def _case(expect: Expect, prompt: str | None, config: Config, where: Location) -
 
 async def _score(reply: object, case: Case, config: Config) -> Trial:
     async def respond(given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
-        try:
-            data = Converter(MAX_REPLY_BYTES).convert(reply)
-        except Refusal as refusal:
-            raise CallError(f"the test {refusal}") from None
-        read = config.agent.read(data, request, structured=True)
-        return Turn(Message("user", given.prompt) if given else None, read)
+        return Turn(Message("user", given.prompt) if given else None, _read(reply, request, config))
 
     environ = {**os.environ, "EVALGATE_PYTHON": sys.executable}  # custom checks live beside the tests
     async with Services(config=config, environ=environ, stored_replies=respond).runner([case]) as runner:
         return await runner.run(case, Ledger(TrialId(case.name, 1)))
+
+
+def _read(reply: object, request: Request, config: Config) -> Reply:
+    if isinstance(reply, BaseException):
+        raised = identify(reply)
+        return Reply(raised["message"], raised=raised["classes"])
+    try:
+        data = Converter(MAX_REPLY_BYTES).convert(reply)
+    except Refusal as refusal:
+        raise CallError(f"the test {refusal}") from None
+    return config.agent.read(data, request, structured=True)

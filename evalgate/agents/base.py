@@ -1,7 +1,7 @@
 """What every kind of agent has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,11 +29,13 @@ class Request:
     session_id: str
     params: dict[str, Json] = field(default_factory=dict)
     purpose: Literal["eval"] = "eval"
-    next_prompt: str | None = None  # not a field: it only shows where this turn ends in a recorded thread
+    # These two are no fields.
+    next_prompt: str | None = None  # it shows where this turn ends in a recorded thread
+    expects: Callable[[Reply], bool] | None = None  # whether an exception is this turn's answer rather than an error
 
     @property
     def fields(self) -> dict[str, Json]:
-        return {name: value for name, value in vars(self).items() if name != "next_prompt"}
+        return {name: value for name, value in vars(self).items() if name not in ("next_prompt", "expects")}
 
 
 @dataclass(frozen=True, kw_only=True)

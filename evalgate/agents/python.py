@@ -8,7 +8,7 @@ from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.parsing.changes import HARMLESS
 from evalgate.parsing.shapes import FunctionName, Text
 from evalgate.record.reply import Reply
-from evalgate.workers import Session
+from evalgate.workers import Raised, Session
 
 
 class PythonAgent(Agent):
@@ -28,5 +28,11 @@ class PythonAgent(Agent):
         yield self._ask
 
     async def _ask(self, request: Request, session: Session, timeout: float, /) -> Reply:
-        value = await session.call(self.python, request.prompt, request.fields, timeout)
+        try:
+            value = await session.call(self.python, request.prompt, request.fields, timeout)
+        except Raised as error:
+            reply = Reply(error.message, raised=error.classes)
+            if request.expects and request.expects(reply):
+                return reply
+            raise
         return self.read(value, request, structured=True)

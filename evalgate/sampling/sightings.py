@@ -3,36 +3,61 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from evalgate.checks.tool_names import spellings
+from evalgate.common.text import count, listing
 from evalgate.record.run import Notice
 from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
+from evalgate.trial.exchanges import exchanges
 
 
 @dataclass
 class Sightings:
     models: set[str] = field(default_factory=set)
     tools: set[str] = field(default_factory=set)
+    conversations: set[str] = field(default_factory=set)  # the cases in which the agent replied more than once
 
     def add(self, trial: Trial) -> None:
+        if len(trial.turns) > 1 or (trial.turns and len(exchanges(trial.turns[0])) > 1):
+            self.conversations.add(trial.case)
         for reply in (turn.reply for turn in trial.turns):
             self.models.update(filter(None, [reply.model, *reply.usage_by_model]))
-            self.tools.update(call.name for call in reply.tool_calls or ())
+            self.tools.update(name for call in reply.tool_calls or () for name in spellings(call.name))
 
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
         """A misspelt tool is neither forbidden nor shown to the judge."""
         seen = set(self.tools)
         for check in (
-            check
+            part
             for case in cases
             for _, check in case.checks()
-            if self.tools and (check.forbids or check.modifiers.evidence)
+            for part in check.parts()
+            if self.tools and (part.forbids or part.modifiers.evidence)
         ):
             for name in check.tools():
-                called = () if name in seen else (tool for tool in sorted(self.tools) if _one_typo_apart(name, tool))
+                called = () if name in seen or "*" in name else (tool for tool in sorted(self.tools) if _one_typo_apart(name, tool))
                 seen.add(name)
                 if tool := next(iter(called), None):
                     message = f"`{check.key}` names `{name}`, which the agent never called; did you mean `{tool}`?"
                     yield Notice(message=message, level="warning", file=check.where.file, line=check.where.line)
+
+    def narrow_guardrails(self, cases: Iterable[Case]) -> Iterator[Notice]:
+        """A guardrail on a whole conversation reads only its last reply, unless it has a `scope`."""
+        found = [
+            (case.name, part)
+            for case in cases
+            if case.name in self.conversations
+            for check in case.expect or ()
+            for part in check.parts()
+            if part.forbids and "scope" in part.special_modifiers - part.modifiers.model_fields_set
+        ]
+        if found:
+            names, check = list(dict.fromkeys(name for name, _ in found)), found[0][1]
+            message = (
+                f"`{check.key}` read only the last reply of {count(len(names), 'conversation')}: {listing(names)}. "
+                "Add `scope: conversation` or `scope: all` to read every reply, or `scope: reply` if that is meant."
+            )
+            yield Notice(message=message, file=check.where.file, line=check.where.line)
 
 
 def _one_typo_apart(one: str, other: str) -> bool:

@@ -17,6 +17,7 @@ from pydantic import (
 from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Check
+from evalgate.checks.raising import Raises
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.text import printable, quote
 from evalgate.parsing.changes import (
@@ -30,7 +31,7 @@ from evalgate.parsing.changes import (
     OnChange,
 )
 from evalgate.parsing.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
-from evalgate.record.reply import Message
+from evalgate.record.reply import Message, Reply
 from evalgate.suite.expect import read_expect
 from evalgate.suite.source import Placed, Source, digest
 
@@ -173,7 +174,7 @@ class Case(Placed):
     @model_validator(mode="after")
     def _take_rules(self, info: ValidationInfo) -> Self:
         rules = cast(Source, info.context).rules
-        kept = [rule for rule in rules if rule.modifiers.label not in self.except_] if self.except_ else rules
+        kept = [rule for rule in rules if rule.label not in self.except_] if self.except_ else rules
         object.__setattr__(self, "rules", kept)
         return self
 
@@ -192,6 +193,16 @@ class Case(Placed):
             *((n, check) for n, step in enumerate(self.turns, start=1) for check in (*(step.expect or ()), *by_turn)),
             *((None, check) for check in whole),
         ]
+
+    def repeats(self, check: Check) -> bool:
+        """Whether a check that is listed for the whole case holds in each turn, since the turns are not known yet."""
+        return not self.inputs and not check.spans_turns and any(check is rule for rule in self.rules)
+
+    def expects_exception(self, turn: int, reply: Reply) -> bool:
+        """The case's own `expect` speaks of its last turn."""
+        is_last = turn >= len(self.turns or ())
+        due = (check for its_turn, check in self.checks() if its_turn == turn or (its_turn is None and is_last))
+        return any(isinstance(part, Raises) and part.expects(reply) for check in due for part in check.parts())
 
     def gates(self, check: Check) -> bool:
         return check.modifiers.gate or (self.gate and not check.modifiers.soft)

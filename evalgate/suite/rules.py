@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalgate.checks import CHECKS
+from evalgate.checks.raising import Raises
 from evalgate.checks.tool_names import could_name_a_tool, names_tool
 from evalgate.common.errors import Problem
 from evalgate.common.text import nearest, quote, suggest
@@ -39,6 +40,10 @@ def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> 
             yield from _rule_problems(config, case)
         metrics.update(check.metric for _, check in case.checks())
         yield from tool_problems(config, case)
+        if config.agent.kind != "python":
+            parts = (part for _, check in case.checks() for part in check.parts())
+            message = "`raises` needs a `python` agent; have any other kind return its error, and check the text"
+            yield from (Problem(message, part.where) for part in parts if isinstance(part, Raises))
     for name in config.thresholds:
         if name not in metrics and (complete or nearest(name, metrics)):
             message = f"there is no metric `{name}`; {suggest(name, sorted(metrics))}"
@@ -49,7 +54,7 @@ def _rule_problems(config: Config, case: Case) -> Iterator[Problem]:
     if not case.rules and case.expect is None and all(step.expect is None for step in case.turns or ()):
         yield Problem(f"`{case.name}` has no check, so it could never fail; add `expect`", case.places.of())
     for label in case.except_ or ():
-        labels = dict.fromkeys(rule.modifiers.label for rule in config.expect or () if rule.modifiers.label)
+        labels = dict.fromkeys(rule.label for rule in config.expect or () if rule.label)
         if label not in labels:
             advice = suggest(label, labels) if labels else "give the rule a `label`, in the config's `expect`"
             yield Problem(f"`except`: no suite-wide rule has the label `{label}`; {advice}", case.places.of("except"))

@@ -10,6 +10,8 @@ from evalgate.record.trial import Payment, Role, Ruling, Spend
 
 def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent") -> list[Payment]:
     """One payment for each model. A reply that reported no cost gets their total as its own."""
+    if reply.raised and reply.usage is None:  # as with an exception that is an error
+        return []
     whole = Payment(role=role, model=reply.model, usage=reply.usage, cost_usd=reply.cost_usd)
     if not needs_pricing(reply):
         return [whole]
