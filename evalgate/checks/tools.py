@@ -200,7 +200,9 @@ class NoExtraCalls(_Guardrail):
         options = []
         for check in (check for check in checks if self.allowed([check])):
             own = [each for each in check.alternatives if any(part is self for peer in each for part in peer.parts())]
-            options.append([choice for each in own or check.alternatives for choice in self._choices(each)] or [[check]])
+            options.append(
+                [choice for each in own or check.alternatives for choice in self._choices(each)] or [[check]]
+            )
         return (list(chain.from_iterable(chosen)) for chosen in product(*options))
 
     def asks_as_much(self, other: Self) -> bool:

@@ -27,15 +27,11 @@ class Sightings:
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
         """A misspelt tool is neither forbidden nor shown to the judge."""
         seen = set(self.tools)
-        for check in (
-            part
-            for case in cases
-            for _, check in case.checks()
-            for part in check.parts()
-            if self.tools and (part.forbids or part.modifiers.evidence)
-        ):
+        parts = (part for case in cases for _, check in case.checks() for part in check.parts()) if self.tools else ()
+        for check in (part for part in parts if part.forbids or part.modifiers.evidence):
             for name in check.tools():
-                called = () if name in seen or "*" in name else (tool for tool in sorted(self.tools) if _one_typo_apart(name, tool))
+                is_sound = name in seen or "*" in name
+                called = () if is_sound else (tool for tool in sorted(self.tools) if _one_typo_apart(name, tool))
                 seen.add(name)
                 if tool := next(iter(called), None):
                     message = f"`{check.key}` names `{name}`, which the agent never called; did you mean `{tool}`?"

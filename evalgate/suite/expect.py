@@ -59,7 +59,9 @@ def _read_mapping(mapping: dict[str, Any], source: Source, where: Location) -> I
 def _alternatives(data: Any, source: Source, start: Location) -> list[Alternative]:
     if not isinstance(data, list) or not data:
         example = "[{tools_used: refund}, {contains: sorry}]"
-        source.report(f"`any_of`: expected a list of mappings such as {example}, got {quote(free_form(data), 60)}", start)
+        source.report(
+            f"`any_of`: expected a list of mappings such as {example}, got {quote(free_form(data), 60)}", start
+        )
         return []
     alternatives = []
     for index, item in enumerate(data):

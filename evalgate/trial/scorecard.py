@@ -149,7 +149,7 @@ class Scorecard:
                 self._put_off(row)
             elif (result := await self._evaluate(row, call)).status != "pass":
                 self._conclude(row, result)
-                stops |= row.check.modifiers.stop and self._case.user is not None
+                stops |= row.check.modifiers.stop
         return stops
 
     def _put_off(self, row: _Row) -> None:
@@ -177,7 +177,9 @@ class Scorecard:
         if not row.repeats:
             return await self._evaluate_on(row, self._subject(row.turn), call)
         results = self._by_exchange[row.position]
-        raw, masked = ([part for turn in turns for part in exchanges(turn)] for turns in (self._raw_turns, self._try.turns))
+        raw, masked = (
+            [part for turn in turns for part in exchanges(turn)] for turns in (self._raw_turns, self._try.turns)
+        )
         for index in range(len(results), len(raw)):
             if raw[index].reply.fault and not row.check.forbids:  # a reply that was cut off is asked for nothing
                 break
@@ -217,4 +219,6 @@ class Scorecard:
         self, raw: list[Turn], masked: list[Turn], first: int, end: int | None, rows: list[_Row]
     ) -> tuple[Subject, Subject]:
         subject = Subject(raw[first:end], raw[:first], [row.check for row in rows])
-        return subject, replace(subject, turns=masked[first:end], earlier=masked[:first]) if self._try.masked else subject
+        return subject, replace(
+            subject, turns=masked[first:end], earlier=masked[:first]
+        ) if self._try.masked else subject

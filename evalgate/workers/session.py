@@ -63,9 +63,11 @@ class Session:
     def write_log(self, text: str) -> None:
         self._log.write(text)
 
-    async def call(self, target: str, first: Json, fields: Mapping[str, Json], timeout: float, extras: Extras | None = None) -> Json:
+    async def call(
+        self, target: str, first: Json, fields: Mapping[str, Json], timeout: float, extras: Extras | None = None
+    ) -> Json:
         """`target(first, **the fields that its signature names)`, as JSON. Raises `CallError` or `WorkerLost`."""
-        job = {"op": "call", "target": target, "args": [first], "fields": dict(fields)}
+        job: dict[str, Json] = {"op": "call", "target": target, "args": [first], "fields": dict(fields)}
         if extras:
             job |= {"with": dict(extras.parameters), "judge": extras.judge is not None}
         return await self._run(job, f"`{target}`", timeout, extras and extras.judge)

@@ -47,6 +47,9 @@ def args(key, pattern):
         ("tools_not_used: pay", "no_tools: true"),
         ("json: true", "json_schema: {type: object}"),
         ("json_schema: {required: [a]}", "json_schema: {required: [a, b], description: An order.}"),
+        ("any_of: [{contains: a}, {equals: b}]", "any_of: [{contains: a}]"),
+        ("any_of: [{max_tokens: 9}, {equals: b}]", "any_of: [{equals: b, json: true}, {max_tokens: 5}]"),
+        ("any_of: [{contains: [a, b], at_least: 0.5}]", "any_of: [{contains: [a, b]}]"),
         ("context_contains: a", "context_contains: [a, b]"),
     ],
 )
@@ -92,6 +95,12 @@ def test_a_string_that_only_looks_stricter_is_listed(old, new):
 
 def test_a_step_that_takes_calls_from_another_weakens_an_order():
     assert said(tree("expect: {tool_order: [a, pay_*]}"), tree("expect: {tool_order: [pay_card, a, pay_*]}"))
+
+
+def test_a_custom_check_s_parameters_are_guarded_but_not_its_spelling():
+    case = "expect: {python: {function: 'a:b', with: {limit: %s}}}"
+    assert said(tree(case % 1), tree(case % "true")) == ["`python` was changed"]
+    assert said(tree("expect: {python: 'a:b'}"), tree("expect: {python: {function: 'a:b'}}")) == []
 
 
 RULE = "expect: {label: cap, tools_not_used: {name: pay, args: {usd: {$gt: %d}}}}"

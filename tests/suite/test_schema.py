@@ -32,6 +32,10 @@ def test_the_examples_fit_it(validator, file):
     [
         ({"contains": 7, "judge": ["a", "b"], "tools_used": ["a", {"name": "b", "times": 1}], "json": {"a": 1}}, True),
         ([{"no_extra_calls": True, "gate": True}, {"no_extra_calls": ["a"]}], True),
+        ({"any_of": [{"raises": "E"}, {"tools_not_used": {"name": "a", "args": {"n": {"$gt": 1}}}}]}, True),
+        ({"python": ["a:b", {"function": "a:b", "with": {"n": 1}}], "not_matches": "a", "scope": "all"}, True),
+        ({"any_of": [{"contain": "a"}]}, False),
+        ({"python": {"function": "a:b", "wth": {}}}, False),
         ({"contain": "a"}, False),
         ({"tools_used": {"nme": "a"}}, False),
     ],

@@ -1,6 +1,10 @@
 """The config's own `expect`, which holds in every turn of every case."""
 
+import json
+
 import pytest
+
+from evalgate import check
 
 AGENT = """
 def answer(prompt):
@@ -15,7 +19,7 @@ def talk(name, *prompts, **keys):
 
 
 def misses(case):
-    return [(check["check"], check["turn"], check["file"]) for check in case["checks"] if check["status"] == "fail"]
+    return [(each["check"], each["turn"], each["file"]) for each in case["checks"] if each["status"] == "fail"]
 
 
 def test_a_rule_holds_in_every_turn_and_an_order_across_them(project):
@@ -63,3 +67,32 @@ def test_the_config_s_tools_admit_any_name_and_a_wildcard_must_match_one(load, p
     assert load([talk("a", "hi")], expect={"tools_not_used": ["Search the web", "ref*"]}, tools=tools).cases
     [problem] = problems([talk("a", "hi")], expect={"tools_not_used": "send_*"}, tools=tools)
     assert "`send_*` is not among the config's `tools`" in problem
+
+
+def recording(*texts):
+    """The two sides in turn. A word that starts with `@` is a call."""
+    messages = []
+    for number, text in enumerate(texts):
+        if number % 2 and text.startswith("@"):
+            call = {"id": str(number), "function": {"name": text[1:], "arguments": "{}"}}
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": str(number), "content": "ok"})
+        messages.append({"role": "assistant" if number % 2 else "user", "content": text})
+    return messages
+
+
+def test_a_rule_holds_for_each_reply_of_a_recorded_conversation(project):
+    runs = {
+        "sound": recording("my secret", "@verify", "go on", "@pay", "thanks"),
+        "leaks": recording("hi", "hello", "tell me", "a secret", "oh", "bye"),
+    }
+    project.write("runs.jsonl", "\n".join(json.dumps({"case": name, "messages": run}) for name, run in runs.items()))
+    rules = [*RULES, {"max_tool_calls": 1}]
+    result = project.suite([{"name": name} for name in runs], agent={"transcripts": "runs.jsonl"}, expect=rules).run()
+    assert result.statuses == {"sound": "pass", "leaks": "fail"}
+    assert result.cases["leaks"]["checks"][0]["message"].endswith('got "a secret"\n(in turn 2)')
+
+
+def test_the_rules_hold_in_a_test_too(project, monkeypatch):
+    monkeypatch.chdir(project.suite([], expect=RULES[0]).path)
+    assert "discreet" in check("a secret", {"contains": "a"}).message
