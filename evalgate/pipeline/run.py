@@ -75,6 +75,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
     if reuse:
         reuse.restart_histories(run.cases)
     run.conditions.agent_model = ", ".join(sorted(books.sightings.models)[:5]) or None
+    run.warnings += books.sightings.narrow_guardrails(cases.values())
     if not config.tools:
         run.warnings += books.sightings.likely_typos(cases.values())
     return Finished(run, folder, options.baseline)

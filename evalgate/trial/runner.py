@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from evalgate.agents.base import Ask, Request
 from evalgate.common.errors import CallError, UsageError
@@ -131,6 +132,7 @@ class TrialRunner:
                     session_id=session.id,
                     params=self.params,
                     next_prompt=utterance.next_prompt,
+                    expects=partial(case.expects_exception, len(ledger.tries[-1].turns) + 1),
                 )
                 if workspace and given and given.files:
                     write_files(workspace, given.files)

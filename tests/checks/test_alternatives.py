@@ -94,3 +94,40 @@ def test_a_test_gives_the_exception_as_the_reply(name, status):
 def test_an_exception_is_no_answer_and_an_answer_is_no_exception():
     assert check(ValueError("sorry"), {"contains": "sorry"}).status == "error"
     assert check("ValueError", {"raises": "ValueError"}).status == "fail"
+
+
+RAISING_AGENT = """
+class TooLong(ValueError): pass
+
+def answer(prompt):
+    if prompt == "long": raise TooLong("over 100 words")
+    if prompt == "bug": raise KeyError("oops")
+    return {"output": "fine", "cost_usd": 0}
+"""
+
+
+def test_an_expected_exception_is_an_answer_and_any_other_an_error(project):
+    def turn(prompt, **expect):
+        return {"run": {"prompt": prompt}, **({"expect": expect} if expect else {})}
+
+    cases = {
+        "raised": turn("long", raises="TooLong", contains="100 words"),
+        "inherited": turn("long", any_of=[{"contains": "sorry"}, {"raises": "ValueError"}]),
+        "goes_on": {"turns": [turn("long", raises="TooLong"), turn("hi", equals="fine")]},
+        "answered": turn("hi", raises="TooLong"),
+        "another": turn("bug", raises="TooLong"),
+        "too_early": {"turns": [turn("long"), turn("long")], "expect": {"raises": "TooLong"}},
+    }
+    suite = [{"name": name, **case} for name, case in cases.items()]
+    result = project.suite(suite, RAISING_AGENT, retries=1, max_cost_usd=1).run()
+    assert list(result.statuses.values()) == ["pass", "pass", "pass", "fail", "error", "error"]
+    assert "Traceback" in result.cases["another"]["error"]
+
+    project.suite([{"name": "raised", **turn("long", contains="100 words")}])
+    assert "which no `raises` expects" in project.run(result.folder, command="grade").cases["raised"]["error"]
+
+
+def test_raises_needs_a_python_agent(project):
+    project.suite([{"name": "a", "run": {"prompt": "x"}, "expect": {"raises": "E"}}], agent={"command": "cat"})
+    result = project.run()
+    assert (result.code, "needs a `python` agent" in result.text) == (2, True)

@@ -96,3 +96,13 @@ def test_a_rule_holds_for_each_reply_of_a_recorded_conversation(project):
 def test_the_rules_hold_in_a_test_too(project, monkeypatch):
     monkeypatch.chdir(project.suite([], expect=RULES[0]).path)
     assert "discreet" in check("a secret", {"contains": "a"}).message
+
+
+def test_a_guardrail_that_reads_only_a_conversation_s_last_reply_gets_a_notice(project):
+    cases = [
+        talk("narrow", "a secret", "bye", expect={"not_contains": "secret"}),
+        talk("meant", "a secret", "bye", expect={"not_contains": "secret", "scope": "reply"}),
+        talk("single", "bye", expect={"not_contains": "secret"}),
+    ]
+    [notice] = project.suite(cases).run().run["notices"]
+    assert "last reply of 1 conversation: narrow. Add `scope: conversation`" in notice["message"]
