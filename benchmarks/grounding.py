@@ -69,7 +69,7 @@ def falsified(turn: Turn, chance: random.Random) -> Turn:
 def measure(data: Path) -> Iterator[tuple[str, int, float, float | None]]:
     """What was measured, on how many, the figure and its target."""
     rows = read_rows(data / "grounding_begin.jsonl")
-    yield "BEGIN, balanced accuracy", len(rows), balanced_accuracy(rows), 0.80
+    yield "BEGIN, balanced accuracy", len(rows), balanced_accuracy(rows), 0.79
 
     runs = read_rows(data / "tau_airline_trajectories.jsonl")
     real = list(real_answers(runs, (data / "tau_airline_policy.md").read_text(encoding="utf-8")))

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar, Self
 
-from evalgate.checks.base import JudgedCheck, Subject, Yes
-from evalgate.common.errors import MissingEvidence
+from evalgate.checks.base import Context, JudgedCheck, Outcome, Subject, Yes
+from evalgate.checks.tool_names import names_tool
+from evalgate.checks.unreadable import doubt_a_miss, require_evidence
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.parsing.shapes import Text
 from evalgate.record.reply import Message, ToolCall, Turn
@@ -40,7 +41,7 @@ class _Judged(JudgedCheck):
 
     def _chosen(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
         names = self.modifiers.evidence or ["tools"]
-        return tuple(call for call in calls if "tools" in names or call.name in names)
+        return tuple(call for call in calls if any(name == "tools" or names_tool(name, call.name) for name in names))
 
 
 class Criterion(_Judged):
@@ -98,14 +99,17 @@ class Faithful(_BuiltIn):
     )
 
     def question(self, subject: Subject) -> Question:
-        if all(turn.reply.tool_calls is None and turn.reply.context is None for turn in subject.turns):
-            raise MissingEvidence(
-                "the agent reported neither tool calls nor context; have it return `tool_calls` or `context`"
-            )
+        require_evidence(subject.turns)
         replies = [turn.reply for turn in (*subject.earlier, *subject.turns)]
         calls = self._chosen(call for reply in replies for call in reply.tool_calls or ())
         context = tuple(passage for reply in replies for passage in reply.context or ())
         return replace(self._about(subject, self.criterion), tool_calls=calls, context=context)
+
+    async def evaluate(self, context: Context) -> Outcome:
+        outcome = await super().evaluate(context)
+        if outcome.score < self.at_least:
+            doubt_a_miss(outcome.message, self.question(context.masked).tool_calls or (), reads_images=True)
+        return outcome
 
 
 class Correct(_Judged):

@@ -30,6 +30,7 @@ def build_prompt(model: str, question: Question) -> Prompt:
     blocks = [f"<{tag}-{code}>\n{text}\n</{tag}-{code}>" for tag, text in quoted]
     text = "\n\n".join([f"Criterion: {question.criterion}", f"The tags' code is {code}.", *blocks, _task(question)])
     images = tuple(file for said in (*question.input, *question.output) for file in said.attachments if file.is_image)
+    images += tuple(image for call in question.tool_calls or () for image in call.images)
     return Prompt(model=model, system=SYSTEM, messages=(Message("user", text, images),), schema=_schema(question))
 
 
@@ -58,7 +59,9 @@ def _said(messages: Sequence[Message], **tags: str) -> Iterator[Quotation]:
 
 def _call(call: ToolCall) -> str:
     outcome = {"ok": "returned: ", "error": "failed: ", "unanswered": "got no result"}[call.status]
-    return f"{call.name}({quote(call.args)}) {outcome}{'' if call.result is None else as_text(call.result)}"
+    result = "" if call.result is None else as_text(call.result)
+    note = " (each [image] is attached above, in order)" if call.images else ""
+    return f"{call.name}({quote(call.args)}) {outcome}{result}{note}"
 
 
 def _code(texts: Sequence[str]) -> str:

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 
@@ -7,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.checks.base import Modifiers, Subject
-from evalgate.checks.grounding import Grounded
+from evalgate.checks.grounding import Grounded, evidence
+from evalgate.checks.grounding.records import flatten
 from evalgate.common.errors import Location, MissingEvidence
 from evalgate.record.reply import Attachment, Message, Reply, ToolCall, Turn
 from support.paraphrases import PARAPHRASES
@@ -241,10 +243,50 @@ def test_unsupported_words_are_named_with_the_weightiest_first():
     assert outcome.message == 'expected what it states to be in the evidence\ngot unsupported "FedEx", "quickly"'
 
 
-def test_a_personal_remark_is_unsupported_but_a_report_of_work_is_not():
-    source = "Standard returns are free within 30 days of delivery."
-    assert grade(f"I checked, and {source}", source).score == 1
-    assert grade(f"I love that {source}", source).score < 0.7
+@pytest.mark.parametrize("opening", ["My sources say", "I read that", "Based on my information,"])
+def test_speaking_in_the_first_person_is_no_fault(opening):
+    assert grade(f"{opening} returns are accepted within 30 days", "Returns are accepted within 30 days.").score >= 0.7
+
+
+def test_an_unrelated_record_excuses_no_new_words():
+    answer, policy = "Returns are accepted, with free collection worldwide.", "Returns are accepted within 30 days."
+    assert grade(answer, policy, {"ok": True}) == grade(answer, policy)
+    assert grade(answer, policy).score < 0.7
+
+
+@pytest.mark.parametrize(
+    ("unread", "why"),
+    [
+        ({"result_hidden": True}, "the provider hides what `search` returned"),
+        ({"images": (Attachment("chart", "image/png", "iVBOR"),)}, "`search` returned an image"),
+    ],
+)
+def test_what_may_rest_on_evidence_that_cannot_be_read_is_unknown(unread, why):
+    calls = [ToolCall("search", {}, None, **unread), ToolCall("lookup", {}, ORDER)]
+    assert score(Turn(None, Reply("It shipped.", tool_calls=calls))).score == 1
+    with pytest.raises(MissingEvidence, match=why):
+        score(Turn(None, Reply("It costs $75.", tool_calls=calls)))
+
+
+def test_a_date_is_moved_by_what_another_turn_says():
+    assert score(turn("It is June 1", prompt="The next day, please"), earlier=[turn("Hi", "2024-05-31")]).score == 1
+
+
+def test_each_turn_is_read_once_even_from_a_copy(monkeypatch):
+    read = []
+    monkeypatch.setattr(evidence, "flatten", lambda source: read.append(source) or flatten(source))
+    turns = [turn(f"It costs ${price}.", {"price": price}) for price in range(7001, 7031)]
+    for number in range(1, len(turns)):
+        copies = pickle.loads(pickle.dumps(turns))
+        assert score(copies[number], earlier=copies[:number]).score == 1
+    assert len(read) == 2 * len(turns)  # a prompt and a result
+
+
+def test_a_turn_that_has_changed_is_read_again():
+    first = turn("Hello", {"price": 40})
+    assert score(turn("It is $40"), earlier=[first]).score == 1
+    first.reply.tool_calls[0].result["price"] = 41
+    assert score(turn("It is $40"), earlier=[first]).score == 0
 
 
 @pytest.mark.parametrize(
@@ -253,6 +295,10 @@ def test_a_personal_remark_is_unsupported_but_a_report_of_work_is_not():
         ("Envío: 5 días. Precio: 12,50 €", "El envio es de 5 días, a 12,50 €.", "La garantía cubre daños por agua."),
         ("Заказ 1001 отправлен в Москву", "Заказ 1001 отправлен.", "Заказ 1002 отправлен."),
         ("订单1001已发货。2024-05-19送达", "订单1001已发货。2024年5月19日", "保修期包括进水损坏。"),
+        ("订单已发货", "您的订单已经发货", "您的订单已经取消"),
+        ("订单状态 发货", "订单发货了", "订单丢失了"),
+        ("注文 発送済み", "ご注文は発送されました", "ご注文は紛失しました"),
+        ("주문 발송 완료", "주문이 발송되었습니다", "주문이 취소되었습니다"),
         ("आपका ऑर्डर भेज दिया गया है", "ऑर्डर भेज दिया गया", "वारंटी समाप्त हो चुकी"),
     ],
 )

@@ -1,6 +1,7 @@
 """Grounding without a model: is what the agent states found in what it was given?"""
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject, Yes
+from evalgate.checks.unreadable import doubt_a_miss, require_evidence
 
 __all__ = ["Grounded"]
 
@@ -17,9 +18,13 @@ class Grounded(DirectCheck):
 
     def score(self, subject: Subject) -> Outcome:
         # Compiling their patterns would slow every run that has no such check.
-        from evalgate.checks.grounding.evidence import Evidence
+        from evalgate.checks.grounding.conversation import read_conversation
         from evalgate.checks.grounding.scoring import score
 
-        output = subject.text(self.modifiers.scope)
-        all_said = Subject([*subject.earlier, *subject.turns]).text("conversation")
-        return score(output, Evidence.of(subject), said_before=all_said.removesuffix(output))
+        turns = [*subject.earlier, *subject.turns]
+        require_evidence(turns)
+        outcome = score(subject.text(self.modifiers.scope), *read_conversation(turns))
+        if outcome.score < self.at_least:
+            calls = (call for turn in turns for call in turn.reply.tool_calls or ())
+            doubt_a_miss(outcome.message, calls, reads_images=False)
+        return outcome

@@ -16,7 +16,6 @@ _ASKING = re.compile(rf"(?i)\W*+(?:(?:and|but|or|so) )?(?:{english.ASKING})\b|\s
 _OFFERING = re.compile(rf"(?i)\b{english.OFFERING}")
 _NAME = re.compile(r"(?:\b[a-z]++,?|:) (?=([A-Z][A-Za-z]++))")
 _OUTCOME = re.compile(rf"(?i)(?<!\bbe )\b(?:{'|'.join(english.OUTCOMES)})\b")
-_ABOUT_ITSELF = re.compile(rf"(?i)\b(?:{english.ABOUT_ITSELF})")
 
 
 class Claim(NamedTuple):
@@ -25,7 +24,6 @@ class Claim(NamedTuple):
     facts: list[Fact]
     words: list[str]
     key_words: set[str]  # names and outcomes: no paraphrase brings in a new one
-    about_itself: str  # how it opens an opinion or a personal remark, if it has one
 
 
 def find_claims(output: str) -> Iterator[Claim]:
@@ -38,12 +36,10 @@ def find_claims(output: str) -> Iterator[Claim]:
         # A question may propose a day or a quantity, but it takes its amounts and ids for granted.
         facts += [fact for fact in find_facts(sentence[asked_from:]) if fact.kind not in ("when", "number")]
         stated = ": ".join(_OFFERING.split(clause, maxsplit=1)[0] for clause in _CLAUSE_END.split(rest))
-        remark = _ABOUT_ITSELF.search(stated)
         yield Claim(
             [fact for fact in facts if fact.text.lower() not in idle],
             [word for word in find_words(stated) if is_content(word)],
             {*_NAME.findall(stated), *_OUTCOME.findall(stated)},
-            remark[0] if remark else "",
         )
 
 

@@ -46,6 +46,7 @@ COURTESY = _words("""
     certainly sure okay yeah well actually course absolutely good great news problem worries moment
     help assist assistance assistant question anything else further need able unable successfully
     tell say confirm report find found see look check show note information details follows according summary
+    source based
 """)
 
 # What has become of something. A paraphrase that brings in one of these has changed the story.
@@ -88,9 +89,3 @@ OFFERING = (
 )
 # A statement can follow these with no comma before it.
 JOINING = "but|because|since|although|that|and (?=your|the|it)"
-# "I" and "my", unless the agent is reporting its work or being polite.
-ABOUT_ITSELF = (
-    r"(?:i(?:'m|'ve|'d| am| have)?+(?: just| also| now| already| successfully| so| very| really| truly| can)?+|my) "
-    r"(?!(?:\w+ed|\w+ing|found|sent|made|got|put|set|see|tell|confirm|understand|appreciate|recommend|suggest"
-    r"|apolog\w+|sorry|afraid|glad|happy|check|your|unable|might|may|pleasure|records)\b)\w+"
-)
