@@ -128,6 +128,6 @@ def test_an_expected_exception_is_an_answer_and_any_other_an_error(project):
 
 
 def test_raises_needs_a_python_agent(project):
-    project.suite([{"name": "a", "run": {"prompt": "x"}, "expect": {"raises": "E"}}], agent={"command": "cat"})
+    project.suite([{"name": "a", "run": {"prompt": "x"}, "expect": {"raises": "E"}}], agent={"command": ["cat"]})
     result = project.run()
     assert (result.code, "needs a `python` agent" in result.text) == (2, True)
