@@ -1,9 +1,15 @@
+import asyncio
+from base64 import b64encode
+from types import SimpleNamespace
+
 import pytest
 
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Modifiers, Subject
 from evalgate.common.errors import Location, MissingEvidence
+from evalgate.judge.prompt import build_prompt
 from evalgate.record.reply import Message, Reply, ToolCall, Turn
+from evalgate.transcripts import read_reply
 
 FIND, PAY = ToolCall("find", {}, "found"), ToolCall("pay", {}, "paid")
 VALUES = {"judge": "Polite.", "relevant": True, "safe": True, "faithful": True, "correct": "Oslo"}
@@ -85,3 +91,31 @@ def test_faithful_needs_tool_calls_or_context():
 
 def test_choices_replace_the_scale():
     assert asked("judge", turn(), choices={"warm": 1, "cold": 0.2}).scale == {"warm": 1, "cold": 0.2}
+
+
+def test_evidence_names_tools_as_other_checks_do():
+    calls = [ToolCall("mcp__shop__find", {}, "found"), PAY]
+    assert asked("judge", turn(tool_calls=calls), evidence=["fi*"]).tool_calls == (calls[0],)
+
+
+def test_an_image_that_a_tool_returned_is_sent_as_an_image():
+    png = b64encode(b"\x89PNG\r\n\x1a\n" + bytes(300_000)).decode()
+    result = [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png}}]
+    reply = read_reply({"output": "Sales rose.", "tool_calls": [{"name": "chart", "result": result}]})
+    [message] = build_prompt("model", asked("faithful", Turn(user("ask"), reply))).messages
+    assert [image.data for image in message.attachments] == [png]
+    assert "[image]" in message.text and len(message.text) < 2000
+
+
+def test_an_answer_is_not_called_unfaithful_to_results_that_the_provider_hides():
+    def evaluate(score):
+        async def ask_judge(_question):
+            return SimpleNamespace(error=None, score=score, verdict="a verdict", explanation="")
+
+        subject = Subject([turn(tool_calls=[ToolCall("web_search", result_hidden=True), FIND])])
+        check = CHECKS["faithful"](value=True, modifiers=Modifiers(), where=Location("cases.yaml"))
+        return asyncio.run(check.evaluate(SimpleNamespace(masked=subject, ask_judge=ask_judge)))
+
+    assert evaluate(1).score == 1
+    with pytest.raises(MissingEvidence, match="the provider hides what `web_search` returned"):
+        evaluate(0)
