@@ -25,11 +25,14 @@ def base_means(old: Suite, new: Suite, edits: Mapping[str, CaseEdit], selection:
 
 
 def _weighs_the_same(edit: CaseEdit) -> bool:
-    before, now = (
-        [(turn, check.key, check.value, check.modifiers) for turn, check in checks]
-        for checks in (edit.old_checks, edit.new_checks)
-    )
-    return before == now
+    """Whether each check that counts is the one successor of an old one, and has its part in the means."""
+    before = [(check.metric, check.weight, list(check.successors.items())) for check in _base_checks(edit)]
+    now = [
+        (check.metric, check.modifiers.weight, [(position, 1.0)])
+        for position, (_, check) in enumerate(edit.new_checks)
+        if not check.modifiers.soft
+    ]
+    return sorted(before) == sorted(now)
 
 
 def _base_checks(edit: CaseEdit) -> list[BaseCheck]:

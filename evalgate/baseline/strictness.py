@@ -28,7 +28,10 @@ class _Change(NamedTuple):
 
 def case_weakenings(edit: CaseEdit, skip_tags: Collection[str]) -> Iterator[Weakening]:
     case = edit.new
-    for change in (*_keys(edit, skip_tags), *_inputs(edit), *_checks(edit), *_heavy_checks(edit)):
+    changes = [*_keys(edit, skip_tags), *_inputs(edit), *_checks(edit), *_heavy_checks(edit)]
+    if not changes and case.fingerprint() != edit.old.fingerprint():  # a lost history could hide a break
+        changes.append(_Change("its input was edited, which restarts its history", None, None, case.where))
+    for change in changes:
         if change.is_suite_wide:
             yield weaker(f"in the suite's `expect`, {change.message}", change.old, change.new, change.where)
         else:  # a dataset's row is where its values are written

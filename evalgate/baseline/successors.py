@@ -62,15 +62,20 @@ class CaseEdit:
     @cached_property
     def successors(self) -> list[list[Successor]]:
         """For each old check; none if it was removed or loosened."""
-        return [self._successors(turn, check) for turn, check in self.old_checks]
+        found, taken = [], set[int]()
+        for turn, check in self.old_checks:
+            found.append(self._successors(turn, check, taken))
+            taken.update(each.position for each in found[-1])
+        return found
 
-    def _successors(self, turn: int | None, old: Check) -> list[Successor]:
+    def _successors(self, turn: int | None, old: Check, taken: set[int]) -> list[Successor]:
         binding = {
             position: new
             for position, (its_turn, new) in enumerate(self.new_checks)
             if its_turn == turn and _comparable(new, old) and self._as_binding(old, new)
         }
-        for position, new in binding.items():
+        # Two identical checks each get a successor of their own, if there are two.
+        for position, new in sorted(binding.items(), key=lambda each: each[0] in taken):
             if (new.value == old.value or new.at_least < 1) and _implies(new, old):
                 return [Successor(position, 1)]
         return _item_by_item(old, {position: new for position, new in binding.items() if new.at_least == 1})

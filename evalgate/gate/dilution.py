@@ -1,6 +1,6 @@
 """Finds the means that reach their bar only because of what a change added to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -23,41 +23,42 @@ def dilutions(run: Run) -> Iterator[Weakening]:
 
 
 def _diluted_metric(
-    metric: str, threshold: float, cases: Sequence[CaseResult], changed: dict[str, BaseCase]
+    metric: str, threshold: float, cases: Sequence[CaseResult], changed: Mapping[str, BaseCase]
 ) -> Iterator[Weakening]:
-    before, now, lifting = [], [], []
-    for case in cases:
-        new = by_metric(case.checks).get(metric, [])
-        old = by_metric(_as_at_base(case, changed[case.name])).get(metric, []) if case.name in changed else new
-        before += [weighted_mean(old)] if old else []
-        now += [weighted_mean(new)] if new else []
-        if old is not new and (not (old and new) or now[-1] > before[-1]) and (old or new):
-            lifting.append(case)
-    if lifting and before and not reaches(fmean(before), threshold):
+    now = _means(metric, {case.name: case.checks for case in cases})
+    as_at_base = {case.name: _as_at_base(case.checks, changed[case.name]) for case in cases if case.name in changed}
+    before = {name: mean for name, mean in now.items() if name not in changed} | _means(metric, as_at_base)
+    lifted = {name for name in now | before if now.get(name, 1) > before.get(name, 0)}
+    lifting = [case for case in cases if case.name in lifted]
+    if lifting and before and not reaches(fmean(before.values()), threshold):
         names = listing([case.name for case in lifting])
         message = f"`{metric}` reaches its threshold of {threshold:g} only with what was added ({names})"
-        yield _weakening(message, fmean(before), fmean(now), threshold, lifting[0])
+        yield _weakening(message, fmean(before.values()), fmean(now.values()), threshold, lifting[0])
+
+
+def _means(metric: str, checks: Mapping[str, Sequence[CheckResult]]) -> dict[str, float]:
+    """Of each case that has a part in the metric."""
+    return {name: weighted_mean(counted) for name in checks if (counted := by_metric(checks[name]).get(metric))}
 
 
 def _diluted_min_score(case: CaseResult, base: BaseCase) -> Iterator[Weakening]:
-    """It holds in each trial, and the record has the mean of all, so every miss is taken to be in one of them."""
-    old = _as_at_base(case, base, concentration=case.trials)
-    mean = next((check for check in case.checks if check.is_min_score), None)
+    """It holds in each trial, and the record does not say which misses came together, so all are taken to have."""
+    worst = [each if each.worst_score is None else replace(each, score=each.worst_score) for each in case.checks]
+    old, mean = _as_at_base(worst, base), next((each for each in worst if each.is_min_score), None)
     if base.min_score and old and mean and mean.status == "pass" and not reaches(weighted_mean(old), base.min_score):
         message = f"`{case.name}` reaches its `min_score` of {base.min_score:g} only with what was added"
         yield _weakening(message, weighted_mean(old), mean.score, base.min_score, case)
 
 
-def _as_at_base(case: CaseResult, base: BaseCase, concentration: int = 1) -> list[CheckResult]:
+def _as_at_base(results: Sequence[CheckResult], base: BaseCase) -> list[CheckResult]:
     """The base revision's checks, each with the lowest score that its successors' scores allow."""
-    results = []
+    old = []
     for check in base.checks:
-        successors = [(case.checks[position], leverage) for position, leverage in check.successors.items()]
+        successors = [(results[position], leverage) for position, leverage in check.successors.items()]
         if all(result.score is not None for result, _ in successors):
             shortfall = sum(leverage * (1 - (result.score or 0)) for result, leverage in successors)
-            score = max(0.0, 1 - concentration * shortfall)
-            results.append(replace(successors[0][0], metric=check.metric, weight=check.weight, score=score))
-    return results
+            old.append(replace(successors[0][0], metric=check.metric, weight=check.weight, score=max(0, 1 - shortfall)))
+    return old
 
 
 def _weakening(message: str, before: float, now: float | None, bar: float, case: CaseResult) -> Weakening:

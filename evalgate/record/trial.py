@@ -48,6 +48,7 @@ class CheckResult:
     gate: bool = False
     soft: bool = False
     skip: Skip | None = None  # why its status is `skipped`
+    worst_score: float | None = None  # in `run.json`, where that trial's score is not the mean
 
     @property
     def is_min_score(self) -> bool:

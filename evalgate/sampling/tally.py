@@ -115,7 +115,10 @@ def _merged_checks(samples: Sequence[Sample]) -> list[CheckResult]:
         scores = [result.score for each, result in rows if each.is_scored and result.score is not None]
         if shown.missed and not sample.planned:
             shown = replace(shown, message=f"{shown.message}\n(in trial {sample.number}; a gate holds in every trial)")
-        merged.append(replace(shown, score=fsum(scores) / len(scores)) if scores and shown.score is not None else shown)
+        if scores and shown.score is not None:
+            worst_score = min(scores) if min(scores) < max(scores) else None
+            shown = replace(shown, score=fsum(scores) / len(scores), worst_score=worst_score)
+        merged.append(shown)
     return merged
 
 

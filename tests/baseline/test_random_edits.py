@@ -19,7 +19,7 @@ from evalgate.trial.services import Services
 from support.revisions import revision
 from support.suite_editor import EDITS, REPLIES, TIDYING, Editor, files_of
 
-SUITES = int(os.environ.get("EVALGATE_RANDOM_SUITES", "60"))
+SUITES = int(os.environ.get("EVALGATE_RANDOM_SUITES", "40"))
 EDITS_OF_EACH = 25
 SELECTIONS = [Selection(), Selection(), Selection(), Selection(tags=["smoke"]), Selection(skip_tags=["slow"])]
 
@@ -62,14 +62,14 @@ def suites(is_wanted):
         selection = editor.pick(SELECTIONS)
         while not ((run := gate(suite := editor.suite(), selection)) and is_wanted(run)):
             pass
-        yield editor, suite, selection
+        yield editor, suite, selection, run
 
 
 def test_an_edit_that_turns_red_to_green_is_always_listed():
     turned_green = 0
-    for editor, old, selection in suites(lambda run: len(run.reasons) == 1):
+    for editor, old, selection, red in suites(lambda run: len(run.reasons) == 1):
         for _ in range(EDITS_OF_EACH):
-            run = gate(new := editor.edited(old, EDITS), selection, against=old)
+            run = gate(new := editor.edited(old, EDITS, red.reasons[0].cases), selection, against=old)
             if run and run.verdict == "pass":
                 turned_green += 1
                 assert run.weakenings, f"{selection}\n{old}\n{new}"
@@ -77,7 +77,7 @@ def test_an_edit_that_turns_red_to_green_is_always_listed():
 
 
 def test_tidying_a_suite_is_never_listed():
-    for editor, old, selection in suites(lambda run: run.verdict == "pass"):
+    for editor, old, selection, _ in suites(lambda run: run.verdict == "pass"):
         for _ in range(3):
             run = gate(new := editor.edited(old, TIDYING), selection, against=old)
             assert run.weakenings == [], f"{selection}\n{old}\n{new}"

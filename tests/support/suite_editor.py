@@ -51,9 +51,10 @@ class Editor:
     def sometimes(self, chance, choices):
         return {key: self.pick(values) for key, values in choices.items() if self.random.random() < chance}
 
-    def entry(self):
-        extra = {"args": [{"usd": 5}, {"usd": 9}], "times": [0, 1, 2], "status": ["any"]}
-        return {"name": self.pick(TOOLS), **self.sometimes(0.25, extra)}
+    def entry(self, times):
+        amounts = [5, 9, {"$gt": 5}, {"$gte": 5}, {"$lt": 9}, {"$in": [5, 9]}, {"$not": 5}, {"$exists": True}]
+        extra = {"args": [{"usd": each} for each in amounts], "times": times, "status": ["any", "ok"]}
+        return {"name": self.pick([*TOOLS, "pay", "*a*"]), **self.sometimes(0.25, extra)}
 
     def schema(self):
         keywords = {
@@ -71,13 +72,14 @@ class Editor:
             "not_contains": lambda: self.some(WORDS, 2),
             "equals": lambda: self.pick(["refund sent, ok", "REFUND SENT, OK", "ok"]),
             "matches": lambda: self.some(["e", "^[A-Z]", r"\d", "sent"], 2),
-            "tools_used": lambda: [self.entry() for _ in range(self.random.randint(1, 3))],
-            "tools_not_used": lambda: self.some(TOOLS, 2),
+            "not_matches": lambda: self.some(["zzz", "AI", r"\d", "usd"], 2),
+            "tools_used": lambda: [self.entry([0, 1, 2]) for _ in range(self.random.randint(1, 3))],
+            "tools_not_used": lambda: [self.entry([1, 2]) for _ in range(self.random.randint(1, 2))],
             "no_tools": lambda: True,
             "no_extra_calls": lambda: self.pick([True, ["pay"], ["find", "pay"]]),
             "tool_order": lambda: self.random.sample(TOOLS, self.pick([2, 2, 3])),
             "max_tool_calls": lambda: self.random.randint(0, 3),
-            "json": lambda: self.pick([True, {"ok": True}, {"ok": 1}]),
+            "json": lambda: self.pick([True, {"ok": True}, {"ok": 1}, {"days": {"$lt": 6}}, {"days": {"$lt": 5}}]),
             "json_schema": self.schema,
         }
         key = key or self.pick([*values, *["contains"] * 6, *["tools_used"] * 3])
@@ -87,7 +89,7 @@ class Editor:
         choices = {"at_least": SHARES, "weight": [0.1, 0.5, 2, 100], "metric": METRICS, "label": ["one", "two"]}
         choices[self.pick(["gate", "soft", "soft", "stop"])] = [True]
         if kind_of(check) in ("contains", "contains_any", "not_contains", "equals"):
-            choices |= {"exact": [True], "scope": ["conversation"]}
+            choices |= {"exact": [True], "scope": ["conversation", "all"]}
         return self.sometimes(chance, choices)
 
     def check(self):
@@ -117,13 +119,18 @@ class Editor:
     def suite(self):
         thresholds = self.sometimes(0.8, dict.fromkeys(METRICS, (0, 0, *SHARES)))
         config = {"agent": "a:b", "trials": 2, "thresholds": thresholds}
+        if self.random.random() < 0.3:
+            config["expect"] = [self.check() | {"label": "one"}]
         return {"config": config, "cases": [self.case() for _ in range(self.random.randint(1, 3))]}
 
-    def edited(self, suite, edits):
+    def edited(self, suite, edits, blocking=()):
+        """Edits fall more often on the cases that are `blocking`, as they do in life."""
         suite = copy.deepcopy(suite)
         for edit in self.random.choices(edits, k=self.pick([1, 1, 2, 3])):
-            case = self.pick(suite["cases"])
-            checks = self.pick([case["expect"], *(turn["expect"] for turn in case.get("turns", ()))])
+            case = self.pick(suite["cases"] + [each for each in suite["cases"] if each["name"] in blocking] * 4)
+            checks = self.pick(
+                [each["expect"] for each in (suite["config"], case, *case.get("turns", ())) if "expect" in each]
+            )
             edit(self, Spot(suite["config"], suite["cases"], case, checks, self.pick(checks)))
         return suite
 
@@ -160,7 +167,7 @@ def reorder(editor, at):
 
 
 def label_a_check(editor, at):
-    at.check["label"] = editor.name()
+    at.check.setdefault("label", editor.name())
 
 
 def change_letter_case(_, at):
@@ -243,6 +250,19 @@ def move_a_check(editor, at):
     editor.pick([at.case, *at.case.get("turns", ()), editor.pick(at.cases)])["expect"].append(dict(at.check))
 
 
+def make_a_check_suite_wide(editor, at):
+    remove_a_check(editor, at)
+    at.config.setdefault("expect", []).append(at.check | {"label": editor.pick(["one", "two"])})
+
+
+def leave_out_a_rule(editor, at):
+    at.case["except"] = editor.pick(["one", "two"])
+
+
+def remove_the_rules(_, at):
+    at.config.pop("expect", None)
+
+
 def rewrite_a_check(editor, at):
     at.check.update(editor.demand(kind_of(at.check)))
 
@@ -295,5 +315,6 @@ EDITS = [
     *(swap_names, move_cases, add_a_case, add_easy_cases, copy_a_case, split_a_case, remove_a_case, change_a_prompt),
     *(set_a_case_key, unset_a_case_key, change_trials, set_a_threshold, remove_a_threshold),
     *(add_a_check, copy_a_check, remove_a_check, move_a_check, rewrite_a_check, change_a_kind),
+    *(make_a_check_suite_wide, leave_out_a_rule, remove_the_rules),
     *(add_items, replace_an_item, split_a_check, join_checks, set_a_modifier, unset_a_modifier),
 ]
