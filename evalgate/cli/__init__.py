@@ -18,6 +18,7 @@ from evalgate.common.text import suggest
 _COMMANDS = (
     "run",
     "init",
+    "doctor",
     "show",
     "add",
     "grade",

@@ -41,6 +41,7 @@ def command(action: str) -> None:
         steps.append("Point `agent` in evalgate.yaml at your own agent, and put your cases in evals/cases.yaml.")
     if created[workflow] and action == PLACEHOLDER:
         steps.append(f"In {display(workflow)}, `your-org` is a placeholder: name the owner of your copy of the action.")
+    steps.append("Run `evalgate doctor`, which finds what the first run on GitHub would hit.")
     steps.append(f"Commit and push, then make `{workflow.stem}` a required check of your default branch.")
     console.print("\nNext:")
     for number, step in enumerate(steps, start=1):

@@ -92,9 +92,12 @@ def module_files(function: str, root: Path) -> list[Path]:
     parts = function.partition(":")[0].split(".")
     if not all(map(str.isidentifier, parts)):
         return []
-    folders = [base / below for base in folders_up_to_the_top(root) for below in ("", "src")]
-    endings = (".py", "/__init__.py", "/__main__.py")
-    return list(filter(Disk().exists, (folder / ("/".join(parts) + end) for folder in folders for end in endings)))
+    names = ["/".join(parts) + ending for ending in (".py", "/__init__.py", "/__main__.py")]
+    return [folder / name for folder in module_folders(root) for name in names if Disk().exists(folder / name)]
+
+
+def module_folders(root: Path) -> list[Path]:
+    return [base / below for base in folders_up_to_the_top(root) for below in ("", "src")]
 
 
 def lock_files(folders: list[Path]) -> list[Path]:

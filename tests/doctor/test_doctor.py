@@ -1,0 +1,128 @@
+"""`evalgate doctor` through the real command."""
+
+import re
+
+import pytest
+
+from evalgate.doctor.agent import EVIDENCE
+from support.model_server import KEY, ModelServer, failure, verdict
+
+AGENT = """
+    def answer(prompt):
+        open("calls", "a").write(prompt + " ")
+        return {"output": prompt, "tool_calls": [], "usage": {"input_tokens": 9, "output_tokens": 1}, "model": MODEL}
+
+    MODEL = "claude-sonnet-5-5"
+"""
+OPENAI = {"provider": "openai"}
+
+
+def case(name, expect=None, **keys):
+    return {"name": name, "run": {"prompt": name}, "expect": expect or {"contains": name}, **keys}
+
+
+JUDGED = [case("one", {"judge": "Polite.", "gate": True}, trials=3), case("two")]
+
+
+@pytest.fixture
+def server(project):
+    with ModelServer() as server:
+        project.env |= server.env
+        yield server
+
+
+def problems(result):
+    return re.findall("✗ (.*)", result.stdout)
+
+
+def test_a_new_project_has_only_the_placeholder_to_mend(project):
+    project.evalgate("init")
+    result = project.evalgate("doctor")
+    assert (result.code, ["is a placeholder" in each for each in problems(result)]) == (1, [True]), result.text
+
+
+def test_a_sound_suite_costs_one_call_of_each_kind_and_leaves_nothing(project, server):
+    result = project.suite(JUDGED, AGENT, judge=OPENAI).evalgate("doctor")
+    assert (result.code, result.stderr, len(server.requests)) == (0, "", 1), result.text
+    assert ((project.path / "calls").read_text(), (project.path / ".evalgate").exists()) == ("one ", False)
+    assert all(words in result.stdout for words in ("Every check can be used", "and rightly", "sonnet-5-5 is known"))
+
+
+def test_a_case_can_be_named(project):
+    assert "It answered `two`" in project.suite([case("one"), case("two")]).evalgate("doctor", "two").stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "cases", "words"),
+    [
+        ("import absent_library", [case("one")], "No module named 'absent_library'"),
+        ("def answer(prompt):\n    raise KeyError('k')", [case("one")], "It gave no answer to `one`"),
+        (AGENT, [case("one"), case("two", {"python": "checks:absent"})], "`checks:absent`"),
+        (
+            "def answer(prompt):\n    return prompt",
+            [case("one"), case("two", {"no_tools": True})],
+            "`no_tools` will be",
+        ),
+    ],
+)
+def test_a_fault_of_the_agent_s_is_named_and_the_rest_is_still_examined(project, source, cases, words):
+    result = project.suite(cases, source).evalgate("doctor")
+    assert (result.code, [words in each for each in problems(result)]) == (1, [True]), result.text
+    assert "No workflow runs" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        (failure(401, f"{KEY} is not valid"), 1, "key was rejected"),
+        ("Looks fine.", 1, "one JSON object"),
+        (verdict("fail"), 0, "plainly right"),
+    ],
+)
+def test_a_fault_of_the_judge_s_is_named(project, server, reply, code, words):
+    server.respond = lambda _: reply
+    result = project.suite(JUDGED, AGENT, judge=OPENAI).evalgate("doctor")
+    assert (result.code, words in result.stdout, KEY in result.text) == (code, True, False), result.text
+
+
+def test_a_missing_key_does_not_keep_the_agent_from_being_tried(project):
+    result = project.suite(JUDGED, AGENT).evalgate("doctor")
+    assert ("It answered" in result.stdout, "ANTHROPIC_API_KEY is not set" in problems(result)[0]) == (True, True)
+
+
+@pytest.mark.parametrize(("config", "code"), [({}, 0), ({"max_cost_usd": 5}, 1)])
+def test_an_unknown_price_is_a_problem_only_under_a_cost_limit(project, server, config, code):
+    source = AGENT.replace("claude-sonnet-5-5", "house-agent")
+    result = project.suite(JUDGED, source, judge=OPENAI, judge_model="house-judge", **config).evalgate("doctor")
+    assert (result.code, re.findall("The price of (.*) is not", result.stdout)) == (
+        code,
+        ["house-agent", "house-judge"],
+    )
+
+
+def test_code_that_watch_leaves_out_is_listed(project):
+    for name in ("tools/orders.py", "tools/unused.py", "wording.py"):
+        project.write(name, "def text():\n    return 'one'\n")
+    source = (
+        "import wording\nfrom tools.orders import text\n\ndef answer(prompt):\n    return text() + wording.text()\n"
+    )
+    [problem] = problems(project.suite([case("one")], source, watch="wording.py").evalgate("doctor"))
+    assert problem.startswith("The agent uses tools/orders.py, where")
+    assert not problems(project.suite([case("one")], source, watch=["wording.py", "tools/"]).evalgate("doctor"))
+
+
+def test_the_checks_that_it_calls_unusable_are_those_that_a_bare_reply_leaves_unknown(project, server):
+    values = {
+        **dict.fromkeys(["tools_used", "tools_not_used", "context_contains", "contains", "not_matches", "judge"], "a"),
+        **dict.fromkeys(["no_tools", "grounded", "faithful", "relevant"], True),
+        **dict.fromkeys(["max_tool_calls", "max_tokens", "max_cost_usd", "max_seconds"], 9),
+        "tool_order": ["a", "b"],
+    }
+    cases = [case(key, {key: value}) for key, value in values.items()]
+    cases.append(case("extra", {"no_extra_calls": True, "tools_used": "a"}))
+    project.write("runs.jsonl", "".join(f'{{"case": "{each["name"]}", "output": "It is 5."}}\n' for each in cases))
+    result = project.suite(cases, agent={"transcripts": "runs.jsonl"}, judge=OPENAI).run()
+    unknown = {
+        check["check"] for each in result.cases.values() for check in each["checks"] if check["status"] == "unknown"
+    }
+    assert unknown == {key for each in EVIDENCE for key in each.checks}, result.text
