@@ -1,11 +1,12 @@
 # Every target sets up .venv by itself. It needs Python 3.11 or newer: `make PYTHON=python3.13 ...` picks one.
 PYTHON ?= python3
 INSTALL := .venv/bin/uv pip install --quiet --python .venv --constraint requirements.txt
+NODE_TOOLS := tests/rigs/pages/node_modules
 
 export EVALGATE_RIGS ?= $(HOME)/.cache/evalgate-rigs
 export PATH := $(CURDIR)/.venv/bin:$(EVALGATE_RIGS)/bin:$(PATH)
 
-.PHONY: demo test lint rigs local-judge requirements
+.PHONY: demo test lint scripts pages rigs local-judge requirements
 
 # Run the gate on the example agent.
 demo: .venv/.installed
@@ -20,8 +21,17 @@ lint: .venv/.installed-dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# Lint and type-check the pages' scripts and styles. It needs npm.
+scripts: $(NODE_TOOLS)
+	cd evalgate/reports/templates && $(CURDIR)/$(NODE_TOOLS)/.bin/biome check --error-on-warnings $(ARGS)
+	$(NODE_TOOLS)/.bin/tsc --project evalgate/reports/templates
+
+# The pages in Chromium, or with EVALGATE_BROWSER=firefox in Firefox.
+pages: scripts .venv/.installed-rigs
+	.venv/bin/pytest tests/rigs/pages
+
 # The tests that need more than Python. tests/rigs/setup.sh installs their tools.
-rigs: .venv/.installed-rigs
+rigs: scripts .venv/.installed-rigs
 	.venv/bin/pytest -n auto --dist loadfile --durations 10 tests/rigs --ignore tests/rigs/local_judge
 
 # The judge against a real model on this machine.
@@ -33,6 +43,10 @@ local-judge: .venv/.installed-dev
 requirements: .venv/bin/uv
 	echo uv | .venv/bin/uv pip compile pyproject.toml - --output-file requirements.txt $(ARGS) \
 		--quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make requirements"
+
+$(NODE_TOOLS): tests/rigs/pages/package.json
+	cd $(@D) && npm install --no-audit --no-fund --loglevel error
+	@touch $@
 
 .venv/bin/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON")'

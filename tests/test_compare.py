@@ -90,7 +90,7 @@ def test_one_miss_in_a_thousand_does_not_read_as_all(capsys):
     print_comparison(compare({"a": variant("1 " * 999 + "0"), "b": variant("0 " * 1000)}), "", Console())
     said = capsys.readouterr().out
     assert "100%" not in said
-    assert "b is worse than a" in said
+    assert "Keep a: it is the best" in said
 
 
 def test_misses_never_gate_and_the_runs_serve_nothing_else(project):
@@ -105,7 +105,7 @@ def test_misses_never_gate_and_the_runs_serve_nothing_else(project):
     ]
     assert [each["difference"]["finding"] for each in standings[1:]] == ["noise", "better"]
     assert standings[2]["passes_per_dollar"] == pytest.approx(100)
-    assert "large knows=10 is better than small" in result.stderr
+    assert "Ship large knows=10: it is the best" in result.stderr
 
     as_baseline = project.run("--baseline", result.folder / "3")
     assert (as_baseline.code, "compare" in as_baseline.text) == (2, True)

@@ -14,6 +14,7 @@ _NO_BASELINE = {
     "failed": "it ran only the cases that had missed (--failed)",
     "grade": "it scored stored replies again (grade)",
     "compare": "it compared variants (compare)",
+    "variant": "it ran a variant (--variant)",
 }
 
 

@@ -7,10 +7,13 @@ import click
 from evalgate.cli.options import examples
 from evalgate.common.text import count
 from evalgate.history import terminal
-from evalgate.history.blame import case_history
+from evalgate.history.clone import describe_commits
 from evalgate.history.database import reading
-from evalgate.history.queries import History, Scope
-from evalgate.history.rebuild import rebuild
+from evalgate.history.queries import History, NotInHistory
+from evalgate.history.rebuild import NO_RUNS, rebuild, unread_folders_text
+from evalgate.history.scope import Scope
+from evalgate.history.standing import branch_standing, case_standing
+from evalgate.record.reply import Json
 from evalgate.reports.console import Console, print_json
 
 
@@ -23,27 +26,39 @@ from evalgate.reports.console import Console, print_json
 )
 @click.argument("case", required=False)
 @click.option("--suite", metavar="NAME", help="Only this suite's runs.")
-@click.option("--branch", metavar="NAME", help="Only this branch's runs.")
+@click.option("--branch", metavar="NAME", help="Only this branch's runs, and how it stands.")
 @click.option("--limit", type=click.IntRange(1, 10**6), default=20, metavar="N", help="Runs to list.  [default: 20]")
 @click.option("--json", is_flag=True, help="Print JSON that is stable enough to commit.")
 @click.option("--rebuild", "rebuilding", is_flag=True, help="First read every run folder into the history again.")
 def command(case: str | None, suite: str | None, branch: str | None, limit: int, json: bool, rebuilding: bool) -> None:
-    """List past runs, or say when CASE broke and how flaky it is."""
+    """Say how the base branch stands and list past runs, or say when CASE broke and how flaky it is."""
     if rebuilding:
         _rebuild(Console(stderr=True))
     scope = Scope(suite=suite, branch=branch, trends=case is not None)
     with reading() as database:
         history = History(database)
-        if case is None:
-            found = {"runs": [run.summary for run in history.page(scope, limit)[0]]}
-        else:
-            found = case_history(history.case(case, scope), limit)
+        if unread := unread_folders_text(history):
+            Console(stderr=True).print(("warning: ", "warning"), unread)
+        found = _overview(history, scope, limit) if case is None else case_standing(history, case, scope, limit)
     if json:
         print_json(dumps(found, indent=2).encode())
-    elif case is None:
-        terminal.print_runs(found["runs"], Console())
-    else:
+    elif case is not None:
         terminal.print_case(found, Console())
+    elif found["runs"]:
+        terminal.print_overview(found["runs"], found["standing"], Console())
+    elif not unread:
+        Console().print(NO_RUNS)
+
+
+def _overview(history: History, scope: Scope, limit: int) -> Json:
+    runs = history.page(scope, limit)[0]
+    describe_commits(runs)
+    try:
+        lineage = history.lineage(scope)
+    except NotInHistory as unknown_branch:  # no error for a script that waits for a branch's first run
+        Console(stderr=True).print(("warning: ", "warning"), str(unknown_branch))
+        lineage = None
+    return {"runs": [run.summary for run in runs], "standing": lineage and branch_standing(history, lineage)}
 
 
 def _rebuild(console: Console) -> None:

@@ -13,6 +13,7 @@ from evalgate.pipeline.announce import guarded
 from evalgate.pipeline.options import Outputs, RunOptions
 from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
+from evalgate.pipeline.variants import choose_variant
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Selection
 from evalgate.record.stored_run import StoredRun
@@ -40,6 +41,7 @@ class _Runs(NamedTuple):
 @click.option("--failed", is_flag=True, help="Only the cases that missed in the last run.")
 @click.option("--shard", metavar="I/N", help="Run one share of the cases, for `evalgate merge`.")
 @click.option("--resume", metavar="RUN", help="Finish a run: only its errored and unfinished trials.")
+@click.option("--variant", metavar="NAME", help="Run one of the config's variants, as `evalgate compare` does.")
 @click.option("--dry", is_flag=True, help="Validate, list the cases and count the calls. Needs no key.")
 @click.option("--baseline", metavar="RUN", help="Block regressions from this run: its folder, run.json or id.")
 @click.option("--base", is_flag=True, help="This is a run of the base branch, and will serve as a baseline.")
@@ -78,6 +80,7 @@ def _read(
     trials: int | None,
     shard: str | None,
     against: str | None,
+    variant: str | None,
     **switches: Any,
 ) -> RunOptions:
     selection = Selection(names=list(names), tags=list(tags), skip_tags=list(skip_tags), trials=trials)
@@ -87,6 +90,12 @@ def _read(
         raise UsageError("--resume keeps the first run's cases and rules; leave out the flags that would change them")
     if run.failed and (names or run.base):
         raise UsageError("--failed picks its own cases and is never a baseline; leave out the names and --base")
+    if variant is not None:
+        if run.base or run.failed or runs.resume or runs.baseline:
+            raise UsageError(
+                "--variant runs apart from any other run; leave out --base, --baseline, --failed and --resume"
+            )
+        run.variant = choose_variant(variant, run.config, os.environ)
     run.baseline = StoredRun.read(runs.baseline) if runs.baseline else None
     run.against = None if against is None else git_revision(against)
     return run

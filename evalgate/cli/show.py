@@ -8,8 +8,9 @@ from evalgate.common.files import display
 from evalgate.common.text import suggest
 from evalgate.pipeline.latest import latest
 from evalgate.record.folder import RunFolder
-from evalgate.reports import terminal, transcript
+from evalgate.reports import case_report, terminal
 from evalgate.reports.console import Console
+from evalgate.reports.transcript import baseline_trials, transcribe
 
 
 @click.command("show", epilog=examples("evalgate show", "evalgate show refund_damaged_item --run downloads/run"))
@@ -28,4 +29,6 @@ def command(name: str | None, source: str | None) -> None:
     cases = {case.name: case for case in run.cases}
     if name not in cases:
         raise UsageError(f"run {run.id} has no case `{name}`; {suggest(name, cases)}")
-    transcript.print_case(run, cases[name], folder.trials_of(name), Console())
+    case = cases[name]
+    baseline = baseline_trials(case, folder)
+    case_report.print_case(run, case, [transcribe(trial, baseline) for trial in folder.trials_of(name)], Console())

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from evalgate.common.errors import UsageError
+from evalgate.common.text import shorten
+from evalgate.record.run import SUBJECT_CHARS
 
 BASE_EVENTS = ("push", "schedule", "workflow_dispatch")
 _HEADS = "refs/heads/"
@@ -26,6 +28,8 @@ class Event:
     previous: str | None  # that branch's commit before the change, as far as the payload knows
     pull_request: int | None  # in the merge queue too
     head: str | None  # the pull request's own last commit
+    subject: str | None = None  # of the commit, which only the payload of a push or of the merge queue describes
+    author: str | None = None
     outsider: str | None  # who opened it, if their pull requests get no secrets and a read-only token
 
     @classmethod
@@ -48,6 +52,7 @@ class Event:
             raise UsageError(f"the payload in GITHUB_EVENT_PATH lacks `{name}`, so the base revision is unknown")
         elif payload.get("before", "").strip("0") and not payload.get("forced"):
             previous = payload["before"]
+        commit = payload.get("merge_group", payload).get("head_commit") or {}
         return cls(
             name=name,
             repository=environ.get("GITHUB_REPOSITORY", ""),
@@ -60,6 +65,8 @@ class Event:
             previous=previous,
             pull_request=number,
             head=head,
+            subject=shorten(commit.get("message", "").partition("\n")[0], SUBJECT_CHARS) or None,
+            author=(commit.get("author") or {}).get("name"),
             outsider=outsider,
         )
 

@@ -1,54 +1,97 @@
-"""What a case's past runs say: when it broke, against which change, and how flaky it is."""
+"""What a lineage's runs say of a suite or a case: when it broke, against which change, and how flaky it is."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import groupby
 
 from evalgate.common.text import count
-from evalgate.history.queries import Result, StoredRun
+from evalgate.history.queries import IndexedRun, Result
 from evalgate.record.reply import Json
 
-OUTAGE_TRIALS = 3
+BREAKAGE_TRIALS = 3
 
-Entry = tuple[StoredRun, Result]
-
-
-def case_history(entries: Sequence[Entry], limit: int) -> Json:
-    """A case as `history CASE --json` and the API give it. `entries` are newest first, and all of them count."""
-    line = _lineage(entries)
-    good, bad = _turning_point(line)
-    missed, trials = _flakes([result.outcomes for _, result in line if result.outcomes])
-    newest, result = entries[0]
-    return {
-        "case": result.name,
-        "suite": newest.summary["suite"],
-        "status": result.status,
-        "last_good": good and _landmark(good),
-        "first_bad": bad and _landmark(bad),
-        "changes": changes(good, bad) if good and bad else [],
-        "flake_rate": missed / trials if trials else None,
-        "flaky_trials": missed,
-        "trials": trials,
-        "runs": [
-            _landmark(run.summary)
-            | {"status": result.status, "outcomes": result.outcomes, "change": result.change, "message": result.message}
-            for run, result in entries[:limit]
-        ],
-    }
+Entry = tuple[IndexedRun, Result]
 
 
-def flake_text(case: Json) -> str:
-    if case["flake_rate"] is None:
+@dataclass(frozen=True)
+class Blame:
+    last_good: IndexedRun | None
+    first_bad: IndexedRun | None
+
+    @property
+    def runs(self) -> list[IndexedRun]:
+        return [run for run in (self.last_good, self.first_bad) if run]
+
+    def as_json(self) -> Json:
+        good, bad = (run and landmark(run) for run in (self.last_good, self.first_bad))
+        both = [run.summary for run in self.runs] if good and bad else None
+        return {
+            "last_good": good,
+            "first_bad": bad,
+            "changes": changes(*both) if both else [],
+            "caveat": _caveat(good, bad) if both else None,
+            "command": _suspects_command(good, bad) if both else None,
+        }
+
+
+def blame(statuses: Iterable[tuple[IndexedRun, str]]) -> Blame:
+    """From the newest run back to one that passed. An error is neither good nor bad."""
+    good, bad, committed = None, None, False
+    for run, status in statuses:
+        # Once a commit is known to be bad, earlier uncommitted edits were only tries, and may never have been kept.
+        superseded = committed and run.summary["edited"]
+        if status == "pass" and not superseded:
+            return Blame(run, bad)
+        if status == "pass":
+            good = good or run
+        elif status == "fail" and not superseded:
+            good, bad, committed = None, run, not run.summary["edited"]
+    return Blame(good, bad)
+
+
+def blame_case(entries: Iterable[Entry]) -> Blame:
+    return blame((run, result.status) for run, result in entries if not passed_unjudged(run, result))
+
+
+def passed_unjudged(run: IndexedRun, result: Result) -> bool:
+    return result.status == "pass" and run.summary["no_judge"] and not result.outcomes
+
+
+def flakiness(entries: Iterable[Entry]) -> Json:
+    """Breakages are left out: runs in a row with no pass that are long, not over yet, or of uncommitted edits."""
+    outcomes = (result.outcomes for run, result in entries if "1" in result.outcomes or not run.summary["edited"])
+    counted = ""
+    for position, (has_pass, runs) in enumerate(groupby(filter(None, outcomes), key=lambda trials: "1" in trials)):
+        stretch = "".join(runs)
+        if has_pass or (position > 0 and len(stretch) < BREAKAGE_TRIALS):
+            counted += stretch
+    missed = counted.count("0")
+    return {"flake_rate": missed / len(counted) if counted else None, "flaky_trials": missed, "trials": len(counted)}
+
+
+def flake_text(flakes: Json) -> str:
+    if flakes["flake_rate"] is None:
         return "unknown: no trial outside a breakage"
-    return f"{100 * case['flake_rate']:.3g}% ({case['flaky_trials']:,} of {count(case['trials'], 'trial')})"
+    return f"{100 * flakes['flake_rate']:.3g}% ({flakes['flaky_trials']:,} of {count(flakes['trials'], 'trial')})"
 
 
-def suspects_command(case: Json) -> str | None:
-    """The command that lists the commits between the last good run and the first bad one."""
-    good, bad = ((case[key] or {}).get("commit") for key in ("last_good", "first_bad"))
-    if not (good and bad and good != bad and (good + bad).isalnum()):
-        return None
-    return shlex.join(["git", "log", "--oneline", f"{good[:12]}..{bad[:12]}"])
+def landmark(run: IndexedRun) -> Json:
+    """What names a run to a reader."""
+    summary, conditions = run.summary, run.summary["conditions"]
+    where = ("commit", "subject", "author", "repository", "branch", "pull_request", "agent_model")
+    return {key: summary[key] for key in ("id", "started", "edited")} | {key: conditions[key] for key in where}
+
+
+def commit_text(run: Json) -> str:
+    """A landmark's commit, with `+` for uncommitted edits."""
+    return run["commit"][:7] + "+" * run["edited"] if run["commit"] else ""
+
+
+def since_text(first_bad: Json) -> str:
+    if not first_bad["commit"]:
+        return f"since run {first_bad['id']}"
+    return f"since {'uncommitted edits to ' * first_bad['edited']}{first_bad['commit'][:7]}"
 
 
 def changes(before: Json, after: Json) -> list[str]:
@@ -64,35 +107,20 @@ def changes(before: Json, after: Json) -> list[str]:
     return found
 
 
-def _lineage(entries: Sequence[Entry]) -> list[Entry]:
-    """Without the runs of other pull requests, which say nothing about the newest run's code."""
-    own = (None, entries[0][0].summary["conditions"]["pull_request"])
-    return [entry for entry in entries if entry[0].summary["conditions"]["pull_request"] in own]
+def _caveat(good: Json, bad: Json) -> str | None:
+    """Why the first bad run's commit may be innocent."""
+    if bad["edited"]:
+        return "The first bad run had uncommitted edits, so its commit may not be to blame."
+    if not bad["commit"] or good["commit"] != bad["commit"]:
+        return None
+    if good["edited"]:
+        return "The same commit passed only with uncommitted edits."
+    return "The same commit passed before, so the cause is chance or lies outside the repository."
 
 
-def _turning_point(line: Sequence[Entry]) -> tuple[Json, Json]:
-    """The newest run that passed and the first that failed after it. An error is neither."""
-    first_bad = None
-    for run, result in line:
-        judge_left_out = run.summary["no_judge"] and not result.outcomes
-        if result.status == "pass" and not judge_left_out:
-            return run.summary, first_bad
-        if result.status == "fail":
-            first_bad = run.summary
-    return None, first_bad
-
-
-def _flakes(outcomes: Sequence[str]) -> tuple[int, int]:
-    """Missed trials and all trials, without breakages: runs in a row with no pass, if long or not over yet."""
-    counted = ""
-    for position, (has_pass, runs) in enumerate(groupby(outcomes, key=lambda trials: "1" in trials)):
-        stretch = "".join(runs)
-        if has_pass or (position > 0 and len(stretch) < OUTAGE_TRIALS):
-            counted += stretch
-    return counted.count("0"), len(counted)
-
-
-def _landmark(summary: Json) -> Json:
-    conditions = summary["conditions"]
-    where = {key: conditions[key] for key in ("commit", "branch", "pull_request", "agent_model")}
-    return {"id": summary["id"], "started": summary["started"], "edited": summary["edited"], **where}
+def _suspects_command(good: Json, bad: Json) -> str | None:
+    """Lists the commits between the two runs. A pulled record can hold any text in place of a commit."""
+    start, end = good["commit"], bad["commit"]
+    if not (start and end and start != end and (start + end).isalnum()):
+        return None
+    return shlex.join(["git", "log", "--oneline", f"{start[:12]}..{end[:12]}"])

@@ -1,58 +1,107 @@
-"""The dashboard's pages: the trends of a suite, and the past of one case."""
+"""The dashboard's pages: the trends of a suite, the past of one case, and why a page cannot be shown."""
 
 from dataclasses import replace
 from itertools import pairwise
 
 from evalgate.common.text import score_text
-from evalgate.history.blame import case_history, changes, flake_text, suspects_command
-from evalgate.history.queries import History, Result, Scope, StoredRun
+from evalgate.history.blame import changes, flake_text, landmark
+from evalgate.history.clone import describe_commits
+from evalgate.history.queries import History, IndexedRun
+from evalgate.history.rebuild import NO_RUNS, unread_folders_text
+from evalgate.history.scope import Lineage, Scope
+from evalgate.history.standing import RECENT_RUNS, branch_standing, case_headline, case_standing
+from evalgate.history.summary import is_whole
 from evalgate.record.reply import Json
 from evalgate.reports.page import page
 
-COLUMNS = 40
 ROWS = 200
 RUNS_OF_A_CASE = 200
+EVERY_BRANCH = "*"  # no branch can have this name
 
 
 def trends_page(history: History, scope: Scope, search: str) -> bytes:
-    """The newest runs of one suite, by default of the suite that ran last."""
-    newest, _ = history.page(scope, 1)
-    scope = replace(scope, suite=newest[0].summary["suite"]) if newest else scope
-    runs, older = history.page(scope, COLUMNS)
-    names = history.names(runs, search, ROWS + 1)
-    runs.reverse()
-    columns = [history.results_of(run, names[:ROWS]) for run in runs]
-    rows = {name: [column.get(name) for column in columns] for name in sorted(names[:ROWS])}
+    lineage = history.lineage(_one_branch(scope))
+    if lineage is None:
+        return problem_page("No runs to show", unread_folders_text(history) or NO_RUNS, scope)
+    standing = branch_standing(history, lineage)
+    runs, older = _columns(history, scope, lineage)
+    describe_commits(runs)
+    for flakes in standing["flakiest"]:
+        flakes["text"] = flake_text(flakes)
     data = {
-        "scope": scope,
-        "search": search,
+        "standing": standing,
+        "warning": unread_folders_text(history),
+        "base": lineage.base,
         "suites": history.suites(),
-        "branches": history.branches(scope.suite) if scope.suite else [],
+        "branches": history.branches(lineage.suite),
         "older": older,
-        "runs": [_column(before, run) for before, run in pairwise([*runs[:1], *runs])],
-        "rows": [_row(name, results) for name, results in rows.items()],
-        "more_rows": len(names) > ROWS,
+        "runs": _run_columns(runs, lineage),
+        "grid": _grid(history, runs, search),
     }
-    return b"".join(page(["runs", "trends"], data))
+    return b"".join(page("trends", data, served=True))
+
+
+def case_grid(history: History, scope: Scope, search: str) -> Json:
+    """What the trends page asks for as one types."""
+    lineage = history.lineage(_one_branch(scope))
+    return _grid(history, _columns(history, scope, lineage)[0] if lineage else [], search)
 
 
 def case_page(history: History, name: str, scope: Scope) -> bytes:
-    entries = history.case(name, scope)
-    case = case_history(entries, RUNS_OF_A_CASE)
-    for shown, (run, _) in zip(case["runs"], entries, strict=False):
-        shown["has_files"] = run.has_files
-    return b"".join(page(["runs", "case"], case | {"flake_text": flake_text(case), "command": suspects_command(case)}))
+    case = case_standing(history, name, _one_branch(scope), RUNS_OF_A_CASE)
+    return b"".join(page("case", case | {"headline": case_headline(case), "flake_text": flake_text(case)}))
 
 
-def _column(before: StoredRun, run: StoredRun) -> Json:
-    texts = {
-        name: score_text(metric["score"], metric["threshold"])
-        for name, metric in run.summary["metrics"].items()
-        if metric["score"] is not None
-    }
-    marks = changes(before.summary, run.summary)
-    return run.summary | run.summary["conditions"] | {"has_files": run.has_files, "changes": marks, "scores": texts}
+def problem_page(title: str, message: str, back: Scope) -> bytes:
+    data = {"title": title, "message": message, "suite": back.suite, "branch": back.branch}
+    return b"".join(page("problem", data))
 
 
-def _row(name: str, results: list[Result | None]) -> Json:
-    return {"name": name, "cells": [result and [result.status, result.message] for result in results]}
+def _one_branch(scope: Scope) -> Scope:
+    """Among the runs of every branch, the verdict is still the base branch's."""
+    return replace(scope, branch=None) if scope.branch == EVERY_BRANCH else scope
+
+
+def _columns(history: History, scope: Scope, lineage: Lineage) -> tuple[list[IndexedRun], str | None]:
+    shown = replace(scope, suite=lineage.suite, branch=None) if scope.branch == EVERY_BRANCH else lineage
+    return history.page(shown, RECENT_RUNS)
+
+
+def _run_columns(runs: list[IndexedRun], lineage: Lineage) -> list[Json]:
+    """Oldest first. Only the lineage's own runs are joined into a trend, and marked where their conditions change."""
+    own = [run for run in runs if _is_on(run.summary["conditions"], lineage)]
+    marks = {run.number: changes(before.summary, run.summary) for run, before in pairwise(own)}
+    in_trend = {run.number for run in own if is_whole(run.summary)}
+    return [
+        landmark(run)
+        | {key: run.summary[key] for key in ("verdict", "seconds", "cost_usd", "tokens", "spend", "saved_usd")}
+        | {
+            "whole": is_whole(run.summary),
+            "in_trend": run.number in in_trend,
+            "has_files": run.has_files,
+            "changes": marks.get(run.number, []),
+            "passed": run.summary["counts"]["pass"],
+            "cases": sum(run.summary["counts"].values()),
+            "reason": next((reason["message"] for reason in run.summary["reasons"]), None),
+            "metrics": [
+                {"name": name, "text": score_text(metric["score"], metric["threshold"]), **metric}
+                for name, metric in run.summary["metrics"].items()
+                if metric["score"] is not None
+            ],
+        }
+        for run in reversed(runs)
+    ]
+
+
+def _is_on(conditions: Json, lineage: Lineage) -> bool:
+    return bool(conditions["branch"] == lineage.branch and conditions["pull_request"] in (None, lineage.pull_request))
+
+
+def _grid(history: History, runs: list[IndexedRun], search: str) -> Json:
+    """A row's results are by run id, as a run may have been added since the page was drawn."""
+    names = history.names(runs, search, ROWS + 1)
+    rows: dict[str, Json] = {name: {} for name in sorted(names[:ROWS])}
+    for run in runs:
+        for name, result in history.results_of(run, names[:ROWS]).items():
+            rows[name][run.summary["id"]] = [result.status, result.message]
+    return {"rows": [{"name": name, "results": results} for name, results in rows.items()], "more": len(names) > ROWS}

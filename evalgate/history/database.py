@@ -1,17 +1,32 @@
 """`.evalgate/history.db`: its tables, their versions, and how it is opened."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from evalgate.common.errors import RunError
 from evalgate.common.files import STATE_DIR, display, state_dir
+from evalgate.history.summary import summarise
+from evalgate.record.folder import RunFolder
 
 DATABASE = STATE_DIR / "history.db"
 LOCK_WAIT_SECONDS = 60
+REREAD_RUNS = 100  # other runs wait for a migration, so the rest are left to `history --rebuild`
+
+
+def _reread_newest_runs(database: sqlite3.Connection) -> None:
+    """Give their summaries the fields that only their folders hold."""
+    newest = "SELECT id, folder FROM runs WHERE folder NOT NULL ORDER BY started DESC LIMIT ?"
+    for run_id, folder in database.execute(newest, [REREAD_RUNS]).fetchall():
+        with suppress(RunError):
+            if (run := RunFolder(Path(folder)).read_run()).id == run_id:
+                database.execute("UPDATE runs SET summary = ? WHERE id = ?", [json.dumps(summarise(run)), run_id])
+
 
 # Entry N takes the file from version N to N + 1. Append to this list, and never edit an entry.
-MIGRATIONS = [
+MIGRATIONS: list[list[str | Callable[[sqlite3.Connection], None]]] = [
     [
         """CREATE TABLE runs (
             number INTEGER PRIMARY KEY,
@@ -36,6 +51,20 @@ MIGRATIONS = [
             PRIMARY KEY (run, name)
         ) WITHOUT ROWID""",
         "CREATE INDEX misses ON results (run, name, status) WHERE status != 'pass'",
+    ],
+    [
+        "ALTER TABLE runs ADD pull_request INTEGER",
+        "ALTER TABLE runs ADD base INTEGER",
+        # For a base run on GitHub, its commit. `placed` is when that commit first ran, and otherwise `started`.
+        "ALTER TABLE runs ADD pushed TEXT",
+        "ALTER TABLE runs ADD placed TEXT",
+        """UPDATE runs SET placed = started, base = json_extract(summary, '$.base'),
+                           pull_request = json_extract(summary, '$.conditions.pull_request')""",
+        "DROP INDEX runs_in_trends",
+        "CREATE INDEX runs_in_trends ON runs (in_trends, suite, placed, started, id, branch, pull_request, base)",
+        "CREATE INDEX runs_by_push ON runs (pushed)",
+        "CREATE INDEX missed_trials ON results (run, name, outcomes) WHERE instr(outcomes, '0')",
+        _reread_newest_runs,
     ],
 ]
 
@@ -73,9 +102,12 @@ def _connect(path: str) -> sqlite3.Connection:
 
 def _begin_writing(database: sqlite3.Connection) -> None:
     database.execute("BEGIN IMMEDIATE")
-    for statements in MIGRATIONS[_version(database) :]:
-        for statement in statements:
-            database.execute(statement)
+    for steps in MIGRATIONS[_version(database) :]:
+        for step in steps:
+            if callable(step):
+                step(database)
+            else:
+                database.execute(step)
     database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 

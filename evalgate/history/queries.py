@@ -1,36 +1,32 @@
-"""Reading the history. A page costs the same however many runs there are."""
+"""Reading the history. Runs are read newest first, and only as far back as the question needs."""
 
 import json
 import sqlite3
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from evalgate.common.errors import UsageError
 from evalgate.common.text import nearest, quote, suggest
+from evalgate.history.scope import Lineage, Scope
+from evalgate.history.summary import parse_summary
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import Change
 from evalgate.record.trial import Status
 
-_NEWEST_FIRST = "ORDER BY started DESC, id DESC"
+_USUAL_BASES = "'main', 'master', 'trunk'"
+_RESULT = "name, status, outcomes, change, message"
 
 
 class NotInHistory(UsageError):
-    """No run, suite or case has that name."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scope:
-    """Which runs a question is about."""
-
-    suite: str | None = None
-    branch: str | None = None
-    before: str | None = None  # a run's id
-    trends: bool = False  # only whole, fresh runs: no shard, comparison, regrading or `--failed`
+    """No run, suite, branch or case has that name."""
 
 
 @dataclass(frozen=True, slots=True)
-class StoredRun:
+class IndexedRun:
     number: int
     folder: RunFolder | None  # None once another run has been written over it
     summary: Json
@@ -54,76 +50,130 @@ class Result:
 class History:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        database.create_function("folded", 1, _folded, deterministic=True)
 
-    def page(self, scope: Scope, limit: int) -> tuple[list[StoredRun], str | None]:
+    def runs(self, scope: Scope | Lineage) -> Iterator[IndexedRun]:
+        return (_indexed(*row) for row in self._select("number, folder, summary FROM runs", scope))
+
+    def page(self, scope: Scope | Lineage, limit: int) -> tuple[list[IndexedRun], str | None]:
         """The newest runs, and the `before` that gives the next page, if there is one."""
-        where, values = self._where(scope)
-        sql = f"SELECT number, folder, summary FROM runs WHERE {where} {_NEWEST_FIRST} LIMIT ?"
-        runs = [_stored(*row) for row in self._database.execute(sql, [*values, limit + 1])]
+        runs = list(islice(self.runs(scope), limit + 1))
         return runs[:limit], runs[limit - 1].summary["id"] if len(runs) > limit else None
 
-    def run(self, run_id: str) -> StoredRun:
+    def run(self, run_id: str) -> IndexedRun:
         row = self._database.execute("SELECT number, folder, summary FROM runs WHERE id = ?", [run_id]).fetchone()
         if row is None:
             raise NotInHistory(f"the history has no run {quote(run_id, 60)}")
-        return _stored(*row)
+        return _indexed(*row)
 
-    def results(self, run: StoredRun) -> list[Result]:
-        sql = "SELECT name, status, outcomes, change, message FROM results WHERE run = ? ORDER BY name"
-        return [Result(*row) for row in self._database.execute(sql, [run.number])]
+    def folder_names(self) -> set[str]:
+        rows = self._database.execute("SELECT folder FROM runs WHERE folder NOT NULL")
+        return {folder.rpartition("/")[2] for (folder,) in rows}
 
-    def results_of(self, run: StoredRun, names: list[str]) -> dict[str, Result]:
-        sql = f"SELECT name, status, outcomes, change, message FROM results WHERE run = ? AND name IN ({_marks(names)})"
-        return {row[0]: Result(*row) for row in self._database.execute(sql, [run.number, *names])}
+    def lineage(self, scope: Scope) -> Lineage | None:
+        """Of the branch asked for, or else the base branch, in the suite asked for, or else the one that ran last."""
+        self.require_branch(scope)
+        newest = next(self.runs(replace(scope, trends=True)), None)
+        if newest is None:
+            return None
+        base = self.base_branch(newest.summary["suite"])
+        if scope.branch is None or scope.branch == base:
+            on_base = Lineage(suite=newest.summary["suite"], branch=base, base=base, before=scope.before)
+            if next(self.runs(on_base), None):
+                return on_base
+        return self.lineage_of(newest, scope.before)
 
-    def case(self, name: str, scope: Scope) -> list[tuple[StoredRun, Result]]:
-        """Every run of a case, newest first, in the suite that ran it last."""
-        where, values = self._where(scope)
-        sql = f"""SELECT number, folder, summary, name, status, outcomes, change, message
-                  FROM runs CROSS JOIN results ON run = number AND name = ? WHERE {where} {_NEWEST_FIRST}"""
-        found = [(_stored(*row[:3]), Result(*row[3:])) for row in self._database.execute(sql, [name, *values])]
-        if not found:
-            match = nearest(name, self.names(self.page(scope, 1)[0], "", 10_000))
-            hint = f"; did you mean `{match}`?" if match else ""
-            raise NotInHistory(f"the history has no whole run of a case named {quote(name, 60)}{hint}")
-        return [entry for entry in found if entry[0].summary["suite"] == found[0][0].summary["suite"]]
+    def lineage_of(self, run: IndexedRun, before: str | None) -> Lineage:
+        suite, conditions = run.summary["suite"], run.summary["conditions"]
+        own = Lineage(suite=suite, branch=conditions["branch"], base=self.base_branch(suite), before=before)
+        if conditions["pull_request"] or own.branch != own.base:
+            numbers = self._select("pull_request FROM runs", Scope(suite=suite, branch=own.branch, before=before))
+            latest = conditions["pull_request"] or (own.branch and next((each for (each,) in numbers if each), None))
+            own = replace(own, pull_request=latest or None)
+        return replace(own, forked=self._select("min(placed) FROM runs", own).fetchone()[0])
 
-    def names(self, runs: list[StoredRun], containing: str, limit: int) -> list[str]:
-        """Cases of these runs: those that missed most recently, then the others of the newest runs."""
-        numbers = [run.number for run in runs]
-        names: dict[str, None] = {}
-        for condition in ("status != 'pass'", "status = 'pass'"):
-            sql = f"SELECT name FROM results WHERE run = ? AND {condition} AND instr(lower(name), lower(?)) LIMIT ?"
-            for number in numbers:
-                if len(names) < limit:
-                    names |= {name: None for (name,) in self._database.execute(sql, [number, containing, limit])}
-        return list(names)[:limit]
+    def base_branch(self, suite: str) -> str | None:
+        """The one that has `--base` runs, then one with the usual name, then the one that ran most."""
+        sql = f"""SELECT branch FROM runs WHERE in_trends = 1 AND suite = ? AND pull_request IS NULL GROUP BY branch
+                  ORDER BY max(base) DESC, branch IN ({_USUAL_BASES}) DESC, count(*) DESC, branch"""
+        return next((branch for (branch,) in self._database.execute(sql, [suite])), None)
 
     def suites(self) -> list[str]:
         return [suite for (suite,) in self._database.execute("SELECT DISTINCT suite FROM runs ORDER BY suite")]
 
-    def branches(self, suite: str) -> list[str]:
-        sql = "SELECT DISTINCT branch FROM runs WHERE in_trends = 1 AND suite = ? AND branch NOT NULL ORDER BY branch"
-        return [branch for (branch,) in self._database.execute(sql, [suite])]
+    def branches(self, suite: str | None) -> list[str]:
+        """Those that ran last come first."""
+        rows = self._select("branch FROM runs", Scope(suite=suite, trends=True))
+        return list(dict.fromkeys(branch for (branch,) in rows if branch is not None))
 
-    def _where(self, scope: Scope) -> tuple[str, list[object]]:
-        if scope.suite is not None and scope.suite not in (suites := self.suites()):
-            raise NotInHistory(f"the history has no suite {quote(scope.suite, 60)}; {suggest(scope.suite, suites)}")
-        conditions = {
-            "in_trends = ?": scope.trends or None,
-            "suite = ?": scope.suite,
-            "branch = ?": scope.branch,
-            "(started, id) < (SELECT started, id FROM runs WHERE number = ?)": (
-                self.run(scope.before).number if scope.before else None
-            ),
-        }
-        given = {sql: value for sql, value in conditions.items() if value is not None}
-        return " AND ".join(given) or "1", list(given.values())
+    def require_branch(self, scope: Scope) -> None:
+        if scope.branch is not None and scope.branch not in (branches := self.branches(scope.suite)):
+            of_suite = "" if scope.suite is None else f" of `{scope.suite}`"
+            hint = suggest(scope.branch, branches)
+            raise NotInHistory(f"the history has no run{of_suite} on the branch {quote(scope.branch, 60)}; {hint}")
+
+    def results(self, run: IndexedRun) -> list[Result]:
+        sql = f"SELECT {_RESULT} FROM results WHERE run = ? ORDER BY name"
+        return [Result(*row) for row in self._database.execute(sql, [run.number])]
+
+    def results_of(self, run: IndexedRun, names: Sequence[str]) -> dict[str, Result]:
+        sql = f"SELECT {_RESULT} FROM results WHERE run = ? AND name IN (SELECT value FROM json_each(?))"
+        return {row[0]: Result(*row) for row in self._database.execute(sql, [run.number, json.dumps(names)])}
+
+    def failing(self, run: IndexedRun) -> list[str]:
+        sql = "SELECT name FROM results WHERE run = ? AND status != 'pass' AND status = 'fail' ORDER BY name"
+        return [name for (name,) in self._database.execute(sql, [run.number])]
+
+    def with_missed_trials(self, runs: Sequence[IndexedRun]) -> list[str]:
+        sql = """SELECT DISTINCT name FROM results INDEXED BY missed_trials
+                 WHERE run IN (SELECT value FROM json_each(?)) AND instr(outcomes, '0')"""
+        return [name for (name,) in self._database.execute(sql, [json.dumps([run.number for run in runs])])]
+
+    def case(self, name: str, scope: Scope | Lineage) -> Iterator[tuple[IndexedRun, Result]]:
+        source = f"number, folder, summary, {_RESULT} FROM runs CROSS JOIN results ON run = number AND name = :name"
+        return ((_indexed(*row[:3]), Result(*row[3:])) for row in self._select(source, scope, name=name))
+
+    def last_run_of(self, name: str, scope: Scope) -> IndexedRun:
+        self.require_branch(scope)
+        for run, _ in self.case(name, scope):
+            return run
+        match = nearest(name, self.names(self.page(scope, 1)[0], "", 10_000))
+        hint = f"; did you mean `{match}`?" if match else ""
+        raise NotInHistory(f"the history has no whole run of a case named {quote(name, 60)}{hint}")
+
+    def names(self, runs: Sequence[IndexedRun], containing: str, limit: int) -> list[str]:
+        """Cases of these runs: those that missed most recently, then the others of the newest runs."""
+        wanted, names = _folded(containing.strip()), dict[str, None]()
+        found = "AND instr(folded(name), :wanted)" if wanted else ""
+        for status in ("status != 'pass'", "status = 'pass'"):
+            sql = f"SELECT name FROM results WHERE run = :run AND {status} {found} LIMIT :limit"
+            for run in runs:
+                if len(names) < limit:
+                    rows = self._database.execute(sql, {"run": run.number, "wanted": wanted, "limit": limit})
+                    names |= {name: None for (name,) in rows}
+        return list(names)[:limit]
+
+    def _select(self, source: str, scope: Scope | Lineage, **values: str) -> sqlite3.Cursor:
+        if scope.suite is not None and not self._has_suite(scope.suite):
+            hint = suggest(scope.suite, self.suites())
+            raise NotInHistory(f"the history has no suite {quote(scope.suite, 60)}; {hint}")
+        if scope.before is not None:
+            self.run(scope.before)
+        where, order = " AND ".join(scope.conditions) or "1", ", ".join(f"{column} DESC" for column in scope.order)
+        return self._database.execute(f"SELECT {source} WHERE {where} ORDER BY {order}", vars(scope) | values)
+
+    def _has_suite(self, suite: str) -> bool:
+        sql = "SELECT 1 FROM runs WHERE in_trends IN (0, 1) AND suite = ?"
+        return self._database.execute(sql, [suite]).fetchone() is not None
 
 
-def _stored(number: int, folder: str | None, summary: str) -> StoredRun:
-    return StoredRun(number, None if folder is None else RunFolder(Path(folder)), json.loads(summary))
+def _indexed(number: int, folder: str | None, summary: str) -> IndexedRun:
+    return IndexedRun(number, None if folder is None else RunFolder(Path(folder)), parse_summary(summary))
 
 
-def _marks(values: list[str]) -> str:
-    return ", ".join("?" * len(values))
+def _folded(text: str) -> str:
+    """Without letter case and accents. SQLite's own `lower` knows only ASCII."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text).upper().casefold()
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -7,8 +7,11 @@ from evalgate.common.errors import RunError
 from evalgate.common.files import display
 from evalgate.common.text import count
 from evalgate.history.database import DATABASE, DamagedHistory, reading
+from evalgate.history.queries import History
 from evalgate.history.store import remember
 from evalgate.record.folder import COMPARISONS_DIR, RUNS_DIR, RunFolder
+
+NO_RUNS = "No runs found. `evalgate run` adds one, and `evalgate pull` fetches those on GitHub."
 
 
 @dataclass
@@ -38,6 +41,18 @@ def rebuild() -> Rebuilt:
     if gone:
         rebuilt.warnings.append(f"kept the results of {count(len(gone), 'run')} whose folder has gone")
     return rebuilt
+
+
+def unread_folders_text(history: History) -> str | None:
+    """Says so if finished runs are missing from the history, as they are after `history.db` was deleted."""
+    others = {path.name for path in RUNS_DIR.glob("*")} - history.folder_names()
+    unread = sum(RunFolder(RUNS_DIR / name).report_html.exists() for name in others)
+    if not unread:
+        return None
+    return (
+        f"{display(DATABASE)} lacks {count(unread, 'run')} of those in {display(RUNS_DIR)}. "
+        "`evalgate history --rebuild` reads them again."
+    )
 
 
 def _indexed_folders() -> set[Path]:

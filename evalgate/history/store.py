@@ -2,32 +2,40 @@
 
 import json
 import sqlite3
-from collections import Counter
-from datetime import UTC
-from typing import Any
 
 from evalgate.common.files import display
 from evalgate.common.text import shorten
 from evalgate.history.database import writing
+from evalgate.history.summary import MESSAGE_CHARS, summarise
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import CaseResult, Run
-from evalgate.record.trial import WORST_FIRST
 
-REASONS_KEPT = 10
-MESSAGE_CHARS = 300
+# GitHub can run an old commit's workflow again. That run belongs beside the commit's first, not at the branch's tip.
+_SAME_PUSH = "pushed = :pushed AND suite = :suite AND branch IS :branch"
+_PLACE = f"UPDATE runs SET placed = (SELECT min(started) FROM runs WHERE {_SAME_PUSH}) WHERE {_SAME_PUSH}"
 
 
 def remember(run: Run, folder: RunFolder) -> None:
     """Add the run, or replace the one with its id."""
-    path, summary = display(folder.path), _summary(run)
-    in_trends = run.kind == "run" and run.selection.shard is None
+    summary = summarise(run)
+    row = {
+        "id": run.id,
+        "suite": run.suite,
+        "started": summary["started"],
+        "placed": summary["started"],
+        "branch": run.conditions.branch,
+        "pull_request": run.conditions.pull_request,
+        "base": run.policy.base,
+        "pushed": run.conditions.commit if run.policy.base and summary["conditions"]["repository"] else None,
+        "in_trends": run.kind == "run" and run.selection.shard is None,
+        "folder": display(folder.path),
+        "summary": json.dumps(summary),
+    }
     with writing() as database:
         _forget(database, run.id)
-        database.execute("UPDATE runs SET folder = NULL WHERE folder = ?", [path])  # it has been written over
-        number = database.execute(
-            "INSERT INTO runs (id, suite, started, branch, in_trends, folder, summary) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [run.id, run.suite, summary["started"], run.conditions.branch, in_trends, path, json.dumps(summary)],
-        ).lastrowid
+        database.execute("UPDATE runs SET folder = NULL WHERE folder = :folder", row)  # it has been written over
+        number = database.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)})", row).lastrowid
+        database.execute(_PLACE, row)
         database.executemany(
             "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?)",
             (
@@ -40,43 +48,6 @@ def remember(run: Run, folder: RunFolder) -> None:
 def _forget(database: sqlite3.Connection, run_id: str) -> None:
     database.execute("DELETE FROM results WHERE run = (SELECT number FROM runs WHERE id = ?)", [run_id])
     database.execute("DELETE FROM runs WHERE id = ?", [run_id])
-
-
-def _summary(run: Run) -> dict[str, Any]:
-    """A run as `history --json` and the API give it. Nothing in it depends on the machine that reads it."""
-    conditions, selection = run.conditions, run.selection
-    statuses = Counter(case.status for case in run.cases)
-    return {
-        "id": run.id,
-        "suite": run.suite,
-        "kind": "shard" if selection.shard else run.kind,
-        "verdict": run.verdict,
-        "started": run.started.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z"),
-        "seconds": run.seconds,
-        "base": run.policy.base,
-        "subset": bool(selection.names or selection.tags or selection.skip_tags),
-        "edited": conditions.edited,
-        "no_judge": run.policy.no_judge,
-        "conditions": {
-            "commit": conditions.head or conditions.commit,  # a test merge is in nobody's clone
-            "branch": conditions.branch,
-            "pull_request": conditions.pull_request,
-            "agent": conditions.agent,
-            "agent_model": conditions.agent_model,
-            "judge_model": conditions.judge_model,
-            "config_digest": conditions.config_digest,
-            "suite_digest": conditions.suite_digest,
-        },
-        "counts": {status: statuses[status] for status in WORST_FIRST},
-        "metrics": {
-            name: {"score": metric.score, "threshold": metric.threshold, "status": metric.status}
-            for name, metric in run.metrics.items()
-        },
-        "reasons": [
-            {"kind": reason.kind, "message": shorten(reason.message, MESSAGE_CHARS)}
-            for reason in run.reasons[:REASONS_KEPT]
-        ],
-    }
 
 
 def _message(case: CaseResult) -> str:

@@ -1,18 +1,18 @@
 """Past runs in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from evalgate.common.text import shorten
-from evalgate.history.blame import flake_text, suspects_command
+from evalgate.common.text import count, listing, shorten
+from evalgate.history.blame import commit_text, flake_text, since_text
+from evalgate.history.standing import case_headline
 from evalgate.record.reply import Json
 from evalgate.reports.console import Console, Piece
+from evalgate.reports.wording import dollars
 
 
-def print_runs(runs: Sequence[Json], console: Console) -> None:
-    if not runs:
-        console.print("No runs found. `evalgate run` adds one, and `evalgate pull` fetches those on GitHub.")
-        return
+def print_overview(runs: Sequence[Json], standing: Json, console: Console) -> None:
+    """The standing comes last, where the eye lands."""
     rows = [
         {
             "run": run["id"],
@@ -23,23 +23,20 @@ def print_runs(runs: Sequence[Json], console: Console) -> None:
             "agent": shorten(run["conditions"]["agent"], 40),
             "model": run["conditions"]["agent_model"],
             "judge": run["conditions"]["judge_model"],
+            **_spend(run),
             "kind": _kind(run),
+            "subject": shorten(run["conditions"]["subject"] or "", 50),
         }
         for run in runs
     ]
     _print_table(rows, console)
+    if standing:
+        _print_standing(standing, console)
 
 
 def print_case(case: Json, console: Console) -> None:
-    console.print((case["case"], "bold"), f" in {case['suite']}, latest run: ", (case["status"], case["status"]), "\n")
-    facts = {
-        "last good": _landmark(case["last_good"]) if case["last_good"] else "never",
-        "first bad": case["first_bad"] and _landmark(case["first_bad"]),
-        "changed": "; ".join(case["changes"]),
-        "commits": suspects_command(case),
-        "flake rate": flake_text(case),
-    }
-    console.table(([(label, "dim"), text] for label, text in facts.items() if text), indent=2)
+    console.print((case["case"], "bold"), f" in {case['suite']}: ", (case_headline(case), case["status"]), "\n")
+    _print_facts({"last run": _landmark(case["run"]), **_blame(case), "flake rate": flake_text(case)}, console)
     console.print()
     rows = [
         {
@@ -55,10 +52,47 @@ def print_case(case: Json, console: Console) -> None:
     _print_table(rows, console)
 
 
+def _print_standing(standing: Json, console: Console) -> None:
+    console.print(f"\n{standing['suite']}: ", (standing["headline"], standing["verdict"]))
+    for note in standing["notes"]:
+        console.print("  ", note)
+    failing = [
+        each["case"] + (f" ({since_text(each['first_bad'])})" if each["last_good"] and each["first_bad"] else "")
+        for each in standing["failing"]
+    ]
+    more = standing["failing_cases"] - len(failing)
+    flakiest = listing([f"{each['case']} {flake_text(each)}" for each in standing["flakiest"]], 3)
+    facts = {
+        "last run": _landmark(standing["run"]),
+        **(_blame(standing) if standing["first_bad"] else {}),
+        "failing": ", ".join(failing) + (f" and {more:,} more" if more else ""),
+        "flakiest": flakiest and f"{flakiest}, in the last {count(standing['recent_runs'], 'run')}",
+    }
+    _print_facts(facts, console)
+
+
+def _blame(blamed: Json) -> dict[str, str | None]:
+    return {
+        "last good": _landmark(blamed["last_good"]) if blamed["last_good"] else "never",
+        "first bad": blamed["first_bad"] and _landmark(blamed["first_bad"]),
+        "note": blamed["caveat"],
+        "changed": "; ".join(blamed["changes"]),
+        "commits": blamed["command"],
+    }
+
+
 def _code(where: Json) -> dict[str, str]:
     pull_request = where["pull_request"] and f"#{where['pull_request']}"
-    commit = where["commit"] and where["commit"][:7] + "+" * where["edited"]
-    return {"commit": commit or "", "branch": " ".join(filter(None, [pull_request, where["branch"]]))}
+    return {"commit": commit_text(where), "branch": " ".join(filter(None, [pull_request, where["branch"]]))}
+
+
+def _spend(run: Json) -> dict[str, str | None]:
+    return {
+        "cost": run["cost_usd"] and dollars(run["cost_usd"]),
+        "saved": run["saved_usd"] and dollars(run["saved_usd"]),
+        "tokens": run["tokens"] and f"{run['tokens']:,}",
+        "time": f"{run['seconds']:.1f} s",
+    }
 
 
 def _kind(run: Json) -> str:
@@ -68,7 +102,12 @@ def _kind(run: Json) -> str:
 
 def _landmark(run: Json) -> str:
     started = datetime.fromisoformat(run["started"]).astimezone()
-    return "  ".join(filter(None, [*_code(run).values(), f"{started:%Y-%m-%d %H:%M}", f"(run {run['id']})"]))
+    change = run["subject"] and f"{shorten(run['subject'], 72)} ({run['author']})"
+    return "  ".join(filter(None, [*_code(run).values(), change, f"{started:%Y-%m-%d %H:%M}", f"run {run['id']}"]))
+
+
+def _print_facts(facts: Mapping[str, str | None], console: Console) -> None:
+    console.table(([(label, "dim"), text] for label, text in facts.items() if text), indent=2)
 
 
 def _print_table(rows: Sequence[dict[str, Json]], console: Console) -> None:

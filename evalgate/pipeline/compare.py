@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from evalgate.common.errors import RunError, UsageError
+from evalgate.common.errors import RunError
 from evalgate.common.files import display, state_dir
 from evalgate.gate.verdict import Exit
 from evalgate.pipeline.conditions import new_id
@@ -16,19 +16,17 @@ from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.publish import store, write_file
 from evalgate.pipeline.run import run_trials
+from evalgate.pipeline.variants import variants_to_compare
 from evalgate.record.folder import COMPARISONS_DIR
 from evalgate.record.run import Run
 from evalgate.reports.comparison import compare
 from evalgate.reports.comparison_views import print_comparison, render_comparison
 from evalgate.reports.console import Console, print_json
-from evalgate.suite.config import Config, load_config
-from evalgate.suite.variants import Variant, expand
-from evalgate.trial.services import masker_for
 
 
 def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:
     """Returns the exit code, which misses never change."""
-    variants = _variants(load_config(options.config), environ)
+    variants = variants_to_compare(options.config, environ)
     out = options.outputs.out or _new_folder()
     page, data = out / "comparison.html", out / "comparison.json"
     for stale in (page, data):
@@ -36,7 +34,8 @@ def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:
 
     runs: dict[str, Run] = {}
     reports = []
-    for number, (name, variant) in enumerate(variants.items(), start=1):
+    for number, variant in enumerate(variants, start=1):
+        name = variant.name
         Console(stderr=True).print((f"Running {number} of {len(variants)}: {name}", "dim"))
         finished = _run(name, replace(options, variant=variant, outputs=Outputs(out=out / str(number))), environ)
         runs[name] = finished.run
@@ -53,15 +52,6 @@ def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:
     return Exit.ERROR if any(run.verdict == "error" for run in runs.values()) else Exit.PASS
 
 
-def _variants(config: Config, environ: Mapping[str, str]) -> dict[str, Variant]:
-    variants = expand(config.variants, masker_for(config, environ))
-    if len(variants) < 2:
-        example = "variants: {small: {params: {model: a}}, large: {params: {model: b}}}"
-        message = f"expected at least two variants to compare, got {len(variants)}; write, for example, `{example}`"
-        raise UsageError(message, config.where("variants"))
-    return variants
-
-
 def _new_folder() -> Path:
     state_dir()
     return COMPARISONS_DIR / new_id(datetime.now(UTC))
@@ -70,7 +60,6 @@ def _new_folder() -> Path:
 def _run(name: str, options: RunOptions, environ: Mapping[str, str]) -> Finished:
     """What stops one run stops the comparison, so that no more is spent on it."""
     prepared = prepare(options, environ)
-    prepared.run.conditions.agent += f" ({name})"
     with noting_signals(prepared.run):
         finished = run_trials(prepared, environ)
         store(finished)

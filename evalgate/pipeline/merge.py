@@ -8,6 +8,7 @@ from itertools import chain
 
 from evalgate.common.errors import RunError
 from evalgate.common.text import listing
+from evalgate.pipeline.baseline_copy import copy_baseline_trials
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.destinations import folder_for, refuse_to_overwrite
 from evalgate.pipeline.options import Finished, Outputs
@@ -21,7 +22,7 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "config or cases": lambda run: run.conditions.suite_digest,
     "uncommitted files": lambda run: run.conditions.sources_digest,
     "number of shards": lambda run: _shard(run).total,
-    "selection": lambda run: (run.kind, replace(run.selection, shard=None)),
+    "selection": lambda run: (run.kind, run.conditions.variant, replace(run.selection, shard=None)),
     "flags": lambda run: (replace(run.policy, accept=False, report_only=False, thresholds={}), run.baseline is None),
 }
 
@@ -43,7 +44,9 @@ def merge_runs(
     run.warnings += [notice for notice in notices if notice not in run.warnings]
     run.policy.accept |= accept
     folder = folder_for(run, outputs)
-    begin(run, folder, chain.from_iterable(source.trials() for shard, source in shards if id(shard) in map(id, used)))
+    sources = [source for shard, source in shards if id(shard) in map(id, used)]
+    begin(run, folder, chain.from_iterable(source.trials() for source in sources))
+    copy_baseline_trials(run, [source.baseline for source in sources], folder)
     return publish(Finished(run, folder), outputs)
 
 

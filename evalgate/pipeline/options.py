@@ -8,7 +8,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Selection
 from evalgate.record.stored_run import StoredRun
 from evalgate.suite.trees import Revision
-from evalgate.suite.variants import Variant
+from evalgate.suite.variants import ChosenVariant
 
 
 @dataclass(kw_only=True)
@@ -39,7 +39,7 @@ class RunOptions:
     live: bool = False  # nothing is taken from the baseline in place of a call
     failed: bool = False
     resume: RunFolder | None = None
-    variant: Variant | None = None  # makes it one of `compare`'s runs
+    variant: ChosenVariant | None = None
     notices: list[Notice] = field(default_factory=list)  # the caller's own, for the reports
 
 

@@ -51,13 +51,14 @@ class Prepared:
 
 def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     suite = load_suite(options.config)
-    if options.variant and options.variant.agent:
-        suite = suite.with_agent(options.variant.agent)
+    if options.variant and options.variant.settings.agent:
+        suite = suite.with_agent(options.variant.settings.agent)
     run = new_run(suite, environ)
     run.selection, run.warnings = options.selection, list(options.notices)
     run.policy = replace(run.policy, base=options.base, accept=options.accept, no_judge=options.no_judge)
     if options.variant:
-        run.kind = "compare"
+        run.kind, run.conditions.variant = "compare" if options.variant.compared else "variant", options.variant.name
+        run.conditions.agent += f" ({options.variant.name})"
     else:
         run.conditions.watched = agent_digests(suite.config, environ)
     if options.failed:

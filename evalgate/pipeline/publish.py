@@ -17,10 +17,12 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.journal import Entry
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
-from evalgate.reports import html, junit, markdown, terminal
+from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
+from evalgate.reports.divergence import mark_divergences
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
+_CASES_WITH_A_DIVERGENCE = 200
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
@@ -46,6 +48,7 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
     run.seconds = run.seconds or round((datetime.now(UTC) - run.started).total_seconds(), 3)
     with on_stop_signals(lambda: None):  # there is nothing left to stop, and much to lose
         decide(run)
+        mark_divergences(wording.troubled(run)[:_CASES_WITH_A_DIVERGENCE], folder)
         if faults := _write_reports(run, folder, junit_copy):
             run.faults += faults
             decide(run)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from evalgate.common.errors import RunError
+from evalgate.pipeline.baseline_copy import copy_baseline_trials
 from evalgate.pipeline.destinations import folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
@@ -47,7 +48,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
         stored_replies=stored_replies,
         recorded=prepared.recorded,
         concurrency=options.concurrency,
-        params=options.variant.params if options.variant else {},
+        params=options.variant.settings.params if options.variant else {},
         no_judge=run.policy.no_judge,
         no_cache=options.no_cache,
         baseline_trials=reuse.stored if reuse else None,
@@ -78,6 +79,8 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
     run.warnings += books.sightings.narrow_guardrails(cases.values())
     if not config.tools:
         run.warnings += books.sightings.likely_typos(cases.values())
+    if options.baseline:
+        copy_baseline_trials(run, [options.baseline.folder], folder)
     return Finished(run, folder, options.baseline)
 
 

@@ -23,7 +23,7 @@ from evalgate.record.upgrades import upgrade_trial
 RUNS_DIR = STATE_DIR / "runs"
 COMPARISONS_DIR = STATE_DIR / "comparisons"
 # The one list of a run's files. Whatever packs, unpacks, replaces or protects a run goes by it.
-FILES = ("run.json", "trials.jsonl", "journal.jsonl", "junit.xml", "summary.md", "report.html")
+FILES = ("run.json", "trials.jsonl", "baseline.jsonl", "journal.jsonl", "junit.xml", "summary.md", "report.html")
 RUN_FILE = re.compile("|".join([*map(re.escape, FILES), r"cases/[\w~-]{1,100}\.json"]))
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 
@@ -96,6 +96,13 @@ class RunFolder:
     @property
     def files(self) -> list[Path]:
         return [self.path / name for name in FILES]
+
+    @cached_property
+    def baseline(self) -> "RunFolder":
+        """Reads the baseline's trials that this run keeps a copy of."""
+        copy = RunFolder(self.path)
+        copy.trials_jsonl = self.path / "baseline.jsonl"
+        return copy
 
     def lock(self) -> None:
         """Keep other runs out of the folder until this process ends."""
@@ -192,13 +199,20 @@ class RunFolder:
     def trials(self) -> Iterator[Trial]:
         return map(self._parse_trial, self.trial_lines())
 
-    def trials_of(self, case: str) -> list[Trial]:
-        lines = []
+    def readable_trials(self) -> Iterator[Trial]:
+        """For a report, which shows what it can."""
+        for line in self.trial_lines():
+            with suppress(RunError):
+                yield self._parse_trial(line)
+
+    def trial_lines_of(self, case: str) -> Iterator[bytes]:
         for offset in self._offsets.get(case, ()):
             with self.trials_jsonl.open("rb") as file:
                 file.seek(offset)
-                lines.append(file.readline())
-        return sorted(map(self._parse_trial, lines), key=lambda trial: trial.trial)
+                yield file.readline()
+
+    def trials_of(self, case: str) -> list[Trial]:
+        return sorted(map(self._parse_trial, self.trial_lines_of(case)), key=lambda trial: trial.trial)
 
     def write_case(self, case: CaseResult) -> None:
         self.cases_dir.mkdir(exist_ok=True)

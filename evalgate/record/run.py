@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 from evalgate.record.trial import CheckResult, Spend, Status
 
 FORMAT = 1
+SUBJECT_CHARS = 200
 
 Verdict: TypeAlias = Literal["pass", "fail", "error", "partial"]
 ReasonKind: TypeAlias = Literal["threshold", "check", "gate", "regression", "weakening", "error", "unknown"]
@@ -54,6 +55,15 @@ class Quarantine:
 
 
 @dataclass(slots=True, kw_only=True)
+class Divergence:
+    """The first turn in which a case went otherwise than in the baseline: its calls and answers, then and now."""
+
+    turn: int | None = None  # None if there is only one
+    before: str
+    now: str
+
+
+@dataclass(slots=True, kw_only=True)
 class CaseResult:
     name: str
     status: Status
@@ -88,6 +98,7 @@ class CaseResult:
     blocking: bool = False
     change: Change | None = None
     comparison: str = ""  # "0 of 8 now, 10 of 10 on main"
+    divergence: Divergence | None = None  # for the cases that reports show first
     history: CaseHistory | None = None  # for the run that takes this one as its baseline
 
 
@@ -203,10 +214,15 @@ class Conditions:
     branch: str | None = None
     pull_request: int | None = None
     head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
+    # On GitHub, the commit's first line and author if the event gives them, and the repository's address.
+    subject: str | None = None
+    author: str | None = None
+    repository: str | None = None
     edited: bool = False  # the work tree had uncommitted changes
     sources_digest: str | None = None  # of the code and prompts that `commit` does not pin down
     watched: dict[str, str] = field(default_factory=dict)  # under `watch`, digests of all that the agent depends on
     agent: str = ""
+    variant: str | None = None
     agent_model: str | None = None
     judge_model: str | None = None
     config: str = "evalgate.yaml"
@@ -233,7 +249,7 @@ class Run:
     verdict: Verdict = "error"  # until the gate has decided otherwise
     id: str
     suite: str
-    kind: Literal["run", "failed", "grade", "compare"] = "run"  # only a whole `run` can be a baseline
+    kind: Literal["run", "failed", "grade", "compare", "variant"] = "run"  # only a whole `run` can be a baseline
     started: datetime
     seconds: float = 0.0
     conditions: Conditions = field(default_factory=Conditions)

@@ -47,8 +47,7 @@ def _of_run(run: Run) -> Iterator[_Annotation]:
 
 def _of_case(run: Run, case: CaseResult) -> Iterator[_Annotation]:
     notes = wording.case_notes(run, case)
-    if (before := wording.baseline_output(case)) is not None:
-        notes.append(f"baseline said: {shorten(before, 300)}")
+    notes += wording.divergence_lines(case, 150)
 
     def told(text: str) -> str:
         return "\n".join([shorten(text, _MESSAGE_LIMIT - 600), *notes, f"rerun: {wording.reproduce(run, case)}"])

@@ -6,8 +6,9 @@ from statistics import fmean
 from typing import Literal, TypeAlias
 
 from evalgate.record.run import CaseResult, Run
-from evalgate.record.trial import Status
-from evalgate.reports.intervals import Interval, difference_interval, rate_interval
+from evalgate.record.trial import Spend, Status
+from evalgate.reports.intervals import Interval, rate_interval
+from evalgate.reports.recommendation import Contender, Recommendation, recommend
 
 Finding: TypeAlias = Literal["better", "worse", "noise", "unknown"]
 
@@ -18,7 +19,7 @@ class Difference:
 
     value: float
     interval: Interval
-    finding: Finding  # `unknown` if either had errors
+    finding: Finding  # `unknown` if it hangs on trials that ended in an error
 
 
 @dataclass(kw_only=True)
@@ -57,6 +58,7 @@ class Disagreement:
 class Comparison:
     suite: str
     cases: int
+    recommendation: Recommendation
     variants: list[Standing]
     differing: list[Disagreement]  # the widest gap first
     warnings: list[str]
@@ -65,10 +67,8 @@ class Comparison:
 def compare(runs: Mapping[str, Run]) -> Comparison:
     """Every run must have the same cases, in the same order."""
     first = next(iter(runs.values()))
-    standings = [
-        _standing(name, run, None if run is first else _difference(run, first, len(runs) - 1))
-        for name, run in runs.items()
-    ]
+    contenders = [_contender(name, run, max(1, len(runs) - 1)) for name, run in runs.items()]
+    standings = [_standing(each, runs[each.name], contenders[0]) for each in contenders]
     warnings = ["The judge's checks were left out (--no-judge)."] * first.policy.no_judge + [
         f"{name}: {reason.message}"
         for name, run in runs.items()
@@ -76,41 +76,64 @@ def compare(runs: Mapping[str, Run]) -> Comparison:
         if reason.kind in ("error", "unknown")
     ]
     return Comparison(
-        suite=first.suite, cases=len(first.cases), variants=standings, differing=_disagreements(runs), warnings=warnings
+        suite=first.suite,
+        cases=len(first.cases),
+        recommendation=recommend(contenders, judged=not first.policy.no_judge),
+        variants=standings,
+        differing=_disagreements(runs),
+        warnings=warnings,
     )
 
 
-def _standing(name: str, run: Run, difference: Difference | None) -> Standing:
-    rates = [_rate(case) for case in run.cases]
-    trials, passed = sum(case.trials for case in run.cases), sum(case.passed for case in run.cases)
-    # A call that ended in an error spent something too, and did not say what.
-    unreported = any(case.error or case.unfinished for case in run.cases)
-    cost, tokens = (None, None) if unreported else (run.agent_spend.cost_usd, run.agent_spend.tokens)
-    seconds = [case.seconds for case in run.cases if case.seconds is not None]
-    return Standing(
+def _contender(name: str, run: Run, comparisons: int) -> Contender:
+    return Contender(
         name=name,
+        rates=[_rate(case) for case in run.cases],
+        rates_at_best=[_rate_at_best(case) for case in run.cases],
+        cost_usd=_spend_of_a_trial(run)[0],
+        missed_a_gate=any(reason.kind == "gate" for reason in run.reasons),
+        under_a_threshold=any(reason.kind == "threshold" for reason in run.reasons),
+        comparisons=comparisons,
+    )
+
+
+def _standing(contender: Contender, run: Run, first: Contender) -> Standing:
+    trials = sum(case.trials for case in run.cases)
+    cost, tokens = _spend_of_a_trial(run)
+    seconds = [case.seconds for case in run.cases if case.seconds is not None]
+    passed = sum(case.passed for case in run.cases)
+    return Standing(
+        name=contender.name,
         run=run.id,
         trials=trials,
         passed=passed,
-        errors=_errors(run),
-        pass_rate=fmean(rates),
-        interval=rate_interval(rates, trials),
-        cost_usd=None if cost is None else cost / trials,
-        tokens=None if tokens is None else tokens / trials,
+        errors=sum(map(_erred, run.cases)),
+        pass_rate=contender.rate,
+        interval=rate_interval(contender.rates, trials),
+        cost_usd=cost,
+        tokens=tokens,
         seconds=fmean(seconds) if seconds else None,
-        passes_per_dollar=passed / cost if cost else None,
-        passes_per_million_tokens=passed * 1e6 / tokens if tokens else None,
-        difference=difference,
+        passes_per_dollar=passed / trials / cost if cost else None,
+        passes_per_million_tokens=passed / trials * 1e6 / tokens if tokens else None,
+        difference=None if contender is first else _difference(contender, first),
     )
 
 
-def _difference(run: Run, first: Run, comparisons: int) -> Difference:
-    differences = [_rate(case) - _rate(other) for case, other in zip(run.cases, first.cases, strict=True)]
-    low, high = difference_interval(differences, comparisons)
-    finding: Finding = "better" if low > 0 else "worse" if high < 0 else "noise"
-    if _errors(run) or _errors(first):
-        finding = "unknown"
-    return Difference(value=fmean(differences), interval=(low, high), finding=finding)
+def _spend_of_a_trial(run: Run) -> tuple[float | None, float | None]:
+    """Dollars and tokens. A call that ended in an error did not say what it spent, so its case is left out."""
+    answered = [case for case in run.cases if not (case.error or case.unfinished)]
+    if 2 * len(answered) <= len(run.cases):
+        return None, None
+    spend, trials = Spend.total([case.agent_spend for case in answered]), sum(case.trials for case in answered)
+    return spend.cost_usd and spend.cost_usd / trials, spend.tokens and spend.tokens / trials
+
+
+def _difference(contender: Contender, first: Contender) -> Difference:
+    (low, high), (least, most) = contender.lead_over(first), first.lead_over(contender)
+    at_worst: Finding = "better" if low > 0 else "worse" if high < 0 else "noise"
+    at_best: Finding = "better" if most < 0 else "worse" if least > 0 else "noise"
+    finding = at_worst if at_worst == at_best else "unknown"
+    return Difference(value=contender.rate - first.rate, interval=(low, -least), finding=finding)
 
 
 def _disagreements(runs: Mapping[str, Run]) -> list[Disagreement]:
@@ -134,5 +157,9 @@ def _rate(case: CaseResult) -> float:
     return case.passed / case.trials if case.trials else 0.0
 
 
-def _errors(run: Run) -> int:
-    return sum(case.status in ("error", "unknown") for case in run.cases)
+def _rate_at_best(case: CaseResult) -> float:
+    return 1 - case.outcomes.count("0") / case.trials if _erred(case) and case.trials else _rate(case)
+
+
+def _erred(case: CaseResult) -> bool:
+    return case.status in ("error", "unknown")

@@ -21,22 +21,23 @@ def print_comparison(comparison: Comparison, page_path: str, console: Console) -
     _print_disagreements(comparison, console)
     rows: list[list[Piece]] = [[(heading.lower(), "dim") for heading in ["", *_HEADINGS]]]
     for number, standing in enumerate(comparison.variants, start=1):
-        *cells, difference = _cells(standing)
+        *cells, difference = _cells(standing, comparison)
         style = _FINDINGS[standing.difference.finding][1] if standing.difference else "dim"
         rows.append([(str(number), "dim"), *cells, (difference, style)])
     console.table(rows)
     console.print()
     for warning in comparison.warnings:
         console.print(("warning: ", "warning"), warning)
-    console.print((_headline(comparison), "bold"))
+    console.print((comparison.recommendation.headline, "bold"))
+    for detail in comparison.recommendation.details:
+        console.print("  ", detail)
     console.print((f"Cost and time are the agent's, for one trial. Report: {page_path}", "dim"))
 
 
 def render_comparison(comparison: Comparison, reports: Sequence[str]) -> Iterator[bytes]:
     """`reports` are the links to each variant's own report."""
-    table = [_HEADINGS, *map(_cells, comparison.variants)]
-    data = {"comparison": comparison, "headline": _headline(comparison), "table": table, "reports": reports}
-    return page(["comparison"], data)
+    rows = [_cells(standing, comparison) for standing in comparison.variants]
+    return page("comparison", {"comparison": comparison, "headings": _HEADINGS, "rows": rows, "reports": reports})
 
 
 def _print_disagreements(comparison: Comparison, console: Console) -> None:
@@ -54,27 +55,20 @@ def _print_disagreements(comparison: Comparison, console: Console) -> None:
     console.print()
 
 
-def _headline(comparison: Comparison) -> str:
-    first, *others = comparison.variants
-    if any(standing.errors for standing in comparison.variants):
-        return "There were errors, so this comparison is incomplete"
-    for finding in ("better", "worse"):
-        if names := [each.name for each in others if each.difference and each.difference.finding == finding]:
-            subject = f"{names[0]} is" if len(names) == 1 else f"{len(names)} variants are"
-            return f"{subject} {finding} than {first.name}"
-    return f"No variant differs from {first.name} by more than noise"
-
-
-def _cells(standing: Standing) -> list[str]:
+def _cells(standing: Standing, comparison: Comparison) -> list[str]:
     low, high = standing.interval
+    efficiency = [
+        "free" if standing.cost_usd == 0 else _amount(standing.passes_per_dollar),
+        _amount(standing.passes_per_million_tokens),
+    ]
     return [
         standing.name,
         _percent(standing.pass_rate),
         f"{_percent(low)} to {_percent(high)}",
         _amount(standing.cost_usd, "${}"),
         _amount(standing.seconds, "{} s"),
-        "free" if standing.cost_usd == 0 else _amount(standing.passes_per_dollar),
-        _amount(standing.passes_per_million_tokens),
+        # A cheap variant that mostly fails would top these columns.
+        *(["-", "-"] if standing.name in comparison.recommendation.ruled_out else efficiency),
         _difference_text(standing.difference) if standing.difference else "",
     ]
 

@@ -1,8 +1,10 @@
 """`report.html`: a whole run in one file that needs no network."""
 
-import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from functools import cache
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
 
 from evalgate.common.files import replacing
 from evalgate.common.text import score_text
@@ -11,42 +13,77 @@ from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult, Metric, Run
 from evalgate.reports import wording
 from evalgate.reports.page import page
+from evalgate.reports.transcript import TrialTranscript, baseline_trials, check_view, transcribe
 
 # A browser has to hold the whole page. Passing trials have their own allowance, so that they never crowd out a miss.
 PASSING_BYTES = 32 * 2**20
 MISSING_BYTES = 128 * 2**20
 CHUNK_BYTES = 2**20
 
-_PASSED = re.compile(rb'\{"case":"(?:[^"\\]++|\\.)*+","trial":\d+,"status":"pass"')
+
+class Home(NamedTuple):
+    """The page that leads to a report."""
+
+    href: str
+    label: str
 
 
 def write_report(run: Run, folder: RunFolder) -> None:
+    home = Home("../comparison.html", f"{run.suite}: comparison") if run.kind == "compare" else None
     with replacing(folder.report_html) as file:
-        file.writelines(render_report(run, folder))
+        file.writelines(render_report(run, folder, home))
 
 
-def render_report(run: Run, folder: RunFolder, home: str | None = None) -> Iterator[bytes]:
-    """`home` is the address of the dashboard that serves it."""
+def render_report(run: Run, folder: RunFolder, home: Home | None) -> Iterator[bytes]:
+    gates = run.kind != "compare"
     data = {
-        "home": home,
+        "home": home and home._asdict(),
         "id": run.id,
         "suite": run.suite,
-        "verdict": run.verdict,
-        "headline": wording.headline(run),
-        "tally": wording.tally(run),
+        "verdict": run.verdict if gates or run.verdict == "error" else "notice",
+        "headline": wording.headline(run)
+        if gates
+        else f"{run.suite} under the variant {run.conditions.variant or run.conditions.agent}",
+        "tally": wording.tally(run) + ("" if gates else ". A comparison never gates."),
         "started": run.started,
-        "seconds": run.seconds,
-        "conditions": run.conditions,
-        "baseline": run.baseline,
-        "agent_spend": wording.spend_text(spend) if (spend := run.agent_spend).calls else None,
-        "judge_spend": wording.spend_text(spend) if (spend := run.judge_spend).calls else None,
-        "reasons": run.reasons,
+        "code": _code(run),
+        "baseline": run.baseline and dict.fromkeys(_code(run)) | _baseline_code(run),
+        "facts": _facts(run),
+        "reasons": [reason for reason in run.reasons if gates or reason.kind in ("error", "unknown", "gate")],
         "weakenings": run.weakenings,
         "notices": run.notices,
+        "changes": list(wording.changes(run).items()),
+        "request_changes": [],
         "metrics": [_metric(name, metric) for name, metric in run.metrics.items()],
-        "cases": (_case(run, case) for case in run.cases),
+        "usage": [],
+        "cases": (_case(run, case, gates=gates) for case in run.cases),
     }
-    return page(["transcript", "overview", "report"], data, _chunks(_within_allowance(folder.trial_lines())))
+    return page("report", data, _chunks(_trial_lines(run, folder)))
+
+
+def _code(run: Run) -> Json:
+    conditions = run.conditions
+    fields = ("edited", "subject", "author", "repository", "branch", "pull_request")
+    return {"commit": conditions.head or conditions.commit, **{name: getattr(conditions, name) for name in fields}}
+
+
+def _baseline_code(run: Run) -> Json:
+    assert run.baseline
+    known = {"commit": run.baseline.commit, "branch": run.baseline.branch, "repository": run.conditions.repository}
+    return known | {"edited": False}
+
+
+def _facts(run: Run) -> list[tuple[str, str]]:
+    conditions = run.conditions
+    spends = {"Agent spend": run.agent_spend, "Judge spend": run.judge_spend, "Played user spend": run.user_spend}
+    facts = {
+        "Agent": conditions.agent,
+        "Model": conditions.agent_model,
+        "Judge": conditions.judge_model,
+        **{label: wording.spend_text(spend) for label, spend in spends.items() if spend.calls},
+        "Took": f"{run.seconds:.1f} s",
+    }
+    return [(label, text) for label, text in facts.items() if text]
 
 
 def _metric(name: str, metric: Metric) -> Json:
@@ -56,22 +93,24 @@ def _metric(name: str, metric: Metric) -> Json:
         "baseline_text": score_text(metric.baseline, metric.threshold),
         "cases_text": wording.metric_cases(metric),
     }
-    return {"name": name, **asdict(metric), **texts}
+    figures = {"score": metric.score, "threshold": metric.threshold, "baseline": metric.baseline}
+    return {"name": name, "status": metric.status, **figures, **texts}
 
 
-def _case(run: Run, case: CaseResult) -> Json:
+def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
     """What the list of cases needs. The checks that passed are read from the case's trials."""
+    misses = list(wording.findings(case))
     optional = {
-        "blocking": case.blocking,
-        "change": case.change,
-        "notes": wording.case_notes(run, case),
+        "blocking": case.blocking and gates,
+        "change": case.change and case.change.replace("_", " "),
+        "notes": wording.case_notes(run, case) if gates else None,
         "tags": case.tags,
         "description": case.description,
         "unfinished": case.unfinished,
         "error": case.error,
-        "output": case.output,
-        "before": case.baseline and case.baseline.output,
-        "misses": list(wording.findings(case)),
+        "divergence": wording.divergence(case),
+        "misses": [check_view(check) for check in misses],
+        "missed_metrics": list(dict.fromkeys(check.metric for check in misses)),
     }
     return {
         "name": case.name,
@@ -86,11 +125,21 @@ def _case(run: Run, case: CaseResult) -> Json:
     }
 
 
-def _within_allowance(lines: Iterable[bytes]) -> Iterator[bytes]:
+@cache
+def _transcripts() -> TypeAdapter[TrialTranscript]:
+    return TypeAdapter(TrialTranscript)
+
+
+def _trial_lines(run: Run, folder: RunFolder) -> Iterator[bytes]:
+    """`[the case's position, the transcript]` for each trial that fits its allowance."""
+    positions = {case.name: position for position, case in enumerate(run.cases)}
     left = {True: PASSING_BYTES, False: MISSING_BYTES}
-    for line in lines:
-        passed = _PASSED.match(line) is not None
-        if len(line) <= left[passed]:
+    for trial in folder.readable_trials():
+        if (position := positions.get(trial.case)) is None:
+            continue
+        transcript = transcribe(trial, baseline_trials(run.cases[position], folder))
+        line = b"[%d,%b]\n" % (position, _transcripts().dump_json(transcript, exclude_defaults=True))
+        if len(line) <= left[passed := trial.status == "pass"]:
             left[passed] -= len(line)
             yield line
 

@@ -157,8 +157,8 @@ def _case(run: Run, case: CaseResult, links: Links, *, folded: bool) -> str:
         parts.append(f"{heading}\n{block(shorten_middle(check.message, 1200))}")
     if len(found) > 6:
         parts.append(f"… and {count(len(found) - 6, 'more check')}.")
-    if (before := wording.baseline_output(case)) is not None:
-        parts.append(block(f"baseline said: {shorten(before, 400)}\nnow it says:   {shorten(case.output, 400)}"))
+    if lines := wording.divergence_lines(case, 400):
+        parts.append(block("\n".join(lines)))
     parts.append(f"Rerun: {code(wording.reproduce(run, case))}")
     if folded:
         parts[1:] = ["<details><summary>Details</summary>", *parts[1:], "</details>"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalgate.common.errors import Problem
-from evalgate.common.text import count, listing, quote, score_text
+from evalgate.common.text import count, listing, score_text
 from evalgate.record.run import CaseResult, Run
 from evalgate.reports import wording
 from evalgate.reports.console import Console, Piece
@@ -48,9 +48,9 @@ def _print_case(run: Run, case: CaseResult, console: Console) -> None:
     for check in wording.findings(case):
         console.print(f"  {check.file}:{check.line}: ", (wording.check_title(check), "bold"))
         console.quote(check.message)
-    if (before := wording.baseline_output(case)) is not None:
-        console.print(("  baseline said ", "dim"), quote(before, 300))
-        console.print(("  now it says   ", "dim"), quote(case.output, 300))
+    if lines := wording.divergence_lines(case, 300):
+        console.print(("  against the baseline", "dim"))
+        console.quote("\n".join(lines))
     console.print((f"  rerun: {wording.reproduce(run, case)}", "dim"))
 
 

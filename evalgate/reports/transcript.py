@@ -1,79 +1,167 @@
-"""One case in full, for `evalgate show`."""
+"""One trial in full, as `evalgate show` and `report.html` both draw it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from evalgate.common.text import as_text, quote, score_text
-from evalgate.record.reply import ToolCall, Turn
-from evalgate.record.run import CaseResult, Run
-from evalgate.record.trial import Ruling, Trial
-from evalgate.reports import wording
-from evalgate.reports.console import Console
+from evalgate.common.errors import RunError
+from evalgate.common.text import score_text
+from evalgate.record.folder import RunFolder
+from evalgate.record.reply import Json
+from evalgate.record.run import CaseResult
+from evalgate.record.trial import CheckResult, Purpose, Restart, Ruling, Status, Trial, Try
+from evalgate.reports.conversation import Exchange, beside, lay_out
 
-
-def print_case(run: Run, case: CaseResult, trials: Sequence[Trial], console: Console) -> None:
-    console.print((f"{case.status.upper()} ", case.status), (case.name, "bold"), (f"  {case.file}:{case.line}", "dim"))
-    for note in filter(None, [case.description, *wording.case_notes(run, case)]):
-        console.print(note)
-    if (before := wording.baseline_output(case)) is not None:
-        _section("the baseline said", before, console)
-    for trial in trials:
-        _print_trial(trial, console)
-    console.print((f"\nrerun: {wording.reproduce(run, case)}", "dim"))
-
-
-def _section(title: str, text: str, console: Console) -> None:
-    console.print((f"  {title}", "bold"))
-    console.quote(text)
+_WHY_BOUGHT: dict[Purpose, str] = {
+    "top_up": "This trial was bought to fill a short history. It is no part of any score.",
+    "confirm": "This trial was bought to tell a change from noise. It is no part of any score.",
+}
+_WHAT_FOLLOWED: dict[Restart | None, str] = {
+    "retry": "it was retried",
+    "redo": "it was redone alone",
+    "resume": "the run was resumed",
+}
 
 
-def _print_trial(trial: Trial, console: Console) -> None:
-    console.print(
-        (f"\ntrial {trial.trial}{'' if trial.planned else ' (a rerun)'}: ", "bold"), (trial.status, trial.status)
+@dataclass(slots=True, kw_only=True)
+class CheckView:
+    title: str
+    status: Status
+    about: str = ""  # its metric, and its score unless that is all or nothing
+    marks: list[str] = field(default_factory=list)
+    message: str = ""
+    file: str
+    line: int
+
+
+@dataclass(slots=True, kw_only=True)
+class RulingView:
+    title: str
+    answer: str
+    failed: bool = False
+    marks: list[str] = field(default_factory=list)
+    request: list[tuple[str, str]]  # each of its parts, with a label
+
+
+@dataclass(slots=True, kw_only=True)
+class Transcript:
+    """One try."""
+
+    title: str
+    turns: list[Exchange] = field(default_factory=list)
+    error: str | None = None
+    checks: list[CheckView] = field(default_factory=list)
+    rulings: list[RulingView] = field(default_factory=list)
+    log: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class TrialTranscript(Transcript):
+    """A trial's last try, and what else there is to say of the trial."""
+
+    number: int
+    status: Status
+    marks: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    against: str = ""  # how it compares with the baseline's trial that its turns stand beside
+    earlier: list[Transcript] = field(default_factory=list)
+
+
+def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
+    """`baseline` holds the baseline's trials of the same case."""
+    view = TrialTranscript(
+        title=f"{'Trial' if trial.planned else 'Rerun'} {trial.trial}",
+        number=trial.trial,
+        status=trial.status,
+        turns=lay_out(trial.turns),
+        error=trial.error,
+        checks=[check_view(check) for check in trial.checks],
+        rulings=[_ruling(ruling) for ruling in trial.rulings],
+        log=trial.log.rstrip(),
+        earlier=list(_earlier_tries(trial)),
     )
-    for error in trial.retried:
-        _section("an earlier try", error, console)
-    for turn in trial.turns:
-        _print_turn(turn, console)
-    for title, text in (("error", trial.error), ("log", trial.log.rstrip())):
-        if text:
-            _section(title, text, console)
-    console.print()
-    for check in trial.checks:
-        place = f"  {score_text(check.score)}  {check.file}:{check.line}"
-        console.print((f"  {check.status} ", check.status), (wording.check_title(check), "bold"), (place, "dim"))
-        if check.message:
-            console.quote(check.message)
-    for ruling in trial.rulings:
-        _print_ruling(ruling, console)
+    if why := _WHY_BOUGHT.get(trial.purpose):
+        view.notes.append(why)
+    if baseline:
+        view.turns, view.against = _against(view, baseline)
+    return view
 
 
-def _print_turn(turn: Turn, console: Console) -> None:
-    calls, said = turn.reply.tool_calls or [], turn.conversation
-    # A call's place counts the reply's own messages, which the prompt may not be among.
-    shift = len(said) - (len(turn.reply.messages) or 1)
-    for index, message in enumerate(said):
-        for call in calls:
-            if call.after + shift == index:
-                _print_call(call, console)
-        attached = "".join(f"\n(attached: {file.name})" for file in message.attachments)
-        _section("user" if message.role == "user" else "agent", message.text + attached, console)
-    for call in calls:
-        if call.after + shift >= len(said):
-            _print_call(call, console)
-    for passage in turn.reply.context or ():
-        _section("context", passage, console)
+def baseline_trials(case: CaseResult, folder: RunFolder) -> list[Trial]:
+    """None of them if the run kept no copy, or a damaged one."""
+    try:
+        return folder.baseline.trials_of(case.baseline_name) if case.baseline_name else []
+    except RunError:
+        return []
 
 
-def _print_call(call: ToolCall, console: Console) -> None:
-    status = "" if call.status == "ok" else f" ({call.status})"
-    console.print(("  tool ", "bold"), f"{call.name}({quote(call.args) if call.args else ''})", (status, "fail"))
-    if call.result is not None:
-        console.quote(as_text(call.result))
+def check_view(check: CheckResult) -> CheckView:
+    about = [check.metric] * (check.metric != check.check)
+    about += [score_text(check.score)] * (check.score is not None and 0 < check.score < 1)
+    return CheckView(
+        title=check.title,
+        status=check.status,
+        about=" · ".join(about),
+        marks=["gate"] * (check.gate and not check.is_min_score) + ["soft"] * check.soft,
+        message=check.message,
+        file=check.file,
+        line=check.line,
+    )
 
 
-def _print_ruling(ruling: Ruling, console: Console) -> None:
-    console.print()
-    _section("the judge was sent exactly this", json.dumps(ruling.request, indent=2, ensure_ascii=False), console)
-    answer = ruling.error or f"{ruling.verdict}: {ruling.explanation}"
-    _section("and answered" + " (from the cache)" * ruling.cached, answer, console)
+def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[Exchange], str]:
+    """Beside a trial that went exactly alike, or else one that passed, and by choice the one with its number."""
+    ranked = sorted(baseline, key=lambda other: (other.status != "pass", other.trial != view.number))
+    laid_out = [(other, lay_out(other.turns)) for other in ranked]
+    steps = [turn.steps for turn in view.turns]
+    other, turns = next((pair for pair in laid_out if [turn.steps for turn in pair[1]] == steps), laid_out[0])
+    compared = beside(view.turns, turns)
+    outcome = {"pass": "passed", "fail": "failed"}.get(other.status, "was not decided")
+    name = f"the baseline's trial {other.trial}, which {outcome}"
+    first = next((turn.number for turn in compared if turn.differs), None)
+    if first is None:
+        return compared, f"It went exactly like {name}."
+    return compared, f"It differs from {name}" + (f", first in turn {first}." if len(compared) > 1 else ".")
+
+
+def _earlier_tries(trial: Trial) -> Iterator[Transcript]:
+    if not trial.earlier:  # an earlier release kept only their errors
+        yield from (Transcript(title=f"Try {number}", error=error) for number, error in enumerate(trial.retried, 1))
+    restarts = [*(each.restart for each in trial.earlier[1:]), trial.restart]
+    for number, (each, restart) in enumerate(zip(trial.earlier, restarts, strict=False), start=1):
+        yield _try(each, f"Try {number}, after which {_WHAT_FOLLOWED.get(restart, 'it began again')}")
+
+
+def _try(earlier: Try, title: str) -> Transcript:
+    return Transcript(
+        title=title,
+        turns=lay_out(earlier.turns),
+        error=earlier.error,
+        checks=[check_view(check) for _, check in sorted(earlier.scored.items())],
+        rulings=[_ruling(ruling) for ruling in earlier.rulings],
+        log=earlier.log.rstrip(),
+    )
+
+
+def _ruling(ruling: Ruling) -> RulingView:
+    texts: list[tuple[str, str]] = []
+    rest = _without_long_texts(ruling.request, "", texts)
+    return RulingView(
+        title="The judge",
+        answer=ruling.error or f"{ruling.verdict}: {ruling.explanation}",
+        failed=ruling.error is not None,
+        marks=["cached"] * ruling.cached,
+        request=[*texts, ("the request", json.dumps(rest, indent=2, ensure_ascii=False))],
+    )
+
+
+def _without_long_texts(value: Json, path: str, texts: list[tuple[str, str]]) -> Json:
+    """Moves each text of several lines to `texts`, where it reads as the judge read it and not as JSON spells it."""
+    if isinstance(value, dict):
+        return {key: _without_long_texts(item, f"{path}.{key}".lstrip("."), texts) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_long_texts(item, f"{path}[{index}]", texts) for index, item in enumerate(value)]
+    if isinstance(value, str) and "\n" in value:
+        texts.append((path, value))
+        return "(shown above)"
+    return value

@@ -5,8 +5,8 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from evalgate.common.text import count
-from evalgate.record.run import CaseResult, Metric, Run, Weakening
+from evalgate.common.text import count, shorten
+from evalgate.record.run import CaseResult, Divergence, Metric, Run, Weakening
 from evalgate.record.trial import WORST_FIRST, CheckResult, Spend
 
 _HEADLINES = {"pass": "passed", "fail": "failed", "error": "could not be checked", "partial": "is not decided yet"}
@@ -40,9 +40,13 @@ def metric_cases(metric: Metric) -> str:
     return f"{metric.passed:,} of {total:,} passed{errors}" if total else ""
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.{2 if amount >= 1 else 4}f}"
+
+
 def spend_text(spend: Spend) -> str:
     tokens = "tokens unknown" if spend.tokens is None else count(spend.tokens, "token")
-    cost = "cost unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.{2 if spend.cost_usd >= 1 else 4}f}"
+    cost = "cost unknown" if spend.cost_usd is None else dollars(spend.cost_usd)
     return f"{count(spend.calls, 'call')}, {tokens}, {cost}"
 
 
@@ -63,6 +67,8 @@ def reproduce(run: Run, case: CaseResult) -> str:
     config, words = repository_path(run.conditions.directory, run.conditions.config), ["evalgate", "run"]
     if config not in ("evalgate.yaml", "evalgate.yml"):
         words += ["-c", config]
+    if run.conditions.variant:
+        words += ["--variant", run.conditions.variant]
     if run.selection.trials:
         words += ["--trials", str(run.selection.trials)]
     if run.policy.no_judge:
@@ -123,9 +129,23 @@ def changes(run: Run) -> dict[str, list[str]]:
     return {change: found for change, found in names.items() if found}
 
 
-def baseline_output(case: CaseResult) -> str | None:
-    """What the baseline's agent said, where that is worth setting beside today's answer."""
-    return case.baseline.output if case.baseline and case.baseline.output not in ("", case.output) else None
+def divergence(case: CaseResult) -> Divergence | None:
+    """Without the baseline's transcripts, the starts of the two last answers have to do."""
+    if case.divergence or not case.baseline or case.baseline.output in ("", case.output):
+        return case.divergence
+    return Divergence(before=case.baseline.output, now=case.output)
+
+
+def divergence_lines(case: CaseResult, limit: int) -> list[str]:
+    """What the baseline's agent did and what this one does, one above the other."""
+    if (found := divergence(case)) is None:
+        return []
+    turn = f"turn {found.turn}, " if found.turn else ""
+    sides = {"baseline said:": found.before, "now it says:  ": found.now}
+    return [
+        f"{turn}{label} " + shorten(text or "(nothing)", limit).replace("\n", "\n" + " " * len(f"{turn}{label} "))
+        for label, text in sides.items()
+    ]
 
 
 def weakening_text(weakening: Weakening) -> str:
@@ -139,6 +159,6 @@ def case_details(case: CaseResult) -> str:
     """All that went wrong in a case, as plain text."""
     parts = [case.error] if case.error else []
     parts += [f"{check.file}:{check.line}: {check_title(check)}\n{check.message}" for check in findings(case)]
-    if (before := baseline_output(case)) is not None:
-        parts.append(f"baseline said: {before}\nnow it says: {case.output}")
+    if lines := divergence_lines(case, 1000):
+        parts.append("\n".join(lines))
     return "\n\n".join(parts)

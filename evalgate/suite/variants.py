@@ -2,7 +2,7 @@
 
 from itertools import product
 from math import prod
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -31,6 +31,12 @@ class Variant(Shape):
 
 
 Variants = dict[Text, Variant]
+
+
+class ChosenVariant(NamedTuple):
+    name: str
+    settings: Variant
+    compared: bool  # one of `compare`'s runs, which never gate
 
 
 def expand(variants: Variants, masker: Masker) -> dict[str, Variant]:

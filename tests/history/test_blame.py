@@ -1,15 +1,16 @@
 import pytest
 
-from evalgate.history.blame import case_history, suspects_command
 from evalgate.history.database import reading
-from evalgate.history.queries import History, NotInHistory, Scope
+from evalgate.history.queries import History, NotInHistory
+from evalgate.history.scope import Scope
+from evalgate.history.standing import case_standing
 from evalgate.record.run import Policy
 from support.past_runs import case, run, store
 
 
 def past_of(name="a", limit=20, **scope):
     with reading() as database:
-        return case_history(History(database).case(name, Scope(trends=True, **scope)), limit)
+        return case_standing(History(database), name, Scope(trends=True, **scope), limit)
 
 
 def after(runs, **options):
@@ -58,21 +59,21 @@ def test_it_says_what_changed_with_the_breakage():
     store(run(1, {"a": "1"}, {"agent_model": "large", "config_digest": "x", "judge_model": "j"}))
     store(run(2, {"a": "0"}, {"agent_model": "small", "config_digest": "y"}))
     assert past_of()["changes"] == ["model large → small", "config edited"]
-    assert suspects_command(past_of()) == "git log --oneline c1..c2"
+    assert past_of()["command"] == "git log --oneline c1..c2"
 
 
 def test_a_commit_from_a_strangers_record_is_never_offered_as_a_command():
     store(run(1, {"a": "1"}, {"commit": "--output=x"}))
     store(run(2, {"a": "0"}))
-    assert suspects_command(past_of()) is None
+    assert past_of()["command"] is None
 
 
 def test_another_pull_request_is_not_blamed():
     store(run(1, {"a": "1"}))
     store(run(2, {"a": "0"}, {"pull_request": 7, "branch": "theirs"}))
     store(run(3, {"a": "0"}, {"pull_request": 8, "branch": "mine"}))
-    assert turning_point(past_of()) == ("c1", "c3")
-    assert turning_point(past_of(branch="main")) == ("c1", None)
+    assert turning_point(past_of(branch="mine")) == ("c1", "c3")
+    assert turning_point(past_of()) == turning_point(past_of(branch="main")) == ("c1", None)
 
 
 def test_a_pull_request_is_known_by_its_own_commit_and_not_the_test_merge():

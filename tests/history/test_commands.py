@@ -7,9 +7,7 @@ import pytest
 
 from evalgate.cli import serve
 from evalgate.common.errors import UsageError
-from evalgate.history import terminal
 from evalgate.history.database import DATABASE
-from evalgate.reports.console import Console
 from support.pages import serving
 from support.past_runs import run, store
 
@@ -44,7 +42,8 @@ def test_the_list_is_narrowed_and_its_text_is_inert(project):
     store(run(3, {"a": "1"}, suite="billing"))
     said = project.evalgate("history", "--suite", "support", "--limit", "1").stdout
     assert said.splitlines()[1].split()[:6] == ["r2", "fail", "0/1", "support", "c2", "main"]
-    assert not any(text in said for text in ("r1", "r3", "\x1b", "\n::"))
+    assert "r1" not in said.partition("\n\n")[0]
+    assert not any(text in said for text in ("r3", "\x1b", "\n::"))
 
 
 def test_an_unknown_case_is_bad_usage(project):
@@ -52,9 +51,12 @@ def test_an_unknown_case_is_bad_usage(project):
     assert (result.code, 'a case named "nothing"' in result.stderr) == (2, True)
 
 
-def test_an_empty_history_says_how_to_fill_it(capsys):
-    terminal.print_runs([], Console())
-    assert "`evalgate run` adds one" in capsys.readouterr().out
+def test_an_empty_history_says_why_and_how_to_fill_it(project):
+    assert "`evalgate run` adds one" in project.evalgate("history").stdout
+    store(run(1, {"a": "1"})).report_html.touch()
+    assert "did you mean `main`" in project.evalgate("history", "--branch", "mian").stderr
+    DATABASE.unlink()
+    assert "`evalgate history --rebuild`" in project.evalgate("history").stderr
 
 
 def test_serve_explains_a_port_that_is_taken():

@@ -30,7 +30,7 @@ def test_runs_come_newest_first_a_page_at_a_time_while_more_are_added(client):
 
 def test_an_empty_history_is_served(client):
     assert client.get("/api/evals").json() == {"runs": [], "next": None}
-    assert page_data(client.get("/").text)["runs"] == []
+    assert page_data(client.get("/").text)["message"].startswith("No runs found")
 
 
 def test_one_run_and_one_case_outlive_their_folder(client):
@@ -107,9 +107,9 @@ def test_the_dashboard_shows_one_suite_and_marks_its_changes(client):
     store(run(3, {"a": "0", "b": "1"}, {"agent_model": "small"}))
     data = page_data(client.get("/").text)
     assert [(each["id"], each["changes"]) for each in data["runs"]] == [("r1", []), ("r3", ["model large → small"])]
-    assert {row["name"]: [cell and cell[0] for cell in row["cells"]] for row in data["rows"]} == {
-        "a": ["pass", "fail"],
-        "b": [None, "pass"],
+    assert {row["name"]: {run: cell[0] for run, cell in row["results"].items()} for row in data["grid"]["rows"]} == {
+        "a": {"r1": "pass", "r3": "fail"},
+        "b": {"r3": "pass"},
     }
 
 
@@ -117,9 +117,9 @@ def test_a_grid_that_cannot_hold_every_case_holds_the_misses_and_finds_the_rest(
     monkeypatch.setattr(dashboard, "ROWS", 2)
     store(run(1, {"a": "1", "b": "1", "y": "0", "z": "1"}))
     store(run(2, {"a": "1", "b": "1", "y": "1", "z": "0"}))
-    data = page_data(client.get("/").text)
-    assert ([row["name"] for row in data["rows"]], data["more_rows"]) == (["y", "z"], True)
-    assert [row["name"] for row in page_data(client.get("/?search=B").text)["rows"]] == ["b"]
+    grid = page_data(client.get("/").text)["grid"]
+    assert ([row["name"] for row in grid["rows"]], grid["more"]) == (["y", "z"], True)
+    assert [row["name"] for row in page_data(client.get("/?search=B").text)["grid"]["rows"]] == ["b"]
 
 
 def test_the_api_names_no_path_of_this_machine(client, tmp_path):

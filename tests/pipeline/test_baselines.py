@@ -49,4 +49,5 @@ def test_a_regression_that_accepting_would_not_clear_says_so_and_an_edited_tree_
     result = project.run("--baseline", baseline.folder)
     assert "Accepting waives no gate, check or threshold, so a would still block" in result.stdout
     assert (baseline.run["conditions"]["edited"], result.run["conditions"]["edited"]) == (False, True)
-    assert project.evalgate("history").stdout.count(result.run["conditions"]["commit"][:7] + "+") == 1
+    listed = project.evalgate("history").stdout.partition("\n\n")[0]
+    assert listed.count(result.run["conditions"]["commit"][:7] + "+") == 1

@@ -44,7 +44,7 @@ def test_any_text_arrives_whole_and_adds_no_element(tmp_path_factory, text):
 
     source = with_text(text)
     assert elements(source) == elements(with_text("plain"))
-    assert page_data(source)["cases"][0]["name"] == page_trials(source)[0]["turns"][0]["reply"]["output"] == text
+    assert page_data(source)["cases"][0]["name"] == page_trials(source)[0]["turns"][0]["steps"][1]["text"] == text
 
 
 def test_the_page_forbids_the_network_and_refers_to_no_other_file(tmp_path):
@@ -68,8 +68,8 @@ def test_passing_transcripts_never_crowd_out_a_miss(tmp_path, monkeypatch):
     monkeypatch.setattr(html, "PASSING_BYTES", 2500)
     tricky = 'x","trial":1,"status":"pass"'
     trials = [*(trial(f"p{n}", output="x" * 800) for n in range(5)), trial(tricky, "fail", "x" * 5000)]
-    kept = page_trials(report(run(1, {"a": "1"}), tmp_path, trials))
-    assert [each["case"] for each in kept] == ["p0", "p1", tricky]
+    kept = page_trials(report(run(1, {each.case: "1" for each in trials}), tmp_path, trials))
+    assert [each["turns"][0]["steps"][0]["text"] for each in kept] == ["ask p0", "ask p1", f"ask {tricky}"]
 
 
 def test_memory_does_not_grow_with_the_transcripts(tmp_path):

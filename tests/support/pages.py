@@ -9,6 +9,8 @@ from lxml import html
 
 from support.project import EVALGATE
 
+MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+
 
 def page_data(source):
     return json.loads(html.fromstring(source).get_element_by_id("data").text)
@@ -16,7 +18,7 @@ def page_data(source):
 
 def page_trials(source):
     chunks = html.fromstring(source).find_class("details")
-    return [json.loads(line) for chunk in chunks for line in chunk.text.split("\n") if line]
+    return [json.loads(line)[1] for chunk in chunks for line in chunk.text.split("\n") if line]
 
 
 @contextmanager

@@ -1,31 +1,32 @@
 // The past of one case.
 
-const landmark = (run) =>
-  run && [el("code", shortCommit(run.commit) ?? run.id), " ", el("span.soft", moment(run.started))];
-const trialsOf = ({ outcomes }) => outcomes && `${outcomes.replaceAll("0", "").length}/${outcomes.length}`;
+import { el, pageData } from "./dom.js";
+import { card, facts, showPage, statusWord, table, verdict } from "./layout.js";
+import { blameFacts, homeLink, landmarkView, runColumns } from "./runs.js";
 
-function standing({ first_bad: bad, last_good: good }) {
-  if (bad) return good ? `Failing since ${shortCommit(bad.commit) ?? moment(bad.started)}` : "Has never passed";
-  return data.status === "pass" ? "Passed its latest run" : "Its latest run decided nothing";
-}
+/** @type {CasePage} */
+const data = pageData();
+const home = homeLink(data.suite);
+
+/** @type {Column<CaseRun>[]} */
+const columns = [
+  ["Result", (run) => statusWord(run.status)],
+  ...runColumns(data.case),
+  ["Model", (run) => run.agent_model, ".soft"],
+  ["Trials", ({ outcomes }) => outcomes && `${outcomes.replaceAll("0", "").length}/${outcomes.length}`, ".number"],
+  ["Why", (run) => run.message, ".wraps.soft"],
+];
 
 showPage(
-  { title: data.case, trail: [data.suite, data.case], home: `/?${query({ suite: data.suite })}` },
-  verdict(data.status, data.case, standing(data)),
-  facts({
-    "Flake rate": data.flake_text,
-    "Last good": landmark(data.last_good),
-    "First bad": landmark(data.first_bad),
-    "What changed": data.changes.join("; "),
-    "The commits between": data.command && el("code", data.command),
-  }),
+  { title: data.case, trail: [el("a", { href: home }, data.suite), data.case], home },
+  verdict(data.status, data.case, data.headline),
   el(
-    "section.card",
-    table(data.runs, [
-      ["Result", (run) => statusWord(run.status)],
-      ...runColumns(data.case),
-      ["Trials", trialsOf, ".number"],
-      ["Why", (run) => el("span", { title: run.message }, run.message), ".wide.soft"],
-    ]),
+    "section.card.padded.listed",
+    facts({
+      "Last run": landmarkView(data.run, data.case),
+      ...(data.status !== "pass" && blameFacts(data, data.case)),
+      "Flake rate": data.flake_text,
+    }),
   ),
+  card("Runs", table("Runs", data.runs, columns, ".stacks")),
 );

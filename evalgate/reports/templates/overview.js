@@ -1,40 +1,31 @@
-// The top of a report: the verdict, its reasons and the metrics.
+// The top of a report: the verdict, its reasons, what changed, and the metrics.
+
+import { branchView, commitView, subjectView } from "./commits.js";
+import { requestChangeView } from "./diff.js";
+import { el, svg } from "./dom.js";
+import { grouped, percent, query } from "./format.js";
+import { badge, card, facts, fold, icon, place, prose, table, verdict } from "./layout.js";
 
 const NAMES_LINKED = 20;
+const NAMES_LISTED = 8;
 const ITEMS_UNFOLDED = 5;
 
-const caseLink = (name, trial) => `#${query({ case: name, trial })}`;
+/** @type {Record<string, Tone>} */
+const CHANGE_TONES = { regressed: "fail", "already failing": "warning", fixed: "pass", flaky: "warning" };
 
-function summaryView() {
-  const { conditions, baseline } = data;
-  return [
-    verdict(data.verdict, data.headline, data.tally),
-    facts({
-      Commit: conditions.commit && el("code", shortCommit(conditions.head ?? conditions.commit), conditions.edited && "+"),
-      Branch: conditions.branch,
-      "Pull request": conditions.pull_request && `#${conditions.pull_request}`,
-      Baseline: baseline && [baseline.branch, " ", el("code", shortCommit(baseline.commit) ?? baseline.id)],
-      Agent: conditions.agent,
-      Model: conditions.agent_model,
-      Judge: conditions.judge_model,
-      "Agent spend": data.agent_spend,
-      "Judge spend": data.judge_spend,
-      Took: duration(data.seconds),
-    }),
-  ];
-}
+/** @param {string} change */
+export const changeTone = (change) => CHANGE_TONES[change] ?? "notice";
 
-function findingView(tone, finding, ...more) {
-  const sentence = el(
-    "p.text",
-    prose(finding.message, (words) => withLinks(words, finding.cases ?? [])),
-    " ",
-    place(finding),
-  );
-  return el("li.finding", icon(tone), el("div", sentence, more));
-}
+/** @param {string} name */
+const caseLink = (name) => el("a", { href: `#${query({ case: name })}` }, name);
 
-/** A sentence names only the first few of its cases. */
+/** @param {string[]} names */
+const caseLinks = (names) => [
+  names.slice(0, NAMES_LISTED).map((name, at) => [at > 0 && ", ", caseLink(name)]),
+  names.length > NAMES_LISTED && ` and ${grouped(names.length - NAMES_LISTED)} more`,
+];
+
+/** A sentence names only the first few of its cases. @param {string} words @param {string[]} names */
 function withLinks(words, names) {
   const patterns = names
     .slice(0, NAMES_LINKED)
@@ -42,69 +33,89 @@ function withLinks(words, names) {
     .map((name) => name.replace(/[^\w\s]/g, "\\$&"));
   if (patterns.length === 0) return words;
   const listed = new RegExp(`(?<=[:,] )(${patterns.join("|")})(?=[,. ]|$)`);
-  return words.split(listed).map((piece, at) => (at % 2 ? el("a", { href: caseLink(piece) }, piece) : piece));
+  return words.split(listed).map((piece, at) => (at % 2 ? caseLink(piece) : piece));
 }
 
-const reasonView = (reason) => findingView(["error", "unknown"].includes(reason.kind) ? reason.kind : "fail", reason);
-
-function weakeningView(weakening) {
-  const value = (tag, text) => text !== null && el("p.text.small", el(tag, text));
-  return findingView("warning", weakening, value("del", weakening.old), value("ins", weakening.new));
+/** @param {Tone} tone @param {Finding} finding @param {Child[]} more */
+function findingView(tone, finding, ...more) {
+  const sentence = prose(finding.message, (words) => withLinks(words, finding.cases ?? []));
+  return el("li.finding", icon(tone), el("div", el("p.text", sentence, " ", place(finding)), more));
 }
 
-function findingsCard(title, items, view) {
+/** @template Item @param {string} title @param {Item[]} items @param {(item: Item, at: number) => Child} view */
+function listCard(title, items, view) {
+  const views = items.slice(0, ITEMS_UNFOLDED).map(view);
   const rest = items.slice(ITEMS_UNFOLDED);
-  return (
-    items.length > 0 &&
-    card(
-      title,
-      el(
-        "div.findings.tight",
-        el("ul.tight", items.slice(0, ITEMS_UNFOLDED).map(view)),
-        rest.length > 0 && fold("", `${grouped(rest.length)} more`, () => el("ul.tight", rest.map(view))),
-      ),
-    )
-  );
+  const more = rest.length > 0 && fold("", `${grouped(rest.length)} more`, () => el("ul.tight", rest.map(view)));
+  return items.length > 0 && card(title, el("div.padded.tight", el("ul.tight", views), more));
 }
 
+/** @param {MetricRow} metric */
 function gauge({ score, threshold, baseline, status }) {
   return svg(
     `svg.gauge.${status}`,
     { "aria-hidden": true },
-    svg("rect.track", { width: "100%" }),
-    score !== null && svg("rect.level", { width: percent(score) }),
+    svg("rect.track", { width: "100%", y: 4, height: 6, rx: 3 }),
+    score !== null && svg("rect.level", { width: percent(score), y: 4, height: 6, rx: 3 }),
     baseline !== null && svg("circle", { cx: percent(baseline), cy: 7, r: 3.5 }),
     threshold !== null && svg("line", { x1: percent(threshold), x2: percent(threshold), y2: 14 }),
   );
 }
 
-function metricsCard() {
-  return (
-    data.metrics.length > 0 &&
-    el(
-      "section.card",
-      { "aria-label": "Metrics" },
-      table(data.metrics, [
-        ["Metric", (m) => [icon(m.status), " ", m.name]],
-        ["", gauge, ".gauges.roomy"],
-        ["Score", (m) => el("b", m.score_text), ".number"],
-        ["Threshold", (m) => m.threshold_text, ".number"],
-        ...(data.baseline ? [["Baseline", (m) => m.baseline_text, ".number.soft"]] : []),
-        ["Cases", (m) => m.cases_text, ".number.soft.roomy"],
-      ]),
-    )
-  );
+/** @param {ReportPage} data */
+function metricsCard({ metrics, baseline }) {
+  /** @type {Column<MetricRow>[]} */
+  const columns = [
+    ["Metric", (metric) => [icon(metric.status), " ", metric.name], ".wraps"],
+    ["Score", (metric) => el("div.scored", gauge(metric), el("b", metric.score_text)), ".number.gauges"],
+    ["Threshold", (metric) => metric.threshold_text, ".number"],
+    ["Baseline", (metric) => metric.baseline_text, ".number.soft"],
+    ["Cases", (metric) => metric.cases_text, ".number.soft.folds"],
+  ];
+  const shown = columns.filter(([heading]) => baseline || heading !== "Baseline");
+  return metrics.length > 0 && el("section.card", table("Metrics", metrics, shown, ".stacks"));
 }
 
-function overview() {
+/** @param {ReportPage} data */
+function usageCard({ usage: [headings, ...rows] }) {
+  /** @type {Column<string[]>[]} */
+  const columns = (headings ?? []).map((heading, at) => [heading, (row) => row[at], at ? ".number.folds" : ".wraps"]);
+  return rows.length > 0 && el("section.card", table("Cost, tokens and time", rows, columns, ".stacks"));
+}
+
+/** @param {"del" | "ins"} tag @param {string | null} text */
+const weakenedValue = (tag, text) => text !== null && el("p.text.small", el(tag, text));
+
+/** @param {ReportPage} data */
+export function overview(data) {
+  const { code, baseline } = data;
   const findings = [
-    findingsCard("Why", data.reasons, reasonView),
-    findingsCard("Changes that weaken the suite", data.weakenings, weakeningView),
+    listCard("What changed in the requests", data.request_changes, (change, at) =>
+      el("li", requestChangeView(change, at === 0, el("p.small", caseLinks(change.cases ?? [])))),
+    ),
+    listCard("Why", data.reasons, (reason) =>
+      findingView(reason.kind === "error" || reason.kind === "unknown" ? reason.kind : "fail", reason),
+    ),
+    listCard("Changes that weaken the suite", data.weakenings, (each) =>
+      findingView("warning", each, weakenedValue("del", each.old), weakenedValue("ins", each.new)),
+    ),
+    listCard("Against the baseline", data.changes, ([change, names]) =>
+      el("li", el("p", badge(change, changeTone(change)), " ", caseLinks(names))),
+    ),
   ].filter(Boolean);
-  const context = [
-    metricsCard(),
-    findingsCard("Notices", data.notices, (notice) => findingView(notice.level, notice)),
+  const figures = [
+    metricsCard(data),
+    usageCard(data),
+    listCard("Notices", data.notices, (notice) => findingView(notice.level, notice)),
   ].filter(Boolean);
-  if (findings.length === 0) return el("div.overview", context);
-  return el("div.overview", el("div.stack", findings), el("div.stack", context));
+  return [
+    verdict(data.verdict, data.headline, data.tally),
+    facts({
+      Commit: code.commit && [commitView(code), " ", subjectView(code)],
+      Branch: code.branch && branchView(code),
+      Baseline: baseline && [baseline.branch, " ", commitView(baseline) || (!baseline.branch && "an earlier run")],
+      ...Object.fromEntries(data.facts),
+    }),
+    el("div.overview", findings.length > 0 ? [el("div.stack", findings), el("div.stack", figures)] : figures),
+  ];
 }

@@ -1,208 +1,161 @@
-// A report: under its overview, the list of cases beside the one that is open.
+// A report: under its overview, the list of cases beside the one that is open. The address holds the view.
+
+import { detailView } from "./detail.js";
+import { el, fill, pageData } from "./dom.js";
+import { createFilters } from "./filters.js";
+import { count, grouped, moment, query } from "./format.js";
+import { badge, icon, showPage } from "./layout.js";
+import { changeTone, overview } from "./overview.js";
+import { trialsOf } from "./trials.js";
 
 const ROWS_AT_ONCE = 200;
 const WORST_FIRST = ["error", "unknown", "fail", "pass", "skipped"];
-const CHANGE_TONES = { regressed: "fail", already_failing: "fail", fixed: "pass", flaky: "warning" };
 
-const rank = (c) => (c.change === "regressed" ? 0 : c.blocking ? 10 : 20) + WORST_FIRST.indexOf(c.status);
-const cases = data.cases.sort((a, b) => rank(a) - rank(b));
-const casesByName = new Map(cases.map((c) => [c.name, c]));
-const spaced = (word) => word.replaceAll("_", " ");
-const changeBadge = (c) => c.change && badge(spaced(c.change), CHANGE_TONES[c.change]);
+/** @type {ReportPage} */
+const data = pageData();
 
-/** A case's trials. Only the lines that are its own are parsed. */
-function trialsOf(name) {
-  const start = `\n{"case":${JSON.stringify(name).replaceAll("<", "\\u003c")},`;
-  const trials = [];
-  for (const { textContent: lines } of document.querySelectorAll("script.details")) {
-    for (let at = lines.indexOf(start); at >= 0; at = lines.indexOf(start, at + 1)) {
-      trials.push(parseExactly(lines.slice(at, lines.indexOf("\n", at + 1))));
-    }
-  }
-  return trials.sort((a, b) => a.trial - b.trial);
-}
+/** @param {CaseRow} row */
+const rank = (row) => (row.change === "regressed" ? 0 : row.blocking ? 10 : 20) + WORST_FIRST.indexOf(row.status);
+const ranked = data.cases.toSorted((a, b) => rank(a) - rank(b));
 
-function commandView(command) {
-  const code = el("code", command);
-  const onclick = async ({ target }) => {
-    getSelection().selectAllChildren(code);
-    await navigator.clipboard.writeText(command);
-    fill(target, "Copied");
-  };
-  return el("div.command", code, navigator.clipboard && el("button", { onclick }, "Copy"));
-}
-
-function caseHeading(c) {
-  const about = [...(c.notes ?? []), ...(c.tags ?? []).map((tag) => `#${tag}`)];
-  return el(
-    "header.tight",
-    el(
-      "div.row",
-      el("h2", c.name),
-      statusWord(c.status),
-      c.blocking && badge("blocks", "fail"),
-      el("span.end", place(c)),
-    ),
-    c.description && el("p", c.description),
-    about.length > 0 && el("p.soft.small", about.join(" · ")),
-    c.unfinished &&
-      el("p.note.error", `The run stopped with ${count(c.unfinished, "trial")} of this case still to do.`),
-    commandView(c.reproduce),
-  );
-}
-
-function caseView(c, wanted) {
-  const trials = trialsOf(c.name);
-  const shown = trials.find((t) => t.trial === wanted) ?? trials.find((t) => t.status === c.status) ?? trials[0];
-  const tab = (t) =>
-    el(
-      "a.tab",
-      { href: caseLink(c.name, t.trial), "aria-current": t === shown },
-      icon(t.status),
-      `${t.planned === false ? "Rerun" : "Trial"} ${t.trial}`,
-    );
-  const diff = c.before && c.output && part("Against the baseline", diffView(c.before, c.output));
-  const absent = c.finished - trials.length;
-  return [
-    caseHeading(c),
-    trials.length > 1 && el("nav.row.tabs", { "aria-label": "Trials" }, trials.map(tab)),
-    absent > 0 &&
-      el(
-        "p.note",
-        `This page lacks ${count(absent, "transcript")} of this case. See trials.jsonl, or run `,
-        el("code", "evalgate show"),
-        ".",
-      ),
-    trialView(shown ?? { error: c.error, checks: c.misses }, diff),
-  ];
-}
-
-/** A menu of the values that occur, and the test that its choice stands for. */
-function filterMenu(label, valuesOf, onchange) {
-  const totals = new Map();
-  for (const c of cases) for (const value of new Set(valuesOf(c))) totals.set(value, (totals.get(value) ?? 0) + 1);
-  const options = [...totals].map(([value, total]) => el("option", { value }, `${value} (${grouped(total)})`));
-  const menu = el("select", { "aria-label": label, onchange }, el("option", `Any ${label.toLowerCase()}`), options);
-  return { menu: totals.size > 0 && menu, allows: (c) => menu.selectedIndex === 0 || valuesOf(c).includes(menu.value) };
-}
-
-const firstMiss = (c) => c.error ?? (c.misses?.find((check) => check.status === c.status)?.message || "");
-const searchText = (c) =>
-  (c.searchText ??= [c.name, c.description, c.output, c.error, c.tags, c.misses?.map((m) => m.message)]
-    .join(" ")
-    .toLowerCase());
-
-const search = el("input", {
-  type: "search",
-  placeholder: "Search cases  ( / )",
-  "aria-label": "Search cases",
-  oninput: applyFilters,
-});
-const filters = [
-  filterMenu(
-    "Status",
-    (c) => [c.status, c.blocking && "blocking", c.change && spaced(c.change)].filter(Boolean),
-    applyFilters,
-  ),
-  filterMenu("Missed metric", (c) => c.misses?.map((check) => check.metric) ?? [], applyFilters),
-  filterMenu("Tag", (c) => c.tags ?? [], applyFilters),
-];
+const filters = createFilters(data.cases, narrow);
 const total = el("span.soft.small.end", { role: "status" });
 const list = el("nav.cases", { "aria-label": "Cases" });
 const detail = el("article.detail.stack");
-let matching = cases;
-let opened = null;
 
-function rowView(c) {
+let view = readAddress();
+let matching = ranked;
+
+/** @returns {View} */
+function readAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  /** @param {keyof View} key */
+  const read = (key) => given.get(key) ?? "";
+  return {
+    case: read("case"),
+    trial: read("trial"),
+    search: read("search"),
+    status: read("status"),
+    metric: read("metric"),
+    tag: read("tag"),
+  };
+}
+
+/** @param {Partial<View>} change */
+const linkTo = (change) => `#${query({ ...view, trial: "", ...change })}`;
+
+function writeAddress() {
+  const address = `#${query(view)}`;
+  if (address !== (location.hash || "#")) history.replaceState(null, "", address);
+}
+
+const openCase = () => (view.case ? ranked.find((row) => row.name === view.case) : matching[0]);
+
+/** A menu's choice is a step for Back to undo, and each letter of a search is not. @param {Partial<View>} choice */
+function narrow(choice) {
+  const next = { ...view, ...choice };
+  const open = openCase();
+  view = open && filters.apply(next)(open) ? next : { ...next, case: "", trial: "" };
+  if ("search" in choice) writeAddress();
+  else history.pushState(null, "", `#${query(view)}`);
+  draw();
+}
+
+/** @param {CaseRow} row @param {boolean} isOpen @param {boolean} isTabStop */
+function rowView(row, isOpen, isTabStop) {
+  const why = row.error ?? row.misses?.find((check) => check.status === row.status)?.message;
   return el(
     "a.case",
-    { href: caseLink(c.name), "aria-current": c === opened, tabindex: c === opened ? 0 : -1 },
-    icon(c.status),
-    el("span.clip", c.name),
-    el("span.row", changeBadge(c), c.trials > 1 && el("span.soft.small.number", `${c.passed}/${c.trials}`)),
-    firstMiss(c) && el("span.why.soft.small.clip", firstMiss(c).slice(0, 200)),
+    { href: linkTo({ case: row.name }), "aria-current": isOpen, tabindex: isTabStop ? 0 : -1 },
+    icon(row.status),
+    el("span.name", row.name),
+    el(
+      "span.row",
+      row.change && badge(row.change, changeTone(row.change)),
+      row.trials > 1 && el("span.soft.small.number", `${row.passed}/${row.trials}`),
+    ),
+    why && el("span.why.soft.small.clip", why.slice(0, 200)),
   );
 }
 
-/** Draws one page of rows: the one that holds `position`. */
-function drawRows(position) {
+/** Draws one page of rows: the one that holds the open case. @param {CaseRow | undefined} open */
+function drawRows(open) {
+  const position = open ? Math.max(0, matching.indexOf(open)) : 0;
   const from = position - (position % ROWS_AT_ONCE);
   const to = Math.min(from + ROWS_AT_ONCE, matching.length);
-  const turn = (label, next) => el("button", { onclick: () => (location.hash = caseLink(matching[next].name)) }, label);
+  /** @param {string} label @param {number} next */
+  const turn = (label, next) => el("a.more", { href: linkTo({ case: matching[next].name }) }, label);
   fill(
     list,
     from > 0 && turn(`${grouped(from)} earlier`, from - 1),
-    matching.slice(from, to).map(rowView),
+    matching.slice(from, to).map((row) => rowView(row, row === open, row === matching[position])),
     to < matching.length && turn(`${grouped(matching.length - to)} more`, to),
     matching.length === 0 && el("p.empty", "No case matches."),
   );
-  fill(total, matching.length < cases.length && `${grouped(matching.length)} of `, count(cases.length, "case"));
-}
-
-function openCase(c, trial) {
-  const focused = document.activeElement.closest(".cases, .tabs");
-  opened = c;
-  fill(detail, c && caseView(c, trial));
-  drawRows(Math.max(0, matching.indexOf(c)));
+  fill(total, matching.length < ranked.length && `${grouped(matching.length)} of `, count(ranked.length, "case"));
   const row = list.querySelector("[aria-current]");
-  if (row)
+  if (row instanceof HTMLElement) {
     list.scrollTop = Math.min(
       row.offsetTop,
       Math.max(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight),
     );
-  if (focused) (focused === list ? row : detail.querySelector(".tab[aria-current]"))?.focus({ preventScroll: true });
+  }
 }
 
-function applyFilters() {
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  matching = cases.filter(
-    (c) => filters.every((f) => f.allows(c)) && words.every((word) => searchText(c).includes(word)),
-  );
-  openCase(matching.includes(opened) ? opened : matching[0]);
-  history.replaceState(null, "", opened ? caseLink(opened.name) : "#");
+/** @param {CaseRow | undefined} open */
+function drawDetail(open) {
+  if (!open) return fill(detail, view.case && el("p.note.warning", `This run has no case named "${view.case}".`));
+  /** @param {number} trial */
+  const trialLink = (trial) => linkTo({ case: open.name, trial: String(trial) });
+  return fill(detail, detailView(open, trialsOf(data.cases.indexOf(open)), view.trial, trialLink));
 }
 
-function followLink() {
-  const link = new URLSearchParams(location.hash.slice(1));
-  const named = casesByName.get(link.get("case"));
-  openCase(named ?? matching[0], Number(link.get("trial")));
+function draw() {
+  const focused = document.activeElement?.closest(".cases, .tabs");
+  matching = ranked.filter(filters.apply(view));
+  const open = openCase();
+  drawDetail(open);
+  drawRows(open);
+  const current = focused && (focused === list ? list : detail).querySelector("[aria-current]");
+  if (current instanceof HTMLElement) current.focus({ preventScroll: true });
+}
+
+function followAddress() {
+  view = readAddress();
+  draw();
   const { top } = detail.getBoundingClientRect();
-  if (named && (top < 0 || top > innerHeight / 2)) detail.scrollIntoView();
+  if (view.case && (top < 0 || top > innerHeight / 2)) detail.scrollIntoView();
 }
 
+/** @param {KeyboardEvent} event */
 function onKey(event) {
-  const typing = event.target.matches("input, select");
-  const arrows = event.target === search || list.contains(event.target);
-  const move = (arrows && { ArrowDown: 1, ArrowUp: -1 }[event.key]) || (!typing && { j: 1, k: -1 }[event.key]);
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const focused = document.activeElement;
+  const typing = focused?.matches("input, select");
+  const arrows = focused === filters.search || list.contains(focused);
+  const move = (arrows && { ArrowDown: 1, ArrowUp: -1 }[event.key]) || (!typing && { j: 1, k: -1 }[event.key]);
   if (move) {
-    const next = matching[matching.indexOf(opened) + move];
-    if (next) location.replace(caseLink(next.name));
-  } else if (event.key === "/" && !typing) search.focus();
+    const open = openCase();
+    const next = matching[open ? matching.indexOf(open) + move : 0];
+    if (next) view = { ...view, case: next.name, trial: "" };
+    draw();
+    if (!event.repeat) writeAddress(); // browsers refuse to write it as often as a held key repeats
+  } else if (event.key === "/" && !typing) filters.search.focus();
   else return;
   event.preventDefault();
 }
 
 showPage(
   {
-    title: `${data.verdict}: ${data.suite}`,
-    trail: [data.suite],
+    title: data.headline,
+    trail: [data.home ? el("a", { href: data.home.href }, data.home.label) : data.suite],
     aside: [moment(data.started), el("code", data.id)],
-    home: data.home,
+    home: data.home?.href,
   },
-  summaryView(),
-  overview(),
-  el(
-    "section.card",
-    el(
-      "header.row",
-      search,
-      filters.map((filter) => filter.menu),
-      total,
-    ),
-    el("div.browser", list, detail),
-  ),
+  overview(data),
+  el("section.card", el("header.row", filters.controls, total), el("div.browser", list, detail)),
 );
-addEventListener("hashchange", followLink);
+addEventListener("hashchange", followAddress);
 addEventListener("keydown", onKey);
-followLink();
+addEventListener("keyup", ({ key }) => ["j", "k", "ArrowDown", "ArrowUp"].includes(key) && writeAddress());
+followAddress();

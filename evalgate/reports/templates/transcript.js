@@ -1,59 +1,28 @@
-// One trial in full: its checks, the conversation, the judge's rulings and the log.
-// Stored trials leave out every field that is at its default.
+// A conversation, as `reports/transcript.py` lays it out. Where it differs from the baseline's, the two stand side by side.
 
-const MAX_DIFF_WORDS = 1500;
+import { comparedText } from "./diff.js";
+import { el } from "./dom.js";
+import { badge, block, fold } from "./layout.js";
 
-/** JSON.parse, but an id too long for a double keeps its digits. */
-function parseExactly(text) {
-  const exact = (key, value, context) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value;
-  return JSON.parse(text, exact);
-}
-
-function pretty(value) {
-  if (typeof value !== "string") return JSON.stringify(value ?? null, null, 2);
+/** JSON over several lines, with every number and string as it was written. Other text is left alone. @param {string} text */
+function indented(text) {
   try {
-    return /^\s*[[{]/.test(value) ? pretty(parseExactly(value)) : value;
+    JSON.parse(text);
   } catch {
-    return value;
+    return text;
   }
+  let depth = 0;
+  const line = () => `\n${"  ".repeat(depth)}`;
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\[\s*\]|\{\s*\}|[[\]{},:]|\s+/g, (token) => {
+    if (token === "[" || token === "{") depth++;
+    if (token === "]" || token === "}") depth--;
+    if (["[", "{", ","].includes(token)) return token + line();
+    if (["]", "}"].includes(token)) return line() + token;
+    return token === ":" ? ": " : token.trim();
+  });
 }
 
-const part = (title, ...body) => el("section.tight", el("h3", title), body);
-const place = ({ file, line }) => file && el("code.soft.place", line ? `${file}:${line}` : file);
-const block = (text) => el("pre", { tabindex: 0 }, text);
-
-/** The body is built on first opening, since a tool's result can be megabytes long. */
-function fold(selector, summary, body) {
-  const ontoggle = () => node.children.length === 1 && node.append(el("div.tight", body()));
-  const node = el(`details${selector}`, { ontoggle }, el("summary", summary));
-  return node;
-}
-
-function checkView(check) {
-  // Rounded down, so that a near miss never reads as 1.00.
-  const score = check.score > 0 && check.score < 1 && (Math.floor(check.score * 100 + 1e-9) / 100).toFixed(2);
-  const title = el(
-    "div.row",
-    el("b", check.label ?? check.check, check.turn && ` (turn ${check.turn})`),
-    el("span.soft.small", [check.metric !== check.check && check.metric, score].filter(Boolean).join(" · ")),
-    check.gate && badge("gate"),
-    check.soft && badge("soft"),
-    el("span.end", place(check)),
-  );
-  return el(
-    `li.check.${check.status}`,
-    icon(check.status),
-    el("div", title, check.message.split("\n").map(messageLine)),
-  );
-}
-
-/** Sets what was expected above what came, in one column. */
-function messageLine(line) {
-  const [, label, rest] = line.match(/^(expected|got) (.*)/s) ?? [];
-  return label ? el("p.text.labelled", el("span.soft", label, " "), el("span", rest)) : el("p.text", line);
-}
-
+/** @param {Attachment} attachment */
 function attachmentView({ name, media_type, data }) {
   if (!media_type.startsWith("image/")) return fold("", name, () => block(data));
   return el(
@@ -63,106 +32,79 @@ function attachmentView({ name, media_type, data }) {
   );
 }
 
-const step = (who, ...body) => el(`li.step.${who}`, el("span.who", who), el("div.tight", body));
+/** @typedef {(read: (step: Step) => string) => Child} Shown one of a step's texts, with any difference marked */
 
-function messageView({ role, text, attachments = [] }) {
-  return step(role === "user" ? "user" : "agent", el("p.text", text), attachments.map(attachmentView));
-}
-
-function callView({ name, args, result, status = "ok" }) {
+/** @param {Step} step @param {Shown} shown */
+function callView(step, shown) {
+  const { tool, status = "ok", attachments = [] } = step;
   const summary = [
-    el("code.tool", name),
-    el("code.soft.clip", JSON.stringify(args ?? {}).slice(0, 300)),
+    el("code.tool", tool),
+    el(
+      "code.soft.arguments",
+      shown(({ text }) => text.slice(0, 300)),
+    ),
     status !== "ok" && badge(status, status === "error" ? "fail" : "warning"),
   ];
-  const body = () => [
-    el("span.soft.small", "Arguments"),
-    block(pretty(args ?? {})),
-    status !== "unanswered" && [el("span.soft.small", status === "ok" ? "Result" : "Error"), block(pretty(result))],
-  ];
-  return step("tool", fold(".call", summary, body));
+  /** @param {string} label @param {(step: Step) => string} read */
+  const labelled = (label, read) => [el("span.soft.small", label), el("pre", { tabindex: 0 }, shown(read))];
+  return fold(".call", summary, () => [
+    labelled("Arguments", ({ text }) => indented(text)),
+    status !== "unanswered" &&
+      labelled(status === "ok" ? "Result" : "Error", ({ result }) => indented(result ?? "null")),
+    attachments.map(attachmentView),
+  ]);
 }
 
-function turnView({ prompt, reply, seconds }) {
-  const said = reply.messages ?? [{ role: "assistant", text: reply.output }];
-  const callsAfter = Map.groupBy(reply.tool_calls ?? [], (call) => Math.min(call.after ?? 0, said.length));
-  const calls = (position) => callsAfter.get(position)?.map(callView);
-  const spent = [
-    reply.model,
-    seconds !== undefined && seconds !== null && duration(seconds),
-    reply.usage && count(reply.usage.input_tokens + reply.usage.output_tokens, "token"),
-    !reply.tool_calls && "tool calls not reported",
-  ];
+/** @param {Step} step @param {Shown} shown */
+function bodyView(step, shown) {
+  if (step.kind === "tool") return callView(step, shown);
+  const text = () => shown(({ text }) => text);
+  if (step.kind === "context")
+    return fold(".call", el("span.clip", step.text.slice(0, 200)), () => el("pre", { tabindex: 0 }, text()));
+  const { attachments = [] } = step;
   return [
-    prompt && said[0].role !== "user" && messageView(prompt),
-    reply.context?.length > 0 &&
-      step(
-        "context",
-        fold(".call", count(reply.context.length, "passage"), () => reply.context.map(block)),
-      ),
-    said.map((message, position) => [
-      calls(position),
-      message.text || message.attachments ? messageView(message) : null,
-    ]),
-    calls(said.length),
-    el("li.spent.soft.small", spent.filter(isShown).join(" · ")),
+    step.text || attachments.length > 0 ? el("p.text", text()) : el("p.soft", "(empty)"),
+    attachments.map(attachmentView),
   ];
 }
 
-function rulingView({ request, verdict, explanation, error, cached }) {
-  return el(
-    "div.ruling.tight",
-    el("div.row", error ? statusWord("error") : el("b", verdict), cached && badge("cached")),
-    el("p.text", error ?? explanation),
-    fold("", "The exact request", () => block(pretty(request))),
+/** @param {Step} step @param {boolean} played @param {Shown} shown */
+function stepView(step, played, shown = (read) => read(step)) {
+  const who = step.kind === "user" && played ? "played user" : step.kind;
+  return el(`div.step.${step.kind}`, el("span.who", who), el("div.tight", bodyView(step, shown)));
+}
+
+/** @param {Step} step @param {boolean} played */
+function pairView(step, played) {
+  const { before, change } = step;
+  if (!change) return stepView(step, played);
+  /** @param {number} side @returns {Shown | undefined} */
+  const marked = (side) => before && ((read) => comparedText(read(before), read(step))[side]);
+  const was = change === "removed" ? step : before;
+  const pair = el(
+    "div.pair",
+    el("div.before", was ? stepView(was, played, marked(0)) : el("p.soft.small", "not in the baseline")),
+    el("div.now", change === "removed" ? el("p.soft.small", "not in this trial") : stepView(step, played, marked(1))),
   );
+  // Only opening the call shows a difference that lies in its result.
+  if (before?.text === step.text) for (const call of pair.querySelectorAll("details")) call.open = true;
+  return pair;
 }
 
-/** `[tag, text]` pieces that turn `before` into `after`, by their longest common run of words. */
-function wordDiff(before, after) {
-  const [a, b] = [before, after].map((text) => (text.match(/\s*\S+\s*/g) ?? []).slice(0, MAX_DIFF_WORDS));
-  const same = (i, j) => i < a.length && j < b.length && a[i].trim() === b[j].trim();
-  const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
-  for (let i = a.length - 1; i >= 0; i--) {
-    for (let j = b.length - 1; j >= 0; j--) {
-      common[i][j] = same(i, j) ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-    }
-  }
-  const pieces = [];
-  const add = (tag, word) => (pieces.at(-1)?.[0] === tag ? (pieces.at(-1)[1] += word) : pieces.push([tag, word]));
-  for (let i = 0, j = 0; i < a.length || j < b.length;) {
-    if (same(i, j)) {
-      add("span", b[j++]);
-      i++;
-    } else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) add("del", a[i++]);
-    else add("ins", b[j++]);
-  }
-  return pieces;
-}
-
-function diffView(before, after) {
-  if (before === after) return el("p.soft", "The answer starts exactly as the baseline's did.");
-  const pieces = wordDiff(before, after);
-  const side = (label, without) =>
-    el(
-      "li.step",
-      el("span.who", label),
-      el(
-        "p.text",
-        pieces.filter(([tag]) => tag !== without).map(([tag, text]) => el(tag, text)),
-      ),
+/** @param {Transcript} transcript */
+export function conversationView({ turns = [], played = false }) {
+  /** @param {Turn} turn */
+  const turnView = ({ number, steps, about }) => {
+    const first = steps.findIndex((step) => step.change);
+    return el(
+      "li.turn",
+      turns.length > 1 && el("h4", `Turn ${number}`),
+      steps.map((step, at) => [
+        at === first && el("div.pair.sides.soft.small", el("div.before", "Baseline"), el("div.now", "This trial")),
+        pairView(step, played),
+      ]),
+      about && el("p.spent.soft.small", about),
     );
-  return el("ol.steps.diff", side("before", "ins"), side("now", "del"));
-}
-
-function trialView({ error, checks = [], turns = [], rulings = [], retried = [], log }, diff) {
-  return [
-    error && el("pre.note.error", { tabindex: 0 }, error),
-    checks.length > 0 && part("Checks", el("ul.checks", checks.map(checkView))),
-    diff,
-    turns.length > 0 && part("Conversation", el("ol.steps", turns.map(turnView))),
-    rulings.length > 0 && part("The judge", rulings.map(rulingView)),
-    retried.length > 0 && part("Errors of earlier tries", retried.map(block)),
-    log && part("Log", block(log)),
-  ];
+  };
+  return el("ol.tight", turns.map(turnView));
 }

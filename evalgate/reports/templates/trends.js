@@ -1,257 +1,129 @@
-// A suite over time. Verdicts, metrics and cases share one axis, with a column for each run, oldest first.
+// The dashboard: how a branch stands, what broke it, and its runs over time.
 
-const { runs, scope } = data;
-const latest = runs.at(-1);
-const pageLink = (values) => `/?${query({ suite: scope.suite, branch: scope.branch, search: data.search, ...values })}`;
-const caseLink = (name) => `/case?${query({ name, suite: scope.suite, branch: scope.branch })}`;
-const describe = (run) => [moment(run.started), shortCommit(run.commit), branchOf(run)].filter(Boolean).join(" · ");
-const isWhole = (run) => !run.subset && !run.no_judge;
-const edge = (column) => percent(column / runs.length);
+import { boardView } from "./board.js";
+import { commitView, subjectView } from "./commits.js";
+import { el, pageData } from "./dom.js";
+import { count, dollars, duration, grouped } from "./format.js";
+import { gridView } from "./grid.js";
+import { card, facts, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
+import { asked, blameFacts, caseLink, homeLink, landmarkView, runColumns } from "./runs.js";
 
-const lane = (kind, label, content) => el(`div.lane.${kind}`, el("div.label", label), content);
+/** @type {TrendsPage} */
+const data = pageData();
+const { standing, runs } = data;
+const { suite } = standing;
 
-function columns(cellOf) {
-  return el(
-    "div.columns",
-    runs.map((run, column) => el(run.changes.length > 0 ? "div.changed" : "div", cellOf(run, column))),
+/** @param {{ case: string }} row */
+const caseName = (row) => el("a", { href: caseLink(suite, row.case) }, row.case);
+
+function causeCard() {
+  const isRed = standing.first_bad !== null;
+  if (standing.verdict === "pass") return null;
+  const reasons = standing.reasons.slice(0, 3).map(({ message }) => el("p.text", prose(message)));
+  return card(
+    isRed ? "What broke it" : "What went wrong",
+    el("div.padded.tight.listed", isRed && facts(blameFacts(standing)), reasons),
   );
 }
 
-function mark(status, href, title) {
-  return el(`a.mark.${status}`, { href, title, "aria-label": title, tabindex: -1 });
-}
-
-function axisLane() {
-  const every = Math.ceil(runs.length / 8);
-  const days = (new Date(latest.started) - new Date(runs[0].started)) / 86_400_000;
-  const format =
-    days > 4 ? { month: "short", day: "numeric" } : { weekday: "short", hour: "numeric", minute: "2-digit" };
-  const when = (run) => new Date(run.started).toLocaleString(undefined, format);
-  return lane(
-    "axis",
-    null,
-    columns((run, column) => column % every === 0 && el("span.soft", when(run))),
-  );
-}
-
-function changesLane() {
-  const hasRoom = (column) => runs.length < 16 || !runs[column + 1]?.changes.length;
-  const pin = ({ changes }, column) =>
-    changes.length > 0 &&
-    el("span.pin", { title: changes.join("\n") }, hasRoom(column) ? changes[0].split(" ")[0] : changes[0][0]);
-  return runs.some((run) => run.changes.length > 0) && lane("pins", el("span.soft", "Changes"), columns(pin));
-}
-
-function verdictLane() {
-  const cell = (run) => mark(run.verdict, run.has_files && runLink(run), `${run.verdict} · ${describe(run)}`);
-  return lane("marks", el("b", "Verdict"), columns(cell));
-}
-
-function metricLane(name) {
-  const points = runs
-    .map((run, column) => ({ run, column, ...(Object.hasOwn(run.scores, name) && run.metrics[name]) }))
-    .filter((point) => point.status);
-  const lowest = Math.min(...points.flatMap(({ score, threshold }) => [score, threshold ?? 1]));
-  const floor = Math.max(0, Math.floor(lowest * 10 - 0.3) / 10);
-  const y = (score) => percent(0.86 - (0.72 * (score - floor)) / (1 - floor));
-  const x = ({ column }) => edge(column + 0.5);
-  const whole = points.filter(({ run }) => isWhole(run));
-  const last = whole.at(-1) ?? points.at(-1);
-
-  const limit = ({ column, threshold }) =>
-    threshold !== null &&
-    svg("line.limit", { x1: edge(column), x2: edge(column + 1), y1: y(threshold), y2: y(threshold) });
-  const segment = (to, index) =>
-    svg("line.trend", { x1: x(whole[index]), y1: y(whole[index].score), x2: x(to), y2: y(to.score) });
-  const dot = (point) =>
-    svg(
-      `circle.${point.status}${isWhole(point.run) ? "" : ".hollow"}`,
-      { cx: x(point), cy: y(point.score), r: point.status === "fail" ? 4 : 2.5 },
-      svg(
-        "title",
-        `${name} ${point.run.scores[name]}${isWhole(point.run) ? "" : ", on part of the suite"} · ${describe(point.run)}`,
-      ),
-    );
-  const tick = (score) => svg("text", { x: -6, y: y(score), dy: 4, "text-anchor": "end" }, score.toFixed(1));
-
-  const label = el(
-    "div",
-    el("div.clip", name),
-    el(
-      "span.score",
-      last.status === "skipped" ? last.run.scores[name] : statusWord(last.status, last.run.scores[name]),
-    ),
-    last.threshold !== null && el("span.soft.small", ` needs ${last.threshold}`),
-  );
-  const plot = svg(
-    "svg",
-    { role: "img", "aria-label": `${name} in each run` },
-    tick(1),
-    tick(floor),
-    points.map(limit),
-    whole.slice(1).map(segment),
-    points.map(dot),
-  );
-  return lane(
-    "metric",
-    label,
-    el(
-      "div.plot",
-      columns(() => null),
-      plot,
-    ),
-  );
-}
-
-/** Failing now after a pass, longest first; then never passing; then the unsteady; then the rest; then the deleted. */
-function urgency({ cells }) {
-  if (!cells.slice(Math.max(0, runs.findLastIndex(isWhole))).some(Boolean)) return -1;
-  const statuses = cells.filter(Boolean).map(([status]) => status);
-  const misses = statuses.filter((status) => status !== "pass").length;
-  const streak = statuses.length - 1 - statuses.lastIndexOf("pass");
-  if (streak === 0) return misses / runs.length;
-  return streak < statuses.length ? 3 + streak : 2;
-}
-
-function caseLane({ name, cells }) {
-  const cell = (run, column) => {
-    if (!cells[column]) return null;
-    const [status, message] = cells[column];
-    return mark(
-      status,
-      run.has_files ? runLink(run, name) : caseLink(name),
-      `${status} · ${describe(run)}\n${message}`.trim(),
-    );
+function failingCard() {
+  const { failing, failing_cases: total } = standing;
+  /** @param {Blame} blame */
+  const since = ({ first_bad: bad, last_good: good }) => {
+    if (!bad || !good) return el("span.soft", "It has never passed.");
+    return bad.commit ? [commitView(bad), " ", subjectView(bad)] : landmarkView(bad);
   };
-  return lane("marks", el("a.clip", { href: caseLink(name), title: name }, name), columns(cell));
-}
-
-/** Arrow keys move between the marks, so that only each row's name is a tab stop. */
-function moveFocus(event) {
-  const from = event.target.closest(".lane.marks");
-  const [across, down] =
-    { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
-  if (!from || across === undefined) return;
-  const lanes = [...document.querySelectorAll(".lane.marks")];
-  const slots = (row) => [...(row?.querySelectorAll(".label, .columns > div") ?? [])];
-  const column = slots(from).findIndex((slot) => slot.contains(event.target));
-  const ahead = across
-    ? slots(from).filter((_, index) => (index - column) * across > 0)
-    : lanes.filter((_, index) => (index - lanes.indexOf(from)) * down > 0).map((row) => slots(row)[column]);
-  if (across + down < 0) ahead.reverse();
-  ahead
-    .map((slot) => slot.querySelector("a[href]"))
-    .find(Boolean)
-    ?.focus();
-  event.preventDefault();
-}
-
-function casesHeading() {
-  const onkeydown = ({ key, target }) =>
-    key === "Enter" && location.assign(pageLink({ before: scope.before, search: target.value }));
-  const key = (status, word) => el("span.key", el(`i.mark.${status}`), word);
-  return el(
-    "div.lane.heading",
-    el(
-      "div.label",
-      el("input", {
-        type: "search",
-        value: data.search,
-        placeholder: "Find cases",
-        "aria-label": "Find cases",
-        onkeydown,
-      }),
-    ),
-    el(
-      "div.row.soft.small",
-      key("pass", "passed"),
-      key("fail", "failed"),
-      key("error", "error or unknown"),
-      el("span.end", "A name opens the case's history, and a mark its transcript."),
-    ),
+  return (
+    total > 0 &&
+    card(
+      `${count(total, "case")} failed in that run`,
+      table("Failing cases", failing, [
+        ["Case", caseName, ".wraps"],
+        ["Failing since", since, ".wraps"],
+      ]),
+      total > failing.length && el("p.padded.soft.small", `The grid below has the other ${total - failing.length}.`),
+    )
   );
 }
 
-function boardView() {
-  const metrics = [...new Set(runs.flatMap((run) => Object.keys(run.scores)))];
-  const rows = data.rows.map((row) => [urgency(row), row]).sort(([a], [b]) => b - a);
-  return el(
-    "section.card.board",
-    { onkeydown: moveFocus },
-    el(
-      "div.lanes",
-      axisLane(),
-      changesLane(),
-      verdictLane(),
-      metrics.map(metricLane),
-      casesHeading(),
-      el(
-        "div.grid",
-        rows.map(([, row]) => caseLane(row)),
-      ),
-      rows.length === 0 && el("p.empty", "No case matches."),
-      data.more_rows &&
-        el("p.empty", `These are ${rows.length} of the cases, with the latest misses first. Search for any other.`),
-    ),
+function flakiestCard() {
+  return card(
+    `Flakiest cases in the last ${count(standing.recent_runs, "run")}${standing.branch ? ` of ${standing.branch}` : ""}`,
+    standing.flakiest.length === 0
+      ? el("p.padded.soft", "No case has missed by chance.")
+      : table("Flakiest cases", standing.flakiest, [
+          ["Case", caseName, ".wraps"],
+          ["Missed by chance", (row) => row.text, ".number"],
+        ]),
   );
 }
 
-function runsView() {
-  const total = ({ counts }) => Object.values(counts).reduce((sum, number) => sum + number);
-  const why = (run) => [...run.changes, run.reasons[0]?.message].filter(Boolean).join(" · ");
-  return el(
-    "section.card",
-    table(runs.toReversed(), [
-      ["Verdict", (run) => statusWord(run.verdict)],
-      ...runColumns(),
-      ["Passed", (run) => `${grouped(run.counts.pass)}/${grouped(total(run))}`, ".number"],
-      ["Changes and reasons", (run) => el("span", { title: why(run) }, prose(why(run))), ".wide.soft"],
-    ]),
-  );
+function runsCard() {
+  /** @type {Column<RunColumn>[]} */
+  const columns = [
+    ["Verdict", (run) => statusWord(run.verdict)],
+    ...runColumns(),
+    ["Passed", (run) => `${grouped(run.passed)}/${grouped(run.cases)}`, ".number"],
+    ["Cost", (run) => run.cost_usd !== null && dollars(run.cost_usd), ".number"],
+    ["Time", (run) => duration(run.seconds), ".number"],
+    ["Notes", runNotes, ".wraps.soft"],
+  ];
+  return card("Runs", table("Runs", runs.toReversed(), columns, ".stacks"));
 }
 
+/** @param {RunColumn} run */
+function runNotes({ whole, has_files, changes, reason }) {
+  const notes = [!whole && "part of the suite", !has_files && "folder gone", ...changes, reason]
+    .filter(Boolean)
+    .join(" · ");
+  return notes && el("span.brief", { title: notes }, prose(notes));
+}
+
+/** @param {string} label @param {string[][]} options @param {string} chosen @param {(value: string) => string} linkTo */
 function menu(label, options, chosen, linkTo) {
-  const option = ([value, text]) => el("option", { value, selected: value === chosen }, text);
-  return el(
+  const select = el(
     "select",
-    { "aria-label": label, onchange: ({ target }) => location.assign(linkTo(target.value)) },
-    options.map(option),
+    { "aria-label": label, autocomplete: "off" },
+    options.map(([value, text]) => new Option(text, value, value === chosen, value === chosen)),
   );
+  select.addEventListener("change", () => location.assign(linkTo(select.value)));
+  // Back can bring the page as it was left, with the choice that led away from it.
+  addEventListener("pageshow", () => {
+    select.value = chosen;
+  });
+  return select;
 }
 
-/** How the latest run's branch stands. */
-function summaryView() {
-  const own = runs.filter((run) => run.branch === latest.branch);
-  const passed = own.filter((run) => run.verdict === "pass");
-  const since = own[own.indexOf(passed.at(-1)) + 1];
-  const green = isWhole(latest) ? "green" : "green on part of the suite";
-  const red = since && passed.length > 0 ? `red, since ${shortCommit(since.commit) ?? moment(since.started)}` : "red";
-  const detail = `${passed.length} of ${count(own.length, "run")}${own.length < runs.length ? " on this branch" : ""} passed. ${latest.reasons[0]?.message ?? ""}`;
-  return verdict(latest.verdict, `${latest.branch ?? scope.suite} is ${since ? red : green}`, prose(detail));
+/** The search can change after the page is drawn, so a link reads it when it is followed. @param {Attributes} values */
+const viewLink = (values) => homeLink(suite, { search: asked("search"), ...values });
+
+/** @param {string} label @param {string | null} before */
+function pageLink(label, before) {
+  const link = el("a", { href: viewLink({ before }) }, label);
+  link.addEventListener("click", () => link.setAttribute("href", viewLink({ before })));
+  return link;
 }
 
-const named = (values) => values.map((value) => [value, value]);
-const controls = [
-  data.older && el("a", { href: pageLink({ before: data.older }) }, "← Older"),
-  scope.before && el("a", { href: pageLink() }, "Newest →"),
-  data.suites.length > 1 && menu("Suite", named(data.suites), scope.suite, (suite) => `/?${query({ suite })}`),
-  data.branches.length > 1 &&
-    menu("Branch", [["", "Every branch"], ...named(data.branches)], scope.branch, (branch) => pageLink({ branch })),
-];
+function controls() {
+  const others = data.branches.filter((branch) => branch !== data.base);
+  const branches = [["", data.base ?? "No branch"], ["*", "Every branch"], ...others.map((branch) => [branch, branch])];
+  const branch = asked("branch") === "*" ? "*" : standing.branch === data.base ? "" : (standing.branch ?? "");
+  const suites = data.suites.map((name) => [name, name]);
+  return [
+    data.older && pageLink("← Older", data.older),
+    asked("before") && pageLink("Newest →", null),
+    suites.length > 1 && menu("Suite", suites, suite, (name) => homeLink(name, { branch: null })),
+    others.length > 0 && menu("Branch", branches, branch, (name) => viewLink({ branch: name })),
+  ];
+}
 
+const board = boardView(runs, standing, gridView(runs, suite, data.grid));
 showPage(
-  { title: scope.suite ?? "history", trail: [scope.suite ?? "history"], aside: controls, home: "/" },
-  latest
-    ? [summaryView(), boardView(), runsView()]
-    : el(
-        "p.card.empty",
-        "No runs yet. ",
-        el("code", "evalgate run"),
-        " adds one, and ",
-        el("code", "evalgate pull"),
-        " fetches those on GitHub.",
-      ),
+  { title: standing.headline, trail: [suite], aside: controls(), home: homeLink(suite) },
+  verdict(standing.verdict, standing.headline, ["From the run of ", landmarkView(standing.run)]),
+  [...standing.notes, data.warning].map((note) => note && warning(note)),
+  el("div.cards", causeCard(), failingCard(), flakiestCard()),
+  board,
+  runsCard(),
 );
-document.body.style.setProperty("--runs", runs.length);
-// On a narrow screen, start at the newest runs.
-document.querySelector(".board")?.scrollTo({ left: Number.MAX_SAFE_INTEGER });
+board.scrollTo({ left: board.scrollWidth }); // a narrow screen starts at the newest runs

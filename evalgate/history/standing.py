@@ -1,0 +1,129 @@
+"""How a branch stands, and how one case does. The terminal, the dashboard and the API all give these answers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from evalgate.common.text import count
+from evalgate.history.blame import (
+    Entry,
+    blame,
+    blame_case,
+    commit_text,
+    flakiness,
+    landmark,
+    passed_unjudged,
+    since_text,
+)
+from evalgate.history.clone import describe_commits
+from evalgate.history.queries import History, IndexedRun
+from evalgate.history.scope import Lineage, Scope
+from evalgate.history.summary import is_whole
+from evalgate.record.reply import Json
+
+RECENT_RUNS = 40
+CASES_LISTED = 8
+
+
+def branch_standing(history: History, lineage: Lineage) -> Json:
+    """As its last whole run has it, or its last run if none was whole."""
+    recent = history.page(lineage, RECENT_RUNS)[0]
+    latest = next(_whole_runs(history, lineage), recent[0])
+    ancestry = replace(lineage, inherited=True)
+    deciding = _whole_runs(history, ancestry) if is_whole(latest.summary) else iter([latest])
+    turn = blame((run, run.summary["verdict"]) for run in deciding)
+    failing = history.failing(latest)
+    causes = {name: blame_case(history.case(name, ancestry)) for name in failing[:CASES_LISTED]}
+    describe_commits([latest, *turn.runs, *(run for cause in causes.values() for run in cause.runs)])
+    blamed = turn.as_json()
+    return {
+        "suite": lineage.suite,
+        "branch": lineage.branch,
+        "verdict": latest.summary["verdict"],
+        "headline": _headline(lineage, latest.summary, blamed),
+        "notes": list(_notes(latest, recent, blamed)),
+        "run": landmark(latest),
+        **{key: latest.summary[key] for key in ("cost_usd", "tokens", "saved_usd", "seconds", "metrics", "reasons")},
+        **blamed,
+        "failing": [{"case": name, **cause.as_json()} for name, cause in causes.items()],
+        "failing_cases": len(failing),
+        "flakiest": _flakiest(history, recent),
+        "recent_runs": len(recent),
+    }
+
+
+def case_standing(history: History, name: str, scope: Scope, limit: int) -> Json:
+    """On the branch asked for, or else the base branch, or else the branch that ran the case last."""
+    last = history.last_run_of(name, scope)
+    scope = replace(scope, suite=last.summary["suite"])
+    lineage = history.lineage(scope)
+    if lineage is None or not any(history.case(name, lineage)):
+        lineage = history.lineage_of(last, scope.before)
+    entries = list(history.case(name, replace(lineage, inherited=True)))
+    latest, result = next((entry for entry in entries if not passed_unjudged(*entry)), entries[0])
+    turn, listed = blame_case(entries), list(islice(history.case(name, scope), limit))
+    describe_commits([latest, *turn.runs, *(run for run, _ in listed)])
+    return {
+        "case": name,
+        "suite": lineage.suite,
+        "branch": lineage.branch,
+        "status": result.status,
+        "run": landmark(latest),
+        **turn.as_json(),
+        **flakiness(entries),
+        "runs": [
+            landmark(run) | {key: getattr(each, key) for key in ("status", "outcomes", "change", "message")}
+            for run, each in listed
+        ],
+    }
+
+
+def case_headline(case: Json) -> str:
+    where = f" on {case['branch']}" if case["branch"] else ""
+    if case["first_bad"]:
+        return f"Failing{where} {since_text(case['first_bad'])}" if case["last_good"] else f"Has never passed{where}"
+    return f"Passing{where}" if case["status"] == "pass" else f"Its last run{where} decided nothing"
+
+
+def _whole_runs(history: History, lineage: Lineage) -> Iterator[IndexedRun]:
+    return (run for run in history.runs(lineage) if is_whole(run.summary))
+
+
+def _headline(lineage: Lineage, latest: Json, blamed: Json) -> str:
+    name, verb = lineage.branch or lineage.suite, "was" if lineage.before else "is"
+    if latest["verdict"] == "error":
+        state = "could not be checked"
+    elif latest["verdict"] == "fail":
+        state = f"{verb} red, {since_text(blamed['first_bad'])}" if blamed["last_good"] else f"{verb} red"
+    else:
+        state = f"{verb} green" + " with uncommitted edits" * latest["edited"]
+    part = "" if is_whole(latest) else " on part of the suite"
+    as_of = f", as of {(latest['conditions']['commit'] or '')[:7] or latest['id']}" if lineage.before else ""
+    return f"{name} {state}{part}{as_of}"
+
+
+def _notes(latest: IndexedRun, recent: Sequence[IndexedRun], blamed: Json) -> Iterator[str]:
+    """What the headline alone would hide."""
+    verdict = latest.summary["verdict"]
+    if verdict == "error" and blamed["first_bad"]:
+        yield f"Before that it was red, {since_text(blamed['first_bad'])}."
+    elif verdict == "error" and blamed["last_good"]:
+        yield f"Before that it was green, at {commit_text(blamed['last_good']) or blamed['last_good']['id']}."
+    if verdict != "pass":
+        return
+    committed = next((run for run in recent if is_whole(run.summary) and not run.summary["edited"]), None)
+    if committed and committed.summary["verdict"] == "fail":
+        yield f"Without those edits it was red, at {commit_text(landmark(committed))}."
+    later = [run for run in recent if run.summary["started"] > latest.summary["started"] and not is_whole(run.summary)]
+    if failed := sum(run.summary["verdict"] == "fail" for run in later):
+        yield f"Since then, {count(failed, 'run')} of part of the suite failed."
+
+
+def _flakiest(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
+    suspects, entries = history.with_missed_trials(runs), defaultdict[str, list[Entry]](list)
+    for run in runs:
+        for name, result in history.results_of(run, suspects).items():
+            entries[name].append((run, result))
+    flaky = [flakes for name, each in entries.items() if (flakes := {"case": name, **flakiness(each)})["flake_rate"]]
+    return sorted(flaky, key=lambda flakes: (-flakes["flake_rate"], flakes["case"]))[:CASES_LISTED]

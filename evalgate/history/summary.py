@@ -1,0 +1,75 @@
+"""A run as the history keeps it, and as `history --json` and the API give it."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from datetime import UTC
+
+from evalgate.common.text import shorten
+from evalgate.record.reply import Json
+from evalgate.record.run import Run
+from evalgate.record.trial import WORST_FIRST, Spend
+
+REASONS_KEPT = 10
+MESSAGE_CHARS = 300
+
+# What an entry lacks if an earlier release wrote it.
+_DEFAULTS: Json = {"cost_usd": None, "tokens": None, "spend": {}, "saved_usd": None}
+_DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository"))
+
+
+def summarise(run: Run) -> Json:
+    conditions, selection = run.conditions, run.selection
+    statuses = Counter(case.status for case in run.cases)
+    spends = {"agent": run.agent_spend, "judge": run.judge_spend, "user": run.user_spend}
+    total = Spend.total(list(spends.values()))
+    return {
+        "id": run.id,
+        "suite": run.suite,
+        "kind": "shard" if selection.shard else run.kind,
+        "verdict": run.verdict,
+        "started": run.started.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z"),
+        "seconds": run.seconds,
+        "cost_usd": total.cost_usd,
+        "tokens": total.tokens,
+        "spend": {role: asdict(spend) for role, spend in spends.items() if spend.calls},
+        "saved_usd": None,
+        "base": run.policy.base,
+        "subset": bool(selection.names or selection.tags or selection.skip_tags),
+        "edited": conditions.edited,
+        "no_judge": run.policy.no_judge,
+        "conditions": {
+            "commit": conditions.head or conditions.commit,  # a test merge is in nobody's clone
+            "subject": conditions.subject,
+            "author": conditions.author,
+            "repository": conditions.repository,
+            "branch": conditions.branch,
+            "pull_request": conditions.pull_request,
+            "agent": conditions.agent,
+            "agent_model": conditions.agent_model,
+            "judge_model": conditions.judge_model,
+            "config_digest": conditions.config_digest,
+            "suite_digest": conditions.suite_digest,
+        },
+        "counts": {status: statuses[status] for status in WORST_FIRST},
+        "metrics": {
+            name: {"score": metric.score, "threshold": metric.threshold, "status": metric.status}
+            for name, metric in run.metrics.items()
+        },
+        "reasons": [
+            {"kind": reason.kind, "message": shorten(reason.message, MESSAGE_CHARS)}
+            for reason in run.reasons[:REASONS_KEPT]
+        ],
+    }
+
+
+def parse_summary(text: str) -> Json:
+    summary = json.loads(text)
+    for fields, defaults in ((summary, _DEFAULTS), (summary["conditions"], _DEFAULT_CONDITIONS)):
+        fields |= {key: value for key, value in defaults.items() if key not in fields}
+    return summary
+
+
+def is_whole(summary: Json) -> bool:
+    """Whether the run put every case to every check, so that its verdict is the suite's."""
+    return not (summary["subset"] or summary["no_judge"])

@@ -1,0 +1,70 @@
+"""One case in full, for `evalgate show`."""
+
+from collections.abc import Sequence
+
+from evalgate.record.run import CaseResult, Run
+from evalgate.reports import wording
+from evalgate.reports.console import Console, Style
+from evalgate.reports.conversation import Step
+from evalgate.reports.transcript import Transcript, TrialTranscript
+
+
+def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], console: Console) -> None:
+    console.print((f"{case.status.upper()} ", case.status), (case.name, "bold"), (f"  {case.file}:{case.line}", "dim"))
+    for note in filter(None, [case.description, *wording.case_notes(run, case)]):
+        console.print(note)
+    if not any(trial.against for trial in trials) and (lines := wording.divergence_lines(case, 1000)):
+        _section("against the baseline", "\n".join(lines), console)
+    for trial in trials:
+        marks = "".join(f" [{mark}]" for mark in trial.marks)
+        console.print((f"\n{trial.title}: ", "bold"), (trial.status, trial.status), (marks, "dim"))
+        for note in filter(None, [*trial.notes, trial.against]):
+            console.print("  ", note)
+        _print_try(trial, console)
+        for earlier in trial.earlier:
+            console.print((f"\n{trial.title}. {earlier.title}", "bold"))
+            _print_try(earlier, console)
+    console.print((f"\nrerun: {wording.reproduce(run, case)}", "dim"))
+
+
+def _section(title: str, text: str, console: Console, style: Style = "bold") -> None:
+    console.print((f"  {title}", style))
+    console.quote(text)
+
+
+def _print_try(transcript: Transcript, console: Console) -> None:
+    for turn in transcript.turns:
+        if len(transcript.turns) > 1:
+            console.print((f"  turn {turn.number}", "dim"))
+        for step in turn.steps:
+            _print_step(step, console)
+    for title, text in (("error", transcript.error), ("log", transcript.log)):
+        if text:
+            _section(title, text, console)
+    console.print()
+    for check in transcript.checks:
+        about = "  ".join(
+            filter(None, [*(f"[{mark}]" for mark in check.marks), check.about, f"{check.file}:{check.line}"])
+        )
+        console.print((f"  {check.status} ", check.status), (check.title, "bold"), (f"  {about}", "dim"))
+        if check.message:
+            console.quote(check.message)
+    for ruling in transcript.rulings:
+        console.print(("\n  ", "dim"), (ruling.title, "bold"), *((f" [{mark}]", "dim") for mark in ruling.marks))
+        for label, text in ruling.request:
+            _section(f"sent: {label}", text, console, "dim")
+        _section("answered", ruling.answer, console, "dim")
+
+
+def _print_step(step: Step, console: Console) -> None:
+    """One that differs is printed as a diff would have it: the baseline's, then this trial's."""
+    sides: list[tuple[Step | None, str, Style]] = [(step, "", "bold")]
+    if step.change:
+        sides = [(step.in_baseline, "- baseline's ", "warning"), (step.in_trial, "+ ", "warning")]
+    for side, prefix, style in sides:
+        if side and side.kind != "tool":
+            _section(prefix + side.kind, side.line, console, style)
+        elif side:
+            console.print((f"  {prefix}tool ", style), side.line)
+            if side.result is not None:
+                console.quote(side.result)

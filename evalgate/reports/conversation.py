@@ -1,0 +1,157 @@
+"""A conversation as every report draws it: turns of steps, alone or set beside the baseline's."""
+
+import json
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Literal
+
+from evalgate.common.text import as_text, count, quote
+from evalgate.record.reply import Attachment, Message, ToolCall, Turn
+
+
+@dataclass(slots=True, frozen=True)
+class Step:
+    """One thing that was said, done or read."""
+
+    kind: Literal["user", "agent", "tool", "context"]
+    text: str  # for a tool, its arguments
+    tool: str = ""
+    result: str | None = None
+    status: Literal["ok", "error", "unanswered"] = "ok"
+    attachments: tuple[Attachment, ...] = ()
+    change: Literal["added", "removed", "changed"] | None = None  # against the baseline, which alone has a removed step
+    before: "Step | None" = None  # the baseline's, if it changed
+
+    @property
+    def line(self) -> str:
+        if self.kind != "tool":
+            return self.text + "".join(f"\n(attached: {file.name})" for file in self.attachments)
+        return f"{self.tool}({self.text})" + ("" if self.status == "ok" else f" ({self.status})")
+
+    @property
+    def in_baseline(self) -> "Step | None":
+        return None if self.change == "added" else self.before or self
+
+    @property
+    def in_trial(self) -> "Step | None":
+        return None if self.change == "removed" else self
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One turn: what the user said, and all that the agent did about it."""
+
+    number: int
+    steps: list[Step]
+    about: str = ""  # its model, time and tokens
+
+    @property
+    def differs(self) -> bool:
+        return any(step.change for step in self.steps)
+
+
+def lay_out(turns: Sequence[Turn], unanswered: Message | None = None) -> list[Exchange]:
+    """`unanswered` is the prompt that the agent failed on."""
+    groups = [(list(_steps(turn)), _about(turn)) for turn in turns]
+    if len(groups) == 1:  # a recorded conversation is stored as one turn
+        *earlier, last = _split_at_prompts(groups[0][0])
+        groups = [*((steps, "") for steps in earlier), (last, groups[0][1])]
+    if unanswered:
+        groups.append(([_said(unanswered)], "no reply"))
+    return [Exchange(number, steps, about) for number, (steps, about) in enumerate(groups, start=1)]
+
+
+def beside(now: Sequence[Exchange], baseline: Sequence[Exchange]) -> list[Exchange]:
+    """`now`, turn by turn and call by call, with each step that differs from the baseline's marked."""
+    nothing = Exchange(0, [])
+    return [
+        Exchange(number, list(_aligned(before.steps, own.steps)), own.about)
+        for number, (own, before) in enumerate(zip_longest(now, baseline, fillvalue=nothing), start=1)
+    ]
+
+
+def _steps(turn: Turn) -> Iterator[Step]:
+    reply, said = turn.reply, turn.conversation
+    # A call's place counts the reply's own messages, which the prompt may not be among.
+    shift = len(said) - (len(reply.messages) or 1)
+    calls: dict[int, list[Step]] = {}
+    for call in reply.tool_calls or ():
+        calls.setdefault(min(call.after + shift, len(said)), []).append(_called(call))
+    for index, message in enumerate(said):
+        yield from calls.get(index, ())
+        if index == len(said) - 1:
+            yield from (Step("context", passage) for passage in reply.context or ())
+        yield _said(message)
+    yield from calls.get(len(said), ())
+
+
+def _said(message: Message) -> Step:
+    return Step("user" if message.role == "user" else "agent", message.text, attachments=message.attachments)
+
+
+def _called(call: ToolCall) -> Step:
+    arguments = "" if call.args is None else quote(call.args)
+    result = None if call.result is None else as_text(call.result)
+    return Step("tool", arguments, call.name, result, call.status, call.images)
+
+
+def _about(turn: Turn) -> str:
+    reply, seconds = turn.reply, turn.seconds
+    facts = [
+        reply.model,
+        None if seconds is None else f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s",
+        count(reply.usage.total, "token") if reply.usage else None,
+        "tool calls not reported" if reply.tool_calls is None else None,
+    ]
+    return " · ".join(filter(None, facts))
+
+
+def _split_at_prompts(steps: Sequence[Step]) -> list[list[Step]]:
+    groups: list[list[Step]] = [[]]
+    for step in steps:
+        if step.kind == "user" and groups[-1] and groups[-1][-1].kind != "user":
+            groups.append([])
+        groups[-1].append(step)
+    return groups
+
+
+def _aligned(before: list[Step], now: list[Step]) -> Iterator[Step]:
+    """Equal steps pair up first. Between them, calls of one tool do, and messages of one side."""
+    if before == now:
+        yield from now
+        return
+    for same, old, new in _blocks(before, now, _content):
+        if same:
+            yield from new
+            continue
+        for alike, was, is_now in _blocks(old, new, lambda step: (step.kind, step.tool)):
+            if alike:
+                yield from (
+                    replace(own, change="changed", before=other) for other, own in zip(was, is_now, strict=True)
+                )
+            else:
+                yield from (replace(step, change="removed") for step in was)
+                yield from (replace(step, change="added") for step in is_now)
+
+
+def _blocks(
+    before: list[Step], now: list[Step], key: Callable[[Step], Hashable]
+) -> Iterator[tuple[bool, list[Step], list[Step]]]:
+    matcher = SequenceMatcher(None, [key(step) for step in before], [key(step) for step in now])
+    return ((tag == "equal", before[a:b], now[c:d]) for tag, a, b, c, d in matcher.get_opcodes())
+
+
+def _content(step: Step) -> Step:
+    """A call is the same in whatever order its JSON has the keys."""
+    if step.kind != "tool":
+        return step
+    return replace(step, text=_keys_sorted(step.text), result=step.result and _keys_sorted(step.result))
+
+
+def _keys_sorted(text: str) -> str:
+    try:
+        return json.dumps(json.loads(text), sort_keys=True)
+    except (ValueError, RecursionError):
+        return text

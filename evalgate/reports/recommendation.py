@@ -1,0 +1,124 @@
+"""Which variant to ship: the cheapest that is no worse than any other, and how far the cases can vouch for that."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+from statistics import fmean
+
+from evalgate.common.text import count, listing
+from evalgate.reports.intervals import CONFIDENCE, Interval, difference_interval
+
+MARGIN = 0.05  # a pass rate this much lower still counts as no worse
+SAME_PRICE = 1.1  # costs within this factor count as equal
+
+
+@dataclass(kw_only=True, eq=False)
+class Contender:
+    name: str
+    rates: list[float]  # by case, with every error as a miss
+    rates_at_best: list[float]  # with every error as a pass
+    cost_usd: float | None
+    missed_a_gate: bool
+    under_a_threshold: bool
+    comparisons: int  # how many share the chance of a false finding
+
+    @property
+    def rate(self) -> float:
+        return fmean(self.rates)
+
+    def lead_over(self, other: "Contender") -> Interval:
+        """With every error read against this variant, so that no outage makes a winner."""
+        pairs = zip(self.rates, other.rates_at_best, strict=True)
+        return difference_interval([own - others for own, others in pairs], self.comparisons)
+
+    def beats(self, other: "Contender") -> bool:
+        return self.lead_over(other)[0] > 0
+
+    def is_cheaper_than(self, other: "Contender") -> bool:
+        return self.cost_usd is not None and other.cost_usd is not None and self.cost_usd * SAME_PRICE < other.cost_usd
+
+
+@dataclass(kw_only=True)
+class Recommendation:
+    variant: str | None  # None if the cases point to no variant
+    sure: bool  # whether the cases are enough to act on
+    headline: str
+    details: list[str]
+    ruled_out: list[str] = field(default_factory=list)  # they missed a gate, or are worse beyond noise
+
+
+def recommend(contenders: Sequence[Contender], *, judged: bool) -> Recommendation:
+    """The first contender is the one in use, which stays unless another is better or cheaper."""
+    eligible = [each for each in contenders if not each.missed_a_gate]
+    if not eligible:
+        return _nothing("Ship none of these: every variant missed a gate", "Each variant's report names the cases.")
+    top = max(eligible, key=lambda each: each.rate)
+    bar = max(fmean(each.rates_at_best) for each in eligible) - MARGIN - 1e-9
+    standing = [each for each in eligible if not top.beats(each)]
+    near = [each for each in standing if each.rate >= bar]
+    if not near:
+        return _nothing("No recommendation: too many trials ended in an error", "Mend the errors, and compare again.")
+    if top.rate == 0:
+        return _nothing("Ship none of these: no variant passed a case", "Each variant's report says what it missed.")
+
+    cheapest = [each for each in near if not any(other.is_cheaper_than(each) for other in near)]
+    choice = contenders[0] if contenders[0] in cheapest else max(cheapest, key=lambda each: each.rate)
+    found = _weigh(choice, contenders[0], [each for each in eligible if each is not choice and not choice.beats(each)])
+    found.ruled_out = [each.name for each in contenders if each not in standing]
+    found.details += _caveats(choice, contenders)
+    if not judged:
+        found.headline, found.sure = f"{found.headline} (without the judge's checks)", False
+    return found
+
+
+def _nothing(headline: str, advice: str) -> Recommendation:
+    return Recommendation(variant=None, sure=False, headline=headline, details=[advice])
+
+
+def _weigh(choice: Contender, first: Contender, peers: Sequence[Contender]) -> Recommendation:
+    """`peers` are the variants that the choice does not beat beyond noise."""
+    name, cases = choice.name, count(len(choice.rates), "case")
+    act = f"{'Keep' if choice is first else 'Ship'} {name}"
+    if not peers:
+        detail = "Every other variant is worse beyond noise, or missed a gate."
+        return Recommendation(variant=name, sure=True, headline=f"{act}: it is the best", details=[detail])
+
+    loss = max(-choice.lead_over(peer)[0] for peer in peers)
+    dearer = [peer for peer in peers if choice.is_cheaper_than(peer)]
+    cheaper = [peer for peer in peers if peer.is_cheaper_than(choice)]
+    points = count(ceil(round(loss * 100, 6)), "point")
+    details = [
+        f"{cases} cannot tell it from {listing([peer.name for peer in peers], 3)}: "
+        f"with {CONFIDENCE:.0%} confidence, its pass rate is at most {points} lower."
+    ]
+    details += [_price(choice, peer) for peer in dearer[:3]] + [_price(peer, choice) for peer in cheaper[:3]]
+    variant: str | None = name
+    if dearer and not cheaper:
+        sure = loss <= MARGIN
+        unsure = f"{name} is the cheapest that is no worse, but it may lose up to {points}"
+        headline = f"{act}: it is the cheapest that is no worse" if sure else unsure
+    elif choice is first:
+        sure, headline = loss <= MARGIN and not cheaper, f"{act}: no variant is shown to be better"
+    elif choice.beats(first):
+        sure, headline = True, f"{act}: it is better than {first.name}"
+    elif first.missed_a_gate:
+        sure, headline = loss <= MARGIN, f"{act}: {first.name} missed a gate"
+    else:
+        variant, sure, headline = None, False, f"Too close to call: {name} leads, but within noise"
+    if not sure:
+        details.append("To be surer, add cases. They narrow the doubt far more than further trials do.")
+    return Recommendation(variant=variant, sure=sure, headline=headline, details=details)
+
+
+def _price(cheap: Contender, dear: Contender) -> str:
+    assert cheap.cost_usd is not None and dear.cost_usd
+    return f"{cheap.name} costs {cheap.cost_usd / dear.cost_usd * 100:.2g}% of what {dear.name} does."
+
+
+def _caveats(choice: Contender, contenders: Sequence[Contender]) -> Iterator[str]:
+    if gated := [each.name for each in contenders if each.missed_a_gate]:
+        yield f"Ruled out by a missed gate: {listing(gated, 3)}."
+    if choice.under_a_threshold:
+        yield f"{choice.name} is under one of the suite's thresholds, so `evalgate run` would not pass it."
+    if unpriced := [each.name for each in contenders if each.cost_usd is None]:
+        yield f"The cost of {listing(unpriced, 3)} is unknown, and was not weighed."

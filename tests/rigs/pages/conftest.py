@@ -1,0 +1,106 @@
+"""A real browser: Chromium, or with EVALGATE_BROWSER=firefox the Firefox on PATH, driven over WebDriver BiDi."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support.pages import serving
+
+FIREFOX = os.environ.get("EVALGATE_BROWSER") == "firefox"
+AXE = Path(__file__).with_name("node_modules") / "axe-core/axe.min.js"
+CHROMIUM_OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+# Every request but those to this machine goes to a port where nothing listens.
+FIREFOX_OFFLINE = {"network.proxy.type": 1} | {
+    f"network.proxy.{scheme}{key}": value
+    for scheme in ("http", "ssl")
+    for key, value in (("", "127.0.0.1"), ("_port", 9))
+}
+NO_EMULATION = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+
+# Text that is cut off, sticks out of the page, or is printed over other text.
+LAYOUT_FAULTS = """() => {
+  const faults = [];
+  if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
+  for (const table of document.querySelectorAll(".overview .scrolls, .scrolls:has(.stacks)")) {
+    if (table.scrollWidth > table.clientWidth + 1) faults.push(`${table.ariaLabel} is cut off`);
+  }
+  for (const name of document.querySelectorAll(".label > a, .case .name")) {
+    if (name.scrollWidth > name.clientWidth + 1) faults.push(`${name.textContent} is cut off`);
+  }
+  for (const group of [".axis span", ".pin", ".tag circle"]) {
+    const boxes = [...document.querySelectorAll(group)].map((node) => node.getBoundingClientRect());
+    const covers = (a, b) =>
+      a.width > 0 && a.left < b.right - 6 && b.left < a.right - 6 && Math.abs(a.top - b.top) < 14;
+    if (boxes.some((a, at) => boxes.slice(0, at).some((b) => covers(a, b)))) faults.push(`${group} overprints`);
+  }
+  return faults;
+}"""
+
+
+def program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    assert found, f"these tests need {names[0]} on PATH"
+    return found
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        if FIREFOX:
+            path = program("firefox", "firefox-esr")
+            yield playwright.firefox.launch(
+                channel="moz-firefox", executable_path=path, firefox_user_prefs=FIREFOX_OFFLINE
+            )
+        else:
+            yield playwright.chromium.launch(
+                executable_path=program("chromium", "google-chrome"), args=CHROMIUM_OFFLINE
+            )
+
+
+@pytest.fixture
+def page(browser):
+    """Any script error, or anything that the page's own policy blocks, fails the test."""
+    page = browser.new_page(**NO_EMULATION)
+    page.faults = []
+    page.on("pageerror", lambda error: page.faults.append(error))
+    page.on("console", lambda message: "status of 404" in message.text or page.faults.append(message.text))
+    yield page
+    assert page.evaluate("window.ran") is None
+    assert page.faults == []
+    page.close()
+
+
+@pytest.fixture
+def inspect(page):
+    """Looks at the open page, narrow and wide, light and dark, for faults of layout and of accessibility."""
+
+    def look():
+        page.evaluate(AXE.read_text())
+        for width, scheme in ((390, "dark"), (1024, None), (1280, "light"), (1920, None)):
+            page.set_viewport_size({"width": width, "height": 900})
+            page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+            assert page.evaluate(LAYOUT_FAULTS) == [], width
+            if scheme:
+                page.evaluate("scheme => { document.documentElement.style.colorScheme = scheme }", scheme)
+                violations = page.evaluate("axe.run({ preload: false }).then((found) => found.violations)")
+                assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == [], width
+
+    return look
+
+
+@pytest.fixture
+def dashboard(project, monkeypatch):
+    """The address of `evalgate serve`, in the folder that `store` adds runs to."""
+    monkeypatch.chdir(project.path)
+    with serving(project) as address:
+        yield address
