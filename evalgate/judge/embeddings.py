@@ -10,7 +10,7 @@ from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.judge.settings import LOCAL_EMBEDDINGS, EmbeddingSettings
 from evalgate.providers.access import MissingKey
 from evalgate.providers.breaker import Breaker
-from evalgate.providers.openai import OpenAIServer
+from evalgate.providers.openai import openai_endpoint
 from evalgate.providers.retries import Throttle, with_retries
 from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body
@@ -51,7 +51,7 @@ class _Served:
     def __init__(self, settings: EmbeddingSettings, environ: Mapping[str, str]) -> None:
         server = ProviderSettings(base_url=settings.base_url, api_key_env=settings.api_key_env)
         try:
-            self._server = OpenAIServer(server, environ)
+            self._server = openai_endpoint(server, environ)
         except MissingKey as error:
             raise error.advising("`similar_to` needs it for the embeddings, so set it", environ) from None
         self._name, self._throttle, self._breaker = settings.model, Throttle(CONCURRENCY), Breaker()

@@ -1,45 +1,22 @@
-"""The Messages API through the `anthropic` SDK: direct, on Amazon Bedrock or on Google Vertex AI."""
+"""Anthropic's Messages API."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl
 
-from evalgate.common.errors import CallError, RunError
 from evalgate.common.text import quote
 from evalgate.providers.access import fill_headers, find_base_url, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
-from evalgate.providers.faults import connection_fault, http_fault
+from evalgate.providers.endpoint import Endpoint
 from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body, read_usage
 from evalgate.record.reply import Json, Message, Usage
 
-if TYPE_CHECKING:
-    from anthropic import AsyncAnthropic, AsyncAnthropicBedrock, AsyncAnthropicVertex
-
-    Client = AsyncAnthropic | AsyncAnthropicBedrock | AsyncAnthropicVertex
-
-_URL_VARIABLES = {
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
-    "vertex": "ANTHROPIC_VERTEX_BASE_URL",
-}
+API_VERSION = "2026-10-21"
 _OFF_SCHEMA = "schema_enforcement_failed"
 
 
-class AnthropicDriver(Driver):
-    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
-        self._platform = str(settings.provider)
-        self._base_url = find_base_url(settings.base_url, environ, _URL_VARIABLES[self._platform])
-        self._key = None  # the cloud clients then find their platform's own credentials
-        if settings.api_key_env:
-            self._key = require_key(environ, settings.api_key_env)
-        elif self._platform == "anthropic":
-            self._key = require_key(environ, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-        self._headers = fill_headers(settings.headers, environ)
-        self._client: Client | None = None
-        self.endpoint = f"{self._platform} {self._base_url or ''}"
+class MessagesDriver(Driver):
+    """The form of a request, on any platform."""
 
     def body(self, prompt: Prompt) -> dict[str, Json]:
         body: dict[str, Json] = {"model": prompt.model, "max_tokens": MAX_OUTPUT_TOKENS}
@@ -59,58 +36,32 @@ class AnthropicDriver(Driver):
         except (TypeError, AttributeError, RecursionError):
             raise ValueError("each property and item needs a schema that is an object") from None
 
-    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
-        import anthropic
-        import httpx2
 
-        assert self._client is not None
-        try:
-            # `messages.create` would build typed models of the request and the reply, and check neither.
-            response = await self._client.post(
-                "/v1/messages", body=body, cast_to=httpx2.Response, options={"headers": self._headers}
-            )
-        except anthropic.APIStatusError as error:
-            raise http_fault(error.response) from None
-        except anthropic.APIConnectionError as error:
-            raise connection_fault(error.request.url, error.__cause__ or error) from None
-        except UnicodeError as error:
-            raise CallError(f"the prompt is not valid Unicode: {error}") from None
-        except Exception as error:  # each cloud's library has its own errors for credentials
-            raise self._unusable(error) from None
-        return read_body(response.text, _completion, "a message")
+class AnthropicDriver(MessagesDriver):
+    """Sends what the `anthropic` SDK would, without the second and more that it takes to import."""
+
+    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
+        base_url = find_base_url(settings.base_url, environ, "ANTHROPIC_BASE_URL")
+        variables = [settings.api_key_env] if settings.api_key_env else ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
+        headers = {"authorization": f"Bearer {require_key(environ, *variables)}", "anthropic-version": API_VERSION}
+        custom = (line.partition(":") for line in environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines())
+        headers |= {name.strip(): value.strip() for name, colon, value in custom if colon}
+        headers |= fill_headers(settings.headers, environ)
+        self._server = Endpoint(base_url or "https://api.anthropic.com", headers)
+        self.endpoint = f"anthropic {base_url or ''}"
+
+    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
+        return read_message(await self._server.post("/v1/messages", body))
 
     async def open(self) -> None:
-        try:
-            self._client = await asyncio.to_thread(self._connect)
-        except Exception as error:
-            raise self._unusable(error) from None
+        await self._server.open()
 
     async def close(self) -> None:
-        if self._client:
-            await self._client.close()
+        await self._server.close()
 
-    def _connect(self) -> "Client":
-        import anthropic
 
-        base_url, _, query = (self._base_url or "").partition("?")  # the SDK would put its path after the query
-        options: dict[str, Any] = {
-            "base_url": base_url or None,
-            "default_query": dict(parse_qsl(query)),
-            "max_retries": 0,
-            "timeout": anthropic.Timeout(None, connect=10),
-            "open_telemetry": False,
-            "http_client": anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
-        }
-        if self._platform == "bedrock":
-            return anthropic.AsyncAnthropicBedrock(api_key=self._key, **options)
-        if self._platform == "vertex":
-            return anthropic.AsyncAnthropicVertex(access_token=self._key, **options)
-        options["base_url"] = base_url or "https://api.anthropic.com"  # the SDK would take a blank variable for a URL
-        return anthropic.AsyncAnthropic(api_key=self._key, **options)
-
-    def _unusable(self, error: Exception) -> RunError:
-        advice = f"; install evalgate with its `{self._platform}` extra" if isinstance(error, ImportError) else ""
-        return RunError(f"the {self._platform} client cannot make requests: {type(error).__name__}: {error}{advice}")
+def read_message(body: str) -> Completion:
+    return read_body(body, _completion, "a message")
 
 
 def _content(message: Message) -> Json:

@@ -1,59 +1,28 @@
 """Any server that speaks OpenAI's chat completions or embeddings API."""
 
-import asyncio
-import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from evalgate.common.text import quote
 from evalgate.providers.access import fill_headers, find_base_url, find_key, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
-from evalgate.providers.faults import connection_fault, http_fault
+from evalgate.providers.endpoint import Endpoint
 from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body, read_usage
 from evalgate.record.reply import Json, Message
 
-if TYPE_CHECKING:
-    import httpx2
 
-
-class OpenAIServer:
-    """One base URL and its key. A server on plain http:// is a local one, and may do without."""
-
-    def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
-        self.base_url = find_base_url(settings.base_url, environ, "OPENAI_BASE_URL") or "https://api.openai.com/v1"
-        keyless = settings.api_key_env is None and self.base_url.startswith("http://")
-        key = (find_key if keyless else require_key)(environ, settings.api_key_env or "OPENAI_API_KEY")
-        self._headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
-        self._headers |= fill_headers(settings.headers, environ)
-        self._client: httpx2.AsyncClient | None = None
-
-    async def post(self, path: str, body: Json) -> str:
-        import httpx2
-
-        assert self._client is not None
-        base = urlsplit(self.base_url)  # Azure's has a query
-        url = base._replace(path=base.path.rstrip("/") + path).geturl()
-        try:
-            response = await self._client.post(url, content=json.dumps(body), headers=self._headers)
-        except httpx2.RequestError as error:
-            raise connection_fault(error.request.url, error) from None
-        if not response.is_success:
-            raise http_fault(response)
-        return response.text
-
-    async def open(self) -> None:
-        self._client = await asyncio.to_thread(_connect)
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.aclose()
+def openai_endpoint(settings: ProviderSettings, environ: Mapping[str, str]) -> Endpoint:
+    """A server on plain http:// is a local one, and may do without a key."""
+    base_url = find_base_url(settings.base_url, environ, "OPENAI_BASE_URL") or "https://api.openai.com/v1"
+    keyless = settings.api_key_env is None and base_url.startswith("http://")
+    key = (find_key if keyless else require_key)(environ, settings.api_key_env or "OPENAI_API_KEY")
+    signed = {"authorization": f"Bearer {key}"} if key else {}
+    return Endpoint(base_url, signed | fill_headers(settings.headers, environ))
 
 
 class OpenAIDriver(Driver):
     def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
-        self._server = OpenAIServer(settings, environ)
+        self._server = openai_endpoint(settings, environ)
         self.endpoint = f"openai {self._server.base_url}"
 
     def body(self, prompt: Prompt) -> dict[str, Json]:
@@ -73,12 +42,6 @@ class OpenAIDriver(Driver):
 
     async def close(self) -> None:
         await self._server.close()
-
-
-def _connect() -> "httpx2.AsyncClient":
-    import httpx2
-
-    return httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=10), limits=httpx2.Limits(max_connections=None))
 
 
 def _is_closed(schema: Json) -> bool:

@@ -10,6 +10,7 @@ from evalgate.common.masking import Masker
 from evalgate.common.text import shorten
 from evalgate.providers.access import MissingKey
 from evalgate.providers.anthropic import AnthropicDriver
+from evalgate.providers.anthropic_cloud import CloudDriver
 from evalgate.providers.breaker import Breaker
 from evalgate.providers.driver import Completion, Driver, Prompt
 from evalgate.providers.openai import OpenAIDriver
@@ -87,7 +88,7 @@ class Provider:
                 await with_retries(send, self._throttle, timeout)
         except (CallError, RunError) as error:
             if isinstance(error, RunError) or not paid_for:
-                raise type(error)(self.brief(str(error))) from None
+                raise (RunError if isinstance(error, RunError) else CallError)(self.brief(str(error))) from None
         usages = [completion.usage for completion in paid_for if completion.usage]
         return replace(paid_for[-1], usage=sum(usages, Usage(0, 0)) if len(usages) == len(paid_for) else None)
 
@@ -99,6 +100,8 @@ class Provider:
 def _driver(settings: ProviderSettings, environ: Mapping[str, str], workers: Workers) -> Driver:
     if isinstance(settings.provider, OwnDriver):
         return PythonDriver(settings.provider.python, workers)
+    if settings.provider in ("bedrock", "vertex"):
+        return CloudDriver(settings, environ)
     return (OpenAIDriver if settings.provider == "openai" else AnthropicDriver)(settings, environ)
 
 

@@ -54,7 +54,7 @@ class Services:
         functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
         async with AsyncExitStack() as stack:
             workers = await stack.enter_async_context(open_workers(config, self.environ))
-            # The judge comes first, so that its SDK loads while the agent starts.
+            # The judge comes first, so that its client loads while the agent starts.
             services = await self._for_checks({need for check in checks for need in check.needs}, workers, stack)
             if (respond := self.stored_replies) is None:
                 setting = Setting(

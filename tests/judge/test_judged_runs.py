@@ -8,7 +8,7 @@ import pytest
 from support.judge_faults import faults_of
 from support.model_server import KEY, ModelServer, Raw, failure, verdict
 
-OPENAI = {"provider": "openai"}  # the same validation, without the SDK's import time
+OPENAI = {"provider": "openai"}
 COUNTING_AGENT = "def answer(prompt):\n    open('calls', 'a').write('.')\n    return prompt\n"
 
 

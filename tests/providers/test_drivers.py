@@ -19,6 +19,22 @@ def chat(message, **fields):
     return {"choices": [{"message": message, "finish_reason": "stop"}], **fields}
 
 
+def test_a_request_to_anthropic_is_the_one_that_its_sdk_makes(monkeypatch):
+    import anthropic
+
+    custom = {"ANTHROPIC_CUSTOM_HEADERS": "X-Team: shop\nX-Route: a:b"}
+    monkeypatch.setenv(*next(iter(custom.items())))
+    with ModelServer() as server:
+        server.env |= custom
+        ask(server, provider="anthropic")
+        anthropic.Anthropic(api_key=KEY, base_url=server.url).messages.create(**server.requests[0].body)
+    ours, theirs = server.requests
+    of_the_client = ("x-stainless", "user-agent", "accept", "content-length")
+    meant = {name: value for name, value in theirs.headers.items() if not name.startswith(of_the_client)}
+    assert (ours.path, ours.body) == (theirs.path, theirs.body)
+    assert meant.items() <= ours.headers.items()
+
+
 def test_cached_tokens_are_counted_once_in_both_apis():
     counts = {"input_tokens": 5, "output_tokens": 1, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 75}
     message = {"content": [{"type": "text", "text": PASS}], "stop_reason": "end_turn", "usage": counts}
