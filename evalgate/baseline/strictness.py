@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from evalgate.baseline.extra_calls import first_to_allow_more, guards
 from evalgate.baseline.findings import weaker
 from evalgate.baseline.keys import KeyChange, weakened_keys
-from evalgate.baseline.successors import CaseEdit, TurnChecks
+from evalgate.baseline.successors import CaseEdit
 from evalgate.checks.base import Check
-from evalgate.checks.pairing import Pairing
-from evalgate.checks.subset import Fit
 from evalgate.checks.tools import NoExtraCalls, ToolsUsed
 from evalgate.common.errors import Location
 from evalgate.record.run import Weakening
@@ -67,10 +66,11 @@ def _inputs(edit: CaseEdit) -> Iterator[_Change]:
 def _checks(edit: CaseEdit) -> Iterator[_Change]:
     lost = [pair for pair, successors in zip(edit.old_checks, edit.successors, strict=True) if not successors]
     yield from (_describe(turn, check, edit) for turn, check in lost)
-    if not any(isinstance(check, ToolsUsed | NoExtraCalls) for _, check in lost):
-        for turn, check in edit.old_checks:
-            if isinstance(check, NoExtraCalls):
-                yield from _newly_allowed(check, _peers(edit.old_checks, turn), _peers(edit.new_checks, turn))
+    if not any(isinstance(part, ToolsUsed | NoExtraCalls) for _, check in lost for part in check.parts()):
+        for guard, old, new in guards(edit):
+            if check := first_to_allow_more(guard, old, new):
+                was, now = (list(map(str, guard.allowed(peers))) for peers in (old, new))
+                yield _Change("`tools_used` lets more calls past `no_extra_calls`", was, now, check.where)
 
 
 def _describe(turn: int | None, check: Check, edit: CaseEdit) -> _Change:
@@ -93,23 +93,6 @@ def _describe(turn: int | None, check: Check, edit: CaseEdit) -> _Change:
 
 def _is_among(check: Check, checks: list[Check]) -> bool:
     return any(check is each for each in checks)
-
-
-def _peers(checks: TurnChecks, turn: int | None) -> list[Check]:
-    return [check for its_turn, check in checks if turn is None or its_turn in (turn, None)]
-
-
-def _newly_allowed(guard: NoExtraCalls, old: list[Check], new: list[Check]) -> Iterator[_Change]:
-    """Under `no_extra_calls`, a further `tools_used` entry lets a call through that was forbidden."""
-    before, pairing = guard.allowed(old), Pairing()
-    for check in new:
-        for entry in guard.allowed([check]):
-            alike = (number for number, each in enumerate(before) if entry.narrows(each, Fit.YES))
-            roomy = [number for number in alike if entry.calls_needed <= before[number].calls_needed]
-            if entry.calls_needed and not pairing.claim(roomy):
-                was, now = list(map(str, before)), list(map(str, guard.allowed(new)))
-                yield _Change("`tools_used` lets more calls past `no_extra_calls`", was, now, check.where)
-                return
 
 
 def _heavy_checks(edit: CaseEdit) -> Iterator[_Change]:

@@ -183,6 +183,24 @@ def test_an_entry_that_is_swapped_for_a_soft_one_lets_another_call_past_no_extra
     assert said(old, new) == ["`tools_used` lets more calls past `no_extra_calls`"]
 
 
+INSIDE = "{any_of: [{no_extra_calls: true}, {contains: a}]}"
+EITHER = "{any_of: [{tools_used: pay}, {tools_used: mail}, {contains: a}]}"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "weaker"),
+    [
+        (INSIDE, f"{INSIDE}, {{{PAY}}}", True),
+        (f"{{{GUARD}}}, {EITHER}", f"{{{GUARD}}}, {EITHER}, {EITHER}", True),
+        (f"{{{GUARD}}}, {EITHER}", f"{{{GUARD}}}, {{any_of: [{{tools_used: [pay, mail]}}, {{contains: a}}]}}", True),
+        (f"{{{GUARD}}}, {EITHER}", f"{{{GUARD}}}, {{any_of: [{{tools_used: mail}}, {{contains: a}}]}}", False),
+    ],
+)
+def test_no_extra_calls_is_guarded_inside_any_of_and_beside_it(old, new, weaker):
+    found = said(tree(f"expect: [{old}]"), tree(f"expect: [{new}]"))
+    assert found == ["`tools_used` lets more calls past `no_extra_calls`"] * weaker
+
+
 def test_asking_for_a_call_twice_lets_a_second_one_past_no_extra_calls():
     case = "expect: {no_extra_calls: true, tools_used: [%s]}"
     found = said(tree(case % "pay"), tree(case % "{name: pay, times: 2}"))

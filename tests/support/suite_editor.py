@@ -65,6 +65,10 @@ class Editor:
         }
         return {"type": "object", **self.sometimes(0.5, keywords)}
 
+    def alternative(self):
+        keys = self.some(["contains", "not_contains", "tools_used", "tools_not_used", "no_extra_calls"], 2)
+        return {key: self.demand(key)[key] for key in keys}
+
     def demand(self, key=None):
         values = {
             "contains": lambda: self.some(WORDS),
@@ -81,8 +85,9 @@ class Editor:
             "max_tool_calls": lambda: self.random.randint(0, 3),
             "json": lambda: self.pick([True, {"ok": True}, {"ok": 1}, {"days": {"$lt": 6}}, {"days": {"$lt": 5}}]),
             "json_schema": self.schema,
+            "any_of": lambda: [self.alternative() for _ in range(self.pick([2, 3]))],
         }
-        key = key or self.pick([*values, *["contains"] * 6, *["tools_used"] * 3])
+        key = key or self.pick([*values, *["contains"] * 6, *["tools_used"] * 3, "no_extra_calls", "any_of"])
         return {key: values[key]()}
 
     def modifiers(self, check, chance):
