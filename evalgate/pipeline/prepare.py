@@ -54,7 +54,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     if options.variant and options.variant.settings.agent:
         suite = suite.with_agent(options.variant.settings.agent)
     run = new_run(suite, environ)
-    run.selection, run.warnings = options.selection, list(options.notices)
+    run.selection, run.warnings = options.selection, [*options.notices, *run.warnings]
     run.policy = replace(run.policy, base=options.base, accept=options.accept, no_judge=options.no_judge)
     if options.variant:
         run.kind, run.conditions.variant = "compare" if options.variant.compared else "variant", options.variant.name

@@ -13,7 +13,7 @@ from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.record.reply import Message, Reply, Turn
 from evalgate.reports.console import Console, print_json
-from evalgate.reports.terminal import print_weakenings
+from evalgate.reports.terminal import print_notices, print_weakenings
 from evalgate.suite.cases import Case
 
 
@@ -55,13 +55,15 @@ def _print_as_json(prepared: Prepared, totals: _Totals) -> None:
     fields = ("name", "tags", "trials", "file", "line")
     cases = [{field: getattr(plan.result, field) for field in fields} for plan in prepared.plans]
     weakenings = [asdict(each) for each in prepared.run.weakenings]
-    print_json(json.dumps({"cases": cases, "weakenings": weakenings, **asdict(totals)}).encode())
+    notices = [asdict(each) for each in prepared.run.warnings]
+    print_json(json.dumps({"cases": cases, "weakenings": weakenings, "notices": notices, **asdict(totals)}).encode())
 
 
 def _print(prepared: Prepared, totals: _Totals) -> None:
     console, cases = Console(), [plan.result for plan in prepared.plans]
     console.table([case.name, (f"{case.file}:{case.line}", "dim"), " ".join(case.tags)] for case in cases)
     print_weakenings(prepared.run, console)
+    print_notices(prepared.run.warnings, console)
     calls = f"{count(totals.agent_calls, 'agent call')} and {count(totals.judge_calls, 'judge call')}"
     console.print(f"\n{count(len(cases), 'case')}: {calls}.")
     if totals.judge_calls:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text
-from evalgate.record.run import CaseResult, Run
+from evalgate.record.run import CaseResult, Notice, Run
 from evalgate.reports import wording
 from evalgate.reports.console import Console, Piece
 
@@ -24,9 +24,7 @@ def print_report(run: Run, folder: str, console: Console) -> None:
     console.print()
     for change, names in wording.changes(run).items():
         console.print((f"{change}: ", "bold"), listing(names, 8))
-    for notice in run.notices:
-        place = f"{notice.file}:{notice.line}: " if notice.file else ""
-        console.print((f"{notice.level}: ", "warning" if notice.level == "warning" else "dim"), place, notice.message)
+    print_notices(run.notices, console)
     console.print((f"{run.verdict.upper()} ", run.verdict), (wording.headline(run), "bold"), f": {wording.tally(run)}")
     for reason in run.reasons:
         first, _, rest = reason.message.partition("\n")
@@ -52,6 +50,12 @@ def _print_case(run: Run, case: CaseResult, console: Console) -> None:
         console.print(("  against the baseline", "dim"))
         console.quote("\n".join(lines))
     console.print((f"  rerun: {wording.reproduce(run, case)}", "dim"))
+
+
+def print_notices(notices: list[Notice], console: Console) -> None:
+    for notice in notices:
+        place = f"{notice.file}:{notice.line}: " if notice.file else ""
+        console.print((f"{notice.level}: ", "warning" if notice.level == "warning" else "dim"), place, notice.message)
 
 
 def print_weakenings(run: Run, console: Console) -> None:

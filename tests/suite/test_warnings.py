@@ -36,3 +36,12 @@ def test_a_file_of_cases_that_does_not_run(project, load, config, file, warned):
     project.write("evals/data/tools.yml", "- name: not a case\n")
     project.suite(CASE.format("a", "contains: x")).write("evalgate.yaml", f"evals: {config | {'agent': 'a:b'}}")
     assert [warning.where.file for warning in load().warnings] == [file] * warned
+
+
+def test_warnings_reach_the_run_and_its_preview(project):
+    project.suite("".join(CASE.format(f"case_{number}", "contains: Order #1234") for number in range(22)))
+    result = project.run()
+    first, *_, last = (notice for notice in result.run["notices"] if notice["level"] == "warning")
+    assert (result.code, first["file"], first["line"]) == (0, "evals/cases.yaml", 4)
+    assert last["message"] == "The suite's files have 2 more warnings."
+    assert 'evals/cases.yaml:4: YAML ends this value before "#1234"' in project.evalgate("run", "--dry").text
