@@ -14,7 +14,7 @@ from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import state_dir
 from evalgate.common.text import count, printable, quote
 from evalgate.github.artifacts import MAX_PAGES, Artifact, fetch_folder, stored_runs
-from evalgate.github.client import PAGE_SIZE, GitHub
+from evalgate.github.client import PAGE_SIZE, GitHub, token_in
 from evalgate.github.transport import GitHubError
 from evalgate.history.store import remember
 from evalgate.record.folder import RUNS_DIR, RunFolder
@@ -77,7 +77,7 @@ def _suite_here() -> list[str]:
 
 
 def _token() -> str:
-    if token := os.environ.get("GITHUB_TOKEN", "").strip() or os.environ.get("GH_TOKEN", "").strip():
+    if token := token_in(os.environ):
         return token
     raise UsageError("expected a token in GITHUB_TOKEN or GH_TOKEN, got none; try GH_TOKEN=$(gh auth token)")
 

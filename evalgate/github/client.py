@@ -24,6 +24,11 @@ _PERMISSIONS = {
 }
 
 
+def token_in(environ: Mapping[str, str]) -> str:
+    """The token of somebody at a terminal, if they have set one."""
+    return environ.get("GITHUB_TOKEN", "").strip() or environ.get("GH_TOKEN", "").strip()
+
+
 @dataclass
 class GitHub:
     """A path is relative to the repository, or to the API if it starts with a slash."""
@@ -81,7 +86,7 @@ class GitHub:
     ) -> T:
         # `requests` drops Authorization when it follows a redirect to another origin, such as blob storage.
         headers = {
-            "Authorization": f"Bearer {self.token}",
+            **({"Authorization": f"Bearer {self.token}"} if self.token else {}),
             "Accept": accept,
             "X-GitHub-Api-Version": "2022-11-28",
             "User-Agent": f"evalgate/{__version__}",

@@ -1,5 +1,6 @@
 """The state behind the loopback GitHub, and the things that people do to a repository."""
 
+import difflib
 import hashlib
 import io
 import zipfile
@@ -136,6 +137,14 @@ class Repository:
         self.pulls[number] = pull
         pull.changes, pull.head = dict(changes or {}), self.commit([tip], changes or {})
         return pull, self._test_merge(pull, "opened")
+
+    def diff(self, pull):
+        old, new = (self.commits[sha].files for sha in (pull.base_sha, pull.head))
+        lines = []
+        for path in pull.changes:
+            sides = (files.get(path, b"").splitlines(keepends=True) for files in (old, new))
+            lines += difflib.diff_bytes(difflib.unified_diff, *sides, f"a/{path}".encode(), f"b/{path}".encode())
+        return b"".join(lines)
 
     def update(self, pull, changes=None):
         pull.changes.update(changes or {})

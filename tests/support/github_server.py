@@ -306,7 +306,8 @@ class GitHubServer:
 
     @route("GET", rf"{_REPO}/pulls/(\d+)")
     def _pull(self, request, number):
-        return 200, self.repo.pulls[int(number)].json()
+        pull = self.repo.pulls[int(number)]
+        return 200, self.repo.diff(pull) if request.headers["Accept"].endswith(".diff") else pull.json()
 
     @route("GET", rf"{_REPO}/issues/(\d+)/(events|comments)")
     def _events_or_comments(self, request, number, kind):
