@@ -13,18 +13,13 @@ from evalgate.agents.templates import check_placeholders
 from evalgate.common.text import quote
 from evalgate.parsing.changes import HARMLESS, WEAKENS
 from evalgate.parsing.shapes import FreeForm, Text
+from evalgate.providers.headers import HeaderName
 
 
 def _url(url: str) -> str:
     if not url.lower().startswith(("http://", "https://", "${")):
         raise ValueError(f"expected a URL that starts with http:// or https://, got {quote(url, 60)}")
     return url
-
-
-def _header_name(name: str) -> str:
-    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-        raise ValueError(f"expected a header's name, such as Authorization, got {quote(name, 60)}")
-    return name
 
 
 def _jmespath(expression: str) -> str:
@@ -39,7 +34,7 @@ def _jmespath(expression: str) -> str:
 
 
 _Placeholders = AfterValidator(check_placeholders)
-_Headers = dict[Annotated[str, AfterValidator(_header_name)], Annotated[Text, _Placeholders]]
+_Headers = dict[HeaderName, Annotated[Text, _Placeholders]]
 
 
 class HttpAgent(Agent):

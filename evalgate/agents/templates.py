@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import as_text, nearest, suggest
 from evalgate.parsing.shapes import free_form
+from evalgate.providers.headers import VARIABLE
 from evalgate.record.reply import Json
 
 FIELDS = (
@@ -14,7 +15,6 @@ FIELDS = (
 )
 _PLACEHOLDER = re.compile(rf"\{{((?:{'|'.join(FIELDS)})(?:\.[^.{{}}\s]+)*)\}}")
 _LOOKALIKE = re.compile(r"(?<!\$)\{(\w+)[\w.]*\}")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def check_placeholders(template: Json) -> Json:
@@ -74,4 +74,4 @@ def with_variables(template: str, environ: Mapping[str, str]) -> str:
             raise UsageError(f"the environment variable {match[1]} holds a line break or a control character")
         return value
 
-    return _VARIABLE.sub(value_of, template)
+    return VARIABLE.sub(value_of, template)

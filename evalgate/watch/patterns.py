@@ -16,7 +16,7 @@ from evalgate.common.files import STATE_DIR
 _LITTER = re.compile(
     rf"\.git|{re.escape(STATE_DIR.name)}|__pycache__|node_modules|\.(pytest|mypy|ruff)_cache|.*\.egg-info|\.DS_Store"
 )
-_LEADING_DOTS = re.compile(r"(\.\.?/)*")
+_LEADING_DOTS = re.compile(r"(\.\.?(/|$))*")
 _LITERAL_FOLDERS = re.compile(r"([^*?\[\\/]+/)*(?=.)")
 
 

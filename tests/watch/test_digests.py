@@ -101,7 +101,9 @@ def test_named_variables_and_an_http_agent_s_address_are_watched(digests):
     assert changed(under(), under(MODEL="large", PREVIEW="http://127.0.0.1:9", OTHER="1")) == ["`$MODEL`", "`$PREVIEW`"]
 
 
-@pytest.mark.parametrize(("watch", "seen"), [(["../lib"], True), (["../", "!../lib/*.py"], False)])
+@pytest.mark.parametrize(
+    ("watch", "seen"), [(["../lib"], True), ([".."], True), (["."], False), (["../", "!../lib/*.py"], False)]
+)
 def test_patterns_reach_above_the_config_and_can_take_files_out(project, digests, watch, seen):
     before = digests(watch)
     project.write("lib/shared.py", "two")
