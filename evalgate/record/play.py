@@ -1,0 +1,29 @@
+"""The record of a played user's side of one conversation.
+
+These fields are a stored format. A new field needs a default, and none is renamed or removed.
+"""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True, kw_only=True)
+class Move:
+    """What the played user did after a reply, or at the start of a conversation with no `opening`."""
+
+    message: str | None  # None if it was done
+    over_limit: bool = False  # `max_turns` had been reached, so the message was not sent
+    request: str = ""  # a digest of what its model was asked
+    cost_usd: float | None = None  # what it cost, or cost in the baseline
+    replayed: bool = False  # it is the baseline's answer to the same request
+
+
+@dataclass(slots=True, kw_only=True)
+class Play:
+    player: str  # a model, or `module:function`
+    goal: str | None = None
+    moves: list[Move] = field(default_factory=list)
+
+    @property
+    def unsent(self) -> str | None:
+        """What the user still had to say when `max_turns` ended the conversation."""
+        return self.moves[-1].message if self.moves and self.moves[-1].over_limit else None
