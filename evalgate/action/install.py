@@ -91,7 +91,8 @@ def _needs_python(config: Config) -> bool:
         return True
     if config.fixture or isinstance(config.judge.provider, OwnDriver):
         return True
-    return any(case.fixture or _uses(case, PythonCheck) for case in load_suite(config.path).cases)
+    cases = load_suite(config.path).cases
+    return any(case.fixture or (case.user and case.user.python) or _uses(case, PythonCheck) for case in cases)
 
 
 def _uses(case: Case, kind: type[Check]) -> bool:

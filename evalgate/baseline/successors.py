@@ -115,8 +115,9 @@ def _item_by_item(old: Check, candidates: dict[int, Check]) -> list[Successor]:
 
 
 def _by_turn(case: Case) -> TurnChecks:
-    """With one turn, a check on the turn and a check on the case are the same."""
-    return [(turn if len(case.inputs) > 1 else None, check) for turn, check in case.checks()]
+    """With one turn, a check on the turn and a check on the case are the same. Turn 0 stands for each turn."""
+    several = len(case.inputs) > 1
+    return [(turn if several else 0 if case.repeats(check) else None, check) for turn, check in case.checks()]
 
 
 def _comparable(new: Check, old: Check) -> bool:

@@ -69,7 +69,7 @@ def _facilities(suite: Suite) -> set[Facility]:
     checks = [check for case in suite.cases for _, check in case.checks()]
     needs = {need for check in checks for need in check.needs}
     used: dict[Facility, bool] = {
-        "judge": "judge" in needs,
+        "judge": "judge" in needs or any(case.has_model_as_user for case in suite.cases),
         "embeddings": "embedder" in needs,
         "prices": suite.config.max_cost_usd is not None or any(isinstance(check, MaxCostUsd) for check in checks),
     }

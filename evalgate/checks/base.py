@@ -65,6 +65,7 @@ class Subject:
     turns: Sequence[Turn]
     earlier: Sequence[Turn] = ()  # the turns before these
     peers: Sequence["Check"] = ()  # the checks that speak of the same calls
+    unsent: str | None = None  # what a played user still had to say at `max_turns`
 
     @property
     def output(self) -> str:
@@ -126,6 +127,7 @@ class Check(Shape, ABC):
     scopes: ClassVar[tuple[Scope, ...]] = ("reply", "conversation")  # the values of `scope` that it obeys
     one_per_item: ClassVar[bool] = False  # a list under its key is several checks, each with its own line
     itemwise: ClassVar[bool] = False  # its value is a list of demands that don't depend on each other
+    implicit: ClassVar[bool] = False  # it follows from another key of the case, and cannot stand under `expect`
     forbids: ClassVar[bool] = False  # it passes when what it names is absent
 
     value: Any
@@ -134,7 +136,7 @@ class Check(Shape, ABC):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if "key" in vars(cls):
+        if "key" in vars(cls) and not cls.implicit:
             CHECKS[cls.key] = cls
 
     @property

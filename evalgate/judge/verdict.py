@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from evalgate.common.errors import CallError
@@ -23,17 +24,23 @@ class _RepeatedKey(Exception):
     pass
 
 
-def read_verdict(reply: str, scale: Mapping[str, float]) -> Verdict:
-    def fault(expected: str) -> CallError:
-        return CallError(f"expected the judge to reply with {expected}, got {quote(reply)}")
+def _fault(who: str, reply: str, expected: str) -> CallError:
+    return CallError(f"expected {who} to reply with {expected}, got {quote(reply)}")
 
+
+def read_object(reply: str, who: str) -> Json:
+    """A model's whole reply as JSON."""
     fenced = _FENCED.fullmatch(reply.strip())
     try:
-        found = json.loads(fenced[1] if fenced else reply, object_pairs_hook=_without_repeats)
+        return json.loads(fenced[1] if fenced else reply, object_pairs_hook=_without_repeats)
     except _RepeatedKey:
-        raise fault("each key once") from None
+        raise _fault(who, reply, "each key once") from None
     except (ValueError, RecursionError):
-        raise fault("one JSON object and nothing else") from None
+        raise _fault(who, reply, "one JSON object and nothing else") from None
+
+
+def read_verdict(reply: str, scale: Mapping[str, float]) -> Verdict:
+    found, fault = read_object(reply, "the judge"), partial(_fault, "the judge", reply)
     if not isinstance(found, dict) or found.keys() != {"explanation", "verdict"}:
         raise fault("an object of `explanation` and `verdict` alone")
     if not all(isinstance(value, str) for value in found.values()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from evalgate.agents.base import Request
@@ -16,6 +17,8 @@ from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.publish import publish
 from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import RunFolder
+from evalgate.record.journal import TrialId
+from evalgate.record.trial import Trial
 from evalgate.record.reply import Turn
 from evalgate.record.run import Fingerprint, Notice, Run
 from evalgate.sampling import planning
@@ -38,7 +41,7 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
     prepared = Prepared(options, suite, run, cases, plans, recorded=True)
     with noting_signals(run):
-        finished = run_trials(prepared, environ, _stored_replies(source, stored, cases))
+        finished = run_trials(prepared, environ, _stored_replies(source, stored, cases), partial(_trial, source))
         for case in run.cases:
             case.outcomes, case.scores = "", {}  # only fresh trials count as history
         return publish(finished, options.outputs)
@@ -74,13 +77,17 @@ def _new_run(
     return run
 
 
+def _trial(source: RunFolder, identity: TrialId) -> Trial | None:
+    return next((trial for trial in source.trials_of(identity.case) if trial.trial == identity.number), None)
+
+
 def _stored_replies(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Respond:
     inputs = {case.name: Fingerprint.parse(case.fingerprint).input for case in stored.cases}
 
     async def respond(_given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
         if inputs[request.case] != cases[request.case].fingerprint():
             raise CallError("the case's input has changed since the stored reply; use `evalgate run`")
-        trial = next((trial for trial in source.trials_of(request.case) if trial.trial == request.trial), None)
+        trial = _trial(source, TrialId(request.case, request.trial))
         if trial and trial.error:
             raise CallError(trial.error)
         if trial and any(each.turns for each in trial.earlier):

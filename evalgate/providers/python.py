@@ -5,7 +5,7 @@ from dataclasses import asdict
 from evalgate.common.text import as_text
 from evalgate.providers.driver import Completion, Driver, Prompt
 from evalgate.record.reply import Json
-from evalgate.workers import WorkerLost, Workers
+from evalgate.workers import Workers
 
 
 class PythonDriver(Driver):
@@ -27,14 +27,7 @@ class PythonDriver(Driver):
         }
 
     async def send(self, body: dict[str, Json], timeout: float) -> Completion:
-        try:
-            return await self._call(body, timeout, isolated=False)
-        except WorkerLost:
-            return await self._call(body, timeout, isolated=True)
+        return Completion(text=as_text(await self._workers.call(self.endpoint, body["prompt"], body, timeout)))
 
     async def open(self) -> None:
         await self._workers.preload([self.endpoint])
-
-    async def _call(self, body: dict[str, Json], timeout: float, *, isolated: bool) -> Completion:
-        async with self._workers.session(isolated=isolated) as session:
-            return Completion(text=as_text(await session.call(self.endpoint, body["prompt"], body, timeout)))

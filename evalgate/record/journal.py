@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Try
 
@@ -31,6 +32,8 @@ class Entry:
 
     carried: Try | None = None  # whole, from the run that this one resumes
     began: Beginning | None = None
+    play: Play | None = None  # with no moves yet
+    move: Move | None = None
     turn: Turn | None = None
     masked: bool = False  # the turn held a secret
     result: tuple[int, CheckResult] | None = None

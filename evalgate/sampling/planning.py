@@ -24,7 +24,7 @@ def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
     for case in cases:
         for _, check in case.checks():
             left_out = no_judge and "judge" in check.needs
-            counts = counts or not (left_out or check.modifiers.soft or case.quarantine)
+            counts = counts or not (left_out or check.modifiers.soft or check.implicit or case.quarantine)
             if left_out and (what := _gate_that_needs(check, case)):
                 message = f"--no-judge would leave out {what} of `{case.name}`; run the judge, or select other cases"
                 problems.append(Problem(message, check.where))
@@ -45,6 +45,7 @@ def make_plans(
 ) -> list[Plan]:
     positions = {case.name: position for position, case in enumerate(suite.cases)}
     judge = digest(suite.config.judge.identity(suite.config.judge_model))
+    user = digest([judge, suite.config.user_identity])  # another player has other conversations
     plans = []
     for case in cases:
         key = CaseKey.of(case)
@@ -61,7 +62,7 @@ def make_plans(
             tags=case.tags or [],
             description=case.description,
             quarantine=Quarantine(**vars(case.quarantine)) if case.quarantine else None,
-            fingerprint=str(Fingerprint(key.input, judge if is_judged(case) else "")),
+            fingerprint=str(Fingerprint(key.input, user if case.has_model_as_user else judge if is_judged(case) else "")),
             demands=sorted(key.demands),
         )
         plans.append(Plan(result, case.serial, rerunnable=recorded is None and not case.quarantine))

@@ -4,6 +4,7 @@ import base64
 import mimetypes
 import os
 import shutil
+from collections.abc import Iterator
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import indent
@@ -110,6 +111,9 @@ class _Preview(Disk):
     def glob(self, root: Path, pattern: str) -> list[Path]:
         found = [*super().glob(root, pattern), *self._new.glob(root, pattern)]
         return sorted({Path(os.path.normpath(path)) for path in found})
+
+    def files_under(self, folder: Path) -> Iterator[str]:
+        yield from {*super().files_under(folder), *self._new.files_under(folder)}
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -10,14 +10,17 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     WithJsonSchema,
     model_validator,
 )
 
 from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
-from evalgate.checks.base import Check
+from evalgate.checks.base import Check, Modifiers
 from evalgate.checks.raising import Raises
+from evalgate.checks.turn_limit import TurnLimit
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.text import printable, quote
 from evalgate.parsing.changes import (
@@ -33,6 +36,8 @@ from evalgate.parsing.changes import (
 from evalgate.parsing.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
 from evalgate.record.reply import Message, Reply
 from evalgate.suite.expect import read_expect
+from evalgate.suite.folders import Folder, read_folder
+from evalgate.suite.played_user import PlayedUser
 from evalgate.suite.source import Placed, Source, digest
 
 
@@ -61,6 +66,10 @@ def _inside_workspace(name: str) -> str:
     return name
 
 
+def _no_prompt(_prompt: str) -> str:
+    raise ValueError("the `user` writes the prompts of this case; give the first as `user.opening`")
+
+
 def _one_line(name: str) -> str:
     if printable(name) != name or "\n" in name or len(name) > 200:
         raise ValueError(f"expected one line of at most 200 characters, got {quote(name, 60)}")
@@ -76,6 +85,7 @@ def _date(text: Any) -> date:
 
 Name = Annotated[Text, AfterValidator(_one_line)]
 _Attachments = OneOrMore[Annotated[AttachedFile, PlainValidator(_attach), WithJsonSchema({"type": "string"})]]
+_Folder = Annotated[Folder, PlainValidator(read_folder), WithJsonSchema({"type": "string"})]
 
 
 def _checks(data: Any, info: ValidationInfo) -> list[Check]:
@@ -94,12 +104,17 @@ def _other_content(old: list[AttachedFile] | None, new: list[AttachedFile] | Non
     return [file.digest for file in old or ()] != [file.digest for file in new or ()]
 
 
+def _other_files(old: Folder | None, new: Folder | None) -> bool:
+    return (old and old.digest) != (new and new.digest)
+
+
 class Input(Placed):
     """What the agent is given."""
 
     prompt: Annotated[Text, OnChange(_reworded)]
     inputs: Annotated[dict[str, FreeForm] | None, WEAKENS] = None
     attachments: Annotated[_Attachments | None, OnChange(_other_content)] = None
+    folder: Annotated[_Folder | None, OnChange(_other_files)] = None
     files: Annotated[dict[Annotated[str, AfterValidator(_inside_workspace)], str] | None, WEAKENS] = None
 
     @classmethod
@@ -117,7 +132,14 @@ class Input(Placed):
             self.inputs or {},
             [file.digest for file in self.attachments or ()],
             self.files or {},
+            *([self.folder.digest] if self.folder else []),
         ]
+
+
+class Surroundings(Input):
+    """What the agent is given beside a played user's messages."""
+
+    prompt: Annotated[Annotated[str, AfterValidator(_no_prompt)], HARMLESS] = ""
 
 
 class Step(Shape):
@@ -141,6 +163,7 @@ class Case(Placed):
     description: Annotated[str, HARMLESS] = ""
     tags: Annotated[AnyNumberOf[Name] | None, WEAKER_IF_SHORTENED] = None
     dataset: Annotated[Text | None, COMPARED_APART] = None
+    user: Annotated[PlayedUser | None, WEAKENS] = None
     run: Annotated[Input | None, COMPARED_APART] = None
     turns: Annotated[Annotated[list[Step], Field(min_length=1)] | None, COMPARED_APART] = None
     expect: Annotated[Expect | None, COMPARED_APART] = None
@@ -171,6 +194,12 @@ class Case(Placed):
             return f"`{key}` belongs under `{'expect' if key in CHECKS else 'run'}:`; indent it there"
         return super().explain_unknown_key(key)
 
+    @field_validator("run", mode="wrap")
+    @classmethod
+    def _run_of_a_played_user(cls, data: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        is_played = info.data.get("user", True)  # a `user` that has a fault is not among the data
+        return Surroundings.model_validate(data, context=info.context) if is_played else validate(data)
+
     @model_validator(mode="after")
     def _take_rules(self, info: ValidationInfo) -> Self:
         rules = cast(Source, info.context).rules
@@ -180,13 +209,21 @@ class Case(Placed):
 
     @property
     def inputs(self) -> list[Input]:
-        """One for each turn. A recorded run may have none."""
+        """One for each turn. A recorded run may have none, and a played user's turns share one or have none."""
         return [step.run for step in self.turns] if self.turns else [self.run] if self.run else []
+
+    @property
+    def has_workspace(self) -> bool:
+        return any(given.files is not None or given.folder for given in self.inputs)
+
+    @property
+    def has_model_as_user(self) -> bool:
+        return bool(self.user and not self.user.python)
 
     def checks(self) -> list[tuple[int | None, Check]]:
         """Each check with its turn, from 1; None for those on the whole case."""
         if not self.turns:
-            return [(None, check) for check in (*(self.expect or ()), *self.rules)]
+            return [(None, check) for check in (*(self.expect or ()), *self.rules, *self._turn_limit())]
         by_turn = [rule for rule in self.rules if not rule.spans_turns]
         whole = [*(self.expect or ()), *(rule for rule in self.rules if rule.spans_turns)]
         return [
@@ -194,9 +231,16 @@ class Case(Placed):
             *((None, check) for check in whole),
         ]
 
+    def _turn_limit(self) -> list[Check]:
+        if not self.user:
+            return []
+        where = self.user.places.of("max_turns")
+        return [TurnLimit.model_construct(value=self.user.max_turns, modifiers=Modifiers(), where=where)]
+
     def repeats(self, check: Check) -> bool:
         """Whether a check that is listed for the whole case holds in each turn, since the turns are not known yet."""
-        return not self.inputs and not check.spans_turns and any(check is rule for rule in self.rules)
+        is_open = self.user is not None or not self.inputs
+        return is_open and not check.spans_turns and any(check is rule for rule in self.rules)
 
     def expects_exception(self, turn: int, reply: Reply) -> bool:
         """The case's own `expect` speaks of its last turn."""
@@ -209,4 +253,4 @@ class Case(Placed):
 
     def fingerprint(self) -> str:
         """Changes when the case's input does."""
-        return digest([given.identity() for given in self.inputs])
+        return digest([part.identity() for part in (*self.inputs, self.user) if part])

@@ -42,6 +42,7 @@ class Config(Shape):
     cases: Annotated[OneOrMore[Text], COMPARED_APART] = Field([DEFAULT_CASES])
     expect: Annotated[Expect | None, COMPARED_APART] = None
     judge_model: Annotated[Text, WEAKENS.if_used("judge")] = DEFAULT_JUDGE_MODEL
+    user_model: Annotated[Text | None, WEAKENS.if_used("judge")] = None
     thresholds: Annotated[dict[str, Share], COMPARED_APART] = Field(default_factory=dict)
     trials: Annotated[Count, WEAKER_IF_LOWERED] = 1
     concurrency: Annotated[Count, Field(le=1000), HARMLESS] = 20
@@ -84,6 +85,11 @@ class Config(Shape):
     def root(self) -> Path:
         """The folder that the suite's paths are relative to."""
         return self.path.parent
+
+    @property
+    def user_identity(self) -> str:
+        """All that makes the model that plays users this one and not another."""
+        return self.judge.identity(self.user_model or self.judge_model)
 
     @property
     def digest(self) -> str:

@@ -30,7 +30,7 @@ def read_folder(name: Any, info: ValidationInfo) -> Folder:
             source.folders[name] = _read(source.root / name, source)
         except UsageError as error:
             raise ValueError(str(error)) from None
-    return cast(Folder, source.folders[name])
+    return source.folders[name]
 
 
 def _read(path: Path, source: Source) -> Folder:
@@ -43,5 +43,7 @@ def _read(path: Path, source: Source) -> Folder:
     if not files:
         raise UsageError(f"there is no folder {display(path)} with a file in it (paths are relative to the config)")
     for file in (files := sorted(files)):
+        if not source.tree.exists(path / file):
+            raise UsageError(f"expected a file, or a link to one, at {display(path / file)}; put a copy there")
         source.read(path / file)
     return Folder(path, tuple(files), digest({file: source.digests[path / file] for file in files}))

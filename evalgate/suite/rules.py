@@ -12,9 +12,11 @@ from evalgate.suite.config import Config
 
 
 def case_problems(case: Case) -> Iterator[Problem]:
-    checks = [check for _, check in case.checks()]
+    checks = [check for _, check in case.checks() if not check.implicit]
     if case.run and case.turns:
         yield Problem("a case has either `run` or `turns`, not both", case.places.of("turns"))
+    if case.user and case.turns:
+        yield Problem("a case has either a `user` or `turns`, not both", case.places.of("turns"))
     own = [check for check in checks if all(check is not rule for rule in case.rules)] if case.quarantine else []
     if case.quarantine and (case.gate or any(map(case.gates, own))):
         yield Problem("a `gate` cannot be quarantined; remove one of the two", case.places.of("quarantine"))
@@ -34,7 +36,9 @@ def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> 
     """Unless the suite is `complete`, a case that failed to load may be what defines a threshold's metric."""
     metrics = {kind.default_metric for kind in CHECKS.values()}
     for case in cases:
-        if not case.inputs and config.agent.kind != "transcripts":
+        if case.user and config.agent.kind == "transcripts":
+            yield Problem("a recorded agent cannot answer a played `user`; remove the key", case.places.of("user"))
+        if not (case.inputs or case.user) and config.agent.kind != "transcripts":
             yield Problem(f"`{case.name}` has no `run`; give it `run: {{prompt: ...}}`", case.places.of())
         if complete or config.expect is None:  # otherwise a rule that failed to load may be what is missing
             yield from _rule_problems(config, case)

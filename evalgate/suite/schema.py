@@ -44,4 +44,9 @@ def json_schema() -> Json:
     for owner in ("Config", "Case", "Step"):
         definitions["$defs"][owner]["properties"]["expect"] = schemas["expect", "validation"]
     definitions["$defs"]["Expect"]["properties"]["any_of"]["items"] = schemas["expect", "validation"]
+    # Beside a played user, `run` has no prompt.
+    case, given = definitions["$defs"]["Case"], definitions["$defs"]["Input"]
+    with_prompt = {"properties": {"run": {"required": given.pop("required")}}}
+    case |= {"if": {"required": ["user"]}, "else": with_prompt}
+    definitions["$defs"]["Step"]["allOf"] = [with_prompt]
     return {"$schema": _AsTyped.schema_dialect, "title": "evalgate", **schemas["files", "validation"], **definitions}

@@ -15,6 +15,9 @@ from evalgate.record.reply import Json
 from evalgate.suite.document import Document, Places, locate
 from evalgate.suite.trees import Tree
 
+if TYPE_CHECKING:
+    from evalgate.suite.folders import Folder
+
 S = TypeVar("S", bound=Shape)
 
 _canonical = json.JSONEncoder(sort_keys=True).encode
@@ -54,6 +57,7 @@ class Source:
         self.case = Location("")  # the case that is being read
         self.row: Location | None = None  # and the dataset row that it is made from
         self.rules: list[Check] = []  # the config's `expect`
+        self.folders: dict[str, Folder] = {}  # a dataset's cases often share one
         self._data: dict[str, Json] = {}
 
     def read(self, path: Path, where: Location | None = None) -> bytes:

@@ -4,7 +4,7 @@ import glob
 import os
 import posixpath
 import subprocess
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -21,6 +21,9 @@ class Tree(Protocol):
 
     def glob(self, root: Path, pattern: str) -> list[Path]: ...
 
+    def files_under(self, folder: Path) -> Iterator[str]:
+        """Their paths from the folder, hidden ones too. A link is listed, and never followed."""
+
 
 class Disk:
     def exists(self, path: Path) -> bool:
@@ -32,6 +35,11 @@ class Disk:
     def glob(self, root: Path, pattern: str) -> list[Path]:
         found = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 - Path.glob refuses absolute patterns
         return sorted(root / name for name in found if self.exists(root / name))
+
+    def files_under(self, folder: Path) -> Iterator[str]:
+        for parent, folders, files in os.walk(folder):
+            for name in (*files, *(name for name in folders if Path(parent, name).is_symlink())):
+                yield Path(parent, name).relative_to(folder).as_posix()
 
 
 @dataclass
@@ -54,6 +62,10 @@ class Revision:
     def glob(self, root: Path, pattern: str) -> list[Path]:
         wanted = posixpath.normpath(posixpath.join(glob.escape(self._relative(root)), pattern)).split("/")
         return sorted(self.top / file for file in self.files if _matches(file.split("/"), wanted))
+
+    def files_under(self, folder: Path) -> Iterator[str]:
+        prefix = f"{self._relative(folder)}/".removeprefix("./")
+        return (file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
 
     def _relative(self, path: Path) -> str:
         relative = Path(os.path.relpath(path, self.top))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from evalgate.record.journal import Beginning, Ending, Entry, TrialId
+from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Trial, Try
 
@@ -27,6 +28,7 @@ class Ledger:
             ended=True,
             error=trial.error,
             turns=trial.turns,
+            user=trial.user,
             scored={n: each for n, each in enumerate(trial.checks) if each.score is not None and not each.is_min_score},
             rulings=trial.rulings,
             masked=trial.masked,
@@ -38,6 +40,12 @@ class Ledger:
 
     def begin_try(self, restart: Restart | None, session_id: str) -> None:
         self._add(began=Beginning(restart, session_id))
+
+    def begin_play(self, play: Play) -> None:
+        self._add(play=play)
+
+    def add_move(self, move: Move) -> None:
+        self._add(move=move)
 
     def add_turn(self, turn: Turn, *, masked: bool) -> None:
         self._add(turn=turn, masked=masked)
@@ -71,6 +79,10 @@ class Ledger:
             self.tries.append(Try(restart=began.restart, session_id=began.session_id))
         elif entry.carried:
             self.tries.append(entry.carried)
+        elif entry.play:
+            self.tries[-1].user = replace(entry.play, moves=[])
+        elif entry.move and (play := self.tries[-1].user):
+            play.moves.append(entry.move)
         elif entry.turn:
             self.tries[-1].turns.append(entry.turn)
             self.tries[-1].masked |= entry.masked
@@ -130,6 +142,7 @@ class Ledger:
                 if each.error and following.restart == "retry"
             ],
             turns=last.turns,
+            user=last.user,
             checks=checks,
             rulings=last.rulings,
             masked=last.masked,

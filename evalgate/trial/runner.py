@@ -17,10 +17,11 @@ from evalgate.suite.cases import Case, Input
 from evalgate.trial.context import AgentCall, CheckServices
 from evalgate.trial.ledger import Ledger
 from evalgate.trial.payments import needs_pricing, price_reply
+from evalgate.trial.players import Player
 from evalgate.trial.results import with_min_score
 from evalgate.trial.scorecard import Scorecard
-from evalgate.trial.users import ScriptedUser, User
-from evalgate.trial.workspace import temporary_workspace, write_files
+from evalgate.trial.users import RespondingUser, ScriptedUser, User
+from evalgate.trial.workspace import fill_workspace, temporary_workspace
 from evalgate.workers import Session, WorkerLost, Workers
 
 _ERROR_LIMIT = 4000
@@ -46,6 +47,7 @@ def asking(ask: Ask, *, timed: bool) -> Respond:
 @dataclass(kw_only=True)
 class TrialRunner:
     respond: Respond
+    player_for: Callable[[Case], Player]
     workers: Workers
     services: CheckServices
     prices: Mapping[str, Price]
@@ -113,12 +115,11 @@ class TrialRunner:
         return card, isinstance(error, WorkerLost)
 
     async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session) -> None:
-        timeout, user = case.timeout or self.timeout, self._user(case)
+        timeout, user = case.timeout or self.timeout, self._user(case, ledger)
         messages: list[dict[str, str]] = []
         call = None
         async with AsyncExitStack() as stack:
-            has_files = self.live and any(given.files is not None for given in case.inputs)
-            workspace = stack.enter_context(temporary_workspace()) if has_files else None
+            workspace = stack.enter_context(temporary_workspace()) if self.live and case.has_workspace else None
             while utterance := await user.speak(ledger.tries[-1].turns):
                 given = utterance.given
                 request = Request(
@@ -134,8 +135,8 @@ class TrialRunner:
                     next_prompt=utterance.next_prompt,
                     expects=partial(case.expects_exception, len(ledger.tries[-1].turns) + 1),
                 )
-                if workspace and given and given.files:
-                    write_files(workspace, given.files)
+                if workspace and given:
+                    await fill_workspace(workspace, given)
                 if self.live and not messages and (fixture := case.fixture or self.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
                 turn = await self.respond(given, request, session, timeout)
@@ -150,7 +151,9 @@ class TrialRunner:
                 raise CallError("the user ended the conversation before saying anything")
             await card.finish(call)
 
-    def _user(self, case: Case) -> User:
+    def _user(self, case: Case, ledger: Ledger) -> User:
+        if case.user:
+            return RespondingUser(case, self.player_for(case), ledger, self.services.masker)
         return ScriptedUser(case)
 
     async def _pay_for(self, reply: Reply, ledger: Ledger) -> None:

@@ -102,6 +102,7 @@ class Scorecard:
 
     async def finish(self, call: AgentCall) -> None:
         """Check the whole case, once the user has no more to say."""
+        self._subjects.pop(None, None)  # a played user has moved since the last turn
         await self._score([row for row in self._rows[None] if not self.results[row.position].skip], call)
 
     async def score_final_misses(self) -> None:
@@ -218,7 +219,7 @@ class Scorecard:
     def _subjects_of(
         self, raw: list[Turn], masked: list[Turn], first: int, end: int | None, rows: list[_Row]
     ) -> tuple[Subject, Subject]:
-        subject = Subject(raw[first:end], raw[:first], [row.check for row in rows])
+        subject = Subject(raw[first:end], raw[:first], [row.check for row in rows], self._try.user and self._try.user.unsent)
         return subject, replace(
             subject, turns=masked[first:end], earlier=masked[:first]
         ) if self._try.masked else subject

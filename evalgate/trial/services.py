@@ -1,6 +1,6 @@
 """Starts what the cases need, and only that: workers, the judge, the embedding model and the agent."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -12,12 +12,16 @@ from evalgate.common.files import state_dir
 from evalgate.common.masking import Masker
 from evalgate.providers.headers import variables_in
 from evalgate.providers.prices import cost_usd
+from evalgate.record.journal import TrialId
 from evalgate.record.reply import Json, Usage
+from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.computing import Computer
 from evalgate.trial.context import CheckServices
+from evalgate.trial.players import Player, StoredPlayer
+from evalgate.trial.players.python import PythonPlayer
 from evalgate.trial.runner import Respond, TrialRunner, asking
 from evalgate.workers import Workers
 
@@ -37,6 +41,7 @@ class Services:
     config: Config
     environ: Mapping[str, str]
     stored_replies: Respond | None = None  # replies that exist already, in place of the agent
+    stored_trials: Callable[[TrialId], Trial | None] | None = None  # that they are from, in place of a played user
     recorded: bool = False  # the agent only reads transcripts
     concurrency: int | None = None
     params: dict[str, Json] = field(default_factory=dict)
@@ -52,10 +57,12 @@ class Services:
         checks = [check for case in cases for _, check in case.checks()]
         functions = {function for check in checks for function in check.functions()}
         functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
+        functions |= {case.user.python for case in cases if live and case.user and case.user.python}
         async with AsyncExitStack() as stack:
             workers = await stack.enter_async_context(open_workers(config, self.environ))
             # The judge comes first, so that its client loads while the agent starts.
             services = await self._for_checks({need for check in checks for need in check.needs}, workers, stack)
+            player_for = await self._players(cases, workers, stack)
             if (respond := self.stored_replies) is None:
                 setting = Setting(
                     root=config.root, environ=self.environ, workers=workers, judge=config.judge, concurrency=concurrency
@@ -65,6 +72,7 @@ class Services:
             await workers.preload(sorted(functions))
             yield TrialRunner(
                 respond=respond,
+                player_for=player_for,
                 workers=workers,
                 services=services,
                 prices=config.prices,
@@ -75,6 +83,19 @@ class Services:
                 params=self.params,
                 live=live,
             )
+
+    async def _players(
+        self, cases: Collection[Case], workers: Workers, stack: AsyncExitStack
+    ) -> Callable[[Case], Player]:
+        if stored := self.stored_trials:
+            return lambda case: StoredPlayer(stored)
+        function = PythonPlayer(workers, self.config.timeout)
+        if not any(case.has_model_as_user for case in cases):
+            return lambda case: function
+        from evalgate.trial.players.model import ModelPlayer
+
+        model = await stack.enter_async_context(ModelPlayer(self.config, self.environ, workers, self.baseline_trials))
+        return lambda case: model if case.has_model_as_user else function
 
     async def _for_checks(self, needs: Collection[Service], workers: Workers, stack: AsyncExitStack) -> CheckServices:
         config, computer = self.config, await stack.enter_async_context(Computer(self.environ))

@@ -1,10 +1,16 @@
 """The user's side of a conversation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from evalgate.common.errors import CallError
+from evalgate.common.masking import Masker
+from evalgate.record.play import Play
 from evalgate.record.reply import Turn
-from evalgate.suite.cases import Case, Input
+from evalgate.suite.cases import Case, Input, Surroundings
+from evalgate.trial.ledger import Ledger
+from evalgate.trial.players import Player
 
 
 class Utterance(NamedTuple):
@@ -34,3 +40,33 @@ class ScriptedUser:
             case [given]:
                 return Utterance(given)
         return None if turns else Utterance(None)
+
+
+class RespondingUser:
+    """A case's `user`: its player answers the agent, until it is done or has used up its turns."""
+
+    def __init__(self, case: Case, player: Player, ledger: Ledger, masker: Masker) -> None:
+        assert case.user
+        self._case, self._user, self._player, self._ledger, self._masker = case, case.user, player, ledger, masker
+        ledger.begin_play(masker.data(Play(player=player.name(case, ledger), goal=case.user.goal)))
+
+    async def speak(self, turns: Sequence[Turn]) -> Utterance | None:
+        if turns and turns[-1].reply.raised:
+            return None
+        message = self._user.opening if self._user.opening and not turns else await self._ask_the_player(turns)
+        if message is None:
+            return None
+        # The workspace is filled and the attachments are sent once, with the first message.
+        run = self._case.run or Surroundings()
+        given = Surroundings.model_construct(inputs=run.inputs) if turns else run
+        return Utterance(given.model_copy(update={"prompt": message}))
+
+    async def _ask_the_player(self, turns: Sequence[Turn]) -> str | None:
+        """It is asked after the last turn too, since only its answer shows whether that turn was enough."""
+        try:
+            move = await self._player.move(self._case, self._ledger, turns)
+        except CallError as error:
+            raise CallError(f"the played user gave no message: {error}") from None
+        move = replace(move, over_limit=move.message is not None and len(turns) >= self._user.max_turns)
+        self._ledger.add_move(self._masker.data(move))
+        return None if move.over_limit else move.message

@@ -1,11 +1,16 @@
 """The folder that a trial's agent works in."""
 
-from collections.abc import Iterator, Mapping
+import asyncio
+import shutil
+import stat
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalgate.common.errors import CallError
+from evalgate.suite.cases import Input
+from evalgate.suite.folders import Folder
 
 
 @contextmanager
@@ -14,13 +19,28 @@ def temporary_workspace() -> Iterator[Path]:
         yield Path(folder).resolve()
 
 
-def write_files(workspace: Path, files: Mapping[str, str]) -> None:
-    for name, text in files.items():
-        path = workspace / name
-        if not path.resolve().is_relative_to(workspace):
-            raise CallError(f"a link that the agent made leads `{name}` out of the workspace")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+async def fill_workspace(workspace: Path, given: Input) -> None:
+    if given.folder:
+        await asyncio.to_thread(_copy, given.folder, workspace)  # or it would be timed as other trials' agent calls
+    for name, text in (given.files or {}).items():
+        with _writing(workspace, name) as path:
             path.write_bytes(text.encode())
-        except OSError as error:
-            raise CallError(f"cannot write `{name}` into the workspace: {error.strerror}") from None
+
+
+def _copy(folder: Folder, workspace: Path) -> None:
+    for name in folder.files:
+        with _writing(workspace, name) as path:
+            shutil.copyfile(folder.path / name, path)
+            path.chmod((folder.path / name).stat().st_mode | stat.S_IWUSR)  # a checkout may be read-only
+
+
+@contextmanager
+def _writing(workspace: Path, name: str) -> Iterator[Path]:
+    path = workspace / name
+    if not path.resolve().is_relative_to(workspace):
+        raise CallError(f"a link that the agent made leads `{name}` out of the workspace")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield path
+    except OSError as error:
+        raise CallError(f"cannot write `{name}` into the workspace: {error.strerror}") from None

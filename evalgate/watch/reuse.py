@@ -16,6 +16,7 @@ from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config
 from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.ledger import Ledger
+from evalgate.trial.players import StoredPlayer
 from evalgate.trial.runner import TrialRunner
 from evalgate.workers import Session
 
@@ -36,7 +37,8 @@ class Reuse:
 
     def choosing(self, live: TrialRunner) -> Callable[[Ledger], TrialRunner]:
         """Gives each trial its runner: the live one, or one that checks the baseline's replies in the same way."""
-        reusing = replace(live, respond=self.respond, live=False, reuses=True, retries=0)
+        player = StoredPlayer(self.stored.of)
+        reusing = replace(live, respond=self.respond, player_for=lambda case: player, live=False, reuses=True, retries=0)
 
         def runner_for(ledger: Ledger) -> TrialRunner:
             began_live = any(payment.role == "agent" for payment in ledger.payments)  # in the run that this resumes
@@ -105,7 +107,7 @@ def _case_obstacle(case: Case, result: CaseResult, earlier: CaseResult | None, c
         return "the baseline has no reply to this input"
     if earlier.setup != result.setup:
         return "the fixture, the timeout or another setting of the call has changed"
-    has_state = case.fixture or config.fixture or any(given.files is not None for given in case.inputs)
+    has_state = case.fixture or config.fixture or case.has_workspace
     if has_state and any("worker" in check.needs for _, check in case.checks()):
         return "a custom check may read the workspace or the fixture"
     return None

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
+from evalgate.record.reply import Json
 from evalgate.workers.environment import default_interpreter
-from evalgate.workers.session import Session
+from evalgate.workers.session import Session, WorkerLost
 from evalgate.workers.worker import Worker
 
 
@@ -35,6 +36,15 @@ class Workers:
     def session(self, *, isolated: bool = False) -> Session:
         """One try of one trial, to be entered with `async with`. An isolated one has a worker to itself."""
         return Session(self._find, isolated=isolated)
+
+    async def call(self, target: str, first: Json, fields: Mapping[str, Json], timeout: float) -> Json:
+        """One call that is no part of a trial's session. Raises `CallError`."""
+        try:
+            async with self.session() as session:
+                return await session.call(target, first, fields, timeout)
+        except WorkerLost:
+            async with self.session(isolated=True) as session:
+                return await session.call(target, first, fields, timeout)
 
     async def _find(self, isolated: bool) -> Worker:
         if worker := self._available(isolated):

@@ -88,7 +88,7 @@ class ModelPlayer:
     async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
         assert case.user and case.user.goal
         body = self._provider.body(build_prompt(self._model, self._provider.masker.text(case.user.goal), turns))
-        request = digest([self._config.judge.identity(self._model), body])
+        request = digest([self._config.user_identity, body])
         if known := self._replayed(request, ledger):
             return known
         try:
