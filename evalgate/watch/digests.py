@@ -60,6 +60,8 @@ class SetupDigests:
         code = [self._code_of(function) for function in (fixture, *guarded_functions(case)) if function]
         # A fixture may well choose its data by the case's name, and a recorded run is looked up by it.
         name = case.name if fixture or isinstance(self._config.agent, RecordedAgent) else None
+        if case.has_model_as_user:
+            keys["user_model"] = self._config.user_identity
         return digest([to_jsonable_python(keys), code, name])
 
 

@@ -124,3 +124,32 @@ def test_leaving_a_rule_out_is_a_weakening():
     assert said(held, excused) == ["`except` was changed"]
     assert said(tree(), excused) == []
     assert said(excused, held) == []
+
+
+USER = "[{name: c, user: {%s}, expect: {contains: a}}]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("goal: g", "goal: h", ["`user.goal` was changed"]),
+        ("goal: g", "goal: g, opening: o", ["`user.opening` was changed"]),
+        ("goal: g", "goal: g, python: 'a:b'", ["`user.python` was changed"]),
+        ("goal: g", "goal: g, max_turns: 13", ["`max_turns` was changed"]),
+        ("goal: g", "goal: g, max_turns: 11", []),
+    ],
+)
+def test_the_played_user_is_guarded(old, new, found):
+    assert said(tree(USER % old), tree(USER % new)) == found
+
+
+@pytest.mark.parametrize("key", ["user_model", "judge_model"])
+def test_so_are_the_model_and_the_code_that_play_it(key):
+    assert said(tree(USER % "goal: g"), tree(USER % "goal: g", f"{key}: m")) == [f"`{key}` was changed"]
+    old, new = (tree(USER % "python: 'u:f'", files={"u.py": f"def f(): return {n}"}) for n in ("'a'", None))
+    assert said(old, new) == ["the code of `u:f` was edited"]
+
+
+def test_a_rule_that_moves_into_a_played_case_reads_only_its_last_reply():
+    case = "[{name: c, user: {goal: g}, expect: {contains: a, %s}}]"
+    assert said(tree(case % "", "expect: {not_contains: b}"), tree(case % "not_contains: b"))

@@ -42,3 +42,10 @@ def test_the_examples_fit_it(validator, file):
 )
 def test_it_agrees_with_the_loader(validator, expect, valid):
     assert validator.is_valid([{"name": "a", "run": {"prompt": "x"}, "expect": expect}]) == valid
+
+
+def test_only_a_played_user_s_run_needs_no_prompt(validator):
+    case = {"name": "a", "run": {"folder": "shop"}}
+    assert validator.is_valid([{**case, "user": {"goal": "g", "max_turns": 3}, "except": "a"}])
+    assert not validator.is_valid([case])
+    assert not validator.is_valid([{"name": "a", "turns": [{"run": {"folder": "shop"}}]}])
