@@ -24,7 +24,7 @@ from evalgate.suite.rules import tool_problems
 from evalgate.suite.source import Source
 from evalgate.suite.trees import Disk
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.services import Services
+from evalgate.trial.services import Services, StoredReplies
 from evalgate.workers import Session
 from evalgate.workers.child.faults import Refusal, identify
 from evalgate.workers.child.values import Converter
@@ -107,7 +107,7 @@ async def _score(reply: object, case: Case, config: Config) -> Trial:
         return Turn(Message("user", given.prompt) if given else None, _read(reply, request, config))
 
     environ = {**os.environ, "EVALGATE_PYTHON": sys.executable}  # custom checks live beside the tests
-    async with Services(config=config, environ=environ, stored_replies=respond).runner([case]) as runner:
+    async with Services(config=config, environ=environ, stored_replies=StoredReplies(respond)).runner([case]) as runner:
         return await runner.run(case, Ledger(TrialId(case.name, 1)))
 
 

@@ -18,13 +18,13 @@ from evalgate.pipeline.publish import publish
 from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
-from evalgate.record.trial import Trial
 from evalgate.record.reply import Turn
 from evalgate.record.run import Fingerprint, Notice, Run
+from evalgate.record.trial import Trial
 from evalgate.sampling import planning
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.loader import Suite, load_suite
-from evalgate.trial.runner import Respond
+from evalgate.trial.services import StoredReplies
 from evalgate.workers import Session
 
 
@@ -41,7 +41,7 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
     prepared = Prepared(options, suite, run, cases, plans, recorded=True)
     with noting_signals(run):
-        finished = run_trials(prepared, environ, _stored_replies(source, stored, cases), partial(_trial, source))
+        finished = run_trials(prepared, environ, _stored_replies(source, stored, cases))
         for case in run.cases:
             case.outcomes, case.scores = "", {}  # only fresh trials count as history
         return publish(finished, options.outputs)
@@ -81,7 +81,7 @@ def _trial(source: RunFolder, identity: TrialId) -> Trial | None:
     return next((trial for trial in source.trials_of(identity.case) if trial.trial == identity.number), None)
 
 
-def _stored_replies(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> Respond:
+def _stored_replies(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> StoredReplies:
     inputs = {case.name: Fingerprint.parse(case.fingerprint).input for case in stored.cases}
 
     async def respond(_given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
@@ -99,4 +99,4 @@ def _stored_replies(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -
             raise CallError("the stored run ended before this reply; use `evalgate run`")
         return trial.turns[turn]
 
-    return respond
+    return StoredReplies(respond, partial(_trial, source))

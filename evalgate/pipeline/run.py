@@ -18,8 +18,8 @@ from evalgate.sampling.books import Books
 from evalgate.sampling.cost_guard import CostGuard
 from evalgate.sampling.rounds import run_rounds
 from evalgate.sampling.sampler import RerunSampler
-from evalgate.trial.runner import Respond, TrialRunner
-from evalgate.trial.services import Services, masker_for
+from evalgate.trial.runner import TrialRunner
+from evalgate.trial.services import Services, StoredReplies, masker_for
 
 
 def run_suite(
@@ -33,7 +33,7 @@ def run_suite(
         return publish(finished, options.outputs)
 
 
-def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: Respond | None = None) -> Finished:
+def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredReplies | None = None) -> Finished:
     """Run the trials into the run's folder. The run is not decided yet."""
     options, run, config, cases = prepared.options, prepared.run, prepared.suite.config, prepared.cases
     folder = folder_for(run, options.outputs)
@@ -41,11 +41,11 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored_replies: R
     if options.resume:
         books.carry_over(options.resume)
     if (reuse := prepared.reuse) and reuse.is_total:
-        stored_replies = reuse.respond  # so the agent is not even started
+        stored = StoredReplies(reuse.respond, reuse.stored.of)  # so the agent is not even started
     services = Services(
         config=config,
         environ=environ,
-        stored_replies=stored_replies,
+        stored_replies=stored,
         recorded=prepared.recorded,
         concurrency=options.concurrency,
         params=options.variant.settings.params if options.variant else {},

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from math import fsum
 from typing import Literal, TypeAlias
 
+from evalgate.record.play import Play
 from evalgate.record.reply import Json, Turn, Usage
 
 Status: TypeAlias = Literal["pass", "fail", "error", "unknown", "skipped"]
@@ -107,6 +108,7 @@ class Try:
     ended: bool = False  # false if the run stopped in the middle of it
     error: str | None = None
     turns: list[Turn] = field(default_factory=list)
+    user: Play | None = None
     scored: dict[int, CheckResult] = field(default_factory=dict)  # by position among the case's checks
     rulings: list[Ruling] = field(default_factory=list)
     masked: bool = False
@@ -129,6 +131,7 @@ class Trial:
     error: str | None = None
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
     turns: list[Turn] = field(default_factory=list)
+    user: Play | None = None  # if the user was played
     checks: list[CheckResult] = field(default_factory=list)  # each as its lowest-scoring try had it
     rulings: list[Ruling] = field(default_factory=list)
     masked: bool = False  # its turns held a secret, so they are not quite what was checked

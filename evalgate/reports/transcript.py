@@ -11,6 +11,7 @@ from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult
 from evalgate.record.trial import CheckResult, Purpose, Restart, Ruling, Status, Trial, Try
 from evalgate.reports.conversation import Exchange, beside, lay_out
+from evalgate.reports.played_user import how_it_ended, who_played
 
 _WHY_BOUGHT: dict[Purpose, str] = {
     "top_up": "This trial was bought to fill a short history. It is no part of any score.",
@@ -82,6 +83,9 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
     )
     if why := _WHY_BOUGHT.get(trial.purpose):
         view.notes.append(why)
+    if trial.user:
+        view.marks.append("played user")
+        view.notes += [who_played(trial.user), how_it_ended(trial, trial.user)]
     if baseline:
         view.turns, view.against = _against(view, baseline)
     return view

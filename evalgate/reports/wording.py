@@ -51,7 +51,11 @@ def spend_text(spend: Spend) -> str:
 
 
 def spending(run: Run) -> str:
-    spends = {"stored replies" if run.kind == "grade" else "agent": run.agent_spend, "judge": run.judge_spend}
+    spends = {
+        "stored replies" if run.kind == "grade" else "agent": run.agent_spend,
+        "played user": run.user_spend,
+        "judge": run.judge_spend,
+    }
     return "; ".join(f"{who}: {spend_text(spend)}" for who, spend in spends.items() if spend.calls)
 
 

@@ -62,7 +62,9 @@ def make_plans(
             tags=case.tags or [],
             description=case.description,
             quarantine=Quarantine(**vars(case.quarantine)) if case.quarantine else None,
-            fingerprint=str(Fingerprint(key.input, user if case.has_model_as_user else judge if is_judged(case) else "")),
+            fingerprint=str(
+                Fingerprint(key.input, user if case.has_model_as_user else judge if is_judged(case) else "")
+            ),
             demands=sorted(key.demands),
         )
         plans.append(Plan(result, case.serial, rerunnable=recorded is None and not case.quarantine))

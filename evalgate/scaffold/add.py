@@ -4,8 +4,7 @@ import base64
 import mimetypes
 import os
 import shutil
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
 

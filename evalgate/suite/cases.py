@@ -11,8 +11,8 @@ from pydantic import (
     PlainValidator,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
-    field_validator,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 

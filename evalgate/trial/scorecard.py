@@ -219,7 +219,9 @@ class Scorecard:
     def _subjects_of(
         self, raw: list[Turn], masked: list[Turn], first: int, end: int | None, rows: list[_Row]
     ) -> tuple[Subject, Subject]:
-        subject = Subject(raw[first:end], raw[:first], [row.check for row in rows], self._try.user and self._try.user.unsent)
+        subject = Subject(
+            raw[first:end], raw[:first], [row.check for row in rows], self._try.user and self._try.user.unsent
+        )
         return subject, replace(
             subject, turns=masked[first:end], earlier=masked[:first]
         ) if self._try.masked else subject

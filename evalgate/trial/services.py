@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from evalgate.agents.base import Setting
 from evalgate.agents.model import ModelAgent
@@ -36,12 +37,18 @@ def open_workers(config: Config, environ: Mapping[str, str]) -> Workers:
     return Workers(config.root, config.agent.interpreter if isinstance(config.agent, PythonAgent) else None, environ)
 
 
+class StoredReplies(NamedTuple):
+    """Replies that exist already, in place of the agent."""
+
+    respond: Respond
+    trial_of: Callable[[TrialId], Trial | None] = lambda identity: None  # for the messages of a played user
+
+
 @dataclass(kw_only=True)
 class Services:
     config: Config
     environ: Mapping[str, str]
-    stored_replies: Respond | None = None  # replies that exist already, in place of the agent
-    stored_trials: Callable[[TrialId], Trial | None] | None = None  # that they are from, in place of a played user
+    stored_replies: StoredReplies | None = None
     recorded: bool = False  # the agent only reads transcripts
     concurrency: int | None = None
     params: dict[str, Json] = field(default_factory=dict)
@@ -63,7 +70,9 @@ class Services:
             # The judge comes first, so that its client loads while the agent starts.
             services = await self._for_checks({need for check in checks for need in check.needs}, workers, stack)
             player_for = await self._players(cases, workers, stack)
-            if (respond := self.stored_replies) is None:
+            if self.stored_replies:
+                respond = self.stored_replies.respond
+            else:
                 setting = Setting(
                     root=config.root, environ=self.environ, workers=workers, judge=config.judge, concurrency=concurrency
                 )
@@ -87,8 +96,8 @@ class Services:
     async def _players(
         self, cases: Collection[Case], workers: Workers, stack: AsyncExitStack
     ) -> Callable[[Case], Player]:
-        if stored := self.stored_trials:
-            return lambda case: StoredPlayer(stored)
+        if stored := self.stored_replies:
+            return lambda case: StoredPlayer(stored.trial_of)
         function = PythonPlayer(workers, self.config.timeout)
         if not any(case.has_model_as_user for case in cases):
             return lambda case: function

@@ -38,7 +38,9 @@ class Reuse:
     def choosing(self, live: TrialRunner) -> Callable[[Ledger], TrialRunner]:
         """Gives each trial its runner: the live one, or one that checks the baseline's replies in the same way."""
         player = StoredPlayer(self.stored.of)
-        reusing = replace(live, respond=self.respond, player_for=lambda case: player, live=False, reuses=True, retries=0)
+        reusing = replace(
+            live, respond=self.respond, player_for=lambda case: player, live=False, reuses=True, retries=0
+        )
 
         def runner_for(ledger: Ledger) -> TrialRunner:
             began_live = any(payment.role == "agent" for payment in ledger.payments)  # in the run that this resumes

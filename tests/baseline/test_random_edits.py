@@ -15,7 +15,7 @@ from evalgate.sampling.tally import Sample, fold
 from evalgate.suite.loader import load_suite
 from evalgate.suite.selection import select
 from evalgate.trial.ledger import Ledger, TrialId
-from evalgate.trial.services import Services
+from evalgate.trial.services import Services, StoredReplies
 from support.revisions import revision
 from support.suite_editor import EDITS, REPLIES, TIDYING, Editor, files_of
 
@@ -31,7 +31,7 @@ async def respond(given, request, _session, _timeout):
 
 async def scored(suite, cases):
     results = [plan.result for plan in make_plans(suite, cases, trials=None, recorded=None)]
-    async with Services(config=suite.config, environ={}, stored_replies=respond).runner(cases) as runner:
+    async with Services(config=suite.config, environ={}, stored_replies=StoredReplies(respond)).runner(cases) as runner:
         for case, result in zip(cases, results, strict=True):
             trials = [await runner.run(case, Ledger(TrialId(case.name, n + 1))) for n in range(result.trials)]
             fold(result, map(Sample.of, trials))

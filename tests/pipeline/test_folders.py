@@ -8,7 +8,7 @@ from pathlib import Path
 
 def answer(prompt, workspace):
     files = sorted(path for path in Path(workspace).rglob("*") if path.is_file())
-    seen = [f"{path.relative_to(workspace)}={path.read_bytes().hex()}{'*' * os.access(path, os.X_OK)}" for path in files]
+    seen = [f"{p.relative_to(workspace)}={p.read_bytes().hex()}{'*' * os.access(p, os.X_OK)}" for p in files]
     for path in files:
         path.write_text("spoilt")
     return " ".join(seen)

@@ -108,7 +108,7 @@ def test_a_suite_wide_rule_holds_in_every_played_turn(project, server):
     missed = {n: [each for each in case["checks"] if each["status"] == "fail"] for n, case in result.cases.items()}
     assert all(missed[name][0]["message"].endswith("(in turn 2)") for name in ("leaks", "rude", "stops", "crashes"))
     trials = {trial["case"]: trial for trial in result.trials}
-    assert (prompts(trials["stops"]), trials["crashes"]["retried"]) == (["hi", "halt"], [])
+    assert (prompts(trials["stops"]), trials["crashes"].get("retried")) == (["hi", "halt"], None)
 
 
 def test_the_limit_alone_is_no_check(project, server):
@@ -117,14 +117,16 @@ def test_the_limit_alone_is_no_check(project, server):
 
 
 def test_a_missing_key_is_found_before_any_call(project):
-    result = suite(project, played("a", "hi")).run()
+    result = suite(project, played("a", "hi"), judge={}).run()
     assert (result.code, "plays the `user`" in result.text, (project.path / "calls").exists()) == (2, True, False)
 
 
 def test_grade_needs_neither_the_agent_nor_the_user(project, server):
     first = suite(project, played("a", "hi,id"), played("b", "hi,id,more"), played("c", "hi,id")).run()
     asked = len(server.requests)
-    suite(project, played("a", "hi,id", {"equals": "Moved id"}), played("b", "hi,id,more", max_turns=2), played("c", "x"))
+    suite(
+        project, played("a", "hi,id", {"equals": "Moved id"}), played("b", "hi,id,more", max_turns=2), played("c", "x")
+    )
     graded = project.run(first.folder, command="grade", env={"OPENAI_API_KEY": ""})
     assert graded.statuses == {"a": "pass", "b": "fail", "c": "error"}
     assert (len(server.requests), graded.cases["a"]["user_spend"]["calls"]) == (asked, 0)
@@ -137,7 +139,7 @@ def test_watch_reuses_the_conversation_unless_another_model_plays(project, serve
     again = project.run("--baseline", base.folder, env={"OPENAI_API_KEY": ""})
     assert (again.code, again.trials[0]["reused"], len(server.requests)) == (0, True, asked)
     other = suite(project, played("a", "hi,id"), watch=["agent.py"], user_model="other").run("--baseline", base.folder)
-    assert (other.trials[0]["reused"], other.cases["a"]["baseline"]) == (False, None)
+    assert (other.cases["a"]["reused"], other.cases["a"]["baseline"]) == (0, None)
 
 
 USERS = """
