@@ -53,6 +53,8 @@ def draft_case(name: str, incident: Incident, checks: Sequence[str], attach: Cal
 
 def _comments(incident: Incident) -> Iterator[str]:
     yield f"The agent said: {quote(incident.reply.output, _EXCERPT)}"
+    if incident.reply.fault:
+        yield f"That would be an error in a run: {quote(incident.reply.fault, _EXCERPT)}"
     if incident.unanswered:
         yield f"The user then said, with no answer: {quote(incident.unanswered, _EXCERPT)}"
     if suggestions := list(_suggestions(incident.reply)):
@@ -64,7 +66,7 @@ def _suggestions(reply: Reply) -> Iterator[str]:
     calls = (reply.tool_calls or [])[-_MAX_SUGGESTED_CALLS:]
     yield from dict.fromkeys(f"tools_used: [{_entry(call)}]" for call in calls)
     yield from dict.fromkeys(f"tools_not_used: [{quote(call.name)}]" for call in calls)
-    if reply.tool_calls == []:
+    if reply.tool_calls == [] and not reply.fault:
         yield "no_tools: true"
     if calls or reply.context:
         yield "grounded: true"
