@@ -37,7 +37,7 @@ def _drop_reasoning(reply: Reply) -> None:
     reply.output = _answer_in(reply.output)
     said = [each if each.role == "user" else replace(each, text=_answer_in(each.text)) for each in reply.messages]
     kept = [bool(message.text.strip() or message.attachments) for message in said]
-    kept_before = [0, *accumulate(kept)]
+    kept_before = list(accumulate(kept, initial=0))
     reply.messages = [message for message, keep in zip(said, kept, strict=True) if keep]
     for call in reply.tool_calls or ():
         call.after = kept_before[call.after]

@@ -22,7 +22,7 @@ def without_output_tool(events: list[Event], output: Json) -> list[Event]:
     if not (isinstance(last, Called) and last.args and isinstance(last.args, dict) and isinstance(output, dict)):
         return events
     given = {key: value for key, value in output.items() if value or key in last.args}  # the rest are defaults
-    return list(without_calls_to({last.name}, events)) if last.args == given else events
+    return list(as_answers({last.name}, events)) if last.args == given else events
 
 
 def _unanswered(tools: Container[str], events: list[Event]) -> Iterator[Event]:

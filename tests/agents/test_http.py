@@ -1,53 +1,19 @@
-import json
 import socket
 import sys
-import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 
 from evalgate.common.errors import CallError, RunError, UsageError
+from support.agent_server import serving
 from support.project import NOWHERE
 from support.workers import all_end, on_a_loop, pids_in, started
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.seen.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
-        status, headers, chunks = self.server.response
-        self.send_response(status)
-        for header in headers.items():
-            self.send_header(*header)
-        self.end_headers()
-        with suppress(ConnectionError):
-            for chunk in chunks:
-                self.wfile.write(chunk)
-
-    def log_message(self, *_):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url, self.seen = f"http://127.0.0.1:{self.server_port}/chat", []
-        self.answer("ok", "text/plain")
-
-    def answer(self, body, media_type="application/json", status=200, **headers):
-        chunks = [body.encode()] if isinstance(body, str) else body
-        self.response = status, {**({"content-type": media_type} if media_type else {}), **headers}, chunks
-
-
 @pytest.fixture
 def server():
-    with Server() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving() as server:
         yield server
-        server.shutdown()
 
 
 @on_a_loop
