@@ -80,6 +80,7 @@ class Agent(Shape, ABC):
             value,
             prompt=request.prompt or None,
             earlier=[message["content"] for message in request.messages if message["role"] == "user"],
+            last_answer=request.messages[-1]["content"] if request.messages else "",
             following=following,
             tool_error=self.tool_error,
             structured=structured,

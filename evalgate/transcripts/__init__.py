@@ -22,14 +22,16 @@ def read_reply(
     *,
     prompt: str | None = None,
     earlier: Sequence[str] = (),
+    last_answer: str = "",
     following: str | None = None,
     tool_error: str | None = None,
     structured: bool = False,
 ) -> Reply:
     """The reply in any JSON value, or a `CallError`. One that is not a whole answer comes with its `fault`.
 
-    With `prompt`, only that turn counts. `earlier` holds the prompts of the turns before it, and `following` the next
-    turn's, if a recording goes on. With `structured`, a mapping in no known format is itself the output.
+    With `prompt`, only that turn counts. `earlier` holds the prompts of the turns before it, `last_answer` the output
+    of the last of them, and `following` the next turn's prompt, if a recording goes on. With `structured`, a mapping in
+    no known format is itself the output.
     """
     if value is None or isinstance(value, str):
         reply = Reply(without_reasoning(value or ""))
@@ -37,8 +39,10 @@ def read_reply(
             reply.warnings.append(_READ_AS_TEXT)
     else:
         from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
+        from evalgate.transcripts.turns import Prompts
 
-        reply = read_data(value, prompt, earlier, following, structured=structured)
+        prompts = None if prompt is None else Prompts(prompt, earlier, last_answer, following)
+        reply = read_data(value, prompts, structured=structured)
     if not (reply.output.strip() or reply.tool_calls or reply.fault):
         if not (reply.usage or reply.cost_usd):
             raise CallError(_BLANK)

@@ -1,6 +1,5 @@
 """Decides what a list or a mapping is, and takes it from its format through events to a reply."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from evalgate.common.errors import CallError
@@ -20,16 +19,8 @@ from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
 from evalgate.transcripts.values import Item, sound
 
 
-def read_data(
-    value: Json,
-    prompt: str | None = None,
-    earlier: Sequence[str] = (),
-    following: str | None = None,
-    *,
-    structured: bool = False,
-) -> Reply:
+def read_data(value: Json, prompts: Prompts | None = None, *, structured: bool = False) -> Reply:
     """As `read_reply`, but the reply may be blank."""
-    prompts = None if prompt is None else Prompts(prompt, earlier, following)
     return normalize(_read(sound(value), prompts, structured=structured))
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeGuard
 
 from evalgate.common.errors import CallError
-from evalgate.common.text import listing
+from evalgate.common.text import as_text, listing
 from evalgate.record.reply import Message, Reply
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Aside, Called, Event, Returned
@@ -20,6 +20,7 @@ _WORD = re.compile(r"[0-9A-Za-z]+|\S")
 class Prompts(NamedTuple):
     own: str
     earlier: Sequence[str] = ()
+    last_answer: str = ""
     following: str | None = None  # the next turn's, if a recording goes on
 
 
@@ -29,11 +30,10 @@ def read_turn(events: list[Event], prompts: Prompts) -> Reply:
     own = thread.opening(prompts.own, prompts.earlier)
     end = None if prompts.following is None else thread.closing(own, prompts.following, [*prompts.earlier, prompts.own])
     reply = assemble(_without_injected(events[own + 1 : end]), before=events[: own + 1])
-    first_turn = thread.opening(prompts.earlier[0], ()) if prompts.earlier else own
-    if strays := [event.name for event in events[: min(first_turn, own) + 1] if isinstance(event, Called)]:
+    if strays := [event.name for event in events[: thread.start(prompts, own) + 1] if isinstance(event, Called)]:
         reply.warnings.append(
-            f"the thread has calls to {listing([f'`{name}`' for name in dict.fromkeys(strays)])} before the case's "
-            "first prompt, which belong to no turn and are not checked; start each `session_id` with an empty thread"
+            f"the thread has calls to {listing([f'`{name}`' for name in dict.fromkeys(strays)])} that belong to no "
+            "turn of the case, and are not checked; return only this turn, or the thread of this `session_id`"
         )
     return reply
 
@@ -65,6 +65,15 @@ class _Thread:
         own = found[0]
         is_reminder = own == min(self._users) and any(isinstance(event, Called) for event in self._events[:own])
         return _START if is_reminder else own
+
+    def start(self, prompts: Prompts, own: int) -> int:
+        """Where the case's first turn opens, as far as the thread bears that out."""
+        said = (event for event in self._events[: own + 1] if isinstance(event, Message | Returned))
+        texts = (event.text if isinstance(event, Message) else as_text(event.result) for event in said)
+        # Without the last answer, what looks like an earlier turn can be this turn's first attempt.
+        if not prompts.earlier or not any(prompts.last_answer in text for text in texts):
+            return own
+        return min(own, self.opening(prompts.earlier[0], ()))
 
     def closing(self, own: int, following: str, so_far: Sequence[str]) -> int | None:
         """Where the next turn opens, so that no call falls between two turns."""

@@ -218,3 +218,63 @@ async def test_an_old_server_on_the_port_is_never_checked_in_its_place(project, 
     with pytest.raises(RunError, match="something already answers"):
         async with started(project, {**launching(project), "http": server.url}):
             pytest.fail("it started")
+
+
+EVENTS = "text/event-stream"
+CHUNK = 'data: {"choices": [{"delta": {"content": "hi"}}]}\n\n'
+
+
+@pytest.mark.parametrize(
+    ("body", "output", "expected"),
+    [
+        ("data: It is\n\ndata:  \n\ndata: 5\ndata: now\n\nevent: done\ndata: bye\n\n", None, "It is 5\nnow"),
+        ('data: {"d":\ndata: "h"}\n\nevent: ping\ndata: 1\n\ndata: {"d": "i"}', "join('', [].d)", "hi"),
+        ('data: {"d": "h"}\ndata: {"d": "i"}\ndata: [DONE]\n', "join('', [].d)", "hi"),
+        ('data: {"type": "start"}\n\ndata: {"type": "text-delta", "d": "hi"}\n\n', "join('', [].d)", "hi"),
+        (f"{CHUNK}data: [DONE]\n\n", None, "hi"),
+    ],
+)
+@on_a_loop
+async def test_server_sent_events_as_servers_write_them(project, server, body, output, expected):
+    server.answer(body, EVENTS)
+    async with started(project, {"http": server.url, "output": output}) as ask:
+        reply = await ask()
+    assert (reply.output, reply.fault) == (expected, None)
+
+
+@pytest.mark.parametrize(
+    ("body", "media_type", "output", "cause"),
+    [
+        ('data: {"d": "h"}\n\nevent: error\ndata: overloaded\n\n', EVENTS, "join('', [].d)", "overloaded"),
+        ('data: {"d": "h"}\n\ndata: {"error": {"message": "down"}}\n\n', EVENTS, "join('', [].d)", "down"),
+        ("data: It is\n\nevent: error\ndata: overloaded\n\n", EVENTS, None, "overloaded"),
+        ("data: It is\n\nevent: error\n\n", EVENTS, "join('', @)", "`error` event"),
+        (CHUNK, EVENTS, "join('', [].choices[0].delta.content)", "stream ended"),
+        (
+            '{"choices": [{"message": {"content": "h"}, "finish_reason": "length"}]}',
+            None,
+            "choices[0].message",
+            "length",
+        ),
+        ('{"text": "h", "done_reason": "length"}', None, "text", "length"),
+        ('{"answer": "hi", "steps": [{"name": "a"}]}', None, "{output: anser, tool_calls: steps}", "selects nothing"),
+        ('{"answer": "hi"}', None, "{text: anser}", "selects nothing"),
+        ('{"answer": "hi"}', None, "[anser]", "selects nothing"),
+    ],
+)
+@on_a_loop
+async def test_a_broken_response_is_never_a_whole_reply(project, server, body, media_type, output, cause):
+    server.answer(body, media_type)
+    async with started(project, {"http": server.url, "output": output}) as ask:
+        try:
+            fault = (await ask()).fault
+        except CallError as error:
+            fault = str(error)
+    assert cause in fault
+
+
+@on_a_loop
+async def test_a_null_that_the_server_sent_is_no_misspelling(project, server):
+    server.answer('{"answer": null, "steps": [{"name": "a"}]}')
+    async with started(project, {"http": server.url, "output": "{output: answer, tool_calls: steps}"}) as ask:
+        assert [call.name for call in (await ask()).tool_calls] == ["a"]

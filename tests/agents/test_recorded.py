@@ -84,3 +84,25 @@ def test_memory_does_not_grow_with_the_file(project):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < file.stat().st_size / 10
+
+
+ROWS = [{"case": "a", "output": "x"}] * 30
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (json.dumps(ROWS, indent=1).encode(), "a JSON array"),
+        (json.dumps(ROWS).encode(), "a JSON array"),
+        (json.dumps(ROWS[0], indent=1).encode(), "spread over several lines"),
+        (b"case,output\n" + b"a,x\n" * 30, "not JSON"),
+        ("\n".join(map(json.dumps, ROWS)).encode("utf-16"), "UTF-8"),
+        (b'{"role": "user", "content": "hi"}\n' * 30, "the messages or events of one run"),
+        (b'{"name": "a"}\n{"id": 1}\n', "keys are: name"),
+    ],
+)
+def test_a_file_in_the_wrong_form_gets_one_message(project, content, cause):
+    project.write("runs.jsonl", content)
+    with pytest.raises(UsageError, match=cause) as raised:
+        trials(project)
+    assert len(raised.value.problems) == 1

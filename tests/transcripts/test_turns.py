@@ -1,6 +1,10 @@
 """Pairing calls with results, choosing the output, and cutting one turn out of a thread."""
 
+from itertools import zip_longest
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evalgate.common.errors import CallError
 from evalgate.transcripts import read_reply
@@ -129,3 +133,76 @@ def test_injected_messages_are_not_the_users():
     )
 
     assert [message.text for message in reply.messages] == ["Sure?", "yes", "Done"]
+
+
+def test_a_retry_that_repeats_the_prompt_hides_no_call():
+    assert turn("U:hello | C:refund | R: | A:draft | U:hello | A:done", "hello") == ("done", ["refund"])
+
+
+@pytest.mark.parametrize(
+    ("script", "options"),
+    [
+        ("U:other | C:refund | R: | A:then | U:yes | A:now", {}),
+        ("U:other | C:refund | R: | A:then | U:one | A:1 | U:yes | A:now", {"earlier": ["one"], "last_answer": "1"}),
+        ("U:yes | C:refund | R: | A:draft | U:yes | A:now", {"earlier": ["yes"], "last_answer": "Sure?"}),
+    ],
+)
+def test_a_call_that_falls_to_no_turn_is_warned_of(script, options):
+    (warning,) = read_reply(thread(script), prompt="yes", **options).warnings
+
+    assert "calls to `refund` that belong to no turn" in warning
+
+
+def test_an_earlier_turns_call_is_no_cause_for_a_warning():
+    script = thread("U:yes | C:refund | R: | A:Sure? | U:yes | A:now")
+
+    assert read_reply(script, prompt="yes", earlier=["yes"], last_answer="Sure?").warnings == []
+
+
+PROMPTS = st.sampled_from(["yes", "no", "go on"])
+STEPS = st.sampled_from(["C", "C", "A", "U:yes", "U:no", "U:go on", "U:Q: yes", "U:something else"])
+
+
+def numbered(steps, tag=""):
+    """A thread in which every call and every answer has a name of its own, and those calls' names."""
+    spelt = {"C": "C:call{0}x | R:", "A": "A:answer{0}x"}
+    script = " | ".join(spelt.get(step, step).format(f"{tag}{at}") for at, step in enumerate(steps))
+    return thread(script), [f"call{tag}{at}x" for at, step in enumerate(steps) if step == "C"]
+
+
+def accounted_for(name, replies):
+    stored = any(call.name == name for reply in replies for call in reply.tool_calls or ())
+    return stored or any(name in warning or "more" in warning for reply in replies for warning in reply.warnings)
+
+
+@settings(max_examples=150, derandomize=True)
+@given(st.lists(STEPS, min_size=1, max_size=12), st.lists(PROMPTS, min_size=1, max_size=3))
+def test_every_call_of_a_recording_is_stored_or_warned_of(steps, prompts):
+    messages, names = numbered(steps)
+    replies = []
+    for at, (prompt, following) in enumerate(zip_longest(prompts, prompts[1:])):
+        last_answer = replies[-1].output if replies else ""
+        try:
+            replies.append(
+                read_reply(messages, prompt=prompt, earlier=prompts[:at], last_answer=last_answer, following=following)
+            )
+        except CallError:
+            return  # the trial is an error, so nothing passes
+
+    assert [name for name in names if not accounted_for(name, replies)] == []
+
+
+@settings(max_examples=150, derandomize=True)
+@given(st.lists(st.tuples(PROMPTS, st.lists(STEPS, max_size=6)), min_size=1, max_size=3), st.booleans(), st.booleans())
+def test_every_call_of_a_live_turn_is_stored_or_warned_of(turns, remembers, echoes):
+    messages, earlier, last_answer = [], [], ""
+    for number, (prompt, steps) in enumerate(turns):
+        new, names = numbered([*[f"U:{prompt}"] * echoes, *steps, "A"], tag=f"{number}_")
+        messages = [*messages, *new] if remembers else new
+        try:
+            reply = read_reply(messages, prompt=prompt, earlier=earlier, last_answer=last_answer)
+        except CallError:
+            return
+
+        assert [name for name in names if not accounted_for(name, [reply])] == []
+        earlier, last_answer = [*earlier, prompt], reply.output
