@@ -32,7 +32,7 @@ def decide(run: Run) -> None:
     """Fill in the metrics, the reasons and the verdict. Deciding twice gives the same result."""
     run.metrics = measure(run)
     run.reasons = [*_errors(run), *_certain_misses(run)]
-    run.notices = [*run.warnings, *_policy_notices(run)]
+    run.notices = [*run.warnings, *_reply_warnings(run), *_policy_notices(run)]
     _apply_quarantine(run)
     if run.selection.shard is None:
         run.reasons += _missed_thresholds(run)
@@ -165,6 +165,17 @@ def _apply_weakenings(run: Run) -> None:
     else:
         excuse = "Accepted" if run.policy.accept else "Not blocking (`weakening: warn`)"
         run.notices.append(Notice(message=f"{excuse}: {message}.", level="warning"))
+
+
+def _reply_warnings(run: Run) -> Iterator[Notice]:
+    """One notice for all the cases that share a warning."""
+    cases: dict[str, list[CaseResult]] = {}
+    for case in run.cases:
+        for warning in case.warnings:
+            cases.setdefault(warning, []).append(case)
+    for warning, shared in cases.items():
+        names = listing([case.name for case in shared], 3)
+        yield Notice(message=f"In {names}, {warning}.", level="warning", file=shared[0].file, line=shared[0].line)
 
 
 def _policy_notices(run: Run) -> Iterator[Notice]:

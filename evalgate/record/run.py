@@ -84,6 +84,7 @@ class CaseResult:
     agent_spend: Spend = field(default_factory=Spend)
     judge_spend: Spend = field(default_factory=Spend)
     user_spend: Spend = field(default_factory=Spend)
+    warnings: list[str] = field(default_factory=list)  # from reading its replies
 
     fingerprint: str = ""
     setup: str = ""  # under `watch`, a digest of its fixture and of all else that it gives the agent

@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     judge_spend: Spend = _NOTHING
     user_spend: Spend = _NOTHING
     reused: bool = False
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -46,6 +47,7 @@ class Sample(NamedTuple):
             _spend(trial.payments, "judge"),
             _spend(trial.payments, "user"),
             trial.reused,
+            warnings=tuple(warning for turn in trial.turns for warning in turn.reply.warnings),
         )
 
     @property
@@ -78,6 +80,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.agent_spend = Spend.total([sample.agent_spend for sample in samples])
     result.judge_spend = Spend.total([sample.judge_spend for sample in samples])
     result.user_spend = Spend.total([sample.user_spend for sample in samples])
+    result.warnings = list(dict.fromkeys(warning for sample in samples for warning in sample.warnings))
     result.checks = samples[0].checks if len(samples) == 1 else _merged_checks(samples)
     if not scored:
         return

@@ -55,7 +55,9 @@ def fault_in(events: Sequence[Event]) -> str | None:
                 return f"the agent's run did not finish: {cause}"
             case CutOff(cause):
                 fault = fault or f"the agent's reply is not whole: {cause}"
-            case Message("assistant") | Called():
+            case Message("assistant", text) if text.strip():
+                fault = None
+            case Called():
                 fault = None
     return fault
 

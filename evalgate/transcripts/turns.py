@@ -91,7 +91,7 @@ class _Thread:
         if not past:
             return openings[len(earlier)] if 0 < len(earlier) < len(openings) else _START
         if len(past) == 1 and _words(prompt) in self._users[past[0]]:
-            return past[0]  # the thread holds this turn alone, and it repeats an earlier one
+            return self.opening(prompt, ())  # the thread holds this turn alone, and it repeats an earlier one
         own = next((at for at in openings if at > past[-1]), past[-1])
         if self._users[own] in map(_words, earlier):
             raise CallError("the reply holds only earlier turns of the conversation, and no answer to this prompt")

@@ -197,7 +197,7 @@ def test_every_call_of_a_recording_is_stored_or_warned_of(steps, prompts):
 def test_every_call_of_a_live_turn_is_stored_or_warned_of(turns, remembers, echoes):
     messages, earlier, last_answer = [], [], ""
     for number, (prompt, steps) in enumerate(turns):
-        new, names = numbered([*[f"U:{prompt}"] * echoes, *steps, "A"], tag=f"{number}_")
+        new, names = numbered([*[f"U:{prompt}"] * (echoes or remembers), *steps, "A"], tag=f"{number}_")
         messages = [*messages, *new] if remembers else new
         try:
             reply = read_reply(messages, prompt=prompt, earlier=earlier, last_answer=last_answer)

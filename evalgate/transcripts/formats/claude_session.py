@@ -8,10 +8,11 @@ from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned, Spent
 from evalgate.transcripts.formats.claude_code import read_message, starts_a_subagent
 from evalgate.transcripts.spend import read_usage
-from evalgate.transcripts.values import Item, first, optional, tag
+from evalgate.transcripts.values import Item, optional, tag
 
 _NOT_TYPED = re.compile(r"\s*<(local-command-\w+|command-(name|message)|bash-\w+|task-notification)>")
 _ADDED_CONTEXT = re.compile(r"<(system-reminder|ide_\w+)>.*?(</\1>\s*|\Z)", re.DOTALL)
+_NO_MODEL = "<synthetic>"  # Claude Code wrote the message itself
 _INTERRUPTED = "[Request interrupted by user"
 
 
@@ -20,27 +21,32 @@ def fits(item: Item) -> bool:
 
 
 def read(items: list[Item]) -> Iterator[Event]:
+    events = list(_events(items))
+    yield from events
+    acts = [
+        event for event in events if isinstance(event, Called | Returned) or (isinstance(event, Message) and event.text)
+    ]
+    if acts and not isinstance(acts[-1], Message):
+        yield CutOff("the session ends at a tool call, before any answer")
+
+
+def _events(items: list[Item]) -> Iterator[Event]:
     # A resumed session repeats earlier lines, and a response is spread over several, of which the last has its usage.
     unique = {tag(item, "uuid") or at: item for at, item in enumerate(items)}.values()
     lines = [(item, optional(item, "message", dict)) for item in unique if item.get("type") in ("user", "assistant")]
     last_lines = {tag(message, "id"): item for item, message in lines}
-    sidechains = {bool(item.get("isSidechain")) for item, _ in lines}
-    has_subagents = len(sidechains) > 1  # a subagent's own file is all sidechain
-    working = False
+    has_subagents = len({bool(item.get("isSidechain")) for item, _ in lines}) > 1  # a subagent's own file has no other
     for item, message in lines:
         overheard = has_subagents and bool(item.get("isSidechain"))
         for event in _line(item, message):
             if not overheard or isinstance(event, Called | Returned):
-                working = isinstance(event, Called | Returned)
                 yield event
             if starts_a_subagent(event) and not has_subagents:
                 yield Delegated(event.name)
         is_last = not tag(message, "id") or last_lines[message["id"]] is item
-        if item["type"] == "assistant" and is_last and message.get("model") != "<synthetic>":
+        if item["type"] == "assistant" and is_last and message.get("model") != _NO_MODEL:
             yield Spent(read_usage(message), tag(message, "model"))
             yield from () if overheard else read_ending(message)
-    if working:
-        yield CutOff("the session ends at a tool call, before any answer")
 
 
 def _line(item: Item, message: Item) -> Iterator[Event]:
@@ -50,7 +56,7 @@ def _line(item: Item, message: Item) -> Iterator[Event]:
         elif item.get("isApiErrorMessage") or event.text.startswith(_INTERRUPTED):
             yield CutOff(event.text)
         elif event.role == "assistant":
-            yield from () if message.get("model") == "<synthetic>" else [event]
-        elif not (item.get("isMeta") or first(item, "isCompactSummary") or _NOT_TYPED.match(event.text)):
+            yield from () if message.get("model") == _NO_MODEL else [event]
+        elif not (item.get("isMeta") or item.get("isCompactSummary") or _NOT_TYPED.match(event.text)):
             typed = _ADDED_CONTEXT.sub("", event.text).strip()
             yield from [Message("user", typed, event.attachments)] if typed or event.attachments else ()

@@ -1,0 +1,42 @@
+"""What the readers find reaches the verdict, the spend and the notices."""
+
+import json
+
+import pytest
+
+CALL = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "refund", "arguments": "{}"}}]}
+
+
+def said(role, content, **about):
+    return {"role": role, "content": content, **about}
+
+
+def test_recorded_runs(project):
+    def spent(model, tokens):
+        return said("assistant", "Done.", model=model, usage={"input_tokens": tokens, "output_tokens": 0})
+
+    stray = [said("user", "Earlier"), CALL, said("user", "Hi"), said("assistant", "Done.")]
+    rows = {
+        "stray": {"messages": stray},
+        "also_stray": {"messages": stray},
+        "cut_off": {"output": "It is", "finish_reason": "length", "cost_usd": 1},
+        "two_models": {"messages": [spent("gpt-4o", 1_000_000), spent("gpt-4o-mini", 1_000)]},
+    }
+    project.write("runs.jsonl", "".join(json.dumps({"case": name, **row}) + "\n" for name, row in rows.items()))
+    cases = [{"name": name, "run": {"prompt": "Hi"}, "expect": [{"not_contains": "Oslo"}]} for name in rows]
+
+    result = project.suite(cases, agent={"transcripts": "runs.jsonl"}).run()
+
+    assert (result.code, result.statuses["cut_off"]) == (3, "error")
+    costs = [result.cases[name]["agent_spend"]["cost_usd"] for name in ("cut_off", "two_models")]
+    assert costs == pytest.approx([1, 2.50015])
+    assert result.text.count("In stray, also_stray, the thread has calls to `refund`") == 1
+
+
+def test_a_transcript_that_a_command_prints_as_text_is_warned_of(project):
+    project.write("reply.json", json.dumps([said("assistant", "Done.")]))
+    cases = [{"name": "a", "run": {"prompt": "Hi"}, "expect": [{"contains": "Done"}]}]
+
+    result = project.suite(cases, agent={"command": ["cat", "reply.json"]}).run()
+
+    assert "`format: json`" in result.run["notices"][0]["message"]
