@@ -1,45 +1,18 @@
 """Which checks of a case's new version provably ask for all that one of its old checks did, at the same price."""
 
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import chain
 
+from evalgate.baseline.coverage import Successor, covering, is_comparable
 from evalgate.baseline.keys import weakened_keys
 from evalgate.checks.base import Check
-from evalgate.checks.containment import Contains, ContainsAny, Equals
-from evalgate.checks.structure import IsJson, JsonSchema
-from evalgate.checks.tools import NoTools, ToolsNotUsed, ToolsUsed
-from evalgate.parsing.shapes import listed
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 
 TurnChecks = list[tuple[int | None, Check]]
 
-
-def _as_contains(check: Check) -> Contains:
-    return Contains.model_construct(value=listed(check.value), modifiers=check.modifiers, where=check.where)
-
-
-def _has_one_of(new: Contains, old: ContainsAny) -> bool:
-    return any(_implies(new, part) for part in _parts(_as_contains(old)))
-
-
-# When a check of the first kind asks for all that one of the second does.
-_ACROSS_KINDS: dict[tuple[type[Check], type[Check]], Callable[[Any, Any], bool]] = {
-    (Equals, Contains): lambda new, old: _as_contains(new).implies(old),
-    (Contains, ContainsAny): _has_one_of,
-    (JsonSchema, IsJson): lambda _, old: old.value is True,
-    (NoTools, ToolsNotUsed): lambda _new, _old: True,
-}
-
-
-class Successor(NamedTuple):
-    """The old check's score falls short of 1 by at most `leverage` times as much as this check's does."""
-
-    position: int  # among the new case's checks
-    leverage: float
+_EACH_TURN = 0  # of a conversation whose turns are not known yet
 
 
 @dataclass
@@ -64,21 +37,26 @@ class CaseEdit:
         """For each old check; none if it was removed or loosened."""
         found, taken = [], set[int]()
         for turn, check in self.old_checks:
-            found.append(self._successors(turn, check, taken))
+            found.append(self._in_turn(turn, check, taken) or self._in_every_turn(check, taken))
             taken.update(each.position for each in found[-1])
         return found
 
-    def _successors(self, turn: int | None, old: Check, taken: set[int]) -> list[Successor]:
-        binding = {
-            position: new
+    def _in_turn(self, turn: int | None, old: Check, taken: set[int]) -> list[Successor]:
+        """Those that are not `taken` come first, so that two identical checks each keep a successor of their own."""
+        rivals = [
+            (position, new)
             for position, (its_turn, new) in enumerate(self.new_checks)
-            if its_turn == turn and _comparable(new, old) and self._as_binding(old, new)
-        }
-        # Two identical checks each get a successor of their own, if there are two.
-        for position, new in sorted(binding.items(), key=lambda each: each[0] in taken):
-            if (new.value == old.value or new.at_least < 1) and _implies(new, old):
-                return [Successor(position, 1)]
-        return _item_by_item(old, {position: new for position, new in binding.items() if new.at_least == 1})
+            if its_turn == turn and is_comparable(new, old) and self._as_binding(old, new)
+        ]
+        return covering(old, dict(sorted(rivals, key=lambda each: each[0] in taken)))
+
+    def _in_every_turn(self, old: Check, taken: set[int]) -> list[Successor]:
+        """What is forbidden in every turn is forbidden in the case, so a guardrail can move to the suite's `expect`."""
+        if not old.forbids or old.spans_turns:
+            return []
+        turns = range(1, len(self.new.inputs) + 1) if len(self.new.inputs) > 1 else [_EACH_TURN]
+        each_turn = [self._in_turn(turn, old, taken) for turn in turns]
+        return list(chain.from_iterable(each_turn)) if all(each_turn) else []
 
     def _as_binding(self, old: Check, new: Check) -> bool:
         """Whether a miss costs as much as it did."""
@@ -95,47 +73,7 @@ class CaseEdit:
         return now.weight == before.weight or not (in_a_mean or self.old.min_score)
 
 
-def _item_by_item(old: Check, candidates: dict[int, Check]) -> list[Successor]:
-    """A list of demands may be split over several checks, and two demands may rest on one stricter one."""
-    offers = [(position, part) for position, new in candidates.items() for part in _parts(new)]
-    by_text = {repr(part.value): number for number, (_, part) in enumerate(offers)}
-    resting: Counter[int] = Counter()
-    for part in _parts(old):
-        likely_first = (by_text.get(repr(part.value), 0), *range(len(offers))) if offers else ()
-        offer = next((number for number in likely_first if _implies(offers[number][1], part)), None)
-        if offer is None:
-            return []
-        resting[offer] += 1
-    leverage: dict[int, float] = {}
-    for offer, demands in resting.items():
-        position = offers[offer][0]
-        at_stake = min(demands, _shares(old)) / _shares(old)
-        leverage[position] = max(leverage.get(position, 0), at_stake * _shares(candidates[position]))
-    return [Successor(*each) for each in leverage.items()]
-
-
 def _by_turn(case: Case) -> TurnChecks:
-    """With one turn, a check on the turn and a check on the case are the same. Turn 0 stands for each turn."""
+    """With one turn, a check on the turn and a check on the case are the same."""
     several = len(case.inputs) > 1
-    return [(turn if several else 0 if case.repeats(check) else None, check) for turn, check in case.checks()]
-
-
-def _comparable(new: Check, old: Check) -> bool:
-    return type(new) is type(old) or ((type(new), type(old)) in _ACROSS_KINDS and new.at_least == 1)
-
-
-def _implies(new: Check, old: Check) -> bool:
-    return new.implies(old) if type(new) is type(old) else _ACROSS_KINDS[type(new), type(old)](new, old)
-
-
-def _parts(check: Check) -> list[Check]:
-    if check.itemwise:
-        return [check.model_copy(update={"value": [item]}) for item in check.value]
-    return [check]
-
-
-def _shares(check: Check) -> int:
-    """Into how many equal shares its score is divided."""
-    if isinstance(check, Contains):
-        return len(set(check.value))
-    return len(check.value) if isinstance(check, ToolsUsed) else 1
+    return [(turn if several else _EACH_TURN if case.repeats(check) else None, check) for turn, check in case.checks()]

@@ -66,7 +66,7 @@ def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:
 
 
 def _facilities(suite: Suite) -> set[Facility]:
-    checks = [check for case in suite.cases for _, check in case.checks()]
+    checks = [part for case in suite.cases for _, check in case.checks() for part in check.parts()]
     needs = {need for check in checks for need in check.needs}
     used: dict[Facility, bool] = {
         "judge": "judge" in needs or any(case.has_model_as_user for case in suite.cases),

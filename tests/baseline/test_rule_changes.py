@@ -153,3 +153,16 @@ def test_so_are_the_model_and_the_code_that_play_it(key):
 def test_a_rule_that_moves_into_a_played_case_reads_only_its_last_reply():
     case = "[{name: c, user: {goal: g}, expect: {contains: a, %s}}]"
     assert said(tree(case % "", "expect: {not_contains: b}"), tree(case % "not_contains: b"))
+
+
+TWO_TURNS = "turns: [{run: {prompt: p}}, {run: {prompt: q}}]"
+PLAYED = "user: {goal: Get a refund.}"
+
+
+@pytest.mark.parametrize("conversation", [TWO_TURNS, PLAYED])
+@pytest.mark.parametrize(("check", "listed"), [("not_contains: a", 0), ("tools_not_used: a", 0), ("max_tokens: 9", 1)])
+def test_a_guardrail_on_a_conversation_may_move_to_the_suite_where_it_holds_in_each_turn(conversation, check, listed):
+    own = tree(f"[{{name: c, {conversation}, expect: {{{check}}}}}]")
+    suite_wide = tree(f"[{{name: c, {conversation}}}]", f"expect: {{{check}}}")
+    assert len(said(own, suite_wide)) == listed
+    assert said(suite_wide, own)

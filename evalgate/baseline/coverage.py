@@ -1,0 +1,95 @@
+"""Which of some new checks provably ask for all that an old one did, alone or between them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+from evalgate.checks.base import Check
+from evalgate.checks.containment import Contains, ContainsAny, Equals
+from evalgate.checks.structure import IsJson, JsonSchema
+from evalgate.checks.tools import NoTools, ToolsNotUsed, ToolsUsed
+from evalgate.parsing.shapes import listed
+
+
+class Successor(NamedTuple):
+    """The old check's score falls short of 1 by at most `leverage` times as much as this check's does."""
+
+    position: int  # among the new case's checks
+    leverage: float
+
+
+class _Offer(NamedTuple):
+    position: int
+    item: int
+
+
+def _as_contains(check: Check) -> Contains:
+    return Contains.model_construct(value=listed(check.value), modifiers=check.modifiers, where=check.where)
+
+
+def _has_one_of(new: Contains, old: ContainsAny) -> bool:
+    return any(_implies(new, part) for part in _parts(_as_contains(old)))
+
+
+# When a check of the first kind asks for all that one of the second does.
+_ACROSS_KINDS: dict[tuple[type[Check], type[Check]], Callable[[Any, Any], bool]] = {
+    (Equals, Contains): lambda new, old: _as_contains(new).implies(old),
+    (Contains, ContainsAny): _has_one_of,
+    (JsonSchema, IsJson): lambda _, old: old.value is True,
+    (NoTools, ToolsNotUsed): lambda _new, _old: True,
+}
+
+
+def covering(old: Check, candidates: Mapping[int, Check]) -> list[Successor]:
+    """`candidates` are by position, the preferred ones first. Empty if they leave out something that it asks for."""
+    for position, new in candidates.items():
+        if (new.value == old.value or new.at_least < 1) and _implies(new, old):
+            return [Successor(position, 1)]
+    return _item_by_item(old, {position: new for position, new in candidates.items() if new.at_least == 1})
+
+
+def _item_by_item(old: Check, candidates: Mapping[int, Check]) -> list[Successor]:
+    """A list of demands may be split over several checks, and two demands may rest on one stricter one."""
+    offers = {
+        _Offer(position, item): part for position, new in candidates.items() for item, part in enumerate(_parts(new))
+    }
+    by_spelling = defaultdict(list)
+    for offer, part in offers.items():
+        by_spelling[_spelling(part)].append(offer)
+    resting: Counter[_Offer] = Counter()
+    for part in _parts(old):
+        alike = sorted(by_spelling[_spelling(part)], key=resting.__getitem__)
+        if not (found := next((each for each in chain(alike, offers) if _implies(offers[each], part)), None)):
+            return []
+        resting[found] += 1
+    leverage, shares = {}, _shares(old)
+    for position, new in candidates.items():
+        if demands := max((count for offer, count in resting.items() if offer.position == position), default=0):
+            leverage[position] = min(demands, shares) * _shares(new) / shares
+    return [Successor(*each) for each in leverage.items()]
+
+
+def _spelling(check: Check) -> str:
+    return repr(check.value).casefold()
+
+
+def is_comparable(new: Check, old: Check) -> bool:
+    return type(new) is type(old) or ((type(new), type(old)) in _ACROSS_KINDS and new.at_least == 1)
+
+
+def _implies(new: Check, old: Check) -> bool:
+    return new.implies(old) if type(new) is type(old) else _ACROSS_KINDS[type(new), type(old)](new, old)
+
+
+def _parts(check: Check) -> list[Check]:
+    if check.itemwise:
+        return [check.model_copy(update={"value": [item]}) for item in check.value]
+    return [check]
+
+
+def _shares(check: Check) -> int:
+    """Into how many equal shares its score is divided."""
+    if isinstance(check, Contains):
+        return len(set(check.value))
+    return len(check.value) if isinstance(check, ToolsUsed) else 1
