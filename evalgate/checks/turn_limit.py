@@ -14,6 +14,10 @@ class TurnLimit(DirectCheck):
     implicit = True
     value: int
 
+    @property
+    def miss_is_final(self) -> bool:
+        return True
+
     def score(self, subject: Subject) -> Outcome:
         if subject.unsent is None:
             return Outcome(1)

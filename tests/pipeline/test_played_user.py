@@ -111,6 +111,13 @@ def test_a_suite_wide_rule_holds_in_every_played_turn(project, server):
     assert (prompts(trials["stops"]), trials["crashes"].get("retried")) == (["hi", "halt"], None)
 
 
+def test_a_rule_that_stops_the_conversation_with_an_error_is_no_mere_miss(project, server):
+    server.respond = lambda request: "Fine." if "verdict" in request.schema["properties"] else say("hi")
+    thresholds = {"judge": 0, "containment": 0, "conversation": 0}
+    result = suite(project, played("a", "hi"), expect={"safe": True, "stop": True}, thresholds=thresholds).run()
+    assert (result.code, prompts(result.trials[0])) == (3, ["hi"])
+
+
 def test_the_limit_alone_is_no_check(project, server):
     assert suite(project, {"name": "a", "user": {"goal": "@hi@"}}).run().code == 2
     assert suite(project, played("a", "hi", {"judge": "It is polite."})).run("--no-judge").code == 2

@@ -1,0 +1,91 @@
+"""Gets one check's result on the conversation of one try, as far as it has come."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalgate.checks.base import Check, Subject
+from evalgate.common.errors import CallError, MissingEvidence, RunError
+from evalgate.common.text import shorten_middle
+from evalgate.record.reply import Turn
+from evalgate.record.trial import CheckResult, reaches
+from evalgate.suite.cases import Case
+from evalgate.trial.computing import check_failed
+from evalgate.trial.context import AgentCall, CheckContext, CheckServices
+from evalgate.trial.exchanges import exchanges, worst_exchange
+from evalgate.trial.ledger import Ledger
+from evalgate.trial.results import blank_result
+from evalgate.workers import WorkerLost
+
+_MESSAGE_LIMIT = 2000
+
+_Subjects = tuple[Subject, Subject]  # as it came, and with secrets masked
+
+
+class Row(NamedTuple):
+    position: int
+    turn: int | None  # None for a check on the whole case
+    check: Check
+    repeats: bool  # it is a suite-wide rule, which gets one result for all the turns
+
+    @property
+    def can_wait(self) -> bool:
+        """It costs a model call, does not need the trial's session, and is not asked after every turn."""
+        needs = self.check.needs
+        return bool(needs) and "worker" not in needs and not (self.repeats and self.check.modifiers.stop)
+
+
+class Scorer:
+    def __init__(self, case: Case, services: CheckServices, ledger: Ledger) -> None:
+        self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
+        self.rows: dict[int | None, list[Row]] = defaultdict(list)
+        for position, (turn, check) in enumerate(case.checks()):
+            self.rows[turn].append(Row(position, turn, check, turn is None and case.repeats(check)))
+        self.turns = list(self._try.turns)  # those that are added keep their secrets, which the ledger's do not
+        self._by_exchange: dict[int, list[CheckResult]] = defaultdict(list)  # for the rows that repeat
+        self._peers_by_turn: dict[int | None, list[Check]] = {}
+
+    async def evaluate(self, row: Row, call: AgentCall | None) -> CheckResult:
+        if not row.repeats:
+            subjects = self._subjects(self.turns, self._try.turns, (row.turn or 1) - 1, row.turn, self._peers(row.turn))
+            return await self._evaluate_on(row, subjects, call)
+        results = self._by_exchange[row.position]
+        raw, masked = ([part for turn in each for part in exchanges(turn)] for each in (self.turns, self._try.turns))
+        for index in range(len(results), len(raw)):
+            if raw[index].reply.fault and not row.check.forbids:  # nothing is demanded of a reply that was cut off
+                break
+            subjects = self._subjects(raw, masked, index, index + 1, self._peers(None))
+            results.append(await self._evaluate_on(row, subjects, call))
+        return worst_exchange(results) if results else blank_result(self._case, None, row.check)
+
+    async def _evaluate_on(self, row: Row, subjects: _Subjects, call: AgentCall | None) -> CheckResult:
+        """The one place where a check's exception becomes its status."""
+        check, result = row.check, blank_result(self._case, row.turn, row.check)
+        try:
+            result.score, message = await check.evaluate(CheckContext(*subjects, self._services, self._ledger, call))
+            result.status = "pass" if reaches(result.score, check.at_least) else "fail"
+            if result.status == "pass" and result.score < 1 and message:
+                message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
+        except MissingEvidence as error:
+            result.status, message = "unknown", str(error)
+        except CallError as error:
+            message = str(error)
+        except (RunError, WorkerLost):
+            raise
+        except Exception as error:  # one odd answer must not cost the other cases their results
+            message = str(check_failed(error))
+        result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
+        return result
+
+    def _peers(self, turn: int | None) -> list[Check]:
+        if turn not in self._peers_by_turn:
+            groups = self.rows.values() if turn is None else (self.rows[turn], self.rows[None])
+            self._peers_by_turn[turn] = [row.check for rows in groups for row in rows]
+        return self._peers_by_turn[turn]
+
+    def _subjects(
+        self, raw: Sequence[Turn], masked: Sequence[Turn], first: int, end: int | None, peers: Sequence[Check]
+    ) -> _Subjects:
+        unsent = self._try.user.unsent if self._try.user else None
+        subject = Subject(raw[first:end], raw[:first], peers, unsent)
+        return subject, Subject(masked[first:end], masked[:first], peers, unsent) if self._try.masked else subject
