@@ -132,3 +132,13 @@ def test_a_variant_that_cannot_start_stops_the_comparison_and_leaves_no_old_one(
 def test_with_nothing_to_compare_it_shows_what_to_write(project):
     result = project.suite(CASES).run(command="compare")
     assert (result.code, "expected at least two variants" in result.stderr) == (2, True)
+
+
+def test_a_variant_runs_by_itself_and_is_no_baseline(project):
+    project.suite(CASES, AGENT, variants={"try": {"matrix": {"knows": [2, 10]}}})
+    missed = project.run("--variant", "try knows=2")
+    assert (missed.code, "evalgate run --variant 'try knows=2' q2" in missed.stdout) == (1, True)
+    assert "--variant" in project.run("--baseline", missed.folder).text
+    assert "did you mean `try knows=10`" in project.run("--variant", "try knows=11").text
+    assert project.run("--variant", "try knows=10", "--base").code == 2
+    assert json.loads(project.evalgate("history", "--json").stdout)["standing"] is None

@@ -57,3 +57,16 @@ def test_a_released_run_resumes_with_its_misses_and_its_spending(released):
     resumed = released.run("--resume", "errored")
     assert (resumed.code, resumed.statuses) == (1, {"a": "pass", "b": "pass", "talk": "fail"})
     assert [case["agent_spend"]["cost_usd"] for case in resumed.run["cases"]] == [1, 1, 3]
+
+
+@pytest.mark.parametrize("has_folder", [True, False])
+def test_a_migrated_history_keeps_every_field_and_gains_what_the_folder_knows(stored, has_folder):
+    with closing(sqlite3.connect(stored.write(".evalgate/history.db", b""))) as database:
+        database.executescript((stored.path / "history.sql").read_text())
+        (summary,) = database.execute("SELECT summary FROM runs").fetchone()
+    if not has_folder:
+        shutil.rmtree(stored.path / "run")
+    listed = json.loads(stored.evalgate("history", "--json").stdout)
+    assert list(differences(json.loads(summary), listed["runs"][0])) == []
+    assert ("agent" in listed["runs"][0]["spend"], listed["standing"]["headline"]) == (has_folder, "shop is green")
+    assert json.loads(stored.evalgate("history", "missed", "--json").stdout)["runs"][0]["outcomes"] == "000"

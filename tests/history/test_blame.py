@@ -103,3 +103,48 @@ def test_a_mistyped_case_gets_the_nearest_name():
     store(run(1, {"refund_damaged": "1"}))
     with pytest.raises(NotInHistory, match="did you mean `refund_damaged`"):
         past_of("refund_damagd")
+
+
+def test_a_side_branch_that_passes_does_not_shift_the_blame_to_a_later_commit():
+    for number, (outcome, branch) in enumerate([("1", "main"), ("0", "main"), ("1", "mend"), ("0", "main")], start=1):
+        store(run(number, {"a": outcome}, {"branch": branch}))
+    assert (turning_point(past_of()), past_of()["flake_rate"]) == (("c1", "c2"), 0)
+    assert turning_point(past_of(branch="mend")) == ("c3", None)
+
+
+def test_a_side_branch_descends_from_the_base_as_it_was_when_it_forked():
+    for number, (outcome, branch) in enumerate([("1", "main"), ("0", "topic"), ("1", "main"), ("0", "topic")], start=1):
+        store(run(number, {"a": outcome}, {"branch": branch}))
+    assert turning_point(past_of(branch="topic")) == ("c1", "c2")
+
+
+def test_a_branch_name_that_was_used_before_starts_afresh():
+    store(run(1, {"a": "1"}, {"branch": "fix", "pull_request": 7}))
+    store(run(2, {"a": "0"}))
+    store(run(3, {"a": "0"}, {"branch": "fix", "pull_request": 9}))
+    assert turning_point(past_of(branch="fix")) == (None, "c2")
+
+
+def test_a_case_that_only_a_side_branch_has_is_read_there():
+    store(run(1, {"other": "1"}))
+    store(run(2, {"a": "0"}, {"branch": "topic"}))
+    assert (past_of()["branch"], turning_point(past_of())) == ("topic", (None, "c2"))
+
+
+@pytest.mark.parametrize(
+    ("runs", "good", "bad", "caveat"),
+    [
+        ("c1:1 c1+:0", "c1", "c1+", "uncommitted edits, so its commit may not be to blame"),
+        ("c1:1 c1+:0 c2:0", "c1", "c2", None),
+        ("c1:1 c2:0 c2+:1 c3:0", "c1", "c2", None),
+        ("c1+:1 c2:0", "c1+", "c2", None),
+        ("c1+:1 c1:0", "c1+", "c1", "passed only with uncommitted edits"),
+        ("c1:1 c1:0", "c1", "c1", "chance or lies outside the repository"),
+    ],
+)
+def test_uncommitted_edits_are_told_from_commits(runs, good, bad, caveat):
+    for number, (commit, outcome) in enumerate(each.split(":") for each in runs.split()):
+        store(run(number, {"a": outcome}, {"commit": commit.rstrip("+"), "edited": "+" in commit}))
+    past = past_of()
+    assert [past[key]["commit"] + "+" * past[key]["edited"] for key in ("last_good", "first_bad")] == [good, bad]
+    assert caveat in past["caveat"] if caveat else past["caveat"] is None

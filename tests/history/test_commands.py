@@ -18,22 +18,27 @@ def test_the_commit_that_broke_a_case_is_found(project):
     good = project.suite(CASES).commit()
     assert project.evalgate("run").code == 0
     project.write("agent.py", "def answer(prompt):\n    return 'go away'\n")
-    bad = project.commit()
+    bad = project.commit("Be curt\n\nIt saves tokens.")
+    project.git("remote", "add", "origin", "https://someone:secret@github.com/acme/shop.git")
     assert project.evalgate("run").code == 1
 
     said = project.evalgate("history", "greets").stdout
     assert f"last good   {good[:7]}" in said
-    assert f"first bad   {bad[:7]}" in said
+    assert f"first bad   {bad[:7]}  main  Be curt (test)" in said
     assert f"git log --oneline {good[:12]}..{bad[:12]}" in said
 
     listed = project.evalgate("history", "--json").stdout
     runs = json.loads(listed)["runs"]
     assert [(each["verdict"], each["conditions"]["commit"]) for each in runs] == [("fail", bad), ("pass", good)]
+    assert runs[0]["conditions"]["repository"] == "https://github.com/acme/shop"
+    assert f"main is red, since {bad[:7]}" in project.evalgate("history").stdout
     DATABASE.unlink()
     assert project.evalgate("history", "--json", "--rebuild").stdout == listed
     with serving(project) as address, urlopen(f"{address}api/evals") as response:
         assert address.startswith("http://127.0.0.1:")
         assert json.load(response)["runs"] == runs
+        with urlopen(f"{address}api/standing") as standing:
+            assert json.load(standing) == json.loads(listed)["standing"]
 
 
 def test_the_list_is_narrowed_and_its_text_is_inert(project):

@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from evalgate.reports.intervals import difference_interval, rate_interval
+from evalgate.reports.intervals import difference_interval, rate_interval, student_quantile
 
 
 def rates(chances, trials, rng):
@@ -43,3 +43,18 @@ def test_variants_that_are_the_same_are_seldom_told_apart(cases, trials, rivals)
 def test_a_few_wins_prove_nothing(wins, ties, clear):
     low, _ = difference_interval([1] * wins + [0] * ties, 1)
     assert (low > 0) == clear
+
+
+@pytest.mark.parametrize(
+    ("risk", "degrees", "tabled"),
+    [
+        (0.05, 1, 12.706),
+        (0.05, 2, 4.303),
+        (0.005, 6, 4.317),
+        (0.001, 3, 12.924),
+        (0.01, 29, 2.756),
+        (0.05, 1000, 1.962),
+    ],
+)
+def test_the_quantile_is_students(risk, degrees, tabled):
+    assert student_quantile(risk, degrees) == pytest.approx(tabled, abs=5e-4)

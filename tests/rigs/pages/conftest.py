@@ -25,7 +25,6 @@ FIREFOX_OFFLINE = {"network.proxy.type": 1} | {
     for scheme in ("http", "ssl")
     for key, value in (("", "127.0.0.1"), ("_port", 9))
 }
-NO_EMULATION = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 
 # Text that is cut off, sticks out of the page, or is printed over other text.
 LAYOUT_FAULTS = """() => {
@@ -70,7 +69,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Any script error, or anything that the page's own policy blocks, fails the test."""
-    page = browser.new_page(**NO_EMULATION)
+    page = browser.new_page()
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(error))
     page.on("console", lambda message: "status of 404" in message.text or page.faults.append(message.text))

@@ -1,0 +1,108 @@
+import pytest
+
+from evalgate.history.database import reading
+from evalgate.history.queries import History
+from evalgate.history.scope import Scope
+from evalgate.history.standing import branch_standing
+from evalgate.record.run import Policy, Selection
+from evalgate.record.trial import Spend
+from support.past_runs import case, run, store
+
+BASE = Policy(base=True)
+
+
+def standing(**scope):
+    with reading() as database:
+        history = History(database)
+        return branch_standing(history, history.lineage(Scope(**scope)))
+
+
+def after(*outcomes):
+    for number, outcome in enumerate(outcomes, start=1):
+        store(run(number, {"a": outcome}))
+
+
+@pytest.mark.parametrize(
+    ("conditions", "fields"),
+    [
+        ({"branch": "mend"}, {}),
+        ({"branch": None}, {}),
+        ({"pull_request": 7}, {}),  # from a branch that is called main too
+        ({}, {"selection": Selection(names=["a"])}),
+        ({}, {"selection": Selection(skip_tags=["slow"])}),
+        ({}, {"policy": Policy(no_judge=True)}),
+        ({}, {"kind": "failed"}),
+        ({}, {"kind": "variant"}),
+    ],
+)
+def test_no_other_run_shows_a_red_main_as_green(conditions, fields):
+    after("1", "0")
+    for number in (3, 4, 5):
+        store(run(number, {"a": "1"}, conditions, **fields))
+    assert (standing()["headline"], standing()["run"]["id"]) == ("main is red, since c2", "r2")
+
+
+@pytest.mark.parametrize("order", [(1, 2, 3), (3, 2, 1)])
+def test_an_old_commits_workflow_run_again_does_not_either(order):
+    runs = {1: ("c1", "1"), 2: ("c2", "0"), 3: ("c1", "1")}
+    for number in order:
+        commit, outcome = runs[number]
+        store(run(number, {"a": outcome}, {"commit": commit, "repository": "https://github.com/a/b"}, policy=BASE))
+    assert standing()["headline"] == "main is red, since c2"
+
+
+def test_the_base_branch_is_the_one_with_base_runs_whatever_its_name():
+    store(run(1, {"a": "0"}, {"branch": "develop"}, policy=BASE))
+    store(run(2, {"a": "1"}))
+    assert (standing()["headline"], standing(branch="main")["headline"]) == ("develop is red", "main is green")
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "headline", "notes"),
+    [
+        ("1 E 0", "main is red, since c3", []),
+        ("1 0 E 0", "main is red, since c2", []),
+        ("1 0 E", "main could not be checked", ["Before that it was red, since c2."]),
+        ("1 E E", "main could not be checked", ["Before that it was green, at c1."]),
+        ("1 " + "0 " * 50, "main is red, since c2", []),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_an_outage_is_never_blamed(outcomes, headline, notes):
+    after(*outcomes.split())
+    assert (standing()["headline"], standing()["notes"]) == (headline, notes)
+
+
+def test_uncommitted_edits_are_named_and_hide_no_red_commit():
+    after("1")
+    store(run(2, {"a": "0"}, {"commit": "c1", "edited": True}))
+    assert standing()["headline"] == "main is red, since uncommitted edits to c1"
+    store(run(3, {"a": "0"}))
+    store(run(4, {"a": "1"}, {"commit": "c3", "edited": True}))
+    assert standing()["headline"] == "main is green with uncommitted edits"
+    assert standing()["notes"] == ["Without those edits it was red, at c3."]
+
+
+def test_runs_of_part_of_the_suite_are_called_that():
+    store(run(1, {"a": "1"}, selection=Selection(tags=["smoke"])))
+    assert standing()["headline"] == "main is green on part of the suite"
+    store(run(2, {"a": "1"}))
+    store(run(3, {"a": "0"}, selection=Selection(tags=["smoke"])))
+    assert standing()["notes"] == ["Since then, 1 run of part of the suite failed."]
+
+
+def test_each_failing_case_has_its_own_first_bad_commit_and_flakes_are_ranked():
+    rows = {"early": "1 0 0 0", "late": "1 1 1 0", "shaky": "10 01 11 11", "rare": "11 11 10 11"}
+    for number in range(4):
+        store(run(number + 1, {name: outcomes.split()[number] for name, outcomes in rows.items()}))
+    found = standing()
+    assert {each["case"]: each["first_bad"]["commit"] for each in found["failing"]} == {"early": "c2", "late": "c4"}
+    assert [(each["case"], each["flake_rate"]) for each in found["flakiest"]] == [("shaky", 0.25), ("rare", 0.125)]
+
+
+def test_a_runs_cost_is_that_of_everyone_that_was_paid_and_unknown_is_not_free():
+    agent, judge = Spend(calls=1, tokens=100, cost_usd=0.5), Spend(calls=1, tokens=10, cost_usd=0.25)
+    store(run(1, [case("a", "1", agent_spend=agent, judge_spend=judge)]))
+    assert (standing()["cost_usd"], standing()["tokens"]) == (0.75, 110)
+    store(run(2, [case("a", "1", agent_spend=Spend(calls=1, tokens=None, cost_usd=None), judge_spend=judge)]))
+    assert (standing()["cost_usd"], standing()["tokens"]) == (None, None)
