@@ -7,6 +7,7 @@ The fuzzer's bytes choose edits to real transcripts.
 
 import ast
 import json
+import runpy
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -19,8 +20,9 @@ with atheris.instrument_imports(include=["evalgate"]):
     from evalgate.common.errors import CallError
     from evalgate.transcripts import read_reply
 
-FIXTURES = Path(__file__).parents[1] / "tests/fixtures/transcripts"
-PROMPTS = [None, "Add 2 and 3, then divide by 0", "Hello", "divide", "never said", " "]
+TESTS = Path(__file__).parents[1] / "tests"
+FIXTURES = TESTS / "fixtures/transcripts"
+PROMPTS = [None, "Add 2 and 3, then divide by 0", "Hello", "Where is my order?", "divide", "never said", " "]
 REPLY_OBJECT = {
     "output": "Hi",
     "tool_calls": [{"name": "add", "args": "{}", "result": 5, "error": None}],
@@ -33,8 +35,28 @@ RESPONSE = {
     "status": "completed",
     "output": [{"type": "mcp_call", "id": "m", "name": "add"}, {"phase": "commentary", "content": "Hi"}],
 }
-SEEDS = [*(path.read_text() for path in sorted(FIXTURES.glob("*.json"))), *map(json.dumps, [REPLY_OBJECT, RESPONSE])]
-ODD_VALUES = ["\ud800", "NaN", "[" * 5000, "[" * 150 + "]" * 150, "data:text/plain;base64,/w=="]
+
+
+def seeds():
+    """The recordings, and one scripted conversation in each format and stream."""
+    yield from (path.read_text() for path in sorted(FIXTURES.glob("*.json")))
+    yield from (f"[{','.join(path.read_text().splitlines())}]" for path in sorted(FIXTURES.glob("cli/*.jsonl")))
+    scripts = runpy.run_path(str(TESTS / "support/conversations.py"))
+    step, call = scripts["Step"], scripts["Call"]
+    steps = [step(calls=(call("add", {"a": 1}, "5"), call("pay", {}, "no", True))), step("Hi", thought="Hm")]
+    yield from map(json.dumps, [REPLY_OBJECT, RESPONSE, *(write(steps) for write in scripts["WRITERS"].values())])
+
+
+SEEDS = list(seeds())
+ODD_VALUES = [
+    "\ud800",
+    "NaN",
+    "[" * 5000,
+    "[" * 150 + "]" * 150,
+    "data:text/plain;base64,/w==",
+    "<think>a",
+    "iVBOR" * 12,
+]
 
 
 def vocabulary():
@@ -53,8 +75,8 @@ def check(reply):
     calls = reply.tool_calls or []
     texts = [reply.output, reply.model or "", *(reply.context or []), *(message.text for message in reply.messages)]
     assert all(type(text) is str for text in [*texts, *(call.name for call in calls)])
-    assert reply.output.strip() or calls
-    assert all(call.after <= len(reply.messages) for call in calls)
+    assert reply.output.strip() or calls or reply.fault
+    assert all(call.after <= len(reply.messages) and at + call.overlaps < len(calls) for at, call in enumerate(calls))
     assert reply.usage is None or all(type(count) is int and count >= 0 for count in asdict(reply.usage).values())
     assert reply.cost_usd is None or reply.cost_usd >= 0
 
@@ -71,6 +93,7 @@ def fuzz(raw):
     }
     for _ in range(data.ConsumeIntInRange(0, 8)):
         value = EDITOR.edit(value, data)
+    evalgate.transcripts.reading.fault_of(value)
     try:
         reply = read_reply(value, **options)
     except CallError:

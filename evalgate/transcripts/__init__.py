@@ -12,7 +12,7 @@ from evalgate.record.reply import Json, Reply
 _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
 _MESSAGES_AS_TEXT = re.compile(r'\s*[{[].*"(role": ?"(assistant|model)|type": ?"(ai|agent_message))"', re.DOTALL)
 _READ_AS_TEXT = (
-    "the reply is text that looks like a transcript, and all of it was checked as the answer; "
+    "the output is text that looks like a transcript, and all of it was checked as the answer; "
     "return the messages as data (from a command, with `format: json`)"
 )
 
@@ -35,14 +35,14 @@ def read_reply(
     """
     if value is None or isinstance(value, str):
         reply = Reply(without_reasoning(value or ""))
-        if _MESSAGES_AS_TEXT.match(reply.output):
-            reply.warnings.append(_READ_AS_TEXT)
     else:
         from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
         from evalgate.transcripts.turns import Prompts
 
         prompts = None if prompt is None else Prompts(prompt, earlier, last_answer, following)
         reply = read_data(value, prompts, structured=structured)
+    if not reply.messages and _MESSAGES_AS_TEXT.match(reply.output):
+        reply.warnings.append(_READ_AS_TEXT)
     if not (reply.output.strip() or reply.tool_calls or reply.fault):
         if not (reply.usage or reply.cost_usd):
             raise CallError(_BLANK)

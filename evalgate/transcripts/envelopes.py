@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from evalgate.record.reply import Json
+from evalgate.transcripts.content import ROLES
 from evalgate.transcripts.formats import format_of, gemini, langchain, openai_responses, pydantic_ai, spans
 from evalgate.transcripts.streams import join_streams
-from evalgate.transcripts.values import Item
+from evalgate.transcripts.values import Item, tag
 
 _THREAD_KEYS = ("contents", "events", "spans")  # of a Gemini request, an ADK session and a trace
 _RESULT_KEYS = ("output", "outputs", "value")  # of a trace, a LangSmith run and LangGraph's `invoke(version="v2")`
+_SPEAKERS = (*ROLES, "model", "human", "ai", "bot", "agent")
 
 
 def thread_in(value: Item, *, structured: bool) -> list[Json] | None:
@@ -36,7 +38,7 @@ def path_of_messages(value: Json) -> list[str] | None:
         return [""]
     entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in entries:
-        if path := path_of_messages(item):
+        if isinstance(item, dict | list) and (path := path_of_messages(item)):
             return [f"[{key}]" if isinstance(key, int) else f".{key}", *path]
     return None
 
@@ -79,7 +81,9 @@ def _is_message(item: Json) -> bool:
     """Stricter than the formats' own tests, which may take it that an item is part of some transcript."""
     if not isinstance(item, dict):
         return False
-    if isinstance(item.get("role"), str) and not item.keys().isdisjoint({"content", "parts", "tool_calls", "blocks"}):
+    if tag(item, "role").lower() in _SPEAKERS and not item.keys().isdisjoint(
+        {"content", "parts", "tool_calls", "blocks"}
+    ):
         return True
     if langchain.fits(item):
         return langchain.unwrap(item)[0] in ("human", "ai")

@@ -119,6 +119,7 @@ def test_calls_beside_messages_are_never_lost():
         {"messages": ["one", "two"]},
         {"role": "user", "content": "an extracted record"},
         {"role": "assistant", "name": "Ada"},
+        {"posts": [{"role": "engineer", "content": "Builds things"}, {"author": "Ada", "actions": ["merge"]}]},
         {"type": "tool", "name": "hammer"},
         {"type": "phone_call", "id": 7},
         {"type": "reasoning", "summary": "a puzzle", "id": 7},

@@ -12,7 +12,9 @@ from evalgate.transcripts.formats.openai_responses import read_item
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, tag
 
-_ADDED_CONTEXT = re.compile(r"# AGENTS\.md instructions.*|<(\w+_\w+|skill)\b.*</\1>|</?image\b[^>]*>", re.DOTALL)
+_ADDED_CONTEXT = re.compile(
+    r"# AGENTS\.md instructions.*|<([a-z]{1,30}_\w{1,40}|skill)\b.*</\1>|</?image\b[^>]*>", re.DOTALL
+)
 _EXIT_CODE = re.compile(r"(?:Chunk ID: .*\n)?(?:Wall time: .*\n)?(?:Exit code:|Process exited with code) (-?\d+)")
 _REFUSALS = (
     "aborted",

@@ -47,7 +47,7 @@ def _items(items: list[Item]) -> Iterator[Event]:
 
 
 def _is_event(item: Item) -> bool:
-    return "author" in item and not item.keys().isdisjoint({"invocation_id", "invocationId", "actions"})
+    return "author" in item and ("invocation_id" in item or "invocationId" in item or type(item.get("actions")) is dict)
 
 
 def _is_content(item: Item) -> bool:

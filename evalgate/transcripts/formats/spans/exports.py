@@ -53,7 +53,9 @@ def _from_sdk(span: Item) -> Span:
     failed = first(span, "status.status_code", "status_code") == "ERROR" or "error.type" in attributes
     error = str(first(span, "status.description", "status_message") or "") if failed else None
     span_id = tag(optional(span, "context", dict), "span_id")
-    return Span(span_id, tag(span, "parent_id"), tag(span, "name"), order, error, attributes)
+    return Span(
+        span_id, tag(span, "parent_id") or tag(span, "parent_span_id"), tag(span, "name"), order, error, attributes
+    )
 
 
 def _time(span: Item, key: str) -> float:
