@@ -10,7 +10,9 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
 
 _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
-_MESSAGES_AS_TEXT = re.compile(r'\s*[{[].*"(role": ?"(assistant|model)|type": ?"(ai|agent_message))"', re.DOTALL)
+_MESSAGES_AS_TEXT = re.compile(
+    r'\s*[{[](?=.*"(content|text)").*"(role": ?"(assistant|model)|type": ?"(ai|agent_message))"', re.DOTALL
+)
 _READ_AS_TEXT = (
     "the output is text that looks like a transcript, and all of it was checked as the answer; "
     "return the messages as data (from a command, with `format: json`)"
