@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode
+from evalgate.common.text import quote
 from evalgate.parsing.json_rows import json_rows
 from evalgate.parsing.tables import Row, delimited_rows
 
@@ -60,6 +61,7 @@ def _read(content: bytes, file: str, wanted: set[str], part: str, warnings: list
         if part:
             raise UsageError(f"this file has no sheets; remove `#{part}`", Location(file))
         return delimited_rows(text, file, wanted, warnings)
-    if text.lstrip()[:1] not in "[{":
-        raise UsageError(f"expected {_FORMATS}, got other text; a table's name must end in .csv", Location(file))
+    if (start := text.lstrip()[:60].partition("\n")[0]) and start[0] not in "[{":
+        advice = "JSON starts with [ or {, and a table's name must end in .csv"
+        raise UsageError(f"expected {_FORMATS}, got {quote(start)}; {advice}", Location(file))
     return json_rows(text, file, wanted, part)

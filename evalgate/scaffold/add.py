@@ -1,4 +1,4 @@
-"""Appends a case to a suite. Nothing is written unless the suite would still load."""
+"""Appends cases to a suite. Nothing is written unless the suite would still load."""
 
 import base64
 import mimetypes
@@ -7,14 +7,16 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
 import yaml
 
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display, read_bytes, replacing
 from evalgate.record.reply import Attachment
-from evalgate.scaffold.draft import draft_case, slug
-from evalgate.scaffold.incident import Incident
+from evalgate.scaffold.draft import Draft, slug
+from evalgate.scaffold.personal_data import personal_data_in
+from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import load_suite
 from evalgate.suite.source import digest
@@ -30,33 +32,56 @@ def default_file(config: Config) -> Path:
     return files[0] if files else config.root / pattern.replace("**/", "").replace("*", "cases")
 
 
-def require_free_name(config: Config, name: str) -> None:
+def existing_cases(config: Config) -> list[Case]:
     try:
-        cases = load_suite(config.path).cases
+        return load_suite(config.path).cases
     except UsageError:
-        return  # it may only lack its first case; any other fault is reported when the case is added
-    if taken := next((case for case in cases if case.name == name), None):
-        raise UsageError(f"the name `{name}` is taken by this case; choose another with --name", taken.where)
+        return []  # it may only lack its first case; any other fault is reported when a case is added
 
 
-def add_case(config: Config, file: Path, name: str, incident: Incident, checks: Sequence[str]) -> list[Path]:
-    """Returns the files that it wrote: the attachments, and then the cases."""
-    pending: dict[Path, bytes] = {}
+class Added(NamedTuple):
+    files: list[Path]  # those that the cases refer to
+    personal_data: dict[str, list[str]]  # the kinds that seem to be in a case or its files, by the case's name
+
+
+def add_cases(config: Config, file: Path, drafts: Sequence[Draft]) -> Added:
     file = Path(os.path.abspath(file))  # noqa: PTH100 - `resolve` would follow links out of the suite
+    pending: dict[Path, bytes] = {}
+    cases, personal_data = [], {}
+    for draft in drafts:
+        case, files = _lay_out(draft, file.parent, config.root)
+        texts = [case, *(content for content in files.values() if isinstance(content, str))]
+        if kinds := personal_data_in("\n".join(texts)):
+            personal_data[draft.name] = kinds
+        cases.append(case)
+        pending |= {path: content.encode() if isinstance(content, str) else content for path, content in files.items()}
+    added = Added(list(pending), personal_data)
+    old = read_bytes(file) if file.exists() else b""
+    pending[file] = old + _continuation(old, file, "\n".join(cases))
+    _validate(config, pending, file, old_lines=len(old.splitlines()))
+    for path, content in pending.items():
+        _write(path.resolve(), content)
+    return added
+
+
+def _lay_out(draft: Draft, beside: Path, root: Path) -> tuple[str, dict[Path, str | bytes]]:
+    """The case's YAML, and its files. Each path holds a digest of the content, so nothing else is written over."""
+    incident, files = draft.incident, dict[Path, str | bytes]()
+
+    def relative(path: Path) -> str:
+        return Path(os.path.relpath(path, root)).as_posix()
 
     def attach(attachment: Attachment) -> str:
         content = base64.b64decode(attachment.data) if attachment.is_image else attachment.data.encode()
         suffix = _SUFFIXES.get(attachment.media_type) or mimetypes.guess_extension(attachment.media_type) or ".txt"
-        path = file.parent / "attachments" / f"{slug(name)}_{digest(content)[:8]}{suffix}"
-        pending[path] = content
-        return Path(os.path.relpath(path, config.root)).as_posix()
+        path = beside / "attachments" / f"{slug(draft.name)}_{digest(content)[:8]}{suffix}"
+        files[path] = content if attachment.is_image else attachment.data
+        return relative(path)
 
-    old = read_bytes(file) if file.exists() else b""
-    pending[file] = old + _continuation(old, file, draft_case(name, incident, checks, attach))
-    _validate(config, pending, file, old_lines=len(old.splitlines()))
-    for path, content in pending.items():
-        _write(path.resolve(), content)
-    return list(pending)
+    attachments = [[] if draft.as_user else list(map(attach, prompt.attachments)) for prompt in incident.prompts]
+    folder = beside / "folders" / f"{slug(draft.name)}_{digest(incident.files)[:8]}"
+    files |= {folder / name: text for name, text in incident.files.items()}
+    return draft.to_yaml(attachments, relative(folder) if incident.files else None), files
 
 
 def _continuation(old: bytes, file: Path, case: str) -> bytes:

@@ -2,17 +2,23 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from textwrap import indent
 
 import yaml
 
 from evalgate.common.text import printable, quote
-from evalgate.record.reply import Attachment, Json, Message, Reply, ToolCall
+from evalgate.record.reply import Json, Reply, ToolCall
 from evalgate.scaffold.incident import Incident
 
 _EXCERPT = 200
 _MAX_SUGGESTED_CALLS = 10
+_SPARE_TURNS = 4  # an agent may ask its questions one by one
+_GOAL = (
+    "You once said the following to this assistant. Pursue the same aims with the same facts, "
+    "and give each fact when it is asked for."
+)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -38,20 +44,36 @@ def slug(text: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", text.lower().replace("'", ""))[:6])[:50] or "incident"
 
 
-def draft_case(name: str, incident: Incident, checks: Sequence[str], attach: Callable[[Attachment], str]) -> str:
-    """Each of `checks` is the YAML of a mapping under `expect`. `attach` gives the path that a file will have."""
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    incident: Incident
+    checks: Sequence[str]  # each is the YAML of a mapping under `expect`
+    as_user: bool = False
 
-    def run(prompt: Message) -> Json:
-        paths = [attach(attachment) for attachment in prompt.attachments]
-        return {"run": {"prompt": prompt.text, **({"attachments": paths} if paths else {})}}
+    def to_yaml(self, attachments: Sequence[list[str]], folder: str | None) -> str:
+        """Given the paths of each prompt's attachments, and that of the workspace's files."""
+        runs: list[Json] = []
+        for prompt, paths in zip(self.incident.prompts, attachments, strict=True):
+            run = {"prompt": prompt.text, "attachments": paths, "folder": folder}
+            runs.append({"run": {key: value for key, value in run.items() if value or key == "prompt"}})
+        keys = {"user": played_user(self.incident)} if self.as_user else runs[0] if len(runs) == 1 else {"turns": runs}
+        lines = [to_yaml([{"name": self.name, **keys}]), "  expect:\n" if self.checks else "  # expect:\n"]
+        lines += [f"    - {indent(check, ' ' * 6).strip()}\n" for check in self.checks]
+        lines += [f"    # {printable(line)}\n" for line in _comments(self.incident)]
+        return "".join(lines)
 
-    runs = [run(prompt) for prompt in incident.prompts]
-    case = to_yaml([{"name": name, **(runs[0] if len(runs) == 1 else {"turns": runs})}])
-    expected = "".join(f"    - {indent(check, ' ' * 6).strip()}\n" for check in checks)
-    return f"{case}  expect:\n{expected}" + "".join(f"    # {printable(line)}\n" for line in _comments(incident))
+
+def played_user(incident: Incident) -> Json:
+    """No model is asked to sum the user up: the goal quotes them, and nothing of the agent's."""
+    said = [prompt.text for prompt in incident.prompts]
+    items = [f"- {' '.join(text.split())}" for text in (*said, incident.unanswered) if text]
+    return {"goal": "\n".join([_GOAL, *items]), "opening": said[0], "max_turns": len(items) + _SPARE_TURNS}
 
 
 def _comments(incident: Incident) -> Iterator[str]:
+    if incident.reply is None:
+        return
     yield f"The agent said: {quote(incident.reply.output, _EXCERPT)}"
     if incident.reply.fault:
         yield f"That would be an error in a run: {quote(incident.reply.fault, _EXCERPT)}"

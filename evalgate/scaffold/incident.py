@@ -1,6 +1,6 @@
 """What happened in production: the user's side of a transcript, and what the agent made of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.agents.bodies import parse_json
@@ -15,21 +15,36 @@ from evalgate.transcripts.reading import read_data
 @dataclass(frozen=True)
 class Incident:
     prompts: list[Message]  # one for each turn
-    reply: Reply
+    reply: Reply | None  # None if no agent has met this input yet
     unanswered: str = ""  # the user's last words, if the transcript ends on them
+    files: dict[str, str] = field(default_factory=dict)  # the agent's workspace
 
 
 def read_incident(path: Path, prompt: str | None, masker: Masker) -> Incident:
     """`prompt` stands in for the transcript's user messages. A blank reply is fine: it may be the incident."""
     try:
-        reply = masker.data(_one_run(parse_json(read_text(path))))
+        return incident_of(read_json(path, masker), prompt, masker)
     except CallError as error:
-        raise UsageError(shorten(masker.text(str(error)), 400), Location(display(path))) from None
+        raise UsageError(str(error), Location(display(path))) from None
+
+
+def read_json(path: Path, masker: Masker) -> Json:
+    try:
+        return parse_json(read_text(path))
+    except CallError as error:
+        raise UsageError(_told(error, masker), Location(display(path))) from None
+
+
+def incident_of(run: Json, prompt: str | None, masker: Masker) -> Incident:
+    try:
+        reply = masker.data(_one_run(run))
+    except CallError as error:
+        raise CallError(_told(error, masker)) from None
     if prompt is not None:
         return Incident([Message("user", masker.text(prompt))], reply)
     turns = _user_turns(reply)
     if not turns:
-        raise UsageError("found no user message; give the user's words with --prompt", Location(display(path)))
+        raise CallError("found no user message; for a single transcript, give the user's words with --prompt")
     last_activity = max(
         [at for at, message in enumerate(reply.messages) if message.role == "assistant"]
         + [call.after for call in reply.tool_calls or ()],
@@ -39,12 +54,17 @@ def read_incident(path: Path, prompt: str | None, masker: Masker) -> Incident:
     return Incident(list(turns.values()), reply, unanswered)
 
 
+def _told(error: CallError, masker: Masker) -> str:
+    return shorten(masker.text(str(error)), 400)
+
+
 def _one_run(value: Json) -> Reply:
     match value:
         case str():
             return Reply(value)
         case [{"messages": _}, _, *_]:
-            raise CallError(f"expected one run, got {len(value):,}; save the one that went wrong in a file of its own")
+            advice = "save the one that went wrong in a file of its own, or choose some with --sample N"
+            raise CallError(f"expected one run, got {len(value):,}; {advice}")
     return read_data(value)
 
 

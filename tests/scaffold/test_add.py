@@ -78,7 +78,7 @@ def test_at_a_terminal_it_asks_for_the_outcome(project, monkeypatch):
     os.close(terminal)
     assert b"The agent called: refund" in done.stdout, done.stderr
     checks = load_suite(project.path / "evalgate.yaml").cases[-1].expect
-    assert [(check.key, check.value) for check in checks] == [
+    assert [(check.key, check.tools() or check.value) for check in checks] == [
         ("judge", "It declines."),
         ("contains", ["007"]),
         ("tools_not_used", ["refund", "pay"]),
@@ -101,7 +101,7 @@ def test_every_suggestion_is_valid_once_uncommented(add, cases):
     cases.write_text(cases.read_text().replace("# - ", "- "))
 
     _, used, not_used, grounded = load_suite(None).cases[-1].expect
-    assert (used.value[0].args, not_used.value, grounded.key) == ({"order": "007"}, ["refund"], "grounded")
+    assert (used.value[0].args, not_used.tools(), grounded.key) == ({"order": "007"}, ["refund"], "grounded")
 
 
 @pytest.mark.parametrize(
