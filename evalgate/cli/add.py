@@ -115,8 +115,8 @@ def _sampled(log: Log, size: int, name: str | None, existing: list[Case]) -> dic
     if not chosen:
         raise UsageError("every run in this log has its like in the suite already")
     click.echo(
-        f"Chose {len(chosen):,} of {count(len(log.runs), 'run')}, each the least like those before it, "
-        "by the tools that were called and the user's words."
+        f"Chose {len(chosen):,} of {count(len(log.runs), 'run')}: first to cover the tools, the commonest first, "
+        "and then to differ most in tools and in the user's words."
     )
     if len(chosen) < size:
         click.echo("The others only repeat these, or cases that the suite has.")

@@ -43,16 +43,25 @@ class Log:
         return log
 
     def choose(self, size: int, is_covered: Callable[[Incident], bool]) -> list[Choice]:
-        """The most typical run, and then each time the one that is least like any so far. Twins count as one."""
+        """The most typical run; then, of those with the commonest tool still lacking, the least like any so far."""
         traits = {number: _Traits.of(run) for number, run in self.runs.items()}
         covered = {traits[number] for number, run in self.runs.items() if is_covered(run)}
         left = {number: each for number, each in traits.items() if each not in covered}
         distances = {number: min(map(each.distance, covered), default=_FARTHEST) for number, each in left.items()}
+        lacking = Counter(tool for each in left.values() for tool in each.tools)
+        for tool in {tool for each in covered for tool in each.tools}:
+            del lacking[tool]
+
+        def novelty(number: int) -> tuple[int, float]:
+            return max(lacking[tool] for tool in left[number].tools), distances[number]
+
         closest: dict[int, int] = {}
         chosen: list[int] = []
         while len(chosen) < size and any(distances.values()):
-            pick = max(distances, key=distances.__getitem__) if chosen or covered else _most_typical(left)
+            pick = max(left, key=novelty) if chosen or covered else _most_typical(left)
             chosen.append(pick)
+            for tool in left[pick].tools:
+                del lacking[tool]
             for number, each in left.items():
                 if (distance := each.distance(left[pick])) < distances[number]:
                     distances[number], closest[number] = distance, pick
@@ -66,7 +75,7 @@ class Log:
 
 
 class _Traits(NamedTuple):
-    tools: frozenset[str]
+    tools: frozenset[str]  # each with how it ended; calling none counts as one
     words: frozenset[str]  # the user's, without ids and numbers
 
     @classmethod
@@ -74,7 +83,7 @@ class _Traits(NamedTuple):
         calls = (run.reply.tool_calls if run.reply else None) or ()
         text = _ID.sub(" ", "\n".join(prompt.text for prompt in run.prompts))
         words = frozenset(stem(word) for word in find_words(text) if is_content(word))
-        return cls(frozenset(f"{call.name} {call.status}" for call in calls), words)
+        return cls(frozenset(f"{call.name} {call.status}" for call in calls) or frozenset({""}), words)
 
     def distance(self, other: "_Traits") -> float:
         return _unshared(self.tools, other.tools) + _unshared(self.words, other.words)

@@ -54,6 +54,11 @@ def test_it_chooses_unlike_runs_and_says_how(add, log):
     assert "run 2, which stands for 9 runs: where_is_order_ord_0 (lookup)" in printed
 
 
+def test_a_common_tool_comes_before_an_odd_run(add):
+    log = [*LOG, *[run("Where is order ord_1? Cancel it", tool="cancel")] * 2]
+    assert add(log, "--sample", "2", *OUTCOME)[0][1].run.prompt.endswith("Cancel it")
+
+
 def test_sampling_again_adds_only_what_is_new(add):
     add(LOG, "--sample", "3", *OUTCOME)
     cases, printed = add(LOG, "--sample", "3", *OUTCOME)
