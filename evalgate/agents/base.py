@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol
 
 from evalgate.judge.settings import JudgeSettings
 from evalgate.parsing.changes import WEAKENS
@@ -13,6 +13,9 @@ from evalgate.parsing.shapes import Regex, Shape
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
+
+if TYPE_CHECKING:
+    from evalgate.traffic.tap import Tap
 
 
 @dataclass(kw_only=True)
@@ -47,6 +50,7 @@ class Setting:
     workers: Workers
     judge: JudgeSettings  # a `model` agent uses the judge's provider
     concurrency: int
+    taps: "Mapping[str, Tap] | None" = None  # under `traffic`, by session
 
 
 class Ask(Protocol):
@@ -59,6 +63,7 @@ class Agent(Shape, ABC):
     """An `agent:` mapping. Each kind owns its YAML shape and its way of being called."""
 
     kind: ClassVar[str]  # the key that selects it
+    can_be_tapped: ClassVar[bool] = False  # evalgate can see its model calls
 
     tool_error: Annotated[Regex | None, WEAKENS] = None
 

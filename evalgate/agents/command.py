@@ -5,6 +5,7 @@ import json
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -36,6 +37,7 @@ class CommandAgent(Agent):
     """A program that is started for each call, with the request as JSON on stdin, and that prints its reply."""
 
     kind = "command"
+    can_be_tapped = True
 
     command: Annotated[Argv, HARMLESS]
     format: Annotated[Literal["text", "json"], strictest_first("json", "text")] = "text"
@@ -48,7 +50,18 @@ class CommandAgent(Agent):
         program = find_program(self.command[0], setting.root, setting.environ)
         if program.lower().endswith((".bat", ".cmd")) and any("{prompt}" in part for part in self.command):
             raise UsageError(f"Windows would run `{{prompt}}` as shell code in {program}; read the prompt from stdin")
-        yield partial(self._ask, program, setting)
+        if (taps := setting.taps) is None:
+            yield partial(self._ask, program, setting)
+            return
+        from evalgate.traffic.gateway import Gateway
+
+        async def ask_tapped(request: Request, session: Session, timeout: float, /) -> Reply:
+            async with gateway.line(taps[session.id], session.write_log) as variables:
+                redirected = replace(setting, environ={**setting.environ, **variables})
+                return await self._ask(program, redirected, request, session, timeout)
+
+        async with Gateway(setting.environ, setting.root) as gateway:
+            yield ask_tapped
 
     async def _ask(self, program: str, setting: Setting, request: Request, session: Session, timeout: float) -> Reply:
         argv = [program, *(part.replace("{prompt}", request.prompt) for part in self.command[1:])]

@@ -12,6 +12,7 @@ from evalgate.common.text import as_text, listing, quote
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts.reading import fault_of
 from evalgate.transcripts.streams import openai_chat
+from evalgate.transcripts.streams.server_events import server_events
 
 _DONE = "[DONE]"
 _NO_SPEECH = ("ping", "heartbeat", "keepalive", "done", "end", "close", "thinking", "reasoning")
@@ -24,7 +25,7 @@ class Read(Protocol):
 def read_response(response: httpx2.Response, text: str, selector: str | None, read: Read) -> Reply:
     media_type = response.headers.get("content-type", "").lower()
     if media_type.startswith("text/event-stream"):
-        value = _stream(response, text)
+        value = _stream(text)
         if not selector and all(isinstance(piece, str) for piece in value):
             return read("".join(value))
     elif selector or "json" in media_type or (not media_type and text.startswith(("{", "["))):
@@ -41,12 +42,9 @@ def read_response(response: httpx2.Response, text: str, selector: str | None, re
     return reply
 
 
-def _stream(response: httpx2.Response, text: str) -> list[Json]:
+def _stream(text: str) -> list[Json]:
     """The data of each server-sent event: JSON, or else pieces of text."""
-    # The blank line lets a last event through that the server did not end with one.
-    ended = httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=f"{text}\n\n")
-    ended.request = response.request
-    events = list(httpx2.EventSource(ended, max_event_size=None))
+    events = server_events(text)
     errors: list[Json] = [{"type": "error", "error": _error(event.data)} for event in events if event.event == "error"]
     sent = [event for event in events if event.event != "error" and event.data.strip() != _DONE]
     said = [event for event in sent if event.data and event.event not in _NO_SPEECH]

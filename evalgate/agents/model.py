@@ -31,6 +31,7 @@ class ModelAgent(Agent):
     """A model on the judge's provider. A variant's `params` can replace its `model` and its `system` file."""
 
     kind = "model"
+    can_be_tapped = True
 
     model: Annotated[Text, HARMLESS]
     system: Annotated[Text | None, HARMLESS] = None
@@ -62,7 +63,7 @@ class ModelAgent(Agent):
                 raise RunError(f"`params.system` names a file of instructions: {error}") from None
             said = (*threads.get(session, ()), self._message(request))
             prompt = Prompt(model=model, system=system, messages=said, schema=schema)
-            completion = await _complete(provider, prompt, timeout)
+            completion = await _complete(provider, prompt, timeout, setting, session)
             reply = self.read(completion.text, request)
             threads[session] = (*said, Message("assistant", reply.output))
             return replace(reply, tool_calls=[], usage=completion.usage, model=model)
@@ -86,9 +87,18 @@ class ModelAgent(Agent):
             raise error.advising("a `model` agent needs it, so set it", setting.environ) from None
 
 
-async def _complete(provider: Provider, prompt: Prompt, timeout: float) -> Completion:
+async def _complete(
+    provider: Provider, prompt: Prompt, timeout: float, setting: Setting, session: Session
+) -> Completion:
+    body = provider.body(prompt)
     try:
-        completion = await provider.complete(provider.body(prompt), timeout)
+        if setting.taps is None or not provider.driver.repeatable:
+            completion = await provider.complete(body, timeout)
+        else:
+            from evalgate.traffic.completions import complete_tapped
+
+            keys = {name: setting.environ.get(name, "") for name in setting.judge.secret_variables}
+            completion = await complete_tapped(setting.taps[session.id], provider, keys, body, timeout)
     except RunError as error:
         raise RunError(f"the agent's model ({prompt.model}) cannot be used: {error}") from None
     if completion.fault:

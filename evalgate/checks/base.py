@@ -86,6 +86,9 @@ class Subject:
 
     @property
     def tool_calls(self) -> list[ToolCall]:
+        for reply in (turn.reply for turn in self.turns):
+            if reply.tool_calls is None and reply.unseen_calls:
+                raise MissingEvidence(reply.unseen_calls)
         each_turn = self.reported(lambda turn: turn.reply.tool_calls, "tool calls", "`tool_calls` (`[]` for none)")
         return [call for calls in each_turn for call in calls]
 

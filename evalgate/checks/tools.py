@@ -33,6 +33,14 @@ def _the_rest(missed: Sequence[object]) -> list[str]:
     return [f"and {count(rest, 'more entry', 'more entries')} missed"] if rest > 0 else []
 
 
+def _require_outcomes(calls: Iterable[ToolCall]) -> None:
+    if call := next((call for call in calls if call.outcome_unseen), None):
+        raise MissingEvidence(
+            f"the model asked for {_show(call)} and was never told a result, so whether it ran is unknown; "
+            "have the agent return `tool_calls`"
+        )
+
+
 def _named(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
@@ -55,6 +63,9 @@ class ToolsUsed(DirectCheck):
             miscounted = wanted.times not in (None, len(fitting)) or wanted.uncountable(calls)
             if miscounted or not pairing.claim(fitting, wanted.calls_needed):
                 unmet.append(wanted)
+        for wanted in self.value:
+            if wanted.status != "any" and (wanted in unmet or wanted.times is not None):
+                _require_outcomes(calls[at] for at in wanted.named(calls) if wanted.fit_of_args(calls[at]))
         if any(wanted.times is not None for wanted in self.value) and not unmet:
             require_every_call(subject)
         messages = [f"expected {wanted}\ngot {_instead(wanted, calls, pairing)}" for wanted in unmet[:_ENTRIES_SHOWN]]
@@ -187,7 +198,10 @@ class NoExtraCalls(_Guardrail):
     def breach(self, subject: Subject) -> str | None:
         calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
         extra = min((self._extra(calls, peers) for peers in self._choices(subject.peers)), key=len)
-        return f"expected only the calls that `tools_used` asks for\ngot also {_show_all(extra)}" if extra else None
+        if extra:
+            return f"expected only the calls that `tools_used` asks for\ngot also {_show_all(extra)}"
+        _require_outcomes(call for call in subject.tool_calls if self.watches(call.name))
+        return None
 
     def _extra(self, calls: Sequence[ToolCall], peers: Iterable[Check]) -> list[ToolCall]:
         pairing = Pairing()

@@ -15,6 +15,7 @@ from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import begin, publish
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run, Shard
+from evalgate.record.traffic import RunTraffic
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "suite": lambda run: run.suite,
@@ -45,7 +46,7 @@ def merge_runs(
     run.policy.accept |= accept
     folder = folder_for(run, outputs)
     sources = [source for shard, source in shards if id(shard) in map(id, used)]
-    begin(run, folder, chain.from_iterable(source.trials() for source in sources))
+    begin(run, folder, chain.from_iterable(source.trials() for source in sources), sources=sources)
     copy_baseline_trials(run, [source.baseline for source in sources], folder)
     return publish(Finished(run, folder), outputs)
 
@@ -70,6 +71,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         conditions=replace(conditions, agent_model=", ".join(sorted(models)[:5]) or None),
         selection=replace(first.selection, shard=None),
         policy=replace(first.policy, accept=all(shard.policy.accept for shard in used)),
+        traffic=_traffic([shard.traffic for shard in used if shard.traffic]),
         interrupted=False,
         faults=list(_faults(shards, first)),
         warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
@@ -78,6 +80,11 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         unselected={name: past for name, past in first.unselected.items() if name not in ran},
     )
     return run, used
+
+
+def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
+    variables = sorted({name for shard in shards for name in shard.key_variables})
+    return replace(min(shards, key=lambda shard: shard.recorded), key_variables=variables) if shards else None
 
 
 def _shard(run: Run) -> Shard:

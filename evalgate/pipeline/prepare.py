@@ -1,11 +1,11 @@
 """All that can be settled before the first call: the cases, their plans, the baseline and any weakening."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalgate.baseline.evidence import inherit
-from evalgate.common.errors import RunError, UsageError
+from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.text import shorten
 from evalgate.pipeline.conditions import new_run
@@ -18,6 +18,7 @@ from evalgate.record.stored_run import StoredRun
 from evalgate.sampling import planning
 from evalgate.sampling.rounds import Plan
 from evalgate.suite.cases import Case
+from evalgate.suite.config import Config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
 from evalgate.trial.services import masker_for
@@ -76,6 +77,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     config = suite.config
     if not run.policy.no_judge and any(map(planning.is_judged, selected)):
         run.conditions.judge_model = config.judge.name(config.judge_model)
+    _require_traffic(config, selected)
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
     former_name = _compare_suites(suite, options, run, environ) if options.against else None
@@ -104,6 +106,15 @@ def _plan_reuse(prepared: Prepared) -> None:
     if reuse := prepared.reuse:
         for plan in prepared.plans:
             plan.rerunnable &= reuse.trials_of(plan.result) < plan.result.trials
+
+
+def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
+    if config.traffic == "off" or not config.agent.can_be_tapped:
+        message = (
+            "`tool_results` rewrites the agent's model calls; set `traffic: observe`, on a `python` or `command` agent"
+        )
+        if problems := [Problem(message, case.places.of("tool_results")) for case in cases if case.tool_results]:
+            raise UsageError(problems)
 
 
 def _about_to_be_replaced(baseline: StoredRun, run: Run) -> StoredRun:

@@ -20,16 +20,33 @@ from evalgate.record.trial import Trial
 from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
 from evalgate.reports.divergence import mark_divergences
+from evalgate.traffic.changes import group_changes
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _CASES_WITH_A_DIVERGENCE = 200
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
-def begin(run: Run, folder: RunFolder, trials: Iterable[Trial] = (), entries: Sequence[Entry] = ()) -> None:
-    """Until the run ends, its folder says that it is an error."""
+def begin(
+    run: Run,
+    folder: RunFolder,
+    trials: Iterable[Trial] = (),
+    entries: Sequence[Entry] = (),
+    sources: Sequence[RunFolder] = (),
+) -> None:
+    """Until the run ends, its folder says that it is an error. It starts with the recordings of its `sources`."""
     reasons = [Reason(kind="error", message=_UNFINISHED)]
-    folder.begin(replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]), trials, entries)
+    recordings = [source.recording for source in sources if source.recording.exists()]
+    folder.begin(
+        replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]),
+        trials,
+        entries,
+        [folder.recording] if recordings else [],
+    )
+    if recordings:
+        from evalgate.traffic.recording import join_recordings
+
+        join_recordings(recordings, folder.recording)
 
 
 def publish(finished: Finished, outputs: Outputs) -> Finished:
@@ -48,6 +65,8 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
     run.seconds = run.seconds or round((datetime.now(UTC) - run.started).total_seconds(), 3)
     with on_stop_signals(lambda: None):  # there is nothing left to stop, and much to lose
         decide(run)
+        if run.traffic:
+            run.traffic.changes = group_changes(run.cases)
         mark_divergences(wording.troubled(run)[:_CASES_WITH_A_DIVERGENCE], folder)
         if faults := _write_reports(run, folder, junit_copy):
             run.faults += faults

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
 from evalgate.common.errors import RunError
 from evalgate.pipeline.baseline_copy import copy_baseline_trials
@@ -10,6 +11,7 @@ from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.pipeline.publish import begin, publish
+from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.trial import Purpose, Trial
 from evalgate.reports.progress import progress
@@ -20,6 +22,9 @@ from evalgate.sampling.rounds import run_rounds
 from evalgate.sampling.sampler import RerunSampler
 from evalgate.trial.runner import TrialRunner
 from evalgate.trial.services import Services, StoredReplies, masker_for
+
+if TYPE_CHECKING:
+    from evalgate.trial.tapping import Tapping
 
 
 def run_suite(
@@ -42,6 +47,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
         books.carry_over(options.resume)
     if (reuse := prepared.reuse) and reuse.is_total:
         stored = StoredReplies(reuse.respond, reuse.stored.of)  # so the agent is not even started
+    tapping = None if stored else _tapping(prepared, folder, environ)
     services = Services(
         config=config,
         environ=environ,
@@ -51,14 +57,15 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
         params=options.variant.settings.params if options.variant else {},
         no_judge=run.policy.no_judge,
         no_cache=options.no_cache,
-        baseline_trials=reuse.stored if reuse else None,
+        baseline_trials=reuse.stored if reuse else tapping.replayed_trials if tapping else None,
+        tapping=tapping,
     )
 
     @cache
     def take_over_the_folder() -> None:
         """As late as can be, so that a missing key leaves what the folder held."""
         finished = (each for each in options.resume.trials() if each.status != "error") if options.resume else ()
-        begin(run, folder, finished, books.open_entries())
+        begin(run, folder, finished, books.open_entries(), [options.resume] if options.resume else [])
 
     async def work() -> None:
         async with services.runner(cases.values()) as runner:
@@ -82,6 +89,15 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
     return Finished(run, folder, options.baseline)
+
+
+def _tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, str]) -> "Tapping | None":
+    config = prepared.suite.config
+    if config.traffic == "off" or not config.agent.can_be_tapped:  # a variant may be of another kind
+        return None
+    from evalgate.pipeline.traffic import start_tapping
+
+    return start_tapping(prepared, folder, environ)
 
 
 async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> None:

@@ -23,7 +23,16 @@ from evalgate.record.upgrades import upgrade_trial
 RUNS_DIR = STATE_DIR / "runs"
 COMPARISONS_DIR = STATE_DIR / "comparisons"
 # The one list of a run's files. Whatever packs, unpacks, replaces or protects a run goes by it.
-FILES = ("run.json", "trials.jsonl", "baseline.jsonl", "journal.jsonl", "junit.xml", "summary.md", "report.html")
+FILES = (
+    "run.json",
+    "trials.jsonl",
+    "baseline.jsonl",
+    "journal.jsonl",
+    "traffic.jsonl.gz",
+    "junit.xml",
+    "summary.md",
+    "report.html",
+)
 RUN_FILE = re.compile("|".join([*map(re.escape, FILES), r"cases/[\w~-]{1,100}\.json"]))
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 
@@ -86,6 +95,7 @@ class RunFolder:
         self.run_json = path / "run.json"
         self.trials_jsonl = path / "trials.jsonl"
         self.journal_jsonl = path / "journal.jsonl"  # only while the run is going, or after it was killed
+        self.recording = path / "traffic.jsonl.gz"
         self.junit_xml = path / "junit.xml"
         self.summary_md = path / "summary.md"
         self.report_html = path / "report.html"
@@ -126,7 +136,9 @@ class RunFolder:
             for report in (self.junit_xml, self.summary_md, self.report_html):
                 report.unlink(missing_ok=True)
 
-    def begin(self, run: Run, trials: Iterable[Trial] = (), entries: Sequence[Entry] = ()) -> None:
+    def begin(
+        self, run: Run, trials: Iterable[Trial] = (), entries: Sequence[Entry] = (), kept: Sequence[Path] = ()
+    ) -> None:
         """Replace what an earlier run left with this unfinished run, and the trials and entries that it starts from."""
         self.path.mkdir(parents=True, exist_ok=True)
         self.lock()
@@ -140,7 +152,7 @@ class RunFolder:
         with replacing(self.trials_jsonl) as file:
             file.writelines(map(_dump_trial, trials))
         for stale in self.files:
-            if stale not in (self.trials_jsonl, self.journal_jsonl):
+            if stale not in (self.trials_jsonl, self.journal_jsonl, *kept):
                 stale.unlink(missing_ok=True)
         self.write_run(run)
         self.retired_json.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
+from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Try
 
 
@@ -38,5 +39,6 @@ class Entry:
     masked: bool = False  # the turn held a secret
     result: tuple[int, CheckResult] | None = None
     ruling: Ruling | None = None
+    traffic: TrialTraffic | None = None
     payment: Payment | None = None
     ending: Ending | None = None

@@ -64,6 +64,8 @@ class ToolCall:
     after: int = 0  # how many of the reply's messages came before it
     overlaps: int = 0  # how many of the next calls were sent before this one had returned
     images: tuple[Attachment, ...] = ()  # those that it returned; `result` has `[image]` in their place
+    stood_in: bool = False  # `result` is what `tool_results` told the model, in place of the real one
+    outcome_unseen: bool = False  # the model was heard asking for it, and was never told a result
     result_hidden: bool = False  # the model was shown a result that the provider keeps to itself
 
 

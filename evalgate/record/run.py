@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import CheckResult, Spend, Status
 
 FORMAT = 1
@@ -87,6 +88,7 @@ class CaseResult:
     warnings: list[str] = field(default_factory=list)  # from reading its replies
 
     fingerprint: str = ""
+    traffic: CaseTraffic | None = None
     setup: str = ""  # under `watch`, a digest of its fixture and of all else that it gives the agent
     demands: list[int] = field(default_factory=list)
     outcomes: str = ""  # the planned trials that count as history: fresh, and with all their checks
@@ -257,6 +259,7 @@ class Run:
     selection: Selection = field(default_factory=Selection)
     policy: Policy = field(default_factory=Policy)
     baseline: Baseline | None = None
+    traffic: RunTraffic | None = None
     interrupted: bool = False
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
     warnings: list[Notice] = field(default_factory=list)  # met while running

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 from evalgate.record.play import Play
 from evalgate.record.reply import Json, Turn, Usage
+from evalgate.record.traffic import TrialTraffic
 
 Status: TypeAlias = Literal["pass", "fail", "error", "unknown", "skipped"]
 Skip: TypeAlias = Literal["no_judge", "already_failed", "stopped"]
@@ -109,6 +110,7 @@ class Try:
     error: str | None = None
     turns: list[Turn] = field(default_factory=list)
     user: Play | None = None
+    traffic: TrialTraffic | None = None
     scored: dict[int, CheckResult] = field(default_factory=dict)  # by position among the case's checks
     rulings: list[Ruling] = field(default_factory=list)
     masked: bool = False
@@ -132,6 +134,7 @@ class Trial:
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
     turns: list[Turn] = field(default_factory=list)
     user: Play | None = None  # if the user was played
+    traffic: TrialTraffic | None = None
     checks: list[CheckResult] = field(default_factory=list)  # each as its lowest-scoring try had it
     rulings: list[Ruling] = field(default_factory=list)
     masked: bool = False  # its turns held a secret, so they are not quite what was checked

@@ -8,7 +8,8 @@ from urllib.parse import quote as quote_url
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text, shorten, shorten_middle
 from evalgate.record.run import CaseResult, Run
-from evalgate.reports import wording
+from evalgate.record.traffic import RequestChange
+from evalgate.reports import traffic, wording
 from evalgate.reports.markup import block, cell, code, prose
 
 COMMENT_BYTES = 59_000
@@ -78,6 +79,9 @@ def render(run: Run, links: Links, limit: int) -> str:
     page.room -= len(footer.encode())
     page.add(f"## {_ICONS[run.verdict]} evalgate: {prose(wording.headline(run))}\n\n**{wording.tally(run)}**\n")
     page.fill((_bullet(reason.message) for reason in run.reasons), len(run.reasons), "reason", 0.25)
+    if changes := traffic.changes(run):
+        page.add("\n### What changed")
+        page.fill((_change(run, each) for each in changes[: traffic.CHANGES_SHOWN]), len(changes), "change", 0.25)
     if run.metrics:
         columns = ["Metric", "Score", "Threshold", *["Baseline"] * bool(run.baseline), "Cases"]
         page.add(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
@@ -86,6 +90,7 @@ def render(run: Run, links: Links, limit: int) -> str:
         f"**{change.capitalize()}:** {listing([code(name) for name in names], 8)}"
         for change, names in wording.changes(run).items()
     ]
+    lines += [prose(shorten(note, 1000)) for note in traffic.traffic_notes(run)]
     lines += [f"**{notice.level.capitalize()}:** {prose(shorten(notice.message, 1000))}" for notice in run.notices]
     page.fill((f"\n{line}" for line in lines), len(lines), "notice", 0.25)
     if run.weakenings:
@@ -163,6 +168,12 @@ def _case(run: Run, case: CaseResult, links: Links, *, folded: bool) -> str:
     if folded:
         parts[1:] = ["<details><summary>Details</summary>", *parts[1:], "</details>"]
     return "\n" + "\n\n".join(parts)
+
+
+def _change(run: Run, change: RequestChange) -> str:
+    diff, note = change.difference.diff, traffic.varying_note(run, change)
+    parts = [f"\n{prose(traffic.change_heading(change))}", diff and block(diff, "diff"), note and prose(note)]
+    return "\n\n".join(filter(None, parts))
 
 
 def _footer(run: Run, links: Links) -> str:

@@ -22,12 +22,12 @@ def code(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def block(text: str) -> str:
+def block(text: str, language: str = "text") -> str:
     """A fenced block. Long lines are wrapped, as GitHub would hide their ends behind a scroll bar."""
     lines = printable(text).split("\n")
     text = "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="    ", break_on_hyphens=False) for line in lines)
     fence = _fence_for(text, 3)
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def prose(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text
 from evalgate.record.run import CaseResult, Notice, Run
-from evalgate.reports import wording
+from evalgate.reports import traffic, wording
 from evalgate.reports.console import Console, Piece
 
 _CASES_SHOWN = 25
@@ -14,6 +14,7 @@ _MARKS = {"pass": "✓", "fail": "✗", "error": "!", "unknown": "?", "skipped":
 
 
 def print_report(run: Run, folder: str, console: Console) -> None:
+    _print_changes(run, console)
     troubled = wording.troubled(run)
     for case in troubled[:_CASES_SHOWN]:
         _print_case(run, case, console)
@@ -24,6 +25,8 @@ def print_report(run: Run, folder: str, console: Console) -> None:
     console.print()
     for change, names in wording.changes(run).items():
         console.print((f"{change}: ", "bold"), listing(names, 8))
+    for note in traffic.traffic_notes(run):
+        console.print(note)
     print_notices(run.notices, console)
     console.print((f"{run.verdict.upper()} ", run.verdict), (wording.headline(run), "bold"), f": {wording.tally(run)}")
     for reason in run.reasons:
@@ -33,6 +36,18 @@ def print_report(run: Run, folder: str, console: Console) -> None:
             console.quote(rest, indent=4)
     console.print((" · ".join(filter(None, [f"{run.seconds:.1f} s", wording.spending(run)])), "dim"))
     console.print((f"Report: {folder}/report.html", "dim"))
+
+
+def _print_changes(run: Run, console: Console) -> None:
+    changes = traffic.changes(run)
+    if changes:
+        console.print("\n", ("What changed", "bold"))
+    for change in changes[: traffic.CHANGES_SHOWN]:
+        console.print("  ", traffic.change_heading(change))
+        if details := "\n".join(filter(None, [change.difference.diff, traffic.varying_note(run, change)])):
+            console.quote(details)
+    if left_out := len(changes[traffic.CHANGES_SHOWN :]):
+        console.print(f"  … and {count(left_out, 'more change')}, listed in report.html.")
 
 
 def _print_case(run: Run, case: CaseResult, console: Console) -> None:
@@ -46,6 +61,8 @@ def _print_case(run: Run, case: CaseResult, console: Console) -> None:
     for check in wording.findings(case):
         console.print(f"  {check.file}:{check.line}: ", (wording.check_title(check), "bold"))
         console.quote(check.message)
+    if first := traffic.first_difference(case):
+        console.print(("  first difference: ", "dim"), first)
     if lines := wording.divergence_lines(case, 300):
         console.print(("  against the baseline", "dim"))
         console.quote("\n".join(lines))

@@ -8,7 +8,9 @@ from typing import NamedTuple, Self
 from evalgate.common.text import shorten
 from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.record.run import CaseResult
+from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial
+from evalgate.sampling.traffic import fold_traffic, with_other_savings
 
 _OUTPUT_LIMIT = 1000
 _NOTHING = Spend()
@@ -29,6 +31,7 @@ class Sample(NamedTuple):
     judge_spend: Spend = _NOTHING
     user_spend: Spend = _NOTHING
     reused: bool = False
+    traffic: TrialTraffic | None = None
     warnings: tuple[str, ...] = ()
 
     @classmethod
@@ -47,6 +50,7 @@ class Sample(NamedTuple):
             _spend(trial.payments, "judge"),
             _spend(trial.payments, "user"),
             trial.reused,
+            with_other_savings(trial),
             warnings=tuple(warning for turn in trial.turns for warning in turn.reply.warnings),
         )
 
@@ -89,6 +93,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.status = "error" if result.unfinished else worst_trial.status
     result.passed = sum(sample.status == "pass" for sample in scored)
     result.reused = sum(sample.reused for sample in scored)
+    result.traffic = fold_traffic([sample.traffic for sample in scored if sample.traffic])
     result.error = next((sample.error for sample in shown if sample.error), None)
     result.output = worst_trial.output
     timings = [sample.seconds for sample in scored if sample.seconds is not None]

@@ -39,6 +39,7 @@ from evalgate.suite.expect import read_expect
 from evalgate.suite.folders import Folder, read_folder
 from evalgate.suite.played_user import PlayedUser
 from evalgate.suite.source import Placed, Source, digest
+from evalgate.suite.tool_results import ToolResults
 
 
 class AttachedFile(NamedTuple):
@@ -168,6 +169,7 @@ class Case(Placed):
     turns: Annotated[Annotated[list[Step], Field(min_length=1)] | None, COMPARED_APART] = None
     expect: Annotated[Expect | None, COMPARED_APART] = None
     except_: Annotated[AnyNumberOf[Text] | None, COMPARED_APART] = Field(None, alias="except")
+    tool_results: Annotated[ToolResults | None, WEAKENS] = None
     trials: Annotated[Count | None, WEAKER_IF_LOWERED] = None
     timeout: Annotated[Positive | None, WEAKER_IF_RAISED] = None
     gate: Annotated[bool, COMPARED_APART] = False
@@ -253,4 +255,5 @@ class Case(Placed):
 
     def fingerprint(self) -> str:
         """Changes when the case's input does."""
-        return digest([part.identity() for part in (*self.inputs, self.user) if part])
+        told = [[tool, *each.identity()] for tool, entries in (self.tool_results or {}).items() for each in entries]
+        return digest([part.identity() for part in (*self.inputs, self.user) if part] + told)

@@ -1,9 +1,9 @@
 """The `evals:` block."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from evalgate.agents import AnyAgent
 from evalgate.common.errors import Location, Problem, UsageError
@@ -52,6 +52,7 @@ class Config(Shape):
     embeddings: Annotated[EmbeddingSettings | None, WEAKENS.if_used("embeddings")] = None
     prices: Annotated[dict[str, Price], WEAKENS.if_used("prices")] = Field(default_factory=dict)
     max_cost_usd: Annotated[Positive | None, WEAKER_IF_RAISED] = None
+    traffic: Annotated[Literal["off", "observe", "replay"], strictest_first("off", "observe", "replay")] = "off"
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
     fixture: Annotated[FunctionName | None, WEAKENS] = None
     regression: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
@@ -61,6 +62,16 @@ class Config(Shape):
 
     _path: Path = PrivateAttr()
     _block: YamlMapping = PrivateAttr()
+
+    @field_validator("traffic")
+    @classmethod
+    def _can_be_seen(cls, traffic: str, info: ValidationInfo) -> str:
+        if traffic != "off" and (agent := info.data.get("agent")) and not agent.can_be_tapped:
+            raise ValueError(
+                f"expected `off`, since evalgate cannot see the model calls of this kind of agent (`{agent.kind}`); "
+                "`watch` can spare it the calls"
+            )
+        return traffic
 
     @classmethod
     def read(cls, path: Path, block: YamlMapping, source: Source) -> Self | None:

@@ -49,7 +49,11 @@ def read_reply(
         if not (reply.usage or reply.cost_usd):
             raise CallError(_BLANK)
         reply.fault = _BLANK  # it has to be paid for
+    mark_tool_errors(reply, tool_error)
+    return reply
+
+
+def mark_tool_errors(reply: Reply, tool_error: str | None) -> None:
     for call in reply.tool_calls or ():
         if tool_error and call.status == "ok" and call.result is not None and search(tool_error, as_text(call.result)):
             call.status = "error"
-    return reply

@@ -127,7 +127,7 @@ class _Calls:
         at = self._answered_by(event, after)
         call = self._made[at]
         call.result, call.status, call.result_hidden = event.result, "error" if event.failed else "ok", event.hidden
-        call.overlaps = len(self._made) - 1 - at
+        call.overlaps, call.stood_in = len(self._made) - 1 - at, event.stood_in
 
     def _answered_by(self, event: Returned, after: int) -> int:
         if event.id not in self._by_id:

@@ -28,6 +28,7 @@ class Returned:
     failed: bool = False
     name: str = ""  # the tool's, in formats that repeat it here
     hidden: bool = False  # the provider showed the result to the model alone
+    stood_in: bool = False  # it is what `tool_results` told the model
 
 
 @dataclass(slots=True, frozen=True)

@@ -1,5 +1,6 @@
 """What each of a run's planned trials was in the baseline."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -31,9 +32,18 @@ class BaselineTrials:
         trial = self.of(identity) if self._cases[identity.case].baseline else None
         return trial.rulings if trial else ()
 
+    def has_every_miss(self, trial: Trial) -> bool:
+        """Whether all that is wrong with a trial was wrong in the same way in the baseline."""
+        before = self.of(TrialId(trial.case, trial.trial))
+        return before is not None and trial.status in ("pass", "fail") and _misses(trial) <= _misses(before)
+
     def _read(self, case: str) -> dict[int, Trial]:
         try:
             trials = [] if self._is_damaged else self._baseline.folder.trials_of(case)
         except (RunError, OSError):
             self._is_damaged, trials = True, []  # or the file would be read through again for each case
         return {trial.trial: trial for trial in trials if trial.planned}
+
+
+def _misses(trial: Trial) -> Counter[tuple[object, ...]]:
+    return Counter((each.check, each.turn, each.score, each.message) for each in trial.checks if each.score != 1)

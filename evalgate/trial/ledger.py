@@ -7,6 +7,7 @@ from typing import Any, Self
 from evalgate.record.journal import Beginning, Ending, Entry, TrialId
 from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
+from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Trial, Try
 
 
@@ -29,6 +30,7 @@ class Ledger:
             error=trial.error,
             turns=trial.turns,
             user=trial.user,
+            traffic=trial.traffic,
             scored={n: each for n, each in enumerate(trial.checks) if each.score is not None and not each.is_min_score},
             rulings=trial.rulings,
             masked=trial.masked,
@@ -43,6 +45,9 @@ class Ledger:
 
     def begin_play(self, play: Play) -> None:
         self._add(play=play)
+
+    def add_traffic(self, traffic: TrialTraffic) -> None:
+        self._add(traffic=traffic)
 
     def add_move(self, move: Move) -> None:
         self._add(move=move)
@@ -79,21 +84,8 @@ class Ledger:
             self.tries.append(Try(restart=began.restart, session_id=began.session_id))
         elif entry.carried:
             self.tries.append(entry.carried)
-        elif entry.play:
-            self.tries[-1].user = replace(entry.play, moves=[])
-        elif entry.move and (play := self.tries[-1].user):
-            play.moves.append(entry.move)
-        elif entry.turn:
-            self.tries[-1].turns.append(entry.turn)
-            self.tries[-1].masked |= entry.masked
-        elif entry.result:
-            position, result = entry.result
-            self.tries[-1].scored[position] = result
-        elif entry.ruling:
-            self.tries[-1].rulings.append(entry.ruling)
-        elif entry.ending:
-            last = self.tries[-1]
-            last.ended, last.error, last.log = True, *entry.ending
+        else:
+            _add_to_try(self.tries[-1], entry)
 
     def entries(self) -> list[Entry]:
         """The fewest entries that give this ledger again."""
@@ -143,6 +135,7 @@ class Ledger:
             ],
             turns=last.turns,
             user=last.user,
+            traffic=last.traffic,
             checks=checks,
             rulings=last.rulings,
             masked=last.masked,
@@ -151,3 +144,22 @@ class Ledger:
             earlier=earlier,
             payments=self.payments,
         )
+
+
+def _add_to_try(last: Try, entry: Entry) -> None:
+    if entry.turn:
+        last.turns.append(entry.turn)
+        last.masked |= entry.masked
+    elif entry.result:
+        position, result = entry.result
+        last.scored[position] = result
+    elif entry.ruling:
+        last.rulings.append(entry.ruling)
+    elif entry.play:
+        last.user = replace(entry.play, moves=[])
+    elif entry.move and last.user:
+        last.user.moves.append(entry.move)
+    elif entry.traffic:
+        last.traffic = entry.traffic
+    elif entry.ending:
+        last.ended, last.error, last.log = True, *entry.ending

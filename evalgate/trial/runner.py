@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -21,6 +21,7 @@ from evalgate.trial.players import Player
 from evalgate.trial.results import with_min_score
 from evalgate.trial.scorecard import Scorecard
 from evalgate.trial.users import RespondingUser, ScriptedUser, User
+from evalgate.trial.wire import Wire, untapped
 from evalgate.trial.workspace import fill_workspace, temporary_workspace
 from evalgate.workers import Session, WorkerLost, Workers
 
@@ -58,6 +59,7 @@ class TrialRunner:
     params: dict[str, Json] = field(default_factory=dict)
     live: bool = True  # stored replies have no workspace and no fixture
     reuses: bool = False  # they are the baseline's, which has paid for them
+    wire: Callable[[Case, Ledger, Session], AbstractAsyncContextManager[Wire]] = untapped
 
     def __post_init__(self) -> None:
         self._agent_calls = asyncio.Semaphore(self.concurrency)
@@ -74,6 +76,8 @@ class TrialRunner:
         trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
         trial.status = worst(result.effect for result in trial.checks) if ledger.is_whole else "error"
         trial.reused = self.reuses
+        if trial.traffic and trial.traffic.source == "replayed" and self.services.baseline_trials:
+            trial.traffic.repeats_baseline = self.services.baseline_trials.has_every_miss(trial)
         return trial
 
     async def _take_up(self, case: Case, ledger: Ledger) -> Scorecard | None:
@@ -87,11 +91,12 @@ class TrialRunner:
         restart: Restart | None = "resume" if ledger.tries else None
         retries = 0
         while True:
-            card, lost = await self._try(case, ledger, restart)
+            card, wire = await self._try(case, ledger, restart)
+            lost = wire.lost_worker
             if ledger.is_whole:
                 return card
             await card.score_final_misses()
-            if not lost and (retries == self.retries or ledger.missed_a_gate):
+            if not lost and (retries == self.retries or ledger.missed_a_gate or wire.is_hopeless):
                 return card
             # What the agent said in this try has to be judged before another can take its place.
             await card.ask_models()
@@ -99,27 +104,33 @@ class TrialRunner:
                 return card
             restart, retries = ("redo", retries) if lost else ("retry", retries + 1)
 
-    async def _try(self, case: Case, ledger: Ledger, restart: Restart | None) -> tuple[Scorecard, bool]:
-        """Returns the results, and whether the worker was lost through what may be a neighbour's fault."""
+    async def _try(self, case: Case, ledger: Ledger, restart: Restart | None) -> tuple[Scorecard, Wire]:
         mask, error = self.services.masker.text, None
-        async with self.workers.session(isolated=restart == "redo") as session:
+        async with (
+            self.workers.session(isolated=restart == "redo") as session,
+            (self.wire if self.live else untapped)(case, ledger, session) as wire,
+        ):
             if restart == "redo":
                 session.write_log(f"redone alone, after: {ledger.tries[-1].error}\n")
-            ledger.begin_try(restart, session.id)
+            ledger.begin_try(restart, wire.session_id)
             card = Scorecard(case, self.services, ledger)
             try:
-                await self._converse(case, ledger, card, session)
+                await self._converse(case, ledger, card, session, wire)
+                wire.check(is_complete=False)
             except (CallError, WorkerLost) as raised:
                 error = raised
+                wire.lost_worker |= isinstance(error, WorkerLost)
         ledger.end_try(shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None, mask(session.log))
-        return card, isinstance(error, WorkerLost)
+        return card, wire
 
-    async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session) -> None:
+    async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session, wire: Wire) -> None:
         timeout, user = case.timeout or self.timeout, self._user(case, ledger)
         messages: list[dict[str, str]] = []
         call = None
         async with AsyncExitStack() as stack:
-            workspace = stack.enter_context(temporary_workspace()) if self.live and case.has_workspace else None
+            workspace = None
+            if self.live and case.has_workspace:
+                wire.note_workspace(workspace := stack.enter_context(temporary_workspace(wire.workspace_name)))
             while utterance := await user.speak(ledger.tries[-1].turns):
                 given = utterance.given
                 request = Request(
@@ -130,7 +141,7 @@ class TrialRunner:
                     workspace=str(workspace) if workspace else None,
                     case=case.name,
                     trial=ledger.identity.number,
-                    session_id=session.id,
+                    session_id=wire.session_id,
                     params=self.params,
                     next_prompt=utterance.next_prompt,
                     expects=partial(case.expects_exception, len(ledger.tries[-1].turns) + 1),
@@ -139,9 +150,9 @@ class TrialRunner:
                     await fill_workspace(workspace, given)
                 if self.live and not messages and (fixture := case.fixture or self.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
-                turn = await self.respond(given, request, session, timeout)
+                turn = await wire.hear(given, self.respond(given, request, session, timeout))
                 if not self.reuses:
-                    await self._pay_for(turn.reply, ledger)
+                    await self._pay_for(turn.reply, ledger, wire)
                 call = AgentCall(session, request.fields, timeout)
                 if not await card.add(turn, call):
                     return
@@ -149,6 +160,7 @@ class TrialRunner:
                 messages = [*messages, *({"role": role, "content": text} for role, text in said)]
             if call is None:
                 raise CallError("the user ended the conversation before saying anything")
+            wire.check(is_complete=True)
             await card.finish(call)
 
     def _user(self, case: Case, ledger: Ledger) -> User:
@@ -156,12 +168,12 @@ class TrialRunner:
             return RespondingUser(case, self.player_for(case), ledger, self.services.masker)
         return ScriptedUser(case)
 
-    async def _pay_for(self, reply: Reply, ledger: Ledger) -> None:
+    async def _pay_for(self, reply: Reply, ledger: Ledger, wire: Wire) -> None:
         try:
             if needs_pricing(reply) and reply.model not in self._priced_models:
                 # The first price loads the whole list, which must not be timed as other trials' agent calls.
                 await asyncio.to_thread(price_reply, replace(reply), self.prices)
                 self._priced_models.add(reply.model)
         finally:
-            for payment in price_reply(reply, self.prices):
+            for payment in wire.bill(price_reply(reply, self.prices)):
                 ledger.pay(self.services.masker.data(payment))

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalgate.agents.base import Setting
 from evalgate.agents.model import ModelAgent
@@ -24,7 +24,11 @@ from evalgate.trial.context import CheckServices
 from evalgate.trial.players import Player, StoredPlayer
 from evalgate.trial.players.python import PythonPlayer
 from evalgate.trial.runner import Respond, TrialRunner, asking
+from evalgate.trial.wire import untapped
 from evalgate.workers import Workers
+
+if TYPE_CHECKING:
+    from evalgate.trial.tapping import Tapping
 
 
 def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
@@ -33,8 +37,9 @@ def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
     return Masker.from_environment(environ, filter(None, [*config.judge.secret_variables, of_embeddings, *of_agent]))
 
 
-def open_workers(config: Config, environ: Mapping[str, str]) -> Workers:
-    return Workers(config.root, config.agent.interpreter if isinstance(config.agent, PythonAgent) else None, environ)
+def open_workers(config: Config, environ: Mapping[str, str], tapping: "Tapping | None" = None) -> Workers:
+    interpreter = config.agent.interpreter if isinstance(config.agent, PythonAgent) else None
+    return Workers(config.root, interpreter, environ, tapping.switchboard if tapping else None)
 
 
 class StoredReplies(NamedTuple):
@@ -55,6 +60,7 @@ class Services:
     no_judge: bool = False
     no_cache: bool = False
     baseline_trials: BaselineTrials | None = None  # whose verdicts are replayed, so that the judge may need no key
+    tapping: "Tapping | None" = None
 
     @asynccontextmanager
     async def runner(self, cases: Collection[Case]) -> AsyncIterator[TrialRunner]:
@@ -65,8 +71,10 @@ class Services:
         functions = {function for check in checks for function in check.functions()}
         functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
         functions |= {case.user.python for case in cases if live and case.user and case.user.python}
+        tapping = self.tapping
+        environ = tapping.agent_environment if tapping else self.environ
         async with AsyncExitStack() as stack:
-            workers = await stack.enter_async_context(open_workers(config, self.environ))
+            workers = await stack.enter_async_context(open_workers(config, environ, tapping))
             # The judge comes first, so that its client loads while the agent starts.
             services = await self._for_checks({need for check in checks for need in check.needs}, workers, stack)
             player_for = await self._players(cases, workers, stack)
@@ -74,7 +82,12 @@ class Services:
                 respond = self.stored_replies.respond
             else:
                 setting = Setting(
-                    root=config.root, environ=self.environ, workers=workers, judge=config.judge, concurrency=concurrency
+                    root=config.root,
+                    environ=environ,
+                    workers=workers,
+                    judge=config.judge,
+                    concurrency=concurrency,
+                    taps=tapping.switchboard.taps if tapping else None,
                 )
                 ask = await stack.enter_async_context(config.agent.start(setting))
                 respond = asking(ask, timed=not self.recorded)
@@ -91,6 +104,7 @@ class Services:
                 fixture=config.fixture,
                 params=self.params,
                 live=live,
+                wire=tapping.wire if tapping else untapped,
             )
 
     async def _players(

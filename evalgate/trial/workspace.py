@@ -1,10 +1,11 @@
 """The folder that a trial's agent works in."""
 
 import asyncio
+import re
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,9 +15,25 @@ from evalgate.suite.folders import Folder
 
 
 @contextmanager
-def temporary_workspace() -> Iterator[Path]:
+def temporary_workspace(name: str | None = None) -> Iterator[Path]:
+    """It gets the `name` of an earlier workspace, unless that is taken."""
     with TemporaryDirectory(prefix="evalgate-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+        fresh = Path(folder).resolve()
+        if not (name and re.fullmatch(r"evalgate-\w+", name) and _make(named := fresh.with_name(name))):
+            yield fresh
+            return
+        try:
+            yield named
+        finally:
+            with suppress(OSError):
+                named.rename(fresh / name)  # to be removed with it
+
+
+def _make(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(0o700)
+        return True
+    return False
 
 
 async def fill_workspace(workspace: Path, given: Input) -> None:

@@ -8,13 +8,16 @@ from typing import Self
 from evalgate.record.reply import Json
 from evalgate.workers.environment import default_interpreter
 from evalgate.workers.session import Session, WorkerLost
-from evalgate.workers.worker import Worker
+from evalgate.workers.worker import Listener, Worker
 
 
 class Workers:
     """All sessions share one worker until a call hangs or crashes it. Leaves no process behind."""
 
-    def __init__(self, root: Path, interpreter: str | None, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, root: Path, interpreter: str | None, environ: Mapping[str, str], listener: Listener | None = None
+    ) -> None:
+        self._listener = listener
         self._root, self._interpreter, self._environ = root, interpreter, environ
         self._workers: list[Worker] = []
         self._preloaded: list[str] = []
@@ -60,7 +63,7 @@ class Workers:
         return None
 
     async def _start(self) -> Worker:
-        worker = Worker()
+        worker = Worker(self._listener)
         interpreter = self._interpreter or default_interpreter(self._root, self._environ)
         await worker.start(interpreter, self._root, self._environ)
         self._workers = [*(other for other in self._workers if not other.ended), worker]

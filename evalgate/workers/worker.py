@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Protocol
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.record.reply import MAX_REPLY_BYTES, Json
@@ -20,8 +21,20 @@ _SCRIPT = Path(__file__).parent / "child" / "__main__.py"
 Answer = dict[str, Json]
 
 
+class Listener(Protocol):
+    """Hears of the model calls that are made in workers."""
+
+    @property
+    def settings(self) -> dict[str, Json]:
+        """For the worker's end, in `child/traffic.py`."""
+
+    def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
+        """Given the sessions that are on the worker, returns what it waits to be told, if anything."""
+
+
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, listener: Listener | None = None) -> None:
+        self._listener = listener
         self.logs: dict[str, Log] = {}  # of the sessions that are on it
         self.exclusive = False  # it holds an isolated session
         self.retired = False  # dead, or left with a hung call: it takes no new session
@@ -46,7 +59,8 @@ class Worker:
             raise cannot_start(interpreter, str(error), environ) from None
         self._process.ended.add_done_callback(self._on_death)
         try:
-            answer = await self._ask({"op": "hello", "max_bytes": MAX_REPLY_BYTES}, IMPORT_SECONDS)
+            traffic = self._listener and self._listener.settings
+            answer = await self._ask({"op": "hello", "max_bytes": MAX_REPLY_BYTES, "traffic": traffic}, IMPORT_SECONDS)
             if "value" not in answer:
                 why = f"expected Python 3.9 or later, but it {answer.get('died', 'did not answer')}"
                 raise cannot_start(interpreter, why, environ)
@@ -160,6 +174,9 @@ class Worker:
         elif line.startswith(b'{"log":'):
             message = json.loads(line)
             self.logs.get(message["session"], self._output).write(message["log"])
+        elif self._listener and line.startswith(b'{"traffic":'):
+            if decision := self._listener.hear(json.loads(line), self.logs.keys()):
+                self._send(decision)
         else:  # from a wrapper script or `sitecustomize`, before the worker took over
             self._output.write(line.decode(errors="replace") + "\n")
 

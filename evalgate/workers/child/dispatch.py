@@ -9,12 +9,16 @@ import os
 import signal
 import sys
 import threading
+from typing import TYPE_CHECKING, Any
 
 from .channel import Channel
 from .faults import explain
 from .functions import use_project_folder
 from .sessions import Lane, Sessions
 from .threads import adapt_threads
+
+if TYPE_CHECKING:
+    from .traffic import Wiretap
 
 _EXIT_SECONDS = 1.0
 
@@ -26,17 +30,29 @@ def serve() -> None:
     adapt_threads()
     hello = json.loads(channel.requests.readline())
     main = Lane(threading.main_thread())
-    sessions = Sessions(channel, main, hello["max_bytes"])
-    threading.Thread(target=_read, args=(channel, sessions), daemon=True).start()
+    wiretap = _start_wiretap(channel, hello["traffic"]) if hello["traffic"] else None
+    sessions = Sessions(channel, main, hello["max_bytes"], wiretap)
+    threading.Thread(target=_read, args=(channel, sessions, wiretap), daemon=True).start()
     channel.send({"id": hello["id"], "value": None})
     main.serve()
 
 
-def _read(channel: Channel, sessions: Sessions) -> None:
+def _start_wiretap(channel: Channel, settings: dict[str, Any]) -> Wiretap:
+    from .traffic import Wiretap
+    from .transports import listen_to_libraries
+
+    wiretap = Wiretap(channel, settings)
+    listen_to_libraries(wiretap)
+    return wiretap
+
+
+def _read(channel: Channel, sessions: Sessions, wiretap: Wiretap | None) -> None:
     try:
         for line in channel.requests:
             job = json.loads(line.decode())
-            if job["op"] == "has_children":
+            if wiretap and "traffic" in job:
+                wiretap.decide(job)
+            elif job["op"] == "has_children":
                 channel.send({"id": job["id"], "value": _may_have_children()})
             else:
                 sessions.handle(job)

@@ -21,6 +21,7 @@ from .values import Converter
 
 if TYPE_CHECKING:
     from .tasks import SessionTask
+    from .traffic import Wiretap
 
 Job = dict[str, Any]
 
@@ -124,8 +125,8 @@ class Session:
 class Sessions:
     """All the sessions on this worker. `handle` is called from one thread, and never blocks."""
 
-    def __init__(self, channel: Channel, main: Lane, max_bytes: int) -> None:
-        self._channel, self._max_bytes = channel, max_bytes
+    def __init__(self, channel: Channel, main: Lane, max_bytes: int, wiretap: Wiretap | None) -> None:
+        self._channel, self._max_bytes, self._wiretap = channel, max_bytes, wiretap
         self._main = main  # signal handlers, and what an import ties to its thread, work only here
         self._main_is_free = True
         self._importing = main
@@ -205,6 +206,8 @@ class Sessions:
         exit_if_fork()
         if session.job is job:
             session.job = None
+            if self._wiretap:
+                self._wiretap.end_calls(job["session"])
             self._channel.write(line)
 
     def _do(self, session: Session, job: Job) -> bytes:

@@ -1,0 +1,69 @@
+"""What the record says of the agent's model calls. The calls themselves are in the run's recording.
+
+These fields are a stored format. A new field needs a default, and none is renamed or removed.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+# `replayed`: every answer was the baseline's. `continued`: some were, and then the trial went on live.
+Source: TypeAlias = Literal["live", "continued", "replayed"]
+DifferenceKind: TypeAlias = Literal["address", "model", "setting", "system", "tool", "tool_result", "message", "calls"]
+Filled: TypeAlias = Literal["tool calls", "usage"]
+
+
+@dataclass(slots=True, kw_only=True, frozen=True)
+class Difference:
+    """One way in which a trial's requests differ from those of the same trial in the baseline."""
+
+    kind: DifferenceKind
+    summary: str  # "The system prompt changed"
+    name: str = ""  # of the tool or the setting
+    diff: str = ""  # lines that start with `-`, `+` or a space
+    varies: str = ""  # "a date or time", if that is all that differs
+
+
+@dataclass(slots=True, kw_only=True)
+class TrialTraffic:
+    source: Source = "live"
+    repeats_baseline: bool = False  # it was replayed, and has no miss that the baseline's trial did not have
+    calls: int = 0
+    replayed_calls: int = 0
+    saved_tokens: int | None = 0  # what the replayed calls would have used; None is unknown
+    saved_usd: float | None = 0.0
+    filled: list[Filled] = field(default_factory=list)  # what its replies did not report, and the wire did
+    unseen: str | None = None  # why its calls are not known
+    compared: bool = False  # the baseline had its requests
+    differences: list[Difference] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class CaseTraffic:
+    """Of a case's planned trials."""
+
+    replayed: int = 0
+    continued: int = 0
+    replayed_calls: int = 0  # the judge's too
+    saved_usd: float | None = 0.0
+    filled: list[Filled] = field(default_factory=list)
+    unseen: str | None = None
+    compared: bool = False
+    differences: list[Difference] = field(default_factory=list)
+
+
+@dataclass(slots=True, kw_only=True)
+class RequestChange:
+    """A difference, and the cases that have one like it."""
+
+    summary: str  # "The system prompt changed in 48 cases"
+    difference: Difference
+    cases: list[str]
+
+
+@dataclass(slots=True, kw_only=True)
+class RunTraffic:
+    mode: Literal["observe", "replay"]
+    recorded: datetime  # when the oldest answer in its recording was given
+    key_variables: list[str] = field(default_factory=list)  # a run that replays this one stands in for those it lacks
+    changes: list[RequestChange] = field(default_factory=list)

@@ -1,0 +1,68 @@
+"""What every report says of the agent's model calls."""
+
+from collections import Counter
+
+from evalgate.common.text import count, listing
+from evalgate.record.run import CaseResult, Run
+from evalgate.record.traffic import RequestChange
+from evalgate.reports.wording import dollars
+
+CHANGES_SHOWN = 5
+
+
+def changes(run: Run) -> list[RequestChange]:
+    return run.traffic.changes if run.traffic else []
+
+
+def change_heading(change: RequestChange) -> str:
+    """With the names of its cases, if they are few."""
+    return change.summary + (f": {listing(change.cases)}" if len(change.cases) <= 3 else "")
+
+
+def first_difference(case: CaseResult) -> str | None:
+    first = next(iter(case.traffic.differences), None) if case.traffic else None
+    return first.summary[0].lower() + first.summary[1:] if first else None
+
+
+def varying_note(run: Run, change: RequestChange) -> str | None:
+    if not (varies := change.difference.varies):
+        return None
+    if run.traffic and run.traffic.mode == "replay":
+        return (
+            f"It differs only in {varies}. If that varies by itself, no run can be replayed past it: fix it in evals."
+        )
+    return f"It differs only in {varies}."
+
+
+def traffic_notes(run: Run) -> list[str]:
+    """Whole sentences: what was replayed, spent and saved, and what was taken from the wire."""
+    if not run.traffic:
+        return []
+    cases = [case.traffic for case in run.cases if case.traffic]
+    notes = [_replay_note(run)] if run.traffic.mode == "replay" else []
+    if not run.traffic.changes and any(each.compared for each in cases):
+        notes.append("No change was found in the requests to the model.")
+    if filled := Counter(what for each in cases for what in each.filled):
+        parts = [f"{what} in {count(number, 'case')}" for what, number in filled.items()]
+        notes.append(f"Read from the agent's model calls: {listing(parts)}.")
+    if unseen := [case for case in run.cases if case.traffic and case.traffic.unseen]:
+        why = unseen[0].traffic and unseen[0].traffic.unseen
+        notes.append(f"The model calls of {count(len(unseen), 'case')} were neither used nor recorded: {why}.")
+    return notes
+
+
+def _replay_note(run: Run) -> str:
+    cases = [case.traffic for case in run.cases if case.traffic]
+    replayed, continued = sum(each.replayed for each in cases), sum(each.continued for each in cases)
+    note = f"Replayed {replayed:,} of {count(sum(case.trials for case in run.cases), 'trial')}"
+    note += f", and {continued:,} more in part" * bool(continued)
+    note += f". Spent {_total([each.cost_usd for each in (run.agent_spend, run.judge_spend, run.user_spend)])}"
+    calls = count(sum(each.replayed_calls for each in cases), "model call")
+    return f"{note}; saved {_total([each.saved_usd for each in cases])} ({calls})."
+
+
+def _total(amounts: list[float | None]) -> str:
+    known = sum(amount or 0 for amount in amounts)
+    if None not in amounts:
+        return dollars(known) if known else "$0"
+    return f"at least {dollars(known)}" if known else "an unknown amount"

@@ -1,0 +1,116 @@
+"""Follows a trial's tool calls: each is asked for in a response, and answered in a later request."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from evalgate.common.text import as_text
+from evalgate.record.reply import Json
+from evalgate.traffic.apis import Results
+from evalgate.traffic.results import Result, results_in
+from evalgate.traffic.sent import Sent
+from evalgate.transcripts.events import Called, Cited, Event, Returned
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StandIn:
+    """What the model is to be told in place of a tool's real result."""
+
+    label: str
+    fits: Callable[[str, Json], bool]  # given a call's name and arguments
+    told: Json
+    failed: bool
+    times: int | None
+
+
+class Activity:
+    """Its events give each call an id of its own, since agents reuse theirs."""
+
+    def __init__(self, stand_ins: Sequence[StandIn] = ()) -> None:
+        self.events: list[Event] = []
+        self.withheld: list[str] = []  # the real results that stand-ins replaced
+        self._pending: dict[str, tuple[Called, bool]] = {}  # by that id; and whether it was made in this turn
+        self._hosted: set[str] = set()
+        self._stand_ins = stand_ins
+        self._uses: Counter[StandIn] = Counter()
+        self._chosen: dict[tuple[object, ...], StandIn | None] = {}
+
+    @property
+    def unused(self) -> list[StandIn]:
+        return [stand_in for stand_in in self._stand_ins if not self._uses[stand_in]]
+
+    @property
+    def calls(self) -> list[Called]:
+        return [event for event in self.events if isinstance(event, Called)]
+
+    def outcomes(self) -> list[tuple[Called, Returned]]:
+        """Of the tools that the agent ran, in the order of their calls."""
+        results = {event.id: event for event in self.events if isinstance(event, Returned)}
+        return [(call, results[call.id]) for call in self.calls if call.id in results and call.id not in self._hosted]
+
+    def begin_turn(self) -> None:
+        self._pending = {key: (call, False) for key, (call, _) in self._pending.items()}
+
+    def hear_response(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if isinstance(event, Called):
+                key = str(len(self.events))
+                self._pending[key] = (event, True)
+                self.events.append(replace(event, id=key, batch=""))
+            elif isinstance(event, Returned):  # of a tool that the provider ran
+                keys = (key for key, (call, _) in reversed(self._pending.items()) if call.id == event.id)
+                if key := next(keys, ""):
+                    self._answer(key, event)
+                    self._hosted.add(key)
+            elif isinstance(event, Cited):
+                self.events.append(event)
+
+    def hear_request(self, sent: Sent) -> bool:
+        """Takes in its new results, and puts the stand-ins into its body. Returns whether there were any."""
+        form = sent.api.results if sent.api else None
+        if form is None or not (self._pending or self._uses):
+            return False
+        results = results_in(sent.thread, form)
+        answered = self._pair(results)
+        rewrote = False
+        for at, result in enumerate(results):
+            key = answered.get(at)
+            if key:
+                self._chosen[result.identity] = self._choose(self._pending[key][0])
+            returned = result.returned
+            if stand_in := self._chosen.get(result.identity):
+                returned, rewrote = _tell(result, form, stand_in), True
+            if key:
+                self._answer(key, returned)
+                self.withheld += [as_text(result.returned.result)] if stand_in else []
+        return rewrote
+
+    def _pair(self, results: Sequence[Result]) -> dict[int, str]:
+        """The pending call that each result answers. From the end, since a request repeats the earlier results."""
+        pairs, pending = {}, dict(reversed(self._pending.items()))
+        for at, result in reversed(list(enumerate(results))):
+            # A result for an earlier turn's call that only stands in the history was not got in this turn.
+            keys = [
+                key for key, (call, is_new) in pending.items() if result.answers(call) and (is_new or result.is_last)
+            ]
+            exact = (key for key in keys if result.call and pending[key][0].args == result.call.args)
+            if keys:
+                pairs[at] = key = next(exact, keys[0])
+                del pending[key]
+        return pairs
+
+    def _choose(self, call: Called) -> StandIn | None:
+        for stand_in in self._stand_ins:
+            if self._uses[stand_in] != stand_in.times and stand_in.fits(call.name, call.args):
+                self._uses[stand_in] += 1
+                return stand_in
+        return None
+
+    def _answer(self, key: str, returned: Returned) -> None:
+        call, _ = self._pending.pop(key)
+        self.events.append(replace(returned, id=key, name=call.name))
+
+
+def _tell(result: Result, form: Results, stand_in: StandIn) -> Returned:
+    result.place.update(form.told(result.place, stand_in.told, stand_in.failed))
+    return Returned(result.returned.id, stand_in.told, stand_in.failed, stood_in=True)

@@ -1,0 +1,47 @@
+"""The calls of a `model` agent, which evalgate makes itself and so can hand to the tap."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from evalgate.common.errors import CallError
+from evalgate.providers.driver import Completion
+from evalgate.providers.provider import Provider
+from evalgate.record.reply import Json, Usage
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.tap import Tap
+from evalgate.traffic.tape import Response
+from evalgate.transcripts.endings import UNFINISHED
+
+
+async def complete_tapped(
+    tap: Tap, provider: Provider, keys: Mapping[str, str], body: dict[str, Json], timeout: float
+) -> Completion:
+    """`keys` holds the provider's credentials, by variable."""
+    platform, _, base_url = provider.driver.endpoint.partition(" ")
+    url = f"{base_url or platform}/{'chat/completions' if platform == 'openai' else 'v1/messages'}"
+    sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode())
+    if provider.endpoint != provider.driver.endpoint:  # a header can choose the model, and can be a secret
+        sent.headers["digest of all"] = hashlib.sha256(provider.endpoint.encode()).hexdigest()[:16]
+    call = tap.begin(sent)
+    if call.answer:
+        return _completion(call.answer)
+    completion = await provider.complete(body, timeout)
+    tap.end(call, _response(completion))
+    return completion
+
+
+def _response(completion: Completion) -> Response:
+    """In the form of a chat completion, whatever the provider's own."""
+    choice = {"message": {"content": completion.text}, "finish_reason": UNFINISHED if completion.fault else "stop"}
+    return Response(
+        status=200, body=json.dumps({"choices": [choice], "usage": completion.usage and asdict(completion.usage)})
+    )
+
+
+def _completion(response: Response) -> Completion:
+    match json.loads(response.body):
+        case {"choices": [{"message": {"content": text}}], "usage": usage}:
+            return Completion(text=text, usage=usage and Usage(**usage))
+    raise CallError(f"the model was not asked: {response.body}")

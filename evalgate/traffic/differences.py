@@ -1,0 +1,179 @@
+"""How a trial's requests differ from the baseline's, leaving out what only follows from the model's own noise."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from evalgate.common.text import shorten
+from evalgate.record.reply import Json
+from evalgate.record.traffic import Difference, DifferenceKind
+from evalgate.traffic.apis import MODEL_IN_URL
+from evalgate.traffic.diffs import show_diff, what_varies
+from evalgate.traffic.tape import Request, Tape
+
+_MOST = 8  # for one trial
+_OF_THE_THREAD = ("previous_response_id", "conversation")
+
+
+@dataclass
+class Side:
+    tape: Tape
+    part: Callable[[str], Json]  # by its digest, with secrets masked
+
+    @property
+    def requests(self) -> list[Request]:
+        return [exchange.request for exchange in self.tape.exchanges]
+
+    def system(self, request: Request) -> str:
+        return "\n".join(_text(self.part(digest)) for digest in request.system)
+
+
+def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[Difference]:
+    """Today's first `comparable` requests followed the same answers as the baseline's. `said` is today's answers."""
+    asked = {request.digest for request in now.requests}
+    unasked = [request for request in then.requests if request.digest not in asked]
+    recorded = {request.digest for request in then.requests}
+    new = [(at, request) for at, request in enumerate(now.requests) if request.digest not in recorded]
+    results = list(_first_other_result(then, now))
+    found: list[Difference] = []
+    if new and new[0][0] < comparable:
+        found += _first_difference(then, now, unasked, new[0][1], explained=bool(results))
+    elif (
+        unasked
+        and not new
+        and comparable == len(now.requests) > 0
+        and all(each.response for each in now.tape.exchanges)
+    ):
+        found.append(Difference(kind="calls", summary="The agent made fewer model calls"))
+    found += [*results, *_later_differences(then, now, said)]
+    firsts = {(each.kind, each.name): each for each in reversed(found)}
+    return [each for each in found if firsts[each.kind, each.name] is each][:_MOST]
+
+
+def _first_difference(
+    then: Side, now: Side, unasked: list[Request], new: Request, *, explained: bool
+) -> list[Difference]:
+    old = max(unasked, key=lambda request: _likeness(request, new), default=None)
+    if old is None or (_setup(old) != _setup(new) and _setup(old) in map(_setup, now.requests)):
+        last = _text(now.part(new.thread[-1])) if new.thread else ""
+        return [Difference(kind="calls", summary="The agent made a further model call", diff=show_diff("", last))]
+    found = list(_setup_differences(then, now, old, new))
+    pairs = (pair for pair in zip_longest(old.thread, new.thread, fillvalue="") if pair[0] != pair[1])
+    if (pair := next(pairs, None)) and not explained:
+        found.append(_changed("message", "A message to the model", then.part(pair[0]), now.part(pair[1])))
+    if not (found or pair):
+        found.append(Difference(kind="setting", summary="The order of the request's fields changed"))
+    return found
+
+
+def _later_differences(then: Side, now: Side, said: str) -> Iterator[Difference]:
+    """A subagent's prompt or tools. Chance may have led to another subagent, so only close likenesses are paired."""
+    before, today = ({_setup(request): request for request in side.requests} for side in (then, now))
+    gone = [request for setup, request in before.items() if setup not in today]
+    for new in [request for setup, request in today.items() if setup not in before][:_MOST] if gone else ():
+        old = max(gone, key=lambda request: _likeness(request, new))
+        old_words, new_words = _words(then.system(old)), _words(now.system(new))
+        is_alike = 2 * len(old_words & new_words) > len(old_words | new_words)
+        quotes_the_model = bool(new_words - old_words) and new_words - old_words <= _words(said)
+        if is_alike and not quotes_the_model:
+            yield from _setup_differences(then, now, old, new)
+
+
+def _first_other_result(then: Side, now: Side) -> Iterator[Difference]:
+    """Only while both made the same calls, since a tool's result may depend on the calls before it."""
+    for old, new in zip(then.tape.outcomes, now.tape.outcomes, strict=False):
+        if (old.tool, old.args) != (new.tool, new.args):
+            return
+        if old.result != new.result:
+            subject = f"The result of `{new.tool}`"
+            yield _changed("tool_result", subject, then.part(old.result), now.part(new.result), name=new.tool)
+            return
+
+
+def _setup(request: Request) -> str:
+    fields = {key: part for key, part in request.fields.items() if key not in _OF_THE_THREAD}
+    return json.dumps([request.url, request.headers, request.system, fields], sort_keys=True)
+
+
+def _likeness(old: Request, new: Request) -> tuple[int, int]:
+    def parts(request: Request) -> set[str]:
+        return {request.url, *request.system, *request.fields.values(), *request.thread}
+
+    return -abs(len(old.thread) - len(new.thread)), len(parts(old) & parts(new))
+
+
+def _setup_differences(then: Side, now: Side, old: Request, new: Request) -> Iterator[Difference]:
+    if old.system != new.system:
+        before, after = ([side.part(digest) for digest in each.system] for side, each in ((then, old), (now, new)))
+        yield _changed("system", "The system prompt", before, after)
+    if MODEL_IN_URL.findall(old.url) != MODEL_IN_URL.findall(new.url):
+        yield _changed("model", "The model", MODEL_IN_URL.findall(old.url), MODEL_IN_URL.findall(new.url))
+    elif old.url != new.url:
+        yield _changed("address", "The provider's address", old.url, new.url)
+    for name in _differing(old.headers, new.headers):
+        yield _changed("setting", f"The header `{name}`", old.headers.get(name), new.headers.get(name), name=name)
+    for name in _differing(old.fields, new.fields):
+        was, is_now = then.part(old.fields.get(name, "")), now.part(new.fields.get(name, ""))
+        if name == "tools":
+            yield from _tool_differences(_by_name(was), _by_name(is_now))
+        elif name == "model":
+            yield _changed("model", "The model", was, is_now)
+        elif name not in _OF_THE_THREAD:
+            yield _changed("setting", f"The setting `{name}`", was, is_now, name=name)
+
+
+def _tool_differences(old: dict[str, Json], new: dict[str, Json]) -> Iterator[Difference]:
+    for name in (differing := _differing(old, new)):
+        yield _changed("tool", f"The tool `{name}`", old.get(name), new.get(name), name=name, show=_indented)
+    if not differing:
+        yield _changed("tool", "The list of tools", "\n".join(old), "\n".join(new))
+
+
+def _by_name(tools: Json) -> dict[str, Json]:
+    named: dict[str, Json] = {}
+    for tool in tools if isinstance(tools, list) else ():
+        match tool:
+            case {"functionDeclarations": list(functions)} | {"function_declarations": list(functions)}:
+                named |= _by_name(functions)
+            case {"function": {"name": name}} | {"name": name} | {"type": name}:
+                named[str(name)] = tool
+            case _:
+                named[shorten(_indented(tool), 40)] = tool
+    return named
+
+
+def _differing(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[str]:
+    return [name for name in {**new, **old} if json.dumps(old.get(name)) != json.dumps(new.get(name))]
+
+
+def _text(value: Json) -> str:
+    """What the model reads of it, if that is plain."""
+    match value:
+        case str():
+            return value
+        case {"text": inner} | {"content": inner} | {"parts": inner} | {"input": inner} if inner:
+            return _text(inner)
+        case [*items] if items:
+            return "\n".join(map(_text, items))
+    return _indented(value)
+
+
+def _indented(value: Json) -> str:
+    return "" if value in (None, []) else json.dumps(value, indent=1, ensure_ascii=False)
+
+
+def _changed(
+    kind: DifferenceKind, subject: str, old: Json, new: Json, *, name: str = "", show: Callable[[Json], str] = _text
+) -> Difference:
+    before, after = (show(old), show(new)) if show(old) != show(new) else (_indented(old), _indented(new))
+    event = "changed" if bool(before) == bool(after) else "was removed" if before else "was added"
+    summary = f"{subject} {event}" + (" in a masked secret" if before == after else "")
+    return Difference(
+        kind=kind, summary=summary, name=name, diff=show_diff(before, after), varies=what_varies(before, after)
+    )
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.replace("\\n", " ")))

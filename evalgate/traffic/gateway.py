@@ -1,0 +1,185 @@
+"""A loopback server between a command and its models. Each call of the command gets addresses of its own."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import h11
+import httpx2
+
+from evalgate.traffic.credentials import dotenv_variables
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.tap import Call, Tap
+from evalgate.traffic.tape import Response
+
+# Each variable, and where an SDK goes without it. The others override those, so they matter only if they are set.
+_BASE_URLS = {
+    "ANTHROPIC_BASE_URL": "https://api.anthropic.com",
+    "OPENAI_BASE_URL": "https://api.openai.com/v1",
+    "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
+    **dict.fromkeys(("OPENAI_API_BASE", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE", "AZURE_OPENAI_ENDPOINT"), ""),
+}
+_CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_OF_ONE_HOP = ("host", "connection", "keep-alive", "expect", "transfer-encoding", "content-length", "accept-encoding")
+_BLOCK = 2**16
+
+
+@dataclass
+class _Line:
+    tap: Tap
+    log: Callable[[str], None]
+    relays: set[asyncio.Task[None]] = field(default_factory=set)
+
+
+class Gateway:
+    def __init__(self, environ: Mapping[str, str], root: Path) -> None:
+        self._environ = environ
+        loaded_later = dotenv_variables(root) - environ.keys()
+        urls = {name: environ.get(name, "").strip() or default for name, default in _BASE_URLS.items()}
+        self._upstreams = {name: url.rstrip("/") for name, url in urls.items() if url and name not in loaded_later}
+        self._lines: dict[str, _Line] = {}
+        self._stack = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        self._client = await self._stack.enter_async_context(await asyncio.to_thread(self._make_client))
+        server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
+        self._stack.callback(server.close)
+        self._address = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    @asynccontextmanager
+    async def line(self, tap: Tap, log: Callable[[str], None]) -> AsyncIterator[dict[str, str]]:
+        """Yields the variables that lead a command's calls to this tap."""
+        token = secrets.token_hex(16)
+        line = self._lines[token] = _Line(tap, log)
+        direct = self._environ.get("no_proxy") or self._environ.get("NO_PROXY")
+        try:
+            yield {
+                **{name: f"{self._address}/{token}/{name}" for name in self._upstreams},
+                **dict.fromkeys(("no_proxy", "NO_PROXY"), _with_loopback(direct)),
+            }
+        finally:
+            del self._lines[token]
+            for relay in line.relays:
+                relay.cancel()
+            await asyncio.gather(*line.relays, return_exceptions=True)
+
+    def _make_client(self) -> httpx2.AsyncClient:
+        """The command's own client keeps the time, and follows redirects."""
+        trusted = httpx2.create_ssl_context()
+        for file in filter(None, map(self._environ.get, _CERTIFICATES)):
+            with suppress(OSError):
+                trusted.load_verify_locations(file)
+        return httpx2.AsyncClient(verify=trusted, timeout=None, limits=httpx2.Limits(max_connections=None))
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """One request to a connection. A fault on either side hangs up on the other, as the network would."""
+        client = _Client(reader, writer)
+        try:
+            with suppress(OSError, h11.ProtocolError):
+                request, body = await client.receive()
+                token, _, rest = request.target.decode().removeprefix("/").partition("/")
+                variable, slash, path = rest.partition("/")
+                if (line := self._lines.get(token)) and variable in self._upstreams:
+                    relay = asyncio.create_task(
+                        self._relay(line, client, request, self._url(variable, slash + path), body)
+                    )
+                    line.relays.add(relay)
+                    hang_up = asyncio.create_task(client.hang_up())
+                    await asyncio.wait([relay, hang_up], return_when=asyncio.FIRST_COMPLETED)
+                    relay.cancel()
+                    hang_up.cancel()
+        finally:
+            writer.close()
+
+    def _url(self, variable: str, path: str) -> str:
+        upstream = self._upstreams[variable]
+        # The AI SDK takes Anthropic's variable to include the version, and the others do not.
+        lacks_version = upstream == _BASE_URLS["ANTHROPIC_BASE_URL"] and not path.startswith(("/v1/", "/api/"))
+        return f"{upstream}{'/v1' if lacks_version else ''}{path}"
+
+    async def _relay(self, line: _Line, client: "_Client", request: h11.Request, url: str, body: bytes) -> None:
+        headers = _end_to_end(request.headers)
+        named = {name.decode(): value.decode("latin-1") for name, value in headers}
+        call = line.tap.begin(Sent(url, named, body, is_post=request.method == b"POST"))
+        if answer := call.answer:
+            await client.begin(answer.status, [(b"content-type", answer.content_type.encode())])
+            await client.send(h11.Data(answer.body.encode()), h11.EndOfMessage())
+            return
+        try:
+            headers.append((b"accept-encoding", b"identity"))
+            outgoing = httpx2.Request(request.method.decode(), url, headers=headers, content=call.new_body or body)
+            await self._forward(outgoing, client, line.tap, call)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            line.log(f"evalgate's call to {call.sent.url} failed: {type(error).__name__}: {error}\n")
+
+    async def _forward(self, request: httpx2.Request, client: "_Client", tap: Tap, call: Call) -> None:
+        status, content_type, body, failed = 0, "", bytearray(), False
+        try:
+            response = await self._client.send(request, stream=True)
+            try:
+                status, content_type = response.status_code, response.headers.get("content-type", "")
+                await client.begin(status, _end_to_end(response.headers.raw, also="content-encoding"))
+                async for chunk in response.aiter_bytes():
+                    body += chunk if call.exchange else b""
+                    await client.send(h11.Data(chunk))
+            finally:
+                await response.aclose()
+        except httpx2.HTTPError:
+            failed = True
+            raise
+        finally:
+            tap.end(call, Response.of(status, content_type, bytes(body)), failed=failed)
+        await client.send(h11.EndOfMessage())
+
+
+class _Client:
+    """The command's end of a connection."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer, self._http = reader, writer, h11.Connection(h11.SERVER)
+
+    async def receive(self) -> tuple[h11.Request, bytes]:
+        request: h11.Request | None = None
+        body = bytearray()
+        while True:
+            match self._http.next_event():
+                case h11.Request() as head:
+                    request = head
+                    if self._http.they_are_waiting_for_100_continue:
+                        await self.send(h11.InformationalResponse(status_code=100, headers=[]))
+                case h11.Data(data=data):
+                    body += data
+                case h11.EndOfMessage() if request:
+                    return request, bytes(body)
+                case h11.NEED_DATA:
+                    self._http.receive_data(await self._reader.read(_BLOCK))
+                case _:
+                    raise ConnectionResetError
+
+    async def begin(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
+        await self.send(h11.Response(status_code=status, headers=[*headers, (b"connection", b"close")]))
+
+    async def send(self, *events: h11.Event) -> None:
+        self._writer.write(b"".join(self._http.send(event) or b"" for event in events))
+        await self._writer.drain()
+
+    async def hang_up(self) -> None:
+        """Returns when the command does."""
+        with suppress(OSError):
+            await self._reader.read()
+
+
+def _end_to_end(headers: Iterable[tuple[bytes, bytes]], also: str = "") -> list[tuple[bytes, bytes]]:
+    return [(name, value) for name, value in headers if name.decode().lower() not in (*_OF_ONE_HOP, also)]
+
+
+def _with_loopback(direct: str | None) -> str:
+    return direct if direct == "*" else ",".join(filter(None, [direct, "127.0.0.1"]))

@@ -1,0 +1,126 @@
+"""A run's recording: gzipped JSON Lines, with one tape to a line and one line to a gzip member.
+
+So a tape can be added or read alone, recordings join end to end, and `zcat` shows the whole.
+"""
+
+import gzip
+import threading
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import TypeAdapter
+
+from evalgate.common.errors import RunError
+from evalgate.common.files import display, replacing
+from evalgate.record.reply import Json
+from evalgate.traffic.tape import Tape
+
+MAX_TAPE_BYTES = 256 * 2**20
+_BLOCK = 2**16
+
+
+class Damaged(Exception):
+    pass
+
+
+@cache
+def _tapes() -> TypeAdapter[Tape]:
+    return TypeAdapter(Tape)
+
+
+class Recording:
+    """Opening one reads it through, and raises `Damaged` or `OSError`. Only an index stays in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._of_trials: dict[tuple[str, int], int] = {}  # a later tape of the same trial replaces an earlier
+        self._of_parts: dict[str, int] = {}
+        self._holder = lru_cache(4)(self._tape_at)
+        with path.open("rb") as file:
+            for offset, tape in _read_tapes(file):
+                self._of_trials[tape.case, tape.trial] = offset
+                self._of_parts |= dict.fromkeys(tape.large_parts, offset)
+        if not self._of_trials:
+            raise Damaged
+
+    def tape(self, case: str, trial: int) -> Tape | None:
+        offset = self._of_trials.get((case, trial))
+        return None if offset is None else self._tape_at(offset)
+
+    def part(self, tape: Tape, digest: str) -> Json:
+        for parts in (tape.parts, tape.large_parts):
+            if digest in parts:
+                return parts[digest]
+        return self._holder(self._of_parts[digest]).large_parts[digest] if digest in self._of_parts else None
+
+    def _tape_at(self, offset: int) -> Tape:
+        try:
+            with self._path.open("rb") as file:
+                file.seek(offset)
+                return _read_tape(file)
+        except (OSError, Damaged):
+            raise RunError(f"{display(self._path)} changed while this run was reading it") from None
+
+
+class Recorder:
+    """Adds tapes to a recording, from any thread."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._written: set[str] = set()
+        self._lock = threading.Lock()
+
+    def unwritten(self, tape: Tape) -> Tape:
+        """The tape without the large parts that the recording has."""
+        return replace(
+            tape, large_parts={key: part for key, part in tape.large_parts.items() if key not in self._written}
+        )
+
+    def add(self, tape: Tape) -> None:
+        with self._lock:
+            line = _tapes().dump_json(self.unwritten(tape)) + b"\n"
+            if len(line) > MAX_TAPE_BYTES:
+                return
+            try:
+                with self._path.open("ab") as file:
+                    file.write(gzip.compress(line, compresslevel=4, mtime=0))
+            except OSError as error:
+                raise RunError(f"cannot write {display(self._path)}: {error.strerror}") from None
+            self._written.update(tape.large_parts)
+
+
+def join_recordings(sources: Iterable[Path], target: Path) -> None:
+    """Each source counts as far as it is whole, since a killed run may have left half a tape."""
+    with replacing(target) as joined:
+        for source in sources:
+            with suppress(FileNotFoundError, Damaged), source.open("rb") as file:
+                for offset, _ in _read_tapes(file):
+                    size = file.tell() - offset
+                    file.seek(offset)
+                    joined.write(file.read(size))
+
+
+def _read_tapes(file: BinaryIO) -> Iterator[tuple[int, Tape]]:
+    size = file.seek(0, 2)
+    file.seek(0)
+    while (offset := file.tell()) < size:
+        yield offset, _read_tape(file)
+
+
+def _read_tape(file: BinaryIO) -> Tape:
+    """Leaves the file at the next one."""
+    member, line = zlib.decompressobj(zlib.MAX_WBITS | 16), bytearray()
+    try:
+        while not member.eof:
+            if not (block := file.read(_BLOCK)) or len(line) > MAX_TAPE_BYTES:
+                raise Damaged
+            line += member.decompress(block)
+        file.seek(-len(member.unused_data), 1)
+        return _tapes().validate_json(line)
+    except (zlib.error, ValueError):
+        raise Damaged from None

@@ -1,0 +1,123 @@
+"""Fills in what a reply does not report from what was heard on the wire."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalgate.record.reply import Reply, ToolCall, Usage
+from evalgate.record.traffic import Filled
+from evalgate.traffic.activity import Activity
+from evalgate.traffic.tap import Heard, Tap
+from evalgate.transcripts import mark_tool_errors
+from evalgate.transcripts.assembly import add_up, assemble
+from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent
+from evalgate.transcripts.normalize import normalize
+from evalgate.transcripts.output_tools import without_output_tool
+from evalgate.transcripts.values import parsed
+
+NO_CALL_SEEN = (
+    "no call to a model was seen, so the agent's tools are unknown; "
+    "docs/traffic.md says which calls can be seen, or have it return `tool_calls`"
+)
+
+
+def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> list[Filled]:
+    """The agent's own report stands, but for what the wire shows it to have left out. Returns what was filled in."""
+    if tap.unseen or not any(turn.chats for turn in tap.turns):
+        if reply.tool_calls is None:
+            reply.unseen_calls = tap.unseen or NO_CALL_SEEN
+        return []
+    wire = _wire_reply(tap.activity, heard, reply.output)
+    mark_tool_errors(wire, tool_error)
+    filled: list[Filled] = []
+    if _fill_calls(reply, wire.tool_calls or []):
+        filled.append("tool calls")
+    if _fill_usage(reply, usage_of([*heard.replayed, *heard.live])):
+        filled.append("usage")
+    if reply.context:  # what a stand-in replaced is nothing that the model knew
+        reply.context = [text for text in reply.context if not any(text in real for real in tap.activity.withheld)]
+    else:
+        reply.context = wire.context or reply.context
+    reply.fault = reply.fault or _cut_off(reply.output, heard.last.events)
+    return filled
+
+
+def usage_of(spent: Sequence[Spent]) -> Reply:
+    """A reply that holds nothing but their total."""
+    reply = Reply("")
+    add_up(spent or [Spent(Usage(0, 0), cost_usd=0.0)], reply)
+    return reply
+
+
+def _wire_reply(activity: Activity, heard: Heard, output: str) -> Reply:
+    earlier, events = activity.events[: heard.first_event], activity.events[heard.first_event :]
+    answered = {event.id for event in events if isinstance(event, Returned)}
+    calls = [event for event in events if isinstance(event, Called)]
+    if calls and calls[-1].id not in answered:  # it may be how a framework gets structured output
+        kept = without_output_tool([calls[-1]], parsed(output))
+        events = events if kept and calls[-1].name != "final_result" else [e for e in events if e is not calls[-1]]
+    wire = normalize(assemble(events, before=earlier))
+    for call in wire.tool_calls or ():
+        call.outcome_unseen = call.status == "unanswered"
+    return wire
+
+
+def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:
+    """A call that the model only asked for does not contradict an agent that reports its calls."""
+    reported, reply.unseen_calls = reply.tool_calls, None
+    if reported is None:
+        reply.tool_calls = [replace(call, after=_before_the_answer(reply)) for call in seen]
+        return True
+    twins = _twins(reported, seen)
+    for at, own in twins.items():
+        if seen[at].stood_in:
+            own.result, own.status, own.images, own.stood_in = seen[at].result, seen[at].status, (), True
+    left_out = [at for at, call in enumerate(seen) if at not in twins and not call.outcome_unseen]
+    for at in left_out:  # each goes after the call that came before it on the wire
+        previous = next((twins[earlier] for earlier in reversed(range(at)) if earlier in twins), None)
+        place = next((index + 1 for index, own in enumerate(reported) if own is previous), 0)
+        twins[at] = replace(seen[at], after=previous.after if previous else 0)
+        reported.insert(place, twins[at])
+    if left_out:
+        for at, own in twins.items():
+            own.overlaps = seen[at].overlaps
+    return bool(left_out)
+
+
+def _twins(reported: list[ToolCall], seen: list[ToolCall]) -> dict[int, ToolCall]:
+    """The reported call that each seen one is: by its arguments if they agree, and otherwise by its name."""
+    twins: dict[int, ToolCall] = {}
+    free: dict[str, list[ToolCall]] = defaultdict(list)
+    for call in reported:
+        free[call.name].append(call)
+    for exactly in (True, False):
+        for at, call in enumerate(seen):
+            fitting = (index for index, own in enumerate(free[call.name]) if not exactly or own.args == call.args)
+            if at not in twins and (index := next(fitting, None)) is not None:
+                twins[at] = free[call.name].pop(index)
+    return twins
+
+
+def _before_the_answer(reply: Reply) -> int:
+    return max(0, len(reply.messages) - 1)
+
+
+def _fill_usage(reply: Reply, wire: Reply) -> bool:
+    """A report of fewer tokens than were seen leaves some calls out, such as a subagent's."""
+    if wire.usage is None:
+        return False
+    if reply.usage and reply.usage.total >= wire.usage.total:
+        if reply.usage.total == wire.usage.total and not reply.model:
+            reply.model, reply.usage_by_model = wire.model, wire.usage_by_model
+        return False
+    reply.cost_usd = wire.cost_usd if reply.usage or reply.cost_usd is None else reply.cost_usd
+    reply.usage, reply.usage_by_model, reply.model = wire.usage, wire.usage_by_model, wire.model
+    return True
+
+
+def _cut_off(output: str, events: list[Event]) -> str | None:
+    """The agent passed on, as its answer, a response that is not whole."""
+    if not any(isinstance(event, CutOff) for event in events):
+        return None
+    last = normalize(assemble(events))
+    return last.fault if last.output.strip() and last.output.strip() in output else None

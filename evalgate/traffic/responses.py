@@ -1,0 +1,74 @@
+"""Reads a model's response, streamed or not, with the readers of transcripts."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from evalgate.common.errors import CallError
+from evalgate.record.reply import Json, Usage
+from evalgate.traffic.apis import Api
+from evalgate.traffic.tape import Response
+from evalgate.transcripts.endings import UNFINISHED, UNFINISHED_STREAM
+from evalgate.transcripts.events import CutOff, Event, Failed, Spent
+from evalgate.transcripts.formats import read_events
+from evalgate.transcripts.streams import join_streams, openai_chat
+
+_REFUSED_FOR_ITS_CONTENT = (400, 404, 413, 422)  # so the same request would be refused again
+_DONE = "[DONE]"
+
+
+@dataclass
+class Reading:
+    events: list[Event] = field(default_factory=list)
+    spent: Spent | None = None  # None for a response that is not charged for
+    is_whole: bool = False  # so it may be replayed
+    text: str = ""  # all of it as JSON, with a stream's pieces joined
+    unreadable: str | None = None  # why the agent may have found more in it than `events` has
+
+
+def read_response(api: Api, response: Response, asked_model: str) -> Reading:
+    if not 200 <= response.status < 300:
+        return Reading(is_whole=response.status in _REFUSED_FOR_ITS_CONTENT)
+    unknown = None if api.kind == "free" else Spent(None, asked_model)
+    if not (items := _items(response)):  # it was cut short, so the agent's client could not read it either
+        return Reading(spent=unknown)
+    if api.kind != "chat":
+        return Reading(spent=unknown and _embedding_cost(items, asked_model), is_whole=True)
+    try:
+        items = join_streams(items)
+        events = read_events(items)
+    except CallError as error:
+        return Reading(spent=unknown, unreadable=str(error).partition(";")[0])
+    if any(item.get("status") in ("queued", "in_progress") for item in items):
+        return Reading(spent=unknown, unreadable="it is still being made, in the background")
+    spent = next((event for event in events if isinstance(event, Spent)), None)
+    broke = any(isinstance(event, Failed) or event == CutOff(UNFINISHED_STREAM) for event in events)
+    return Reading(
+        events=[event for event in events if not isinstance(event, Spent)],
+        spent=replace(spent, model=spent.model or asked_model) if spent else unknown,
+        is_whole=not (broke or any(item.get("status") in (UNFINISHED, "failed") for item in items)),
+        text=json.dumps(items),
+    )
+
+
+def _items(response: Response) -> list[Json]:
+    """As far as they are whole."""
+    items: list[Json] = []
+    with suppress(ValueError, RecursionError):
+        if "event-stream" not in response.content_type and not response.body.startswith(("data:", "event:")):
+            value = json.loads(response.body)
+            return value if isinstance(value, list) else [value]  # Gemini can stream a JSON array
+        from evalgate.transcripts.streams.server_events import server_events
+
+        for data in (event.data.strip() for event in server_events(response.body)):
+            if data == _DONE:
+                return list(openai_chat.finished(items))
+            items += [json.loads(data)] if data else []
+    return items
+
+
+def _embedding_cost(items: list[Json], asked_model: str) -> Spent:
+    match items:
+        case [{"usage": {"total_tokens": int(tokens)}} | {"usageMetadata": {"promptTokenCount": int(tokens)}}]:
+            return Spent(Usage(tokens, 0), asked_model)
+    return Spent(None, asked_model)

@@ -1,0 +1,78 @@
+"""Connects each call that is made in a worker to its trial's tap, and never by a guess."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Collection
+
+from evalgate.record.reply import Json, Message
+from evalgate.traffic.apis import ENDPOINTS
+from evalgate.traffic.credentials import PLACEHOLDER
+from evalgate.traffic.results import events_of
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.tap import Call, Tap, refusal
+from evalgate.traffic.tape import Response
+
+_UNTIED = (
+    "a model call could not be tied to one trial, as it came from a thread or a task that trials share; "
+    "start it with `asyncio.to_thread` or a `ThreadPoolExecutor`, or return `tool_calls` and `usage`"
+)
+_SHORTEST_TELLING_PROMPT = 24  # a shorter one may be in another trial's message by chance
+
+
+class Switchboard:
+    """A `workers.Listener`. Unless it `holds` requests, a worker sends each on without waiting to be told."""
+
+    def __init__(self, *, holds: bool) -> None:
+        self.taps: dict[str, Tap] = {}  # by session
+        self.settings: dict[str, Json] = {"endpoints": ENDPOINTS, "placeholder": PLACEHOLDER, "holds": holds}
+        self._live: dict[str, tuple[Tap, Call]] = {}
+
+    def disconnect(self, session: str) -> None:
+        tap = self.taps.pop(session)
+        self._live = {key: live for key, live in self._live.items() if live[0] is not tap}
+
+    def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
+        key = message["traffic"]
+        body = None if message["body"] is None else b64decode(message["body"])
+        if "status" in message:
+            if live := self._live.pop(key, None):
+                response = Response.of(message["status"], message["content_type"], body or b"")
+                live[0].end(live[1], response, failed=message["failed"])
+            return None
+        call = self._connect(key, Sent(message["url"], message["headers"], body), message["session"], sessions)
+        return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
+
+    def _connect(self, key: str, sent: Sent, session: str, sessions: Collection[str]) -> Call:
+        tap = self.taps.get(session)
+        answering = [each for name in sessions if (each := self.taps.get(name)) and each.turn]
+        if session not in sessions or (tap and _is_for_another(sent, tap, answering)):
+            tap = None
+            for each in answering:
+                if sent.api or sent.is_unreadable:
+                    each.lose_sight(_UNTIED)
+                if sent.missing_key:
+                    each.lacks_key(sent.missing_key)
+        if tap is None:
+            return Call(sent, answer=refusal(sent.missing_key) if sent.missing_key else None)
+        call = tap.begin(sent)
+        if not call.answer:
+            self._live[key] = (tap, call)
+        return call
+
+
+def _decision(call: Call) -> dict[str, Json]:
+    if answer := call.answer:
+        body = b64encode(answer.body.encode()).decode()
+        return {"status": answer.status, "headers": {"content-type": answer.content_type}, "body": body}
+    return {"body": b64encode(call.new_body).decode()} if call.new_body else {}
+
+
+def _is_for_another(sent: Sent, tap: Tap, answering: list[Tap]) -> bool:
+    """A task that one trial started may serve them all. It shows when it sends the prompt of one that is waiting."""
+    waiting = [each.turn.prompt.strip() for each in answering if each is not tap and each.turn and not each.turn.chats]
+    if not (waiting and tap.turns and sent.api and sent.api.kind == "chat" and sent.thread):
+        return False
+    asked = [event for event in events_of(sent.thread[-1]) if isinstance(event, Message) and event.role == "user"]
+    text = "".join(message.text for message in asked).strip()
+    if tap.turns[-1].prompt.strip() in text:
+        return False
+    return any(text == prompt or (len(prompt) >= _SHORTEST_TELLING_PROMPT and prompt in text) for prompt in waiting)

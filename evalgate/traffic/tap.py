@@ -1,0 +1,223 @@
+"""Hears all the model calls of one try of one trial, and answers those that the baseline recorded."""
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TypeVar
+
+from evalgate.common.masking import Masker
+from evalgate.common.text import quote
+from evalgate.record.traffic import Difference, Source
+from evalgate.traffic.activity import Activity, StandIn
+from evalgate.traffic.differences import Side, find_differences
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.recording import Recorder
+from evalgate.traffic.responses import Reading, read_response
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.tape import Exchange, Response, Tape, ToolOutcome
+from evalgate.transcripts.events import Spent
+
+T = TypeVar("T")
+
+# What refers to an earlier response, which the provider may have forgotten or may hold to be another account's.
+_LEANS_ON_THE_PROVIDER = re.compile(r'"(previous_response_id|item_reference|encrypted_content|(thoughtS|s)ignature)"')
+
+_masker_of = lru_cache(16)(Masker)
+
+
+@dataclass
+class Heard:
+    """The calls of one turn."""
+
+    prompt: str
+    first_event: int
+    chats: int = 0
+    live: list[Spent] = field(default_factory=list)
+    replayed: list[Spent] = field(default_factory=list)
+    replayed_seconds: float = 0.0
+    last: Reading = field(default_factory=Reading)
+
+
+@dataclass
+class Call:
+    sent: Sent
+    exchange: Exchange | None = None
+    heard: Heard | None = None  # None for the call of a fixture or a check, which is not the agent's
+    answer: Response | None = None  # to be given in place of a live response
+    new_body: bytes | None = None
+    continues_a_replay: bool = False
+    began: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A live call that could not be made."""
+
+    reason: str
+    is_final: bool  # neither a later call nor a retry can make up for it
+
+
+def refusal(variable: str) -> Response:
+    """A status that no SDK tries again after."""
+    error = {"type": "authentication_error", "message": f"evalgate: a live call needs {variable}, which is not set"}
+    return Response(status=401, body=json.dumps({"type": "error", "error": error}))
+
+
+class Tap:
+    def __init__(
+        self, tape: Tape, playback: Playback | None, stand_ins: Sequence[StandIn], masker: Masker, *, replaying: bool
+    ) -> None:
+        self.tape, self.playback, self.activity = tape, playback, Activity(stand_ins)
+        self.aliases = {tape.session_id: "<session_id>"}
+        self.credentials: set[str] = set()
+        self.turn: Heard | None = None  # while the agent is answering
+        self.turns: list[Heard] = []
+        self.said: list[str] = []  # each response, as JSON
+        self.replayed_calls = self.live_calls = 0
+        self.comparable = 0  # how many requests were made before a live answer could have steered the agent
+        self.unseen: str | None = None  # why its calls are not known
+        self.failure: Failure | None = None
+        self._masker, self._replaying = masker, replaying
+        self._waited_until = 0.0
+        self._is_steered = False
+
+    @property
+    def source(self) -> Source:
+        if not self.replayed_calls:
+            return "live"
+        return "continued" if self.live_calls or self.unseen else "replayed"
+
+    def begin_turn(self, prompt: str) -> Heard:
+        self.activity.begin_turn()
+        self.turn = Heard(prompt, len(self.activity.events))
+        self.turns.append(self.turn)
+        return self.turn
+
+    def note_workspace(self, workspace: Path) -> None:
+        self.tape.workspace = workspace.name
+        self.aliases |= {json.dumps(str(workspace))[1:-1]: "<workspace>", workspace.name: "<workspace's name>"}
+        if (
+            self.playback
+            and "workspace" in self.playback.tape.echoes
+            and self.playback.tape.workspace != workspace.name
+        ):
+            self.playback.replays = False  # its answers would send the agent to a folder that is not its own
+
+    def lose_sight(self, reason: str) -> None:
+        self.unseen = self.unseen or reason
+
+    def lacks_key(self, variable: str) -> Response:
+        self.fail(f"a live call needs {variable}, which is not set", is_final=True)
+        return refusal(variable)
+
+    def begin(self, sent: Sent) -> Call:
+        call = Call(sent, heard=self.turn)
+        self.credentials |= sent.credentials
+        if sent.api:
+            self._hear_request(call)
+        elif sent.is_unreadable and self.turn:
+            self.lose_sight(f"a call to {sent.url} is in a form that evalgate cannot read")
+        if call.answer is None and (sent.api or sent.is_unreadable):
+            call.continues_a_replay = self.replayed_calls > 0 == self.live_calls
+            self.live_calls += 1
+        if call.answer is None and sent.missing_key:
+            call.answer = self.lacks_key(sent.missing_key)
+        return call
+
+    def end(self, call: Call, response: Response, *, failed: bool = False) -> None:
+        """For a live call. With no status, it either `failed` or was given up by the agent."""
+        if not call.exchange:
+            return
+        now = time.monotonic()
+        response.seconds, self._waited_until = round(now - max(call.began, self._waited_until), 3), now
+        reading = self._hear_response(call, response)
+        self._is_steered |= bool(reading.events)
+        if call.heard and reading.spent:
+            call.heard.live.append(reading.spent)
+        if self._replaying and (response.status or failed):
+            self._judge_outcome(call, response)
+
+    def masked(self, value: T) -> T:
+        return _masker_of(frozenset(self.credentials)).data(self._masker.data(value))
+
+    def differences(self) -> list[Difference]:
+        if self.playback is None or self.unseen:
+            return []
+        self._note_outcomes()
+        tape = self.tape
+        now = Side(tape, lambda digest: self.masked(tape.parts.get(digest, tape.large_parts.get(digest))))
+        found = find_differences(
+            Side(self.playback.tape, self.playback.part), now, self.comparable, " ".join(self.said)
+        )
+        return self.masked(found)
+
+    def record(self, recorder: Recorder) -> None:
+        """If some of its calls are not known, none is kept. Only `replay` needs the responses."""
+        self._note_outcomes()
+        tape = recorder.unwritten(self.tape)
+        made_up = {"session_id": tape.session_id, "workspace": tape.workspace}
+        tape.echoes = [name for name, text in made_up.items() if text and any(text in said for said in self.said)]
+        if self.unseen:
+            tape = Tape(case=tape.case, trial=tape.trial, session_id=tape.session_id)
+        elif not self._replaying:
+            tape.exchanges = [Exchange(exchange.request) for exchange in tape.exchanges]
+        recorder.add(self.masked(tape))
+
+    def _note_outcomes(self) -> None:
+        part = partial(self.tape.add_part, aliases=self.aliases)
+        self.tape.outcomes = [
+            ToolOutcome(call.name, part(call.args), part(returned.result))
+            for call, returned in self.activity.outcomes()
+        ]
+
+    def _hear_request(self, call: Call) -> None:
+        sent, heard = call.sent, call.heard
+        if heard and self.activity.hear_request(sent):
+            call.new_body = json.dumps(sent.body).encode()
+        if heard and sent.api and sent.api.kind == "chat":
+            heard.chats += 1
+        call.exchange = self.tape.add_request(sent, self.aliases)
+        self.comparable += not self._is_steered
+        if self.playback and (answer := self.playback.answer(call.exchange.request.digest)):
+            call.answer = answer
+            self.replayed_calls += 1
+            reading = self._hear_response(call, answer)
+            if heard:
+                heard.replayed += [reading.spent] if reading.spent else []
+                heard.replayed_seconds += answer.seconds
+
+    def _hear_response(self, call: Call, response: Response) -> Reading:
+        assert call.sent.api and call.exchange
+        reading = read_response(call.sent.api, response, call.sent.model)
+        # A stream can split a secret between its pieces, and with a mask in it a response would be another one.
+        if reading.is_whole and all(self.masked(text) == text for text in (response.body, reading.text)):
+            call.exchange.response = replace(response)
+        self.said.append(reading.text)
+        if call.heard:
+            self.activity.hear_response(reading.events)
+            call.heard.last = reading if reading.events else call.heard.last
+            if reading.unreadable:
+                self.lose_sight(f"a response from {call.sent.url} cannot be read: {reading.unreadable}")
+        return reading
+
+    def _judge_outcome(self, call: Call, response: Response) -> None:
+        """An agent that hides a failure must not pass for one whose change was measured."""
+        status, said = response.status, quote(response.body, 300)
+        if 200 <= status < 300:
+            self.failure = self.failure if self.failure and self.failure.is_final else None
+        elif status in (401, 403):
+            self.fail(f"{call.sent.url} refused the key of a live call, with {status}: {said}")
+        elif status in (400, 404):
+            if call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(call.sent.body)):
+                remedy = "It may have forgotten the recorded responses: run with --live"
+                self.fail(f"{call.sent.url} would not go on from the replayed calls: {said}. {remedy}", is_final=True)
+        elif self.playback and self.playback.replays and status not in (413, 422):
+            self.fail(f"a live call to {call.sent.url} " + (f"got {status}: {said}" if status else "got no response"))
+
+    def fail(self, reason: str, *, is_final: bool = False) -> None:
+        if not (self.failure and self.failure.is_final):
+            self.failure = Failure(reason, is_final)

@@ -1,0 +1,113 @@
+"""One trial's calls, as a recording holds them. These fields are a stored format."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from evalgate.record.reply import Json
+from evalgate.traffic.apis import GEMINI, Item
+from evalgate.traffic.sent import Sent
+
+_LARGE_PART = 1024
+_IGNORED = ("prompt_cache_key",)  # the Agents SDK makes up a new one for each run
+
+
+@dataclass(slots=True, kw_only=True)
+class Request:
+    """`system`, `fields` and `thread` hold the digests of parts, since each request repeats most of the one before."""
+
+    digest: str  # of all that decides the answer
+    url: str
+    headers: dict[str, str]
+    system: list[str]
+    fields: dict[str, str]
+    thread: list[str]
+
+
+@dataclass(slots=True, kw_only=True)
+class Response:
+    status: int  # 0 if none came
+    content_type: str = "application/json"
+    body: str = ""
+    seconds: float = 0.0  # that the trial waited for this response and for no other
+
+    @classmethod
+    def of(cls, status: int, content_type: str, body: bytes) -> Self:
+        return cls(status=status, content_type=content_type, body=body.decode(errors="replace"))
+
+
+@dataclass(slots=True)
+class Exchange:
+    request: Request
+    response: Response | None = None  # only one that may be replayed
+
+
+@dataclass(slots=True)
+class ToolOutcome:
+    tool: str
+    args: str  # this and the result are the digests of parts
+    result: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Tape:
+    case: str
+    trial: int
+    session_id: str
+    workspace: str | None = None  # the folder's name
+    echoes: list[str] = field(default_factory=list)  # which of those two a response repeats
+    exchanges: list[Exchange] = field(default_factory=list)
+    outcomes: list[ToolOutcome] = field(default_factory=list)
+    parts: dict[str, Json] = field(default_factory=dict)
+    large_parts: dict[str, Json] = field(default_factory=dict)  # a recording holds each once, for all its tapes
+
+    def add_part(self, value: Json, aliases: Mapping[str, str]) -> str:
+        """Returns its digest. `aliases` give fixed names to the texts that evalgate makes up for each trial."""
+        text = original = json.dumps(value)
+        for made_up, name in aliases.items():
+            text = text.replace(made_up, name)
+        digest = _digest(text)
+        parts = self.large_parts if len(text) >= _LARGE_PART else self.parts
+        if digest not in parts:
+            parts[digest] = value if text == original else json.loads(text)
+        return digest
+
+    def add_request(self, sent: Sent, aliases: Mapping[str, str]) -> Exchange:
+        assert sent.api
+        others = {key: value for key, value in sent.body.items() if key not in (sent.api.thread, *_IGNORED)}
+        fields = {key: self.add_part(value, aliases) for key, value in others.items()}
+        items = _with_numbered_calls(sent.thread) if sent.api is GEMINI else sent.thread
+        messages = [(self.add_part(item, aliases), item.get("role") in ("system", "developer")) for item in items]
+        request = Request(
+            digest=_digest(json.dumps([sent.url, sent.headers, fields, messages])),
+            url=sent.url,
+            headers=sent.headers,
+            system=[fields[key] for key in sent.api.system if key in fields]
+            + [part for part, instructs in messages if instructs],
+            fields={key: part for key, part in fields.items() if key not in sent.api.system},
+            thread=[part for part, instructs in messages if not instructs],
+        )
+        self.exchanges.append(Exchange(request))
+        return self.exchanges[-1]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _with_numbered_calls(contents: list[Item]) -> list[Item]:
+    """Gemini gives its calls no ids, so frameworks make up random ones."""
+    numbers: dict[str, int] = {}
+
+    def numbered(part: Json) -> Json:
+        for key in ("functionCall", "functionResponse", "function_call", "function_response"):
+            if isinstance(part, dict) and isinstance(part.get(key), dict) and "id" in part[key]:
+                return {**part, key: {**part[key], "id": numbers.setdefault(str(part[key]["id"]), len(numbers))}}
+        return part
+
+    return [
+        {**item, "parts": list(map(numbered, item["parts"]))} if isinstance(item.get("parts"), list) else item
+        for item in contents
+    ]

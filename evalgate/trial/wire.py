@@ -1,0 +1,40 @@
+"""The runner's view of a try's model traffic."""
+
+from collections.abc import Awaitable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalgate.record.reply import Turn
+from evalgate.record.trial import Payment
+from evalgate.suite.cases import Case, Input
+from evalgate.trial.ledger import Ledger
+from evalgate.workers import Session
+
+
+@dataclass
+class Wire:
+    """With `traffic: off`, nothing is heard and nothing is changed."""
+
+    session_id: str  # the one that the agent is given
+    workspace_name: str | None = None  # the one to use, if it is free
+    lost_worker: bool = False  # through what may be a neighbour's fault
+    is_hopeless: bool = False  # a retry would end the same way
+
+    def note_workspace(self, workspace: Path) -> None:
+        """Before the first turn."""
+
+    async def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Turn:
+        """The agent's turn. One that broke after it had called a model comes with its `fault`."""
+        return await answering
+
+    def bill(self, payments: list[Payment]) -> list[Payment]:
+        """What was really paid for the last turn, given what its reply would cost."""
+        return payments
+
+    def check(self, *, is_complete: bool) -> None:
+        """Raises `CallError` if the try did not measure what the case asks."""
+
+
+def untapped(_case: Case, _ledger: Ledger, session: Session) -> nullcontext[Wire]:
+    return nullcontext(Wire(session.id))

@@ -1,0 +1,127 @@
+"""Tells evalgate of the model calls that the user's code makes. `transports` finds them, and evalgate reads them."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import count
+from typing import Any, NamedTuple
+
+from .channel import Channel
+from .forks import is_fork
+from .threads import current_session
+
+Headers = Iterable[tuple[Any, Any]]
+
+# One library's transport may send through another's, which must not report the call again.
+_SENDING: ContextVar[bool] = ContextVar("evalgate_sending", default=False)
+
+
+class Answer(NamedTuple):
+    """What the user's code gets in place of a live response."""
+
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+class Wiretap:
+    def __init__(self, channel: Channel, settings: dict[str, Any]) -> None:
+        self.channel = channel
+        self.open_calls: dict[str, Call] = {}
+        self._endpoints = re.compile(settings["endpoints"])
+        self._placeholder: str = settings["placeholder"]
+        self._holds: bool = settings["holds"]  # whether evalgate may answer or rewrite a request
+        self._numbers = count()
+
+    def begin(self, method: str, url: str, headers: Headers, read_body: Callable[[], Any]) -> Call | None:
+        """None for a request that is no business of evalgate's."""
+        if _SENDING.get() or is_fork():
+            return None
+        named = {_text(name).lower(): _text(value) for name, value in headers}
+        is_model_call = method.upper() == "POST" and self._endpoints.search(url.partition("?")[0])
+        if not (is_model_call or self._placeholder in " ".join([url, *named.values()])):
+            return None
+        body = read_body()
+        body = body.encode() if isinstance(body, str) else body
+        call = Call(self, f"{os.getpid()}.{next(self._numbers)}")
+        if not self._holds:
+            call.decision.set_result({})
+        self.open_calls[call.id] = call
+        readable = b64encode(body).decode() if isinstance(body, (bytes, bytearray)) else None
+        self.channel.send({"traffic": call.id, "session": call.session, "url": url, "headers": named, "body": readable})
+        return call
+
+    def decide(self, decision: dict[str, Any]) -> None:
+        if call := self.open_calls.get(decision["traffic"]):
+            call.decision.set_result(decision)
+
+    def end_calls(self, session: str) -> None:
+        """A stream that the user's code neither finished nor closed is reported as far as it was read."""
+        for call in list(self.open_calls.values()):
+            if call.session == session and call.decision.done():
+                call.end()
+
+
+class Call:
+    def __init__(self, wiretap: Wiretap, identity: str) -> None:
+        self.id, self.session = identity, current_session()
+        self.decision: Future[dict[str, Any]] = Future()
+        self.decision.set_running_or_notify_cancel()  # so that cancelling whoever waits for it does not cancel it
+        self.answer: Answer | None = None
+        self.new_body: bytes | None = None
+        self._wiretap = wiretap
+        self._status, self._content_type = 0, ""
+        self._chunks: list[bytes] = []
+        self._decode: Callable[[bytes], bytes] = bytes
+
+    def wait(self) -> None:
+        """Sets `answer` or `new_body`, unless the request is to go as it is."""
+        decision = self.decision.result()
+        if "status" in decision:
+            self.answer = Answer(decision["status"], decision["headers"], b64decode(decision["body"]))
+            self._wiretap.open_calls.pop(self.id, None)
+        elif "body" in decision:
+            self.new_body = b64decode(decision["body"])
+
+    async def wait_async(self) -> None:
+        if not self.decision.done() and (asyncio := sys.modules.get("asyncio")) and asyncio._get_running_loop():
+            await asyncio.wrap_future(self.decision)
+        self.wait()
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        token = _SENDING.set(True)
+        try:
+            yield
+        except BaseException as error:
+            self.end(failed=isinstance(error, Exception))  # anything else is a cancellation
+            raise
+        finally:
+            _SENDING.reset(token)
+
+    def responds(self, status: int, content_type: str | None, decode: Callable[[bytes], bytes] = bytes) -> None:
+        self._status, self._content_type, self._decode = status, content_type or "", decode
+
+    def feed(self, chunk: bytes) -> None:
+        self._chunks.append(bytes(chunk))
+
+    def end(self, *, failed: bool = False) -> None:
+        if not self._wiretap.open_calls.pop(self.id, None):
+            return
+        body = b""
+        with suppress(Exception):  # each library has its own errors for a body that was cut short
+            body = self._decode(b"".join(self._chunks))
+        self._chunks = []
+        response = {"status": self._status, "content_type": self._content_type, "body": b64encode(body).decode()}
+        self._wiretap.channel.send({"traffic": self.id, "failed": failed, **response})
+
+
+def _text(value: Any) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)

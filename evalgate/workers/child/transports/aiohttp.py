@@ -1,0 +1,81 @@
+"""aiohttp, which litellm and google-genai use for async calls."""
+
+from __future__ import annotations
+
+from functools import partial, wraps
+from typing import Any
+
+from ..traffic import Answer, Call, Wiretap
+from .http_client import response_head
+
+
+class _Tee:
+    """A response's `content`."""
+
+    def __init__(self, reader: Any, call: Call) -> None:
+        self._reader, self._call = reader, call
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._reader, name)
+        is_read = name in ("read", "readany", "readchunk", "readexactly", "readline", "readuntil")
+        return partial(self._read, found) if is_read else found
+
+    async def _read(self, read: Any, *args: Any, **kwargs: Any) -> Any:
+        data = await read(*args, **kwargs)
+        self._call.feed(data[0] if isinstance(data, tuple) else data)
+        if self._reader.at_eof():
+            self._call.end()
+        return data
+
+
+def adapt(wiretap: Wiretap, aiohttp: Any) -> None:
+    send = aiohttp.ClientSession._request
+    # These read through the methods above, whatever object they are given.
+    iterators = {
+        name: getattr(aiohttp.StreamReader, name) for name in ("__aiter__", "iter_any", "iter_chunked", "iter_chunks")
+    }
+    tee = type("Tee", (_Tee,), iterators)
+
+    @wraps(send)
+    async def send_observed(session: Any, method: str, url: Any, **options: Any) -> Any:
+        headers = session._prepare_headers(options.get("headers"))
+        address = str(session._build_url(url).update_query(options.get("params") or {}))
+        if not (call := wiretap.begin(method, address, headers.items(), partial(_body, session, options))):
+            return await send(session, method, url, **options)
+        with call.sending():
+            await call.wait_async()
+            if call.answer:
+                return await _served(aiohttp, send, call.answer)
+            if call.new_body is not None:
+                headers.popall("content-length", None)
+                headers.setdefault("content-type", "application/json")
+                options = {**options, "data": call.new_body, "json": None, "headers": headers}
+            response = await send(session, method, url, **options)
+        call.responds(response.status, response.headers.get("content-type"))
+        response.content = tee(response.content, call)
+        return response
+
+    aiohttp.ClientSession._request = send_observed
+
+
+def _body(session: Any, options: dict[str, Any]) -> Any:
+    return options.get("data") if options.get("json") is None else session._json_serialize(options["json"])
+
+
+async def _served(aiohttp: Any, send: Any, answer: Answer) -> Any:
+    """aiohttp makes a response only from a connection, so this serves it one on loopback."""
+    import asyncio
+
+    async def serve(reader: Any, writer: Any) -> None:
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(response_head(answer) + answer.body)
+        writer.close()
+
+    server = await asyncio.start_server(serve, "127.0.0.1", 0)
+    try:
+        async with aiohttp.ClientSession(read_bufsize=len(answer.body) + 2**16) as session:
+            response = await send(session, "GET", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+            await response.content.wait_eof()
+            return response
+    finally:
+        server.close()

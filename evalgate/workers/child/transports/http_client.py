@@ -1,0 +1,108 @@
+"""The standard library's `http.client`, and so `urllib.request`."""
+
+from __future__ import annotations
+
+import io
+import zlib
+from functools import partial, wraps
+from types import SimpleNamespace
+from typing import Any
+
+from ..traffic import Answer, Call, Wiretap
+
+
+def response_head(answer: Answer) -> bytes:
+    headers = {**answer.headers, "content-length": len(answer.body), "connection": "close"}
+    lines = [f"HTTP/1.1 {answer.status} From evalgate", *(f"{name}: {value}" for name, value in headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode("latin-1")
+
+
+def adapt(wiretap: Wiretap, client: Any) -> None:
+    kind = client.HTTPConnection
+    request, putrequest, getresponse = kind.request, kind.putrequest, kind.getresponse
+
+    @wraps(request)
+    def request_observed(
+        connection: Any, method: str, url: str, body: Any = None, headers: Any = (), **kw: Any
+    ) -> None:
+        headers = dict(headers)
+        if not (call := wiretap.begin(method, _absolute(connection, url), headers.items(), lambda: body)):
+            request(connection, method, url, body, headers, **kw)
+            return
+        with call.sending():
+            call.wait()
+            if call.new_body is not None:
+                body, headers = call.new_body, {k: v for k, v in headers.items() if k.lower() != "content-length"}
+            if not call.answer:
+                request(connection, method, url, body, headers, **kw)
+        connection._evalgate_call = call
+
+    @wraps(putrequest)
+    def putrequest_observed(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> None:
+        """urllib3 and boto3 write a request piece by piece. It cannot be read, but evalgate must know that."""
+        if call := wiretap.begin(method, _absolute(connection, url), (), lambda: None):
+            call.end()
+        putrequest(connection, method, url, *args, **kwargs)
+
+    @wraps(getresponse)
+    def getresponse_observed(connection: Any) -> Any:
+        if not (call := vars(connection).pop("_evalgate_call", None)):
+            return getresponse(connection)
+        if call.answer:
+            return _parsed(client, response_head(call.answer) + call.answer.body)
+        with call.sending():
+            response = getresponse(connection)
+        call.responds(response.status, response.getheader("content-type"), partial(_decoded, client, response.headers))
+        response.fp = response.fp and _Tee(response.fp, call)
+        return response
+
+    kind.request, kind.putrequest, kind.getresponse = request_observed, putrequest_observed, getresponse_observed
+
+
+def _absolute(connection: Any, url: str) -> str:
+    if "://" in url.partition("?")[0]:  # as it is sent to a proxy
+        return url
+    host, port = connection._tunnel_host or connection.host, connection._tunnel_port or connection.port
+    scheme = "https" if connection.default_port == 443 else "http"
+    return f"{scheme}://{host}{'' if port == connection.default_port else f':{port}'}{url}"
+
+
+def _parsed(client: Any, data: bytes) -> Any:
+    response = client.HTTPResponse(SimpleNamespace(makefile=lambda _: io.BufferedReader(io.BytesIO(data))))
+    response.begin()
+    return response
+
+
+def _decoded(client: Any, headers: Any, raw: bytes) -> bytes:
+    framing = f"transfer-encoding: {headers.get('transfer-encoding', 'identity')}"
+    try:
+        body: bytes = _parsed(client, f"HTTP/1.1 200 OK\r\n{framing}\r\n\r\n".encode() + raw).read()
+    except client.IncompleteRead as error:  # a reader may stop at a stream's last event
+        body = error.partial
+    is_packed = headers.get("content-encoding") in ("gzip", "deflate")
+    return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body) if is_packed else body
+
+
+class _Tee:
+    """The socket's file, from the first byte of the body."""
+
+    def __init__(self, file: Any, call: Call) -> None:
+        self._file, self._call = file, call
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._file, name)
+        return partial(self._read, found) if name in ("read", "read1", "readline") else found
+
+    def _read(self, read: Any, *args: Any) -> Any:
+        data = read(*args)
+        self._call.feed(data)
+        return data
+
+    def readinto(self, buffer: Any) -> Any:
+        size = self._file.readinto(buffer)
+        self._call.feed(buffer[:size])
+        return size
+
+    def close(self) -> None:
+        self._call.end()
+        self._file.close()

@@ -1,0 +1,49 @@
+"""requests."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from functools import wraps
+from typing import Any
+
+from ..traffic import Call, Wiretap
+
+
+def adapt(wiretap: Wiretap, requests: Any) -> None:
+    send = requests.adapters.HTTPAdapter.send
+
+    @wraps(send)
+    def send_observed(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (call := wiretap.begin(request.method, request.url, request.headers.items(), lambda: request.body)):
+            return send(adapter, request, *args, **kwargs)
+        with call.sending():
+            call.wait()
+            if answer := call.answer:
+                body = io.BytesIO(answer.body)
+                raw = requests.urllib3.HTTPResponse(body, answer.headers, answer.status, preload_content=False)
+                return adapter.build_response(request, raw)
+            if call.new_body is not None:
+                request = request.copy()
+                request.prepare_body(call.new_body, None)
+            response = send(adapter, request, *args, **kwargs)
+        call.responds(response.status_code, response.headers.get("content-type"))
+        _follow(response.raw, call)
+        return response
+
+    requests.adapters.HTTPAdapter.send = send_observed
+
+
+def _follow(raw: Any, call: Call) -> None:
+    """requests reads every body through `stream`, decoded."""
+    stream = raw.stream
+
+    def tee(*args: Any, **kwargs: Any) -> Iterator[bytes]:
+        try:
+            for chunk in stream(*args, **kwargs):
+                call.feed(chunk)
+                yield chunk
+        finally:
+            call.end()
+
+    raw.stream = tee
