@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import yaml
 
 TARGET = 98
+POLICY = Path(__file__).with_name("tau_airline_rules.yaml")
 WRITE_TOOLS = [
     "book_reservation",
     "cancel_reservation",
@@ -46,10 +48,26 @@ def names_only(run: Recording) -> list[dict[str, Any]]:
 
 
 def gate(folder: Path, runs: list[Recording], expects: list[list[dict[str, Any]]]) -> dict[str, str]:
-    """Write an ordinary suite, run the real command on it, and return each case's status."""
-    folder.mkdir(parents=True, exist_ok=True)
-    config = {"evals": {"agent": {"transcripts": "runs.jsonl", "tool_error": "^Error"}, "cases": "cases.yaml"}}
+    """Each case's status."""
     cases = [{"name": case_name(run), "expect": expect} for run, expect in zip(runs, expects, strict=True)]
+    return {case["name"]: case["status"] for case in run_suite(folder, runs, cases)}
+
+
+def policy_breaches(folder: Path, runs: list[Recording]) -> dict[str, list[Recording]]:
+    """For each suite-wide rule, the recordings that do not pass it."""
+    rules = yaml.safe_load(POLICY.read_text())["evals"]["expect"]
+    results = run_suite(folder, runs, [{"name": case_name(run)} for run in runs], expect=rules)
+    breaches = defaultdict(list)
+    for run, case in zip(runs, results, strict=True):
+        for check in case["checks"]:
+            breaches[check["label"]] += [run] * (check["status"] != "pass")
+    return breaches
+
+
+def run_suite(folder: Path, runs: list[Recording], cases: list[dict[str, Any]], **keys: Any) -> list[dict[str, Any]]:
+    """Write an ordinary suite, run the real command on it, and return its cases' results."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {"evals": {"agent": {"transcripts": "runs.jsonl", "tool_error": "^Error"}, "cases": "cases.yaml", **keys}}
     rows = [json.dumps({"case": case_name(run), "messages": run["messages"]}) + "\n" for run in runs]
     (folder / "evalgate.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     (folder / "cases.yaml").write_text(yaml.safe_dump(cases, sort_keys=False))
@@ -61,7 +79,7 @@ def gate(folder: Path, runs: list[Recording], expects: list[list[dict[str, Any]]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8", check=False)
     if done.returncode not in (0, 1):
         sys.exit(f"evalgate run ended with exit {done.returncode}:\n{done.stderr}")
-    return {case["name"]: case["status"] for case in json.loads(done.stdout)["cases"]}
+    return json.loads(done.stdout)["cases"]
 
 
 def disagreements(runs: list[Recording], statuses: dict[str, str]) -> list[Recording]:
@@ -79,6 +97,7 @@ def main() -> int:
     with TemporaryDirectory() as scratch:
         statuses = gate(options.keep or Path(scratch, "full"), runs, list(map(full_checks, runs)))
         by_name = gate(Path(scratch, "names"), runs, list(map(names_only, runs)))
+        breaches = policy_breaches(Path(scratch, "policy"), runs)
 
     wrong = disagreements(runs, statuses)
     agreed = len(runs) - len(wrong)
@@ -86,6 +105,9 @@ def main() -> int:
     for run in wrong:
         print(f"  {case_name(run)}: {statuses[case_name(run)]}, with reward {run['reward']}")
     print(f"{len(runs) - len(disagreements(runs, by_name))} of {len(runs)} agree when only tool names are matched")
+    for rule, broken in breaches.items():
+        rewarded = sum(bool(run["reward"]) for run in broken)
+        print(f"{len(broken)} break the rule `{rule}`, {rewarded} of them with full reward")
     return int(100 * agreed < TARGET * len(runs))
 
 

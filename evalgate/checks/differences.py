@@ -39,7 +39,9 @@ def likenesses(pattern: Json, got: Json) -> Iterator[str]:
 
 def _comparisons(pattern: Json, got: Json, path: str) -> Iterator[tuple[str, Json, Json]]:
     """Each innermost part of the pattern, with its path and the value that stands there."""
-    if isinstance(pattern, dict) and isinstance(got, dict) and (not is_condition(pattern) or is_query(pattern, got)):
+    if is_condition(pattern) and isinstance(part := pattern.get("$contains"), dict) and len(pattern) == 1:
+        yield from _closest_item(part, got, path) or [(path, pattern, got)]
+    elif isinstance(pattern, dict) and isinstance(got, dict) and (not is_condition(pattern) or is_query(pattern, got)):
         for key, part in pattern.items():
             yield from _comparisons(part, got.get(key, ABSENT), f"{path}.{key}" if path else key)
     elif isinstance(pattern, list) and isinstance(got, list) and len(pattern) == len(got):
@@ -47,6 +49,14 @@ def _comparisons(pattern: Json, got: Json, path: str) -> Iterator[tuple[str, Jso
             yield from _comparisons(part, value, f"{path}[{index}]")
     else:
         yield path, pattern, got
+
+
+def _closest_item(pattern: Json, got: Json, path: str) -> list[tuple[str, Json, Json]]:
+    """For `$contains` on a list, the comparisons with the first item that fits best."""
+    if not isinstance(got, list) or not got:
+        return []
+    index = max(range(len(got)), key=lambda index: fit(pattern, got[index]))
+    return list(_comparisons(pattern, got[index], f"{path}[{index}]"))
 
 
 def _found(path: str, pattern: Json, got: Json) -> str:

@@ -106,6 +106,11 @@ def test_a_miss_names_the_call_the_argument_and_the_bound(key, value, said):
     assert said in check(paid(1, value), {key: entry({"$gt": 200})}).message
 
 
+def test_a_miss_in_a_list_names_the_item():
+    message = check(paid([{"n": 1}, {"n": 9}]), {"tools_not_used": entry({"$contains": {"n": {"$gt": 5}}})}).message
+    assert "`usd[1].n` is 9, which is more than 5" in message
+
+
 @pytest.mark.parametrize(
     ("key", "pattern", "complaint"),
     [
