@@ -52,7 +52,9 @@ def test_yaml_loads(project, monkeypatch, text):
     if isinstance(data, list) and "uses" in data[0]:
         assert data[0]["with"].keys() <= yaml.safe_load((REPO / "action.yml").read_text())["inputs"].keys()
     elif isinstance(data, list):
-        project.suite(text).write("capitals.csv", "country,capital\nPeru,Lima")
+        project.suite(text, expect={"label": "no card numbers", "not_matches": "4242"})
+        project.write("capitals.csv", "country,capital\nPeru,Lima")
+        project.write("fixtures/shop/app.py", "")
         assert len(load_suite(None).cases) == len(data)
     elif "evals" in data:
         project.write("evalgate.yaml", text)
@@ -108,11 +110,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], path
 
 
+def test_the_airline_rules_are_those_that_the_benchmark_runs():
+    assert (REPO / "benchmarks/tau_airline_rules.yaml").read_text() in (REPO / "docs/rules.md").read_text()
+
+
 def test_every_key_command_and_flag_is_documented():
-    cases, cli = ((REPO / "docs" / name).read_text() for name in ("cases.md", "cli.md"))
-    keys = [*CHECKS, *Modifiers.model_fields, *Config.model_fields]
-    keys += [field.alias or name for name, field in Case.model_fields.items()]
+    cases, checks, cli = ((REPO / "docs" / name).read_text() for name in ("cases.md", "checks.md", "cli.md"))
+    keys = [*Config.model_fields, *(field.alias or name for name, field in Case.model_fields.items())]
     assert [key for key in keys if not re.search(rf"`{key}[`:]", cases)] == []
+    assert [key for key in (*CHECKS, *Modifiers.model_fields) if not re.search(rf"`{key}[`:]", checks)] == []
     context = click.Context(group)
     flags = [
         flag for option in group.get_command(context, "run").params for flag in option.opts if flag.startswith("-")
