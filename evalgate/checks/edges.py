@@ -45,6 +45,8 @@ def stands_alone(text: str, start: int, end: int, starts_word: bool, ends_word: 
 
 def may_stand_alone(text: str, start: int, end: int, starts_word: bool, ends_word: bool) -> bool:
     """Unless it is beyond doubt a part of a longer word or number."""
+    if stands_alone(text, start, end, starts_word, ends_word):
+        return True
     if (starts_word and _joins(text, start - 1, start)) or (ends_word and _joins(text, end, end - 1)):
         return False
     is_integer = text[start:end].isdecimal()
