@@ -1,30 +1,11 @@
-"""A real browser: Chromium, or with EVALGATE_BROWSER=firefox the Firefox on PATH, driven over WebDriver BiDi."""
-
-import os
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
+from support.browsers import launched
 from support.pages import serving
 
-FIREFOX = os.environ.get("EVALGATE_BROWSER") == "firefox"
 AXE = Path(__file__).with_name("node_modules") / "axe-core/axe.min.js"
-CHROMIUM_OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-# Every request but those to this machine goes to a port where nothing listens.
-FIREFOX_OFFLINE = {"network.proxy.type": 1} | {
-    f"network.proxy.{scheme}{key}": value
-    for scheme in ("http", "ssl")
-    for key, value in (("", "127.0.0.1"), ("_port", 9))
-}
 
 # Text that is cut off, sticks out of the page, or is printed over other text.
 LAYOUT_FAULTS = """() => {
@@ -46,24 +27,10 @@ LAYOUT_FAULTS = """() => {
 }"""
 
 
-def program(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
-    assert found, f"these tests need {names[0]} on PATH"
-    return found
-
-
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        if FIREFOX:
-            path = program("firefox", "firefox-esr")
-            yield playwright.firefox.launch(
-                channel="moz-firefox", executable_path=path, firefox_user_prefs=FIREFOX_OFFLINE
-            )
-        else:
-            yield playwright.chromium.launch(
-                executable_path=program("chromium", "google-chrome"), args=CHROMIUM_OFFLINE
-            )
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture

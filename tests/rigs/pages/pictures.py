@@ -1,0 +1,77 @@
+"""Takes the pictures in the docs, or others of the same pages to look at.
+
+make pictures
+python tests/rigs/pages/pictures.py FOLDER --width 390 1920 --scheme light dark
+"""
+
+import argparse
+import shutil
+import sys
+from contextlib import chdir
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+sys.path.append(str(Path(__file__).parents[2]))
+
+from support.browsers import launched
+from support.pages import serving
+from support.past_runs import busy_history
+from support.project import REPO, Project
+
+# A made-up agent: each variant knows the questions up to some difficulty, at some price.
+VARIANTS_AGENT = """
+    def answer(prompt, params):
+        knows = int(prompt) * 37 % 100 < params["knows"]
+        usage = {"input_tokens": params["tokens"], "output_tokens": 80}
+        return {"output": prompt if knows else "no idea", "usage": usage, "cost_usd": params["price"]}
+"""
+VARIANTS = {
+    "today": {"params": {"knows": 90, "tokens": 2400, "price": 0.012}},
+    "small model": {"params": {"knows": 91, "tokens": 2500, "price": 0.0024}},
+    "short prompt": {"params": {"knows": 86, "tokens": 900, "price": 0.0051}},
+    "no tools": {"params": {"knows": 78, "tokens": 400, "price": 0.0009}},
+}
+
+
+def blocked_report(project):
+    shutil.copytree(REPO / "examples/support", project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    project.commit()
+    baseline = project.run("--base").folder
+    project.git("switch", "--create", "shorter-replies")
+    agent = project.path / "support/agent.py"
+    source = agent.read_text().replace('tools.call("refund_request", order_id=order_id)', '{"amount": "$45.00"}')
+    agent.write_text(source.replace("{requested['amount']}. {policy}", "{requested['amount']}."))
+    project.commit()
+    return (project.run("--baseline", baseline).folder / "report.html").as_uri()
+
+
+def comparison(project):
+    cases = [{"name": f"question_{n}", "run": {"prompt": str(n)}, "expect": {"contains": str(n)}} for n in range(100)]
+    project.suite(cases, VARIANTS_AGENT, name="support", variants=VARIANTS)
+    return (project.run(command="compare").folder / "comparison.html").as_uri()
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--width", type=int, nargs="+", default=[1280])
+    parser.add_argument("--scheme", nargs="+", default=["light"])
+    asked = parser.parse_args()
+    looks = list(product(asked.width, asked.scheme))
+    with TemporaryDirectory() as scratch, launched() as browser:
+        report, compared, history = (Project(Path(scratch, name)) for name in ("report", "compare", "history"))
+        with chdir(history.path):
+            busy_history(36)
+        with serving(history) as dashboard:
+            pages = {"report": blocked_report(report), "compare": comparison(compared), "dashboard": dashboard}
+            for (name, address), (width, scheme) in product(pages.items(), looks):
+                page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
+                page.goto(address)
+                suffix = f"-{width}-{scheme}" if len(looks) > 1 else ""
+                page.screenshot(path=asked.folder / f"{name}{suffix}.png", full_page=True)
+                page.close()
+
+
+if __name__ == "__main__":
+    main()
