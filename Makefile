@@ -6,7 +6,7 @@ NODE_TOOLS := tests/rigs/pages/node_modules
 export EVALGATE_RIGS ?= $(HOME)/.cache/evalgate-rigs
 export PATH := $(CURDIR)/.venv/bin:$(EVALGATE_RIGS)/bin:$(PATH)
 
-.PHONY: demo test lint scripts pages rigs local-judge requirements
+.PHONY: demo test lint scripts pages pictures rigs local-judge requirements
 
 # Run the gate on the example agent.
 demo: .venv/.installed
@@ -29,6 +29,10 @@ scripts: $(NODE_TOOLS)
 # The pages in Chromium, or with EVALGATE_BROWSER=firefox in Firefox.
 pages: scripts .venv/.installed-rigs
 	.venv/bin/pytest tests/rigs/pages
+
+# Take the docs' pictures of the pages again.
+pictures: .venv/.installed-rigs
+	.venv/bin/python tests/rigs/pages/pictures.py docs/images
 
 # The tests that need more than Python. tests/rigs/setup.sh installs their tools.
 rigs: scripts .venv/.installed-rigs

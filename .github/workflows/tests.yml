@@ -30,3 +30,21 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: make lint test
+
+  pages:
+    runs-on: ubuntu-latest # its image has Chrome, Firefox and npm
+    timeout-minutes: 15
+    strategy:
+      fail-fast: false
+      matrix:
+        browser: [chromium, firefox]
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.13"
+      - run: make pages
+        env:
+          EVALGATE_BROWSER: ${{ matrix.browser }}

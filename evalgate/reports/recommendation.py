@@ -91,7 +91,8 @@ def _weigh(choice: Contender, first: Contender, peers: Sequence[Contender]) -> R
         f"{cases} cannot tell it from {listing([peer.name for peer in peers], 3)}: "
         f"with {CONFIDENCE:.0%} confidence, its pass rate is at most {points} lower."
     ]
-    details += [_price(choice, peer) for peer in dearer[:3]] + [_price(peer, choice) for peer in cheaper[:3]]
+    details += [f"It costs {_share(choice, peer)} of what {peer.name} does." for peer in dearer[:1]]
+    details += [f"{peer.name} passed less often, for {_share(peer, choice)} of the cost." for peer in cheaper[:3]]
     variant: str | None = name
     if dearer and not cheaper:
         sure = loss <= MARGIN
@@ -110,9 +111,9 @@ def _weigh(choice: Contender, first: Contender, peers: Sequence[Contender]) -> R
     return Recommendation(variant=variant, sure=sure, headline=headline, details=details)
 
 
-def _price(cheap: Contender, dear: Contender) -> str:
+def _share(cheap: Contender, dear: Contender) -> str:
     assert cheap.cost_usd is not None and dear.cost_usd
-    return f"{cheap.name} costs {cheap.cost_usd / dear.cost_usd * 100:.2g}% of what {dear.name} does."
+    return f"{cheap.cost_usd / dear.cost_usd * 100:.2g}%"
 
 
 def _caveats(choice: Contender, contenders: Sequence[Contender]) -> Iterator[str]:

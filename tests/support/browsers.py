@@ -24,7 +24,7 @@ FIREFOX_OFFLINE = {"network.proxy.type": 1} | {
 
 def program(*names):
     found = next(filter(None, map(shutil.which, names)), None)
-    assert found, f"these tests need {names[0]} on PATH"
+    assert found, f"these tests need {' or '.join(names)} on PATH"
     return found
 
 
@@ -37,5 +37,5 @@ def launched():
                 channel="moz-firefox", executable_path=path, firefox_user_prefs=FIREFOX_OFFLINE
             )
         else:
-            path = program("chromium", "google-chrome")
+            path = program("google-chrome", "chromium")
             yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_OFFLINE)

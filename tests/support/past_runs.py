@@ -109,7 +109,9 @@ def busy_history(runs):
             selection=Selection(names=names if partial else []),
             policy=Policy(base=not (aside or partial)),
         )
-        if number != outage:
+        if number == outage:
+            record.metrics, record.reasons = {}, [Reason(kind="error", message="9 cases ended in an error: HTTP 529.")]
+        else:
             score = sum(each.passed for each in record.cases) / (3 * len(names))
             record.verdict = "pass" if score >= 0.8 else "fail"
             record.metrics = {"containment": Metric(score=score, threshold=0.8, status=record.verdict)}

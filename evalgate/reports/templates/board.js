@@ -73,7 +73,7 @@ function plotLane(runs, latest, { name, points, range: [floor, ceiling], format 
   const y = (value) => percent(0.86 - (0.72 * (value - floor)) / (ceiling - floor));
   /** @param {Point} point @param {number} offset */
   const x = ({ run }, offset = 0.5) => percent((runs.indexOf(run) + offset) / runs.length);
-  const trend = points.filter(({ run }) => run.in_trend);
+  const trend = points.filter(({ run }) => run.in_trend && run.verdict !== "error");
   const plot = svg(
     "svg",
     { role: "img", "aria-label": `${name} in each run` },
@@ -107,7 +107,8 @@ function plotLane(runs, latest, { name, points, range: [floor, ceiling], format 
 /** @param {Point} point */
 const figureView = ({ run, status, text, limit }) => [
   el("span.score", status === "skipped" ? text : statusWord(status, text)),
-  el("span.soft.small", limit !== null && ` needs ${limit},`, ` at ${commitText(run) || moment(run.started)}`),
+  " ",
+  el("span.soft.small.source", limit !== null && `needs ${limit}, `, `at ${commitText(run) || moment(run.started)}`),
 ];
 
 /** @param {RunColumn[]} runs @returns {Series[]} */

@@ -2,7 +2,7 @@
 
 import { el, pageData } from "./dom.js";
 import { count, grouped, query } from "./format.js";
-import { badge, card, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
+import { badge, breakable, card, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
 import { scatterCard } from "./scatter.js";
 
 const ROWS_SHOWN = 500;
@@ -73,7 +73,7 @@ function differingCard() {
     `They differ on ${grouped(differing.length)} of ${count(comparison.cases, "case")}`,
     differing.length > 0
       ? table("Cases that differ", differing.slice(0, ROWS_SHOWN), [
-          ["Case", (row) => row.name, ".wraps"],
+          ["Case", (row) => breakable(row.name), ".wraps"],
           ...variants.map(resultColumn),
         ])
       : el("p.empty", "Every case has the same result in each."),

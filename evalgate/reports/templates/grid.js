@@ -3,6 +3,7 @@
 import { el, fill } from "./dom.js";
 import { count, query } from "./format.js";
 import { columns, describe, lane, mark } from "./lanes.js";
+import { breakable } from "./layout.js";
 import { asked, caseLink, runLink } from "./runs.js";
 
 /**
@@ -26,7 +27,7 @@ function caseLane(runs, suite, { name, results }) {
     const href = run.has_files ? runLink(run, name) : caseLink(suite, name);
     return result && mark(result[0], href, `${result[0]} · ${describe(run)}\n${result[1]}`.trim());
   };
-  return lane("marks", el("a", { href: caseLink(suite, name) }, name), columns(runs, cell));
+  return lane("marks", el("a", { href: caseLink(suite, name) }, breakable(name)), columns(runs, cell));
 }
 
 /** @param {Tone} tone @param {string} word */

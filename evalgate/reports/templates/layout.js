@@ -38,6 +38,9 @@ export const verdict = (tone, title, detail) =>
 export const prose = (text, plain = (words) => words) =>
   text.split(/`([^`\n]+)`/).map((piece, at) => (at % 2 ? el("code", piece) : plain(piece)));
 
+/** A case's name, which may wrap after any underscore. @param {string} name */
+export const breakable = (name) => name.split(/(?<=_)/).map((piece) => [piece, el("wbr")]);
+
 /** @param {string} text */
 export const warning = (text) => el("p.note.warning", icon("warning"), " ", prose(text));
 

@@ -4,7 +4,7 @@ import { detailView } from "./detail.js";
 import { el, fill, pageData } from "./dom.js";
 import { createFilters } from "./filters.js";
 import { count, grouped, moment, query } from "./format.js";
-import { badge, icon, showPage } from "./layout.js";
+import { badge, breakable, icon, showPage } from "./layout.js";
 import { changeTone, overview } from "./overview.js";
 import { trialsOf } from "./trials.js";
 
@@ -68,7 +68,7 @@ function rowView(row, isOpen, isTabStop) {
     "a.case",
     { href: linkTo({ case: row.name }), "aria-current": isOpen, tabindex: isTabStop ? 0 : -1 },
     icon(row.status),
-    el("span.name", row.name),
+    el("span.name", breakable(row.name)),
     el(
       "span.row",
       row.change && badge(row.change, changeTone(row.change)),

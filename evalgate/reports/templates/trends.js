@@ -5,7 +5,7 @@ import { commitView, subjectView } from "./commits.js";
 import { el, pageData } from "./dom.js";
 import { count, dollars, duration, grouped } from "./format.js";
 import { gridView } from "./grid.js";
-import { card, facts, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
+import { breakable, card, facts, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
 import { asked, blameFacts, caseLink, homeLink, landmarkView, runColumns } from "./runs.js";
 
 /** @type {TrendsPage} */
@@ -14,7 +14,7 @@ const { standing, runs } = data;
 const { suite } = standing;
 
 /** @param {{ case: string }} row */
-const caseName = (row) => el("a", { href: caseLink(suite, row.case) }, row.case);
+const caseName = (row) => el("a", { href: caseLink(suite, row.case) }, breakable(row.case));
 
 function causeCard() {
   const isRed = standing.first_bad !== null;

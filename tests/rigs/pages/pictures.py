@@ -69,6 +69,8 @@ def main():
                 page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
                 page.goto(address)
                 suffix = f"-{width}-{scheme}" if len(looks) > 1 else ""
+                if name == "dashboard" and not suffix:  # the docs leave out the long table of runs
+                    page.locator("main > :last-child").evaluate("table => table.remove()")
                 page.screenshot(path=asked.folder / f"{name}{suffix}.png", full_page=True)
                 page.close()
 
