@@ -127,17 +127,21 @@ def require_config(path: Path | None, tree: Tree) -> Path:
 def read_block(path: Path, source: Source) -> YamlMapping:
     """The rest of the file may be an application's own, so nothing outside the block counts as a problem."""
     problems: list[Problem] = []
-    document = Document(decode(source.tree.read(path), display(path)), display(path), problems).whole()
+    reader = Document(decode(source.tree.read(path), display(path)), display(path), problems)
+    document = reader.whole()
     if not isinstance(document, YamlMapping) or not isinstance(block := document.get("evals"), YamlMapping):
         close = nearest("evals", set(document) - {"evals"}) if isinstance(document, YamlMapping) else None
         advice = f"did you mean `evals` for `{close}`?" if close else "indent the settings under it"
         raise UsageError(f"expected an `evals:` block; {advice}", Location(display(path)))
     first = document.places.of("evals").line
     later_lines = [line for key in document if (line := document.places.of(key).line) > first]
-    for problem in problems:
+
+    def is_inside(problem: Problem) -> bool:
         line = problem.where.line if problem.where else first
-        if first <= line < min(later_lines, default=line + 1) or problem.message.startswith("`evals`"):
-            source.problems.append(problem)
+        return first <= line < min(later_lines, default=line + 1) or problem.message.startswith("`evals`")
+
+    source.problems += filter(is_inside, problems)
+    source.warnings += filter(is_inside, reader.warnings)
     return block
 
 

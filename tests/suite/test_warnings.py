@@ -45,3 +45,9 @@ def test_warnings_reach_the_run_and_its_preview(project):
     assert (result.code, first["file"], first["line"]) == (0, "evals/cases.yaml", 4)
     assert last["message"] == "The suite's files have 2 more warnings."
     assert 'evals/cases.yaml:4: YAML ends this value before "#1234"' in project.evalgate("run", "--dry").text
+
+
+def test_a_value_cut_short_in_the_config_counts_only_inside_its_block(project, load):
+    config = "evals:\n  agent: a:b\n  expect:\n    not_contains: Order #1\napp: Shop #2\n"
+    project.suite(CASE.format("a", "contains: x")).write("evalgate.yaml", config)
+    assert [warning.where[:2] for warning in load().warnings] == [("evalgate.yaml", 4)]
