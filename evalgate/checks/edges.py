@@ -25,6 +25,7 @@ _VERSION_BEFORE = re.compile(r"\b(?:v|(?:version|release|section|python) ?)\Z")
 _RUN_BEFORE = re.compile(rf"(?:\d++[.{_SEPARATORS}])*+\d*+\Z")
 _RUN_AFTER = re.compile(rf"\d*+(?:[.{_SEPARATORS}]\d++)*+")
 _ONE_NUMBER = re.compile(rf"(?:{GROUPED}|\d+)(?:\.\d+)?")
+_ZERO_FRACTION = re.compile(r"\.0+")
 _LIST = re.compile(r"[1-9]\d\d(?:,[1-9]\d\d)+")
 
 
@@ -45,8 +46,6 @@ def stands_alone(text: str, start: int, end: int, starts_word: bool, ends_word: 
 
 def may_stand_alone(text: str, start: int, end: int, starts_word: bool, ends_word: bool) -> bool:
     """Unless it is beyond doubt a part of a longer word or number."""
-    if stands_alone(text, start, end, starts_word, ends_word):
-        return True
     if (starts_word and _joins(text, start - 1, start)) or (ends_word and _joins(text, end, end - 1)):
         return False
     is_integer = text[start:end].isdecimal()
@@ -76,7 +75,7 @@ def _splits_number(text: str, cut: int, digit: int, is_integer: bool) -> bool:
     after = _RUN_AFTER.match(text, digit, digit + _REACH)
     assert before and after
     start, end = before.start(), after.end()
-    if cut in (start, end):
+    if cut in (start, end) or _ZERO_FRACTION.fullmatch(text, cut, end):
         return False
     if is_integer and is_version(text, start):
         return True
