@@ -109,7 +109,7 @@ def _wrong_form(first_line: bytes) -> str | None:
         return f"expected {_ROWS}, got a JSON array; `jq -c '.[]'` writes its items as lines"
     if not text.startswith("{"):
         return f"expected {_ROWS}, got text that is not JSON"
-    if text.endswith(("{", "[", ",")):
+    if text.count("{") > text.count("}") and text.endswith(("{", "[", ",")):
         return f"expected {_ROWS}, got JSON that is spread over several lines; `jq -c .` writes it on one"
     with suppress(ValueError, RecursionError):
         if "case" not in (row := json.loads(text)) and (format_of(row) or "type" in row) and "messages" not in row:

@@ -65,7 +65,7 @@ def fault_in(events: Sequence[Event]) -> str | None:
 def unseen_calls(tools: Sequence[str]) -> str | None:
     if not tools:
         return None
-    names = listing([f"`{tool}`" for tool in dict.fromkeys(tools)], 3)
+    names = listing([f"`{tool}`" for tool in dict.fromkeys(tools)], 3, " or ")
     return (
         f"an agent or a script ran inside {names}, and the reply does not show its tool calls; "
         "set `traffic: observe`, or return every call under `tool_calls`"

@@ -27,11 +27,14 @@ def fits(value: Item, *, structured: bool) -> bool:
 
 def fill(reply: Reply, value: Item) -> Reply:
     """Set the fields that the mapping gives."""
+    if path_of_messages(value.get("output")):
+        raise CallError("the reply has messages under both `messages` and `output`; return them in one place")
     if (output := first(value, "output", "structured_response")) is not None:
         _set_output(reply, output)
     if value.get("tool_calls") is not None:
         _set_calls(reply, [_call(call) for call in mappings(value, "tool_calls")])
-    reply.unseen_calls = unseen_calls(list(map(str, optional(value, "delegated", list)))) or reply.unseen_calls
+    delegated = optional(value, "__delegated__", list)  # a worker finds these in a framework's result object
+    reply.unseen_calls = unseen_calls(list(map(str, delegated))) or reply.unseen_calls
     if (context := value.get("context")) is not None:
         reply.context = [*(reply.context or ()), *map(as_text, context if isinstance(context, list) else [context])]
     _set_spending(reply, value)
@@ -40,8 +43,6 @@ def fill(reply: Reply, value: Item) -> Reply:
 
 
 def _set_output(reply: Reply, output: Json) -> None:
-    if path_of_messages(output):
-        raise CallError("the reply has messages under both `messages` and `output`; return them in one place")
     reply.output = as_text(output)
     last = reply.messages[-1] if reply.messages else None
     if last and (last.role == "user" or without_reasoning(last.text) != without_reasoning(reply.output)):

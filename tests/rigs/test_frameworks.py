@@ -25,6 +25,7 @@ EXPECTED = {  # the output, the calls and the tokens
     "langgraph_values": (DONE, REFUND, 24),
     "langchain_tool_strategy": (TICKET, [], 12),
     "langchain_tool_strategy_with_a_receipt": (TICKET, [], 12),
+    "strands_as_tool": (DONE, [("billing", "ok")], 48),
     "strands_second_result": (DONE, REFUND, 24),
 }
 

@@ -199,8 +199,15 @@ class TestEnvelopes:
 
     def test_a_result_that_has_only_the_last_message_does_not_report_the_calls(self):
         result = {"stop_reason": "end_turn", "message": {"role": "assistant", "content": [{"text": "Done."}]}}
+        from_a_chat = {
+            "candidates": [{"content": {"parts": [{"text": "Hi"}]}}],
+            "automatic_function_calling_history": None,
+        }
 
-        assert read_reply(result).tool_calls is None
+        assert read_reply(result).tool_calls is read_reply(from_a_chat).tool_calls is None
+
+    def test_a_reply_object_may_name_its_trace(self):
+        assert read_reply({"output": "Done.", "traceId": "t", "spanId": "s"}) == read_reply("Done.")
 
     @pytest.mark.parametrize("kind", ["program", "program_output", "additional_tools", "configuration_update"])
     def test_a_harmless_item_refuses_nothing(self, kind):

@@ -13,7 +13,8 @@ from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, tag
 
 _ADDED_CONTEXT = re.compile(
-    r"# AGENTS\.md instructions.*|<([a-z]{1,30}_\w{1,40}|skill)\b.*</\1>|</?image\b[^>]*>", re.DOTALL
+    r"# AGENTS\.md instructions|</?image\b[^>]*>\Z"
+    r"|<(environment_context|user_instructions|user_shell_command|turn_aborted|subagent_notification|skill)>"
 )
 _EXIT_CODE = re.compile(r"(?:Chunk ID: .*\n)?(?:Wall time: .*\n)?(?:Exit code:|Process exited with code) (-?\d+)")
 _REFUSALS = (
@@ -51,7 +52,7 @@ def read(items: list[Item]) -> Iterator[Event]:
 
 def _item(item: Item) -> Iterator[Event]:
     if item.get("type") == "message" and item.get("role") != "assistant":
-        typed = [part for part in mappings(item, "content") if not _ADDED_CONTEXT.fullmatch(tag(part, "text").strip())]
+        typed = [part for part in mappings(item, "content") if not _ADDED_CONTEXT.match(tag(part, "text").strip())]
         yield from read_content(tag(item, "role"), typed)
     elif item.get("type") == "message" or tag(item, "type").endswith(("_call", "_output")):
         for event in read_item(item):

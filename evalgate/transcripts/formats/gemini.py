@@ -6,7 +6,7 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json
 from evalgate.transcripts.content import read_content, refuse_unread_calls
 from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
-from evalgate.transcripts.events import Called, Cited, CutOff, Delegated, Event, Returned, Spent
+from evalgate.transcripts.events import Abridged, Called, Cited, CutOff, Delegated, Event, Returned, Spent
 from evalgate.transcripts.output_tools import without_calls_to
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, required, snake_case, tag
@@ -40,6 +40,8 @@ def _items(items: list[Item]) -> Iterator[Event]:
     for item in items:
         if is_response(item):
             yield from _response(snake_case(item))
+            if item.get("automatic_function_calling_history", []) is None:
+                yield Abridged()  # a chat of the Python SDK runs tools, and returns its last response alone
         elif _is_event(item):
             yield from _event(snake_case(item))
         else:

@@ -41,8 +41,8 @@ def read(items: list[Item]) -> Iterator[Event]:
             yield from read_item(part)
         yield Spent(read_usage(item), tag(item, "model"))
         if tag(item, "status") not in ("completed", ""):
-            cause = as_text(first(item, "error.message", "incomplete_details.reason", "status"))
-            yield CutOff(f"the response is {item['status']}: {cause}")
+            cause = first(item, "error.message", "incomplete_details.reason") or "it gives no reason"
+            yield CutOff(f"the response is {item['status']}: {as_text(cause)}")
 
 
 def read_item(item: Item) -> Iterator[Event]:

@@ -7,7 +7,7 @@ from itertools import groupby
 from evalgate.record.reply import Json, Usage
 from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.streams.pieces import added_up, by_key, responses
-from evalgate.transcripts.values import Item, first, mappings, optional
+from evalgate.transcripts.values import Item, mappings, optional
 
 
 def fits(item: Item) -> bool:
@@ -26,6 +26,7 @@ def join(chunks: list[Item]) -> Iterator[Item]:
                 "type": "ai",
                 "content": _content([chunk["content"] for chunk in own]),
                 "tool_calls": _calls(own),
+                "additional_kwargs": added_up(optional(chunk, "additional_kwargs", dict) for chunk in own),
                 "usage_metadata": asdict(sum(usages, Usage(0, 0))) if usages else None,
                 "response_metadata": added_up(optional(chunk, "response_metadata", dict) for chunk in own),
             }
@@ -63,4 +64,4 @@ def _calls(chunks: list[Item]) -> list[Item]:
     calls: list[Item] = []
     for same_index in by_key(deltas, lambda delta: delta.get("index")):
         calls += map(added_up, responses(same_index, opens=lambda delta: delta.get("name") and delta.get("id")))
-    return [{**call, "args": first(call, "args") or {}} for call in calls]
+    return [{**call, "args": call.get("args") or {}} for call in calls]

@@ -43,8 +43,10 @@ def _sum(key: str, values: list[Json]) -> Json:
     kept = [value for value in values if value] or values[-1:]
     if all(isinstance(value, dict) for value in kept):
         return added_up(kept)
-    if all(isinstance(value, list) for value in kept):
-        return [item for value in kept for item in value]
+    if any(
+        isinstance(value, list) for value in kept
+    ):  # content can come as parts in one delta, and as text in the next
+        return [item for value in kept for item in (value if isinstance(value, list) else [value])]
     if key in _GROWING and all(isinstance(value, str) for value in kept):
         return "".join(kept)
     return kept[-1]

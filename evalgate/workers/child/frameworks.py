@@ -18,6 +18,11 @@ def reply_of(result: Any) -> dict[str, Any] | None:
     return None
 
 
+def _delegated(tools: list[str], inner_requests: int) -> list[str]:
+    """The tools that may hide calls. An inner agent that made a single request called no tool."""
+    return tools if inner_requests > 1 else []
+
+
 def _pydantic_ai(result: Any) -> dict[str, Any]:
     """An agent that a tool ran is missing from the messages, but shows in the usage if the tool passed that on."""
     reply = {"messages": result.all_messages()}
@@ -27,7 +32,7 @@ def _pydantic_ai(result: Any) -> dict[str, Any]:
     total = total() if callable(total) else total
     responses = [message for message in result.new_messages() if message.kind == "response"]
     parts = [part for message in result.new_messages() for part in message.parts]
-    tools = [part.tool_name for part in parts if part.part_kind == "tool-return"]
+    tools = [part.tool_name for part in parts if part.part_kind == "tool-call"]
     tools = [name for name in tools if not name.startswith("final_result")]
     if not tools or total.requests <= len(responses):
         return reply
@@ -38,15 +43,14 @@ def _pydantic_ai(result: Any) -> dict[str, Any]:
         for name in _COUNTS:
             counts[name] += getattr(response.usage, name)
             rest[name] -= getattr(response.usage, name)
-    # An inner agent that calls no tool makes one request. The count of calls leaves the failed ones out.
-    called_tools = total.tool_calls > len(tools) or total.requests - len(responses) > len(tools)
-    return {**reply, "usage_by_model": {**by_model, "": rest}, "delegated": tools if called_tools else []}
+    delegated = _delegated(tools, total.requests - len(responses))
+    return {**reply, "usage_by_model": {**by_model, "": rest}, "__delegated__": delegated}
 
 
 def _openai_agents(result: Any) -> dict[str, Any]:
     origins = (getattr(item, "tool_origin", None) for item in result.new_items)
     delegated = [origin.agent_tool_name for origin in origins if origin and origin.type == "agent_as_tool"]
-    reply = {"messages": result.to_input_list(), "delegated": delegated}
+    reply = {"messages": result.to_input_list(), "__delegated__": delegated}
     ends_at_a_tool = result.new_items and result.new_items[-1].type == "tool_call_output_item"
     if ends_at_a_tool:  # as with `stop_on_first_tool`
         reply["output"] = result.final_output
@@ -89,12 +93,17 @@ def _strands(result: Any) -> dict[str, Any]:
     invocation = metrics.agent_invocations[-1]
     cycles = metrics.traces[len(metrics.traces) - len(invocation.cycles) :]
     messages = [message for cycle in cycles for message in _traced_messages(cycle)]
-    return {
+    reply = {
         "messages": messages if result.message in messages else [*messages, result.message],
         "structured_response": result.structured_output,
         "stop_reason": result.stop_reason,
         "usage": invocation.usage,
     }
+    if whole := getattr(result, "invocation_context", None):  # it includes the agents that ran as tools
+        tools = [block["toolUse"]["name"] for each in messages for block in each["content"] if "toolUse" in block]
+        reply["usage_by_model"] = {each.model_id or "": each.usage for each in whole.usage_by_model}
+        reply["__delegated__"] = _delegated(tools, whole.usage.get("turns_taken", 0) - len(invocation.cycles))
+    return reply
 
 
 def _traced_messages(trace: Any) -> Iterator[Any]:

@@ -155,13 +155,16 @@ async def langchain_tool_strategy_with_a_receipt():
 class StrandsModel(strands.models.Model):
     update_config = structured_output = None
 
+    def __init__(self, tool="refund", args=ORDER):
+        self._tool, self._args = tool, args
+
     def get_config(self):
-        return {}
+        return {"model_id": "scripted"}
 
     async def stream(self, messages, *args, **options):
         answered = "toolResult" in messages[-1]["content"][0]
-        start = {} if answered else {"toolUse": {"toolUseId": "c", "name": "refund"}}
-        delta = {"text": DONE} if answered else {"toolUse": {"input": json.dumps(ORDER)}}
+        start = {} if answered else {"toolUse": {"toolUseId": "c", "name": self._tool}}
+        delta = {"text": DONE} if answered else {"toolUse": {"input": json.dumps(self._args)}}
         yield {"messageStart": {"role": "assistant"}}
         yield {"contentBlockStart": {"start": start}}
         yield {"contentBlockDelta": {"delta": delta}}
@@ -179,3 +182,9 @@ async def strands_second_result():
     agent = strands.Agent(StrandsModel(), tools=[strands.tool(refund)], callback_handler=None)
     await agent.invoke_async("Go")
     return await agent.invoke_async("Again")
+
+
+async def strands_as_tool():
+    inner = strands.Agent(StrandsModel(), name="billing", tools=[strands.tool(refund)], callback_handler=None)
+    model = StrandsModel("billing", {"input": "Go"})
+    return await strands.Agent(model, tools=[inner.as_tool()], callback_handler=None).invoke_async("Go")

@@ -24,7 +24,7 @@ def holds_spans(item: Item) -> bool:
     attributes = item.get("attributes")
     if isinstance(attributes, dict) and ("context" in item or not _MESSAGES.isdisjoint(attributes)):
         return "start_time" in item or "context" not in item
-    is_otlp_span = "spanId" in item and "traceId" in item
+    is_otlp_span = "spanId" in item and "startTimeUnixNano" in item
     return is_otlp_span or "resourceSpans" in item or not _MESSAGES.isdisjoint(item)
 
 
