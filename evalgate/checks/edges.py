@@ -77,7 +77,7 @@ def _splits_number(text: str, cut: int, digit: int, is_integer: bool) -> bool:
     start, end = before.start(), after.end()
     if cut in (start, end) or _ZERO_FRACTION.fullmatch(text, cut, end):
         return False
-    if is_integer and is_version(text, start):
+    if is_integer and is_version(text, start) and "," not in text[start:end]:
         return True
     lead = text[start - 1 : start]
     may_be_list = _LIST.fullmatch(text, start, end) or (lead in ("[", "{", ",") and "," in text[start:end])
