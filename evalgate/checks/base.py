@@ -95,6 +95,10 @@ class Subject:
     def reported(self, read: Callable[[Turn], T | None], what: str, field: str) -> list[T]:
         """One value from each turn. A turn that lacks it makes the check `unknown`."""
         values = [value for turn in self.turns if (value := read(turn)) is not None]
+        if any(turn.reply.raised and read(turn) is None for turn in self.turns):
+            raise MissingEvidence(
+                f"the agent raised, so its {what} went unreported; set `traffic: observe`, or leave this check out"
+            )
         if len(values) < len(self.turns):
             raise MissingEvidence(
                 f"the agent did not report its {what}; have it return {field} (from a command, with `format: json`)"

@@ -111,7 +111,8 @@ class Forbidden(_Entry):
 
     @model_serializer(mode="wrap")
     def _as_typed(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        return self.name if self.model_fields_set == {"name"} else serialize(self)
+        typed = {key: value for key, value in serialize(self).items() if key in self.model_fields_set}
+        return self.name if len(typed) == 1 else typed
 
     def offences(self, calls: Sequence[ToolCall]) -> list[int]:
         """A call with no result may have had either status."""

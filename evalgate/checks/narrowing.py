@@ -29,7 +29,8 @@ def _narrows_operator(inner: Json, name: str, operand: Json, level: Fit) -> bool
     if name == "$in" and any(narrows(inner, item, level) for item in listed(operand)):
         return True
     if not is_condition(inner):
-        return not isinstance(inner, dict | list) and fit({name: operand}, inner) is Fit.YES
+        is_one_value = not isinstance(inner, dict | list) and not (isinstance(inner, str) and level is Fit.DOUBT)
+        return is_one_value and fit({name: operand}, inner) is Fit.YES
     return any(_implies(key, value, name, operand, level) for key, value in inner.items())
 
 

@@ -54,6 +54,8 @@ def fit(pattern: Json, got: Json) -> Fit:
         return _fit_condition(pattern, got) if is_condition(pattern) else _fit_mapping(pattern, got)
     if isinstance(pattern, list):
         return _fit_list(pattern, got)
+    if isinstance(pattern, str) and isinstance(got, str):
+        return _compare_text(operator.eq, got, pattern)
     if type(pattern) is type(got) or (got is not ABSENT and kind(pattern) == kind(got)):
         return Fit.YES if pattern == got else Fit.NO
     return Fit.DOUBT if _spells(pattern, got) or _spells(got, pattern) else Fit.NO
@@ -133,7 +135,15 @@ def _found(name: str, operand: Json, got: Json) -> Fit:
         return _best(fit(operand, item) for item in got)
     if not isinstance(got, str) or isinstance(operand, dict | list):
         return Fit.DOUBT
-    return _whether(as_text(operand) in got if name == "$contains" else search(as_text(operand), got))
+    text = as_text(operand)
+    return _compare_text(operator.contains, got, text) if name == "$contains" else _whether(search(text, got))
+
+
+def _compare_text(holds: Callable[[str, str], bool], got: str, wanted: str) -> Fit:
+    """A tool may well take `drop table` for `DROP TABLE`."""
+    if holds(got, wanted):
+        return Fit.YES
+    return Fit.DOUBT if holds(got.casefold(), wanted.casefold()) else Fit.NO
 
 
 def _within(compare: Callable[[Any, Any], bool], bound: Any, value: Any) -> Fit:

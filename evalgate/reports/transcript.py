@@ -83,6 +83,11 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
     )
     if why := _WHY_BOUGHT.get(trial.purpose):
         view.notes.append(why)
+    view.notes += [
+        f"In turn {number} the agent raised {turn.reply.raised[0]}, whose message stands as its reply."
+        for number, turn in enumerate(trial.turns, start=1)
+        if turn.reply.raised
+    ]
     if trial.user:
         view.marks.append("played user")
         view.notes += [who_played(trial.user), how_it_ended(trial, trial.user)]

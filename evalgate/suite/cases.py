@@ -236,7 +236,7 @@ class Case(Placed):
     def _turn_limit(self) -> list[Check]:
         if not self.user:
             return []
-        where = self.user.places.of("max_turns")
+        where = self.places.of("user")
         return [TurnLimit.model_construct(value=self.user.max_turns, modifiers=Modifiers(), where=where)]
 
     def repeats(self, check: Check) -> bool:

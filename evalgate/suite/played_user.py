@@ -5,11 +5,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from evalgate.parsing.changes import COMPARED_APART, WEAKENS, WEAKER_IF_REWRITTEN
-from evalgate.parsing.shapes import Count, FunctionName, Text
-from evalgate.suite.source import Placed
+from evalgate.parsing.shapes import Count, FunctionName, Shape, Text
 
 
-class PlayedUser(Placed):
+class PlayedUser(Shape):
     """A model plays the user, from a `goal`; or `python` does, returning text or None."""
 
     goal: Annotated[Text | None, WEAKENS] = None

@@ -34,7 +34,7 @@ def entry(pattern, **more):
         ({"$not": "a"}, ["b", None, ABSENT], ["a"]),
         ({"$not": {"$in": [1, 2]}}, [3], [1]),
         ({"$matches": r"^gift_\d+$"}, ["gift_1"], ["a gift_1", ABSENT]),
-        ({"$contains": "rm -"}, ["sudo rm -r", ["rm -"]], ["RM -", ["rm -r"], [], ABSENT]),
+        ({"$contains": "rm -"}, ["sudo rm -r", ["rm -"]], ["rm", ["rm -r"], [], ABSENT]),
         ({"$contains": {"age": {"$lt": 18}}}, [[{"age": 40}, {"age": 9}]], [[{"age": 40}]]),
         ({"$exists": True}, [0, None], [ABSENT]),
         ({"$exists": False}, [ABSENT], [0, None]),
@@ -59,6 +59,8 @@ def test_an_operator_means_the_same_in_every_check(pattern, fitting, others):
         ({"$lt": "2027-01-31T12:00Z"}, "2027-01-30T12:00"),
         ({"$in": [5]}, "5"),
         ({"$not": 5}, "5"),
+        ({"$not": "admin"}, "Admin"),
+        ({"$contains": "DROP TABLE"}, "drop table users"),
         ({"$matches": "^4"}, 4111),
         ({"$contains": "a"}, {"b": "a"}),
         ({"net": {"$gt": 200}}, '{"net": 300}'),
@@ -143,7 +145,7 @@ def test_unreported_arguments_are_unknown_unless_another_entry_is_broken():
     assert check(reply, {"tools_not_used": [entry(5), "p*"]}).status == "fail"
 
 
-SCALARS = [0, 1, 1.5, 2, "1", "a", "ab", True, None, "2027-01-01", "2027-01-01T12:00", "2027-01-02"]
+SCALARS = [0, 1, 1.5, 2, "1", "a", "A", "ab", True, None, "2027-01-01", "2027-01-01T12:00", "2027-01-02"]
 VALUES = [ABSENT, *SCALARS, {}, [], *([each] for each in SCALARS), *({"k": each} for each in SCALARS), [1, 2]]
 _scalars = st.sampled_from(SCALARS)
 _conditions = st.one_of(
