@@ -15,7 +15,8 @@ from evalgate.transcripts.streams import openai_chat
 from evalgate.transcripts.streams.server_events import server_events
 
 _DONE = "[DONE]"
-_NO_SPEECH = ("ping", "heartbeat", "keepalive", "done", "end", "close", "thinking", "reasoning")
+_NO_SPEECH = ("ping", "heartbeat", "keepalive", "done", "end", "close")
+_REASONING = ("thinking", "reasoning", "thought")
 
 
 class Read(Protocol):
@@ -46,7 +47,7 @@ def _stream(text: str) -> list[Json]:
     """The data of each server-sent event: JSON, or else pieces of text."""
     events = server_events(text)
     errors: list[Json] = [{"type": "error", "error": _error(event.data)} for event in events if event.event == "error"]
-    sent = [event for event in events if event.event != "error" and event.data.strip() != _DONE]
+    sent = [event for event in events if event.event not in ("error", *_REASONING) and event.data.strip() != _DONE]
     said = [event for event in sent if event.data and event.event not in _NO_SPEECH]
     if not _is_json([event.data for event in said]):
         if len(names := dict.fromkeys(event.event for event in said)) > 1:

@@ -79,6 +79,8 @@ def _scan(path: Path, *_version: int) -> _Index:
     for row, data in _lines(path):
         try:
             index[_case_of(data)].append(row)
+        except UnicodeDecodeError:
+            problems.setdefault("expected UTF-8 text; save the file as UTF-8", []).append(row.line)
         except ValueError as error:
             if not index and not problems and (cause := _wrong_form(data)):
                 raise UsageError(cause, Location(name, row.line)) from None
@@ -102,9 +104,7 @@ def _wrong_form(first_line: bytes) -> str | None:
     """What the whole file is, where its first line shows that it is not one recorded run on each line."""
     from evalgate.transcripts.formats import format_of
 
-    text = first_line.decode("utf-8-sig", "replace").strip()
-    if "\0" in text or "\ufffd" in text[:2]:
-        return "expected UTF-8 text; save the file as UTF-8"
+    text = first_line.decode("utf-8-sig").strip()
     if text.startswith("["):
         return f"expected {_ROWS}, got a JSON array; `jq -c '.[]'` writes its items as lines"
     if not text.startswith("{"):
@@ -132,8 +132,6 @@ def _lines(path: Path) -> Iterator[tuple[_Row, bytes]]:
 def _case_of(data: bytes) -> str:
     try:
         row = json.loads(data.decode("utf-8-sig"), parse_int=str, parse_float=str)  # a number is a name as typed
-    except UnicodeDecodeError:
-        raise ValueError("expected UTF-8 text; save the file as UTF-8") from None
     except RecursionError:
         raise ValueError("this row is nested too deep") from None
     except json.JSONDecodeError as error:

@@ -29,48 +29,58 @@ def thread_in(value: Item, *, structured: bool) -> list[Json] | None:
 def key_of_result(value: Item) -> str | None:
     """The key under which a mapping holds the run's result, if that is a transcript."""
     keys = [key for key in value if key not in ("case", "trial")]
-    return next((key for key in (keys if len(keys) == 1 else _RESULT_KEYS) if path_of_messages(value.get(key))), None)
+    return next((key for key in (keys if len(keys) == 1 else _RESULT_KEYS) if holds_messages(value.get(key))), None)
 
 
-def path_of_messages(value: Json) -> list[str] | None:
-    """Where the first message is, at any depth. For a value that is a message itself, that is `[""]`."""
-    if _is_message(value):
-        return [""]
+def holds_messages(value: Json) -> bool:
+    return _is_message(value) or bool(path_of_messages(value))
+
+
+def path_of_messages(value: Json) -> str:
+    """Where the first message inside a value is, such as `.state.messages[0]`. Empty if there is none."""
     entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in entries:
-        if isinstance(item, dict | list) and (path := path_of_messages(item)):
-            return [f"[{key}]" if isinstance(key, int) else f".{key}", *path]
-    return None
+        if not isinstance(item, dict | list):
+            continue
+        step = f"[{key}]" if isinstance(key, int) else f".{key}"
+        if _is_message(item):
+            return step
+        if path := path_of_messages(item):
+            return step + path
+    return ""
 
 
 def opened(items: list[Json]) -> list[Json]:
-    """The messages in a list, whichever way they were streamed."""
-    items = [_stream_part(item) for item in items]
+    """The messages in a list, whichever of LangGraph's stream modes it came from, with their chunks joined."""
+    items = [_unwrapped(item) for item in items]
     states = [item["messages"] for item in items if isinstance(item, dict) and isinstance(item.get("messages"), list)]
     if items and len(states) == len(items) and all(old == new[: len(old)] for old, new in pairwise(states)):
-        items = states[-1]  # LangGraph's `stream_mode="values"`
-    return join_streams([message for item in items for message in _messages(item)])
+        items = states[-1]  # `values`: each state has the thread so far
+    elif any(_is_update(item) and any(_added(item)) for item in items):
+        items = [message for item in items for message in (_added(item) if _is_update(item) else [item])]
+    return join_streams(items)
 
 
-def _stream_part(item: Json) -> Json:
-    """LangGraph's `stream(version="v2")` wraps each item."""
-    return item["data"] if isinstance(item, dict) and item.keys() >= {"type", "ns", "data"} else item
-
-
-def _messages(item: Json) -> Iterator[Json]:
+def _unwrapped(item: Json) -> Json:
     match item:
-        case [dict(message), dict(about)] if "langgraph_node" in about:  # `stream_mode="messages"`
-            yield message
-        case dict() if len(item) == 1 and _is_update(*item.values()):  # `stream_mode="updates"`
-            (update,) = item.values()
-            messages = (update or {}).get("messages", [])
+        case {"type": _, "ns": _, "data": data}:  # `version="v2"`
+            return _unwrapped(data)
+        case [dict(message), {"langgraph_node": _}]:  # `messages`
+            return message
+    return item
+
+
+def _is_update(item: Json) -> bool:
+    """What some nodes changed in the state, by their names."""
+    if not isinstance(item, dict) or format_of(item):
+        return False
+    return all(isinstance(changes, dict | None) or node == "__interrupt__" for node, changes in item.items())
+
+
+def _added(update: Item) -> Iterator[Json]:
+    for changes in update.values():
+        if isinstance(changes, dict) and (messages := changes.get("messages")):
             yield from messages if isinstance(messages, list) else [messages]
-        case _:
-            yield item
-
-
-def _is_update(update: Json) -> bool:
-    return update is None or (isinstance(update, dict) and "messages" in update)
 
 
 def _has_role(item: Json) -> bool:

@@ -32,10 +32,10 @@ def fault_of(response: Json) -> str | None:
         events += errors.read(list(filter(errors.fits, items)))
         with suppress(CallError, RecursionError):
             items = join_streams(items)
-    for last in items[-1:]:
-        events += read_ending(last, FINISH_KEYS)
+    for item in items:
+        events += read_ending(item, FINISH_KEYS)
         with suppress(CallError, RecursionError):
-            events += [each for each in _lone_response(last, structured=True) if isinstance(each, CutOff)]
+            events += [each for each in _lone_response(item, structured=True) if isinstance(each, CutOff)]
     return fault_in(events)
 
 
@@ -51,17 +51,19 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> 
         events = without_output_tool(read_events(opened(thread)), beside.get("structured_response"))
         return reply_object.fill(_turn(events, prompts), beside)
     if events := _lone_response(value, structured=structured):
-        return _turn(events, prompts)
+        is_message = "role" in value or "content" in value  # whose `tool_calls` are its own
+        reported = {} if is_message else {key: beside.get(key) for key in ("tool_calls", "cost_usd")}
+        return reply_object.fill(_turn(events, prompts), reported)
     if key := key_of_result(value):
         return reply_object.fill(_read(value[key], prompts), {**beside, key: None})
     if goes_on:
         raise CallError(NO_TURNS)
-    path = path_of_messages(dict(value, role=None))
+    path = path_of_messages(value).removeprefix(".")
     if reply_object.fits(value, structured=structured and not path):
         return reply_object.fill(Reply(""), value)
     if structured and not path:
         return Reply(as_text(value))
-    raise CallError(unknown_reply(value, "".join(path or ()).removeprefix(".")))
+    raise CallError(unknown_reply(value, path))
 
 
 def _turn(events: list[Event], prompts: Prompts | None) -> Reply:

@@ -8,7 +8,7 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Message, Reply, ToolCall
 from evalgate.transcripts.assembly import add_up, fault_in, unseen_calls
 from evalgate.transcripts.endings import FINISH_KEYS, read_ending
-from evalgate.transcripts.envelopes import path_of_messages
+from evalgate.transcripts.envelopes import holds_messages
 from evalgate.transcripts.events import Spent
 from evalgate.transcripts.spend import read_cost, read_usage
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
@@ -27,7 +27,7 @@ def fits(value: Item, *, structured: bool) -> bool:
 
 def fill(reply: Reply, value: Item) -> Reply:
     """Set the fields that the mapping gives."""
-    if path_of_messages(value.get("output")):
+    if holds_messages(value.get("output")):
         raise CallError("the reply has messages under both `messages` and `output`; return them in one place")
     if (output := first(value, "output", "structured_response")) is not None:
         _set_output(reply, output)

@@ -231,6 +231,7 @@ CHUNK = 'data: {"choices": [{"delta": {"content": "hi"}}]}\n\n'
         ('data: {"d":\ndata: "h"}\n\nevent: ping\ndata: 1\n\ndata: {"d": "i"}', "join('', [].d)", "hi"),
         ('data: {"d": "h"}\ndata: {"d": "i"}\ndata: [DONE]\n', "join('', [].d)", "hi"),
         ('data: {"type": "start"}\n\ndata: {"type": "text-delta", "d": "hi"}\n\n', "join('', [].d)", "hi"),
+        ('event: thinking\ndata: {"d": "Oslo?"}\n\ndata: {"d": "hi"}\n\n', "join('', [].d)", "hi"),
         (f"{CHUNK}data: [DONE]\n\n", None, "hi"),
     ],
 )
@@ -249,6 +250,7 @@ async def test_server_sent_events_as_servers_write_them(project, server, body, o
         ('data: {"d": "h"}\n\ndata: {"error": {"message": "down"}}\n\n', EVENTS, "join('', [].d)", "down"),
         ("data: It is\n\nevent: error\ndata: overloaded\n\n", EVENTS, None, "overloaded"),
         ("data: It is\n\nevent: error\n\n", EVENTS, "join('', @)", "`error` event"),
+        ('data: {"d": "h", "finish_reason": "length"}\n\ndata: {"end": 1}\n\n', EVENTS, "join('', [].d)", "length"),
         (CHUNK, EVENTS, "join('', [].choices[0].delta.content)", "stream ended"),
         (
             '{"choices": [{"message": {"content": "h"}, "finish_reason": "length"}]}',

@@ -160,6 +160,7 @@ class TestEnvelopes:
             {"input": {"messages": THREAD[:1]}, "output": {"messages": THREAD}},
             {"inputs": {}, "outputs": {"messages": THREAD}},
             {"output": THREAD},
+            [{"route": {"next": "desk"}}, {"desk": {"messages": THREAD[1]}, "audit": None}, {"__interrupt__": []}],
             {"result": {"messages": THREAD}},
             {"input": "Oslo?", "chat_history": THREAD[:1], "output": "Bergen."},
             {
@@ -205,6 +206,11 @@ class TestEnvelopes:
         }
 
         assert read_reply(result).tool_calls is read_reply(from_a_chat).tool_calls is None
+
+    def test_calls_beside_a_response_are_kept(self):
+        response = {"output": {"message": {"role": "assistant", "content": [{"text": "Done."}]}}}
+
+        assert read_reply({**response, "tool_calls": [{"name": "refund"}]}).tool_calls[0].name == "refund"
 
     def test_a_reply_object_may_name_its_trace(self):
         assert read_reply({"output": "Done.", "traceId": "t", "spanId": "s"}) == read_reply("Done.")
