@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from datetime import UTC
+from math import fsum
 
 from evalgate.common.text import shorten
 from evalgate.record.reply import Json
@@ -33,7 +34,7 @@ def summarise(run: Run) -> Json:
         "cost_usd": total.cost_usd,
         "tokens": total.tokens,
         "spend": {role: asdict(spend) for role, spend in spends.items() if spend.calls},
-        "saved_usd": None,
+        "saved_usd": _saved_usd(run),
         "base": run.policy.base,
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
         "edited": conditions.edited,
@@ -61,6 +62,13 @@ def summarise(run: Run) -> Json:
             for reason in run.reasons[:REASONS_KEPT]
         ],
     }
+
+
+def _saved_usd(run: Run) -> float | None:
+    """What the replayed calls would have cost, as far as that is known. None if the run could replay nothing."""
+    if not run.traffic or run.traffic.mode != "replay":
+        return None
+    return fsum(case.traffic.saved_usd or 0 for case in run.cases if case.traffic)
 
 
 def parse_summary(text: str) -> Json:

@@ -22,6 +22,7 @@ class Beginning(NamedTuple):
 class Ending(NamedTuple):
     error: str | None
     log: str
+    unanswered: str | None = None
 
 
 @dataclass(slots=True)

@@ -44,6 +44,7 @@ class CheckResult:
     message: str  # what was expected and what came
     file: str
     line: int
+    expected: str = ""  # the check as it is written, if it passed with no message
     label: str | None = None
     turn: int | None = None
     weight: float = 1.0
@@ -79,6 +80,7 @@ class Ruling:
     """One question put to the judge. It has either a verdict or an error."""
 
     request: Json  # exactly what was sent, for auditing the clean room
+    check: str = ""  # the title of the check that asked, and its place
     verdict: str | None = None
     score: float | None = None
     explanation: str = ""
@@ -109,6 +111,7 @@ class Try:
     ended: bool = False  # false if the run stopped in the middle of it
     error: str | None = None
     turns: list[Turn] = field(default_factory=list)
+    unanswered: str | None = None  # the prompt that it failed on
     user: Play | None = None
     traffic: TrialTraffic | None = None
     scored: dict[int, CheckResult] = field(default_factory=dict)  # by position among the case's checks
@@ -133,6 +136,7 @@ class Trial:
     error: str | None = None
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
     turns: list[Turn] = field(default_factory=list)
+    unanswered: str | None = None  # the prompt that it failed on
     user: Play | None = None  # if the user was played
     traffic: TrialTraffic | None = None
     checks: list[CheckResult] = field(default_factory=list)  # each as its lowest-scoring try had it

@@ -6,7 +6,7 @@ from evalgate.record.run import CaseResult, Run
 from evalgate.reports import wording
 from evalgate.reports.console import Console, Style
 from evalgate.reports.conversation import Step
-from evalgate.reports.transcript import Transcript, TrialTranscript
+from evalgate.reports.transcript import RulingView, Transcript, TrialTranscript
 
 
 def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], console: Console) -> None:
@@ -20,7 +20,9 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
         console.print((f"\n{trial.title}: ", "bold"), (trial.status, trial.status), (marks, "dim"))
         for note in filter(None, [*trial.notes, trial.against]):
             console.print("  ", note)
-        _print_try(trial, console)
+        for change in trial.request_changes:
+            _section(change.summary, change.diff, console)
+        _print_try(trial, console, trial.ending)
         for earlier in trial.earlier:
             console.print((f"\n{trial.title}. {earlier.title}", "bold"))
             _print_try(earlier, console)
@@ -32,12 +34,14 @@ def _section(title: str, text: str, console: Console, style: Style = "bold") -> 
     console.quote(text)
 
 
-def _print_try(transcript: Transcript, console: Console) -> None:
+def _print_try(transcript: Transcript, console: Console, ending: str = "") -> None:
     for turn in transcript.turns:
         if len(transcript.turns) > 1:
             console.print((f"  turn {turn.number}", "dim"))
         for step in turn.steps:
             _print_step(step, console)
+    if ending:
+        console.print("  ", ending)
     for title, text in (("error", transcript.error), ("log", transcript.log)):
         if text:
             _section(title, text, console)
@@ -50,10 +54,14 @@ def _print_try(transcript: Transcript, console: Console) -> None:
         if check.message:
             console.quote(check.message)
     for ruling in transcript.rulings:
-        console.print(("\n  ", "dim"), (ruling.title, "bold"), *((f" [{mark}]", "dim") for mark in ruling.marks))
-        for label, text in ruling.request:
-            _section(f"sent: {label}", text, console, "dim")
-        _section("answered", ruling.answer, console, "dim")
+        _print_ruling(ruling, console)
+
+
+def _print_ruling(ruling: RulingView, console: Console) -> None:
+    console.print((f"\n  the judge, for {ruling.title}", "bold"), *((f" [{mark}]", "dim") for mark in ruling.marks))
+    for label, text in ruling.request:
+        _section(f"sent: {label}", text, console, "dim")
+    _section("answered", ruling.answer, console, "dim")
 
 
 def _print_step(step: Step, console: Console) -> None:

@@ -21,6 +21,7 @@ class Step:
     result: str | None = None
     status: Literal["ok", "error", "unanswered"] = "ok"
     attachments: tuple[Attachment, ...] = ()
+    stood_in: bool = False  # the model was told the case's `tool_results`, and not what the tool returned
     change: Literal["added", "removed", "changed"] | None = None  # against the baseline, which alone has a removed step
     before: "Step | None" = None  # the baseline's, if it changed
 
@@ -28,7 +29,8 @@ class Step:
     def line(self) -> str:
         if self.kind != "tool":
             return self.text + "".join(f"\n(attached: {file.name})" for file in self.attachments)
-        return f"{self.tool}({self.text})" + ("" if self.status == "ok" else f" ({self.status})")
+        marks = [self.status] * (self.status != "ok") + ["tool_results"] * self.stood_in
+        return f"{self.tool}({self.text})" + "".join(f" [{mark}]" for mark in marks)
 
     @property
     def in_baseline(self) -> "Step | None":
@@ -52,14 +54,14 @@ class Exchange:
         return any(step.change for step in self.steps)
 
 
-def lay_out(turns: Sequence[Turn], unanswered: Message | None = None) -> list[Exchange]:
+def lay_out(turns: Sequence[Turn], unanswered: str | None = None) -> list[Exchange]:
     """`unanswered` is the prompt that the agent failed on."""
     groups = [(list(_steps(turn)), _about(turn)) for turn in turns]
     if len(groups) == 1:  # a recorded conversation is stored as one turn
         *earlier, last = _split_at_prompts(groups[0][0])
         groups = [*((steps, "") for steps in earlier), (last, groups[0][1])]
     if unanswered:
-        groups.append(([_said(unanswered)], "no reply"))
+        groups.append(([Step("user", unanswered)], "no reply"))
     return [Exchange(number, steps, about) for number, (steps, about) in enumerate(groups, start=1)]
 
 
@@ -94,7 +96,7 @@ def _said(message: Message) -> Step:
 def _called(call: ToolCall) -> Step:
     arguments = "" if call.args is None else quote(call.args)
     result = None if call.result is None else as_text(call.result)
-    return Step("tool", arguments, call.name, result, call.status, call.images)
+    return Step("tool", arguments, call.name, result, call.status, call.images, call.stood_in)
 
 
 def _about(turn: Turn) -> str:

@@ -10,8 +10,9 @@ from evalgate.common.files import replacing
 from evalgate.common.text import score_text
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
-from evalgate.record.run import CaseResult, Metric, Run
-from evalgate.reports import wording
+from evalgate.record.run import CaseResult, Metric, Notice, Run
+from evalgate.record.traffic import RequestChange
+from evalgate.reports import traffic, wording
 from evalgate.reports.page import page
 from evalgate.reports.transcript import TrialTranscript, baseline_trials, check_view, transcribe
 
@@ -51,9 +52,9 @@ def render_report(run: Run, folder: RunFolder, home: Home | None) -> Iterator[by
         "facts": _facts(run),
         "reasons": [reason for reason in run.reasons if gates or reason.kind in ("error", "unknown", "gate")],
         "weakenings": run.weakenings,
-        "notices": run.notices,
+        "notices": [*(Notice(message=note) for note in traffic.traffic_notes(run)), *run.notices],
         "changes": list(wording.changes(run).items()),
-        "request_changes": [],
+        "request_changes": [_request_change(run, change) for change in traffic.changes(run)],
         "metrics": [_metric(name, metric) for name, metric in run.metrics.items()],
         "usage": [],
         "cases": (_case(run, case, gates=gates) for case in run.cases),
@@ -86,6 +87,11 @@ def _facts(run: Run) -> list[tuple[str, str]]:
     return [(label, text) for label, text in facts.items() if text]
 
 
+def _request_change(run: Run, change: RequestChange) -> Json:
+    note = traffic.varying_note(run, change)
+    return {"summary": change.summary, "diff": change.difference.diff, "note": note, "cases": change.cases}
+
+
 def _metric(name: str, metric: Metric) -> Json:
     texts = {
         "score_text": score_text(metric.score, metric.threshold),
@@ -104,6 +110,7 @@ def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
         "blocking": case.blocking and gates,
         "change": case.change and case.change.replace("_", " "),
         "notes": wording.case_notes(run, case) if gates else None,
+        "first_difference": traffic.first_difference(case),
         "tags": case.tags,
         "description": case.description,
         "unfinished": case.unfinished,

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evalgate.common.errors import RunError
-from evalgate.common.text import score_text
+from evalgate.common.text import count, score_text
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult
+from evalgate.record.traffic import Difference
 from evalgate.record.trial import CheckResult, Purpose, Restart, Ruling, Status, Trial, Try
 from evalgate.reports.conversation import Exchange, beside, lay_out
 from evalgate.reports.played_user import how_it_ended, who_played
 
 _WHY_BOUGHT: dict[Purpose, str] = {
-    "top_up": "This trial was bought to fill a short history. It is no part of any score.",
-    "confirm": "This trial was bought to tell a change from noise. It is no part of any score.",
+    "top_up": "to fill a short history",
+    "confirm": "to tell a change in this case from noise",
 }
 _WHAT_FOLLOWED: dict[Restart | None, str] = {
     "retry": "it was retried",
@@ -65,6 +66,9 @@ class TrialTranscript(Transcript):
     marks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     against: str = ""  # how it compares with the baseline's trial that its turns stand beside
+    request_changes: list[Difference] = field(default_factory=list)
+    played: bool = False  # whether the user was
+    ending: str = ""  # why a played user's conversation ended
     earlier: list[Transcript] = field(default_factory=list)
 
 
@@ -74,23 +78,17 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
         title=f"{'Trial' if trial.planned else 'Rerun'} {trial.trial}",
         number=trial.trial,
         status=trial.status,
-        turns=lay_out(trial.turns),
+        turns=lay_out(trial.turns, trial.unanswered),
         error=trial.error,
         checks=[check_view(check) for check in trial.checks],
         rulings=[_ruling(ruling) for ruling in trial.rulings],
         log=trial.log.rstrip(),
+        request_changes=trial.traffic.differences if trial.traffic else [],
         earlier=list(_earlier_tries(trial)),
     )
-    if why := _WHY_BOUGHT.get(trial.purpose):
-        view.notes.append(why)
-    view.notes += [
-        f"In turn {number} the agent raised {turn.reply.raised[0]}, whose message stands as its reply."
-        for number, turn in enumerate(trial.turns, start=1)
-        if turn.reply.raised
-    ]
+    view.marks, view.notes = list(_marks(trial)), list(_notes(trial))
     if trial.user:
-        view.marks.append("played user")
-        view.notes += [who_played(trial.user), how_it_ended(trial, trial.user)]
+        view.played, view.ending = True, how_it_ended(trial, trial.user)
     if baseline:
         view.turns, view.against = _against(view, baseline)
     return view
@@ -112,16 +110,38 @@ def check_view(check: CheckResult) -> CheckView:
         status=check.status,
         about=" · ".join(about),
         marks=["gate"] * (check.gate and not check.is_min_score) + ["soft"] * check.soft,
-        message=check.message,
+        message=check.message or check.expected,
         file=check.file,
         line=check.line,
     )
 
 
+def _marks(trial: Trial) -> Iterator[str]:
+    if trial.reused:
+        yield "reused"
+    elif trial.traffic and trial.traffic.source != "live":
+        yield "replayed" if trial.traffic.source == "replayed" else "partly replayed"
+
+
+def _notes(trial: Trial) -> Iterator[str]:
+    if not trial.planned:
+        yield f"This trial was bought {_WHY_BOUGHT[trial.purpose]}. It is no part of any score."
+    if trial.reused:
+        yield "No file under `watch` changed, so the baseline's replies were checked again."
+    elif (traffic := trial.traffic) and traffic.replayed_calls:
+        calls = f"{traffic.replayed_calls:,} of its {count(traffic.calls, 'model call')}"
+        yield f"The baseline's recording answered {calls}."
+    for number, turn in enumerate(trial.turns, start=1):
+        if turn.reply.raised:
+            yield f"In turn {number} the agent raised {turn.reply.raised[0]}, whose message stands as its reply."
+    if trial.user:
+        yield who_played(trial.user)
+
+
 def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[Exchange], str]:
     """Beside a trial that went exactly alike, or else one that passed, and by choice the one with its number."""
     ranked = sorted(baseline, key=lambda other: (other.status != "pass", other.trial != view.number))
-    laid_out = [(other, lay_out(other.turns)) for other in ranked]
+    laid_out = [(other, lay_out(other.turns, other.unanswered)) for other in ranked]
     steps = [turn.steps for turn in view.turns]
     other, turns = next((pair for pair in laid_out if [turn.steps for turn in pair[1]] == steps), laid_out[0])
     compared = beside(view.turns, turns)
@@ -144,7 +164,7 @@ def _earlier_tries(trial: Trial) -> Iterator[Transcript]:
 def _try(earlier: Try, title: str) -> Transcript:
     return Transcript(
         title=title,
-        turns=lay_out(earlier.turns),
+        turns=lay_out(earlier.turns, earlier.unanswered),
         error=earlier.error,
         checks=[check_view(check) for _, check in sorted(earlier.scored.items())],
         rulings=[_ruling(ruling) for ruling in earlier.rulings],
@@ -156,10 +176,10 @@ def _ruling(ruling: Ruling) -> RulingView:
     texts: list[tuple[str, str]] = []
     rest = _without_long_texts(ruling.request, "", texts)
     return RulingView(
-        title="The judge",
+        title=ruling.check or "a judged check",
         answer=ruling.error or f"{ruling.verdict}: {ruling.explanation}",
         failed=ruling.error is not None,
-        marks=["cached"] * ruling.cached,
+        marks=["cached"] * ruling.cached + ["replayed"] * ruling.replayed,
         request=[*texts, ("the request", json.dumps(rest, indent=2, ensure_ascii=False))],
     )
 

@@ -1,14 +1,14 @@
 """The services that checks need, and the context that hands them to one check."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject
 from evalgate.common.masking import Masker
 from evalgate.judge.question import Question
 from evalgate.record.reply import Json
-from evalgate.record.trial import Ruling
+from evalgate.record.trial import CheckResult, Ruling
 from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.computing import Computer
 from evalgate.trial.ledger import Ledger
@@ -48,6 +48,7 @@ class CheckContext:
     services: CheckServices
     ledger: Ledger
     agent_call: AgentCall | None  # None once the session is over
+    result: CheckResult  # which check this is
 
     async def compute(self, check: DirectCheck, subject: Subject) -> Outcome:
         return await self.services.computer.score(check, subject)
@@ -66,7 +67,8 @@ class CheckContext:
         ruling = await services.judge.ask(services.masker.data(question), fresh=fresh, known=known)
         for payment in ruling_payments(ruling, services.judge_model):
             self.ledger.pay(payment)
-        self.ledger.add_ruling(services.masker.data(ruling))
+        asker = f"{self.result.title} at {self.result.file}:{self.result.line}"
+        self.ledger.add_ruling(services.masker.data(replace(ruling, check=asker)))
         return ruling
 
     async def similarity(self, one: str, other: str) -> float:

@@ -29,6 +29,7 @@ class Ledger:
             ended=True,
             error=trial.error,
             turns=trial.turns,
+            unanswered=trial.unanswered,
             user=trial.user,
             traffic=trial.traffic,
             scored={n: each for n, each in enumerate(trial.checks) if each.score is not None and not each.is_min_score},
@@ -64,8 +65,8 @@ class Ledger:
     def pay(self, payment: Payment) -> None:
         self._add(payment=payment)
 
-    def end_try(self, error: str | None, log: str) -> None:
-        self._add(ending=Ending(error, log))
+    def end_try(self, error: str | None, log: str, unanswered: str | None = None) -> None:
+        self._add(ending=Ending(error, log, unanswered))
 
     def cut_off(self) -> None:
         """The run has stopped, so a try that is under way will never end by itself."""
@@ -134,6 +135,7 @@ class Ledger:
                 if each.error and following.restart == "retry"
             ],
             turns=last.turns,
+            unanswered=last.unanswered,
             user=last.user,
             traffic=last.traffic,
             checks=checks,
@@ -162,4 +164,4 @@ def _add_to_try(last: Try, entry: Entry) -> None:
     elif entry.traffic:
         last.traffic = entry.traffic
     elif entry.ending:
-        last.ended, last.error, last.log = True, *entry.ending
+        last.ended, last.error, last.log, last.unanswered = True, *entry.ending

@@ -120,7 +120,8 @@ class TrialRunner:
             except (CallError, WorkerLost) as raised:
                 error = raised
                 wire.lost_worker |= isinstance(error, WorkerLost)
-        ledger.end_try(shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None, mask(session.log))
+        message = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None
+        ledger.end_try(message, mask(session.log), card.unanswered and mask(card.unanswered))
         return card, wire
 
     async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session, wire: Wire) -> None:
@@ -146,6 +147,7 @@ class TrialRunner:
                     next_prompt=utterance.next_prompt,
                     expects=partial(case.expects_exception, len(ledger.tries[-1].turns) + 1),
                 )
+                card.unanswered = request.prompt or None
                 if workspace and given:
                     await fill_workspace(workspace, given)
                 if self.live and not messages and (fixture := case.fixture or self.fixture):

@@ -22,6 +22,7 @@ class Scorecard:
         self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
         self.results = unscored(case, no_judge=services.judge is None)
         self.is_undecided = False  # a check broke or lacked evidence, and another try must not hide that
+        self.unanswered: str | None = None  # the prompt that the agent has yet to reply to
         self._broke = False
         self._scorer = Scorer(case, services, ledger)
         self._rows = self._scorer.rows
@@ -48,6 +49,7 @@ class Scorecard:
 
     async def add(self, turn: Turn, call: AgentCall) -> bool:
         """Check the newest turn, and return whether the conversation may go on. Raises `CallError` for a broken one."""
+        self.unanswered = None
         masked = self._services.masker.data(turn)
         self._ledger.add_turn(masked, masked=masked is not turn)
         self._scorer.turns.append(turn)

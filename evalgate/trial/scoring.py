@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pydantic_core import to_jsonable_python
+
 from evalgate.checks.base import Check, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
-from evalgate.common.text import shorten_middle
+from evalgate.common.text import quote, shorten_middle
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, reaches
 from evalgate.suite.cases import Case
@@ -18,6 +20,7 @@ from evalgate.trial.results import blank_result
 from evalgate.workers import WorkerLost
 
 _MESSAGE_LIMIT = 2000
+_EXPECTED_LIMIT = 300
 
 _Subjects = tuple[Subject, Subject]  # as it came, and with secrets masked
 
@@ -61,8 +64,9 @@ class Scorer:
     async def _evaluate_on(self, row: Row, subjects: _Subjects, call: AgentCall | None) -> CheckResult:
         """The one place where a check's exception becomes its status."""
         check, result = row.check, blank_result(self._case, row.turn, row.check)
+        context = CheckContext(*subjects, self._services, self._ledger, call, result)
         try:
-            result.score, message = await check.evaluate(CheckContext(*subjects, self._services, self._ledger, call))
+            result.score, message = await check.evaluate(context)
             result.status = "pass" if reaches(result.score, check.at_least) else "fail"
             if result.status == "pass" and result.score < 1 and message:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
@@ -75,6 +79,9 @@ class Scorer:
         except Exception as error:  # one odd answer must not cost the other cases their results
             message = str(check_failed(error))
         result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
+        if not message:
+            written = to_jsonable_python(check.value, by_alias=True, exclude_none=True, fallback=str)
+            result.expected = f"{check.key}: {quote(self._services.masker.data(written), _EXPECTED_LIMIT)}"
         return result
 
     def _peers(self, turn: int | None) -> list[Check]:

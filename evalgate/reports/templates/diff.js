@@ -59,9 +59,10 @@ export function comparedText(before, now) {
 const diffLine = (line) => el({ "-": "del", "+": "ins" }[line[0]] ?? "span", `${line}\n`);
 
 /** @param {RequestChange} change @param {boolean} open @param {Child} [more] */
-export function requestChangeView({ summary, diff }, open, more) {
+export function requestChangeView({ summary, diff, note }, open, more) {
   const node = fold(".request", prose(summary), () => [
     diff && el("pre", { tabindex: 0 }, diff.split("\n").map(diffLine)),
+    note && el("p.small", note),
     more,
   ]);
   node.toggleAttribute("open", open);

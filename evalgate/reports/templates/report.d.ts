@@ -40,6 +40,7 @@ interface CaseRow extends Place {
   blocking?: boolean;
   change?: string;
   notes?: string[];
+  first_difference?: string;
   tags?: string[];
   description?: string;
   unfinished?: number;
@@ -51,7 +52,8 @@ interface CaseRow extends Place {
 
 interface RequestChange {
   summary: string;
-  diff: string;
+  diff?: string;
+  note?: string | null;
   cases?: string[];
 }
 
@@ -88,6 +90,7 @@ interface Step {
   tool?: string;
   result?: string;
   status?: "ok" | "error" | "unanswered";
+  stood_in?: boolean;
   attachments?: Attachment[];
   change?: "added" | "removed" | "changed";
   before?: Step;

@@ -44,6 +44,7 @@ function callView(step, shown) {
       shown(({ text }) => text.slice(0, 300)),
     ),
     status !== "ok" && badge(status, status === "error" ? "fail" : "warning"),
+    step.stood_in && badge("tool_results"),
   ];
   /** @param {string} label @param {(step: Step) => string} read */
   const labelled = (label, read) => [el("span.soft.small", label), el("pre", { tabindex: 0 }, shown(read))];

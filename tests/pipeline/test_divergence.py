@@ -1,0 +1,36 @@
+"""What the short reports and `show` say of where a case left the baseline's conversation."""
+
+import shutil
+
+AGENT = """
+    import os
+
+    def answer(prompt, case, messages):
+        changed = os.path.exists("changed")
+        if case == "long":
+            return "word " * 2000 + ("nine" if changed else "five")
+        if case == "crashes" and changed and messages:
+            raise KeyError("plan")
+        return {"output": "Fine", "tool_calls": [{"name": "refund", "args": {"sum": 50 if changed else 5.0}}]}
+"""
+TURNS = [{"run": {"prompt": "one"}}, {"run": {"prompt": "two"}}]
+CASES = [
+    {"name": "long", "run": {"prompt": "hi"}, "expect": {"contains": "five"}},
+    {"name": "early", "turns": TURNS, "expect": {"tools_not_used": {"name": "refund", "args": {"sum": 50}}}},
+    {"name": "crashes", "turns": [{"run": {"prompt": "uno"}}, {"run": {"prompt": "dos"}}], "expect": {"contains": "F"}},
+]
+
+
+def test_the_first_turn_that_differs_outlives_the_baselines_folder_and_a_merge(project):
+    baseline = project.suite(CASES, AGENT).run("--base").folder
+    project.write("changed", "")
+    shards = [project.run("--baseline", baseline, "--shard", f"{n}/2").folder for n in (1, 2)]
+    shutil.rmtree(baseline)
+    merged = project.run(*shards, command="merge")
+
+    for report in (merged.stdout, (merged.folder / "summary.md").read_text()):
+        assert 'turn 1, baseline said: refund({"sum": 5.0})' in report
+        assert 'turn 1, now it says:   refund({"sum": 50})' in report
+    assert [merged.cases["long"]["divergence"][side][-9:] for side in ("before", "now")] == ["word five", "word nine"]
+    shown = project.evalgate("show", "crashes", "--run", merged.folder).stdout
+    assert all(text in shown for text in ("│ dos", "KeyError", '- baseline\'s tool refund({"sum": 5.0})'))
