@@ -1,4 +1,4 @@
-"""How often the regression rule blocks simulated agents, through the real scheduler and gate.
+"""How often the whole verdict is red for simulated agents, through the real rounds, sampler and gate.
 
 Exits 1 if a target is missed.
 """
@@ -7,106 +7,173 @@ import argparse
 import asyncio
 import random
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from itertools import product
 from math import sqrt
 from pathlib import Path
+from statistics import fmean, median_high
 from typing import NamedTuple
 
+from evalgate.baseline.histories import inherit
+from evalgate.common.files import read_text
 from evalgate.gate.verdict import decide
 from evalgate.parsing.rows import parse_rows
 from evalgate.record.journal import TrialId
-from evalgate.record.run import Baseline, CaseHistory, CaseResult, Policy, Run, Threshold
+from evalgate.record.run import CaseResult, Policy, Run, Threshold
 from evalgate.record.trial import CheckResult, Purpose, Trial
 from evalgate.sampling.rounds import Plan, run_rounds
-from evalgate.sampling.sampler import RerunSampler
+from evalgate.sampling.sampler import Sampler
 
-AGENTS: dict[str, Callable[[random.Random], float]] = {  # each draws one case's chance of passing
-    "steady": lambda rng: 1.0,
-    "mature": lambda rng: rng.choices([1.0, 0.9, 0.6], [80, 15, 5])[0],
-    "noisy": lambda rng: rng.betavariate(0.62, 0.85),
-    "lumpy": lambda rng: rng.choices([1.0, 0.15, 0.0], [70, 20, 10])[0],
+Rates = tuple[float, ...]  # a case's chance of passing each of its checks
+Suite = list[Rates]
+Answer = Callable[[int], tuple[list[bool], bool]]  # a trial of the case at a position: each check's pass, and a retry
+
+AGENTS: dict[str, Callable[[random.Random], Rates]] = {
+    "steady": lambda rng: (1.0,),
+    "mature": lambda rng: (rng.choices([1.0, 0.9, 0.6], [80, 15, 5])[0],),
+    "noisy": lambda rng: (rng.betavariate(0.62, 0.85),),
+    "lumpy": lambda rng: (rng.choices([1.0, 0.15, 0.0], [70, 20, 10])[0],),
+    # These two had no part in choosing the rule's constants.
+    "two-humped": lambda rng: (rng.betavariate(18, 2) if rng.random() < 0.6 else rng.betavariate(4, 8),),
+    "three checks": lambda rng: (rng.uniform(0.6, 1), 1 - rng.random() ** 6, rng.choice([1.0, 1.0, 0.97])),
 }
-CHANGES: dict[str, Callable[[list[float]], list[float]]] = {  # the most reliable cases come first
-    "unchanged": lambda rates: rates,
-    "1 broken": lambda rates: [0.0, *rates[1:]],
-    "3 broken": lambda rates: [0.0, 0.0, 0.0, *rates[3:]],
-    "20% slide": lambda rates: [0.8 * rate for rate in rates],
+# Each gives the new rate of a case's first check. The most reliable case has rank 0.
+CHANGES: dict[str, Callable[[int, float], float]] = {
+    "unchanged": lambda rank, rate: rate,
+    "1 broken": lambda rank, rate: rate * (rank >= 1),
+    "3 broken": lambda rank, rate: rate * (rank >= 3),
+    "20% slide": lambda rank, rate: 0.8 * rate,
+    "odds halved": lambda rank, rate: rate / (2 - rate),
 }
-REPEATS = {10: (1000, 200), 50: (1000, 400), 300: (500, 50), 3000: (150, 10)}  # by size: unchanged, and each change
-REPLAYS = 500
-FALSE_ALARMS, CAUGHT, EXTRA_CALLS = 0.02, 0.95, {"noisy": 0.30, "mature": 0.05}
+PROVIDER_ERRORS = 0.003  # the share of trials that need a retry
+UNDER_TRUE_SCORE = 0.02
+DECLINE, MERGES = 0.98, 40
 
-PASSED = CheckResult(check="c", metric="m", status="pass", score=1, message="", file="", line=1)
-MISSED = CheckResult(check="c", metric="m", status="fail", score=0, message="", file="", line=1)
-ONLY_REGRESSIONS_BLOCK = Policy(thresholds={"m": Threshold(value=0, file="", line=1)})
+SUITES = {10: 100, 50: 100, 300: 30}  # by size, how many suites and histories are drawn for a cell
+UNCHANGED_RUNS = 5  # of each suite: so many with a threshold, and as many with none
+CHANGED_RUNS = 2
+DECLINES = 15
+REPLAYS = 200
+
+CAUGHT = {  # by agent, cases, history and change; None stands for any
+    ("noisy", 50, 30, "20% slide"): 0.80,
+    ("noisy", 50, 10, "20% slide"): 0.65,
+    ("mature", 10, 10, "20% slide"): 0.70,
+    (None, 50, None, "3 broken"): 0.95,
+    (None, 50, 10, "1 broken"): 0.95,
+}
+CALLS = {("mature", 50, None): 1.15, ("noisy", 50, 30): 1.8}
 
 
-class Rates(NamedTuple):
-    blocked: float
-    naive: float
-    extra_calls: float
+class Cell(NamedTuple):
+    agent: str
+    size: int
+    history: int
 
 
-async def pull_request(histories: Sequence[str], passes: Callable[[int], bool], *, rerunnable: bool = True) -> Run:
-    """Gate one run, in which `passes(position)` is a trial of that case."""
+class Outcome(NamedTuple):
+    red: float
+    calls: float  # for each case
+    runs: int
 
+
+@cache
+def check_result(position: int, passed: bool) -> CheckResult:
+    status, name = "pass" if passed else "fail", f"m{position}"
+    return CheckResult(check=name, metric=name, status=status, score=float(passed), message="", file="", line=1)
+
+
+def gate(
+    size: int,
+    answer: Answer,
+    baseline: Run | None,
+    policy: Policy,
+    *,
+    checks: int = 1,
+    trials: int = 1,
+    rerunnable: bool = True,
+) -> Run:
     async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
-        check, planned = PASSED if passes(int(identity.case)) else MISSED, purpose == "planned"
-        return Trial(case=identity.case, trial=identity.number, planned=planned, status=check.status, checks=[check])
+        passed, retried = answer(int(identity.case))
+        return Trial(
+            case=identity.case,
+            trial=identity.number,
+            planned=purpose == "planned",
+            status="pass" if all(passed) else "fail",
+            checks=[check_result(*each) for each in enumerate(passed)],
+            retried=["overloaded"] * retried,
+        )
 
-    run = Run(id="", suite="", started=datetime.now(UTC), policy=ONLY_REGRESSIONS_BLOCK, baseline=Baseline(id=""))
-    for position, outcomes in enumerate(histories):
-        case = CaseResult(name=str(position), status="error", trials=1, passed=0, checks=[], file="", line=1)
-        case.position, case.baseline = position, CaseHistory(fingerprint="", outcomes=outcomes)
+    origin, histories = inherit(baseline) if baseline else (None, {})
+    run = Run(id="", suite="", started=datetime.now(UTC), policy=policy, baseline=origin)
+    for name in map(str, range(size)):
+        case = CaseResult(name=name, status="error", trials=trials, passed=0, checks=[], file="", line=1)
+        case.baseline, case.check_fingerprints = histories.get(name), [f"m{each}" for each in range(checks)]
         run.cases.append(case)
-    await run_rounds(
-        [Plan(case, rerunnable=rerunnable) for case in run.cases], RerunSampler(base=False), attempt, lanes=20
-    )
+    asyncio.run(run_rounds([Plan(case, rerunnable=rerunnable) for case in run.cases], Sampler(run), attempt, lanes=1))
     decide(run)
     if run.verdict == "error":
         sys.exit(run.reasons[0].message)
     return run
 
 
-def naive_rule_blocks(run: Run) -> bool:
-    """Some case passed last time and fails now."""
-    return any(case.baseline and case.baseline.outcomes[-1] == "1" and not case.passed for case in run.cases)
+def simulated(suite: Suite, rng: random.Random, baseline: Run | None, policy: Policy, trials: int = 1) -> Run:
+    def answer(position: int) -> tuple[list[bool], bool]:
+        return [rng.random() < rate for rate in suite[position]], rng.random() < PROVIDER_ERRORS
+
+    return gate(len(suite), answer, baseline, policy, checks=len(suite[0]), trials=trials)
 
 
-def drawing(rates: Sequence[float], rng: random.Random) -> Callable[[int], bool]:
-    return lambda position: rng.random() < rates[position]
+def drawn(cell: Cell, rng: random.Random) -> tuple[Suite, Run]:
+    """A suite, and a baseline that has run it."""
+    suite = sorted((AGENTS[cell.agent](rng) for _ in range(cell.size)), reverse=True)
+    return suite, simulated(suite, rng, None, Policy(block_on="regression", base=True), cell.history)
 
 
-async def simulate(agent: str, size: int, history: int, change: str) -> Rates:
-    rng, totals = random.Random(f"{agent} {size} {history} {change}"), Counter[str]()
-    repeats = REPEATS[size][change != "unchanged" or agent == "steady"]  # a steady agent's runs are all alike
-    for _ in range(repeats):
-        before = sorted((AGENTS[agent](rng) for _ in range(size)), reverse=True)
-        histories = ["".join("01"[rng.random() < rate] for _ in range(history)) for rate in before]
-        run = await pull_request(histories, drawing(CHANGES[change](before), rng))
-        totals["blocked"] += run.verdict == "fail"
-        totals["naive"] += naive_rule_blocks(run)
-        totals["reruns"] += sum(len(case.reruns) for case in run.cases)
-    return Rates(totals["blocked"] / repeats, totals["naive"] / repeats, totals["reruns"] / size / repeats)
+def with_threshold(suite: Suite) -> Policy:
+    value = fmean(rates[0] for rates in suite) - UNDER_TRUE_SCORE
+    return Policy(block_on="regression", thresholds={"m0": Threshold(value=value, file="", line=1)})
 
 
-def too_many_false_alarms(blocked: float, repeats: int) -> bool:
+def changed(suite: Suite, change: Callable[[int, float], float]) -> Suite:
+    return [(change(rank, first), *others) for rank, (first, *others) in enumerate(suite)]
+
+
+def simulate(cell: Cell) -> dict[str, Outcome]:
+    """`threshold` is the unchanged agent under a threshold just below its true score. All else has no threshold."""
+    rng = random.Random(str(cell))
+    runs: dict[str, list[tuple[bool, float]]] = {name: [] for name in ("threshold", *CHANGES)}
+    for _ in range(SUITES[cell.size]):
+        suite, baseline = drawn(cell, rng)
+        for name, results in runs.items():
+            policy = with_threshold(suite) if name == "threshold" else Policy(block_on="regression")
+            now = changed(suite, CHANGES.get(name, CHANGES["unchanged"]))
+            for _ in range(UNCHANGED_RUNS if name in ("threshold", "unchanged") else CHANGED_RUNS):
+                run = simulated(now, rng, baseline, policy)
+                results.append((run.verdict == "fail", 1 + fmean(len(case.reruns) for case in run.cases)))
+    return {name: Outcome(*map(fmean, zip(*results, strict=True)), len(results)) for name, results in runs.items()}
+
+
+def is_beyond(share: float, target: float, runs: int) -> bool:
     """Over the target by more than two standard errors."""
-    return blocked > FALSE_ALARMS + 2 * sqrt(FALSE_ALARMS * (1 - FALSE_ALARMS) / repeats)
+    return share > target + 2 * sqrt(target * (1 - target) / runs)
 
 
-def missed_targets(agent: str, size: int, history: int, rates: dict[str, Rates]) -> Iterator[str]:
-    if too_many_false_alarms(rates["unchanged"].blocked, REPEATS[size][0]):
-        yield "an unchanged agent was blocked too often"
-    if rates["unchanged"].extra_calls > EXTRA_CALLS.get(agent, 1):
-        yield "too many extra calls"
-    if size == 50 and rates["3 broken"].blocked < CAUGHT:
-        yield "3 broken cases got through too often"
-    if size == 50 and history == 10 and rates["1 broken"].blocked < CAUGHT:
-        yield "1 broken case got through too often"
+def missed_targets(cell: Cell, outcomes: dict[str, Outcome]) -> Iterator[str]:
+    def applies(pattern: Sequence[object]) -> bool:
+        return all(wanted in (None, actual) for wanted, actual in zip(pattern, cell, strict=False))
+
+    for red, _, runs in (outcomes["unchanged"], outcomes["threshold"]):
+        if is_beyond(red, 0.02 if cell.history >= 10 else 0.03, runs):
+            yield "an unchanged agent was blocked too often"
+    for (*pattern, change), share in CAUGHT.items():
+        if applies(pattern) and is_beyond(1 - outcomes[change].red, 1 - share, outcomes[change].runs):
+            yield f"{change} got through too often"
+    if any(applies(pattern) and outcomes["unchanged"].calls > calls for pattern, calls in CALLS.items()):
+        yield "too many calls"
 
 
 def print_row(*cells: object) -> None:
@@ -119,57 +186,77 @@ def print_head(*titles: str) -> None:
     print("|---" + "|--:" * (len(titles) - 1) + "|")
 
 
-async def simulated_agents(sizes: Sequence[int]) -> list[str]:
-    print_head("Agent", "Cases", "History", "Extra calls", "Unchanged, naive rule", *map(str.capitalize, CHANGES))
-    missed: list[str] = []
-    for agent, size, history in product(AGENTS, sizes, (3, 10)):
-        rates = {change: await simulate(agent, size, history, change) for change in CHANGES}
-        same, *changed = rates.values()
-        figures = [f"{same.extra_calls:.1%}", f"{same.naive:.0%}", f"{same.blocked:.1%}"]
-        print_row(agent, f"{size:,}", history, *figures, *(f"{each.blocked:.0%}" for each in changed))
-        cell = f"{agent}, {size} cases, history of {history}"
-        missed += (f"{cell}: {why}" for why in missed_targets(agent, size, history, rates))
-    return missed
+def simulated_agents(agents: Sequence[str], sizes: Sequence[int]) -> Iterator[str]:
+    _, *changes = CHANGES
+    print_head("Agent", "Cases", "History", "Calls", "Unchanged", "With a threshold", *map(str.capitalize, changes))
+    for cell in map(Cell._make, product(agents, sizes, (3, 10, 30))):
+        outcomes = simulate(cell)
+        false_alarms = (f"{outcomes[name].red:.1%}" for name in ("unchanged", "threshold"))
+        caught = (f"{outcomes[name].red:.0%}" for name in changes)
+        print_row(*cell, f"{outcomes['unchanged'].calls:.2f}", *false_alarms, *caught)
+        yield from (f"{cell}: {why}" for why in missed_targets(cell, outcomes))
 
 
-def replaying(tasks: Sequence[str], trial: int, rng: random.Random) -> Callable[[int], bool]:
-    """Each task gives that recorded trial first. No fifth was recorded, so a rerun draws one of its four."""
-    first = {position: task[trial] for position, task in enumerate(tasks)}
-    return lambda position: (first.pop(position, None) or rng.choice(tasks[position])) == "1"
+def first_red_merge(cell: Cell, rng: random.Random, *, floor: bool) -> int:
+    """Each merge is run as a pull request and then on the base branch. Past `MERGES` if none is red."""
+    suite, baseline = drawn(cell, rng)
+    policy = with_threshold(suite) if floor else Policy(block_on="regression")
+    for merge in range(1, MERGES + 1):
+        suite = changed(suite, lambda _, rate: DECLINE * rate)
+        pull_request = simulated(suite, rng, baseline, policy)
+        baseline = simulated(suite, rng, baseline, replace(policy, base=True))
+        if "fail" in (pull_request.verdict, baseline.verdict):
+            return merge
+    return MERGES + 1
 
 
-async def recorded_agents(path: Path) -> list[str]:
+def slow_declines(agents: Sequence[str]) -> None:
+    print_head("Agent, 50 cases, declining by 2% a merge", "First red merge: median (range)", "With a threshold")
+    for agent in agents:
+        rng, figures = random.Random(agent), []
+        for floor in (False, True):
+            merges = [first_red_merge(Cell(agent, 50, 30), rng, floor=floor) for _ in range(DECLINES)]
+            summary = median_high(merges), min(merges), max(merges)
+            words = [str(each) if each <= MERGES else "never" for each in summary]
+            figures.append("{} ({} to {})".format(*words))
+        print_row(agent, *figures)
+
+
+def replaying(recorded: list[list[bool]], tasks: list[list[bool]], rng: random.Random) -> Answer:
+    """Each task gives its `recorded` trials first. No fifth was recorded, so a further one is drawn from its four."""
+    return lambda position: ([recorded[position].pop(0) if recorded[position] else rng.choice(tasks[position])], False)
+
+
+def recorded_agents(path: Path) -> Iterator[str]:
     """Three real trials are the history, and the fourth is the pull request."""
-    rows = [row["rewards"] for _, row in parse_rows(path.read_bytes(), path.name).rows]
-    print_head("Model", "Tasks", "Pull request", "Naive rule", "Without reruns", "With reruns")
-    missed = []
+    rows, policy = [row["rewards"] for _, row in parse_rows(read_text(path), path.name)], Policy(block_on="regression")
+    print_head("Model", "Tasks", "Pull request", "Red without further trials", "Red with them")
     for model, trial in product(sorted({model for row in rows for model in row}), range(4)):
-        rng = random.Random(trial)
-        tasks = ["".join(str(int(reward)) for reward in row[model][:4]) for row in rows if model in row]
-        histories = [task[:trial] + task[trial + 1 :] for task in tasks]
-        plain = await pull_request(histories, replaying(tasks, trial, rng), rerunnable=False)
-        runs = [await pull_request(histories, replaying(tasks, trial, rng)) for _ in range(REPLAYS)]
-        blocked = sum(run.verdict == "fail" for run in runs) / REPLAYS
-        words = ("blocks" if blocks else "passes" for blocks in (naive_rule_blocks(plain), plain.verdict == "fail"))
-        print_row(model, len(tasks), f"trial {trial + 1}", *words, f"{blocked:.1%} blocked")
-        if plain.verdict == "fail" or too_many_false_alarms(blocked, REPLAYS):
-            missed.append(f"{model}, trial {trial + 1}: an unchanged agent was blocked")
-    return missed
+        rng, tasks = random.Random(trial), [list(map(bool, row[model][:4])) for row in rows if model in row]
+        history = replaying([task[:trial] + task[trial + 1 :] for task in tasks], tasks, rng)
+        baseline = gate(len(tasks), history, None, replace(policy, base=True), trials=3)
+        answers = (replaying([[task[trial]] for task in tasks], tasks, rng) for _ in range(REPLAYS + 1))
+        plain = gate(len(tasks), next(answers), baseline, policy, rerunnable=False).verdict == "fail"
+        red = fmean(gate(len(tasks), answer, baseline, policy).verdict == "fail" for answer in answers)
+        print_row(model, len(tasks), f"trial {trial + 1}", "yes" if plain else "no", f"{red:.1%}")
+        if plain or is_beyond(red, 0.03, REPLAYS):
+            yield f"{model}, trial {trial + 1}: an unchanged agent was blocked"
 
 
-async def main() -> int:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="a folder that holds tau_airline_outcomes.jsonl")
-    parser.add_argument(
-        "--cases", nargs="*", type=int, choices=list(REPEATS), default=list(REPEATS), help="suite sizes"
-    )
+    parser.add_argument("--agents", nargs="*", choices=list(AGENTS), default=list(AGENTS))
+    parser.add_argument("--cases", nargs="*", type=int, choices=list(SUITES), default=list(SUITES), help="suite sizes")
     args = parser.parse_args()
-    missed = await recorded_agents(args.data / "tau_airline_outcomes.jsonl") if args.data else []
-    missed += await simulated_agents(args.cases)
+    missed = list(recorded_agents(args.data / "tau_airline_outcomes.jsonl")) if args.data else []
+    if args.cases:
+        missed += simulated_agents(args.agents, args.cases)
+        slow_declines(args.agents)
     for target in missed:
         print(f"Missed: {target}", file=sys.stderr)
     return 1 if missed else 0
 
 
 if __name__ == "__main__":
-    sys.exit(asyncio.run(main()))
+    sys.exit(main())

@@ -1,122 +1,167 @@
-"""Each case's last trials, handed from one baseline to the next, and how today's trials compare with them."""
+"""One case's trials in this run beside those in its history, for the whole case and for each of its checks."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple, Self
 
-from evalgate.common.errors import UsageError
-from evalgate.record.run import Baseline, CaseHistory, CaseResult, Change, Run
+from evalgate.baseline.odds import Tally
+from evalgate.record.run import CaseHistory, CaseResult, Change
+from evalgate.record.trial import CheckResult
 
-KEPT = 10  # trials in a full history
+KEPT = 30  # trials in a full history
 ENOUGH = 3  # a run of the base branch tops each history up to this
 CONFIRM = 8  # trials that confirm a case as broken or fixed
-
-_NO_BASELINE = {
-    "failed": "it ran only the cases that had missed (--failed)",
-    "grade": "it scored stored replies again (grade)",
-    "compare": "it compared variants (compare)",
-    "variant": "it ran a variant (--variant)",
-}
-
-
-def inherit(baseline: Run) -> tuple[Baseline, dict[str, CaseHistory]]:
-    """What a run takes over from its baseline: where it came from, and each case's history by name."""
-    if baseline.selection.shard:
-        raise UsageError(f"run {baseline.id} cannot be a baseline: it is one shard; name the run that `merge` wrote")
-    if why := _NO_BASELINE.get(baseline.kind):
-        raise UsageError(f"run {baseline.id} cannot be a baseline: {why}; name a plain `evalgate run`")
-    origin = Baseline(
-        id=baseline.id,
-        commit=baseline.conditions.commit,
-        branch=baseline.conditions.branch,
-        suite_digest=baseline.conditions.suite_digest,
-        metrics={name: metric.score for name, metric in baseline.metrics.items() if metric.score is not None},
-    )
-    histories = {case.name: history for case in baseline.cases if (history := case.history or case.baseline)}
-    return origin, baseline.unselected | histories
 
 
 def usually_passes(outcomes: str) -> bool:
     return 2 * outcomes.count("1") >= len(outcomes) > 0
 
 
-def forgotten(past: CaseHistory) -> CaseHistory:
-    """What is left of a history once the whole suite has slid."""
-    return past if past.broken else replace(past, outcomes="", scores={})
+class Track(NamedTuple):
+    """The outcomes of a whole case or of one check: `1` for each trial that passed, and `0` for each that missed."""
+
+    before: str
+    now: str
+    was_broken: bool = False
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.of(self.before, self.now)
+
+    @property
+    def comparable(self) -> bool:
+        return bool(self.before and self.now and not self.was_broken)
+
+    @property
+    def suspect(self) -> bool:
+        """It usually passed, and has not passed yet in this run."""
+        return "1" not in self.now and self.comparable and usually_passes(self.before)
+
+    @property
+    def failed_already(self) -> bool:
+        return self.was_broken or (bool(self.before) and "1" not in self.before)
+
+    @property
+    def contradicts_history(self) -> bool:
+        """Enough trials have run, and none had the outcome that used to be the usual one."""
+        if len(self.now) < CONFIRM or not self.comparable:
+            return False
+        return ("1" if usually_passes(self.before) else "0") not in self.now
 
 
 @dataclass(slots=True)
 class Evidence:
-    """One case's trials, in its history and in this run."""
-
     case: CaseResult
-    before: str
-    now: str
-    fair: str  # those of `now` that would have run whatever their results; other reruns follow a miss
-    was_broken: bool
+    whole: Track
+    checks: dict[str, Track]  # by fingerprint
+    tracks: list[Track]  # the distinct ones among all these, the whole case's first
 
     @classmethod
-    def of(cls, case: CaseResult, *, base: bool) -> Self:
-        before, was_broken = (case.baseline.outcomes, case.baseline.broken) if case.baseline else ("", False)
-        now = case.outcomes + case.reruns
-        fair = now[: max(len(case.outcomes), ENOUGH - len(before))] if base else case.outcomes
-        return cls(case, before, now, fair, was_broken)
+    def of(cls, case: CaseResult) -> Self:
+        past, now = case.baseline, case.outcomes + case.reruns
+        whole = Track(past.outcomes, now, past.broken) if past else Track("", now)
+        checks = {}
+        for fingerprint, check in zip(case.check_fingerprints, case.checks, strict=False):
+            if fingerprint:
+                before, was_broken = _history_of(fingerprint, check, past) if past else ("", False)
+                checks[fingerprint] = Track(before, case.check_outcomes.get(fingerprint, "1" * len(now)), was_broken)
+        return cls(case, whole, checks, list(dict.fromkeys([whole, *checks.values()])))
 
     @property
     def comparable(self) -> bool:
-        return bool(self.before and self.now and not self.was_broken and not self.case.quarantine)
+        return not self.case.quarantine and any(track.comparable for track in self.tracks)
 
     @property
-    def suspect(self) -> bool:
-        return usually_passes(self.before) and "1" not in self.now
+    def suspects(self) -> list[Track]:
+        return [track for track in self.tracks if track.suspect]
 
     @property
-    def turned(self) -> bool:
-        """Its trials confirm that its history is out of date, for better or for worse."""
-        if self.was_broken:
-            return usually_passes(self.now) and self.case.status in ("pass", "fail") and not self.case.unfinished
-        usual = "1" if usually_passes(self.before) else "0"
-        return bool(self.before) and len(self.now) >= CONFIRM and usual not in self.now
+    def was_broken(self) -> bool:
+        return any(track.was_broken for track in self.tracks)
+
+    @property
+    def shortest_history(self) -> int:
+        return min(len(track.before) for track in self.tracks)
+
+    def recovered(self, track: Track) -> bool:
+        """Whether a track that was broken passes again. A pass beside an error does not show that."""
+        return usually_passes(track.now) and self.case.status in ("pass", "fail") and not self.case.unfinished
+
+    @property
+    def still_broken(self) -> bool:
+        return any(track.was_broken and not self.recovered(track) for track in self.tracks)
+
+    @property
+    def slide_track(self) -> Track:
+        """Checks of one case tend to miss together, so a slide is weighed on the whole case.
+
+        Checks that fail already are left out of it, or they would hide the others.
+        """
+        if not self.whole.failed_already:
+            return self.whole
+        sound = [track for track in self.checks.values() if track.comparable and not track.failed_already]
+        if not sound:
+            return self.whole
+        before = _all_pass([track.before[::-1] for track in sound])[::-1]  # histories line up at their ends
+        return Track(before, _all_pass([track.now for track in sound]))
+
+    def new_misses(self) -> list[CheckResult]:
+        """The misses that no history speaks for, because the check is new or this run gave nothing to compare."""
+        if self.case.baseline and self.case.reused == self.case.trials:
+            return []  # these are the baseline's own replies, and a case that newly misses on them loses its history
+        return [
+            check
+            for check, track in self.by_check()
+            if check.effect == "fail" and not (track and (track.comparable or track.failed_already))
+        ]
+
+    def by_check(self) -> Iterator[tuple[CheckResult, Track | None]]:
+        """A soft check has no track."""
+        for check, fingerprint in zip_longest(self.case.checks, self.case.check_fingerprints):
+            yield check, self.checks[fingerprint] if fingerprint else None
 
     @property
     def change(self) -> Change | None:
         """What there is to say of it, short of a regression."""
-        if not self.now:
+        before, now, _ = self.whole
+        if not now:
             return None
-        if not self.before:
+        if not before:
             return None if self.case.baseline else "new"
         if self.was_broken:
-            return "fixed" if self.turned else "already_failing"
-        if "0" not in self.now:
-            return "fixed" if self.turned or "1" not in self.before else None
-        if "1" not in self.before + self.now:
-            return "already_failing"
-        return None if self.suspect else "flaky"
+            return "already_failing" if self.still_broken else "fixed"
+        if "0" not in now:
+            return "fixed" if self.whole.contradicts_history or "1" not in before else None
+        if self.checks and self.new_misses():
+            return None
+        return "flaky" if "1" in self.slide_track.before + now and "0" in self.slide_track.now else "already_failing"
 
-    def comparison(self, where: str) -> str:
-        if not self.now:
+    def comparison(self, where: str, track: Track | None = None) -> str:
+        """`0 of 8 now, 30 of 30 on main`, for the whole case or for the check that has this track."""
+        track = track or self.whole
+        if not track.now:
             return ""
-        past = f"{self.before.count('1')} of {len(self.before)}" if self.before else "no history"
-        return f"{self.now.count('1')} of {len(self.now)} now, {past} {where}"
+        past = f"{track.before.count('1')} of {len(track.before)}" if track.before else "no history"
+        figures = f"{track.now.count('1')} of {len(track.now)} now, {past} {where}"
+        if track == self.whole:
+            return figures
+        title = next((check.title for check, its_track in self.by_check() if its_track == track), None)
+        return f"`{title}` passed {figures}" if title else f"its other checks passed {figures}"
 
-    def continuing(self, past: CaseHistory | None) -> CaseHistory | None:
-        """That history with the fair trials added."""
-        return self._history(past, self.fair) if self.fair else past
 
-    def restarted(self, *, broken: bool) -> CaseHistory:
-        return replace(self._history(None, self.now), broken=broken)
+def _history_of(fingerprint: str, check: CheckResult, past: CaseHistory) -> tuple[str, bool]:
+    """A check's past outcomes, and whether it is marked as broken."""
+    if fingerprint in past.checks:
+        return past.checks[fingerprint] or "1" * len(past.outcomes), fingerprint in past.broken_checks
+    if past.checks:
+        return "", False
+    # This history is of whole cases. A check passed whenever its case did, or its metric had a full score.
+    scores = past.scores.get(check.metric, [1.0] * len(past.outcomes)) if past.scores else []
+    full = "".join("1" if score == 1 else "0" for score in scores).rjust(len(past.outcomes), "0")
+    outcomes = "".join(map(max, past.outcomes, full))
+    return outcomes, past.broken and (outcomes == past.outcomes or not usually_passes(outcomes))
 
-    def _history(self, past: CaseHistory | None, trials: str) -> CaseHistory:
-        outcomes, old = (past.outcomes, past.scores) if past else ("", {})
-        new, scores = self.case.scores, {}
-        for metric in old | new:
-            row = old.get(metric, [1.0] * len(outcomes)) + new.get(metric, [1.0] * len(trials))[: len(trials)]
-            if min(row := row[-KEPT:]) < 1:
-                scores[metric] = row
-        return CaseHistory(
-            fingerprint=self.case.fingerprint,
-            demands=self.case.demands,
-            outcomes=(outcomes + trials)[-KEPT:],
-            broken=bool(past and past.broken),
-            output=self.case.output,
-            scores=scores,
-        )
+
+def _all_pass(outcomes: list[str]) -> str:
+    return "".join(map(min, zip(*outcomes, strict=False)))

@@ -1,13 +1,16 @@
 """The one place that decides the verdict and the exit code."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from enum import IntEnum
 
-from evalgate.baseline.regression import HOW_TO_ACCEPT, assess
-from evalgate.common.text import count, listing, score_text, shorten
+from evalgate.baseline.evidence import Evidence
+from evalgate.common.text import count, listing, shorten
 from evalgate.gate.advice import advise
+from evalgate.gate.comparisons import apply_comparisons, how_to_accept
 from evalgate.gate.dilution import dilutions
-from evalgate.gate.metrics import by_metric, measure
+from evalgate.gate.limits import Usage
+from evalgate.gate.metrics import measure
 from evalgate.record.run import CaseResult, Notice, Reason, ReasonKind, Run, Verdict
 from evalgate.record.trial import CheckResult, reaches
 
@@ -30,20 +33,22 @@ def exit_code(run: Run) -> int:
 
 def decide(run: Run) -> None:
     """Fill in the metrics, the reasons and the verdict. Deciding twice gives the same result."""
-    run.metrics = measure(run)
-    run.reasons = [*_errors(run), *_certain_misses(run)]
+    run.metrics, cases, usage = measure(run), [Evidence.of(case) for case in run.cases], Usage(run)
+    run.usage = usage.figures()
+    run.reasons = [*_errors(run), *_missed_gates(run), *_missed_checks(run, cases)]
+    _note_what_the_baseline_shares(run)
     run.notices = [*run.warnings, *_reply_warnings(run), *_policy_notices(run)]
     _apply_quarantine(run)
     if run.selection.shard is None:
-        run.reasons += _missed_thresholds(run)
-        regressions, notices = assess(run)
-        run.notices += _beyond_accepting(regressions, run.reasons)
-        run.reasons += regressions
-        run.notices += notices + advise(run)
+        run.weakenings += [each for each in dilutions(run) if each not in run.weakenings]
+        apply_comparisons(run, cases, usage)
+        run.notices += advise(run)
         _apply_weakenings(run)
     blocking = {name for reason in run.reasons for name in reason.cases}
     for case in run.cases:
         case.blocking = case.name in blocking
+    if run.blocks_on_regression:
+        _allow_old_misses(run)
     run.verdict = _verdict(run)
 
 
@@ -84,34 +89,50 @@ def _unsound(run: Run) -> Iterator[str]:
             yield f"The run cost ${spent:.4g}, which is over `max_cost_usd: {cap:g}`."
 
 
-def _certain_misses(run: Run) -> Iterator[Reason]:
-    """Those that block whatever the other cases did."""
+def _missed_gates(run: Run) -> Iterator[Reason]:
     cases = [case for case in run.cases if not case.quarantine]
     yield from _with_check(  # a quarantined case has no gate of its own, and is not excused from the suite's
         run.cases, "gate", "missed a gate", lambda check: check.missed and check.gate and not check.is_min_score
     )
     yield from _with_check(cases, "gate", "scored under `min_score`", lambda check: check.missed and check.is_min_score)
+
+
+def _missed_checks(run: Run, cases: Sequence[Evidence]) -> Iterator[Reason]:
+    """The misses in metrics that have no threshold. `block_on: regression` leaves out those that have a history."""
+    missed: dict[str, dict[str, tuple[CaseResult, CheckResult]]] = {name: {} for name in run.metrics}
+    for each in cases:
+        if each.case.status != "pass" and not each.case.quarantine:
+            for check in each.new_misses() if run.blocks_on_regression else each.case.checks:
+                if check.effect == "fail" and not check.gate and check.metric not in run.policy.thresholds:
+                    missed[check.metric].setdefault(each.case.name, (each.case, check))
+    what = "a check without history" if run.blocks_on_regression else "a check"
+    for name, found in missed.items():
+        if found:
+            results, checks = zip(*found.values(), strict=True)
+            reason = _about(results, "check", f"missed {what} in `{name}`, which has no threshold")
+            yield replace(reason, file=checks[0].file, line=checks[0].line)
+
+
+def _note_what_the_baseline_shares(run: Run) -> None:
+    if not (run.baseline and run.baseline.blocked):
+        return
+    former_names = {case.name: case.baseline_name or case.name for case in run.cases}
+    for reason in run.reasons:
+        blocked = set(run.baseline.blocked.get(reason.kind, ()))
+        if shared := [name for name in reason.cases if former_names[name] in blocked]:
+            which = "" if shared == reason.cases else f" for {listing(shared)}"
+            reason.message = f"{reason.message.removesuffix('.')}. That is so {run.baseline.where} too{which}."
+
+
+def _allow_old_misses(run: Run) -> None:
+    """A metric with no threshold is shown as failed only if one of its misses is in a case that blocks."""
+    blocking = (check for case in run.cases if case.blocking for check in case.checks)
+    failed = {check.metric for check in blocking if check.effect == "fail"}
     for name, metric in run.metrics.items():
-        if metric.threshold is None and (metric.failed or metric.errors):
-
-            def missed(check: CheckResult, name: str = name) -> bool:
-                return check.metric == name and check.effect == "fail" and not check.gate
-
-            yield from _with_check(cases, "check", f"missed a check in `{name}`, which has no threshold", missed)
-
-
-def _missed_thresholds(run: Run) -> Iterator[Reason]:
-    for name, threshold in run.policy.thresholds.items():
-        if (metric := run.metrics[name]).status != "fail":
-            continue
-        # A check can pass its own `at_least` and still pull the mean down.
-        scored = ((case, by_metric(case.checks).get(name, ())) for case in run.cases if not case.quarantine)
-        names = [case.name for case, checks in scored if any(check.missed for check in checks)]
-        message = (
-            f"`{name}` scored {score_text(metric.score, threshold.value)}, under its threshold of {threshold.value:g}"
-        )
-        message += f"; {count(len(names), 'case')} missed: {listing(names)}." if names else "."
-        yield Reason(kind="threshold", message=message, cases=names, file=threshold.file, line=threshold.line)
+        if metric.threshold is None and not metric.soft:
+            metric.allowance = "old_misses"
+            if metric.status == "fail" and name not in failed:
+                metric.status = "pass"
 
 
 def _with_check(
@@ -132,15 +153,6 @@ def _about(cases: Sequence[CaseResult], kind: ReasonKind, what: str, cause: str 
     return Reason(kind=kind, message=message, cases=names, file=cases[0].file, line=cases[0].line)
 
 
-def _beyond_accepting(regressions: Sequence[Reason], others: Sequence[Reason]) -> Iterator[Notice]:
-    blocked = {name for reason in others for name in reason.cases}
-    if both := [name for reason in regressions for name in reason.cases if name in blocked]:
-        advice = "If the new behaviour is intended, change the case to expect it, and accept that."
-        yield Notice(
-            message=f"Accepting waives no gate, check or threshold, so {listing(both)} would still block. {advice}"
-        )
-
-
 def _apply_quarantine(run: Run) -> None:
     expired = [case for case in run.cases if case.quarantine and case.quarantine.until < run.started.date()]
     if not expired:
@@ -154,16 +166,16 @@ def _apply_quarantine(run: Run) -> None:
 
 
 def _apply_weakenings(run: Run) -> None:
-    run.weakenings += [each for each in dilutions(run) if each not in run.weakenings]
     if not run.weakenings:
         return
     first = run.weakenings[0]
     message = f"{count(len(run.weakenings), 'change')} weakened the suite"
-    if run.policy.weakening == "block" and not run.policy.accept:
-        message += f". Undo that or, if it is intended, {HOW_TO_ACCEPT}."
+    accepted = run.policy.accepts("weakening")
+    if run.policy.weakening == "block" and not accepted:
+        message += f". Undo that or, if it is intended, {how_to_accept('weakening')}."
         run.reasons.append(Reason(kind="weakening", message=message, file=first.file, line=first.line))
     else:
-        excuse = "Accepted" if run.policy.accept else "Not blocking (`weakening: warn`)"
+        excuse = "Accepted" if accepted else "Not blocking (`weakening: warn`)"
         run.notices.append(Notice(message=f"{excuse}: {message}.", level="warning"))
 
 

@@ -11,7 +11,10 @@ from evalgate.common.errors import Problem
 from evalgate.common.files import display
 from evalgate.common.text import count, printable
 from evalgate.pipeline.sources import digest_of_changes, digest_of_folder
+from evalgate.record.limits import MEASURES, Limit, Measure
 from evalgate.record.run import Conditions, Notice, Policy, Run, Threshold
+from evalgate.suite.config import Config
+from evalgate.suite.limits import read_limit
 from evalgate.suite.loader import Suite
 
 
@@ -38,6 +41,10 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
         thresholds=thresholds,
         regression=config.regression,
         weakening=config.weakening,
+        block_on=config.block_on,
+        undecided=config.undecided,
+        max_trials=config.max_trials,
+        limits=_limits(config),
         max_cost_usd=config.max_cost_usd,
     )
     run = Run(id=new_id(started), suite=config.name, started=started, conditions=conditions, policy=policy)
@@ -52,6 +59,15 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
 def _notice(warning: Problem) -> Notice:
     file, line = warning.where[:2] if warning.where else (None, None)
     return Notice(message=warning.message, level="warning", file=file, line=line)
+
+
+def _limits(config: Config) -> dict[Measure, Limit]:
+    limits = {}
+    for measure in MEASURES:
+        if (given := getattr(config.limits, measure)) is not None:
+            (value, relative), where = read_limit(given), config.where("limits", measure)
+            limits[measure] = Limit(value=value, relative=relative, file=where.file, line=where.line)
+    return limits
 
 
 def on_github(environ: Mapping[str, str]) -> bool:

@@ -43,7 +43,7 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     with noting_signals(run):
         finished = run_trials(prepared, environ, _stored_replies(source, stored, cases))
         for case in run.cases:
-            case.outcomes, case.scores = "", {}  # only fresh trials count as history
+            case.outcomes, case.scores, case.check_outcomes = "", {}, {}  # only fresh trials count as history
         return publish(finished, options.outputs)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalgate.baseline.evidence import inherit
+from evalgate.baseline.histories import inherit
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.text import shorten

@@ -19,7 +19,7 @@ from evalgate.sampling import planning
 from evalgate.sampling.books import Books
 from evalgate.sampling.cost_guard import CostGuard
 from evalgate.sampling.rounds import run_rounds
-from evalgate.sampling.sampler import RerunSampler
+from evalgate.sampling.sampler import Sampler
 from evalgate.trial.runner import TrialRunner
 from evalgate.trial.services import Services, StoredReplies, masker_for
 
@@ -113,7 +113,7 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
     # Trials that wait for a model hold a lane but no agent call, so the two overlap.
     asks_models = runner.services.judge or runner.services.embedder
     lanes = runner.concurrency + (2 * prepared.suite.config.judge.concurrency if asks_models else 0)
-    sampler = RerunSampler(base=prepared.run.policy.base)
+    sampler = Sampler(prepared.run)
     with progress(prepared.run.suite, len(prepared.plans)) as on_done:
         await run_rounds(prepared.plans, sampler, attempt, lanes=lanes, left_open=books.left_open, on_done=on_done)
     books.cost_guard.enforce()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from evalgate.record.limits import Limit, Measure, Quantity, UsageFigure
 from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import CheckResult, Spend, Status
 
@@ -14,7 +15,12 @@ FORMAT = 1
 SUBJECT_CHARS = 200
 
 Verdict: TypeAlias = Literal["pass", "fail", "error", "partial"]
-ReasonKind: TypeAlias = Literal["threshold", "check", "gate", "regression", "weakening", "error", "unknown"]
+ReasonKind: TypeAlias = Literal[
+    "threshold", "check", "gate", "regression", "limit", "undecided", "weakening", "error", "unknown"
+]
+Acceptable: TypeAlias = Literal["regression", "weakening"]
+Allowance: TypeAlias = Literal["old_misses", "noise", "as_low_before", "undecided"]
+BlockOn: TypeAlias = Literal["miss", "regression"]
 Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "flaky"]
 Enforcement: TypeAlias = Literal["block", "warn"]
 
@@ -46,7 +52,13 @@ class CaseHistory:
     outcomes: str  # its last trials, oldest first: `1` passed, `0` missed
     broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
     output: str = ""  # the start of its latest answer
-    scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, one per outcome; left out if all are 1
+    scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, of its last trials; left out if all are 1
+    # Each check's own outcomes, by its fingerprint; None if it passed in all of `outcomes`. Older histories have none.
+    checks: dict[str, str | None] = field(default_factory=dict)
+    broken_checks: list[str] = field(default_factory=list)
+    retried: float = 0  # so many of `retried_of` trials met an error that a retry absorbed
+    retried_of: int = 0
+    usage: dict[Quantity, list[float]] = field(default_factory=dict)  # in the baseline's trials; set when inherited
 
 
 @dataclass(slots=True, kw_only=True)
@@ -95,6 +107,11 @@ class CaseResult:
     reruns: str = ""  # the further trials that the regression rule asked for
     scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, for each of those; left out if all are 1
     baseline_name: str | None = None  # what the baseline calls it, if that has a case with this input
+    check_fingerprints: list[str | None] = field(default_factory=list)  # one for each of `checks`; None if it is soft
+    check_outcomes: dict[str, str] = field(default_factory=dict)  # in all those trials, for each check that missed
+    retried: int = 0  # those trials that met an error which a retry absorbed
+    reruns_cost_usd: float | None = 0.0
+    usage: dict[Quantity, list[float]] = field(default_factory=dict)  # of the agent in each trial, if it had several
     baseline: CaseHistory | None = None  # as the baseline had it, if the fingerprint still matches
 
     # The gate fills these in.
@@ -103,6 +120,15 @@ class CaseResult:
     comparison: str = ""  # "0 of 8 now, 10 of 10 on main"
     divergence: Divergence | None = None  # for the cases that reports show first
     history: CaseHistory | None = None  # for the run that takes this one as its baseline
+
+    def usage_by_trial(self) -> dict[Quantity, list[float]]:
+        """What the agent took, as far as that is known. A record that has only the totals gives their means."""
+        if self.usage or self.reused or self.status not in ("pass", "fail"):
+            return self.usage
+        trials, spend = self.trials + len(self.reruns), self.agent_spend
+        totals: dict[Quantity, float | None] = {"cost_usd": spend.cost_usd, "tokens": spend.tokens}
+        means = {quantity: [total / trials] for quantity, total in totals.items() if total is not None and spend.calls}
+        return means if self.seconds is None else means | {"seconds": [self.seconds]}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -115,6 +141,7 @@ class Metric:
     errors: int = 0
     soft: bool = False
     baseline: float | None = None
+    allowance: Allowance | None = None  # why `block_on: regression` lets it pass with misses, or would
 
 
 @dataclass(slots=True, kw_only=True)
@@ -126,6 +153,7 @@ class Reason:
     cases: list[str] = field(default_factory=list)
     file: str | None = None
     line: int | None = None
+    odds: float | None = None  # against chance, where that was weighed
 
 
 @dataclass(slots=True, kw_only=True)
@@ -187,11 +215,19 @@ class Policy:
     thresholds: dict[str, Threshold] = field(default_factory=dict)
     regression: Enforcement = "block"
     weakening: Enforcement = "block"
+    block_on: BlockOn = "miss"
+    undecided: Enforcement = "warn"
+    max_trials: int = 8
+    limits: dict[Measure, Limit] = field(default_factory=dict)
     max_cost_usd: float | None = None
     base: bool = False
     accept: bool = False
+    accept_only: list[Acceptable] = field(default_factory=list)
     report_only: bool = False
     no_judge: bool = False
+
+    def accepts(self, kind: Acceptable) -> bool:
+        return self.accept or kind in self.accept_only
 
 
 @dataclass(slots=True, kw_only=True)
@@ -244,6 +280,11 @@ class Baseline:
     branch: str | None = None
     suite_digest: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
+    blocked: dict[ReasonKind, list[str]] = field(default_factory=dict)  # its cases, under error, unknown and gate
+
+    @property
+    def where(self) -> str:
+        return f"on {self.branch}" if self.branch else "in the baseline"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -270,9 +311,16 @@ class Run:
     reasons: list[Reason] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)  # the warnings above, and the gate's own
     metrics: dict[str, Metric] = field(default_factory=dict)
+    usage: dict[Measure, UsageFigure] = field(default_factory=dict)
+    odds_of_a_slide: float | None = None  # of a fall by a fifth in every pass rate, if no case regressed
 
     cases: list[CaseResult] = field(default_factory=list)
     unselected: dict[str, CaseHistory] = field(default_factory=dict)  # carried over for cases that did not run
+
+    @property
+    def blocks_on_regression(self) -> bool:
+        """Without a baseline there is nothing to have regressed from, so every miss counts."""
+        return self.policy.block_on == "regression" and self.baseline is not None
 
     @property
     def agent_spend(self) -> Spend:

@@ -15,8 +15,8 @@ from evalgate.record.traffic import TrialTraffic
 Status: TypeAlias = Literal["pass", "fail", "error", "unknown", "skipped"]
 Skip: TypeAlias = Literal["no_judge", "already_failed", "stopped"]
 Role: TypeAlias = Literal["agent", "judge", "user"]
-# Only planned trials are scored. The others fill a short history, or confirm that a case has changed.
-Purpose: TypeAlias = Literal["planned", "top_up", "confirm"]
+# Only planned trials are scored. The others fill a short history, confirm a case's change, or measure the suite.
+Purpose: TypeAlias = Literal["planned", "top_up", "confirm", "measure"]
 Restart: TypeAlias = Literal["retry", "redo", "resume"]  # a redo follows a hang or crash that may be a neighbour's
 
 MIN_SCORE = "min_score"
@@ -50,6 +50,7 @@ class CheckResult:
     weight: float = 1.0
     gate: bool = False
     soft: bool = False
+    guardrail: bool = False  # it forbids something
     skip: Skip | None = None  # why its status is `skipped`
     worst_score: float | None = None  # in `run.json`, where that trial's score is not the mean
 

@@ -1,11 +1,13 @@
 """From the selected cases to the plans that the scheduler works through."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from zlib import crc32
 
 from evalgate.baseline.matching import CaseKey, match_cases
 from evalgate.checks.base import Check
 from evalgate.common.errors import Problem, UsageError
 from evalgate.record.run import CaseHistory, CaseResult, Fingerprint, Quarantine
+from evalgate.record.trial import MIN_SCORE
 from evalgate.sampling.rounds import Plan
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite
@@ -66,9 +68,21 @@ def make_plans(
                 Fingerprint(key.input, user if case.has_model_as_user else judge if is_judged(case) else "")
             ),
             demands=sorted(key.demands),
+            check_fingerprints=_check_fingerprints(case),
         )
         plans.append(Plan(result, case.serial, rerunnable=recorded is None and not case.quarantine))
     return plans
+
+
+def _check_fingerprints(case: Case) -> list[str | None]:
+    fingerprints = [None if check.modifiers.soft else _fingerprint(turn, check) for turn, check in case.checks()]
+    return fingerprints if case.min_score is None else [*fingerprints, f"{MIN_SCORE} {case.min_score}"]
+
+
+def _fingerprint(turn: int | None, check: Check) -> str:
+    """Of all that decides whether a check passes. Its history starts afresh when this changes."""
+    reads = [getattr(check.modifiers, name) for name in sorted(check.special_modifiers)]
+    return f"{crc32(ascii((check.key, turn, check.value, check.at_least, reads)).encode()):08x}"
 
 
 def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:

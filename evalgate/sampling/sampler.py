@@ -1,13 +1,22 @@
-"""Which further trials a run makes, once it has seen the results so far."""
+"""Looks at the results so far, and asks for another round of trials for as long as they leave a doubt."""
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from evalgate.baseline.evidence import ENOUGH
-from evalgate.baseline.regression import wants_rerun
-from evalgate.record.run import CaseResult
+from evalgate.baseline.evidence import CONFIRM, ENOUGH, Evidence, Track, usually_passes
+from evalgate.baseline.retried import rise_in_retries
+from evalgate.baseline.slides import weigh_slide, worth_of_a_trial
+from evalgate.baseline.suspicions import find, slide_tallies, suspects
+from evalgate.gate.limits import Usage
+from evalgate.gate.metrics import measure
+from evalgate.gate.thresholds import shortfalls, telling_in_a_shard
+from evalgate.record.run import CaseResult, Notice, Run
 from evalgate.record.trial import Purpose
+from evalgate.sampling.budget import affordable
+
+_SMALLEST_ROUND = 5
 
 
 class Order(NamedTuple):
@@ -17,25 +26,86 @@ class Order(NamedTuple):
     purpose: Purpose
 
 
-class Sampler(Protocol):
-    def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> Sequence[Order]:
-        """The trials to make next, of the cases named in `can_rerun`. None ends the run."""
+class Sampler:
+    """Doubts about single cases are settled first, since a broken case also looks like a worse suite."""
 
-
-@dataclass
-class RerunSampler:
-    """Reruns a case until it is cleared or confirmed as changed. A base run also tops up short histories."""
-
-    base: bool
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._evidence: dict[str, Evidence] = {}
 
     def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> list[Order]:
-        return [
-            Order(case.name, self._purpose(case))
-            for case in cases
-            if (self.base or case.baseline) and case.name in can_rerun and case.status in ("pass", "fail")
-            if wants_rerun(case.baseline, case.outcomes, case.reruns, base=self.base)
-        ]
+        """No orders end the run."""
+        if not (self._run.baseline or self._run.policy.base):
+            return []
+        run, evidence = replace(self._run, cases=list(cases)), [self._evidence_of(case) for case in cases]
+        open_cases = {each.case.name: each for each in evidence if each.case.name in can_rerun and self._has_room(each)}
+        compared = [each for each in evidence if each.comparable]
+        wanted = dict(self._about_cases(open_cases, compared)) or dict(_about_suite(run, evidence, open_cases))
+        number = affordable(run, [open_cases[name].case for name in wanted])
+        if wanted and not number:
+            message = f"No more trials were bought, to stay under `max_cost_usd: {run.policy.max_cost_usd:g}`."
+            self._run.warnings.append(Notice(message=message, level="warning"))
+        return [Order(*order) for order in wanted.items()][:number]
 
-    def _purpose(self, case: CaseResult) -> Purpose:
-        known = len(case.outcomes + case.reruns + (case.baseline.outcomes if case.baseline else ""))
-        return "top_up" if self.base and known < ENOUGH else "confirm"
+    def _evidence_of(self, case: CaseResult) -> Evidence:
+        known = self._evidence.get(case.name)
+        if known is None or len(known.whole.now) != len(case.outcomes) + len(case.reruns):
+            known = self._evidence[case.name] = Evidence.of(case)
+        return known
+
+    def _has_room(self, evidence: Evidence) -> bool:
+        return evidence.case.status in ("pass", "fail") and 0 < len(evidence.whole.now) < self._run.policy.max_trials
+
+    def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
+        for each in suspects(compared):
+            if each.case.name in open_cases and len(each.whole.now) < CONFIRM:
+                yield Order(each.case.name, "confirm")
+        for name, each in open_cases.items() if self._run.policy.base else ():
+            if each.shortest_history + len(each.whole.now) < ENOUGH:
+                yield Order(name, "top_up")
+            elif len(each.whole.now) < CONFIRM and any(map(_may_be_fixed, each.tracks)):
+                yield Order(name, "confirm")
+
+
+def _may_be_fixed(track: Track) -> bool:
+    if track.was_broken:
+        return 2 * track.now.count("0") <= CONFIRM  # it is fixed if it passes half of its trials
+    return "0" not in track.now and bool(track.before) and not usually_passes(track.before)
+
+
+def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evidence]) -> Iterator[Order]:
+    """Nothing is bought for a run that an error or a broken case has already decided."""
+    if not run.baseline or not open_cases or any(case.status in ("error", "unknown") for case in run.cases):
+        return
+    compared = [each for each in cases if each.comparable]
+    if unsettled := suspects(compared):
+        if find(compared).broke:
+            return
+        # These have room left only if `max_trials` is over `CONFIRM`.
+        yield from (Order(each.case.name, "confirm") for each in unsettled if each.case.name in open_cases)
+    names = [*_telling_of_a_slide(compared, open_cases), *_telling_of_other_signs(run, cases)]
+    yield from (Order(name, "measure") for name in names if name in open_cases)
+
+
+def _telling_of_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
+    """A run without a miss raises no doubt, however small its suite."""
+    tallies = slide_tallies(compared)
+    has_a_miss = any(tally.missed and tally.passed_before for tally in tallies.values())
+    if not (has_a_miss and weigh_slide(Counter(tallies.values())).in_doubt):
+        return []
+    worth = {name: worth_of_a_trial(tally) for name, tally in tallies.items() if name in open_cases}
+    bought = sum(len(each.case.reruns) for each in compared)
+    size = max(_SMALLEST_ROUND, len(tallies) // 10, bought // 3)  # rounds grow, so that there are few of them
+    return sorted(filter(worth.__getitem__, worth), key=worth.__getitem__, reverse=True)[:size]
+
+
+def _telling_of_other_signs(run: Run, cases: Sequence[Evidence]) -> Iterable[str]:
+    assert run.baseline
+    signs = [rise_in_retries(run.cases, run.baseline.where)]
+    if any(limit.relative for limit in run.policy.limits.values()):
+        signs += (sign for _, sign in Usage(run).rises())
+    if run.selection.shard:
+        yield from telling_in_a_shard(run)
+    elif run.blocks_on_regression and run.policy.thresholds:
+        signs += (each.sign for each in shortfalls(run, measure(run), cases))
+    yield from (name for sign in signs if sign for name in sign.telling)

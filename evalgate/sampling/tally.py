@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from evalgate.common.text import shorten
 from evalgate.gate.metrics import by_metric, weighted_mean
+from evalgate.record.limits import Quantity
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial
@@ -33,6 +34,7 @@ class Sample(NamedTuple):
     reused: bool = False
     traffic: TrialTraffic | None = None
     warnings: tuple[str, ...] = ()
+    retried: bool = False
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -52,6 +54,7 @@ class Sample(NamedTuple):
             trial.reused,
             with_other_savings(trial),
             warnings=tuple(warning for turn in trial.turns for warning in turn.reply.warnings),
+            retried=bool(trial.retried),
         )
 
     @property
@@ -100,7 +103,13 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.seconds = round(fsum(timings) / len(timings), 6) if timings else None
     evidence = [sample for sample in samples if sample.is_evidence]
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
-    result.scores = _scores(evidence)
+    result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
+    result.retried = sum(sample.retried for sample in evidence)
+    if len(samples) > 1:
+        reruns = [each for each in samples if not each.planned]
+        paid = [spend for each in reruns for spend in (each.agent_spend, each.judge_spend, each.user_spend)]
+        result.reruns_cost_usd = Spend.total(paid).cost_usd
+        result.usage = _usage([each for each in samples if each.status in ("pass", "fail") and not each.reused])
 
 
 def _decides(sample: Sample) -> bool:
@@ -112,6 +121,27 @@ def _decides(sample: Sample) -> bool:
 
 def _outcomes(evidence: Iterable[Sample], *, planned: bool) -> str:
     return "".join("1" if sample.status == "pass" else "0" for sample in evidence if sample.planned == planned)
+
+
+def _check_outcomes(result: CaseResult, evidence: Sequence[Sample]) -> dict[str, str]:
+    if all(sample.status == "pass" for sample in evidence):
+        return {}
+    outcomes = {
+        fingerprint: "".join("0" if sample.checks[position].missed else "1" for sample in evidence)
+        for position, fingerprint in enumerate(result.check_fingerprints)
+        if fingerprint
+    }
+    return {fingerprint: each for fingerprint, each in outcomes.items() if "0" in each}
+
+
+def _usage(samples: Sequence[Sample]) -> dict[Quantity, list[float]]:
+    """A quantity is left out if any trial leaves it unknown."""
+    readings: dict[Quantity, list[float | None]] = {
+        "cost_usd": [sample.agent_spend.cost_usd for sample in samples],
+        "tokens": [sample.agent_spend.tokens for sample in samples],
+        "seconds": [sample.seconds for sample in samples],
+    }
+    return {quantity: [each or 0 for each in row] for quantity, row in readings.items() if row and None not in row}
 
 
 def _merged_checks(samples: Sequence[Sample]) -> list[CheckResult]:

@@ -21,9 +21,10 @@ from evalgate.parsing.changes import (
 )
 from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
 from evalgate.providers.prices import Price
-from evalgate.record.run import Enforcement
+from evalgate.record.run import BlockOn, Enforcement
 from evalgate.suite.cases import Expect, Name
 from evalgate.suite.document import Document, YamlMapping, locate
+from evalgate.suite.limits import Limits
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
 from evalgate.suite.variants import Variants
@@ -55,6 +56,10 @@ class Config(Shape):
     traffic: Annotated[Literal["off", "observe", "replay"], strictest_first("off", "observe", "replay")] = "off"
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
     fixture: Annotated[FunctionName | None, WEAKENS] = None
+    block_on: Annotated[BlockOn, strictest_first("miss", "regression")] = "miss"
+    max_trials: Annotated[Count, WEAKER_IF_LOWERED] = 8
+    undecided: Annotated[Enforcement, strictest_first("block", "warn")] = "warn"
+    limits: Annotated[Limits, WEAKENS] = Field(default_factory=Limits)
     regression: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
     weakening: Annotated[Enforcement, strictest_first("block", "warn")] = "block"
     watch: Annotated[WatchList | None, OnChange(sees_less)] = None

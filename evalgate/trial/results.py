@@ -25,6 +25,7 @@ def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
         weight=modifiers.weight,
         gate=case.gates(check),
         soft=modifiers.soft,
+        guardrail=any(part.forbids for part in check.parts()),
     )
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.baseline.evidence import inherit
-from evalgate.baseline.regression import assess, wants_rerun
+from evalgate.baseline.histories import inherit
+from evalgate.gate.verdict import decide
 from evalgate.record.run import CaseHistory, Quarantine
-from support.chain import STEADY, blamed, by_name, handed_down, main_with, play, steady_main
+from support.chain import STEADY, blamed, by_name, handed_down, main_with, messages, play, steady_main
 
 TEN = "1" * 10
 QUARANTINED = {"a": {"quarantine": Quarantine(until=date(2099, 1, 1), reason="known")}}
@@ -18,35 +18,6 @@ QUARANTINED = {"a": {"quarantine": Quarantine(until=date(2099, 1, 1), reason="kn
 @pytest.fixture
 def broken_main():
     return play(STEADY | {"a": "0"}, steady_main(a=TEN), base=True)
-
-
-def messages(notes):
-    return "\n".join(note.message for note in notes)
-
-
-@pytest.mark.parametrize(
-    ("before", "outcomes", "reruns", "on_a_branch", "on_base"),
-    [
-        ("111", "1", "", False, False),
-        ("111", "0", "", True, True),
-        ("1010", "0", "000000", True, True),
-        ("111", "0", "0000000", False, False),
-        ("111", "0", "01", False, False),
-        ("111", "001", "", False, False),
-        ("111", "000", "0000", True, True),
-        ("111", "0" * 9, "", False, False),
-        ("111", "", "", False, False),
-        ("100", "0", "", False, False),
-        ("100", "1", "111111", False, True),
-        ("100", "1", "0", False, False),
-        (None, "0", "0", False, True),
-        (None, "1", "11", False, False),
-        (None, "", "", False, False),
-    ],
-)
-def test_which_cases_are_rerun(before, outcomes, reruns, on_a_branch, on_base):
-    past = CaseHistory(fingerprint="f", outcomes=before) if before else None
-    assert [wants_rerun(past, outcomes, reruns, base=base) for base in (False, True)] == [on_a_branch, on_base]
 
 
 def test_without_a_baseline_nothing_is_said():
@@ -87,7 +58,7 @@ def test_a_suite_that_breaks_entirely_blocks(size):
 def test_what_is_no_regression_is_put_in_words(before, script, change, comparison):
     run = play(STEADY | {"a": script}, steady_main(a=before) if before else steady_main())
     assert (by_name(run)["a"].change, by_name(run)["a"].comparison) == (change, comparison)
-    assert (run.reasons, run.notices) == ([], [])
+    assert (blamed(run), run.notices) == ([], [])
 
 
 def test_a_baseline_without_a_branch_is_still_named():
@@ -107,9 +78,8 @@ def test_a_suspect_that_noise_could_explain_is_a_warning():
         {name: "001"[number % 3] for number, name in enumerate(noisy)} | {"a": "0"}, main_with(noisy | {"a": "011"})
     )
     assert not run.reasons
-    assert messages(run.notices) == (
-        "The history is too short to tell whether 1 case regressed: a (0 of 8 now, 2 of 3 on main)."
-    )
+    assert messages(run.notices).startswith("Undecided: The history is too short to tell whether")
+    assert "a (0 of 8 now, 2 of 3 on main)" in messages(run.notices)
 
 
 def test_a_short_history_is_pointed_out():
@@ -152,7 +122,7 @@ def test_a_regression_that_is_let_through_is_listed(policy, opening):
 
 def test_a_break_on_main_restarts_that_history_alone(broken_main):
     assert blamed(broken_main) == ["a"]
-    assert handed_down(broken_main) == dict.fromkeys(STEADY, TEN) | {"a": "0" * 8}
+    assert handed_down(broken_main) == dict.fromkeys(STEADY, TEN + "1") | {"a": "0" * 8}
 
 
 def test_a_break_on_main_is_no_pull_requests_fault(broken_main):
@@ -176,7 +146,7 @@ def test_a_run_that_does_not_measure_a_broken_case_remembers_it(broken_main, bet
 
 
 def test_a_pass_beside_an_error_does_not_mend_a_case(broken_main):
-    run = play(STEADY | {"a": "1"}, broken_main, rerun=False, fields={"a": {"status": "error"}}, base=True)
+    run = play(STEADY | {"a": "1!"}, broken_main, base=True)
     assert inherit(run)[1]["a"].broken
 
 
@@ -227,19 +197,19 @@ def test_an_accepted_slide_is_not_blamed_on_the_next_pull_request_when_main_meas
 
 
 def test_accepting_something_else_keeps_the_history():
-    assert handed_down(play(STEADY, steady_main(), base=True, accept=True)) == dict.fromkeys(STEADY, TEN)
+    assert handed_down(play(STEADY, steady_main(), base=True, accept=True)) == dict.fromkeys(STEADY, TEN + "1")
 
 
 def test_accepting_a_break_keeps_the_history_of_a_case_that_merely_missed(broken_main):
     run = play(STEADY | {"a": "0", "steady_0": "01"}, broken_main, base=True, accept=True)
-    assert handed_down(run)["steady_0"] == "1111111110"
+    assert handed_down(run)["steady_0"] == TEN + "10"
 
 
 def test_accepting_an_edit_of_the_suite_keeps_the_history_of_a_case_that_merely_missed():
     baseline = steady_main()
     baseline.conditions.suite_digest = "before the edit"
     run = play(STEADY | {"steady_0": "01"}, baseline, base=True, accept=True)
-    assert handed_down(run)["steady_0"] == "1111111110"
+    assert handed_down(run)["steady_0"] == TEN + "0"
 
 
 def test_noise_seldom_blocks_along_a_chain_of_base_runs():
@@ -261,7 +231,7 @@ def test_the_result_depends_neither_on_order_nor_on_being_assessed_before(cases,
     scripts = {str(number): script for number, (_, script) in enumerate(cases)}
     run = play(scripts, deepcopy(baseline), base=base, accept=accept)
     again = deepcopy(run)
-    assert assess(again) == (run.reasons, run.notices)
+    decide(again)
     assert again == run
     backwards = play(dict(reversed(scripts.items())), baseline, base=base, accept=accept)
     assert (by_name(backwards), set(blamed(backwards))) == (by_name(run), set(blamed(run)))

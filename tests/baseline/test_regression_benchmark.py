@@ -1,21 +1,33 @@
 """The benchmark still runs, and can fail. Its figures come from running it in full."""
 
-import asyncio
 import runpy
 
 import pytest
 
-from evalgate.baseline import regression
 from support.project import REPO
 
 
-@pytest.mark.parametrize(
-    ("odds", "missed"), [(10, None), (0.01, "blocked too often"), (1e300, "got through too often")]
-)
-def test_the_benchmark_notices_a_rule_that_is_too_eager_or_too_lax(monkeypatch, odds, missed):
-    benchmark = runpy.run_path(str(REPO / "benchmarks" / "regression.py"))
-    benchmark["REPEATS"][50] = (10, 3)
-    monkeypatch.setattr(regression, "BLOCKING_ODDS", odds)
-    rates = {change: asyncio.run(benchmark["simulate"]("lumpy", 50, 10, change)) for change in benchmark["CHANGES"]}
-    targets = list(benchmark["missed_targets"]("lumpy", 50, 10, rates))
-    assert missed in targets[0] if missed else not targets
+@pytest.fixture
+def benchmark():
+    loaded = runpy.run_path(str(REPO / "benchmarks" / "regression.py"))
+    loaded["SUITES"][50] = 2
+    return loaded
+
+
+def missed(benchmark, agent):
+    cell = benchmark["Cell"](agent, 50, 10)
+    return list(benchmark["missed_targets"](cell, benchmark["simulate"](cell)))
+
+
+def test_the_targets_are_met(benchmark):
+    assert not missed(benchmark, "mature")
+
+
+def test_it_notices_a_gate_that_blocks_an_unchanged_agent(benchmark):
+    benchmark["CHANGES"]["unchanged"] = benchmark["CHANGES"]["3 broken"]
+    assert "an unchanged agent was blocked too often" in missed(benchmark, "lumpy")
+
+
+def test_it_notices_a_break_that_gets_through(benchmark):
+    benchmark["CHANGES"]["3 broken"] = benchmark["CHANGES"]["unchanged"]
+    assert missed(benchmark, "lumpy") == ["3 broken got through too often"]

@@ -50,12 +50,11 @@ def test_a_first_base_run_gives_each_case_three_trials(main):
 
 
 def test_an_innocent_change_reruns_its_one_miss_and_passes(repo, main):
-    result = run(repo, after=main, case_3="001")
+    result = run(repo, after=main, case_3="01")
     assert (result.code, result.cases["case_3"]["change"]) == (0, "flaky")
-    assert [(trial["case"], trial["trial"]) for trial in result.trials if trial["trial"] > 1] == [
-        ("case_3", 2),
-        ("case_3", 3),
-    ]
+    further = [(trial["case"], trial["purpose"]) for trial in result.trials if trial["trial"] > 1]
+    assert further[0] == ("case_3", "confirm")
+    assert {purpose for _, purpose in further[1:]} <= {"measure"}
     assert result.run["metrics"]["containment"]["score"] == 0.95
 
 

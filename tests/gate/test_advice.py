@@ -68,8 +68,32 @@ def test_only_the_metric_that_missed_is_named():
     assert "containment" in notice.message
 
 
-def test_a_suite_too_small_for_any_threshold_is_told_so():
-    assert advice([case(COIN)])[0].message.endswith("Add cases or raise `trials`.")
+def test_a_suite_too_small_for_any_threshold_is_pointed_to_block_on():
+    [notice] = advice([case(COIN)])
+    assert "thresholds" not in notice.message
+    assert "`block_on: regression`" in notice.message
+
+
+@pytest.mark.parametrize("thresholds", [{}, {"containment": 0.9}])
+def test_a_guardrail_is_never_to_be_loosened(thresholds):
+    guarded = case(SURE, checks=[check("containment", guardrail=True)])
+    [notice] = advice([guarded, *TWO_COINS], **thresholds)
+    assert notice.message.endswith("It holds guardrails, whose misses are real faults: mend the agent.")
+
+
+def test_no_threshold_is_proposed_where_a_gate_would_still_block():
+    gated = case(COIN, checks=[check("containment", gate=True)], check_fingerprints=["c"])
+    [notice] = advice([gated, *TWO_COINS])
+    assert notice.message.startswith("1 gate missed in earlier trials: `c` in a (5 of 10). A gate blocks")
+
+
+def test_a_gate_that_always_held_is_no_obstacle():
+    gated = case(SURE, checks=[check("containment", gate=True)], check_fingerprints=["c"])
+    assert figures(advice([gated, *TWO_COINS]))
+
+
+def test_block_on_regression_needs_no_threshold():
+    assert not advise(empty_run(baseline=Baseline(id="r0"), policy=Policy(block_on="regression"), cases=TWO_COINS))
 
 
 @pytest.mark.parametrize(

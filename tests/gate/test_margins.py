@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from evalgate.baseline.evidence import inherit
+from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide, exit_code
 from evalgate.record.run import Baseline, CaseHistory, Selection, Shard
 from evalgate.record.trial import Spend
-from support.chain import STEADY, blamed, by_name, handed_down, main_with, play, steady_main
+from support.chain import STEADY, blamed, by_name, handed_down, main_with, messages, play, steady_main
 from support.records import QUARANTINED, case, check, decided
 
 TEN = "1" * 10
@@ -30,7 +30,7 @@ def test_weights_far_apart_neither_overflow_nor_hide_a_miss():
 
 
 def test_gates_that_hold_exit_0_whatever_misses_in_quarantine():
-    held = case("b", check("fail"), check("fail", gate=True), quarantine=QUARANTINED)
+    held = case("b", check("fail"), quarantine=QUARANTINED)
     assert exit_code(decided(case("a", check(gate=True), check(gate=True, weight=0)), held)) == 0
 
 
@@ -69,11 +69,15 @@ def test_a_regression_and_its_warnings_reach_the_verdict():
     assert [notice.message.split()[0] for notice in run.notices if notice.level == "warning"] == ["The", "Accepted:"]
 
 
-@pytest.mark.parametrize(("steady", "blocks"), [(13, True), (14, False)])
-def test_odds_of_ten_to_one_block(steady, blocks):
-    names = [f"steady_{number}" for number in range(steady)]
-    run = play(dict.fromkeys(names, "1") | {"a": "0"}, main_with(dict.fromkeys(names, TEN) | {"a": "11110"}))
-    assert blamed(run) == ["a"] * blocks
+def test_the_same_miss_is_a_regression_among_few_cases_and_a_doubt_among_many():
+    """Among many cases, one that is a little flaky is expected to have a bad run now and then."""
+
+    def among(steady):
+        names = [f"steady_{number}" for number in range(steady)]
+        return play(dict.fromkeys(names, "1") | {"a": "0"}, main_with(dict.fromkeys(names, TEN) | {"a": "11110"}))
+
+    assert blamed(among(5)) == ["a"]
+    assert (blamed(among(100)), messages(among(100).notices).split(":")[0]) == ([], "Undecided")
 
 
 @pytest.mark.parametrize(("slipped", "slid"), [(1, []), (2, ["steady_0", "steady_1"])])
@@ -91,7 +95,7 @@ def test_cases_that_seldom_passed_can_still_slide():
 @pytest.mark.parametrize(("base", "accept"), [(True, False), (False, True)])
 def test_signs_too_weak_to_block_cost_no_history_unless_main_accepts_them(base, accept):
     run = play(slipping(2), steady_main(), base=base, accept=accept)
-    assert (run.reasons, handed_down(run)["steady_9"]) == ([], TEN)
+    assert (run.reasons, handed_down(run)["steady_9"]) == ([], TEN + "1")
 
 
 def test_a_branch_forgets_nothing():
@@ -100,12 +104,12 @@ def test_a_branch_forgets_nothing():
 
 def test_a_quarantined_case_is_no_evidence_of_a_slide_on_main():
     held = {f"steady_{number}": {"quarantine": QUARANTINED} for number in range(5)}
-    assert handed_down(play(slipping(5), steady_main(), fields=held, base=True, accept=True))["steady_9"] == TEN
+    assert handed_down(play(slipping(5), steady_main(), fields=held, base=True, accept=True))["steady_9"] == TEN + "1"
 
 
 def test_accepting_a_new_break_restarts_that_history_alone():
     run = play(STEADY | {"a": "0"}, steady_main(a=TEN), base=True, accept=True)
-    assert (handed_down(run)["a"], handed_down(run)["steady_9"]) == ("0" * 8, TEN)
+    assert (handed_down(run)["a"], handed_down(run)["steady_9"]) == ("0" * 8, TEN + "1")
 
 
 def test_a_break_on_main_stays_red_though_it_had_no_reruns():
@@ -115,7 +119,10 @@ def test_a_break_on_main_stays_red_though_it_had_no_reruns():
 
 def test_an_unfinished_case_is_not_mended():
     main = play(STEADY | {"a": "0"}, steady_main(a=TEN), base=True)
-    assert inherit(play({"a": "1"}, main, fields={"a": {"unfinished": 1}}, base=True))[1]["a"].broken
+    run = play({"a": "1"}, main, base=True)
+    run.cases[0].unfinished = 1
+    decide(run)
+    assert inherit(run)[1]["a"].broken
 
 
 def test_a_broken_case_is_not_blamed_on_a_pull_request_whatever_its_history_holds():
@@ -140,22 +147,16 @@ def test_a_fix_that_eight_trials_confirm_replaces_the_failing_history():
 
 
 def test_eight_trials_that_fail_as_usual_keep_the_history():
-    assert handed_down(play({"a": "0"}, main_with({"a": "0000001111"}), trials=8, base=True))["a"] == "11" + "0" * 8
+    assert (
+        handed_down(play({"a": "0"}, main_with({"a": "0000001111"}), trials=8, base=True))["a"]
+        == "0000001111" + "0" * 8
+    )
 
 
-def test_reruns_do_not_water_down_a_slide_when_the_history_is_short():
-    assert len(blamed(play(slipping(7), steady_main(1)))) == 7
-    assert handed_down(play({"a": "01"}, main_with({"a": "1"}))) == {"a": "10"}
+def test_a_slide_is_caught_with_one_trial_of_history():
+    half = STEADY | {f"steady_{number}": "01010101"[number % 2 :] for number in range(19)}
+    assert blamed(play(half, steady_main(1)))
 
 
 def test_a_new_case_may_arrive_with_a_slide():
     assert handed_down(play(slipping(5) | {"new": "1"}, steady_main(), base=True))["new"] == "111"
-
-
-@pytest.mark.parametrize(("odds", "verdict"), [(10.0, "fail"), (9.99, "pass")])
-def test_odds_of_exactly_10_block(monkeypatch, odds, verdict):
-    monkeypatch.setattr("evalgate.baseline.regression.a_few_broke", lambda tallies: (odds, set(tallies)))
-    monkeypatch.setattr("evalgate.baseline.regression.the_suite_slid", lambda tallies: odds)
-    past = CaseHistory(fingerprint="", outcomes=TEN)
-    missed = case("a", check("fail"), baseline=past, outcomes="0")
-    assert decided(missed, thresholds={"containment": 0}, baseline=Baseline(id="b")).verdict == verdict

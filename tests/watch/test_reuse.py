@@ -62,7 +62,7 @@ def test_an_unrelated_change_does_not_start_the_agent_and_every_report_says_so(p
     assert all("were reused for 2 of 2 cases (4 trials)" in text for text in [" ".join(result.text.split()), *reports])
     for name, each in result.cases.items():
         assert (each["agent_spend"]["calls"], each["agent_spend"]["cost_usd"]) == (0, 0)
-        assert each["history"] == repo.main.cases[name]["history"]
+        assert each["history"] | {"usage": {}} == repo.main.cases[name]["history"]
     dry = project.evalgate("run", "--dry", "--json", "--baseline", repo.main.folder)
     assert json.loads(dry.stdout)["agent_calls"] == 0
 

@@ -1,0 +1,105 @@
+"""The part of the verdict that needs the whole run: thresholds, regressions and limits, and what lets them through."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from evalgate.baseline.evidence import Evidence
+from evalgate.baseline.regression import Assessment, assess
+from evalgate.common.text import listing
+from evalgate.gate.limits import Usage
+from evalgate.gate.thresholds import shortfalls
+from evalgate.record.limits import UsageFigure
+from evalgate.record.run import Acceptable, Notice, Reason, Run
+
+_HOW_TO_ACCEPT_LATE = "pass --accept once (on GitHub: merge a pull request with the label evalgate:accept)"
+
+
+def how_to_accept(kind: Acceptable) -> str:
+    return f"pass --accept-only {kind} (on GitHub: the label evalgate:accept-{kind})"
+
+
+def apply_comparisons(run: Run, cases: Sequence[Evidence], usage: Usage) -> None:
+    found = assess(run, cases)
+    _apply_thresholds(run, cases, found)
+    _apply_limits(run, usage, found)
+    _apply_regressions(run, found.regressions)
+    _apply_doubts(run, found.doubts)
+    run.notices += found.notices
+    got_worse = found.regressions or found.doubts or (run.blocks_on_regression and run.reasons)
+    if got_worse and not (run.policy.base or run.policy.accepts("regression")):
+        # Otherwise a chain of such runs, each the baseline of the next, would come to take the fault for normal.
+        for case in run.cases:
+            case.history = case.baseline
+
+
+def _apply_thresholds(run: Run, cases: Sequence[Evidence], found: Assessment) -> None:
+    for name, sign, as_low_before in list(shortfalls(run, run.metrics, cases)):
+        if sign.blocks:
+            run.reasons.append(sign.reason)
+            continue
+        assert run.baseline
+        metric = run.metrics[name]
+        metric.status = "pass"
+        if sign.undecided:
+            metric.allowance = "undecided"
+            found.add(sign)
+            continue
+        metric.allowance = "as_low_before" if as_low_before else "noise"
+        why = f"It was as low {run.baseline.where}" if as_low_before else "That is within the suite's noise"
+        run.notices.append(_notice(sign.reason, f"{sign.reason.message} {why}, so it does not block."))
+
+
+def _apply_limits(run: Run, usage: Usage, found: Assessment) -> None:
+    for measure, reason in (*usage.unknown(), *usage.over_caps()):
+        run.reasons.append(reason)
+        run.usage.setdefault(measure, UsageFigure(now=None)).status = "unknown" if reason.kind == "unknown" else "fail"
+    for measure, sign in usage.rises():
+        found.add(sign)
+        if sign.blocks and not _excuse(run, sign.reason):
+            run.usage[measure].status = "fail"
+        elif not (sign.blocks or sign.undecided):
+            why = "That is within the noise, so it does not block."
+            run.notices.append(_notice(sign.reason, f"{sign.reason.message} {why}"))
+    run.notices += usage.uncompared()
+
+
+def _apply_regressions(run: Run, regressions: Sequence[Reason]) -> None:
+    how = _HOW_TO_ACCEPT_LATE if run.policy.base else how_to_accept("regression")
+    blocking = [reason for reason in regressions if not _excuse(run, reason)]
+    run.notices += _beyond_accepting(blocking, run.reasons)
+    remedy = f"Fix the agent or, if this is intended, {how}."
+    run.reasons += (replace(each, message=f"{each.message} {remedy}") for each in blocking)
+    run.notices += (_warning(each, f"{why}: {each.message}") for each in regressions if (why := _excuse(run, each)))
+
+
+def _apply_doubts(run: Run, doubts: Sequence[Reason]) -> None:
+    for doubt in doubts:
+        if run.policy.undecided == "warn" or _excuse(run, doubt):
+            run.notices.append(_warning(doubt, f"Undecided: {doubt.message}"))
+        else:
+            remedy = f"That blocks under `undecided: block`. Allow more trials, or {how_to_accept('regression')}."
+            run.reasons.append(replace(doubt, kind="undecided", message=f"{doubt.message} {remedy}", odds=None))
+
+
+def _excuse(run: Run, reason: Reason) -> str | None:
+    if run.policy.accepts("regression"):
+        return "Accepted"
+    only_warns = reason.kind == "regression" and run.policy.regression == "warn"
+    return "Not blocking (`regression: warn`)" if only_warns else None
+
+
+def _beyond_accepting(regressions: Sequence[Reason], others: Sequence[Reason]) -> Iterator[Notice]:
+    blocked = {name for reason in others for name in reason.cases}
+    if both := [name for reason in regressions for name in reason.cases if name in blocked]:
+        advice = "If the new behaviour is intended, change the case to expect it, and accept that."
+        yield Notice(
+            message=f"Accepting waives no gate, check or threshold, so {listing(both)} would still block. {advice}"
+        )
+
+
+def _notice(reason: Reason, message: str) -> Notice:
+    return Notice(message=message, file=reason.file, line=reason.line)
+
+
+def _warning(reason: Reason, message: str) -> Notice:
+    return replace(_notice(reason, message), level="warning")

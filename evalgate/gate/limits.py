@@ -1,0 +1,139 @@
+"""What one trial takes of the agent's money, tokens and time: beside the baseline's, and against `limits`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil, fsum
+from typing import NamedTuple
+
+from evalgate.baseline.noise import Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
+from evalgate.baseline.odds import DOUBTFUL, Sign
+from evalgate.common.text import count, listing
+from evalgate.record.limits import MEASURES, Limit, Measure, Quantity, UsageFigure, amount_text
+from evalgate.record.run import CaseResult, Notice, Reason, Run
+from evalgate.record.trial import reaches
+
+_JITTER_SECONDS = 0.01  # a smaller rise in time says more about the machine than about the agent
+_TO_BE_KNOWN: dict[Quantity, str] = {
+    "cost_usd": "have the agent return `cost_usd`, or `usage` and a priced `model`",
+    "tokens": "have the agent return `usage`",
+    "seconds": "recorded replies have no time",
+}
+
+
+class _Case(NamedTuple):
+    result: CaseResult
+    readings: Readings  # either side is empty where it is unknown
+
+
+class Usage:
+    """Errored, quarantined and reused cases have no part in it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._cases: dict[Quantity, list[_Case]] = {quantity: [] for quantity in _TO_BE_KNOWN}
+        for case in run.cases:
+            if case.status not in ("pass", "fail") or case.quarantine or case.reused:
+                continue
+            before, now = case.baseline.usage if case.baseline else {}, case.usage_by_trial()
+            for quantity, cases in self._cases.items():
+                cases.append(_Case(case, Readings(case.name, before.get(quantity, ()), now.get(quantity, ()))))
+
+    def figures(self) -> dict[Measure, UsageFigure]:
+        """Where there is a baseline, both figures are of the cases that the two runs share."""
+        figures = {}
+        for measure in MEASURES:
+            if cases := self._compared(measure) or self._known(measure):
+                before = _figure(measure, cases, before=True) if cases[0].readings.before else None
+                figures[measure] = UsageFigure(now=_figure(measure, cases), baseline=before)
+        return figures
+
+    def unknown(self) -> Iterator[tuple[Measure, Reason]]:
+        for measure, limit in self._run.policy.limits.items():
+            quantity = MEASURES[measure].quantity
+            if names := [case.name for case, readings in self._cases[quantity] if not readings.now]:
+                message = (
+                    f"`limits: {measure}` could not be checked, because it is unknown for {count(len(names), 'case')}: "
+                    f"{listing(names)}; {_TO_BE_KNOWN[quantity]}."
+                )
+                yield measure, Reason(kind="unknown", message=message, file=limit.file, line=limit.line)
+
+    def over_caps(self) -> Iterator[tuple[Measure, Reason]]:
+        for measure, limit in self._limits(relative=False):
+            if (cases := self._known(measure)) and not reaches(limit.value, now := _figure(measure, cases)):
+                message = f"{_subject(measure)} is {amount_text(measure, now)}, over `limits: {{{measure}: {limit}}}`"
+                message += f"; the highest are {_highest(measure, cases)}."
+                yield measure, Reason(kind="limit", message=message, file=limit.file, line=limit.line)
+
+    def rises(self) -> Iterator[tuple[Measure, Sign]]:
+        """One for each figure that rose by more than its limit, whether or not noise explains that."""
+        for measure, limit in self._limits(relative=True):
+            if not (cases := self._compared(measure)) or not self._run.baseline:
+                continue
+            before, now = _figure(measure, cases, before=True), _figure(measure, cases)
+            allowed = max(before * (1 + limit.value), before + _JITTER_SECONDS * bool(MEASURES[measure].percentile))
+            if reaches(allowed, now):
+                continue
+            message = (
+                f"{_subject(measure)} rose from {amount_text(measure, before)} {self._run.baseline.where} "
+                f"to {amount_text(measure, now)}, past `limits: {{{measure}: {limit}}}`; "
+                f"the highest are {_highest(measure, cases)}."
+            )
+            reason = Reason(kind="limit", message=message, file=limit.file, line=limit.line)
+            if MEASURES[measure].percentile:
+                yield measure, _weigh(reason, [_slower_than(each, before, allowed) for _, each in cases], 1)
+            else:
+                yield measure, _weigh(reason, [each for _, each in cases], 1 + limit.value)
+
+    def uncompared(self) -> Iterator[Notice]:
+        for measure, limit in self._limits(relative=True):
+            if self._known(measure) and not self._compared(measure):
+                why = "the baseline has no figure for these cases" if self._run.baseline else "there is no baseline"
+                message = f"`limits: {{{measure}: {limit}}}` was not checked, because {why}."
+                yield Notice(message=message, level="warning", file=limit.file, line=limit.line)
+
+    def _limits(self, *, relative: bool) -> Iterator[tuple[Measure, Limit]]:
+        return ((measure, limit) for measure, limit in self._run.policy.limits.items() if limit.relative == relative)
+
+    def _known(self, measure: Measure) -> list[_Case]:
+        """None, if any case leaves it unknown: a figure of the others would mislead."""
+        cases = self._cases[MEASURES[measure].quantity]
+        return cases if all(readings.now for _, readings in cases) else []
+
+    def _compared(self, measure: Measure) -> list[_Case]:
+        return [case for case in self._known(measure) if case.readings.before]
+
+
+def _figure(measure: Measure, cases: Sequence[_Case], *, before: bool = False) -> float:
+    """Each case weighs the same, however many further trials were bought of it."""
+    rows = [(readings.before if before else readings.now, case.trials) for case, readings in cases]
+    if percentile := MEASURES[measure].percentile:
+        values = sorted(value for row, planned in rows for value in row[:planned])
+        return values[ceil(percentile * len(values) / 100) - 1]
+    return mean([mean(row) for row, _ in rows])
+
+
+def _slower_than(readings: Readings, before: float, allowed: float) -> Readings:
+    """A percentile has risen past its limit if more trials are over that limit than were over the percentile."""
+    over_before, over_now = [each > before for each in readings.before], [each > allowed for each in readings.now]
+    return Readings(readings.case, over_before, over_now)
+
+
+def _weigh(reason: Reason, cases: Sequence[Readings], factor: float) -> Sign:
+    paired = [pair(each) for each in cases]
+    varying = [each for each, readings in zip(paired, cases, strict=True) if readings.varies]
+    gap = fsum(each.now - factor * each.before for each in paired)
+    odds = odds_beyond_noise(gap, paired, baseline_weight=factor)
+    sign = Sign(reason, odds, telling_cases(odds, varying, baseline_weight=factor))
+    if gap > 0 and all(each.trials_before == each.trials_now == 1 for each in varying):
+        # Single trials show no noise, which does not mean that there is none.
+        return replace(sign, odds=max(DOUBTFUL, odds_across_cases(varying, baseline_weight=factor)))
+    return sign
+
+
+def _subject(measure: Measure) -> str:
+    return f"The agent's {MEASURES[measure].title} for a trial"
+
+
+def _highest(measure: Measure, cases: Sequence[_Case]) -> str:
+    top = sorted(((mean(readings.now), readings.case) for _, readings in cases), reverse=True)[:3]
+    return ", ".join(f"{name} ({amount_text(measure, amount)})" for amount, name in top)
