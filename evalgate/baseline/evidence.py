@@ -74,7 +74,7 @@ class Evidence:
 
     @property
     def suspects(self) -> list[Track]:
-        return [track for track in self.tracks if track.suspect]
+        return [] if self.case.repeats_baseline else [track for track in self.tracks if track.suspect]
 
     @property
     def was_broken(self) -> bool:
@@ -108,8 +108,8 @@ class Evidence:
 
     def new_misses(self) -> list[CheckResult]:
         """The misses that no history speaks for, because the check is new or this run gave nothing to compare."""
-        if self.case.baseline and self.case.reused == self.case.trials:
-            return []  # these are the baseline's own replies, and a case that newly misses on them loses its history
+        if self.case.repeats_baseline:
+            return []
         return [
             check
             for check, track in self.by_check()

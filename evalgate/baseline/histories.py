@@ -46,8 +46,8 @@ def _blocked(baseline: Run) -> dict[ReasonKind, list[str]]:
 
 
 def continued(evidence: Evidence) -> CaseHistory | None:
-    """The case's history with today's planned trials added."""
-    if not evidence.whole.now:
+    """The case's history with today's planned trials added, unless they drew on the baseline's recording."""
+    if not evidence.whole.now or evidence.case.has_replays:
         return evidence.case.baseline
     added = len(evidence.case.outcomes)
     return _history(evidence, {track: _extended(track, added) for track in evidence.tracks}, added, keep_scores=True)

@@ -48,7 +48,7 @@ def assess(run: Run, cases: Sequence[Evidence]) -> Assessment:
     regressed = {each.case.name: each.slide_track for each in finding.slid} | finding.broke
     doubtful = [each for each in suspects(compared) if each.case.name not in regressed]
     _describe(cases, regressed, doubtful, where)
-    run.odds_of_a_slide = rounded(finding.slide.odds_of_a_fifth) if compared and not regressed else None
+    run.odds_of_a_slide = rounded(finding.slide.odds_of_a_fifth) if finding.slide.odds and not regressed else None
 
     if broke := [each for each in compared if each.case.name in finding.broke]:
         assessment.add(Sign(_reason(f"{count(len(broke), 'case')} regressed", broke), finding.odds_of_break, []))
@@ -97,7 +97,8 @@ def _fallen(evidence: Evidence, worst: Track | None) -> list[Track]:
 
 def _slide(cases: Sequence[Evidence], finding: Finding, where: str) -> Sign:
     """The rates are those of the planned trials, unless only the further ones show the fall."""
-    tracks = [(track, len(each.case.outcomes)) for each in cases if (track := each.slide_track).comparable]
+    weighed = slide_tallies(cases)
+    tracks = [(each.slide_track, len(each.case.outcomes)) for each in cases if each.case.name in weighed]
     before = mean([_share(track.before) for track, _ in tracks])
     now = mean([_share(track.now[: planned or None]) for track, planned in tracks])
     now = now if now < before else mean([_share(track.now) for track, _ in tracks])

@@ -15,7 +15,10 @@ def rise_in_retries(cases: Sequence[CaseResult], where: str) -> Sign | None:
     compared = [
         (case, case.baseline)
         for case in cases
-        if case.baseline and case.baseline.retried_of and case.outcomes and not case.quarantine
+        if case.baseline
+        and case.baseline.retried_of
+        and case.outcomes
+        and not (case.quarantine or case.repeats_baseline)
     ]
     retried = sum(case.retried for case, _ in compared)
     if retried < 2:  # one error is no rate

@@ -33,6 +33,12 @@ def find(cases: Sequence[Evidence], bar: float = BLOCKING) -> Finding:
 
 
 def slide_tallies(cases: Sequence[Evidence]) -> dict[str, Tally]:
+    """Cases that repeat the baseline would only water a slide down, so they are left out.
+
+    They stay if another case left its recording halfway. What it did picked that one, so alone it is no fair sample.
+    """
+    if not any(each.case.has_replays and not each.case.repeats_baseline for each in cases):
+        cases = [each for each in cases if not each.case.repeats_baseline]
     return {each.case.name: track.tally for each in cases if (track := each.slide_track).comparable}
 
 
@@ -58,6 +64,8 @@ def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
 
 def worst_track(evidence: Evidence) -> Track | None:
     """The one that fell furthest, among those that may have broken."""
+    if evidence.case.repeats_baseline:
+        return None
     tracks = [track for track in evidence.tracks if "0" in track.now and track.comparable]
     fallen = [track for track in tracks if may_have_broken(track.tally)]
     return max(fallen, key=lambda track: (track.tally.fall, len(track.before)), default=None)

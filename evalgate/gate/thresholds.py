@@ -67,6 +67,8 @@ def _scores(cases: Sequence[CaseResult], metric: str, threshold: float) -> list[
         trials, past = len(case.outcomes + case.reruns), case.baseline
         now = case.scores.get(metric, [1.0] * trials) or [round(weighted_mean(checks), 6)]
         before = past.scores.get(metric, [1.0] * len(past.outcomes)) if past else []
+        if case.repeats_baseline and min(before, default=1) <= min(now):
+            before = now
         # A case without history lowers the score if it is under the threshold, and makes up for nothing if it is over.
         if before or mean(now) < threshold:
             scores.append(_Case(Readings(case.name, before or [threshold], now), case.trials))

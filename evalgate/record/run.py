@@ -121,6 +121,15 @@ class CaseResult:
     divergence: Divergence | None = None  # for the cases that reports show first
     history: CaseHistory | None = None  # for the run that takes this one as its baseline
 
+    @property
+    def repeats_baseline(self) -> bool:
+        """Its planned trials were the baseline's own over again, reused or replayed, and have no new miss."""
+        return bool(self.baseline and (self.reused == self.trials or (self.traffic and self.traffic.repeats_baseline)))
+
+    @property
+    def has_replays(self) -> bool:
+        return bool(self.traffic and (self.traffic.replayed or self.traffic.continued))
+
     def usage_by_trial(self) -> dict[Quantity, list[float]]:
         """What the agent took, as far as that is known. A record that has only the totals gives their means."""
         if self.usage or self.reused or self.status not in ("pass", "fail"):

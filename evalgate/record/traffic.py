@@ -44,6 +44,7 @@ class CaseTraffic:
 
     replayed: int = 0
     continued: int = 0
+    repeats_baseline: bool = False  # every one of them does
     replayed_calls: int = 0  # the judge's too
     saved_usd: float | None = 0.0
     filled: list[Filled] = field(default_factory=list)

@@ -54,7 +54,9 @@ class Sampler:
         return known
 
     def _has_room(self, evidence: Evidence) -> bool:
-        return evidence.case.status in ("pass", "fail") and 0 < len(evidence.whole.now) < self._run.policy.max_trials
+        case = evidence.case
+        may_tell = case.status in ("pass", "fail") and not case.repeats_baseline
+        return may_tell and 0 < len(evidence.whole.now) < self._run.policy.max_trials
 
     def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
         for each in suspects(compared):

@@ -35,6 +35,7 @@ class Sample(NamedTuple):
     traffic: TrialTraffic | None = None
     warnings: tuple[str, ...] = ()
     retried: bool = False
+    replayed_spend: Spend = _NOTHING  # what the agent's replayed calls would have taken
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -55,6 +56,7 @@ class Sample(NamedTuple):
             with_other_savings(trial),
             warnings=tuple(warning for turn in trial.turns for warning in turn.reply.warnings),
             retried=bool(trial.retried),
+            replayed_spend=_replayed_spend(trial.traffic),
         )
 
     @property
@@ -76,6 +78,10 @@ class Sample(NamedTuple):
 def _spend(payments: Iterable[Payment], role: Role) -> Spend:
     each = [Spend.of(payment) for payment in payments if payment.role == role]
     return Spend.total(each) if each else _NOTHING
+
+
+def _replayed_spend(traffic: TrialTraffic | None) -> Spend:
+    return Spend(tokens=traffic.saved_tokens, cost_usd=traffic.saved_usd) if traffic else _NOTHING
 
 
 def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
@@ -105,7 +111,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
     result.retried = sum(sample.retried for sample in evidence)
-    if len(samples) > 1:
+    if len(samples) > 1 or result.has_replays:
         reruns = [each for each in samples if not each.planned]
         paid = [spend for each in reruns for spend in (each.agent_spend, each.judge_spend, each.user_spend)]
         result.reruns_cost_usd = Spend.total(paid).cost_usd
@@ -136,9 +142,10 @@ def _check_outcomes(result: CaseResult, evidence: Sequence[Sample]) -> dict[str,
 
 def _usage(samples: Sequence[Sample]) -> dict[Quantity, list[float]]:
     """A quantity is left out if any trial leaves it unknown."""
+    spends = [Spend.total([sample.agent_spend, sample.replayed_spend]) for sample in samples]
     readings: dict[Quantity, list[float | None]] = {
-        "cost_usd": [sample.agent_spend.cost_usd for sample in samples],
-        "tokens": [sample.agent_spend.tokens for sample in samples],
+        "cost_usd": [spend.cost_usd for spend in spends],
+        "tokens": [spend.tokens for spend in spends],
         "seconds": [sample.seconds for sample in samples],
     }
     return {quantity: [each or 0 for each in row] for quantity, row in readings.items() if row and None not in row}
