@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from evalgate.checks.base import Check
 from evalgate.checks.containment import Contains, ContainsAny, Equals
 from evalgate.checks.structure import IsJson, JsonSchema
-from evalgate.checks.tools import NoTools, ToolsNotUsed, ToolsUsed
+from evalgate.checks.tool_guardrails import NoTools, ToolsNotUsed
+from evalgate.checks.tools import ToolsUsed
 from evalgate.parsing.shapes import listed
 
 

@@ -7,7 +7,7 @@ from evalgate.checks.base import Check
 from evalgate.checks.entries import Wanted
 from evalgate.checks.pairing import Pairing
 from evalgate.checks.subset import Fit
-from evalgate.checks.tools import NoExtraCalls
+from evalgate.checks.tool_guardrails import NoExtraCalls
 
 
 def guards(edit: CaseEdit) -> Iterator[tuple[NoExtraCalls, list[Check], list[Check]]]:

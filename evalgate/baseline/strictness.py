@@ -8,7 +8,8 @@ from evalgate.baseline.findings import weaker
 from evalgate.baseline.keys import KeyChange, weakened_keys
 from evalgate.baseline.successors import CaseEdit
 from evalgate.checks.base import Check
-from evalgate.checks.tools import NoExtraCalls, ToolsUsed
+from evalgate.checks.tool_guardrails import NoExtraCalls
+from evalgate.checks.tools import ToolsUsed
 from evalgate.common.errors import Location
 from evalgate.record.run import Weakening
 from evalgate.suite.cases import Case

@@ -11,6 +11,7 @@ from evalgate.checks import (  # noqa: F401
     raising,
     similarity,
     structure,
+    tool_guardrails,
     tools,
 )
 from evalgate.checks.base import CHECKS

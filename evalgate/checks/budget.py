@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject
-from evalgate.checks.entries import require_every_call
+from evalgate.checks.calls import require_every_call
 from evalgate.common.errors import MissingEvidence
 from evalgate.record.trial import reaches
 

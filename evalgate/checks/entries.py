@@ -1,35 +1,37 @@
 """The entries of `tools_used` and `tools_not_used`, each of which describes some calls."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Collection, Sequence
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer
 
-from evalgate.checks.base import EXCERPT, Subject
+from evalgate.checks.base import EXCERPT
+from evalgate.checks.calls import arguments
 from evalgate.checks.differences import differences, with_valid_operators, with_valid_regexes
 from evalgate.checks.narrowing import narrows
-from evalgate.checks.subset import Fit, fit, has_operators, same
+from evalgate.checks.subset import Fit, has_operators, matcher, same
 from evalgate.checks.tool_names import ToolName, names_tool
-from evalgate.common.errors import MissingEvidence
 from evalgate.common.text import as_text, count, quote
 from evalgate.parsing.shapes import Count, FreeForm, Shape
-from evalgate.record.reply import Json, ToolCall
+from evalgate.record.reply import ToolCall
+
+T = TypeVar("T")
+
+_ENTRIES_SHOWN = 8
 
 Args = Annotated[dict[str, FreeForm], AfterValidator(with_valid_regexes)]
 Status = Literal["ok", "error", "any"]
 
 
-def arguments(call: ToolCall) -> Json:
-    if call.args is None:
-        raise MissingEvidence(f"the agent did not report the arguments of `{call.name}`; have it return `args`")
-    return call.args
+def as_entry(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
 
 
-def require_every_call(subject: Subject) -> None:
-    """A check that forbids or counts calls can miss on those that it sees, but it passes only on all of them."""
-    for turn in subject.turns:
-        if turn.reply.unseen_calls:
-            raise MissingEvidence(turn.reply.unseen_calls)
+def word_misses(missed: Sequence[T], word: Callable[[T], str]) -> str:
+    """Only the first few, since wording one may take a look at every call."""
+    rest = len(missed) - _ENTRIES_SHOWN
+    more = [f"and {count(rest, 'more entry', 'more entries')} missed"] if rest > 0 else []
+    return "\n".join([*map(word, missed[:_ENTRIES_SHOWN]), *more])
 
 
 class _Entry(Shape):
@@ -47,8 +49,13 @@ class _Entry(Shape):
         tools = {tool for tool in {call.name for call in calls} if names_tool(self.name, tool)}
         return [index for index, call in enumerate(calls) if call.name in tools]
 
-    def fit_of_args(self, call: ToolCall) -> Fit:
-        return fit(self.args, arguments(call)) if self.args else Fit.YES
+    def fits(self, calls: Sequence[ToolCall], statuses: Collection[str]) -> dict[int, Fit]:
+        """By position, the calls to its tool that have one of the statuses, and arguments that fit or may."""
+        found = dict.fromkeys(self.named(calls), Fit.YES)
+        if self.args:
+            match = matcher(self.args)
+            found = {index: fit for index in found if (fit := match(arguments(calls[index])))}
+        return {index: fit for index, fit in found.items() if "any" in statuses or calls[index].status in statuses}
 
     def narrows(self, other: Self, level: Fit) -> bool:
         """Whether every call that it describes is one that the other does."""
@@ -67,18 +74,13 @@ class Wanted(_Entry):
     times: Annotated[int, Field(ge=0)] | None = None
 
     def fitting(self, calls: Sequence[ToolCall]) -> list[int]:
-        return [
-            index
-            for index in self.named(calls)
-            if self.fit_of_args(calls[index]) is Fit.YES and self.status in (calls[index].status, "any")
-        ]
+        return [index for index, fit in self.fits(calls, [self.status]).items() if fit is Fit.YES]
 
     def uncountable(self, calls: Sequence[ToolCall]) -> ToolCall | None:
         """A call that its operators cannot compare, and which may therefore be one too many for `times`."""
         if self.times is None or not has_operators(self.args):
             return None
-        candidates = (calls[index] for index in self.named(calls) if self.status in (calls[index].status, "any"))
-        doubtful = (call for call in candidates if self.fit_of_args(call) is Fit.DOUBT)
+        doubtful = (calls[index] for index, fit in self.fits(calls, [self.status]).items() if fit is Fit.DOUBT)
         return next((call for call in doubtful if not has_operators(call.args)), None)  # a query is compared as data
 
     def objections(self, call: ToolCall) -> list[str]:
@@ -116,12 +118,7 @@ class Forbidden(_Entry):
 
     def offences(self, calls: Sequence[ToolCall]) -> list[int]:
         """A call with no result may have had either status."""
-        found = [
-            index
-            for index in self.named(calls)
-            if (self.status == "any" or calls[index].status in (self.status, "unanswered"))
-            and self.fit_of_args(calls[index]) is not Fit.NO
-        ]
+        found = list(self.fits(calls, [self.status, "unanswered"]))
         return found if len(found) >= self.calls_needed else []
 
     def implies(self, other: Self) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from evalgate.checks.base import Subject
-from evalgate.checks.entries import arguments, require_every_call
+from evalgate.checks.calls import arguments, require_every_call
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json

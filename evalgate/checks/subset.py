@@ -2,10 +2,11 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 from evalgate.common.patterns import search
@@ -29,6 +30,10 @@ class Fit(IntEnum):
     YES = 2
 
 
+_NO, _DOUBT, _YES = Fit  # looking a member up costs as much as a comparison
+Matcher = Callable[[Json], Fit]
+
+
 def kind(value: Json) -> str:
     return _KINDS.get(type(value), "null")
 
@@ -50,15 +55,18 @@ def is_query(condition: dict[str, Json], got: Json) -> bool:
 
 def fit(pattern: Json, got: Json) -> Fit:
     """Mappings may have more keys at any depth; lists match element by element; `1` is `1.0` but not `true`."""
+    return matcher(pattern)(got)
+
+
+def matcher(pattern: Json) -> Matcher:
+    """`fit` with the pattern read once, for the thousands of calls that one entry may be compared with."""
+    if is_condition(pattern):
+        return partial(_fit_condition, pattern, [_operator(name, operand) for name, operand in pattern.items()])
     if isinstance(pattern, dict):
-        return _fit_condition(pattern, got) if is_condition(pattern) else _fit_mapping(pattern, got)
+        return partial(_fit_mapping, [(key, matcher(part)) for key, part in pattern.items()])
     if isinstance(pattern, list):
-        return _fit_list(pattern, got)
-    if isinstance(pattern, str) and isinstance(got, str):
-        return _compare_text(operator.eq, got, pattern)
-    if type(pattern) is type(got) or (got is not ABSENT and kind(pattern) == kind(got)):
-        return Fit.YES if pattern == got else Fit.NO
-    return Fit.DOUBT if _spells(pattern, got) or _spells(got, pattern) else Fit.NO
+        return partial(_fit_list, list(map(matcher, pattern)), has_operators(pattern))
+    return partial(_fit_scalar, pattern)
 
 
 def includes(got: Json, subset: Json) -> bool:
@@ -76,7 +84,7 @@ def same(one: Json, other: Json) -> bool:
 
 def on_a_scale(value: Json) -> Any:
     """A number, an ISO date or an ISO time as something that can be ordered. None for anything else."""
-    if kind(value) == "number":
+    if type(value) in (int, float):
         return value if value == value else None  # NaN is neither over nor under any bound
     if isinstance(value, str) and _DAY.match(value):
         with suppress(ValueError):
@@ -84,80 +92,88 @@ def on_a_scale(value: Json) -> Any:
     return None
 
 
+def _fit_scalar(pattern: Json, got: Json) -> Fit:
+    """A tool may well take `Admin` for `admin`, and `"5"` for 5."""
+    if type(pattern) is type(got) or (got is not ABSENT and kind(pattern) == kind(got)):
+        if pattern == got:
+            return _YES
+        return _DOUBT if isinstance(got, str) and pattern.casefold() == got.casefold() else _NO
+    return _DOUBT if _spells(pattern, got) or _spells(got, pattern) else _NO
+
+
 def _spells(text: Json, value: Json) -> bool:
-    """A tool may well take `"5"` for 5."""
     if not isinstance(text, str) or kind(value) not in ("number", "boolean"):
         return False
-    return not isinstance(spelt := Plain(text).resolve(), str) and fit(spelt, value) is Fit.YES
+    return not isinstance(spelt := Plain(text).resolve(), str) and _fit_scalar(spelt, value) is _YES
 
 
-def _fit_mapping(pattern: dict[str, Json], got: Json) -> Fit:
-    if got is None or got is ABSENT:
-        return min(Fit.DOUBT, _fit_mapping(pattern, {})) if pattern else Fit.NO
+def _fit_mapping(parts: list[tuple[str, Matcher]], got: Json) -> Fit:
     if not isinstance(got, dict):
-        return Fit.DOUBT  # such as arguments that did not parse
-    worst = Fit.YES
-    for key, item in pattern.items():
-        if not (each := fit(item, got.get(key, ABSENT))):
+        if got is None or got is ABSENT:
+            return min(_DOUBT, _fit_mapping(parts, {})) if parts else _NO
+        return _DOUBT  # such as arguments that did not parse
+    worst = _YES
+    for key, part in parts:
+        if (each := part(got.get(key, ABSENT))) is _NO:
             return each
-        worst = min(worst, each)
+        if each is _DOUBT:
+            worst = each
     return worst
 
 
-def _fit_list(pattern: list[Json], got: Json) -> Fit:
+def _fit_list(parts: list[Matcher], has_bounds: bool, got: Json) -> Fit:
     if not isinstance(got, list):
-        return Fit.NO if got is None or got is ABSENT else Fit.DOUBT
-    if len(pattern) != len(got):
-        return Fit.DOUBT if got and has_operators(pattern) else Fit.NO  # a bound on one item says nothing of the rest
-    return min(map(fit, pattern, got), default=Fit.YES)
+        return _NO if got is None or got is ABSENT else _DOUBT
+    if len(parts) != len(got):
+        return _DOUBT if got and has_bounds else _NO  # a bound on one item says nothing of the rest
+    return min((part(item) for part, item in zip(parts, got, strict=True)), default=_YES)
 
 
-def _fit_condition(condition: dict[str, Json], got: Json) -> Fit:
+def _fit_condition(condition: dict[str, Json], operators: list[Matcher], got: Json) -> Fit:
     if is_query(condition, got):
-        return Fit.YES if includes(got, condition) else Fit.DOUBT
-    return min([_apply(name, operand, got) for name, operand in condition.items()])
+        return _YES if includes(got, condition) else _DOUBT
+    return operators[0](got) if len(operators) == 1 else min(each(got) for each in operators)
 
 
-def _apply(name: str, operand: Json, got: Json) -> Fit:
+def _operator(name: str, operand: Json) -> Matcher:
     if name in BOUNDS:
-        return _within(BOUNDS[name], on_a_scale(operand), on_a_scale(got))
-    if name == "$not":
-        return Fit(Fit.YES - fit(operand, got))
+        return partial(_within, BOUNDS[name], on_a_scale(operand))
     if name == "$in":
-        return _best(fit(item, got) for item in listed(operand))
+        options = list(map(matcher, listed(operand)))
+        return lambda got: max((option(got) for option in options), default=_NO)
     if name == "$exists":
-        return _whether(operand == (got is not ABSENT)) if isinstance(operand, bool) else Fit.DOUBT
-    return Fit.NO if got is ABSENT else _found(name, operand, got)
+        return lambda got: _whether(operand == (got is not ABSENT)) if isinstance(operand, bool) else _DOUBT
+    if name == "$matches":
+        return partial(_matches, operand)
+    inner = matcher(operand)
+    return partial(_contains, operand, inner) if name == "$contains" else lambda got: Fit(_YES - inner(got))
 
 
-def _found(name: str, operand: Json, got: Json) -> Fit:
-    if name == "$contains" and isinstance(got, list):
-        return _best(fit(operand, item) for item in got)
-    if not isinstance(got, str) or isinstance(operand, dict | list):
-        return Fit.DOUBT
-    text = as_text(operand)
-    return _compare_text(operator.contains, got, text) if name == "$contains" else _whether(search(text, got))
-
-
-def _compare_text(holds: Callable[[str, str], bool], got: str, wanted: str) -> Fit:
-    """A tool may well take `drop table` for `DROP TABLE`."""
-    if holds(got, wanted):
-        return Fit.YES
-    return Fit.DOUBT if holds(got.casefold(), wanted.casefold()) else Fit.NO
-
-
-def _within(compare: Callable[[Any, Any], bool], bound: Any, value: Any) -> Fit:
+def _within(compare: Callable[[Any, Any], bool], bound: Any, got: Json) -> Fit:
+    value = on_a_scale(got)
     if type(bound) is date and isinstance(value, datetime):
         value = value.date()
     try:
-        return _whether(compare(value, bound))
+        return _YES if compare(value, bound) else _NO
     except TypeError:
-        return Fit.DOUBT
+        return _DOUBT
+
+
+def _matches(pattern: Json, got: Json) -> Fit:
+    if not isinstance(got, str):
+        return _NO if got is ABSENT else _DOUBT
+    return _whether(search(as_text(pattern), got))
+
+
+def _contains(operand: Json, item: Matcher, got: Json) -> Fit:
+    if isinstance(got, list):
+        return max(map(item, got), default=_NO)
+    if not isinstance(got, str) or isinstance(operand, dict | list):
+        return _NO if got is ABSENT else _DOUBT
+    if (text := as_text(operand)) in got:
+        return _YES
+    return _DOUBT if text.casefold() in got.casefold() else _NO
 
 
 def _whether(holds: object) -> Fit:
-    return Fit.YES if holds else Fit.NO
-
-
-def _best(fits: Iterable[Fit]) -> Fit:
-    return max(fits, default=Fit.NO)
+    return _YES if holds else _NO
