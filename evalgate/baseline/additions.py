@@ -14,14 +14,16 @@ from evalgate.suite.selection import fits_tags
 def base_means(old: Suite, new: Suite, edits: Mapping[str, CaseEdit], selection: Selection) -> BaseMeans | None:
     """`edits` are by the new case's name. None if every mean is made of what it was."""
     thresholds, cases = old.config.thresholds, {}
+    limits = [measure for measure, limit in old.config.limits if limit is not None]
     for case in new.cases:
         edit = edits.get(case.name)
         if edit is None or edit.old.quarantine or not fits_tags(edit.old, selection):
-            if any(check.metric in thresholds for _, check in case.checks()) and fits_tags(case, selection):
-                cases[case.name] = BaseCase()
+            in_a_mean = limits or any(check.metric in thresholds for _, check in case.checks())
+            if in_a_mean and fits_tags(case, selection):
+                cases[case.name] = BaseCase(is_new=True)
         elif (thresholds or edit.old.min_score) and not _weighs_the_same(edit):
             cases[case.name] = BaseCase(checks=_base_checks(edit), min_score=edit.old.min_score)
-    return BaseMeans(thresholds=thresholds, cases=cases) if cases else None
+    return BaseMeans(thresholds=thresholds, limits=limits, cases=cases) if cases else None
 
 
 def _weighs_the_same(edit: CaseEdit) -> bool:

@@ -71,7 +71,8 @@ def _facilities(suite: Suite) -> set[Facility]:
     used: dict[Facility, bool] = {
         "judge": "judge" in needs or any(case.has_model_as_user for case in suite.cases),
         "embeddings": "embedder" in needs,
-        "prices": suite.config.max_cost_usd is not None or any(isinstance(check, MaxCostUsd) for check in checks),
+        "prices": bool(suite.config.max_cost_usd or suite.config.limits.cost_usd)
+        or any(isinstance(check, MaxCostUsd) for check in checks),
     }
     return {facility for facility in used if used[facility]}
 
@@ -87,6 +88,8 @@ def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
             yield weaker(f"`{metric}` got a threshold", "every check had to pass", now, where)
         elif before is not None and now is not None and now < before:
             yield weaker(f"the threshold of `{metric}` was lowered", before, now, where)
+        elif before and now is None and new.config.block_on == "regression":
+            yield weaker(f"the threshold of `{metric}` was removed", before, "only a regression blocks", where)
         elif before is not None and now is None and bar < before:
             yield weaker(f"the threshold of `{metric}` was removed", before, f"a check passes at {bar:g}", where)
 

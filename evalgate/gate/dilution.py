@@ -4,36 +4,66 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from evalgate.baseline.evidence import Evidence
 from evalgate.common.text import listing, score_text
+from evalgate.gate.limits import Usage
 from evalgate.gate.metrics import by_metric, weighted_mean
-from evalgate.record.run import BaseCase, CaseResult, Run, Weakening
+from evalgate.gate.thresholds import shortfalls
+from evalgate.record.limits import amount_text
+from evalgate.record.run import BaseCase, BaseMeans, CaseResult, Metric, Run, Weakening
 from evalgate.record.trial import CheckResult, reaches
 
 
 def dilutions(run: Run) -> Iterator[Weakening]:
+    """Ask once the thresholds have been applied."""
     if (base := run.base_means) is None:
         return
     counted = [case for case in run.cases if not case.quarantine]
     for metric, threshold in base.thresholds.items():
         if metric in run.policy.thresholds and run.metrics[metric].status == "pass":
-            yield from _diluted_metric(metric, threshold, counted, base.cases)
+            yield from _diluted_metric(run, metric, threshold, counted, base.cases)
     for case in counted:
         if case.name in base.cases:
             yield from _diluted_min_score(case, base.cases[case.name])
+    yield from _diluted_caps(run, base)
 
 
 def _diluted_metric(
-    metric: str, threshold: float, cases: Sequence[CaseResult], changed: Mapping[str, BaseCase]
+    run: Run, metric: str, threshold: float, cases: Sequence[CaseResult], changed: Mapping[str, BaseCase]
 ) -> Iterator[Weakening]:
     now = _means(metric, {case.name: case.checks for case in cases})
     as_at_base = {case.name: _as_at_base(case.checks, changed[case.name]) for case in cases if case.name in changed}
     before = {name: mean for name, mean in now.items() if name not in changed} | _means(metric, as_at_base)
     lifted = {name for name in now | before if now.get(name, 1) > before.get(name, 0)}
-    lifting = [case for case in cases if case.name in lifted]
-    if lifting and before and not reaches(fmean(before.values()), threshold):
-        names = listing([case.name for case in lifting])
-        message = f"`{metric}` reaches its threshold of {threshold:g} only with what was added ({names})"
-        yield _weakening(message, fmean(before.values()), fmean(now.values()), threshold, lifting[0])
+    if not lifted or not before or reaches(score := fmean(before.values()), threshold):
+        return
+    old_cases = [
+        _shifted(case, metric, now.get(case.name, 1), before[case.name]) for case in cases if case.name in before
+    ]
+    if _would_block(replace(run, cases=old_cases), metric, score, threshold):
+        lifting = [case for case in cases if case.name in lifted]
+        yield _weakening(
+            f"`{metric}` gets past its threshold of {threshold:g}",
+            score_text(score, threshold),
+            score_text(run.metrics[metric].score, threshold),
+            lifting,
+        )
+
+
+def _shifted(case: CaseResult, metric: str, mean: float, old_mean: float) -> CaseResult:
+    """The case with each trial's score moved by as much as the additions moved their mean."""
+    if not (shift := old_mean - mean):
+        return case
+    scores = case.scores.get(metric, [1.0] * len(case.outcomes + case.reruns)) or [mean]
+    return replace(case, scores={metric: [max(0, score + shift) for score in scores]})
+
+
+def _would_block(run: Run, metric: str, score: float, threshold: float) -> bool:
+    """Under `block_on: regression`, noise or the base branch may account for a score under its threshold."""
+    policy = replace(run.policy, thresholds={metric: replace(run.policy.thresholds[metric], value=threshold)})
+    metrics = {metric: Metric(score=score, threshold=threshold, status="fail")}
+    found = shortfalls(replace(run, policy=policy), metrics, [Evidence.of(case) for case in run.cases])
+    return any(each.sign.blocks or (each.sign.undecided and policy.undecided == "block") for each in found)
 
 
 def _means(metric: str, checks: Mapping[str, Sequence[CheckResult]]) -> dict[str, float]:
@@ -46,8 +76,23 @@ def _diluted_min_score(case: CaseResult, base: BaseCase) -> Iterator[Weakening]:
     worst = [each if each.worst_score is None else replace(each, score=each.worst_score) for each in case.checks]
     old, mean = _as_at_base(worst, base), next((each for each in worst if each.is_min_score), None)
     if base.min_score and old and mean and mean.status == "pass" and not reaches(weighted_mean(old), base.min_score):
-        message = f"`{case.name}` reaches its `min_score` of {base.min_score:g} only with what was added"
-        yield _weakening(message, weighted_mean(old), mean.score, base.min_score, case)
+        before, now = score_text(weighted_mean(old), base.min_score), score_text(mean.score, base.min_score)
+        yield _weakening(f"a case reaches its `min_score` of {base.min_score:g}", before, now, [case])
+
+
+def _diluted_caps(run: Run, base: BaseMeans) -> Iterator[Weakening]:
+    """Cheap or quick cases pull down the figure that a cap under `limits` applies to."""
+    is_new = {name for name, case in base.cases.items() if case.is_new}
+    added = [case for case in run.cases if case.name in is_new]
+    if not added or not base.limits:
+        return
+    cases = [replace(case, baseline=None) for case in run.cases]  # or the figures would be of the baseline's cases
+    now = Usage(replace(run, cases=cases))
+    before = Usage(replace(run, cases=[case for case in cases if case.name not in is_new]))
+    for measure in sorted(dict(before.over_caps()).keys() - dict(now.over_caps())):
+        if measure in base.limits and measure in now.figures():
+            was, is_now = (amount_text(measure, usage.figures()[measure].now or 0) for usage in (before, now))
+            yield _weakening(f"the run stays within `limits.{measure}`", was, is_now, added)
 
 
 def _as_at_base(results: Sequence[CheckResult], base: BaseCase) -> list[CheckResult]:
@@ -61,6 +106,13 @@ def _as_at_base(results: Sequence[CheckResult], base: BaseCase) -> list[CheckRes
     return old
 
 
-def _weakening(message: str, before: float, now: float | None, bar: float, case: CaseResult) -> Weakening:
-    old, new = f"{score_text(before, bar)} without it", f"{score_text(now, bar)} with it"
-    return Weakening(message=message, old=old, new=new, file=case.file, line=case.line, case=case.name)
+def _weakening(what: str, before: str, now: str, lifting: Sequence[CaseResult]) -> Weakening:
+    first = lifting[0]
+    return Weakening(
+        message=f"{what} only with what was added ({listing([case.name for case in lifting])})",
+        old=f"{before} without it",
+        new=f"{now} with it",
+        file=first.file,
+        line=first.line,
+        case=first.name,
+    )

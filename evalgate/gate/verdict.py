@@ -40,7 +40,6 @@ def decide(run: Run) -> None:
     run.notices = [*run.warnings, *_reply_warnings(run), *_policy_notices(run)]
     _apply_quarantine(run)
     if run.selection.shard is None:
-        run.weakenings += [each for each in dilutions(run) if each not in run.weakenings]
         apply_comparisons(run, cases, usage)
         run.notices += advise(run)
         _apply_weakenings(run)
@@ -166,6 +165,7 @@ def _apply_quarantine(run: Run) -> None:
 
 
 def _apply_weakenings(run: Run) -> None:
+    run.weakenings += [each for each in dilutions(run) if each not in run.weakenings]
     if not run.weakenings:
         return
     first = run.weakenings[0]

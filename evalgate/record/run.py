@@ -198,7 +198,8 @@ class BaseCheck:
 
 @dataclass(slots=True, kw_only=True)
 class BaseCase:
-    checks: list[BaseCheck] = field(default_factory=list)  # none if the case did not count at the base revision
+    is_new: bool = False  # it was not there, not selected or in quarantine
+    checks: list[BaseCheck] = field(default_factory=list)
     min_score: float | None = None
 
 
@@ -207,6 +208,7 @@ class BaseMeans:
     """What the means were made of at the base revision, so that the gate can work them out without any additions."""
 
     thresholds: dict[str, float]
+    limits: list[str]  # the measures that had one
     cases: dict[str, BaseCase]  # only those that differ
 
 

@@ -8,7 +8,8 @@ from random import Random
 from evalgate.baseline.weakening import compare_with
 from evalgate.common.errors import UsageError
 from evalgate.gate.verdict import decide
-from evalgate.record.reply import Message, Reply, ToolCall, Turn
+from evalgate.record.limits import Limit
+from evalgate.record.reply import Message, Reply, ToolCall, Turn, Usage
 from evalgate.record.run import Policy, Run, Selection, Threshold
 from evalgate.sampling.planning import make_plans, require_a_real_check
 from evalgate.sampling.tally import Sample, fold
@@ -26,7 +27,8 @@ SELECTIONS = [Selection(), Selection(), Selection(), Selection(tags=["smoke"]), 
 
 async def respond(given, request, _session, _timeout):
     output, calls = REPLIES[given.prompt][1 - request.trial % 2]
-    return Turn(Message("user", given.prompt), Reply(output, tool_calls=[ToolCall(**call) for call in calls]))
+    reply = Reply(output, tool_calls=[ToolCall(**call) for call in calls], usage=Usage(0, len(output)))
+    return Turn(Message("user", given.prompt), reply)
 
 
 async def scored(suite, cases):
@@ -46,7 +48,9 @@ def gate(data, selection, against=None):
     except UsageError:
         return None
     thresholds = {name: Threshold(value=value, file="", line=1) for name, value in suite.config.thresholds.items()}
-    run = Run(id="", suite="", started=datetime.now(UTC), policy=Policy(thresholds=thresholds, accept=True))
+    limits = {name: Limit(value=cap, relative=False, file="", line=1) for name, cap in suite.config.limits if cap}
+    policy = Policy(thresholds=thresholds, limits=limits, accept_only=["weakening"])
+    run = Run(id="", suite="", started=datetime.now(UTC), policy=policy)
     run.cases = asyncio.run(scored(suite, cases))
     if against:
         comparison = compare_with(suite, revision(files_of(against)), selection)

@@ -201,6 +201,21 @@ def test_no_extra_calls_is_guarded_inside_any_of_and_beside_it(old, new, weaker)
     assert found == ["`tools_used` lets more calls past `no_extra_calls`"] * weaker
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("", "block_on: regression", ["`block_on` was changed"]),
+        ("undecided: block", "max_trials: 4", ["`max_trials` was changed", "`undecided` was changed"]),
+        ("limits: {tokens: +25%}", "limits: {tokens: +30%}", ["`limits.tokens` was changed"]),
+        (f"limits: {{cost_usd: 1}}, {PRICES % 2}", f"limits: {{cost_usd: 1}}, {PRICES % 1}", ["`prices` was changed"]),
+        (f"block_on: regression, {MEAN}", "block_on: regression", ["the threshold of `containment` was removed"]),
+        ("block_on: regression", "undecided: block, max_trials: 9, limits: {tokens: 100}", []),
+    ],
+)
+def test_what_decides_whether_a_change_for_the_worse_blocks_is_guarded(old, new, found):
+    assert said(tree(config=old), tree(config=new)) == found
+
+
 def test_asking_for_a_call_twice_lets_a_second_one_past_no_extra_calls():
     case = "expect: {no_extra_calls: true, tools_used: [%s]}"
     found = said(tree(case % "pay"), tree(case % "{name: pay, times: 2}"))

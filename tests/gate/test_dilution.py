@@ -29,7 +29,7 @@ def test_an_addition_that_hides_a_miss_is_listed(project, old, new, lifted):
     result = run_edited(project, old, new, 0.8)
     [found] = result.run["weakenings"]
     assert (result.code, found["old"]) == (1, "0.75 without it")
-    assert found["message"] == f"`containment` reaches its threshold of 0.8 only with what was added ({lifted})"
+    assert found["message"] == f"`containment` gets past its threshold of 0.8 only with what was added ({lifted})"
 
 
 def test_the_same_additions_are_free_when_the_mean_does_not_need_them(project):
@@ -48,3 +48,20 @@ def test_shards_leave_it_to_the_merge_which_can_accept_it(project):
     folders = first.folder, project.run("--against", "HEAD", "--shard", "2/2").folder
     merged, accepted = (project.run(*folders, *args, command="merge") for args in ((), ("--accept",)))
     assert [(each.code, len(each.run["weakenings"])) for each in (first, merged, accepted)] == [(0, 0), (1, 1), (0, 1)]
+
+
+@pytest.mark.parametrize(("on_main", "code"), [("prompt", 0), ("prompt + ' refund'", 1)])
+def test_under_block_on_regression_an_addition_hides_nothing_if_main_was_as_low(project, on_main, code):
+    config = {"thresholds": {"containment": 0.8}, "block_on": "regression", "regression": "warn"}
+    baseline = project.suite([PASSING, HALF], f"def answer(prompt): return {on_main}", **config).run("--base")
+    project.commit()
+    result = project.suite([PASSING, HALF, *EASY], **config).run("--against", "HEAD", "--baseline", baseline.folder)
+    assert len(result.run["weakenings"]) == code
+
+
+def test_cheap_cases_dilute_a_cap(project):
+    agent = "def answer(prompt): return {'output': prompt, 'cost_usd': 0.1 if 'hello' in prompt else 1}"
+    project.suite([PASSING], agent, limits={"cost_usd": 0.5}).commit()
+    result = project.suite([PASSING, *EASY], agent, limits={"cost_usd": 0.5}).run("--against", "HEAD")
+    [found] = result.run["weakenings"]
+    assert (result.code, found["old"], found["new"]) == (1, "$1.00 without it", "$0.2800 with it")

@@ -22,6 +22,7 @@ WORDS = [
 ]
 TOOLS = ["find", "pay", "mail"]
 METRICS = ["containment", "guardrails", "tool_use", "format", "budget"]
+CAPS = [30, 40, 50]  # a reply has as many tokens as characters
 SHARES = [0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
 
 FIND, PAY_5, PAY_9 = (
@@ -124,6 +125,7 @@ class Editor:
     def suite(self):
         thresholds = self.sometimes(0.8, dict.fromkeys(METRICS, (0, 0, *SHARES)))
         config = {"agent": "a:b", "trials": 2, "thresholds": thresholds}
+        config["limits"] = self.sometimes(0.15, {"tokens": CAPS})
         if self.random.random() < 0.3:
             config["expect"] = [self.check() | {"label": "one"}]
         return {"config": config, "cases": [self.case() for _ in range(self.random.randint(1, 3))]}
@@ -229,6 +231,10 @@ def change_trials(editor, at):
     editor.pick([at.config, at.case])["trials"] = editor.pick([1, 4])
 
 
+def set_a_limit(editor, at):
+    at.config["limits"] = editor.pick([{}, {"tokens": editor.pick(CAPS)}])
+
+
 def set_a_threshold(editor, at):
     at.config["thresholds"][editor.pick(METRICS)] = editor.pick(SHARES)
 
@@ -318,7 +324,7 @@ TIDYING = [rename_a_case, reorder, label_a_check, change_letter_case, describe_a
 EDITS = [
     *TIDYING,
     *(swap_names, move_cases, add_a_case, add_easy_cases, copy_a_case, split_a_case, remove_a_case, change_a_prompt),
-    *(set_a_case_key, unset_a_case_key, change_trials, set_a_threshold, remove_a_threshold),
+    *(set_a_case_key, unset_a_case_key, change_trials, set_a_limit, set_a_threshold, remove_a_threshold),
     *(add_a_check, copy_a_check, remove_a_check, move_a_check, rewrite_a_check, change_a_kind),
     *(make_a_check_suite_wide, leave_out_a_rule, remove_the_rules),
     *(add_items, replace_an_item, split_a_check, join_checks, set_a_modifier, unset_a_modifier),
