@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from evalgate.common.text import quote
 from evalgate.parsing.changes import OnChange
-from evalgate.parsing.shapes import Shape
+from evalgate.parsing.shapes import Shape, free_form
 
 _RISE = r"^\+ ?([0-9]{1,6}(?:\.[0-9]+)?) ?%$"
 
@@ -17,7 +17,8 @@ def read_limit(limit: float | str) -> tuple[float, bool]:
     return (float(limit.strip("+% ")) / 100, True) if isinstance(limit, str) else (limit, False)
 
 
-def _checked(value: Any) -> Any:
+def _checked(typed: Any) -> Any:
+    value = free_form(typed)
     is_cap = isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e15
     if not is_cap and not (isinstance(value, str) and re.fullmatch(_RISE, value)):
         raise ValueError(f"expected a cap such as 10, or a rise over the baseline such as +25%, got {quote(value, 60)}")

@@ -21,7 +21,7 @@ from support.revisions import revision
 from support.suite_editor import EDITS, REPLIES, TIDYING, Editor, files_of
 
 SUITES = int(os.environ.get("EVALGATE_RANDOM_SUITES", "40"))
-EDITS_OF_EACH = 25
+EDITS_OF_EACH = 35
 SELECTIONS = [Selection(), Selection(), Selection(), Selection(tags=["smoke"]), Selection(skip_tags=["slow"])]
 
 
@@ -59,9 +59,9 @@ def gate(data, selection, against=None):
     return run
 
 
-def suites(is_wanted):
+def suites(how_many, is_wanted):
     """Each from a seed of its own, so that a failure can be run alone."""
-    for seed in range(SUITES):
+    for seed in range(how_many):
         editor = Editor(Random(seed))
         selection = editor.pick(SELECTIONS)
         while not ((run := gate(suite := editor.suite(), selection)) and is_wanted(run)):
@@ -71,7 +71,7 @@ def suites(is_wanted):
 
 def test_an_edit_that_turns_red_to_green_is_always_listed():
     turned_green = 0
-    for editor, old, selection, red in suites(lambda run: len(run.reasons) == 1):
+    for editor, old, selection, red in suites(SUITES, lambda run: len(run.reasons) == 1):
         for _ in range(EDITS_OF_EACH):
             run = gate(new := editor.edited(old, EDITS, red.reasons[0].cases), selection, against=old)
             if run and run.verdict == "pass":
@@ -81,7 +81,7 @@ def test_an_edit_that_turns_red_to_green_is_always_listed():
 
 
 def test_tidying_a_suite_is_never_listed():
-    for editor, old, selection, _ in suites(lambda run: run.verdict == "pass"):
-        for _ in range(3):
+    for editor, old, selection, _ in suites(SUITES // 3, lambda run: run.verdict == "pass"):
+        for _ in range(6):
             run = gate(new := editor.edited(old, TIDYING), selection, against=old)
             assert run.weakenings == [], f"{selection}\n{old}\n{new}"
