@@ -39,7 +39,7 @@ def traffic_notes(run: Run) -> list[str]:
     if not run.traffic:
         return []
     cases = [case.traffic for case in run.cases if case.traffic]
-    notes = [_replay_note(run)] if run.traffic.mode == "replay" else []
+    notes = [_replay_note(run)] if run.traffic.mode == "replay" and run.baseline else []
     if not run.traffic.changes and any(each.compared for each in cases):
         notes.append("No change was found in the requests to the model.")
     if filled := Counter(what for each in cases for what in each.filled):

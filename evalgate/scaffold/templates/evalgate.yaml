@@ -6,6 +6,9 @@ evals:
   #   {http: "http://localhost:8000/chat"}     a server
   agent: %agent
   cases: evals/*.yaml
+  # See the agent's model calls, and replay main's for as long as a pull request asks the same. A server needs `off`.
+  # They are stored with each run, so on GitHub whoever can read the repository can read the prompts.
+  traffic: replay
   # List your agent's tools, so that a misspelt name in a guardrail is an error and not a check that cannot fail.
   # tools: [order_lookup]
   # A metric passes at this mean score. One with no threshold allows no miss at all.
