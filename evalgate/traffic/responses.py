@@ -1,6 +1,7 @@
 """Reads a model's response, streamed or not, with the readers of transcripts."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -47,7 +48,7 @@ def read_response(api: Api, response: Response, asked_model: str) -> Reading:
         events=[event for event in events if not isinstance(event, Spent)],
         spent=replace(spent, model=spent.model or asked_model) if spent else unknown,
         is_whole=not (broke or any(item.get("status") in (UNFINISHED, "failed") for item in items)),
-        text=json.dumps(items),
+        text=json.dumps([items, "".join(_texts(items))]),
     )
 
 
@@ -65,6 +66,12 @@ def _items(response: Response) -> list[Json]:
                 return list(openai_chat.finished(items))
             items += [json.loads(data)] if data else []
     return items
+
+
+def _texts(value: Json) -> Iterator[str]:
+    """Gemini's stream leaves a text in many parts."""
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
+        yield from [inner] if key == "text" and isinstance(inner, str) else _texts(inner)
 
 
 def _embedding_cost(items: list[Json], asked_model: str) -> Spent:

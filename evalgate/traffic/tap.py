@@ -156,12 +156,15 @@ class Tap:
         return self.masked(found)
 
     def record(self, recorder: Recorder) -> None:
-        """If some of its calls are not known, none is kept. Only `replay` needs the responses."""
+        """Only `replay` needs the responses.
+
+        No call is kept if some are not known. Nor if a response has a secret, which in a stream's pieces escapes a mask.
+        """
         self._note_outcomes()
         tape = recorder.unwritten(self.tape)
         made_up = {"session_id": tape.session_id, "workspace": tape.workspace}
         tape.echoes = [name for name, text in made_up.items() if text and any(text in said for said in self.said)]
-        if self.unseen:
+        if self.unseen or self.masked(self.said) != self.said:
             tape = Tape(case=tape.case, trial=tape.trial, session_id=tape.session_id)
         elif not self._replaying:
             tape.exchanges = [Exchange(exchange.request) for exchange in tape.exchanges]
@@ -193,8 +196,7 @@ class Tap:
     def _hear_response(self, call: Call, response: Response) -> Reading:
         assert call.sent.api and call.exchange
         reading = read_response(call.sent.api, response, call.sent.model)
-        # A stream can split a secret between its pieces, and with a mask in it a response would be another one.
-        if reading.is_whole and all(self.masked(text) == text for text in (response.body, reading.text)):
+        if reading.is_whole:
             call.exchange.response = replace(response)
         self.said.append(reading.text)
         if call.heard:
