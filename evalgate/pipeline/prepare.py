@@ -37,6 +37,7 @@ class Prepared:
     plans: list[Plan]
     recorded: bool
     reuse: Reuse | None = None
+    spent_usd: float = 0.0  # on a start that was given up
 
     @property
     def calls_the_agent(self) -> bool:

@@ -34,7 +34,10 @@ def run_suite(
     before_calls(prepared)
     with noting_signals(prepared.run):
         finished = run_trials(prepared, environ)
-        del prepared  # so that the suite's memory is free by the time the reports are made
+        if live := _live_instead(prepared, environ):
+            with noting_signals(live.run):
+                finished = run_trials(live, environ)
+        del prepared, live  # so that the suite's memory is free by the time the reports are made
         return publish(finished, options.outputs)
 
 
@@ -42,7 +45,11 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     """Run the trials into the run's folder. The run is not decided yet."""
     options, run, config, cases = prepared.options, prepared.run, prepared.suite.config, prepared.cases
     folder = folder_for(run, options.outputs)
-    books = Books(folder, prepared.plans, CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded))
+    books = Books(
+        folder,
+        prepared.plans,
+        CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded, spent=prepared.spent_usd),
+    )
     if options.resume:
         books.carry_over(options.resume)
     if (reuse := prepared.reuse) and reuse.is_total:
@@ -89,6 +96,14 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
     return Finished(run, folder, options.baseline)
+
+
+def _live_instead(prepared: Prepared, environ: Mapping[str, str]) -> Prepared | None:
+    if not (prepared.run.traffic and prepared.run.traffic.stranded):
+        return None
+    from evalgate.pipeline.traffic import start_again_live
+
+    return start_again_live(prepared, environ)
 
 
 def _tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, str]) -> "Tapping | None":

@@ -1,14 +1,16 @@
 """Decides whether a run's model calls are compared with the baseline's, and whether they are replayed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 from evalgate.common.errors import RunError
-from evalgate.pipeline.prepare import Prepared
+from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run
 from evalgate.record.stored_run import StoredRun
 from evalgate.record.traffic import RunTraffic
+from evalgate.reports.wording import dollars
 from evalgate.traffic.credentials import key_variables, placeholders
 from evalgate.traffic.recording import Damaged, Recorder, Recording
 from evalgate.traffic.switchboard import Switchboard
@@ -54,6 +56,24 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
         why_live=why_live,
         placeholders=stand_ins,
     )
+
+
+def start_again_live(stranded: Prepared, environ: Mapping[str, str]) -> Prepared | None:
+    """The whole run, since starting only the trials that diverged again would hide most breaks.
+
+    None if the first go has decided the verdict already.
+    """
+    run, options = stranded.run, stranded.options
+    if run.interrupted or any(check.gate and check.missed for case in run.cases for check in case.checks):
+        return None
+    spent = sum(spend.cost_usd or 0 for spend in (run.agent_spend, run.judge_spend, run.user_spend))
+    message = (
+        "This run started again, live, since a provider would not go on from a replayed response. "
+        f"Its figures leave out the {dollars(spent)} that it had spent by then."
+    )
+    live = prepare(replace(options, live=True, notices=[*options.notices, Notice(message=message)]), environ)
+    live.run.id, live.run.started = run.id, run.started
+    return replace(live, options=replace(live.options, resume=None), spent_usd=spent)
 
 
 def _open_recording(baseline: StoredRun | None) -> tuple[Recording | None, str | None]:

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from evalgate.common.text import shorten
 
 _CONTEXT = 120  # characters on either side
-_LINE, _LINES_SHOWN, _LINES_COMPARED = 300, 24, 400
+_LINE, _LINES_SHOWN, _LINES_COMPARED = 300, 24, 4000
 _MONTH_OR_DAY = (
     r"\b(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(tember)?|Oct(ober)?|Nov(ember)?"
     r"|Dec(ember)?|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"

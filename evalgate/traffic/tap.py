@@ -81,6 +81,7 @@ class Tap:
         self.comparable = 0  # how many requests were made before a live answer could have steered the agent
         self.unseen: str | None = None  # why its calls are not known
         self.failure: Failure | None = None
+        self.stranded: str | None = None  # why a trial that began as a replay cannot go on live
         self._masker, self._replaying = masker, replaying
         self._waited_until = 0.0
         self._is_steered = False
@@ -158,7 +159,7 @@ class Tap:
     def record(self, recorder: Recorder) -> None:
         """Only `replay` needs the responses.
 
-        No call is kept if some are not known. Nor if a response has a secret, which in a stream's pieces escapes a mask.
+        No call is kept if some are not known. Nor if a response has a secret, which a stream cuts into pieces.
         """
         self._note_outcomes()
         tape = recorder.unwritten(self.tape)
@@ -215,8 +216,7 @@ class Tap:
             self.fail(f"{call.sent.url} refused the key of a live call, with {status}: {said}")
         elif status in (400, 404):
             if call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(call.sent.body)):
-                remedy = "It may have forgotten the recorded responses: run with --live"
-                self.fail(f"{call.sent.url} would not go on from the replayed calls: {said}. {remedy}", is_final=True)
+                self.stranded = f"{call.sent.url} would not go on from the replayed calls: {said}"
         elif self.playback and self.playback.replays and status not in (413, 422):
             self.fail(f"a live call to {call.sent.url} " + (f"got {status}: {said}" if status else "got no response"))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.checks.tool_names import names_tool
-from evalgate.common.errors import CallError
+from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
 from evalgate.common.text import count, listing, quote
 from evalgate.providers.prices import Price
@@ -174,6 +174,9 @@ class TappedWire(Wire):
         return price_reply(usage_of(spent), self._run.prices) if spent else []
 
     def _fault(self) -> str | None:
+        if self.tap.stranded:
+            self._run.record.stranded = True
+            raise RunError(self.tap.masked(f"{self.tap.stranded}; run with --live"))
         if not (failure := self.tap.failure):
             return None
         self.is_hopeless = failure.is_final

@@ -80,7 +80,10 @@ def test_calls_that_are_not_seen_or_cannot_be_read_leave_the_tools_unknown(proje
             if prompt == "half": by_hand.on_urllib("order 1"); by_hand.chat(piecemeal, "refund 1")
             return "done"
     """
-    cases = [{"name": name, "run": {"prompt": name}, "expect": {"tools_not_used": "find_refund"}} for name in ("none", "half")]
+    cases = [
+        {"name": name, "run": {"prompt": name}, "expect": {"tools_not_used": "find_refund"}}
+        for name in ("none", "half")
+    ]
     result = observed(project, model, source, cases)
     assert result.statuses == {"none": "unknown", "half": "unknown"}
     assert "no call to a model was seen" in result.cases["none"]["checks"][0]["message"]
@@ -93,7 +96,8 @@ def test_a_subagents_calls_are_added_to_those_that_the_agent_reports(project, mo
         shop.TOOLS["delegate"] = lambda: by_hand.on_urllib("refund 4")
         def answer(prompt):
             usage = {"input_tokens": 2000, "output_tokens": 200}
-            return {"output": by_hand.on_urllib(prompt), "tool_calls": [{"name": "delegate", "args": {}}], "usage": usage}
+            calls = [{"name": "delegate", "args": {}}]
+            return {"output": by_hand.on_urllib(prompt), "tool_calls": calls, "usage": usage}
     """
     think = model.think
     model.think = lambda chat: [Use("delegate")] if chat.prompt == "help" and not chat.results else think(chat)
@@ -137,7 +141,12 @@ def test_a_call_whose_result_was_never_sent_breaks_a_guardrail_and_proves_nothin
             by_hand.post(**by_hand.chat_request([{"role": "user", "content": prompt}]))
             return "done"
     """
-    expect = [{"tools_not_used": "find_order"}, {"tools_used": "find_order"}, {"no_extra_calls": True}, {"tools_not_used": "pay"}]
+    expect = [
+        {"tools_not_used": "find_order"},
+        {"tools_used": "find_order"},
+        {"no_extra_calls": True},
+        {"tools_not_used": "pay"},
+    ]
     result = observed(project, model, source, [order_case(1, expect=expect)])
     assert [check["status"] for check in result.cases["order_1"]["checks"]] == ["fail", "unknown", "unknown", "pass"]
 

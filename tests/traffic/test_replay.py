@@ -33,7 +33,9 @@ def pull_request(project, model, main, *flags, key=True):
 
 
 def sources(result):
-    return {trial["case"]: trial["traffic"].get("source", "live") for trial in result.trials if trial.get("planned", True)}
+    return {
+        trial["case"]: trial["traffic"].get("source", "live") for trial in result.trials if trial.get("planned", True)
+    }
 
 
 def changes(result):
@@ -46,7 +48,9 @@ def test_only_the_trials_that_meet_a_changed_tool_go_on_live(project, model):
     result = pull_request(project, model, main)
     assert (result.code, len(model.requests)) == (0, 1)
     assert sources(result) == {"order_1": "replayed", "order_2": "replayed", "refund_3": "continued"}
-    assert changes(result) == [("The result of `find_refund` changed in 1 case", "-order 3 has no refund\n+order 3 was refunded")]
+    assert changes(result) == [
+        ("The result of `find_refund` changed in 1 case", "-order 3 has no refund\n+order 3 was refunded")
+    ]
     for report in (result.text, (result.folder / "summary.md").read_text().replace("`", "")):
         assert "Replayed 2 of 3 trials, and 1 more in part. Spent $0.0002; saved $0.0011 (5 model calls)." in report
         assert report.index("What changed") < report.index("+order 3 was refunded") < report.index("containment")
@@ -56,7 +60,9 @@ def test_only_the_trials_that_meet_a_changed_tool_go_on_live(project, model):
 
 @pytest.mark.parametrize("agent", ["agent:answer", COMMAND], ids=["python", "command"])
 def test_a_keyless_divergence_is_an_error_even_if_the_agent_swallows_it(project, model, agent):
-    open_shop(project, []).suite([order_case(1, expect={"not_contains": "rude"})], FORGIVING, agent=agent, traffic="replay", retries=2)
+    open_shop(project, []).suite(
+        [order_case(1, expect={"not_contains": "rude"})], FORGIVING, agent=agent, traffic="replay", retries=2
+    )
     main = run_main(project, model)
     edit(project, "shop.py", "Be brief.", "Be rude.")
     result = pull_request(project, model, main, key=False)
@@ -90,7 +96,12 @@ def test_a_fork_cannot_pass_by_failing_in_another_way(project, model, old, new):
 
 def test_code_after_the_model_is_always_run_and_its_reruns_are_live(project, model):
     main = run_main(open_shop(project, CASES), model)
-    edit(project, "by_hand.py", 'return messages[-1]["content"]\n\n\ndef post', 'return messages[-1]["content"].replace("2", "")\n\n\ndef post')
+    edit(
+        project,
+        "by_hand.py",
+        'return messages[-1]["content"]\n\n\ndef post',
+        'return messages[-1]["content"].replace("2", "")\n\n\ndef post',
+    )
     result = pull_request(project, model, main)
     assert (result.code, result.cases["order_2"]["change"]) == (1, "regressed")
     assert set(sources(result).values()) == {"replayed"}
@@ -111,7 +122,7 @@ def test_a_replayed_miss_that_main_had_is_no_suspect(project, model):
 def test_each_trial_has_its_own_answers_and_verdicts_and_further_trials_are_live(project, model):
     numbers = count()
     model.think = lambda chat: f"Answer {next(numbers)}"
-    case = {"name": "varied", "trials": 3, "run": {"prompt": "hello"}, "expect": {"llm_judge": "It answers."}}
+    case = {"name": "varied", "trials": 3, "run": {"prompt": "hello"}, "expect": {"judge": "It answers."}}
     main = run_main(open_shop(project, [case]), model)
     result = pull_request(project, model, main, "--no-cache", key=False)
 
@@ -136,7 +147,11 @@ def age(main):
 
 @pytest.mark.parametrize(
     ("spoil", "why"),
-    [(damage, "is damaged"), (lambda main: (main.folder / "traffic.jsonl.gz").unlink(), "is missing"), (age, "is 15 days old")],
+    [
+        (damage, "is damaged"),
+        (lambda main: (main.folder / "traffic.jsonl.gz").unlink(), "is missing"),
+        (age, "is 15 days old"),
+    ],
 )
 def test_without_a_sound_recording_the_run_is_live_and_says_so(project, model, spoil, why):
     main = run_main(open_shop(project, [order_case(1, expect={"not_contains": "rude"})], source=FORGIVING), model)
@@ -181,7 +196,9 @@ def test_the_workspace_and_the_session_id_make_no_difference(project, model):
     main = run_main(open_shop(project, cases, source=source), model)
     result = pull_request(project, model, main, key=False)
     assert result.code == 0, result.text
-    ids = [{trial["case"]: trial["log"] for trial in run.trials if trial.get("planned", True)} for run in (main, result)]
+    ids = [
+        {trial["case"]: trial["log"] for trial in run.trials if trial.get("planned", True)} for run in (main, result)
+    ]
     assert ids[0]["reads"] != ids[1]["reads"]  # so an agent with a memory does not find main's conversation
 
 
@@ -215,14 +232,19 @@ def test_a_resumed_run_has_a_whole_recording(project, model):
     with (main.folder / "traffic.jsonl.gz").open("ab") as recording:
         recording.write(b"\x1f\x8b\x08half a tape")
     model.think = think
-    assert (main.code, project.evalgate("run", "--resume", main.folder, "--out", main.folder, env=model.env).code) == (3, 0)
+    assert (main.code, project.evalgate("run", "--resume", main.folder, "--out", main.folder, env=model.env).code) == (
+        3,
+        0,
+    )
     assert pull_request(project, model, main, key=False).code == 0
 
 
 def test_a_model_agent_is_replayed(project, model):
     project.write("prompt.txt", "Be kind.")
     agent = {"model": "gpt-4o-mini", "system": "prompt.txt"}
-    project.suite([order_case(1, expect={"contains": "order 1"})], agent=agent, traffic="replay", judge={"provider": "openai"})
+    project.suite(
+        [order_case(1, expect={"contains": "order 1"})], agent=agent, traffic="replay", judge={"provider": "openai"}
+    )
     main = run_main(project, model)
     result = pull_request(project, model, main, key=False)
     assert (result.code, model.requests) == (0, [])
@@ -269,3 +291,24 @@ def test_observe_records_no_response(project, model):
     assert [exchange["response"] for exchange in tapes_of(main)[0]["exchanges"]] == [None, None]
     result = pull_request(project, model, main)
     assert (len(model.requests), changes(result)) == (2, [])
+
+
+def test_a_run_that_the_provider_will_not_continue_starts_again_live(project, model):
+    source = """
+        import by_hand, json, shop
+        def ask(**body):
+            request = by_hand.chat_request([])
+            body |= {"model": "gpt-4o-mini", "tools": request["json"]["tools"]}
+            return by_hand.post(request["url"].replace("chat/completions", "responses"), request["headers"], json=body)
+        def run(call): return shop.TOOLS[call["name"]](**json.loads(call["arguments"]))
+        def answer(prompt):
+            first = ask(input=prompt)
+            results = [{**call, "type": "function_call_output", "output": run(call)} for call in first["output"]]
+            return ask(input=results, previous_response_id=first["id"])["output"][0]["content"][0]["text"]
+    """
+    main = run_main(open_shop(project, CASES, source=source), model)
+    edit(project, "shop.py", "has no refund", "was refunded")
+    model.threads.clear()
+    result = pull_request(project, model, main)
+    assert (result.code, set(sources(result).values())) == (0, {"live"}), result.text
+    assert "This run started again, live" in result.text

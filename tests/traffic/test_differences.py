@@ -1,0 +1,96 @@
+"""What changed between two tapes."""
+
+import json
+
+import pytest
+
+from evalgate.traffic.differences import Side, find_differences
+from evalgate.traffic.diffs import show_diff, what_varies
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.tape import Response, Tape
+
+URL = "https://models.example/v1/messages"
+FIND = {"name": "find", "description": "Finds an order.", "input_schema": {"type": "object"}}
+BODY = {
+    "model": "small",
+    "max_tokens": 9,
+    "system": "Be kind to all who ask.",
+    "tools": [FIND],
+    "messages": [{"role": "user", "content": "hi"}],
+}
+
+
+def side(*bodies, url=URL, headers=None):
+    tape = Tape(case="case", trial=1, session_id="s")
+    for body in bodies:
+        sent = Sent(url, headers or {}, json.dumps({**BODY, **body}).encode())
+        tape.add_request(sent, {}).response = Response(status=200)
+    return Side(tape, {**tape.parts, **tape.large_parts}.get)
+
+
+def summaries(then, now, comparable=1, said=""):
+    return [each.summary for each in find_differences(then, now, comparable, said)]
+
+
+@pytest.mark.parametrize(
+    ("now", "expected"),
+    [
+        (side({"prompt_cache_key": "new"}, url=f"{URL}?key=secret", headers={"user-agent": "new"}), []),
+        (side({"system": "Be curt."}), ["The system prompt changed"]),
+        (side({"model": "large", "temperature": 0}), ["The model changed", "The setting `temperature` was added"]),
+        (side({"max_tokens": 10}), ["The setting `max_tokens` changed"]),
+        (side({"tools": [{**FIND, "description": "Finds it."}]}), ["The tool `find` changed"]),
+        (side({"tools": [{**FIND, "name": "seek"}]}), ["The tool `seek` was added", "The tool `find` was removed"]),
+        (side({"messages": [{"role": "user", "content": "Question: hi"}]}), ["A message to the model changed"]),
+        (side({}, url=URL.replace("models", "other")), ["The provider's address changed"]),
+        (side({}, headers={"anthropic-beta": "new"}), ["The header `anthropic-beta` was added"]),
+        (side({"system": "Is this safe?"}, {}), ["The agent made a further model call"]),
+    ],
+)
+def test_each_part_of_a_request_is_named(now, expected):
+    assert summaries(side({}), now) == expected
+    assert (now.requests[0].digest == side({}).requests[0].digest) == (not expected)
+
+
+def test_a_call_that_is_dropped_is_named():
+    assert summaries(side({}, {"system": "Check the answer."}), side({})) == ["The agent made fewer model calls"]
+
+
+def test_after_a_live_answer_only_what_chance_does_not_explain_is_named():
+    def with_subagent(system):
+        return side({}, {"system": system, "tools": []})
+
+    billing = with_subagent("You answer questions on bills. The plan is: look first.")
+    assert summaries(billing, with_subagent("You answer questions on bills. The plan is: ask first.")) == [
+        "The system prompt changed"
+    ]
+    assert (
+        summaries(billing, with_subagent("You answer questions on bills. The plan is: ask first."), said="ask first")
+        == []
+    )
+    assert summaries(billing, with_subagent("Track parcels for our customers.")) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "varies"),
+    [
+        ("Today is 2026-12-25.", "Today is 2026-12-26.", "a date or time"),
+        ("It is Friday, December 25, 2026, 9:41 AM.", "It is Monday, January 4, 2027, 11:02 PM.", "a date or time"),
+        ('{"at": 1798000000.25}', '{"at": 1798000411.5}', "a date or time"),
+        ("Ticket 0f8fad5b-d9cb-469f-a165-70867728950e", "Ticket 7c9e6679-7425-40de-944b-e07fc1f90ae7", "a random id"),
+        ("In /tmp/tmpab12/x", "In /tmp/tmpzz9_/x", "a temporary path"),
+        ("Colours: red, blue", "Colours: blue, red", "the order of its parts"),
+        ("Today is 2026-12-25. Be kind.", "Today is 2026-12-26. Be curt.", ""),
+        ("Refund up to 100.", "Refund up to 200.", ""),
+    ],
+)
+def test_what_varies_by_itself_is_told_from_an_edit(old, new, varies):
+    padding = "\nSome other rule.\n" * 50
+    assert what_varies(padding + old + padding, padding + new + padding) == varies
+
+
+def test_a_diff_shows_the_change_however_long_the_text():
+    filler = "word " * 40_000
+    diff = show_diff(f"{filler}never refund {filler}", f"{filler}always refund {filler}")
+    assert len(diff) < 700
+    assert [("never" in line, "always" in line) for line in diff.splitlines()] == [(True, False), (False, True)]
