@@ -42,11 +42,10 @@ class Inner(Shape):
 
 
 class Outer(Shape):
-    inner: Annotated[Inner | None, changes.WEAKER_IF_REMOVED] = None
+    inner: Annotated[Inner | None, changes.WEAKER_IF_ADDED] = None
     ignored: Annotated[Inner | None, changes.HARMLESS] = None
     ceiling: Annotated[int | None, changes.WEAKER_IF_RAISED] = None
     floor: Annotated[int | None, changes.WEAKER_IF_LOWERED] = None
-    exempt: Annotated[list[str] | None, changes.WEAKER_IF_EXTENDED] = None
     required: Annotated[list[str] | None, changes.WEAKER_IF_SHORTENED] = None
 
 
@@ -57,13 +56,11 @@ def weakened(old, new):
 @pytest.mark.parametrize(
     ("key", "strict", "loose"),
     [
-        ("inner", {}, None),
+        ("inner", None, {}),
         ("ceiling", 0, 1),
         ("ceiling", 0, None),
         ("floor", 2, 1),
         ("floor", 1, None),
-        ("exempt", None, ["a"]),
-        ("exempt", ["a"], ["b", "a"]),
         ("required", ["a"], None),
         ("required", ["b", "a"], ["a"]),
     ],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.revisions import said, tree
+from support.revisions import CHECK, said, tree
 
 
 def args(key, pattern):
@@ -166,3 +166,27 @@ def test_a_guardrail_on_a_conversation_may_move_to_the_suite_where_it_holds_in_e
     suite_wide = tree(f"[{{name: c, {conversation}}}]", f"expect: {{{check}}}")
     assert len(said(own, suite_wide)) == listed
     assert said(suite_wide, own)
+
+
+TOLD = "run: {prompt: p}, tool_results: {pay: {error: %s}}"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        (PLAYED, "user: {goal: Say thanks.}", ["`user.goal` was changed"]),
+        (PLAYED, "user: {goal: Get a refund., max_turns: 20}", ["`max_turns` was changed"]),
+        (PLAYED, "user: {goal: Get a refund., max_turns: 5}", []),
+        (TOLD % "down", TOLD % "slow", ["`tool_results` was changed"]),
+        (TOLD % "down", TOLD % "'down'", []),
+    ],
+)
+def test_what_a_conversation_is_made_of_is_guarded(old, new, found):
+    before, now = (tree(f"[{{name: c, {keys}, {CHECK}}}]", "traffic: observe") for keys in (old, new))
+    assert said(before, now) == found
+
+
+def test_so_is_the_code_of_a_python_user():
+    case = f"[{{name: c, user: {{python: 'u:f'}}, {CHECK}}}]"
+    before, now = (tree(case, files={"u.py": f"def f(): return {text}"}) for text in ("'No.'", "None"))
+    assert said(before, now) == ["the code of `u:f` was edited"]
