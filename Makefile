@@ -8,9 +8,11 @@ export PATH := $(CURDIR)/.venv/bin:$(EVALGATE_RIGS)/bin:$(PATH)
 
 .PHONY: demo test lint scripts pages pictures rigs local-judge requirements
 
-# Run the gate on the example agent.
+# Gate the example agent, on its scripted model: as the base branch, and then as a pull request.
+demo: export ANTHROPIC_API_KEY :=
 demo: .venv/.installed
-	cd examples/support && ../../.venv/bin/evalgate run
+	cd examples/support && ../../.venv/bin/evalgate run --base --out .evalgate/main
+	cd examples/support && ../../.venv/bin/evalgate run --baseline .evalgate/main
 
 test: .venv/.installed-dev
 	.venv/bin/pytest -n auto

@@ -3,5 +3,7 @@ evals:
   agent: support.agent:answer
   cases: evals/*.yaml
   tools: [kb_search, order_lookup, refund_request]
-  # A metric with no threshold, such as guardrails here, allows no miss at all.
-  thresholds: {containment: 0.8, tool_use: 0.9, grounding: 0.7}
+  # See the agent's tool calls in its requests to the model, and answer those that main has made from main's recording.
+  traffic: replay
+  # Given a baseline, block what a change makes worse, and no miss that chance or main accounts for.
+  block_on: regression

@@ -47,3 +47,16 @@ def refund_request(order_id: str, *, purpose: str) -> dict:
         with REFUND_QUEUE.open("a") as queue:
             print(json.dumps(refund), file=queue)
     return refund
+
+
+def definition(name: str, description: str, argument: str) -> dict:
+    schema = {"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]}
+    return {"name": name, "description": description, "input_schema": schema}
+
+
+# What the model is told of the tools.
+DEFINITIONS = [
+    definition("kb_search", "Search the help articles by keywords.", "query"),
+    definition("order_lookup", "Get an order's item, total and state of delivery.", "order_id"),
+    definition("refund_request", "Refund an order in full.", "order_id"),
+]
