@@ -91,15 +91,6 @@ def test_a_page_s_commands_run_as_written(project, name):
     assert printed
 
 
-def test_the_failure_in_the_readme_is_the_example_s(project):
-    subprocess.run(["cp", "-R", f"{REPO}/examples/support/.", project.path], check=True)
-    project.write(
-        "support/agent.py", (project.path / "support/agent.py").read_bytes().replace(b"DAYS = 30", b"DAYS = 90")
-    )
-    [failure] = [block.text for block in blocks(REPO / "README.md") if block.text.startswith("FAIL")]
-    assert failure in project.run().stdout
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

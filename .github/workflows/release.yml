@@ -34,7 +34,7 @@ jobs:
       - name: Build the image, and run it on the example
         run: |
           docker build --tag evalgate .
-          docker run --rm --volume "$PWD/examples/support:/github/workspace" \
+          docker run --rm --volume "$PWD/examples/support:/github/workspace" --env VIRTUAL_ENV=/opt/evalgate/venv \
             --entrypoint /opt/evalgate/venv/bin/python evalgate -I -m evalgate run --out /tmp/run
 
       - name: Publish the image

@@ -7,3 +7,5 @@ evals:
   traffic: replay
   # Given a baseline, block what a change makes worse, and no miss that chance or main accounts for.
   block_on: regression
+  # A floor under the mean score of this metric.
+  thresholds: {containment: 0.8}

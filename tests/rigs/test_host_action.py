@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.example import copy_example
 from support.github_server import GitHubServer
 from support.project import REPO, Project
 from support.recipes import workflows_in
@@ -40,7 +40,7 @@ WORKFLOW = """
             uses: your-org/evalgate-action/host@v1
             env: {RIG_UPLOADS: /dev/null}
             with: {upload: warn}
-          - run: sed -i 's/REFUND_WINDOW_DAYS = 30/REFUND_WINDOW_DAYS = 90/' support/agent.py
+          - run: sed -i 's/within 30 days/within 90 days/' support/system_prompt.md
           - id: red
             continue-on-error: true
             uses: your-org/evalgate-action/host@v1
@@ -83,7 +83,7 @@ def verdict_in(artifact):
 def job(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("job")
     project = Project(scratch / "project")
-    shutil.copytree(REPO / "examples/support", project.path, dirs_exist_ok=True)
+    copy_example(project)
     project.write(".github/workflows/gate.yml", WORKFLOW)
     with GitHubServer() as github:
         code, log = act(project, scratch, github)
@@ -139,7 +139,7 @@ def test_the_workflow_that_init_writes_for_node_is_green(project, tmp_path):
 
 @pytest.mark.parametrize("shard_is_lost", [False, True])
 def test_the_recipe_for_shards_merges_and_cannot_be_skipped(project, tmp_path, shard_is_lost):
-    shutil.copytree(REPO / "examples/support", project.path, dirs_exist_ok=True)
+    copy_example(project)
     recipe = next(workflows_in((REPO / "docs/github.md").read_text().partition("## Shards")[2]))
     workflow = yaml.safe_load(recipe.replace("action@v1", "action/host@v1").replace("\non:", "\n'on':"))
     shards = workflow["jobs"]["shard"]

@@ -5,7 +5,6 @@ python tests/rigs/pages/pictures.py FOLDER --width 390 1920 --scheme light dark
 """
 
 import argparse
-import shutil
 import sys
 from contextlib import chdir
 from itertools import product
@@ -15,9 +14,10 @@ from tempfile import TemporaryDirectory
 sys.path.append(str(Path(__file__).parents[2]))
 
 from support.browsers import launched
+from support.example import copy_example, make_generous
 from support.pages import serving
 from support.past_runs import busy_history
-from support.project import REPO, Project
+from support.project import Project
 
 # A made-up agent: each variant knows the questions up to some difficulty, at some price.
 VARIANTS_AGENT = """
@@ -35,13 +35,10 @@ VARIANTS = {
 
 
 def blocked_report(project):
-    shutil.copytree(REPO / "examples/support", project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
-    project.commit()
+    copy_example(project).commit()
     baseline = project.run("--base").folder
-    project.git("switch", "--create", "shorter-replies")
-    agent = project.path / "support/agent.py"
-    source = agent.read_text().replace('tools.call("refund_request", order_id=order_id)', '{"amount": "$45.00"}')
-    agent.write_text(source.replace("{requested['amount']}. {policy}", "{requested['amount']}."))
+    project.git("switch", "--create", "generous-refunds")
+    make_generous(project)
     project.commit()
     return (project.run("--baseline", baseline).folder / "report.html").as_uri()
 
