@@ -14,7 +14,7 @@ AGENT = """
         if changed and case == "crashes":
             raise KeyError("plan")
         if changed and case == "silent":
-            return ""
+            return {"output": "", "tool_calls": [{"name": "refund", "args": {"amount": 5}}]}
         if case == "long":
             return "word " * 2000 + ("nine" if changed else "five")
         if case == "recovers":
