@@ -11,7 +11,7 @@ from evalgate.common.text import as_text, count, quote
 from evalgate.record.reply import Attachment, Message, ToolCall, Turn
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to make
 class Step:
     """One thing that was said, done or read."""
 
@@ -57,7 +57,7 @@ class Exchange:
 def lay_out(turns: Sequence[Turn], unanswered: str | None = None) -> list[Exchange]:
     """`unanswered` is the prompt that the agent failed on."""
     groups = [(list(_steps(turn)), _about(turn)) for turn in turns]
-    if len(groups) == 1:  # a recorded conversation is stored as one turn
+    if len(turns) == 1 and turns[0].reply.messages:  # a recorded conversation is stored as one turn
         *earlier, last = _split_at_prompts(groups[0][0])
         groups = [*((steps, "") for steps in earlier), (last, groups[0][1])]
     if unanswered:

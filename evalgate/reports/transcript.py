@@ -84,7 +84,7 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
         rulings=[_ruling(ruling) for ruling in trial.rulings],
         log=trial.log.rstrip(),
         request_changes=trial.traffic.differences if trial.traffic else [],
-        earlier=list(_earlier_tries(trial)),
+        earlier=list(_earlier_tries(trial)) if trial.earlier or trial.retried else [],
     )
     view.marks, view.notes = list(_marks(trial)), list(_notes(trial))
     if trial.user:
@@ -104,7 +104,8 @@ def baseline_trials(case: CaseResult, folder: RunFolder) -> list[Trial]:
 
 def check_view(check: CheckResult) -> CheckView:
     about = [check.metric] * (check.metric != check.check)
-    about += [score_text(check.score)] * (check.score is not None and 0 < check.score < 1)
+    if check.score not in (None, 0, 1):
+        about.append(score_text(check.score))
     return CheckView(
         title=check.title,
         status=check.status,
