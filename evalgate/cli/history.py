@@ -46,7 +46,7 @@ def command(case: str | None, suite: str | None, branch: str | None, limit: int,
         terminal.print_case(found, Console())
     elif found["runs"]:
         terminal.print_overview(found["runs"], found["standing"], Console())
-    elif not unread:
+    elif not unread and branch is None:
         Console().print(NO_RUNS)
 
 

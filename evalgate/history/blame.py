@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, tee
 
 from evalgate.common.text import count
 from evalgate.history.queries import IndexedRun, Result
@@ -18,6 +18,7 @@ Entry = tuple[IndexedRun, Result]
 class Blame:
     last_good: IndexedRun | None
     first_bad: IndexedRun | None
+    inherited: bool = False  # the first bad run's baseline had the miss too
 
     @property
     def runs(self) -> list[IndexedRun]:
@@ -30,9 +31,21 @@ class Blame:
             "last_good": good,
             "first_bad": bad,
             "changes": changes(*both) if both else [],
-            "caveat": _caveat(good, bad) if both else None,
+            "caveat": self._caveat(good, bad) if both else None,
             "command": _suspects_command(good, bad) if both else None,
         }
+
+    def _caveat(self, good: Json, bad: Json) -> str | None:
+        """Why the first bad run's commit may be innocent."""
+        if self.inherited:
+            return "The first bad run's baseline had this miss already, so the cause lies there."
+        if bad["edited"]:
+            return "The first bad run had uncommitted edits, so its commit may not be to blame."
+        if not bad["commit"] or good["commit"] != bad["commit"]:
+            return None
+        if good["edited"]:
+            return "The same commit passed only with uncommitted edits."
+        return "The same commit passed before, so the cause is chance or lies outside the repository."
 
 
 def blame(statuses: Iterable[tuple[IndexedRun, str]]) -> Blame:
@@ -51,7 +64,12 @@ def blame(statuses: Iterable[tuple[IndexedRun, str]]) -> Blame:
 
 
 def blame_case(entries: Iterable[Entry]) -> Blame:
-    return blame((run, result.status) for run, result in entries if not passed_unjudged(run, result))
+    walked, again = tee(entry for entry in entries if not passed_unjudged(*entry))
+    found = blame((run, result.status) for run, result in walked)
+    if found.first_bad is None:
+        return found
+    change = next(result.change for run, result in again if run is found.first_bad)
+    return replace(found, inherited=change == "already_failing")
 
 
 def passed_unjudged(run: IndexedRun, result: Result) -> bool:
@@ -105,17 +123,6 @@ def changes(before: Json, after: Json) -> list[str]:
     elif "suite_digest" in differing:
         found.append("cases edited")
     return found
-
-
-def _caveat(good: Json, bad: Json) -> str | None:
-    """Why the first bad run's commit may be innocent."""
-    if bad["edited"]:
-        return "The first bad run had uncommitted edits, so its commit may not be to blame."
-    if not bad["commit"] or good["commit"] != bad["commit"]:
-        return None
-    if good["edited"]:
-        return "The same commit passed only with uncommitted edits."
-    return "The same commit passed before, so the cause is chance or lies outside the repository."
 
 
 def _suspects_command(good: Json, bad: Json) -> str | None:

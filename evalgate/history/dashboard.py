@@ -78,7 +78,7 @@ def _run_columns(runs: list[IndexedRun], lineage: Lineage) -> list[Json]:
         | {
             "whole": is_whole(run.summary),
             "in_trend": run.number in in_trend,
-            "has_files": run.has_files,
+            "has_files": run.folder is not None,
             "changes": marks.get(run.number, []),
             "passed": run.summary["counts"]["pass"],
             "cases": sum(run.summary["counts"].values()),

@@ -28,12 +28,14 @@ class NotInHistory(UsageError):
 @dataclass(frozen=True, slots=True)
 class IndexedRun:
     number: int
-    folder: RunFolder | None  # None once another run has been written over it
+    path: str | None  # None once another run has been written over it
     summary: Json
 
     @property
-    def has_files(self) -> bool:
-        return self.folder is not None and self.folder.run_json.exists()
+    def folder(self) -> RunFolder | None:
+        """None if it has gone."""
+        folder = None if self.path is None else RunFolder(Path(self.path))
+        return folder if folder and folder.run_json.exists() else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,8 +169,8 @@ class History:
         return self._database.execute(sql, [suite]).fetchone() is not None
 
 
-def _indexed(number: int, folder: str | None, summary: str) -> IndexedRun:
-    return IndexedRun(number, None if folder is None else RunFolder(Path(folder)), parse_summary(summary))
+def _indexed(number: int, path: str | None, summary: str) -> IndexedRun:
+    return IndexedRun(number, path, parse_summary(summary))
 
 
 def _folded(text: str) -> str:

@@ -107,9 +107,9 @@ def _report(request: Request, history: History) -> Response:
     run_id = request.path_params["id"]
     indexed = history.run(run_id)
     home = Scope(suite=indexed.summary["suite"], branch=request.query_params.get("branch"))
-    if indexed.folder and indexed.has_files and (run := indexed.folder.read_run()).id == run_id:
+    if (folder := indexed.folder) and (run := folder.read_run()).id == run_id:
         link = "/?" + urlencode({key: value for key, value in vars(home).items() if value})
-        return StreamingResponse(render_report(run, indexed.folder, Home(link, run.suite)), media_type="text/html")
+        return StreamingResponse(render_report(run, folder, Home(link, run.suite)), media_type="text/html")
     message = (
         f"The folder of run {run_id} was removed or written over. The history still has its results, and "
         "`evalgate pull` fetches a run from GitHub again for as long as its artifact is kept."

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_json
 
 from evalgate.checks.base import Check, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
-from evalgate.common.text import quote, shorten_middle
+from evalgate.common.text import shorten, shorten_middle
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, reaches
 from evalgate.suite.cases import Case
@@ -80,8 +81,9 @@ class Scorer:
             message = str(check_failed(error))
         result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
         if not message:
-            written = to_jsonable_python(check.value, by_alias=True, exclude_none=True, fallback=str)
-            result.expected = f"{check.key}: {quote(self._services.masker.data(written), _EXPECTED_LIMIT)}"
+            with suppress(PydanticSerializationError):  # as for a lone surrogate
+                written = to_json(check.value, by_alias=True, exclude_none=True, fallback=str).decode()
+                result.expected = f"{check.key}: {shorten(self._services.masker.text(written), _EXPECTED_LIMIT)}"
         return result
 
     def _peers(self, turn: int | None) -> list[Check]:

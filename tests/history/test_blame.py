@@ -148,3 +148,11 @@ def test_uncommitted_edits_are_told_from_commits(runs, good, bad, caveat):
     past = past_of()
     assert [past[key]["commit"] + "+" * past[key]["edited"] for key in ("last_good", "first_bad")] == [good, bad]
     assert caveat in past["caveat"] if caveat else past["caveat"] is None
+
+
+def test_a_pull_request_is_not_blamed_for_what_it_took_over_from_main():
+    ours = {"branch": "topic", "pull_request": 7}
+    store(run(1, {"a": "1"}, ours))
+    store(run(2, {"a": "0"}))
+    store(run(3, [case("a", "0", change="already_failing")], ours))
+    assert "baseline had this miss already" in past_of(branch="topic")["caveat"]

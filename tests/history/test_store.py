@@ -77,7 +77,7 @@ def test_a_run_whose_folder_was_written_over_keeps_its_results():
     store(run(1, {"a": "0"}), Path("out"))
     store(run(2, {"a": "1"}), Path("out").absolute())
     rebuild()
-    assert [each.has_files for each in stored()] == [True, False]
+    assert [each.folder is not None for each in stored()] == [True, False]
     assert statuses("r1") == {"a": "fail"}
 
 

@@ -30,7 +30,7 @@ function failingCard() {
   const { failing, failing_cases: total } = standing;
   /** @param {Blame} blame */
   const since = ({ first_bad: bad, last_good: good }) => {
-    if (!bad || !good) return el("span.soft", "It has never passed.");
+    if (!bad || !good) return el("span.soft", bad ? "It has never passed." : "A later run passed it.");
     return bad.commit ? [commitView(bad), " ", subjectView(bad)] : landmarkView(bad);
   };
   return (
