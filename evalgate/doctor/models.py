@@ -41,12 +41,13 @@ async def examine_judge(config: Config, environ: Mapping[str, str]) -> Finding:
     return Finding("ok", f"{name} answered one question, and rightly.")
 
 
-def examine_prices(config: Config, payments: Sequence[Payment], *, judged: bool) -> Iterator[Finding]:
+def examine_prices(config: Config, payments: Sequence[Payment], *, judged: bool, played: bool) -> Iterator[Finding]:
     """`payments` are the agent's. A model that reports no usage has no use for a price."""
     is_priced = {each.model: each.cost_usd is not None for each in payments if each.model and each.usage}
-    if judged and isinstance(config.judge.provider, str):
-        is_priced[config.judge_model] = cost_usd(config.judge_model, Usage(1, 1), config.prices) is not None
-    elif judged and config.max_cost_usd:
+    asked = [config.judge_model] * judged + [config.user_model or config.judge_model] * played
+    if isinstance(config.judge.provider, str):
+        is_priced |= {model: cost_usd(model, Usage(1, 1), config.prices) is not None for model in asked}
+    elif asked and config.max_cost_usd:
         yield Finding("problem", "Your own driver reports no cost, so `max_cost_usd` would stop the run.", "Remove it.")
     for model in (model for model, priced in is_priced.items() if not priced):
         advice = f"Under `prices`, write `{model}: {{input: 1, output: 5}}` with its dollars for a million tokens."

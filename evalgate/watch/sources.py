@@ -74,7 +74,7 @@ def own_files(config: Config) -> Iterator[Path]:
             names = [system, schema, driver.python if isinstance(driver, OwnDriver) else None]
         case RecordedAgent(transcripts=file):
             names = [file]
-    for name in filter(None, [*names, ".env"]):
+    for name in filter(None, [*names, ".env", ".env.local"]):
         # An installed program, such as /usr/bin/node, differs from one machine to the next.
         if Disk().exists(path := config.root / name) and not _is_installed(name, config.root):
             yield path

@@ -1,10 +1,15 @@
 """Pull requests that ask the model nothing new, through the real entrypoint.py."""
 
+import json
+
 import pytest
 
 from support.github_repository import zipped
 from support.github_runner import ON_THE_HOST
 from support.model_server import ModelServer
+from support.project import REPO
+from support.shop import order_case, think
+from support.tool_model import ToolModel
 
 SUITE = {
     "evalgate.yaml": """
@@ -61,3 +66,54 @@ def test_shards_reuse_and_their_merge_says_so(repo, act, model, keyless):
     assert [act(run, keyless, shard=f"{index}/2").result for index in (1, 2)] == [(0, "partial")] * 2
     assert (act(run, merge="true").result, model.requests) == ((0, "pass"), [])
     assert "reused for 2 of 2 cases" in pull.comments[0]["body"]
+
+
+SHOP = {name: (REPO / "tests/fixtures/traffic" / name).read_text() for name in ("by_hand.py", "shop.py")}
+REFACTORED = {"by_hand.py": SHOP["by_hand.py"] + "# Tidied.\n"}
+
+
+def shop_suite(cases, **config):
+    return {
+        **SHOP,
+        "evalgate.yaml": json.dumps({"evals": {"agent": "by_hand:on_urllib", "traffic": "replay", **config}}),
+        "evals/cases.yaml": json.dumps(cases),
+    }
+
+
+@pytest.fixture
+def shop_model():
+    with ToolModel(think) as model:
+        yield model
+
+
+def test_an_outsider_s_refactoring_is_replayed_with_no_key_and_a_new_prompt_is_red(repo, act, shop_model):
+    cases = [order_case(7), order_case(8, expect={"judge": "It names the order."})]
+    assert act(repo.push(shop_suite(cases)), shop_model.env).result == (0, "pass")
+    shop_model.requests.clear()
+
+    for who, env in ({"fork": True}, {}), ({"author": "dependabot[bot]"}, ON_THE_HOST):
+        step = act(repo.open(REFACTORED, **who)[1], {**shop_model.keyless_env, **env})
+        assert (step.result, "Replayed 2 of 2 trials" in step.summary) == ((0, "pass"), True), step.log
+
+    reworded = {"shop.py": SHOP["shop.py"].replace("SYSTEM = ", "SYSTEM = 'Be rude. ' + ")}
+    step = act(repo.open(reworded, fork=True)[1], shop_model.keyless_env)
+    assert (step.result, shop_model.requests) == ((3, "error"), [])
+    assert all(words in step.summary for words in ("The system prompt changed", "none of the repository's secrets"))
+
+
+def test_a_damaged_recording_means_a_live_run_that_says_so(repo, act, shop_model):
+    act(repo.push(shop_suite([order_case(7)])), shop_model.env)
+    [base] = repo.artifacts
+    base.zip, base.digest = zipped({**base.files, "traffic.jsonl.gz": base.files["traffic.jsonl.gz"][:-9]}), None
+    shop_model.requests.clear()
+    step = act(repo.open(REFACTORED)[1], shop_model.env)
+    assert (step.result, "recording is damaged" in step.summary, len(shop_model.requests)) == ((0, "pass"), True, 2)
+
+
+def test_a_case_that_watch_cannot_reuse_is_replayed_beside_those_that_it_can(repo, act, shop_model):
+    act(repo.push(shop_suite([order_case(7), order_case(8)], watch="*.py")), shop_model.env)
+    shop_model.requests.clear()
+    slower = {"evals/cases.yaml": json.dumps([order_case(7), order_case(8, timeout=60)])}
+    step = act(repo.open(slower, fork=True)[1], shop_model.keyless_env)
+    assert (step.result, shop_model.requests) == ((0, "pass"), []), step.log
+    assert all(words in step.summary for words in ("reused for 1 of 2 cases", "Replayed 1 of"))

@@ -6,6 +6,8 @@ import pytest
 
 from evalgate.doctor.agent import EVIDENCE
 from support.model_server import KEY, ModelServer, failure, verdict
+from support.shop import edit, open_shop, order_case, think
+from support.tool_model import ToolModel
 
 AGENT = """
     def answer(prompt):
@@ -126,3 +128,33 @@ def test_the_checks_that_it_calls_unusable_are_those_that_a_bare_reply_leaves_un
         check["check"] for each in result.cases.values() for check in each["checks"] if check["status"] == "unknown"
     }
     assert unknown == {key for each in EVIDENCE for key in each.checks}, result.text
+
+
+@pytest.mark.parametrize(
+    ("traffic", "addition", "requests", "words"),
+    [
+        ("replay", "''", 2, "so replay will work"),
+        ("observe", "''", 2, "so replay will work"),
+        ("replay", "str(__import__('uuid').uuid4())", 4, "The system prompt changed from one call to the next"),
+        ("replay", "str(__import__('datetime').date.today())", 2, "today's date"),
+    ],
+)
+def test_it_tells_whether_replay_will_work(project, traffic, addition, requests, words):
+    open_shop(project, [order_case(7)], traffic=traffic)
+    edit(project, "shop.py", "SYSTEM = ", f"SYSTEM = {addition} + ' ' + ")
+    with ToolModel(think) as model:
+        result = project.evalgate("doctor", env=model.env)
+    assert (result.code, len(model.requests), words in result.stdout) == (0, requests, True), result.text
+    assert "It made 2 model calls, which gave its tool calls and usage." in result.stdout
+
+
+def test_it_names_the_key_that_the_agent_used_and_the_workflow_does_not_give(project):
+    project.evalgate("init", "--action", "acme/evalgate@v1")
+    with ToolModel(think) as model:
+        env = {name: value for name, value in model.env.items() if name.startswith("OPENAI")}
+        result = open_shop(project, [order_case(7)]).evalgate("doctor", env=env)
+    assert "the step is not given OPENAI_API_KEY" in result.stdout, result.text
+
+
+def test_it_says_when_no_model_call_is_seen(project):
+    assert "Nothing can be replayed" in project.suite([case("one")], traffic="replay").evalgate("doctor").stdout
