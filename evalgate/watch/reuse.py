@@ -1,6 +1,5 @@
 """Which of a run's planned trials take the baseline's replies."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +10,7 @@ from evalgate.record.journal import TrialId
 from evalgate.record.reply import Turn
 from evalgate.record.run import CaseResult, Notice, Run
 from evalgate.record.stored_run import StoredRun
-from evalgate.record.trial import Trial
+from evalgate.record.trial import Trial, reaches
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config
 from evalgate.trial.baseline_trials import BaselineTrials
@@ -52,18 +51,28 @@ class Reuse:
         return sum(TrialId(case.name, number + 1) in self.trials for number in range(case.trials))
 
     def restart_histories(self, cases: Sequence[CaseResult]) -> None:
-        """A reply that passed in the baseline and misses now shows that the check has changed, if only in its code.
+        """The same replies can score lower only because a check is new or has changed, if only in its code.
 
-        That is no noise, so its case counts as an edited one, whose history excuses nothing.
+        That is no noise, so such a case counts as an edited one, whose history excuses nothing.
         """
         before = {case.name: case for case in self.baseline.cases}
         for case in cases:
-            if case.reused == case.trials and _misses(case) - _misses(before[case.baseline_name or ""]):
+            if case.reused == case.trials and _scores_lower(case, before[case.baseline_name or ""]):
                 case.baseline = None
 
 
-def _misses(case: CaseResult) -> Counter[tuple[str, int | None]]:
-    return Counter((check.check, check.turn) for check in case.checks if check.effect == "fail")
+def _scores_lower(now: CaseResult, then: CaseResult) -> bool:
+    """Over fewer of the trials a mean can be lower by chance, so there only a new miss counts."""
+    earlier = dict(zip(then.check_fingerprints, then.checks, strict=False))
+    for fingerprint, check in zip(now.check_fingerprints, now.checks, strict=False):
+        if check.soft or check.score is None:
+            continue
+        if (was := earlier.get(fingerprint)) is None or was.score is None:
+            if not reaches(check.score, 1):
+                return True
+        elif (check.missed and not was.missed) or (now.trials == then.trials and not reaches(check.score, was.score)):
+            return True
+    return False
 
 
 def plan_reuse(

@@ -45,7 +45,12 @@ def test_a_new_project_has_only_the_placeholder_to_mend(project):
 
 def test_a_sound_suite_costs_one_call_of_each_kind_and_leaves_nothing(project, server):
     result = project.suite(JUDGED, AGENT, judge=OPENAI).evalgate("doctor")
-    assert (result.code, result.stderr, len(server.requests)) == (0, "", 1), result.text
+    assert (result.code, result.text.startswith("Suite\n"), "[1/1]" in result.text, len(server.requests)) == (
+        0,
+        True,
+        False,
+        1,
+    ), result.text
     assert ((project.path / "calls").read_text(), (project.path / ".evalgate").exists()) == ("one ", False)
     assert all(words in result.stdout for words in ("Every check can be used", "and rightly", "sonnet-5-5 is known"))
 

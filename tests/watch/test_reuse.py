@@ -224,3 +224,22 @@ def test_a_pattern_that_matches_no_file_is_exit_2(project, repo):
     shutil.rmtree(project.path / "prompts")
     result = repo.change()
     assert (result.code, "selects no file" in result.text, result.calls) == (2, True, set())
+
+
+@pytest.mark.parametrize("thresholds", [{}, {"containment": 0.9, "custom": 0.9}])
+def test_under_block_on_regression_only_the_baseline_s_own_misses_are_excused(project, repo, thresholds):
+    def cases(wanted):
+        return [case("ann", {"contains": wanted}), case("bob", {"python": "checks:fine"}, trials=2), case("cat")]
+
+    checks = "def fine(output, trial):\n    return trial == 1\n"
+    project.write("checks.py", checks)
+    repo.base(cases("Yours"), block_on="regression", thresholds=thresholds)
+    same = repo.change()
+    assert (same.code, same.calls) == (0, set()), same.text
+
+    project.write("checks.py", checks.replace("== 1", "== 0"))
+    stricter = repo.change()
+    project.write("checks.py", checks)
+    edited = repo.change(cases=cases("Regards"))
+    for result, name in (stricter, "bob"), (edited, "ann"):
+        assert (result.code, result.calls, result.cases[name]["blocking"]) == (1, set(), True), result.text
