@@ -189,3 +189,12 @@ def test_the_workspace_is_filled_once(project, server):
 def test_a_faulty_user_is_refused(project, keys, complaint):
     result = suite(project, {"name": "a", "expect": {"contains": "a"}, **keys}).evalgate("run", "--dry")
     assert (result.code, complaint in result.text, result.text.count("cases.yaml:")) == (2, True, 1), result.text
+
+
+def test_a_miss_stands_when_the_user_s_fault_is_resumed(project, server):
+    server.respond = lambda request: "Not JSON." if "Moved curt" in request.text else follow_the_goal(request)
+    broken = suite(project, played("a", "hi,curt"), expect={"not_contains": "curt"}).run()
+    server.respond = lambda request: say("id", done="Moved" in request.text)
+    resumed = project.run("--resume", broken.folder)
+    assert (broken.code, resumed.code, prompts(resumed.trials[0])) == (3, 1, ["id", "id"]), resumed.text
+    assert resumed.cases["a"]["user_spend"]["calls"] == 6
