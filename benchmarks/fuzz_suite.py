@@ -28,6 +28,7 @@ CONFIGS = """
   thresholds: {containment: 0.8, grounding: 1}
   trials: 2
   timeout: 1.5
+  expect: {label: cap, tools_not_used: {name: "pa*", args: {usd: {$gt: 200}, to: {$contains: {$matches: a}}}}}
 - {agent: {command: [node, agent.js, "{prompt}"], format: json}, tools: [pay, find], fixture: "a:b", retries: 1}
 - agent: {http: "http://127.0.0.1:9/chat", headers: {x-key: "${KEY}"}, body: {q: "{prompt}"}, output: "a[0].b"}
   regression: warn
@@ -74,6 +75,11 @@ CASES = r"""
   expect:
     - {judge: [It is kind.], choices: {good: 1, bad: 0}}
     - {relevant: true, safe: true, faithful: true, correct: Because., similar_to: Because.}
+- name: either
+  run: {prompt: Move it.}
+  expect:
+    - any_of: [{tools_used: {name: pay, args: {usd: {$in: [1]}}}}, {not_matches: a, scope: all, context_contains: b}]
+    - python: {function: "scorers:check", with: {limit: 4}}
 - name: structure
   run: {prompt: List.}
   expect: [{json: {id: 1, tags: [a]}, json_schema: schema.json}, {json_schema: {type: array}}]

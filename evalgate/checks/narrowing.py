@@ -4,6 +4,8 @@ from evalgate.checks.subset import ABSENT, BOUNDS, Fit, fit, has_operators, is_c
 from evalgate.parsing.shapes import listed
 from evalgate.record.reply import Json
 
+_INCLUSIVE = {"$gt": "$gte", "$gte": "$gte", "$lt": "$lte", "$lte": "$lte"}
+
 
 def narrows(inner: Json, outer: Json, level: Fit = Fit.YES) -> bool:
     """Whether every value that fits `inner` to this level, or better, fits `outer` so too."""
@@ -50,9 +52,10 @@ def _implies(inner_name: str, inner: Json, name: str, outer: Json, level: Fit) -
 
 
 def _is_tighter(inner_name: str, inner: Json, name: str, outer: Json) -> bool:
-    direction = name.removesuffix("e")
+    """It is if it points the same way and lies within the other, or on it where it leaves its own value out."""
     # A bound that is a day compares days, and one that is a time compares times.
     same_scale = not isinstance(inner, str) or type(on_a_scale(inner)) is type(on_a_scale(outer))
-    if inner_name.removesuffix("e") != direction or not same_scale:
+    if _INCLUSIVE[inner_name] != _INCLUSIVE[name] or not same_scale:
         return False
-    return fit({name if inner_name != direction else f"{direction}e": outer}, inner) is Fit.YES
+    includes_its_value = inner_name == _INCLUSIVE[inner_name]
+    return fit({name if includes_its_value else _INCLUSIVE[name]: outer}, inner) is Fit.YES
