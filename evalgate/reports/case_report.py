@@ -17,6 +17,7 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
         _section("against the baseline", "\n".join(lines), console)
     for trial in trials:
         marks = "".join(f" [{mark}]" for mark in trial.marks)
+        marks += " [played user]" * trial.played
         console.print((f"\n{trial.title}: ", "bold"), (trial.status, trial.status), (marks, "dim"))
         for note in filter(None, [*trial.notes, trial.against]):
             console.print("  ", note)
