@@ -7,9 +7,10 @@ from evalgate.checks.base import EXCERPT, SCOPES, DirectCheck, Outcome, Subject
 from evalgate.checks.entailment import entails
 from evalgate.checks.folding import equals, occurs
 from evalgate.checks.pairing import Pairing
-from evalgate.checks.passages import Passage, retrieved, written
+from evalgate.checks.passages import Passage, retrieved, with_reasoning, written
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.patterns import search
+from evalgate.common.reasoning import names_a_tag
 from evalgate.common.text import count, quote
 from evalgate.parsing.shapes import OneOrMore, Regex, Text, listed
 
@@ -42,6 +43,8 @@ class _TextCheck(DirectCheck):
     def find(self, subject: Subject, *, one_decides: bool = False) -> dict[str, Passage]:
         """The items that occur, each with the first passage that has it."""
         items, found = dict.fromkeys(listed(self.value)), dict[str, Passage]()
+        for passage in with_reasoning(subject, self.modifiers.scope):
+            found |= {item: passage for item in items if names_a_tag(item) and self.is_in(item, passage.text)}
         try:
             for passage in self.passages(subject):
                 found |= {item: passage for item in items if item not in found and self.is_in(item, passage.text)}

@@ -36,6 +36,12 @@ def written(subject: Subject, scope: str) -> Iterator[Passage]:
     require_every_call(subject)
 
 
+def with_reasoning(subject: Subject, scope: str) -> list[Passage]:
+    """The replies that had reasoning in their text, as they came. Only a check on the tags themselves reads these."""
+    turns = subject.turns[-1:] if scope == "reply" else subject.turns
+    return [Passage(turn.reply.with_reasoning) for turn in turns if turn.reply.with_reasoning]
+
+
 def retrieved(subject: Subject) -> Iterator[Passage]:
     """The context and the results of successful calls. A failed call's error may only echo what was asked for."""
     replies = [turn.reply for turn in subject.turns]

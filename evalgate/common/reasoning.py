@@ -7,6 +7,11 @@ _TAGS = "think|thinking|thought|reasoning"
 _NOT_MENTIONED = r"(?<![`'\"(])(?<![\w,] )"
 _OPENING = re.compile(rf"```|{_NOT_MENTIONED}(?:<({_TAGS})>|\[(THINK)\])", re.IGNORECASE)
 _ENDING_ALONE = re.compile(rf"</think>(?=\n)|{_NOT_MENTIONED}</think>")
+_TAG = re.compile(rf"<\\?/?\??(?:{_TAGS})|\[/?THINK\\?\]", re.IGNORECASE)  # as text, or in a regular expression
+
+
+def names_a_tag(text: str) -> bool:
+    return _TAG.search(text) is not None
 
 
 def without_reasoning(text: str) -> str:

@@ -127,3 +127,17 @@ def test_scope_conversation_reads_every_message_of_the_agent_and_none_of_the_use
 @pytest.mark.parametrize("silence", ["", "  \n", None, {"output": ""}])
 def test_silence_is_an_error_and_never_a_good_score(silence):
     assert check(silence, {"not_contains": "sorry"}).status == "error"
+
+
+@pytest.mark.parametrize(
+    ("expect", "status"),
+    [
+        ({"not_contains": "<think>"}, "fail"),
+        ({"not_matches": r"</?think(ing)?>"}, "fail"),
+        ({"matches": r"^<think>.+</think>\w"}, "pass"),
+        ({"contains": ["<think>", "Oslo"]}, "fail"),
+        ({"not_contains": "Oslo"}, "pass"),
+    ],
+)
+def test_only_a_check_on_the_tags_themselves_reads_reasoning(expect, status):
+    assert check("<think>Oslo? No.</think>Bergen.", expect).status == status

@@ -40,7 +40,7 @@ def entry(pattern, **more):
         ({"$exists": False}, [ABSENT], [0, None]),
         ({"$gt": 200, "$exists": True}, [201], [ABSENT, 1]),
     ],
-    ids=str,
+    ids=lambda value: str(value).replace(str(ABSENT), "absent"),
 )
 def test_an_operator_means_the_same_in_every_check(pattern, fitting, others):
     for value, fits in [*((each, True) for each in fitting), *((each, False) for each in others)]:
@@ -66,7 +66,7 @@ def test_an_operator_means_the_same_in_every_check(pattern, fitting, others):
         ({"net": {"$gt": 200}}, '{"net": 300}'),
         ([{"$gt": 200}], [1, 300]),
     ],
-    ids=str,
+    ids=lambda value: str(value).replace(str(ABSENT), "absent"),
 )
 def test_what_cannot_be_compared_meets_no_demand_and_passes_no_guardrail(pattern, value):
     for expect in ({"tools_used": entry(pattern)}, {"tools_not_used": entry(pattern)}):
