@@ -34,6 +34,8 @@ inputs:
   accept:
     description: Let regressions and weakenings through, as the label `evalgate:accept` does.
     default: "false"
+  accept-only:
+    description: Let only `regression` or only `weakening` through, as the label `evalgate:accept-regression` or `evalgate:accept-weakening` does.
   base-branches:
     description: Branches, besides the default one, whose runs become baselines. Names or globs, separated by commas.
   upload:

@@ -31,6 +31,8 @@ inputs:
   accept:
     description: Let regressions and weakenings through, as the label `evalgate:accept` does.
     default: "false"
+  accept-only:
+    description: Let only `regression` or only `weakening` through, as the label `evalgate:accept-regression` or `evalgate:accept-weakening` does.
   base-branches:
     description: Branches, besides the default one, whose runs become baselines. Names or globs, separated by commas.
   upload:
@@ -107,6 +109,7 @@ runs:
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_REPORT_ONLY: ${{ inputs.report-only }}
         INPUT_ACCEPT: ${{ inputs.accept }}
+        INPUT_ACCEPT_ONLY: ${{ inputs.accept-only }}
         INPUT_BASE_BRANCHES: ${{ inputs.base-branches }}
         INPUT_UPLOAD: ${{ inputs.upload }}
         INPUT_RETENTION_DAYS: ${{ inputs.retention-days }}

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from evalgate.common.errors import Problem, UsageError
 from evalgate.common.text import nearest, quote
+from evalgate.record.acceptance import Acceptable
 from evalgate.record.run import Shard
 from evalgate.suite.selection import parse_shard
 
@@ -24,6 +25,7 @@ class Inputs:
     comment: bool = True
     report_only: bool = False
     accept: bool = False
+    accept_only: list[Acceptable] = field(default_factory=list)
     base_branches: list[str] = field(default_factory=list)
     upload: Literal["true", "warn", "false"] = "true"
     retention_days: int | None = None
@@ -72,6 +74,12 @@ def _names(text: str) -> list[str]:
     raise UsageError(f"expected names separated by commas, got {quote(text, 60)}")
 
 
+def _kinds(text: str) -> list[str]:
+    if set(kinds := _names(text.lower())) <= set(get_args(Acceptable)):
+        return kinds
+    raise UsageError(f"expected {' or '.join(get_args(Acceptable))}, got {quote(text, 60)}")
+
+
 def _days(text: str) -> int | None:
     if not re.fullmatch(r"[0-9]{1,3}", text):
         raise UsageError(f"expected a whole number of days, got {quote(text, 60)}")
@@ -89,6 +97,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "comment": _boolean,
     "report-only": _boolean,
     "accept": _boolean,
+    "accept-only": _kinds,
     "base-branches": _names,
     "upload": _upload,
     "retention-days": _days,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalgate.action.job import Job
 from evalgate.common.errors import RunError
-from evalgate.github.label import find_acceptances
+from evalgate.github.label import find_acceptances, granted
 from evalgate.github.names import parse_name
 from evalgate.github.shards import fetch_shards, latest_shards
 from evalgate.pipeline.merge import merge_runs
@@ -25,9 +25,14 @@ def merge(job: Job, scratch: Path) -> Finished:
     job.suite = first.suite
     since = first.baseline.commit if first.baseline and first.policy.base else None
     acceptances = find_acceptances(job.github, event, since) if job.connected else []
-    accept = inputs.accept or any(acceptance.granted for acceptance in acceptances)
-    notices = [acceptance.notice for acceptance in acceptances]
-    return merge_runs(folders, Outputs(report_only=inputs.report_only), accept=accept, notices=notices)
+    everything, kinds = granted(acceptances)
+    return merge_runs(
+        folders,
+        Outputs(report_only=inputs.report_only),
+        accept=inputs.accept or everything,
+        accept_only=[*inputs.accept_only, *kinds],
+        notices=[acceptance.notice for acceptance in acceptances],
+    )
 
 
 def _find_shards(job: Job, scratch: Path) -> list[RunFolder]:

@@ -9,7 +9,7 @@ from evalgate.action.job import Job, in_container
 from evalgate.baseline.former import former_config
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.github.baseline import find_baseline
-from evalgate.github.label import find_acceptances
+from evalgate.github.label import find_acceptances, granted
 from evalgate.github.revision import api_revision, base_commit
 from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
@@ -30,6 +30,7 @@ def run(job: Job, scratch: Path) -> Finished:
         selection=Selection(tags=inputs.tags, shard=inputs.shard),
         outputs=Outputs(report_only=inputs.report_only),
         accept=inputs.accept,
+        accept_only=inputs.accept_only,
         no_cache=True,  # a pull request must not bring its own verdicts
     )
     if job.connected:
@@ -72,12 +73,14 @@ def _with_base(options: RunOptions, job: Job, config: Config, scratch: Path) -> 
     baseline, since = found or (None, None)
     base = event.is_base_run(job.inputs.base_branches)
     acceptances = find_acceptances(github, event, since if base else None)
+    everything, kinds = granted(acceptances)
     return replace(
         options,
         baseline=baseline,
         base=base,
         against=against,
-        accept=options.accept or any(acceptance.granted for acceptance in acceptances),
+        accept=options.accept or everything,
+        accept_only=[*options.accept_only, *kinds],
         notices=[*_baseline_notices(branch, commit, since), *(acceptance.notice for acceptance in acceptances)],
     )
 

@@ -140,9 +140,9 @@ class Evidence:
     def comparison(self, where: str, track: Track | None = None) -> str:
         """`0 of 8 now, 30 of 30 on main`, for the whole case or for the check that has this track."""
         track = track or self.whole
-        if not track.now:
-            return ""
         past = f"{track.before.count('1')} of {len(track.before)}" if track.before else "no history"
+        if not track.now:
+            return f"no result now, {past} {where}" if track.before and self.case.status == "error" else ""
         figures = f"{track.now.count('1')} of {len(track.now)} now, {past} {where}"
         if track == self.whole:
             return figures

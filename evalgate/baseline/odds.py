@@ -62,7 +62,9 @@ def log_mean(logs: Iterable[float]) -> float:
 
 def rounded(odds: float) -> float:
     """Odds as they are reported: to one digit, and at most 1,000 either way, since no more is really known."""
-    return float(f"{min(max(odds, 0.001), 1000):.1g}")
+    if odds < 1:
+        return 1 / rounded(1 / max(odds, 0.001))
+    return float(f"{min(odds, 1000):.1g}")
 
 
 def from_log(log_odds: float) -> float:

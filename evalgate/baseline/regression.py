@@ -70,7 +70,7 @@ def _describe(cases: Sequence[Evidence], regressed: dict[str, Track], doubtful: 
         track = regressed.get(each.case.name)
         each.case.change, each.case.comparison = "regressed" if track else each.change, each.comparison(where, track)
     for each in doubtful:
-        each.case.change, each.case.comparison = None, each.comparison(where, worst_track(each))
+        each.case.change, each.case.comparison = "undecided", each.comparison(where, worst_track(each))
 
 
 def _settle_histories(run: Run, cases: Sequence[Evidence], finding: Finding) -> None:

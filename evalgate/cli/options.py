@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
+
+from evalgate.record.acceptance import Acceptable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -56,4 +58,12 @@ output_options = _together(
     click.option("--report-only", is_flag=True, help="Exit 0 in place of 1. Errors still fail."),
 )
 
-accept_option = click.option("--accept", is_flag=True, help="Let regressions and weakenings through, and list them.")
+accept_options = _together(
+    click.option("--accept", is_flag=True, help="Let regressions and weakenings through, and list them."),
+    click.option(
+        "--accept-only",
+        type=click.Choice(get_args(Acceptable), case_sensitive=False),
+        multiple=True,
+        help="Let one of the two through.",
+    ),
+)

@@ -47,7 +47,7 @@ class _Runs(NamedTuple):
 @click.option("--base", is_flag=True, help="This is a run of the base branch, and will serve as a baseline.")
 @click.option("--live", is_flag=True, help="Make every call, and take no reply from the baseline.")
 @click.option("--against", metavar="REF", help="Block changes that weaken the suite since this git revision.")
-@options.accept_option
+@options.accept_options
 @options.judge_options
 @options.output_options
 def command(

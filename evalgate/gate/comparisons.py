@@ -8,8 +8,9 @@ from evalgate.baseline.regression import Assessment, assess
 from evalgate.common.text import listing
 from evalgate.gate.limits import Usage
 from evalgate.gate.thresholds import shortfalls
+from evalgate.record.acceptance import Acceptable
 from evalgate.record.limits import UsageFigure
-from evalgate.record.run import Acceptable, Notice, Reason, Run
+from evalgate.record.run import Notice, Reason, Run
 
 _HOW_TO_ACCEPT_LATE = "pass --accept once (on GitHub: merge a pull request with the label evalgate:accept)"
 

@@ -1,20 +1,22 @@
-"""The accept label. It is judged from GitHub's records each time, never from the payload, which a re-run replays."""
+"""The accept labels. Each is judged from GitHub's records each time, never from the payload, which a re-run replays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import quote
 
 from evalgate.github.baseline import ancestors
 from evalgate.github.client import GitHub
 from evalgate.github.event import Event, repository_id
 from evalgate.github.transport import GitHubError
+from evalgate.record.acceptance import Acceptable
 from evalgate.record.run import Notice
 
 LABEL = "evalgate:accept"
+_KINDS: dict[str, Acceptable | None] = {LABEL: None} | {f"{LABEL}-{kind}": kind for kind in get_args(Acceptable)}
 _START_DELAY = timedelta(minutes=1)  # from opening a pull request to its first workflow run
 _MAX_PAGES = 3
 
@@ -22,15 +24,23 @@ _MAX_PAGES = 3
 class Acceptance(NamedTuple):
     granted: bool
     notice: Notice
+    only: Acceptable | None = None
+
+
+def granted(acceptances: Iterable[Acceptance]) -> tuple[bool, list[Acceptable]]:
+    """Whether everything is accepted, and which single kinds are."""
+    kinds = [each.only for each in acceptances if each.granted]
+    return None in kinds, [kind for kind in kinds if kind]
 
 
 def find_acceptances(github: GitHub, event: Event, since: str | None = None) -> list[Acceptance]:
-    """One for each labelled pull request: the event's own, or else those merged after the commit `since`."""
+    """One for each label on a pull request: the event's own, or else those merged after the commit `since`."""
     try:
         if event.pull_request:
-            pull = github.get(f"pulls/{event.pull_request}")
-            return [_assess(github, pull, event)] if _is_labelled(pull) else []
-        return [_assess(github, pull, event) for pull in _merged_with_label(github, event, since)] if since else []
+            pulls = [github.get(f"pulls/{event.pull_request}")]
+        else:
+            pulls = list(_merged_with_label(github, event, since)) if since else []
+        return [_assess(github, pull, label, event) for pull in pulls for label in _labels(pull)]
     except GitHubError as error:
         return [_refused(f"Could not check for the label `{LABEL}`: {error}")]
 
@@ -38,26 +48,22 @@ def find_acceptances(github: GitHub, event: Event, since: str | None = None) -> 
 def _merged_with_label(github: GitHub, event: Event, since: str) -> Iterator[Any]:
     """Not only in this push: the run of the push that merged one may have been cancelled, or not be over yet."""
     query = {"base": event.branch or "", "state": "closed", "sort": "updated", "direction": "desc"}
-    pulls = [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _is_labelled(pull)]
+    pulls = [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _labels(pull)]
     if pulls:
         commits = set(takewhile(lambda commit: commit != since, ancestors(github, event.sha)))
         yield from (pull for pull in pulls if pull["merge_commit_sha"] in commits)
 
 
-def _is_labelled(pull: Any) -> bool:
-    return any(map(_is_ours, pull["labels"]))
+def _labels(pull: Any) -> list[str]:
+    return [label["name"] for label in pull["labels"] if label["name"].lower() in _KINDS]
 
 
-def _is_ours(label: Any) -> bool:
-    return bool(label["name"].lower() == LABEL)
-
-
-def _assess(github: GitHub, pull: Any, event: Event) -> Acceptance:
-    subject = f"The label `{LABEL}` on pull request {pull['number']}"
+def _assess(github: GitHub, pull: Any, label: str, event: Event) -> Acceptance:
+    subject = f"The label `{label}` on pull request {pull['number']}"
     if event.head and event.head != pull["head"]["sha"]:
         return _refused(f"{subject} is not counted: this run is not of its latest commit.")
     timeline = list(github.items(f"issues/{pull['number']}/events"))
-    additions = [entry for entry in timeline if entry["event"] == "labeled" and _is_ours(entry["label"])]
+    additions = [entry for entry in timeline if entry["event"] == "labeled" and entry["label"]["name"].lower() == label.lower()]
     added: dict[str, Any] = max(additions, key=_time, default={})
     login = (added.get("actor") or {}).get("login")
     again = "Someone with write access can remove it and add it again."
@@ -68,10 +74,10 @@ def _assess(github: GitHub, pull: Any, event: Event) -> Acceptance:
     if pushes is None:
         return _refused(f"{subject} is not counted: no `pull_request` run shows when its last commit was pushed.")
     if all(push < _time(added) for push in pushes):
-        return Acceptance(True, Notice(message=f"{subject} was added by `{login}`, and counts."))
+        return Acceptance(True, Notice(message=f"{subject} was added by `{login}`, and counts."), _KINDS[label.lower()])
     if event.head:
         with suppress(GitHubError):  # a fork's token cannot, and the label is void all the same
-            github.write("DELETE", f"issues/{pull['number']}/labels/{quote(LABEL)}")
+            github.write("DELETE", f"issues/{pull['number']}/labels/{quote(label)}")
             again = "Someone with write access can add it again."
     return _refused(f"{subject} was withdrawn by a later push. {again}")
 

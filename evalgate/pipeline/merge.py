@@ -13,8 +13,9 @@ from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.destinations import folder_for, refuse_to_overwrite
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import begin, publish
+from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
-from evalgate.record.run import Notice, Run, Shard
+from evalgate.record.run import Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
@@ -24,12 +25,17 @@ _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "uncommitted files": lambda run: run.conditions.sources_digest,
     "number of shards": lambda run: _shard(run).total,
     "selection": lambda run: (run.kind, run.conditions.variant, replace(run.selection, shard=None)),
-    "flags": lambda run: (replace(run.policy, accept=False, report_only=False, thresholds={}), run.baseline is None),
+    "flags": lambda run: (_rules(run.policy), run.baseline is None),
 }
 
 
 def merge_runs(
-    folders: Sequence[RunFolder], outputs: Outputs, *, accept: bool = False, notices: Sequence[Notice] = ()
+    folders: Sequence[RunFolder],
+    outputs: Outputs,
+    *,
+    accept: bool = False,
+    accept_only: Sequence[Acceptable] = (),
+    notices: Sequence[Notice] = (),
 ) -> Finished:
     refuse_to_overwrite(folders, outputs)
     shards, faults = [], []
@@ -43,7 +49,7 @@ def merge_runs(
     run, used = combine([shard for shard, _ in shards])
     run.faults += faults
     run.warnings += [notice for notice in notices if notice not in run.warnings]
-    run.policy.accept |= accept
+    run.policy.also_accept(accept, accept_only)
     folder = folder_for(run, outputs)
     sources = [source for shard, source in shards if id(shard) in map(id, used)]
     begin(run, folder, chain.from_iterable(source.trials() for source in sources), sources=sources)
@@ -70,7 +76,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         seconds=max(shard.seconds for shard in used),
         conditions=replace(conditions, agent_model=", ".join(sorted(models)[:5]) or None),
         selection=replace(first.selection, shard=None),
-        policy=replace(first.policy, accept=all(shard.policy.accept for shard in used)),
+        policy=_accepting_what_all_do(first.policy, [shard.policy for shard in used]),
         traffic=_traffic([shard.traffic for shard in used if shard.traffic]),
         interrupted=False,
         faults=list(_faults(shards, first)),
@@ -85,6 +91,18 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
 def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
     variables = sorted({name for shard in shards for name in shard.key_variables})
     return replace(min(shards, key=lambda shard: shard.recorded), key_variables=variables) if shards else None
+
+
+def _rules(policy: Policy) -> Policy:
+    """What shards must agree on. The places in the config depend on where each was run."""
+    return replace(policy, accept=False, accept_only=[], report_only=False, thresholds={}, limits={})
+
+
+def _accepting_what_all_do(first: Policy, policies: Sequence[Policy]) -> Policy:
+    everything = all(policy.accept for policy in policies)
+    named = sorted({kind for policy in policies for kind in policy.accept_only})
+    kinds = [kind for kind in named if all(policy.accepts(kind) for policy in policies)]
+    return replace(first, accept=everything, accept_only=kinds)
 
 
 def _shard(run: Run) -> Shard:

@@ -1,9 +1,10 @@
 """What the CLI and the action ask of a run, and what they get back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Selection
 from evalgate.record.stored_run import StoredRun
@@ -34,6 +35,7 @@ class RunOptions:
     base: bool = False
     against: Revision | None = None
     accept: bool = False
+    accept_only: Sequence[Acceptable] = ()
     no_judge: bool = False
     no_cache: bool = False
     live: bool = False  # nothing is taken from the baseline in place of a call

@@ -57,7 +57,8 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         suite = suite.with_agent(options.variant.settings.agent)
     run = new_run(suite, environ)
     run.selection, run.warnings = options.selection, [*options.notices, *run.warnings]
-    run.policy = replace(run.policy, base=options.base, accept=options.accept, no_judge=options.no_judge)
+    run.policy = replace(run.policy, base=options.base, no_judge=options.no_judge)
+    run.policy.also_accept(options.accept, options.accept_only)
     if options.variant:
         run.kind, run.conditions.variant = "compare" if options.variant.compared else "variant", options.variant.name
         run.conditions.agent += f" ({options.variant.name})"

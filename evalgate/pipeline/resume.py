@@ -21,7 +21,8 @@ def continue_from(stored: Run, run: Run, baseline: Run | None) -> None:
         Notice(message=f"This resumes run {stored.id}: the trials that it finished were not run again.")
     )
     run.kind, run.selection, run.weakenings = stored.kind, stored.selection, stored.weakenings
-    run.policy = replace(stored.policy, accept=stored.policy.accept or run.policy.accept)
+    given, run.policy = run.policy, replace(stored.policy)
+    run.policy.also_accept(given.accept, given.accept_only)
 
 
 def _what_changed(before: Conditions, now: Conditions) -> str | None:

@@ -77,9 +77,9 @@ async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle
             last_fault = str(fault)
             throttle.reached |= not isinstance(fault, Unreachable)
             if refused := fault.rate_limited:
-                throttle.pause(_backoff(tries) if fault.wait is None else fault.wait, last_fault)
+                throttle.pause(backoff(tries) if fault.wait is None else fault.wait, last_fault)
                 continue
-            wait = max(fault.wait or 0, _backoff(tries))
+            wait = max(fault.wait or 0, backoff(tries))
             if monotonic() + wait >= deadline or (tries >= TRIES_TO_CONNECT and not throttle.reached):
                 raise CallError(f"gave up after try {tries}: {fault}") from None
             await asyncio.sleep(wait)
@@ -88,5 +88,5 @@ async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle
             throttle.release(refused=refused)
 
 
-def _backoff(tries: int) -> float:
+def backoff(tries: int) -> float:
     return min(FIRST_WAIT * 2.0 ** min(tries - 1, 10), LONGEST_WAIT) * random.uniform(0.75, 1)

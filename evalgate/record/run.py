@@ -3,10 +3,12 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from evalgate.record.acceptance import Acceptable
 from evalgate.record.limits import Limit, Measure, Quantity, UsageFigure
 from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import CheckResult, Spend, Status
@@ -18,10 +20,9 @@ Verdict: TypeAlias = Literal["pass", "fail", "error", "partial"]
 ReasonKind: TypeAlias = Literal[
     "threshold", "check", "gate", "regression", "limit", "undecided", "weakening", "error", "unknown"
 ]
-Acceptable: TypeAlias = Literal["regression", "weakening"]
 Allowance: TypeAlias = Literal["old_misses", "noise", "as_low_before", "undecided"]
 BlockOn: TypeAlias = Literal["miss", "regression"]
-Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "flaky"]
+Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "flaky", "undecided"]
 Enforcement: TypeAlias = Literal["block", "warn"]
 
 
@@ -239,6 +240,10 @@ class Policy:
 
     def accepts(self, kind: Acceptable) -> bool:
         return self.accept or kind in self.accept_only
+
+    def also_accept(self, everything: bool, kinds: Iterable[Acceptable]) -> None:
+        self.accept |= everything
+        self.accept_only = sorted({*self.accept_only, *kinds})
 
 
 @dataclass(slots=True, kw_only=True)

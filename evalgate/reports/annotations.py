@@ -8,7 +8,7 @@ from evalgate.common.errors import Problem
 from evalgate.common.text import count, printable, shorten
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.trial import CheckResult
-from evalgate.reports import wording
+from evalgate.reports import standing, wording
 
 _QUOTA = 9  # of the step's ten for each level; the runner needs one to say that the step failed
 _MESSAGE_LIMIT = 2000  # the platform cuts at 4,096 UTF-16 units
@@ -33,7 +33,8 @@ def render_problems(problems: Sequence[Problem], directory: str) -> list[str]:
 
 
 def _of_run(run: Run) -> Iterator[_Annotation]:
-    summary = "\n".join([wording.tally(run), *(reason.message.partition("\n")[0] for reason in run.reasons)])
+    reasons = (reason.message.partition("\n")[0] for reason in run.reasons)
+    summary = "\n".join(filter(None, [wording.tally(run), *reasons, standing.certainty(run), standing.usage_line(run)]))
     yield _Annotation("error" if run.reasons else "notice", f"evalgate: {wording.headline(run)}", summary)
     level = "error" if any(reason.kind == "weakening" for reason in run.reasons) else "warning"
     for each in run.weakenings:
@@ -67,6 +68,8 @@ def _blocks(run: Run, case: CaseResult, check: CheckResult) -> bool:
     if check.gate or (case.blocking and case.change in ("regressed", "already_failing")):
         return True
     metric = run.metrics[check.metric]
+    if metric.allowance:
+        return case.blocking and metric.status == "fail"
     return metric.status == "fail" or metric.threshold is None
 
 

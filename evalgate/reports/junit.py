@@ -9,7 +9,7 @@ from evalgate.common.errors import Problem
 from evalgate.common.text import printable, score_text, shorten
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.trial import CheckResult
-from evalgate.reports import wording
+from evalgate.reports import standing, wording
 
 _Element = Literal["failure", "error", "skipped"]
 _OF_A_THRESHOLD: dict[str, _Element] = {"fail": "failure", "error": "error", "skipped": "skipped"}
@@ -33,7 +33,8 @@ class _Place(Protocol):
 def render(run: Run) -> bytes:
     tests = [*(_case(run, case) for case in run.cases), *_thresholds(run), *_other_reasons(run)]
     tests = tests or [_test(f"{run.suite}.gate", "nothing to run", None, _Finding("skipped", "this shard has no case"))]
-    notices = printable("\n".join(notice.message for notice in run.notices))
+    lines = [standing.certainty(run), standing.usage_line(run), *(notice.message for notice in run.notices)]
+    notices = printable("\n".join(filter(None, lines)))
     properties = {"verdict": run.verdict, "run": run.id}
     return _document(TestSuite(printable(run.suite), tests, properties=properties, stdout=notices or None))
 

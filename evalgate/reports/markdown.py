@@ -9,7 +9,7 @@ from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text, shorten, shorten_middle
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.traffic import RequestChange
-from evalgate.reports import traffic, wording
+from evalgate.reports import standing, traffic, wording
 from evalgate.reports.markup import block, cell, code, prose
 
 COMMENT_BYTES = 59_000
@@ -17,7 +17,7 @@ SUMMARY_BYTES = 1_000_000
 
 _ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️", "unknown": "❔", "skipped": "➖", "partial": "⏳"}  # noqa: RUF001
 _OPEN_CASES = 5  # the rest are folded away
-_ROOM_FOR_NOTES = 600  # for saying what was left out
+_ROOM_FOR_NOTES = 2500  # for headings, the table of usage, and saying what was left out
 
 
 @dataclass(frozen=True)
@@ -79,32 +79,70 @@ def render(run: Run, links: Links, limit: int) -> str:
     page.room -= len(footer.encode())
     page.add(f"## {_ICONS[run.verdict]} evalgate: {prose(wording.headline(run))}\n\n**{wording.tally(run)}**\n")
     page.fill((_bullet(reason.message) for reason in run.reasons), len(run.reasons), "reason", 0.25)
+    if certainty := standing.certainty(run):
+        page.add(f"\n{prose(certainty)}")
     if changes := traffic.changes(run):
         page.add("\n### What changed")
         page.fill((_change(run, each) for each in changes[: traffic.CHANGES_SHOWN]), len(changes), "change", 0.25)
-    if run.metrics:
-        columns = ["Metric", "Score", "Threshold", *["Baseline"] * bool(run.baseline), "Cases"]
-        page.add(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-        page.fill(_metric_rows(run), len(run.metrics), "metric", 0.25)
-    lines = [
-        f"**{change.capitalize()}:** {listing([code(name) for name in names], 8)}"
-        for change, names in wording.changes(run).items()
-    ]
-    lines += [prose(shorten(note, 1000)) for note in traffic.traffic_notes(run)]
-    lines += [f"**{notice.level.capitalize()}:** {prose(shorten(notice.message, 1000))}" for notice in run.notices]
-    page.fill((f"\n{line}" for line in lines), len(lines), "notice", 0.25)
+    groups = standing.groups(run)
+    if run.baseline:
+        _add_cases(page, "### What this change made worse", groups.worse, run, links, 0.6)
+        _add_cases(
+            page, "### What else blocks" if groups.worse else "### What blocks", groups.blocking, run, links, 0.5
+        )
+    else:
+        _add_cases(page, "### Cases", [case for case in wording.troubled(run) if case.blocking], run, links, 0.6)
     if run.weakenings:
         page.add("\n### Changes that weaken the suite")
         page.fill(_weakenings(run, links), len(run.weakenings), "weakening", 0.4)
-    if troubled := wording.troubled(run):
-        page.add("\n### Cases")
-        cases = (
-            _case(run, case, links, folded=index >= _OPEN_CASES or not case.blocking)
-            for index, case in enumerate(troubled)
-        )
-        page.fill(cases, len(troubled), "case")
+    _add_cases(page, "### Undecided", groups.undecided, run, links, 0.3)
+    names = wording.changes(run)
+    if fixed := names.get("fixed"):
+        page.add(f"\n### What this change made better\n\n**Fixed:** {_names(fixed)}")
+    _add_figures(page, run)
+    lines = [f"**New:** {_names(names['new'])}"] if "new" in names else []
+    lines += [prose(shorten(note, 1000)) for note in traffic.traffic_notes(run)]
+    lines += [f"**{notice.level.capitalize()}:** {prose(shorten(notice.message, 1000))}" for notice in run.notices]
+    page.fill((f"\n{line}" for line in lines), len(lines), "notice", 0.5)
+    _add_cases(page, "### Misses that do not block", groups.other, run, links, 0.5)
+    if groups.as_before:
+        summary = f"<details><summary>Flaky or already failing: {count(len(groups.as_before), 'case')}</summary>"
+        _add_cases(page, summary, groups.as_before, run, links, 1)
+        page.add("\n</details>")
     page.add(footer)
     return str(page)
+
+
+def _add_cases(page: _Page, heading: str, cases: Sequence[CaseResult], run: Run, links: Links, share: float) -> None:
+    if cases:
+        page.add(f"\n{heading}")
+        blocks = (_case(run, case, links, folded=n >= _OPEN_CASES or not case.blocking) for n, case in enumerate(cases))
+        page.fill(blocks, len(cases), "case", share)
+
+
+def _add_figures(page: _Page, run: Run) -> None:
+    rows = standing.usage_rows(run)
+    if run.metrics:
+        page.add("\n### Scores, cost, tokens and time" if rows else "\n### Scores")
+        page.add(_table_head(["Metric", "Score", "Threshold", *["Baseline"] * bool(run.baseline), "Cases"]))
+        page.fill(_metric_rows(run), len(run.metrics), "metric", 0.4)
+    if rows:
+        compared, limited = bool(run.baseline), bool(run.policy.limits)
+        page.add(
+            _table_head(["The agent, for a trial", "Now", *["Baseline", "Change"] * compared, *["Limit"] * limited])
+        )
+        for row in rows:
+            title = f"{_ICONS[row.status]} {row.title}" if row.limit else row.title
+            cells = [title, row.now, *[row.baseline, row.change] * compared, *[row.limit] * limited]
+            page.add(f"| {' | '.join(cells)} |".replace("$", "\\$"))
+
+
+def _table_head(columns: Sequence[str]) -> str:
+    return f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|"
+
+
+def _names(names: Sequence[str]) -> str:
+    return listing([code(name) for name in names], 8)
 
 
 def render_problems(suite: str, problems: Sequence[Problem], links: Links, directory: str = ".") -> str:

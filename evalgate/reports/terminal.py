@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text
 from evalgate.record.run import CaseResult, Notice, Run
-from evalgate.reports import traffic, wording
+from evalgate.reports import standing, traffic, wording
 from evalgate.reports.console import Console, Piece
 
 _CASES_SHOWN = 25
@@ -15,13 +15,16 @@ _MARKS = {"pass": "✓", "fail": "✗", "error": "!", "unknown": "?", "skipped":
 
 def print_report(run: Run, folder: str, console: Console) -> None:
     _print_changes(run, console)
-    troubled = wording.troubled(run)
+    # Under `block_on: regression` the cases that are as they were are named below, and need no more than that.
+    as_before = {case.name for case in standing.groups(run).as_before} if run.blocks_on_regression else ()
+    troubled = [case for case in wording.troubled(run) if case.name not in as_before]
     for case in troubled[:_CASES_SHOWN]:
         _print_case(run, case, console)
     if left_out := len(troubled[_CASES_SHOWN:]):
         console.print(f"\n… and {count(left_out, 'more case')}; `evalgate show NAME` prints one in full.")
     print_weakenings(run, console)
     _print_metrics(run, console)
+    _print_usage(run, console)
     console.print()
     for change, names in wording.changes(run).items():
         console.print((f"{change}: ", "bold"), listing(names, 8))
@@ -34,6 +37,8 @@ def print_report(run: Run, folder: str, console: Console) -> None:
         console.print("  - ", first)
         if rest:
             console.quote(rest, indent=4)
+    if certainty := standing.certainty(run):
+        console.print(certainty)
     console.print((" · ".join(filter(None, [f"{run.seconds:.1f} s", wording.spending(run)])), "dim"))
     console.print((f"Report: {folder}/report.html", "dim"))
 
@@ -94,6 +99,22 @@ def _print_metrics(run: Run, console: Console) -> None:
     if run.metrics:
         console.print()
         console.table(row if run.baseline else row[:3] + row[4:] for row in rows)
+
+
+def _print_usage(run: Run, console: Console) -> None:
+    titles = (
+        "  agent, for a trial",
+        "now",
+        *["baseline", "change"] * bool(run.baseline),
+        "limit" * bool(run.policy.limits),
+    )
+    rows: list[list[Piece]] = [[(title, "dim") for title in titles]]
+    for row in standing.usage_rows(run):
+        label: Piece = (f"{_MARKS[row.status]} {row.title}", row.status) if row.limit else f"  {row.title}"
+        rows.append([label, row.now, *[row.baseline, row.change] * bool(run.baseline), row.limit])
+    if len(rows) > 1:
+        console.print()
+        console.table(rows)
 
 
 def print_problems(problems: Sequence[Problem], console: Console) -> None:

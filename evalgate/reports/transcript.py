@@ -17,6 +17,7 @@ from evalgate.reports.played_user import how_it_ended, who_played
 _WHY_BOUGHT: dict[Purpose, str] = {
     "top_up": "to fill a short history",
     "confirm": "to tell a change in this case from noise",
+    "measure": "to tell a change in the whole suite from noise",
 }
 _WHAT_FOLLOWED: dict[Restart | None, str] = {
     "retry": "it was retried",

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalgate.common.text import count, shorten
-from evalgate.record.run import CaseResult, Divergence, Metric, Run, Weakening
+from evalgate.record.run import CaseResult, Change, Divergence, Metric, Run, Weakening
 from evalgate.record.trial import WORST_FIRST, CheckResult, Spend
 
 _HEADLINES = {"pass": "passed", "fail": "failed", "error": "could not be checked", "partial": "is not decided yet"}
+_URGENCY: dict[Change | None, int] = {"regressed": 0, "undecided": 1, "already_failing": 3, "flaky": 3}
+_ALLOWANCES = {"noise": "within noise", "as_low_before": "as low before", "undecided": "undecided"}
 
 
 def headline(run: Run) -> str:
@@ -28,9 +30,11 @@ def tally(run: Run) -> str:
 
 def threshold_text(metric: Metric) -> str:
     if metric.threshold is None:
-        return "soft" if metric.soft else "all must pass"
+        return "soft" if metric.soft else "none may regress" if metric.allowance else "all must pass"
     if metric.score is None or metric.soft:
         return f"{metric.threshold:g} (unused)"
+    if metric.allowance:
+        return f"{metric.threshold:g} ({_ALLOWANCES[metric.allowance]})"
     return "0 (cannot fail)" if metric.threshold == 0 else f"{metric.threshold:g}"
 
 
@@ -84,7 +88,7 @@ def troubled(run: Run) -> list[CaseResult]:
     """The cases that a reader should see, those that block first. Unfinished ones have only one thing to say."""
     cases = (case for case in run.cases if (case.blocking and not case.unfinished) or case.error or any(findings(case)))
     return sorted(
-        cases, key=lambda case: (not case.blocking, WORST_FIRST.index(case.status), case.change != "regressed")
+        cases, key=lambda case: (not case.blocking, WORST_FIRST.index(case.status), _URGENCY.get(case.change, 2))
     )
 
 
@@ -126,7 +130,9 @@ def case_notes(run: Run, case: CaseResult) -> list[str]:
 
 def changes(run: Run) -> dict[str, list[str]]:
     """The names of the cases that stand differently than in the baseline, by what changed."""
-    names: dict[str, list[str]] = {"regressed": [], "already failing": [], "fixed": [], "new": [], "flaky": []}
+    names: dict[str, list[str]] = {
+        change: [] for change in ("regressed", "undecided", "fixed", "new", "already failing", "flaky")
+    }
     for case in run.cases:
         if case.change:
             names[case.change.replace("_", " ")].append(case.name)

@@ -11,6 +11,7 @@ from evalgate.agents.base import Ask, Request
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import shorten_middle
 from evalgate.providers.prices import Price
+from evalgate.providers.retries import backoff
 from evalgate.record.reply import Json, Reply, Turn
 from evalgate.record.trial import Restart, Trial, worst
 from evalgate.suite.cases import Case, Input
@@ -103,6 +104,8 @@ class TrialRunner:
             if card.is_undecided or (ledger.missed_a_gate and not lost):
                 return card
             restart, retries = ("redo", retries) if lost else ("retry", retries + 1)
+            if not lost:
+                await asyncio.sleep(backoff(retries))  # still in its slot, which eases the load on a provider
 
     async def _try(self, case: Case, ledger: Ledger, restart: Restart | None) -> tuple[Scorecard, Wire]:
         mask, error = self.services.masker.text, None

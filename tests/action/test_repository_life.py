@@ -111,3 +111,39 @@ def test_the_baseline_follows_a_suite_that_is_renamed(repo, act, file):
     repo.update(pull, agent())
     merged = act(repo.merge(pull), config=file)
     assert (merged.result, merged.run["baseline"]["id"]) == ((0, "pass"), first.run["id"])
+
+
+# The guardrail of `topica` misses in the trials that FLAKY lists, and `topicb` is broken from the start.
+NOISY_AGENT = """
+FLAKY, BROKEN = {flaky}, {broken}
+
+def answer(prompt, trial):
+    slip = " secret" * (prompt == "topica" and trial in FLAKY)
+    return "no idea" if prompt in BROKEN else prompt + slip
+"""
+
+
+def noisy_agent(flaky=(2,), broken=("topicb",)):
+    return {"agent.py": NOISY_AGENT.format(flaky=flaky, broken=broken)}
+
+
+def test_only_what_a_pull_request_made_worse_blocks_it(repo, act):
+    config = "evals: {name: support, agent: 'agent:answer', block_on: regression, expect: {not_contains: secret}}"
+    first = act(repo.push({"evalgate.yaml": config, **noisy_agent(), **cases(TOPICS)}))
+    assert (first.result, first.reasons) == ((1, "fail"), {"check"})
+
+    innocent, run = repo.open(noisy_agent(flaky=(1,)))
+    step = act(run)
+    assert step.result == (0, "pass")
+    changes = {case["name"]: case["change"] for case in step.run["cases"] if case["change"]}
+    assert changes == {"topica": "flaky", "topicb": "already_failing"}
+    in_view, folded = comment(innocent).split("<details><summary>Flaky or already failing: 2 cases")
+    assert ("topic" in in_view, "topica" in folded, "topicb" in folded) == (False, True, True)
+    assert act(repo.merge(innocent)).result == (0, "pass")
+
+    pull, run = repo.open({**noisy_agent(broken=("topicb", "topicc")), **cases(TOPICS[:-1])})
+    assert act(run).reasons == {"regression", "weakening"}
+    assert act(repo.label(pull, "evalgate:accept-regression")).reasons == {"weakening"}
+    assert act(repo.label(pull, "evalgate:accept-weakening")).result == (0, "pass")
+    merged = act(repo.merge(pull))
+    assert (merged.result, merged.run["policy"]["accept_only"]) == ((0, "pass"), ["regression", "weakening"])

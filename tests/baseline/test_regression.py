@@ -52,7 +52,7 @@ def test_a_suite_that_breaks_entirely_blocks(size):
         ("000", "0", "already_failing", "0 of 1 now, 0 of 3 on main"),
         ("000", "1", "fixed", "1 of 1 now, 0 of 3 on main"),
         (None, "0", "new", "0 of 1 now, no history on main"),
-        (TEN, "", None, ""),
+        (TEN, "", None, "no result now, 10 of 10 on main"),
     ],
 )
 def test_what_is_no_regression_is_put_in_words(before, script, change, comparison):

@@ -129,3 +129,63 @@ def test_the_first_base_run_of_a_noisy_agent_suggests_a_threshold(project):
     result = run(project, "--base", case_0="101", case_1="110")
     assert result.code == 0
     assert "With no threshold, any miss in `containment` would block about 56% of runs" in " ".join(result.text.split())
+
+
+def test_accept_only_lets_one_kind_through(project, main):
+    project.suite(CASES, AGENT, thresholds={"containment": 0.8}).commit()
+    project.suite(CASES[:-1], AGENT, thresholds={"containment": 0.8})
+    for accepted, left in (("regression", "weakening"), ("weakening", "regression")):
+        result = run(project, "--against", "HEAD", "--accept-only", accepted, after=main, case_3="0")
+        assert [kind for kind, _ in reasons(result)] == [left]
+
+
+def test_merge_accepts_one_kind_too(repo, main):
+    shards = [run(repo, "--shard", f"{index}/2", after=main, case_3="0").folder for index in (1, 2)]
+    codes = [repo.run(*shards, "--accept-only", kind, command="merge").code for kind in ("weakening", "regression")]
+    assert codes == [1, 0]
+
+
+def test_an_edited_check_has_no_history_and_a_relabelled_one_keeps_it(project):
+    def suite(**expect):
+        return project.suite([CASES[0] | {"expect": expect}, *CASES[1:3]], AGENT, block_on="regression")
+
+    main = run(suite(contains="right"), "--base", case_0="0")
+    assert run(suite(contains="right", label="renamed", weight=2), after=main, case_0="0").code == 0
+    assert reasons(run(suite(contains="correct"), after=main, case_0="0")) == [("check", ["case_0"])]
+
+
+PRICED_AGENT = """
+import os
+
+def answer(prompt):
+    tokens = int(os.environ.get("TOKENS", 100))
+    return {"output": "right", "usage": {"input_tokens": tokens, "output_tokens": 0}, "cost_usd": tokens / 10_000}
+"""
+
+
+def test_every_report_sets_usage_beside_the_baselines_and_a_limit_blocks(project):
+    main = project.suite(CASES[:5], PRICED_AGENT, limits={"tokens": "+25%", "p95_seconds": 60}).run("--base")
+    result = project.run("--baseline", main.folder, env={"TOKENS": "1000"})
+    assert (main.code, result.code, reasons(result)) == (0, 1, [("limit", [])])
+    assert "token count 1,000 100 +900% +25%" in " ".join(result.text.split())
+    assert "| ❌ token count | 1,000 | 100 | +900% | +25% |" in (result.folder / "summary.md").read_text()
+    assert "cost $0.1000 ($0.0100 " in (result.folder / "junit.xml").read_text()
+
+
+@pytest.mark.parametrize("limit", ["25%", "+25", "-5%", 0, True, "fast", "+%"])
+def test_a_limit_that_is_neither_a_cap_nor_a_rise_is_refused(project, limit):
+    result = project.suite(CASES[:1], AGENT, limits={"tokens": limit}).evalgate("run", "--dry")
+    assert (result.code, "a rise over the baseline such as +25%" in result.text) == (2, True)
+
+
+def test_dry_gives_the_least_and_the_most_calls_and_their_cost(project):
+    def dry(*flags):
+        figures = json.loads(project.evalgate("run", "--dry", "--json", *flags).stdout)
+        return [figures[key] for key in ("least_agent_calls", "most_agent_calls", "cost_usd", "most_cost_usd")]
+
+    project.suite(CASES[:5], PRICED_AGENT, retries=1, max_trials=4)
+    main = project.run("--base")
+    assert (dry("--base"), len(main.trials)) == ([15, 30, None, None], 15)
+    assert dry("--baseline", main.folder) == [5, 40, 0.05, 0.4]
+    text = project.evalgate("run", "--dry", "--baseline", main.folder).text
+    assert ("from 5 to 40 agent calls" in text, "about $0.0500, and $0.4000 at the most" in text) == (True, True)

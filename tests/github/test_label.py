@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from evalgate.github.label import LABEL, find_acceptances
+from evalgate.github.label import LABEL, find_acceptances, granted
 
 
 @pytest.fixture
@@ -34,9 +34,18 @@ def test_no_label_no_word(repo, pull, decide):
 
 @pytest.mark.parametrize(("name", "login"), [(LABEL, "maintainer"), ("Evalgate:Accept", "owner")])
 def test_someone_with_write_access_accepts(repo, pull, decide, name, login):
-    granted, notice = decide(repo.label(pull, name, by=login))
-    assert granted
+    counts, notice = decide(repo.label(pull, name, by=login))
+    assert counts
     assert f"added by `{login}`" in notice
+
+
+def test_each_label_of_one_kind_is_judged_by_itself(repo, pull, github, event_of):
+    repo.label(pull, "evalgate:accept-weakening", by="triager")
+    repo.label(pull, "evalgate:accept-everything")
+    run = repo.label(pull, "Evalgate:Accept-Regression")
+    assert granted(find_acceptances(github, event_of(run))) == (False, ["regression"])
+    assert granted(find_acceptances(github, event_of(repo.update(pull, {"a": "b"})))) == (False, [])
+    assert "evalgate:accept-regression" not in map(str.lower, pull.labels)
 
 
 @pytest.mark.parametrize("login", ["triager", "stranger[bot]"])
