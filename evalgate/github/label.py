@@ -63,7 +63,8 @@ def _assess(github: GitHub, pull: Any, label: str, event: Event) -> Acceptance:
     if event.head and event.head != pull["head"]["sha"]:
         return _refused(f"{subject} is not counted: this run is not of its latest commit.")
     timeline = list(github.items(f"issues/{pull['number']}/events"))
-    additions = [entry for entry in timeline if entry["event"] == "labeled" and entry["label"]["name"].lower() == label.lower()]
+    labelled = (entry for entry in timeline if entry["event"] == "labeled")
+    additions = [entry for entry in labelled if entry["label"]["name"].lower() == label.lower()]
     added: dict[str, Any] = max(additions, key=_time, default={})
     login = (added.get("actor") or {}).get("login")
     again = "Someone with write access can remove it and add it again."

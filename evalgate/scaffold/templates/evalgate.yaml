@@ -6,10 +6,16 @@ evals:
   #   {http: "http://localhost:8000/chat"}     a server
   agent: %agent
   cases: evals/*.yaml
+  # Block a pull request for what it made worse, and not for noise or for what already fails on the base branch.
+  # Without a baseline to compare with, every miss blocks.
+  block_on: regression
+  retries: 2
   # See the agent's model calls, and replay main's for as long as a pull request asks the same. A server needs `off`.
   # They are stored with each run, so on GitHub whoever can read the repository can read the prompts.
   traffic: replay
   # List your agent's tools, so that a misspelt name in a guardrail is an error and not a check that cannot fail.
   # tools: [order_lookup]
-  # A metric passes at this mean score. One with no threshold allows no miss at all.
-  thresholds: {containment: 0.8, tool_use: 0.9, grounding: 0.7}
+  # A floor under a metric's mean score, which also stops a slow decline.
+  # thresholds: {containment: 0.8}
+  # What the agent may take for a trial: a rise over the base branch, or a cap.
+  # limits: {tokens: +25%%, p95_seconds: 10}
