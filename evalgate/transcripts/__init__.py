@@ -36,7 +36,8 @@ def read_reply(
     no known format is itself the output.
     """
     if value is None or isinstance(value, str):
-        reply = Reply(without_reasoning(value or ""))
+        answer = without_reasoning(value or "")
+        reply = Reply(answer, with_reasoning=None if answer == value else value)
     else:
         from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
         from evalgate.transcripts.turns import Prompts
