@@ -52,11 +52,11 @@ PROVIDER_ERRORS = 0.003  # the share of trials that need a retry
 UNDER_TRUE_SCORE = 0.02
 DECLINE, MERGES = 0.98, 40
 
-SUITES = {10: 100, 50: 100, 300: 30}  # by size, how many suites and histories are drawn for a cell
-UNCHANGED_RUNS = 5  # of each suite: so many with a threshold, and as many with none
-CHANGED_RUNS = 2
-DECLINES = 15
-REPLAYS = 200
+SHAPES = [(50, 3), (50, 10), (50, 30), (10, 10)]  # cases, and trials in each one's history
+SUITES = 100  # drawn for each agent and shape, each with a baseline of its own
+UNCHANGED_RUNS = 3  # of each suite: so many with a threshold, and as many with none. Each change gets one
+DECLINES = 9
+REPLAYS = 100
 
 CAUGHT = {  # by agent, cases, history and change; None stands for any
     ("noisy", 50, 30, "20% slide"): 0.80,
@@ -142,16 +142,16 @@ def changed(suite: Suite, change: Callable[[int, float], float]) -> Suite:
     return [(change(rank, first), *others) for rank, (first, *others) in enumerate(suite)]
 
 
-def simulate(cell: Cell) -> dict[str, Outcome]:
+def simulate(cell: Cell, suites: int) -> dict[str, Outcome]:
     """`threshold` is the unchanged agent under a threshold just below its true score. All else has no threshold."""
     rng = random.Random(str(cell))
     runs: dict[str, list[tuple[bool, float]]] = {name: [] for name in ("threshold", *CHANGES)}
-    for _ in range(SUITES[cell.size]):
+    for _ in range(suites):
         suite, baseline = drawn(cell, rng)
         for name, results in runs.items():
             policy = with_threshold(suite) if name == "threshold" else Policy(block_on="regression")
             now = changed(suite, CHANGES.get(name, CHANGES["unchanged"]))
-            for _ in range(UNCHANGED_RUNS if name in ("threshold", "unchanged") else CHANGED_RUNS):
+            for _ in range(UNCHANGED_RUNS if name in ("threshold", "unchanged") else 1):
                 run = simulated(now, rng, baseline, policy)
                 results.append((run.verdict == "fail", 1 + fmean(len(case.reruns) for case in run.cases)))
     return {name: Outcome(*map(fmean, zip(*results, strict=True)), len(results)) for name, results in runs.items()}
@@ -186,11 +186,11 @@ def print_head(*titles: str) -> None:
     print("|---" + "|--:" * (len(titles) - 1) + "|")
 
 
-def simulated_agents(agents: Sequence[str], sizes: Sequence[int]) -> Iterator[str]:
+def simulated_agents(agents: Sequence[str], shapes: Sequence[Sequence[int]], suites: int) -> Iterator[str]:
     _, *changes = CHANGES
     print_head("Agent", "Cases", "History", "Calls", "Unchanged", "With a threshold", *map(str.capitalize, changes))
-    for cell in map(Cell._make, product(agents, sizes, (3, 10, 30))):
-        outcomes = simulate(cell)
+    for cell in (Cell(agent, *shape) for agent in agents for shape in shapes):
+        outcomes = simulate(cell, suites)
         false_alarms = (f"{outcomes[name].red:.1%}" for name in ("unchanged", "threshold"))
         caught = (f"{outcomes[name].red:.0%}" for name in changes)
         print_row(*cell, f"{outcomes['unchanged'].calls:.2f}", *false_alarms, *caught)
@@ -247,11 +247,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="a folder that holds tau_airline_outcomes.jsonl")
     parser.add_argument("--agents", nargs="*", choices=list(AGENTS), default=list(AGENTS))
-    parser.add_argument("--cases", nargs="*", type=int, choices=list(SUITES), default=list(SUITES), help="suite sizes")
+    parser.add_argument("--shape", nargs=2, type=int, action="append", metavar=("CASES", "HISTORY"))
+    parser.add_argument("--suites", type=int, default=SUITES, help="how many are drawn for each row")
     args = parser.parse_args()
     missed = list(recorded_agents(args.data / "tau_airline_outcomes.jsonl")) if args.data else []
-    if args.cases:
-        missed += simulated_agents(args.agents, args.cases)
+    if args.agents:
+        missed += simulated_agents(args.agents, args.shape or SHAPES, args.suites)
+    if args.agents and not args.shape:
         slow_declines(args.agents)
     for target in missed:
         print(f"Missed: {target}", file=sys.stderr)

@@ -43,6 +43,10 @@ class Track(NamedTuple):
         return self.was_broken or (bool(self.before) and "1" not in self.before)
 
     @property
+    def was_sound(self) -> bool:
+        return self.comparable and not self.failed_already
+
+    @property
     def contradicts_history(self) -> bool:
         """Enough trials have run, and none had the outcome that used to be the usual one."""
         if len(self.now) < CONFIRM or not self.comparable:
@@ -92,19 +96,20 @@ class Evidence:
     def still_broken(self) -> bool:
         return any(track.was_broken and not self.recovered(track) for track in self.tracks)
 
-    @property
-    def slide_track(self) -> Track:
-        """Checks of one case tend to miss together, so a slide is weighed on the whole case.
+    def metrics_with_a_miss(self) -> set[str]:
+        """Checks that fail already do not count."""
+        if not self.case.check_outcomes:
+            return set()
+        return {check.metric for check, track in self.by_check() if track and "0" in track.now and track.was_sound}
 
-        Checks that fail already are left out of it, or they would hide the others.
-        """
-        if not self.whole.failed_already:
-            return self.whole
-        sound = [track for track in self.checks.values() if track.comparable and not track.failed_already]
-        if not sound:
-            return self.whole
-        before = _all_pass([track.before[::-1] for track in sound])[::-1]  # histories line up at their ends
-        return Track(before, _all_pass([track.now for track in sound]))
+    def track_of(self, metric: str) -> Track | None:
+        """A trial passes if all the metric's checks do, leaving out any that fail already and would hide the others."""
+        tracks = {track for check, track in self.by_check() if check.metric == metric and track and track.comparable}
+        tracks = {track for track in tracks if track.was_sound} or tracks
+        if len(tracks) < 2:
+            return next(iter(tracks), None)
+        before = _all_pass([track.before[::-1] for track in tracks])[::-1]  # histories line up at their ends
+        return Track(before, _all_pass([track.now for track in tracks]))
 
     def new_misses(self) -> list[CheckResult]:
         """The misses that no history speaks for, because the check is new or this run gave nothing to compare."""
@@ -135,7 +140,8 @@ class Evidence:
             return "fixed" if self.whole.contradicts_history or "1" not in before else None
         if self.checks and self.new_misses():
             return None
-        return "flaky" if "1" in self.slide_track.before + now and "0" in self.slide_track.now else "already_failing"
+        is_flaky = any("0" in track.now and "1" in track.before + track.now for track in self.tracks)
+        return "flaky" if is_flaky else "already_failing"
 
     def comparison(self, where: str, track: Track | None = None) -> str:
         """`0 of 8 now, 30 of 30 on main`, for the whole case or for the check that has this track."""
@@ -147,7 +153,7 @@ class Evidence:
         if track == self.whole:
             return figures
         title = next((check.title for check, its_track in self.by_check() if its_track == track), None)
-        return f"`{title}` passed {figures}" if title else f"its other checks passed {figures}"
+        return f"`{title}` passed {figures}" if title else f"some of its checks passed {figures}"
 
 
 def _history_of(fingerprint: str, check: CheckResult, past: CaseHistory) -> tuple[str, bool]:

@@ -71,17 +71,16 @@ def odds_across_cases(cases: Sequence[Paired], *, baseline_weight: float = 1) ->
     return _bennett(abs(fsum(changes)), variance, max(changes) - min(changes))
 
 
-def telling_cases(odds: float, varying: Sequence[Paired], *, baseline_weight: float = 1) -> list[str]:
+def telling_cases(odds: float, varying: Sequence[Paired], *, agreement: float) -> list[str]:
     """The cases to run once more, which are those with the fewest trials. None once the odds are settled.
 
-    High odds from one or two trials of each case may only mean that their noise has not shown yet.
+    High odds from one or two trials of each case may only mean that their noise has not shown yet. They are trusted
+    if the `agreement` among the cases gives high odds too.
     """
     if odds < DOUBTFUL or not varying:
         return []
     fewest = min(each.trials_now for each in varying)
-    if odds >= CONCLUSIVE and (
-        fewest >= ENOUGH or odds_across_cases(varying, baseline_weight=baseline_weight) >= CONCLUSIVE
-    ):
+    if odds >= CONCLUSIVE and (fewest >= ENOUGH or agreement >= CONCLUSIVE):
         return []
     return [each.case for each in varying if each.trials_now == fewest]
 

@@ -7,9 +7,10 @@ from math import fsum
 from evalgate.baseline import histories
 from evalgate.baseline.evidence import CONFIRM, ENOUGH, KEPT, Evidence, Track
 from evalgate.baseline.noise import mean
-from evalgate.baseline.odds import DOUBTFUL, Sign, rounded
+from evalgate.baseline.odds import BLOCKING, DOUBTFUL, Sign, rounded
+from evalgate.baseline.pass_rates import PassRate
 from evalgate.baseline.retried import rise_in_retries
-from evalgate.baseline.suspicions import Finding, find, showing_a_slide, slide_tallies, suspects, worst_track
+from evalgate.baseline.suspicions import Finding, find, suspects, worst_track
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
 
@@ -45,17 +46,19 @@ def assess(run: Run, cases: Sequence[Evidence]) -> Assessment:
         return assessment
 
     where = run.baseline.where
-    regressed = {each.case.name: each.slide_track for each in finding.slid} | finding.broke
+    regressed = finding.slid | finding.broke
     doubtful = [each for each in suspects(compared) if each.case.name not in regressed]
     _describe(cases, regressed, doubtful, where)
-    run.odds_of_a_slide = rounded(finding.slide.odds_of_a_fifth) if finding.slide.odds and not regressed else None
+    overall = finding.rates[0]
+    run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
 
     if broke := [each for each in compared if each.case.name in finding.broke]:
         assessment.add(Sign(_reason(f"{count(len(broke), 'case')} regressed", broke), finding.odds_of_break, []))
     if doubtful:
         assessment.doubts.append(_unsettled(doubtful))
-    if finding.slid or (finding.slide.odds >= DOUBTFUL and not regressed and not doubtful):
-        assessment.add(_slide([each for each in compared if each.case.name not in finding.broke], finding, where))
+    may_have_slid = finding.worst_rate.slide.odds >= DOUBTFUL and finding.worst_rate.worse()
+    if finding.slid or (may_have_slid and not regressed and not doubtful):
+        assessment.add(_slide(compared, finding.worst_rate, where))
     if sign := rise_in_retries(run.cases, where):
         assessment.add(sign)
         if sign.blocks and run.policy.base:
@@ -81,7 +84,7 @@ def _settle_histories(run: Run, cases: Sequence[Evidence], finding: Finding) -> 
     edited = run.baseline and run.baseline.suite_digest != run.conditions.suite_digest
     if accepted and not (edited or outdated.broke or any(each.was_broken for each in cases)):
         # No edit and no break explains the acceptance, so it was for a slide. Any fall here is taken to confirm that.
-        slid |= fsum(tally.fall for tally in slide_tallies(compared).values()) > 0
+        slid |= fsum(track.tally.fall for track in finding.rates[0].tracks.values()) > 0
     for each in cases:
         fallen = _fallen(each, outdated.broke.get(each.case.name))
         broken = fallen if each.case.name in finding.broke and not accepted else ()
@@ -95,18 +98,19 @@ def _fallen(evidence: Evidence, worst: Track | None) -> list[Track]:
     return [worst, *(track for track in evidence.checks.values() if track.suspect)] if worst else []
 
 
-def _slide(cases: Sequence[Evidence], finding: Finding, where: str) -> Sign:
-    """The rates are those of the planned trials, unless only the further ones show the fall."""
-    weighed = slide_tallies(cases)
-    tracks = [(each.slide_track, len(each.case.outcomes)) for each in cases if each.case.name in weighed]
+def _slide(cases: Sequence[Evidence], rate: PassRate, where: str) -> Sign:
+    """The figures are those of the planned trials, unless only the further ones show the fall."""
+    tracks = [(track, len(each.case.outcomes)) for each in cases if (track := rate.tracks.get(each.case.name))]
     before = mean([_share(track.before) for track, _ in tracks])
-    now = mean([_share(track.now[: planned or None]) for track, planned in tracks])
+    now = mean([_share(track.now[:planned]) for track, planned in tracks])
     now = now if now < before else mean([_share(track.now) for track, _ in tracks])
-    opening = f"The pass rate fell from {before:.1%} {where} to {now:.1%}"
+    metric = f" of `{rate.metric}`" if rate.metric else ""
+    opening = f"The pass rate{metric} fell from {before:.1%} {where} to {now:.1%}"
     if now >= before:
-        opening = f"The most reliable cases pass less often than {where}"
-    opening += ", more than chance explains" if finding.slid else ""
-    return Sign(_reason(opening, showing_a_slide(cases)), finding.slide.odds, [])
+        opening = f"The most reliable cases{metric} pass less often than {where}"
+    opening += ", more than chance explains" if rate.slide.odds >= BLOCKING else ""
+    worse = rate.worse()
+    return Sign(_reason(opening, [each for each in cases if each.case.name in worse]), rate.slide.odds, [])
 
 
 def _share(outcomes: str) -> float:

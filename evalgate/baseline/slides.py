@@ -11,7 +11,7 @@ from math import exp, inf, log, pi, sin
 from operator import mul, truediv
 from typing import NamedTuple
 
-from evalgate.baseline.odds import CONCLUSIVE, DOUBTFUL, Tally, from_log, log_mean
+from evalgate.baseline.odds import DOUBTFUL, Tally, from_log, log_mean
 
 _A_FIFTH = 0.8  # a slide is given by the share of each case's pass rate that it leaves
 _SLIDES = (0.93, _A_FIFTH, 0.6)
@@ -26,8 +26,8 @@ class Slide(NamedTuple):
     odds_of_a_fifth: float
 
     @property
-    def in_doubt(self) -> bool:
-        return self.odds < CONCLUSIVE and (self.odds >= DOUBTFUL or self.odds_of_a_fifth > _RULED_OUT)
+    def is_possible(self) -> bool:
+        return self.odds >= DOUBTFUL or self.odds_of_a_fifth > _RULED_OUT
 
 
 def weigh_slide(cases: Counter[Tally]) -> Slide:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from evalgate.baseline.breaks import a_few_broke, may_have_broken
 from evalgate.baseline.evidence import Evidence, Track
-from evalgate.baseline.odds import BLOCKING, Tally
-from evalgate.baseline.slides import Slide, weigh_slide
+from evalgate.baseline.odds import BLOCKING
+from evalgate.baseline.pass_rates import PassRate, pass_rates
 
 _RELIABLE = 0.75  # a share of passes
 _FEW = 2
@@ -17,35 +17,23 @@ _FEW = 2
 class Finding:
     """What got worse. It names no case if chance explains the run."""
 
-    broke: dict[str, Track] = field(default_factory=dict)  # by case, the track that shows it best
-    odds_of_break: float = 0
-    slid: list[Evidence] = field(default_factory=list)  # the cases that show a slide of the whole suite
-    slide: Slide = field(default_factory=lambda: Slide(0, 0))  # among the cases that did not break
+    broke: dict[str, Track]  # by case, the track that shows it best
+    odds_of_break: float
+    rates: list[PassRate]  # among the cases that did not break, which alone would look like a slide
+    slid: dict[str, Track]  # the cases that show a slide
+
+    @property
+    def worst_rate(self) -> PassRate:
+        return max(self.rates, key=lambda rate: rate.slide.odds)
 
 
 def find(cases: Sequence[Evidence], bar: float = BLOCKING) -> Finding:
     """Give it the comparable cases."""
-    odds, broke = _breaks(cases, bar)
-    rest = [each for each in cases if each.case.name not in broke]  # broken cases alone would look like a slide
-    tallies = slide_tallies(rest)
-    slide = weigh_slide(Counter(tallies.values()))
-    return Finding(broke, odds, showing_a_slide(rest) if slide.odds >= bar else [], slide)
-
-
-def slide_tallies(cases: Sequence[Evidence]) -> dict[str, Tally]:
-    """Cases that repeat the baseline would only water a slide down, so they are left out.
-
-    They stay if another case left its recording halfway. What it did picked that one, so alone it is no fair sample.
-    """
-    if not any(each.case.has_replays and not each.case.repeats_baseline for each in cases):
-        cases = [each for each in cases if not each.case.repeats_baseline]
-    return {each.case.name: track.tally for each in cases if (track := each.slide_track).comparable}
-
-
-def showing_a_slide(cases: Sequence[Evidence]) -> list[Evidence]:
-    tallies = slide_tallies(cases)
-    worse = [each for each in cases if each.case.name in tallies and tallies[each.case.name].fall > 0]
-    return [each for each in worse if tallies[each.case.name].usually_passed] or worse
+    odds, broke = find_breaks(cases, bar)
+    finding = Finding(broke, odds, pass_rates([each for each in cases if each.case.name not in broke]), {})
+    if finding.worst_rate.slide.odds >= bar:
+        finding.slid = finding.worst_rate.worse()
+    return finding
 
 
 def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
@@ -71,10 +59,10 @@ def worst_track(evidence: Evidence) -> Track | None:
     return max(fallen, key=lambda track: (track.tally.fall, len(track.before)), default=None)
 
 
-def _breaks(cases: Sequence[Evidence], bar: float) -> tuple[float, dict[str, Track]]:
-    """A case's checks often miss together, so only the worst of them counts against it."""
+def find_breaks(cases: Sequence[Evidence], bar: float = BLOCKING) -> tuple[float, dict[str, Track]]:
+    """The odds and the broken cases. A case's checks often miss together, so only the worst counts against it."""
     worst = {each.case.name: track for each in cases if (track := worst_track(each))}
-    if not worst:
+    if not (suspects(cases) or any(track.now.count("0") > 1 for track in worst.values())):
         return 0, {}
     tracks = Counter(track for each in cases for track in each.tracks if track.comparable)
     tallies = Counter(track.tally for track in worst.values())

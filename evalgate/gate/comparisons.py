@@ -16,7 +16,7 @@ _HOW_TO_ACCEPT_LATE = "pass --accept once (on GitHub: merge a pull request with 
 
 
 def how_to_accept(kind: Acceptable) -> str:
-    return f"pass --accept-only {kind} (on GitHub: the label evalgate:accept-{kind})"
+    return f"pass `--accept-only {kind}` (on GitHub: the label evalgate:accept-{kind})"
 
 
 def apply_comparisons(run: Run, cases: Sequence[Evidence], usage: Usage) -> None:

@@ -1,11 +1,10 @@
 """What one trial takes of the agent's money, tokens and time: beside the baseline's, and against `limits`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import ceil, fsum
 from typing import NamedTuple
 
-from evalgate.baseline.noise import Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
+from evalgate.baseline.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
 from evalgate.baseline.odds import DOUBTFUL, Sign
 from evalgate.common.text import count, listing
 from evalgate.record.limits import MEASURES, Limit, Measure, Quantity, UsageFigure, amount_text
@@ -79,10 +78,11 @@ class Usage:
                 f"the highest are {_highest(measure, cases)}."
             )
             reason = Reason(kind="limit", message=message, file=limit.file, line=limit.line)
-            if MEASURES[measure].percentile:
-                yield measure, _weigh(reason, [_slower_than(each, before, allowed) for _, each in cases], 1)
+            readings = [each for _, each in cases]
+            if percentile := MEASURES[measure].percentile:
+                yield measure, _weigh_percentile(reason, readings, percentile, before, allowed)
             else:
-                yield measure, _weigh(reason, [each for _, each in cases], 1 + limit.value)
+                yield measure, _weigh_mean(reason, readings, 1 + limit.value)
 
     def uncompared(self) -> Iterator[Notice]:
         for measure, limit in self._limits(relative=True):
@@ -112,22 +112,33 @@ def _figure(measure: Measure, cases: Sequence[_Case], *, before: bool = False) -
     return mean([mean(row) for row, _ in rows])
 
 
-def _slower_than(readings: Readings, before: float, allowed: float) -> Readings:
-    """A percentile has risen past its limit if more trials are over that limit than were over the percentile."""
-    over_before, over_now = [each > before for each in readings.before], [each > allowed for each in readings.now]
-    return Readings(readings.case, over_before, over_now)
-
-
-def _weigh(reason: Reason, cases: Sequence[Readings], factor: float) -> Sign:
+def _weigh_mean(reason: Reason, cases: Sequence[Readings], factor: float) -> Sign:
     paired = [pair(each) for each in cases]
     varying = [each for each, readings in zip(paired, cases, strict=True) if readings.varies]
-    gap = fsum(each.now - factor * each.before for each in paired)
-    odds = odds_beyond_noise(gap, paired, baseline_weight=factor)
-    sign = Sign(reason, odds, telling_cases(odds, varying, baseline_weight=factor))
-    if gap > 0 and all(each.trials_before == each.trials_now == 1 for each in varying):
-        # Single trials show no noise, which does not mean that there is none.
-        return replace(sign, odds=max(DOUBTFUL, odds_across_cases(varying, baseline_weight=factor)))
-    return sign
+    odds = odds_beyond_noise(fsum(each.now - factor * each.before for each in paired), paired, baseline_weight=factor)
+    agreement = odds_across_cases(varying, baseline_weight=factor)
+    return Sign(reason, _trusted(odds, varying, agreement), telling_cases(odds, varying, agreement=agreement))
+
+
+def _weigh_percentile(
+    reason: Reason, cases: Sequence[Readings], percentile: int, before: float, allowed: float
+) -> Sign:
+    """It is past its limit if more trials are over that limit than the percentile leaves, or than were over it."""
+    slow = [
+        Readings(case, [each > before for each in old], [each > allowed for each in new]) for case, old, new in cases
+    ]
+    paired = [pair(each) for each in slow]
+    varying = [each for each, readings in zip(paired, slow, strict=True) if readings.varies]
+    expected = max(fsum(each.before for each in paired), len(paired) * (1 - percentile / 100))
+    odds = odds_beyond_noise(fsum(each.now for each in paired) - expected, paired, baseline_weight=1)
+    # A cold start or a busy moment slows every case at once, so their agreement is no reason to stop buying.
+    return Sign(reason, _trusted(odds, varying, odds_across_cases(varying)), telling_cases(odds, varying, agreement=0))
+
+
+def _trusted(odds: float, varying: Sequence[Paired], agreement: float) -> float:
+    """Single trials show no noise, which does not mean that there is none. Then only the cases' agreement counts."""
+    single = all(each.trials_before == each.trials_now == 1 for each in varying)
+    return max(DOUBTFUL, agreement) if odds and single else odds
 
 
 def _subject(measure: Measure) -> str:

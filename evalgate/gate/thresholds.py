@@ -5,7 +5,7 @@ from math import fsum, inf
 from typing import NamedTuple
 
 from evalgate.baseline.evidence import Evidence
-from evalgate.baseline.noise import Paired, Readings, mean, odds_beyond_noise, pair, telling_cases
+from evalgate.baseline.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
 from evalgate.baseline.odds import DOUBTFUL, Sign, from_log
 from evalgate.common.text import count, listing, score_text
 from evalgate.gate.metrics import by_metric, weighted_mean
@@ -42,7 +42,7 @@ def shortfalls(run: Run, metrics: dict[str, Metric], cases: Sequence[Evidence]) 
         for paired in () if run.policy.base else (whole, _paired(scores, last_run_only=True)):
             if not reaches(fsum(each.before for each in paired), bar):
                 odds = min(odds, _odds_of_a_fall(paired))
-        sign = Sign(reason, odds, telling_cases(odds, _varying(scores, whole)))
+        sign = Sign(reason, odds, _telling(odds, scores, whole))
         yield Shortfall(name, sign, as_low_before=odds < DOUBTFUL <= under)
 
 
@@ -51,7 +51,7 @@ def telling_in_a_shard(run: Run) -> Iterator[str]:
     for name, threshold in run.policy.thresholds.items() if run.blocks_on_regression else ():
         if threshold.value and (scores := _scores(run.cases, name, threshold.value)):
             paired = _paired(scores)
-            yield from telling_cases(_odds_of_a_fall(paired), _varying(scores, paired))
+            yield from _telling(_odds_of_a_fall(paired), scores, paired)
 
 
 def _has_new_miss(metric: str, cases: Sequence[Evidence]) -> bool:
@@ -84,10 +84,11 @@ def _paired(cases: Sequence[_Case], *, last_run_only: bool = False) -> list[Pair
     ]
 
 
-def _varying(cases: Sequence[_Case], paired: Sequence[Paired]) -> list[Paired]:
-    """Each with all the trials that it has had, so that those with the fewest catch up first."""
+def _telling(odds: float, cases: Sequence[_Case], paired: Sequence[Paired]) -> list[str]:
+    """Each case stands with all the trials that it has had, so that those with the fewest catch up first."""
     both = zip(cases, paired, strict=True)
-    return [each._replace(trials_now=len(scores.now)) for (scores, _), each in both if scores.varies]
+    varying = [each._replace(trials_now=len(scores.now)) for (scores, _), each in both if scores.varies]
+    return telling_cases(odds, varying, agreement=odds_across_cases(varying))
 
 
 def _odds_of_a_fall(paired: Sequence[Paired]) -> float:

@@ -1,14 +1,16 @@
 """Looks at the results so far, and asks for another round of trials for as long as they leave a doubt."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from evalgate.baseline.evidence import CONFIRM, ENOUGH, Evidence, Track, usually_passes
+from evalgate.baseline.odds import CONCLUSIVE
+from evalgate.baseline.pass_rates import pass_rates
 from evalgate.baseline.retried import rise_in_retries
-from evalgate.baseline.slides import weigh_slide, worth_of_a_trial
-from evalgate.baseline.suspicions import find, slide_tallies, suspects
+from evalgate.baseline.slides import worth_of_a_trial
+from evalgate.baseline.suspicions import find_breaks, suspects
 from evalgate.gate.limits import Usage
 from evalgate.gate.metrics import measure
 from evalgate.gate.thresholds import shortfalls, telling_in_a_shard
@@ -59,7 +61,8 @@ class Sampler:
         return may_tell and 0 < len(evidence.whole.now) < self._run.policy.max_trials
 
     def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
-        for each in suspects(compared):
+        unsettled = suspects(compared)
+        for each in () if _shown_by_replay(unsettled, compared) else unsettled:
             if each.case.name in open_cases and len(each.whole.now) < CONFIRM:
                 yield Order(each.case.name, "confirm")
         for name, each in open_cases.items() if self._run.policy.base else ():
@@ -67,6 +70,16 @@ class Sampler:
                 yield Order(name, "top_up")
             elif len(each.whole.now) < CONFIRM and any(map(_may_be_fixed, each.tracks)):
                 yield Order(name, "confirm")
+
+
+def _shown_by_replay(unsettled: Sequence[Evidence], compared: Sequence[Evidence]) -> bool:
+    """Reruns are most of what a replaying run pays for, so it stops at a conclusive break that each has missed live."""
+    if not (
+        unsettled and all(each.case.reruns for each in unsettled) and any(each.case.has_replays for each in compared)
+    ):
+        return False
+    _, broke = find_breaks(compared, CONCLUSIVE)
+    return all(each.case.name in broke for each in unsettled)
 
 
 def _may_be_fixed(track: Track) -> bool:
@@ -81,7 +94,7 @@ def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evid
         return
     compared = [each for each in cases if each.comparable]
     if unsettled := suspects(compared):
-        if find(compared).broke:
+        if find_breaks(compared)[1]:
             return
         # These have room left only if `max_trials` is over `CONFIRM`.
         yield from (Order(each.case.name, "confirm") for each in unsettled if each.case.name in open_cases)
@@ -91,13 +104,15 @@ def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evid
 
 def _telling_of_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
     """A run without a miss raises no doubt, however small its suite."""
-    tallies = slide_tallies(compared)
-    has_a_miss = any(tally.missed and tally.passed_before for tally in tallies.values())
-    if not (has_a_miss and weigh_slide(Counter(tallies.values())).in_doubt):
+    rates = [rate for rate in pass_rates(compared) if rate.has_a_miss]
+    if any(rate.slide.odds >= CONCLUSIVE for rate in rates):
         return []
-    worth = {name: worth_of_a_trial(tally) for name, tally in tallies.items() if name in open_cases}
+    worth: dict[str, float] = defaultdict(float)
+    for rate in rates:
+        for name, track in rate.tracks.items() if rate.slide.is_possible else ():
+            worth[name] += worth_of_a_trial(track.tally) * (name in open_cases)
     bought = sum(len(each.case.reruns) for each in compared)
-    size = max(_SMALLEST_ROUND, len(tallies) // 10, bought // 3)  # rounds grow, so that there are few of them
+    size = max(_SMALLEST_ROUND, len(worth) // 10, bought // 3)  # rounds grow, so that there are few of them
     return sorted(filter(worth.__getitem__, worth), key=worth.__getitem__, reverse=True)[:size]
 
 

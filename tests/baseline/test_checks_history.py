@@ -62,7 +62,17 @@ def test_checks_that_miss_together_count_once():
 def test_a_check_that_always_fails_hides_no_slide_in_the_others():
     baseline = play({name: checks(right="1", hopeless="0") for name in STEADY}, trials=10, base=True)
     scripts = {name: checks(right="01010101"[n % 2 :], hopeless="0") for n, name in enumerate(STEADY)}
-    assert "The pass rate fell from 100.0% on main to 47.4%" in messages(play(scripts, baseline).reasons)
+    assert "The pass rate of `right` fell from 100.0% on main to 47.4%" in messages(play(scripts, baseline).reasons)
+
+
+def test_a_guardrail_that_begins_to_miss_now_and_then_is_not_lost_in_a_noisy_metric():
+    def noisy(slipping):
+        rows = {f"c{n}": {"right": ("01" * 9)[n % 2 :], "safe": "01" if n < slipping else "1"} for n in range(40)}
+        return {name: checks(**row) for name, row in rows.items()}
+
+    baseline = play(noisy(0), trials=16, base=True)
+    assert "The pass rate of `safe` fell from 100.0% on main to 90.0%" in messages(play(noisy(4), baseline).reasons)
+    assert not play(noisy(0), baseline).reasons
 
 
 def test_a_check_that_breaks_on_main_leaves_the_others_guarded():

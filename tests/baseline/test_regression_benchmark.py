@@ -9,14 +9,12 @@ from support.project import REPO
 
 @pytest.fixture
 def benchmark():
-    loaded = runpy.run_path(str(REPO / "benchmarks" / "regression.py"))
-    loaded["SUITES"][50] = 2
-    return loaded
+    return runpy.run_path(str(REPO / "benchmarks" / "regression.py"))
 
 
 def missed(benchmark, agent):
     cell = benchmark["Cell"](agent, 50, 10)
-    return list(benchmark["missed_targets"](cell, benchmark["simulate"](cell)))
+    return list(benchmark["missed_targets"](cell, benchmark["simulate"](cell, 2)))
 
 
 def test_the_targets_are_met(benchmark):

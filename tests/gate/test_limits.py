@@ -105,6 +105,11 @@ def test_noise_is_no_rise_and_hides_no_large_one(measure, usage):
     assert (blocked(1), blocked(4)) == (0, 20)
 
 
+def test_a_cold_start_is_no_rise():
+    cold = {name: [Reply({"right": 1}, seconds=seconds) for seconds in (5, 1)] for name in NAMES}
+    assert not play(cold, main(agent(seconds=1)), limits=limits(p50_seconds="+25%")).reasons
+
+
 def test_a_few_milliseconds_are_no_rise():
     assert not play(agent(seconds=0.005), main(agent(seconds=0.001)), limits=limits(p50_seconds="+25%")).reasons
 

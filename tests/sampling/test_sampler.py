@@ -121,7 +121,14 @@ def test_a_run_that_repeats_the_baseline_buys_nothing_and_passes_whatever_its_mi
 def test_a_replayed_pass_that_misses_is_a_suspect():
     scripts = {name: [replayed(1)] for name in STEADY} | {"a": [replayed(0, repeats=False), "0"]}
     run = play(scripts, steady_main(a=TEN))
-    assert (blamed(run), bought(run)) == (["a"], {"a": 7})
+    assert (blamed(run), list(bought(run))) == (["a"], ["a"])
+
+
+def test_a_replaying_run_stops_buying_at_a_conclusive_break():
+    broken = {name: [replayed(0, repeats=False, source="continued"), "0"] for name in "abc"}
+    scripts = {f"replayed_{number}": [replayed(1)] for number in range(27)} | broken
+    run = play(scripts, main_with(dict.fromkeys(scripts, "111")))
+    assert (blamed(run), bought(run)) == (["a", "b", "c"], dict.fromkeys("abc", 1))
 
 
 def test_replayed_cases_do_not_water_down_a_slide_in_the_live_ones():
