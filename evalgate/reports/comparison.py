@@ -92,7 +92,7 @@ def _contender(name: str, run: Run, comparisons: int) -> Contender:
         rates_at_best=[_rate_at_best(case) for case in run.cases],
         cost_usd=_spend_of_a_trial(run)[0],
         missed_a_gate=any(reason.kind == "gate" for reason in run.reasons),
-        under_a_threshold=any(reason.kind == "threshold" for reason in run.reasons),
+        falls_short=any(reason.kind in ("threshold", "limit") for reason in run.reasons),
         comparisons=comparisons,
     )
 

@@ -12,7 +12,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult, Metric, Notice, Run
 from evalgate.record.traffic import RequestChange
-from evalgate.reports import traffic, wording
+from evalgate.reports import standing, traffic, wording
 from evalgate.reports.page import page
 from evalgate.reports.transcript import TrialTranscript, baseline_trials, check_view, transcribe
 
@@ -53,10 +53,11 @@ def render_report(run: Run, folder: RunFolder, home: Home | None) -> Iterator[by
         "reasons": [reason for reason in run.reasons if gates or reason.kind in ("error", "unknown", "gate")],
         "weakenings": run.weakenings,
         "notices": [*(Notice(message=note) for note in traffic.traffic_notes(run)), *run.notices],
+        "certainty": standing.certainty(run),
         "changes": list(wording.changes(run).items()),
         "request_changes": [_request_change(run, change) for change in traffic.changes(run)],
         "metrics": [_metric(name, metric) for name, metric in run.metrics.items()],
-        "usage": [],
+        "usage": [row._asdict() for row in standing.usage_rows(run)],
         "cases": (_case(run, case, gates=gates) for case in run.cases),
     }
     return page("report", data, _chunks(_trial_lines(run, folder)))

@@ -19,7 +19,7 @@ class Contender:
     rates_at_best: list[float]  # with every error as a pass
     cost_usd: float | None
     missed_a_gate: bool
-    under_a_threshold: bool
+    falls_short: bool  # of a threshold or a limit
     comparisons: int  # how many share the chance of a false finding
 
     @property
@@ -119,7 +119,7 @@ def _share(cheap: Contender, dear: Contender) -> str:
 def _caveats(choice: Contender, contenders: Sequence[Contender]) -> Iterator[str]:
     if gated := [each.name for each in contenders if each.missed_a_gate]:
         yield f"Ruled out by a missed gate: {listing(gated, 3)}."
-    if choice.under_a_threshold:
-        yield f"{choice.name} is under one of the suite's thresholds, so `evalgate run` would not pass it."
+    if choice.falls_short:
+        yield f"{choice.name} misses a threshold or a limit, so `evalgate run` would not pass it."
     if unpriced := [each.name for each in contenders if each.cost_usd is None]:
         yield f"The cost of {listing(unpriced, 3)} is unknown, and was not weighed."

@@ -11,7 +11,7 @@ const NAMES_LISTED = 8;
 const ITEMS_UNFOLDED = 5;
 
 /** @type {Record<string, Tone>} */
-const CHANGE_TONES = { regressed: "fail", "already failing": "warning", fixed: "pass", flaky: "warning" };
+const CHANGE_TONES = { regressed: "fail", undecided: "warning", fixed: "pass" };
 
 /** @param {string} change */
 export const changeTone = (change) => CHANGE_TONES[change] ?? "notice";
@@ -77,10 +77,25 @@ function metricsCard({ metrics, baseline }) {
 }
 
 /** @param {ReportPage} data */
-function usageCard({ usage: [headings, ...rows] }) {
-  /** @type {Column<string[]>[]} */
-  const columns = (headings ?? []).map((heading, at) => [heading, (row) => row[at], at ? ".number.folds" : ".wraps"]);
-  return rows.length > 0 && el("section.card", table("Cost, tokens and time", rows, columns, ".stacks"));
+function usageCard({ usage, baseline }) {
+  /** @type {Column<UsageRow>[]} */
+  const columns = [
+    ["The agent, for a trial", (row) => [row.limit && [icon(row.status), " "], row.title], ".wraps"],
+    ["Now", (row) => el("b", row.now), ".number"],
+  ];
+  if (baseline)
+    columns.push(["Baseline", (row) => row.baseline, ".number.soft"], ["Change", (row) => row.change, ".number"]);
+  if (usage.some((row) => row.limit)) columns.push(["Limit", (row) => row.limit, ".number"]);
+  return usage.length > 0 && el("section.card", table("Cost, tokens and time", usage, columns, ".stacks"));
+}
+
+/** @param {ReportPage} data */
+function standingCard({ changes, certainty }) {
+  const lines = changes.map(([change, names]) => el("p", badge(change, changeTone(change)), " ", caseLinks(names)));
+  return (
+    (lines.length > 0 || certainty) &&
+    card("Against the baseline", el("div.padded.tight", lines, certainty && el("p.soft", certainty)))
+  );
 }
 
 /** @param {"del" | "ins"} tag @param {string | null} text */
@@ -99,15 +114,10 @@ export function overview(data) {
     listCard("Changes that weaken the suite", data.weakenings, (each) =>
       findingView("warning", each, weakenedValue("del", each.old), weakenedValue("ins", each.new)),
     ),
-    listCard("Against the baseline", data.changes, ([change, names]) =>
-      el("li", el("p", badge(change, changeTone(change)), " ", caseLinks(names))),
-    ),
-  ].filter(Boolean);
-  const figures = [
-    metricsCard(data),
-    usageCard(data),
+    standingCard(data),
     listCard("Notices", data.notices, (notice) => findingView(notice.level, notice)),
   ].filter(Boolean);
+  const figures = [metricsCard(data), usageCard(data)].filter(Boolean);
   return [
     verdict(data.verdict, data.headline, data.tally),
     facts({

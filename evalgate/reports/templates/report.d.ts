@@ -22,6 +22,15 @@ interface MetricRow {
   cases_text: string;
 }
 
+interface UsageRow {
+  title: string;
+  now: string;
+  baseline: string;
+  change: string;
+  limit: string;
+  status: Status;
+}
+
 interface Check extends Place {
   title: string;
   status: Status;
@@ -74,7 +83,8 @@ interface ReportPage {
   changes: [change: string, cases: string[]][];
   request_changes: RequestChange[];
   metrics: MetricRow[];
-  usage: string[][];
+  usage: UsageRow[];
+  certainty: string;
   cases: CaseRow[];
 }
 

@@ -59,6 +59,8 @@ def test_each_trial_stands_beside_the_baselines_own(page, project, inspect):
     expect(detail).to_contain_text("first in turn 1")
     expect(detail.locator(".pair .call")).to_have_text(['refund{"amount": 5}', 'refund{"amount": 50}'])
     expect(detail.locator(".check.pass")).to_contain_text('contains: ["Fine"]')
+    expect(page.get_by_role("group", name="Cost, tokens and time")).to_contain_text("median time")
+    expect(page.locator(".card", has_text="Against the baseline")).to_contain_text("flaky recovers")
     inspect()
 
 
