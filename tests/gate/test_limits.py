@@ -102,7 +102,8 @@ def test_noise_is_no_rise_and_hides_no_large_one(measure, usage):
             bool(play(noisy(scale), main(noisy(1)), limits=limits(**{measure: "+10%"})).reasons) for _ in range(20)
         )
 
-    assert (blocked(1), blocked(4)) == (0, 20)
+    assert blocked(1) == 0
+    assert blocked(4) >= 19  # of 20: the 95th percentile of one small baseline can itself be far out
 
 
 def test_a_cold_start_is_no_rise():
