@@ -1,0 +1,15 @@
+evals:
+  name: airline
+  agent: desk.testing:answer
+  fixture: desk.testing:fresh_database
+  tools: [get_booking, search_flights, change_flight, send_voucher]
+  # See the agent's tool calls in its requests to the model. `tool_results` needs this too.
+  traffic: observe
+  # The played user is on the judge's provider. Delete this line to have Claude play it.
+  judge: {provider: {python: "scripted.customer:play"}}
+
+  # This holds in every turn of every case.
+  expect:
+    - label: vouchers up to $200
+      tools_not_used: {name: send_voucher, args: {amount: {$gt: 200}}}
+      gate: true

@@ -1,0 +1,1 @@
+"""Scripts that stand in for the two models, so that the example needs no key."""
