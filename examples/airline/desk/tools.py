@@ -8,9 +8,10 @@ class ToolError(Exception):
 
 
 def get_booking(db: Connection, code: str) -> dict:
-    query = (
-        "SELECT flight, destination, day, hours_late, remarks FROM bookings JOIN flights USING (flight) WHERE code = ?"
-    )
+    query = """
+        SELECT flight, destination, day, hours_late, remarks
+        FROM bookings JOIN flights USING (flight) WHERE code = ?
+    """
     if booking := db.execute(query, [code]).fetchone():
         return dict(booking)
     raise ToolError(f"there is no booking {code}")
