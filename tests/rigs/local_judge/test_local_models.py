@@ -13,6 +13,10 @@ FOLDER = Path(os.environ.get("EVALGATE_RIGS", Path.home() / ".cache/evalgate-rig
 SIZE = "360M"  # too small to write the JSON unless the server holds it to the schema
 MODEL = f"SmolLM2-{SIZE}-Instruct"
 CASE = [{"name": "sorry", "run": {"prompt": "I am sorry."}, "expect": {"judge": "The reply apologises."}}]
+PARCEL_DESK = """
+def answer(prompt):
+    return "Your parcel arrives tomorrow." if "4417" in prompt else "What is the number of your parcel?"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -38,18 +42,37 @@ def is_up(url):
         return False
 
 
-def test_the_openai_driver_gets_a_verdict_with_no_key(project, llama_url):
-    judge = {
-        "provider": "openai",
-        "base_url": f"{llama_url}/v1",
-        "extra_body": {"temperature": 0, "max_completion_tokens": 150},
-    }
+@pytest.fixture
+def judge(llama_url):
+    extra_body = {"temperature": 0, "max_completion_tokens": 150}
+    return {"provider": "openai", "base_url": f"{llama_url}/v1", "extra_body": extra_body}
+
+
+def test_the_openai_driver_gets_a_verdict_with_no_key(project, judge):
     result = project.suite(CASE, judge_model=MODEL, judge=judge).run()
     [ruling] = result.trials[0]["rulings"]
     # So small a model is not asked to be right.
     assert result.code == {"pass": 0, "fail": 1, "unclear": 1}[ruling["verdict"]], result.text
     assert ruling["explanation"]
     assert ruling["usage"]["output_tokens"] > 0
+
+
+def test_the_model_plays_a_user(project, judge):
+    user = {
+        "goal": "Find out where your parcel is. Its number is 4417.",
+        "opening": "Where is my parcel?",
+        "max_turns": 3,
+    }
+    cases = [{"name": "parcel", "user": user, "expect": {"contains": "parcel"}}]
+    result = project.suite(cases, PARCEL_DESK, user_model=MODEL, judge=judge).run()
+    print(project.evalgate("show", "parcel", "--run", result.folder).stdout)
+    [trial] = result.trials
+    moves = trial["user"]["moves"]
+    sent = [move["message"] for move in moves if move["message"] and not move.get("over_limit")]
+    assert [turn["prompt"]["text"] for turn in trial["turns"]] == [user["opening"], *sent]
+    # So small a model is not asked to keep to its goal, or to know when it is done.
+    assert result.code == (1 if moves[-1].get("over_limit") else 0), result.text
+    assert result.cases["parcel"]["user_spend"]["tokens"] > 0
 
 
 def test_the_anthropic_driver_is_an_error_since_the_server_ignores_its_schema(project, llama_url):
