@@ -26,7 +26,10 @@ ROOT = Path(__file__).resolve().parents[1]
 TARGETS = {  # each file, and its functions where not all of it counts
     "evalgate/gate/verdict.py": (),
     "evalgate/gate/metrics.py": (),
+    "evalgate/gate/comparisons.py": (),
+    "evalgate/gate/thresholds.py": (),
     "evalgate/baseline/regression.py": (),
+    "evalgate/baseline/histories.py": (),
     "evalgate/baseline/evidence.py": (),
     "evalgate/baseline/weakening.py": (),
     "evalgate/baseline/strictness.py": (),

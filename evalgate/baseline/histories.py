@@ -105,7 +105,7 @@ def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, 
     case, past, whole = evidence.case, evidence.case.baseline, following[evidence.whole]
     checks = {fingerprint: following[track] for fingerprint, track in evidence.checks.items()}
     never_missed = "1" * len(whole.before)
-    # Scores of other checks would say nothing of these.
+    # A metric's old scores are not comparable once the case's checks have changed.
     keep_scores = keep_scores and past is not None and (not past.checks or past.checks.keys() == checks.keys())
     history = CaseHistory(
         fingerprint=case.fingerprint,

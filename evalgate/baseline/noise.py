@@ -72,7 +72,7 @@ def odds_across_cases(cases: Sequence[Paired], *, baseline_weight: float = 1) ->
 
 
 def telling_cases(odds: float, varying: Sequence[Paired], *, agreement: float) -> list[str]:
-    """The cases to run once more, which are those with the fewest trials. None once the odds are settled.
+    """The cases to run once more, which are those with the fewest trials. Empty once the odds are settled.
 
     High odds from one or two trials of each case may only mean that their noise has not shown yet. They are trusted
     if the `agreement` among the cases gives high odds too.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalgate.baseline.evidence import Evidence
 from evalgate.baseline.regression import Assessment, assess
 from evalgate.common.text import listing
-from evalgate.gate.limits import Usage
+from evalgate.gate.limits import AgentUsage
 from evalgate.gate.thresholds import shortfalls
 from evalgate.record.acceptance import Acceptable
 from evalgate.record.limits import UsageFigure
@@ -19,7 +19,7 @@ def how_to_accept(kind: Acceptable) -> str:
     return f"pass `--accept-only {kind}` (on GitHub: the label evalgate:accept-{kind})"
 
 
-def apply_comparisons(run: Run, cases: Sequence[Evidence], usage: Usage) -> None:
+def apply_comparisons(run: Run, cases: Sequence[Evidence], usage: AgentUsage) -> None:
     found = assess(run, cases)
     _apply_thresholds(run, cases, found)
     _apply_limits(run, usage, found)
@@ -50,7 +50,7 @@ def _apply_thresholds(run: Run, cases: Sequence[Evidence], found: Assessment) ->
         run.notices.append(_notice(sign.reason, f"{sign.reason.message} {why}, so it does not block."))
 
 
-def _apply_limits(run: Run, usage: Usage, found: Assessment) -> None:
+def _apply_limits(run: Run, usage: AgentUsage, found: Assessment) -> None:
     for measure, reason in (*usage.unknown(), *usage.over_caps()):
         run.reasons.append(reason)
         run.usage.setdefault(measure, UsageFigure(now=None)).status = "unknown" if reason.kind == "unknown" else "fail"

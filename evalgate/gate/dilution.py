@@ -6,7 +6,7 @@ from statistics import fmean
 
 from evalgate.baseline.evidence import Evidence
 from evalgate.common.text import listing, score_text
-from evalgate.gate.limits import Usage
+from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.gate.thresholds import shortfalls
 from evalgate.record.limits import amount_text
@@ -87,8 +87,8 @@ def _diluted_caps(run: Run, base: BaseMeans) -> Iterator[Weakening]:
     if not added or not base.limits:
         return
     cases = [replace(case, baseline=None) for case in run.cases]  # or the figures would be of the baseline's cases
-    now = Usage(replace(run, cases=cases))
-    before = Usage(replace(run, cases=[case for case in cases if case.name not in is_new]))
+    now = AgentUsage(replace(run, cases=cases))
+    before = AgentUsage(replace(run, cases=[case for case in cases if case.name not in is_new]))
     for measure in sorted(dict(before.over_caps()).keys() - dict(now.over_caps())):
         if measure in base.limits and measure in now.figures():
             was, is_now = (amount_text(measure, usage.figures()[measure].now or 0) for usage in (before, now))

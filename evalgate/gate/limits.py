@@ -24,7 +24,7 @@ class _Case(NamedTuple):
     readings: Readings  # either side is empty where it is unknown
 
 
-class Usage:
+class AgentUsage:
     """Errored, quarantined and reused cases have no part in it."""
 
     def __init__(self, run: Run) -> None:
@@ -95,7 +95,7 @@ class Usage:
         return ((measure, limit) for measure, limit in self._run.policy.limits.items() if limit.relative == relative)
 
     def _known(self, measure: Measure) -> list[_Case]:
-        """None, if any case leaves it unknown: a figure of the others would mislead."""
+        """No case at all if one leaves it unknown, since a figure of the others would mislead."""
         cases = self._cases[MEASURES[measure].quantity]
         return cases if all(readings.now for _, readings in cases) else []
 
@@ -123,7 +123,10 @@ def _weigh_mean(reason: Reason, cases: Sequence[Readings], factor: float) -> Sig
 def _weigh_percentile(
     reason: Reason, cases: Sequence[Readings], percentile: int, before: float, allowed: float
 ) -> Sign:
-    """It is past its limit if more trials are over that limit than the percentile leaves, or than were over it."""
+    """Counts slow trials: the 95th percentile is past `allowed` if more than 5% of the trials are.
+
+    Where more than that share of the baseline's trials were past its own percentile, that larger share is the mark.
+    """
     slow = [
         Readings(case, [each > before for each in old], [each > allowed for each in new]) for case, old, new in cases
     ]

@@ -9,7 +9,7 @@ from evalgate.common.text import count, listing, shorten
 from evalgate.gate.advice import advise
 from evalgate.gate.comparisons import apply_comparisons, how_to_accept
 from evalgate.gate.dilution import dilutions
-from evalgate.gate.limits import Usage
+from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import measure
 from evalgate.record.run import CaseResult, Notice, Reason, ReasonKind, Run, Verdict
 from evalgate.record.trial import CheckResult, reaches
@@ -33,7 +33,7 @@ def exit_code(run: Run) -> int:
 
 def decide(run: Run) -> None:
     """Fill in the metrics, the reasons and the verdict. Deciding twice gives the same result."""
-    run.metrics, cases, usage = measure(run), [Evidence.of(case) for case in run.cases], Usage(run)
+    run.metrics, cases, usage = measure(run), [Evidence.of(case) for case in run.cases], AgentUsage(run)
     run.usage = usage.figures()
     run.reasons = [*_errors(run), *_missed_gates(run), *_missed_checks(run, cases)]
     _note_what_the_baseline_shares(run)

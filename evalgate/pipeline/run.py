@@ -14,7 +14,7 @@ from evalgate.pipeline.publish import begin, publish
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.trial import Purpose, Trial
-from evalgate.reports.progress import progress
+from evalgate.reports.progress import announce_round, progress
 from evalgate.sampling import planning
 from evalgate.sampling.books import Books
 from evalgate.sampling.cost_guard import CostGuard
@@ -130,5 +130,13 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
     lanes = runner.concurrency + (2 * prepared.suite.config.judge.concurrency if asks_models else 0)
     sampler = Sampler(prepared.run)
     with progress(prepared.run.suite, len(prepared.plans)) as on_done:
-        await run_rounds(prepared.plans, sampler, attempt, lanes=lanes, left_open=books.left_open, on_done=on_done)
+        await run_rounds(
+            prepared.plans,
+            sampler,
+            attempt,
+            lanes=lanes,
+            left_open=books.left_open,
+            on_done=on_done,
+            on_round=announce_round,
+        )
     books.cost_guard.enforce()

@@ -21,6 +21,10 @@ def progress(suite: str, total: int) -> Iterator[OnDone]:
         yield on_done
 
 
+def announce_round(trials: int) -> None:
+    Console(stderr=True).print((f"running {count(trials, 'more trial')}", "dim"))
+
+
 @contextmanager
 def _lines(total: int, console: Console) -> Iterator[OnDone]:
     done = missed = 0

@@ -46,11 +46,12 @@ async def run_rounds(
     lanes: int,
     left_open: Mapping[TrialId, Purpose] | None = None,
     on_done: Callable[[CaseResult], None] = lambda result: None,
+    on_round: Callable[[int], None] = lambda trials: None,
 ) -> None:
     """Run `lanes` trials at a time.
 
     The first round also finishes the trials that a resumed run has `left_open`. `on_done` hears of each case when its
-    share of that round is in.
+    share of that round is in, and `on_round` hears the size of each further round.
     """
     by_name = {plan.result.name: plan for plan in plans}
     jobs = [_Job(plan, number, "planned") for plan in plans for number in _missing_trials(plan)]
@@ -65,6 +66,7 @@ async def run_rounds(
     results = [plan.result for plan in plans]
     can_rerun = {plan.result.name for plan in plans if plan.rerunnable}
     while jobs := list(_numbered(sampler.next_round(results, can_rerun), by_name)):
+        on_round(len(jobs))
         await _run_round(jobs, attempt, lanes, lambda result: None)
 
 

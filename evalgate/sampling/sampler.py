@@ -11,7 +11,7 @@ from evalgate.baseline.pass_rates import pass_rates
 from evalgate.baseline.retried import rise_in_retries
 from evalgate.baseline.slides import worth_of_a_trial
 from evalgate.baseline.suspicions import find_breaks, suspects
-from evalgate.gate.limits import Usage
+from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import measure
 from evalgate.gate.thresholds import shortfalls, telling_in_a_shard
 from evalgate.record.run import CaseResult, Notice, Run
@@ -61,8 +61,7 @@ class Sampler:
         return may_tell and 0 < len(evidence.whole.now) < self._run.policy.max_trials
 
     def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
-        unsettled = suspects(compared)
-        for each in () if _shown_by_replay(unsettled, compared) else unsettled:
+        for each in _to_confirm(compared):
             if each.case.name in open_cases and len(each.whole.now) < CONFIRM:
                 yield Order(each.case.name, "confirm")
         for name, each in open_cases.items() if self._run.policy.base else ():
@@ -72,14 +71,15 @@ class Sampler:
                 yield Order(name, "confirm")
 
 
-def _shown_by_replay(unsettled: Sequence[Evidence], compared: Sequence[Evidence]) -> bool:
-    """Reruns are most of what a replaying run pays for, so it stops at a conclusive break that each has missed live."""
-    if not (
-        unsettled and all(each.case.reruns for each in unsettled) and any(each.case.has_replays for each in compared)
-    ):
-        return False
-    _, broke = find_breaks(compared, CONCLUSIVE)
-    return all(each.case.name in broke for each in unsettled)
+def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:
+    """The suspects. Their reruns are most of what a replaying run pays for, so it stops as soon as they are proven."""
+    unsettled = suspects(compared)
+    missed_live = all(each.case.reruns for each in unsettled)
+    if unsettled and missed_live and any(each.case.has_replays for each in compared):
+        _, broke = find_breaks(compared, CONCLUSIVE)
+        if all(each.case.name in broke for each in unsettled):
+            return []
+    return unsettled
 
 
 def _may_be_fixed(track: Track) -> bool:
@@ -94,7 +94,8 @@ def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evid
         return
     compared = [each for each in cases if each.comparable]
     if unsettled := suspects(compared):
-        if find_breaks(compared)[1]:
+        _, broke = find_breaks(compared)
+        if broke:
             return
         # These have room left only if `max_trials` is over `CONFIRM`.
         yield from (Order(each.case.name, "confirm") for each in unsettled if each.case.name in open_cases)
@@ -120,7 +121,7 @@ def _telling_of_other_signs(run: Run, cases: Sequence[Evidence]) -> Iterable[str
     assert run.baseline
     signs = [rise_in_retries(run.cases, run.baseline.where)]
     if any(limit.relative for limit in run.policy.limits.values()):
-        signs += (sign for _, sign in Usage(run).rises())
+        signs += (sign for _, sign in AgentUsage(run).rises())
     if run.selection.shard:
         yield from telling_in_a_shard(run)
     elif run.blocks_on_regression and run.policy.thresholds:
