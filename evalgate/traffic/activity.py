@@ -1,8 +1,10 @@
 """Follows a trial's tool calls: each is asked for in a response, and answered in a later request."""
 
+from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json
@@ -27,13 +29,19 @@ class Activity:
     """Its events give each call an id of its own, since agents reuse theirs."""
 
     def __init__(self, stand_ins: Sequence[StandIn] = ()) -> None:
-        self.events: list[Event] = []
+        self.requests = 0  # how many were heard, which is the clock of the timeline
         self.withheld: list[str] = []  # the real results that stand-ins replaced
+        self._timeline: list[tuple[int, Event]] = []
+        self._turn_began = 0
         self._pending: dict[str, tuple[Called, bool]] = {}  # by that id; and whether it was made in this turn
         self._hosted: set[str] = set()
         self._stand_ins = stand_ins
         self._uses: Counter[StandIn] = Counter()
         self._chosen: dict[tuple[object, ...], StandIn | None] = {}
+
+    @property
+    def events(self) -> list[Event]:
+        return [event for _, event in self._timeline]
 
     @property
     def unused(self) -> list[StandIn]:
@@ -44,29 +52,33 @@ class Activity:
         return [event for event in self.events if isinstance(event, Called)]
 
     def outcomes(self) -> list[tuple[Called, Returned]]:
-        """Of the tools that the agent ran, in the order of their calls."""
-        results = {event.id: event for event in self.events if isinstance(event, Returned)}
-        return [(call, results[call.id]) for call in self.calls if call.id in results and call.id not in self._hosted]
+        """Of the tools that the agent ran, as they returned: a subagent's come before the result that they led to."""
+        calls = {call.id: call for call in self.calls if call.id not in self._hosted}
+        return [(calls[event.id], event) for event in self.events if isinstance(event, Returned) and event.id in calls]
 
     def begin_turn(self) -> None:
+        self._turn_began = self.requests
         self._pending = {key: (call, False) for key, (call, _) in self._pending.items()}
 
-    def hear_response(self, events: Sequence[Event]) -> None:
+    def hear_response(self, events: Sequence[Event], request: int) -> None:
+        """They count from their request, since some libraries run a tool before the stream that asks for it ends."""
+        moment = max(request, self._turn_began)
         for event in events:
             if isinstance(event, Called):
-                key = str(len(self.events))
+                key = str(len(self._timeline))
                 self._pending[key] = (event, True)
-                self.events.append(replace(event, id=key, batch=""))
+                self._note(moment, replace(event, id=key, batch=""))
             elif isinstance(event, Returned):  # of a tool that the provider ran
                 keys = (key for key, (call, _) in reversed(self._pending.items()) if call.id == event.id)
                 if key := next(keys, ""):
-                    self._answer(key, event)
+                    self._answer(moment, key, event)
                     self._hosted.add(key)
             elif isinstance(event, Cited):
-                self.events.append(event)
+                self._note(moment, event)
 
     def hear_request(self, sent: Sent) -> bool:
         """Takes in its new results, and puts the stand-ins into its body. Returns whether there were any."""
+        self.requests += 1
         form = sent.api.results if sent.api else None
         if form is None or not (self._pending or self._uses):
             return False
@@ -81,7 +93,7 @@ class Activity:
             if stand_in := self._chosen.get(result.identity):
                 returned, rewrote = _tell(result, form, stand_in), True
             if key:
-                self._answer(key, returned)
+                self._answer(self.requests, key, returned)
                 self.withheld += [as_text(result.returned.result)] if stand_in else []
         return rewrote
 
@@ -106,9 +118,12 @@ class Activity:
                 return stand_in
         return None
 
-    def _answer(self, key: str, returned: Returned) -> None:
+    def _answer(self, moment: int, key: str, returned: Returned) -> None:
         call, _ = self._pending.pop(key)
-        self.events.append(replace(returned, id=key, name=call.name))
+        self._note(moment, replace(returned, id=key, name=call.name))
+
+    def _note(self, moment: int, event: Event) -> None:
+        insort(self._timeline, (moment, event), key=itemgetter(0))
 
 
 def _tell(result: Result, form: Results, stand_in: StandIn) -> Returned:

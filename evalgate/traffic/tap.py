@@ -49,6 +49,7 @@ class Call:
     heard: Heard | None = None  # None for the call of a fixture or a check, which is not the agent's
     answer: Response | None = None  # to be given in place of a live response
     new_body: bytes | None = None
+    number: int = 0  # among the agent's requests
     continues_a_replay: bool = False
     began: float = field(default_factory=time.monotonic)
 
@@ -182,6 +183,7 @@ class Tap:
         sent, heard = call.sent, call.heard
         if heard and self.activity.hear_request(sent):
             call.new_body = json.dumps(sent.body).encode()
+        call.number = self.activity.requests
         if heard and sent.api and sent.api.kind == "chat":
             heard.chats += 1
         call.exchange = self.tape.add_request(sent, self.aliases)
@@ -201,7 +203,7 @@ class Tap:
             call.exchange.response = replace(response)
         self.said.append(reading.text)
         if call.heard:
-            self.activity.hear_response(reading.events)
+            self.activity.hear_response(reading.events, call.number)
             call.heard.last = reading if reading.events else call.heard.last
             if reading.unreadable:
                 self.lose_sight(f"a response from {call.sent.url} cannot be read: {reading.unreadable}")

@@ -84,14 +84,19 @@ def _text(value):
     return value or ""
 
 
+def _gemini(item, key):
+    """Its API takes both spellings."""
+    return item.get(f"function{key.title()}") or item.get(f"function_{key}")
+
+
 def _chat(body, path, items):
-    system = [body.get(key) for key in ("system", "instructions", "systemInstruction")]
+    system = [body.get(key) for key in ("system", "instructions", "systemInstruction", "system_instruction")]
     prompts, results = [], []
     for item in items:
         content = item.get("content") or item.get("parts")
         parts = content if isinstance(content, list) else []
         returned = [_text(part.get("content")) for part in parts if part.get("type") == "tool_result"]
-        returned += [json.dumps(part["functionResponse"]["response"]) for part in parts if "functionResponse" in part]
+        returned += [json.dumps(each["response"]) for part in parts if (each := _gemini(part, "response"))]
         if item.get("role") == "tool" or item.get("type") == "function_call_output":
             results.append(_text(content or item.get("output")))
         elif returned:
@@ -100,7 +105,7 @@ def _chat(body, path, items):
             system.append(content)
         elif item.get("role") == "user":
             prompts, results = [*prompts, _text(content)], []
-    tools = [each for tool in body.get("tools") or [] for each in tool.get("functionDeclarations", [tool])]
+    tools = [each for tool in body.get("tools") or [] for each in _gemini(tool, "declarations") or [tool]]
     model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
     return Chat(model, _text(system), [tool.get("function", tool).get("name") for tool in tools], prompts, results)
 

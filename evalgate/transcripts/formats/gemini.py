@@ -139,7 +139,7 @@ def _function_response(answer: Item) -> list[Event]:
     """A result has to be a mapping, so the SDKs put any other under one key."""
     name, result = tag(answer, "name"), answer.get("response")
     failed = isinstance(result, dict) and bool(result.get("error") or result.get("status") == "error")
-    if isinstance(result, dict) and len(result) == 1 and result.keys() <= {"output", "result", "error"}:
+    if isinstance(result, dict) and len(result) == 1 and result.keys() <= {"output", "result", "return_value", "error"}:
         (result,) = result.values()
     if media := [snake_case(part) for part in mappings(answer, "parts")]:
         result = [{"type": "text", "text": as_text(result)}, *media]
