@@ -9,7 +9,7 @@ from evalgate.history.clone import describe_commits
 from evalgate.history.queries import History, IndexedRun
 from evalgate.history.rebuild import NO_RUNS, unread_folders_text
 from evalgate.history.scope import Lineage, Scope
-from evalgate.history.standing import RECENT_RUNS, branch_standing, case_headline, case_standing
+from evalgate.history.standing import RECENT_RUNS, branch_standing, case_headline, case_standing, spending_text
 from evalgate.history.summary import is_whole
 from evalgate.record.reply import Json
 from evalgate.reports.page import page
@@ -31,6 +31,7 @@ def trends_page(history: History, scope: Scope, search: str) -> bytes:
     data = {
         "standing": standing,
         "warning": unread_folders_text(history),
+        "spending": spending_text(standing["spending"]),
         "base": lineage.base,
         "suites": history.suites(),
         "branches": history.branches(lineage.suite),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from math import fsum
 
 from evalgate.common.text import count
 from evalgate.history.blame import (
@@ -21,6 +22,7 @@ from evalgate.history.queries import History, IndexedRun
 from evalgate.history.scope import Lineage, Scope
 from evalgate.history.summary import is_whole
 from evalgate.record.reply import Json
+from evalgate.reports.wording import dollars
 
 RECENT_RUNS = 40
 CASES_LISTED = 8
@@ -50,6 +52,9 @@ def branch_standing(history: History, lineage: Lineage) -> Json:
         "failing_cases": len(failing),
         "flakiest": _flakiest(history, recent),
         "recent_runs": len(recent),
+        "spending": _spending(
+            history.page(Scope(suite=lineage.suite, before=lineage.before, trends=True), RECENT_RUNS)[0]
+        ),
     }
 
 
@@ -84,6 +89,14 @@ def case_headline(case: Json) -> str:
     if case["first_bad"]:
         return f"Failing{where} {since_text(case['first_bad'])}" if case["last_good"] else f"Has never passed{where}"
     return f"Passing{where}" if case["status"] == "pass" else f"Its last run{where} decided nothing"
+
+
+def spending_text(spending: Json) -> str | None:
+    if not (spending["cost_usd"] or spending["saved_usd"]):
+        return None
+    spent = f"{'at least ' * spending['incomplete']}{dollars(spending['cost_usd'])}"
+    saved = f", and replay saved {dollars(spending['saved_usd'])}" if spending["saved_usd"] else ""
+    return f"{spent} in the last {count(spending['runs'], 'run')} of every branch{saved}"
 
 
 def _whole_runs(history: History, lineage: Lineage) -> Iterator[IndexedRun]:
@@ -127,3 +140,14 @@ def _flakiest(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
             entries[name].append((run, result))
     flaky = [flakes for name, each in entries.items() if (flakes := {"case": name, **flakiness(each)})["flake_rate"]]
     return sorted(flaky, key=lambda flakes: (-flakes["flake_rate"], flakes["case"]))[:CASES_LISTED]
+
+
+def _spending(runs: Sequence[IndexedRun]) -> Json:
+    """Of every branch, since it is the pull requests that replay."""
+    costs = [spend["cost_usd"] for run in runs for spend in run.summary["spend"].values()]
+    return {
+        "runs": len(runs),
+        "cost_usd": fsum(filter(None, costs)),
+        "incomplete": any(run.summary["cost_usd"] is None for run in runs),
+        "saved_usd": fsum(run.summary["saved_usd"] or 0 for run in runs),
+    }

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from evalgate.common.text import count, listing, shorten
 from evalgate.history.blame import commit_text, flake_text, since_text
-from evalgate.history.standing import case_headline
+from evalgate.history.standing import case_headline, spending_text
 from evalgate.record.reply import Json
 from evalgate.reports.console import Console, Piece
 from evalgate.reports.wording import dollars
@@ -67,6 +67,7 @@ def _print_standing(standing: Json, console: Console) -> None:
         **(_blame(standing) if standing["first_bad"] else {}),
         "failing": ", ".join(failing) + (f" and {more:,} more" if more else ""),
         "flakiest": flakiest and f"{flakiest}, in the last {count(standing['recent_runs'], 'run')}",
+        "spent": spending_text(standing["spending"]),
     }
     _print_facts(facts, console)
 

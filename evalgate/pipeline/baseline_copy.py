@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from evalgate.common.errors import RunError
 from evalgate.common.files import replacing
@@ -9,18 +10,25 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.run import Run
 
 PASSING_CASES = 500
+TRIALS_OF_A_CASE = 8
+MAX_BYTES = 32 * 2**20
 
 
 def copy_baseline_trials(run: Run, sources: Sequence[RunFolder], folder: RunFolder) -> None:
-    """Those of every case that missed, and of the first that passed. They decide nothing, so none is indispensable."""
+    """Those of the cases that missed, then of some that passed. They decide nothing, so none is indispensable."""
     matched = [(case.baseline_name, case.status == "pass") for case in run.cases if case.baseline_name]
-    names = [name for name, passed in matched if not passed] + [name for name, passed in matched if passed][
-        :PASSING_CASES
-    ]
+    names = [name for name, passed in matched if not passed]
+    if not run.policy.base:  # whose folder every pull request downloads
+        names += [name for name, passed in matched if passed][:PASSING_CASES]
     if names and not run.interrupted:
         with suppress(RunError, OSError), replacing(folder.baseline.trials_jsonl) as file:
-            file.writelines(_lines(names, sources))
+            for line in _lines(names, sources):
+                if file.tell() + len(line) > MAX_BYTES:
+                    break
+                file.write(line)
 
 
 def _lines(names: Sequence[str], sources: Sequence[RunFolder]) -> Iterator[bytes]:
-    return (line for source in sources for name in names for line in source.trial_lines_of(name))
+    return (
+        line for name in names for source in sources for line in islice(source.trial_lines_of(name), TRIALS_OF_A_CASE)
+    )

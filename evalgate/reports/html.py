@@ -111,7 +111,6 @@ def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
         "blocking": case.blocking and gates,
         "change": case.change and case.change.replace("_", " "),
         "notes": wording.case_notes(run, case) if gates else None,
-        "first_difference": traffic.first_difference(case),
         "tags": case.tags,
         "description": case.description,
         "unfinished": case.unfinished,

@@ -3,10 +3,11 @@ import pytest
 from evalgate.history.database import reading
 from evalgate.history.queries import History
 from evalgate.history.scope import Scope
-from evalgate.history.standing import branch_standing
+from evalgate.history.standing import branch_standing, spending_text
 from evalgate.record.run import Policy, Selection
+from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import Spend
-from support.past_runs import case, run, store
+from support.past_runs import START, case, run, store
 
 BASE = Policy(base=True)
 
@@ -106,3 +107,12 @@ def test_a_runs_cost_is_that_of_everyone_that_was_paid_and_unknown_is_not_free()
     assert (standing()["cost_usd"], standing()["tokens"]) == (0.75, 110)
     store(run(2, [case("a", "1", agent_spend=Spend(calls=1, tokens=None, cost_usd=None), judge_spend=judge)]))
     assert (standing()["cost_usd"], standing()["tokens"]) == (None, None)
+
+
+def test_what_replay_saved_on_other_branches_is_counted():
+    store(run(1, [case("a", "1", agent_spend=Spend(calls=1, cost_usd=2.0))]))
+    replayed = [case("a", "1", traffic=CaseTraffic(replayed=1, saved_usd=2.0))]
+    store(run(2, replayed, {"branch": "docs"}, traffic=RunTraffic(mode="replay", recorded=START)))
+    assert spending_text(standing()["spending"]) == "$2.00 in the last 2 runs of every branch, and replay saved $2.00"
+    store(run(3, [case("a", "1", agent_spend=Spend(calls=1, cost_usd=None))]))
+    assert spending_text(standing()["spending"]).startswith("at least $2.00")

@@ -8,6 +8,7 @@ from evalgate.history.store import remember
 from evalgate.record.folder import RUNS_DIR, RunFolder
 from evalgate.record.reply import Message, Reply, Turn
 from evalgate.record.run import CaseResult, Conditions, Metric, Policy, Reason, Run, Selection
+from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import CheckResult, Spend, Trial
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -116,4 +117,7 @@ def busy_history(runs):
             record.verdict = "pass" if score >= 0.8 else "fail"
             record.metrics = {"containment": Metric(score=score, threshold=0.8, status=record.verdict)}
             record.reasons = [Reason(kind="regression", message="3 cases regressed.")] * (score < 0.8)
+        if aside:
+            record.traffic = RunTraffic(mode="replay", recorded=START)
+            record.cases[0].traffic = CaseTraffic(saved_usd=chance.uniform(0.1, 0.2))
         store(record)

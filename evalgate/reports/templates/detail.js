@@ -104,7 +104,6 @@ function headingView(row) {
     ),
     row.description && el("p", row.description),
     about.length > 0 && el("p.soft.small", about.join(" · ")),
-    row.first_difference && el("p.small", "First difference in its requests: ", prose(row.first_difference)),
     row.unfinished &&
       el("p.note.error", `The run stopped with ${count(row.unfinished, "trial")} of this case still to do.`),
     commandView(row.reproduce),

@@ -57,6 +57,7 @@ interface Grid {
 interface TrendsPage {
   standing: Standing;
   warning: string | null;
+  spending: string | null;
   base: string | null;
   suites: string[];
   branches: string[];

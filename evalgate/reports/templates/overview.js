@@ -115,9 +115,12 @@ export function overview(data) {
       findingView("warning", each, weakenedValue("del", each.old), weakenedValue("ins", each.new)),
     ),
     standingCard(data),
+  ].filter(Boolean);
+  const figures = [
+    metricsCard(data),
+    usageCard(data),
     listCard("Notices", data.notices, (notice) => findingView(notice.level, notice)),
   ].filter(Boolean);
-  const figures = [metricsCard(data), usageCard(data)].filter(Boolean);
   return [
     verdict(data.verdict, data.headline, data.tally),
     facts({

@@ -49,7 +49,6 @@ interface CaseRow extends Place {
   blocking?: boolean;
   change?: string;
   notes?: string[];
-  first_difference?: string;
   tags?: string[];
   description?: string;
   unfinished?: number;

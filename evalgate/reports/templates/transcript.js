@@ -4,22 +4,25 @@ import { comparedText } from "./diff.js";
 import { el } from "./dom.js";
 import { badge, block, fold } from "./layout.js";
 
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\[\s*\]|\{\s*\}|[[\]{},:]|\s+/g;
+const MAX_INDENT = 20;
+
 /** JSON over several lines, with every number and string as it was written. Other text is left alone. @param {string} text */
 function indented(text) {
+  let depth = 0;
+  const line = () => `\n${"  ".repeat(Math.min(depth, MAX_INDENT))}`;
   try {
     JSON.parse(text);
+    return text.replace(JSON_TOKEN, (token) => {
+      if (token === "[" || token === "{") depth++;
+      if (token === "]" || token === "}") depth--;
+      if (["[", "{", ","].includes(token)) return token + line();
+      if (["]", "}"].includes(token)) return line() + token;
+      return token === ":" ? ": " : token.trim();
+    });
   } catch {
     return text;
   }
-  let depth = 0;
-  const line = () => `\n${"  ".repeat(depth)}`;
-  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\[\s*\]|\{\s*\}|[[\]{},:]|\s+/g, (token) => {
-    if (token === "[" || token === "{") depth++;
-    if (token === "]" || token === "}") depth--;
-    if (["[", "{", ","].includes(token)) return token + line();
-    if (["]", "}"].includes(token)) return line() + token;
-    return token === ":" ? ": " : token.trim();
-  });
 }
 
 /** @param {Attachment} attachment */
@@ -51,7 +54,7 @@ function callView(step, shown) {
   return fold(".call", summary, () => [
     labelled("Arguments", ({ text }) => indented(text)),
     status !== "unanswered" &&
-      labelled(status === "ok" ? "Result" : "Error", ({ result }) => indented(result ?? "null")),
+      labelled(status === "ok" ? "Result" : "Error", ({ result }) => indented(result ?? "(none)")),
     attachments.map(attachmentView),
   ]);
 }

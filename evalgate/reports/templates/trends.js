@@ -123,6 +123,7 @@ showPage(
   verdict(standing.verdict, standing.headline, ["From the run of ", landmarkView(standing.run)]),
   [...standing.notes, data.warning].map((note) => note && warning(note)),
   el("div.cards", causeCard(), failingCard(), flakiestCard()),
+  data.spending && el("p.soft", `Spent ${data.spending}.`),
   board,
   runsCard(),
 );

@@ -112,7 +112,9 @@ def test_a_page_that_cannot_be_shown_gives_the_cause_the_remedy_and_a_way_back(p
 def test_a_busy_history_reads_well_at_any_width(page, dashboard, inspect):
     busy_history(14)
     page.goto(dashboard + "?branch=*")
-    expect(page.locator(".metric .label")).to_contain_text(["Agent cost$", "Judge cost$", "Agent tokens", "Time"])
+    expect(page.locator(".metric .label")).to_contain_text(
+        ["Agent cost$", "Judge cost$", "Saved by replay", "Agent tokens", "Time"]
+    )
     inspect()
     names(page).locator("a").first.click()
     expect(page.locator(".verdict")).to_contain_text("Failing on main since")
