@@ -7,12 +7,14 @@ import json
 import os
 import sys
 import threading
+from contextlib import suppress
 from typing import Any
 
 from .forks import is_fork
 from .threads import current_session
 
 _LOG_CHUNK = 2**16
+_SET_PIPE_SIZE = 1031  # `fcntl` has a name for it from Python 3.10
 _encoder = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
@@ -33,6 +35,14 @@ class Channel:
             io.TextIOWrapper(_Output(self, fd), "utf-8", "backslashreplace", "\n", write_through=True) for fd in (1, 2)
         )
         self.write(b"\n")  # ends whatever was printed before the worker took over
+
+    def widen(self) -> None:
+        """Let a large message be written without waiting for evalgate to read it."""
+        if sys.platform == "linux":
+            import fcntl
+
+            with suppress(OSError):
+                fcntl.fcntl(self._answers, _SET_PIPE_SIZE, 2**20)
 
     def send(self, message: dict[str, Any]) -> None:
         self.write(encode(message))

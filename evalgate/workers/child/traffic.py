@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from itertools import count
 from typing import Any, NamedTuple
 
-from .channel import Channel
+from .channel import Channel, encode
 from .forks import is_fork
 from .threads import current_session
 
@@ -33,7 +33,8 @@ class Answer(NamedTuple):
 
 class Wiretap:
     def __init__(self, channel: Channel, settings: dict[str, Any]) -> None:
-        self.channel = channel
+        self._channel = channel
+        channel.widen()
         self.open_calls: dict[str, Call] = {}
         self._endpoints = re.compile(settings["endpoints"])
         self._placeholder: str = settings["placeholder"]
@@ -54,9 +55,13 @@ class Wiretap:
         if not self._holds:
             call.decision.set_result({})
         self.open_calls[call.id] = call
-        readable = b64encode(body).decode() if isinstance(body, (bytes, bytearray)) else None
-        self.channel.send({"traffic": call.id, "session": call.session, "url": url, "headers": named, "body": readable})
+        self.report({"traffic": call.id, "session": call.session, "url": url, "headers": named}, body)
         return call
+
+    def report(self, head: dict[str, Any], body: Any) -> None:
+        """The body is added by hand, which spares the JSON encoder a pass over it while the call waits."""
+        readable = b'"%b"' % b64encode(body) if isinstance(body, (bytes, bytearray)) else b"null"
+        self._channel.write(b'%b,"body":%b}\n' % (encode(head)[:-2], readable))
 
     def decide(self, decision: dict[str, Any]) -> None:
         if call := self.open_calls.get(decision["traffic"]):
@@ -119,8 +124,8 @@ class Call:
         with suppress(Exception):  # each library has its own errors for a body that was cut short
             body = self._decode(b"".join(self._chunks))
         self._chunks = []
-        response = {"status": self._status, "content_type": self._content_type, "body": b64encode(body).decode()}
-        self._wiretap.channel.send({"traffic": self.id, "failed": failed, **response})
+        head = {"traffic": self.id, "status": self._status, "content_type": self._content_type, "failed": failed}
+        self._wiretap.report(head, body)
 
 
 def _text(value: Any) -> str:
