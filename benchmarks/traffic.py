@@ -58,7 +58,13 @@ def call_ms(project: Project, kind: str, size: int, traffic: str) -> float:
 
 def peak_mib(project: Project, *args: str) -> float:
     """Of the largest process."""
-    process = subprocess.Popen([*EVALGATE, "run", *args], cwd=project.path, env=project.env, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
+    process = subprocess.Popen(
+        [*EVALGATE, "run", *args],
+        cwd=project.path,
+        env=project.env,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_maxrss / 2**10
@@ -82,9 +88,8 @@ def measure_memory(project: Project) -> bool:
         replaying = peak_mib(project, "--baseline", f"main-{trials}")
         size = (project.path / f"main-{trials}" / "traffic.jsonl.gz").stat().st_size / 2**20
         peaks.append(max(recording, replaying))
-        print(
-            f"{10 * trials:,} calls of 200 KB: a file of {size:.0f} MiB; {recording:.0f} MiB to record, {replaying:.0f} to replay"
-        )
+        memory = f"{recording:.0f} MiB to record, {replaying:.0f} MiB to replay"
+        print(f"{10 * trials:,} calls of 200 KB: a file of {size:.0f} MiB; {memory}")
     return peaks[1] <= MOST_GROWTH * peaks[0]
 
 

@@ -16,7 +16,7 @@ from evalgate.traffic.recording import Damaged, Recorder, Recording
 from evalgate.traffic.switchboard import Switchboard
 from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.services import masker_for
-from evalgate.trial.tapping import Comparand, Tapping
+from evalgate.trial.tapping import BaselineTraffic, Tapping
 
 MAX_AGE = timedelta(days=14)
 
@@ -32,29 +32,29 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
         run.warnings.append(Notice(message=f"This run is live, since {why_live}.", level="warning"))
     replays = replaying and not why_live
 
-    stand_ins = placeholders(before.key_variables, environ, config.root) if replaying and before else {}
+    missing_keys = placeholders(before.key_variables, environ, config.root) if replaying and before else {}
     resumed = options.resume.read_run().traffic if options.resume else None
     run.traffic = RunTraffic(
         mode="replay" if replaying else "observe",
         recorded=min([run.started, *(each.recorded for each in (before if replays else None, resumed) if each)]),
-        key_variables=sorted({*key_variables(environ), *stand_ins, *(resumed.key_variables if resumed else ())}),
+        key_variables=sorted({*key_variables(environ), *missing_keys, *(resumed.key_variables if resumed else ())}),
     )
-    comparand = None
+    recorded = None
     if baseline and recording:
         trials = BaselineTrials(baseline, [plan.result for plan in prepared.plans])
-        comparand = Comparand(recording=recording, trials=trials, replays=replays)
+        recorded = BaselineTraffic(recording=recording, trials=trials, replays=replays)
     rewrites = any(case.tool_results for case in prepared.cases.values())
     return Tapping(
         record=run.traffic,
         environ=environ,
-        switchboard=Switchboard(holds=replays or rewrites or bool(stand_ins)),
+        switchboard=Switchboard(holds=replays or rewrites or bool(missing_keys)),
         recorder=Recorder(folder.recording),
         masker=masker_for(config, environ),
         prices=config.prices,
         tool_error=config.agent.tool_error,
-        baseline=comparand,
+        baseline=recorded,
         why_live=why_live,
-        placeholders=stand_ins,
+        placeholders=missing_keys,
     )
 
 

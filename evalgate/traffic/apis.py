@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from evalgate.common.text import as_text
@@ -42,8 +42,8 @@ def _gemini_told(part: Item, told: Json, failed: bool) -> Item:
 
 
 ANTHROPIC = Api(
-    path=r"/messages|/anthropic/models/[^/]+:(streamR|r)awPredict",
-    needs=("messages",),
+    path="/messages",
+    needs=("messages", "model"),
     thread="messages",
     system=("system",),
     results=Results(
@@ -83,6 +83,7 @@ GEMINI = Api(
 )
 _APIS = (
     ANTHROPIC,
+    replace(ANTHROPIC, path=":(streamR|r)awPredict", needs=("messages", "anthropic_version")),  # on Vertex AI
     OPENAI_CHAT,
     OPENAI_RESPONSES,
     GEMINI,
@@ -90,7 +91,7 @@ _APIS = (
     Api(path=":embedContent|:batchEmbedContents", kind="embeddings"),
     Api(path="/messages/count_tokens|/responses/input_tokens|:countTokens|/v1/moderations", kind="free"),
 )
-# A call to one of these that cannot be read leaves the trial's tools unknown. Mail APIs have a `/messages` too.
+# A call to one of these that cannot be read leaves the trial's tools unknown.
 _SURELY_A_MODEL = (
     r"/v1/messages|/v1/responses|/chat/completions|:(streamG|g)enerateContent"
     r"|/model/[^/]+/(converse|converse-stream|invoke|invoke-with-response-stream)"  # Bedrock
@@ -104,5 +105,7 @@ def api_of(path: str, body: Item) -> Api | None:
     return next((api for api in fitting if re.search(f"({api.path})/?$", path)), None)
 
 
-def is_surely_a_model(path: str) -> bool:
+def is_surely_a_model(path: str, body: Item) -> bool:
+    if path.endswith("/messages") and body:  # services that send mail or texts have this path too
+        return False
     return bool(re.search(f"({_SURELY_A_MODEL})/?$", path))

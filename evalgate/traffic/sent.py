@@ -29,7 +29,11 @@ class Sent:
         self.missing_key = stand_in and stand_in[1]  # the variable whose placeholder it carries
         self.body: Item = _object(body)
         self.api = api_of(parts.path, self.body) if self.body else None
-        self.is_unreadable = is_post and self.api is None and is_surely_a_model(parts.path)
+        self.is_unreadable = is_post and self.api is None and is_surely_a_model(parts.path, self.body)
+
+    @property
+    def is_model_call(self) -> bool:
+        return self.api is not None or self.is_unreadable
 
     @property
     def model(self) -> str:

@@ -23,11 +23,16 @@ class Switchboard:
 
     def __init__(self, *, holds: bool) -> None:
         self.taps: dict[str, Tap] = {}  # by session
+        self.importing: Tap | None = None  # until the first trial, it hears every call
+        self._abandoned: dict[str, str] = {}  # the last prompts of the sessions whose code may still be running
         self.settings: dict[str, Json] = {"endpoints": ENDPOINTS, "placeholder": PLACEHOLDER, "holds": holds}
         self._live: dict[str, tuple[Tap, Call]] = {}
 
-    def disconnect(self, session: str) -> None:
+    def disconnect(self, session: str, *, broke: bool) -> None:
+        """A call that timed out goes on in its thread. Any other call for a finished trial may be another's."""
         tap = self.taps.pop(session)
+        if broke:
+            self._abandoned[session] = tap.turns[-1].prompt
         self._live = {key: live for key, live in self._live.items() if live[0] is not tap}
 
     def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
@@ -42,15 +47,17 @@ class Switchboard:
         return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
 
     def _connect(self, key: str, sent: Sent, session: str, sessions: Collection[str]) -> Call:
-        tap = self.taps.get(session)
+        tap = self.taps.get(session, self.importing)
         answering = [each for name in sessions if (each := self.taps.get(name)) and each.turn]
-        if session not in sessions or (tap and _is_for_another(sent, tap, answering)):
+        prompt = tap.turns[-1].prompt if tap and tap.turns else self._abandoned.get(session)
+        has_owner = self.importing or session in sessions or session in self._abandoned
+        if not has_owner or (prompt is not None and _is_for_another(sent, prompt, answering)):
             tap = None
             for each in answering:
-                if sent.api or sent.is_unreadable:
+                if sent.is_model_call:
                     each.lose_sight(_UNTIED)
                 if sent.missing_key:
-                    each.lacks_key(sent.missing_key)
+                    each.lacks_key(sent)
         if tap is None:
             return Call(sent, answer=refusal(sent.missing_key) if sent.missing_key else None)
         call = tap.begin(sent)
@@ -66,13 +73,13 @@ def _decision(call: Call) -> dict[str, Json]:
     return {"body": b64encode(call.new_body).decode()} if call.new_body else {}
 
 
-def _is_for_another(sent: Sent, tap: Tap, answering: list[Tap]) -> bool:
+def _is_for_another(sent: Sent, own_prompt: str, answering: list[Tap]) -> bool:
     """A task that one trial started may serve them all. It shows when it sends the prompt of one that is waiting."""
-    waiting = [each.turn.prompt.strip() for each in answering if each is not tap and each.turn and not each.turn.chats]
-    if not (waiting and tap.turns and sent.api and sent.api.kind == "chat" and sent.thread):
+    waiting = [each.turn.prompt.strip() for each in answering if each.turn and not each.turn.chats]
+    if not (waiting and sent.api and sent.api.kind == "chat" and sent.thread):
         return False
     asked = [event for event in events_of(sent.thread[-1]) if isinstance(event, Message) and event.role == "user"]
     text = "".join(message.text for message in asked).strip()
-    if tap.turns[-1].prompt.strip() in text:
+    if own_prompt.strip() in text:
         return False
     return any(text == prompt or (len(prompt) >= _SHORTEST_TELLING_PROMPT and prompt in text) for prompt in waiting)

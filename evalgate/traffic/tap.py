@@ -112,9 +112,9 @@ class Tap:
     def lose_sight(self, reason: str) -> None:
         self.unseen = self.unseen or reason
 
-    def lacks_key(self, variable: str) -> Response:
-        self.fail(f"a live call needs {variable}, which is not set", is_final=True)
-        return refusal(variable)
+    def lacks_key(self, sent: Sent) -> None:
+        if "/traces" not in sent.url:  # which the Agents SDK sends to OpenAI, and does as well without
+            self.fail(f"a live call needs {sent.missing_key}, which is not set", is_final=True)
 
     def begin(self, sent: Sent) -> Call:
         call = Call(sent, heard=self.turn)
@@ -123,11 +123,12 @@ class Tap:
             self._hear_request(call)
         elif sent.is_unreadable and self.turn:
             self.lose_sight(f"a call to {sent.url} is in a form that evalgate cannot read")
-        if call.answer is None and (sent.api or sent.is_unreadable):
+        if call.answer is None and sent.is_model_call:
             call.continues_a_replay = self.replayed_calls > 0 == self.live_calls
             self.live_calls += 1
         if call.answer is None and sent.missing_key:
-            call.answer = self.lacks_key(sent.missing_key)
+            self.lacks_key(sent)
+            call.answer = refusal(sent.missing_key)
         return call
 
     def end(self, call: Call, response: Response, *, failed: bool = False) -> None:

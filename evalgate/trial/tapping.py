@@ -1,41 +1,34 @@
 """Gives each try a tap, and enters what it heard in the trial's ledger and in the run's recording."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from uuid import uuid4
 
-from evalgate.checks.tool_names import names_tool
-from evalgate.common.errors import CallError, RunError
+from evalgate.common.errors import RunError
 from evalgate.common.masking import Masker
-from evalgate.common.text import count, listing, quote
 from evalgate.providers.prices import Price
-from evalgate.record.reply import Reply, Turn
-from evalgate.record.traffic import Filled, RunTraffic, TrialTraffic
-from evalgate.record.trial import Payment, Spend
-from evalgate.suite.cases import Case, Input
-from evalgate.suite.tool_results import ToolResult
-from evalgate.traffic.activity import StandIn
+from evalgate.record.journal import TrialId
+from evalgate.record.traffic import RunTraffic
+from evalgate.suite.cases import Case
 from evalgate.traffic.credentials import key_variables
 from evalgate.traffic.playback import Playback
 from evalgate.traffic.recording import Recorder, Recording
-from evalgate.traffic.replies import NO_CALL_SEEN, fill_reply, usage_of
 from evalgate.traffic.switchboard import Switchboard
-from evalgate.traffic.tap import Heard, Tap
+from evalgate.traffic.tap import Tap
 from evalgate.traffic.tape import Tape
-from evalgate.transcripts.events import Spent
 from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.payments import price_reply
+from evalgate.trial.tapped_wire import TappedWire
 from evalgate.trial.wire import Wire
-from evalgate.workers import Session, WorkerLost
+from evalgate.workers import Session
+
+_IMPORT = TrialId("", 0)  # the tape of the calls that come before any trial
 
 
 @dataclass(kw_only=True)
-class Comparand:
-    """The baseline's recording."""
-
+class BaselineTraffic:
     recording: Recording
     trials: BaselineTrials
     replays: bool
@@ -52,9 +45,17 @@ class Tapping:
     masker: Masker
     prices: Mapping[str, Price]
     tool_error: str | None
-    baseline: Comparand | None
+    baseline: BaselineTraffic | None
     why_live: str | None  # why nothing is replayed
     placeholders: Mapping[str, str]
+    _keys_noted: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        playback = None
+        if self.baseline and (tape := self.baseline.recording.tape(*_IMPORT)):
+            playback = Playback(self.baseline.recording, tape, replays=self.baseline.replays)
+        tape = Tape(case=_IMPORT.case, trial=_IMPORT.number, session_id=str(uuid4()))
+        self.switchboard.importing = Tap(tape, playback, (), self.masker, replaying=self.replaying)
 
     @property
     def replaying(self) -> bool:
@@ -73,6 +74,7 @@ class Tapping:
 
     @asynccontextmanager
     async def wire(self, case: Case, ledger: Ledger, session: Session) -> AsyncIterator[Wire]:
+        self._end_import()
         is_planned = ledger.purpose == "planned"
         playback = await self._playback(ledger) if is_planned else None
         wire = TappedWire(self, case, ledger, session.id, playback)
@@ -80,14 +82,28 @@ class Tapping:
         try:
             yield wire
         finally:
-            self.switchboard.disconnect(session.id)
-            self.record.key_variables = sorted(
-                {*self.record.key_variables, *key_variables(self.environ, tap.credentials)}
-            )
+            self.switchboard.disconnect(session.id, broke=wire.broke)
+            self._note_keys(tap)
             wire.pay_the_rest()
         ledger.add_traffic(await asyncio.to_thread(wire.summary))
         if is_planned:
             await asyncio.to_thread(tap.record, self.recorder)
+
+    def _end_import(self) -> None:
+        """An agent may call a model as it is imported, to embed its documents."""
+        tap, self.switchboard.importing = self.switchboard.importing, None
+        if tap and tap.failure:
+            raise RunError(tap.masked(f"the agent's import was not measured: {tap.failure.reason}"))
+        if tap and tap.tape.exchanges:
+            self._note_keys(tap)
+            tap.record(self.recorder)
+
+    def _note_keys(self, tap: Tap) -> None:
+        if not tap.credentials <= self._keys_noted:
+            self._keys_noted |= tap.credentials
+            self.record.key_variables = sorted(
+                {*self.record.key_variables, *key_variables(self.environ, tap.credentials)}
+            )
 
     async def _playback(self, ledger: Ledger) -> Playback | None:
         if not (baseline := self.baseline) or not (trial := baseline.trials.of(ledger.identity)):
@@ -96,116 +112,3 @@ class Tapping:
         if tape is None or tape.session_id != trial.session_id or not tape.exchanges:
             return None
         return Playback(baseline.recording, tape, replays=baseline.replays and not trial.error)
-
-
-class TappedWire(Wire):
-    def __init__(self, run: Tapping, case: Case, ledger: Ledger, session_id: str, playback: Playback | None) -> None:
-        recorded = playback.tape if playback and playback.replays else None
-        # A new id keeps the agent from finding the baseline's conversation, so it is kept only if an answer has it.
-        session_id = recorded.session_id if recorded and "session_id" in recorded.echoes else session_id
-        super().__init__(session_id, recorded.workspace if recorded else None)
-        tape = Tape(case=case.name, trial=ledger.identity.number, session_id=session_id)
-        self.tap = Tap(tape, playback, list(_stand_ins(case)), run.masker, replaying=run.replaying)
-        self._run, self._ledger = run, ledger
-        self._filled: dict[Filled, None] = {}
-        self._unbilled: Heard | None = None
-
-    def note_workspace(self, workspace: Path) -> None:
-        self.tap.note_workspace(workspace)
-
-    async def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Turn:
-        tap = self.tap
-        self._unbilled = heard = tap.begin_turn(given.prompt if given else "")
-        try:
-            turn = await answering
-        except (CallError, WorkerLost) as error:
-            if not (heard.chats or tap.failure):
-                raise
-            self.lost_worker = isinstance(error, WorkerLost)
-            turn = Turn(given.message() if given else None, Reply("", fault=str(error)))
-        finally:
-            tap.turn = None
-        self._filled |= dict.fromkeys(fill_reply(turn.reply, tap, heard, self._run.tool_error))
-        turn.reply.fault = self._fault() or turn.reply.fault
-        if turn.seconds is not None:  # or a replayed turn would pass any limit on its time
-            turn.seconds = round(turn.seconds + heard.replayed_seconds, 6)
-        return turn
-
-    def bill(self, payments: list[Payment]) -> list[Payment]:
-        heard, self._unbilled = self._unbilled, None
-        was_refused = self.tap.failure and not (heard and heard.live)
-        return self._price(heard.live) if heard and (heard.replayed or was_refused) else payments
-
-    def pay_the_rest(self) -> None:
-        """For the calls of a turn that never came to be billed."""
-        for payment in self._price(self._unbilled.live) if self._unbilled else ():
-            self._ledger.pay(self._run.masker.data(payment))
-
-    def check(self, *, is_complete: bool) -> None:
-        tap = self.tap
-        if self._run.placeholders and tap.playback and not (tap.tape.exchanges or tap.failure):
-            tap.fail(f"no model call was seen, and {listing(list(self._run.placeholders))} is not set", is_final=True)
-        if fault := self._fault():
-            raise CallError(fault)
-        if is_complete and (unused := tap.activity.unused):
-            called = list(dict.fromkeys(outcome.name for outcome in tap.activity.calls))
-            instead = tap.unseen or (
-                f"the agent called {listing(called, 10) or 'no tool'}" if tap.tape.exchanges else NO_CALL_SEEN
-            )
-            entries = listing([stand_in.label for stand_in in unused])
-            raise CallError(f"`tool_results` was never used for {entries}, so the case did not test it: {instead}")
-
-    def summary(self) -> TrialTraffic:
-        tap = self.tap
-        saved = Spend.total([Spend.of(each) for each in self._price([s for turn in tap.turns for s in turn.replayed])])
-        return TrialTraffic(
-            source=tap.source,
-            calls=tap.live_calls + tap.replayed_calls,
-            replayed_calls=tap.replayed_calls,
-            saved_tokens=saved.tokens,
-            saved_usd=saved.cost_usd,
-            filled=list(self._filled),
-            unseen=tap.unseen and tap.masked(tap.unseen),
-            compared=tap.playback is not None and not tap.unseen,
-            differences=tap.differences(),
-        )
-
-    def _price(self, spent: list[Spent]) -> list[Payment]:
-        return price_reply(usage_of(spent), self._run.prices) if spent else []
-
-    def _fault(self) -> str | None:
-        if self.tap.stranded:
-            self._run.record.stranded = True
-            raise RunError(self.tap.masked(f"{self.tap.stranded}; run with --live"))
-        if not (failure := self.tap.failure):
-            return None
-        self.is_hopeless = failure.is_final
-        return self.tap.masked(f"not measured: {failure.reason}. {self._why_it_was_live()}")
-
-    def _why_it_was_live(self) -> str:
-        tap, playback = self.tap, self.tap.playback
-        if self._ledger.purpose != "planned":
-            return "A further trial is always live."
-        if self._run.why_live:
-            return f"Nothing is replayed, since {self._run.why_live}."
-        if not (playback and playback.replays):
-            return "The baseline has no calls to replay for this trial: it is new or edited, or it was not recorded."
-        if differences := tap.differences():
-            first = differences[0]
-            return f"{first.summary}{f', only in {first.varies}' if first.varies else ''}:\n{first.diff}".rstrip(":\n")
-        return f"The baseline's recording has no answer for it, after {count(tap.replayed_calls, 'replayed call')}."
-
-
-def _stand_ins(case: Case) -> Iterator[StandIn]:
-    for tool, entries in (case.tool_results or {}).items():
-        yield from (_stand_in(tool, entry) for entry in entries)
-
-
-def _stand_in(tool: str, entry: ToolResult) -> StandIn:
-    return StandIn(
-        label=f"`{tool}({quote(entry.args, 80)})`" if entry.args else f"`{tool}`",
-        fits=lambda name, args: names_tool(tool, name) and entry.fits(args),
-        told=entry.error or entry.result,
-        failed=entry.error is not None,
-        times=entry.times,
-    )

@@ -7,6 +7,9 @@ import shutil
 from support.project import REPO
 from support.tool_model import Use
 
+# Loading the list of all prices would be a third of each run.
+PRICES = {model: {"input": 0.15, "output": 0.6} for model in ("gpt-4o-mini", "gemini-2.5-flash")}
+
 
 def think(chat):
     """Looks an order up, and its refund too if the prompt speaks of one. Then it repeats what it was told."""
@@ -23,7 +26,8 @@ def order_case(number, about="order", **keys):
 
 def open_shop(project, cases, agent="by_hand:on_urllib", source="", traffic="replay", **config):
     shutil.copytree(REPO / "tests/fixtures/traffic", project.path, dirs_exist_ok=True)
-    return project.suite(cases, source, agent="agent:answer" if source else agent, traffic=traffic, **config)
+    agent = "agent:answer" if source and isinstance(agent, str) else agent
+    return project.suite(cases, source, agent=agent, traffic=traffic, prices=PRICES, **config)
 
 
 def edit(project, name, old, new):

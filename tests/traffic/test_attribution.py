@@ -164,3 +164,32 @@ def test_each_turn_has_its_own_calls(project, model):
     result = observed(project, model, source, [{"name": "chat", "turns": turns, "expect": {"contains": "done"}}])
     made = [[call["result"] for call in turn["reply"]["tool_calls"]] for turn in result.trials[0]["turns"]]
     assert made == [["order 1 has shipped"], ["order 2 has shipped", "order 2 has no refund"], []]
+
+
+def test_a_call_that_timed_out_and_goes_on_does_not_blind_its_neighbours(project, model):
+    source = """
+        import by_hand, threading
+        given_up, called = threading.Event(), threading.Event()
+        def clean_up(case):
+            yield
+            if case == "order_1": threading.Timer(0.3, given_up.set).start()
+        def answer(prompt):
+            if prompt == "order 1":
+                given_up.wait(); by_hand.on_urllib("refund 1"); called.set()
+            called.wait()
+            return by_hand.on_urllib(prompt)
+    """
+    result = observed(project, model, source, [order_case(1, timeout=1), order_case(2)], fixture="agent:clean_up")
+    assert result.statuses == {"order_1": "error", "order_2": "pass"}
+
+
+def test_a_service_with_a_path_like_a_models_is_left_alone(project, model):
+    source = """
+        import by_hand, contextlib, os
+        def answer(prompt):
+            with contextlib.suppress(OSError):
+                by_hand.post(os.environ["OPENAI_BASE_URL"] + "/messages", {}, json={"messages": [{"to": "+47 123"}]})
+            return by_hand.on_urllib(prompt)
+    """
+    result = observed(project, model, source, CASES[:1])
+    assert (result.code, len(tapes_of(result)[0]["exchanges"])) == (0, 2)

@@ -60,8 +60,7 @@ def test_only_the_trials_that_meet_a_changed_tool_go_on_live(project, model):
 
 @pytest.mark.parametrize("agent", ["agent:answer", COMMAND], ids=["python", "command"])
 def test_a_keyless_divergence_is_an_error_even_if_the_agent_swallows_it(project, model, agent):
-    open_shop(project, []).suite(
-        [order_case(1, expect={"not_contains": "rude"})], FORGIVING, agent=agent, traffic="replay", retries=2
+    open_shop(project, [order_case(1, expect={"not_contains": "rude"})], agent, FORGIVING, traffic="replay", retries=2
     )
     main = run_main(project, model)
     edit(project, "shop.py", "Be brief.", "Be rude.")
@@ -312,3 +311,23 @@ def test_a_run_that_the_provider_will_not_continue_starts_again_live(project, mo
     result = pull_request(project, model, main)
     assert (result.code, set(sources(result).values())) == (0, {"live"}), result.text
     assert "This run started again, live" in result.text
+
+
+def test_calls_that_an_import_makes_are_replayed_and_traces_need_no_key(project, model):
+    source = """
+        import by_hand, contextlib, os, shop
+        def post(path, **body):
+            request = by_hand.chat_request([])
+            with contextlib.suppress(OSError):
+                return by_hand.post(os.environ["OPENAI_BASE_URL"] + path, request["headers"], json=body)
+        INDEX = post("/embeddings", model="small", input=["a handbook"])
+        def answer(prompt):
+            if "placeholder" in os.environ["OPENAI_API_KEY"]: post("/traces/ingest", data=[])
+            return by_hand.on_urllib(prompt)
+    """
+    main = run_main(open_shop(project, CASES[:1], source=source), model)
+    assert (pull_request(project, model, main, key=False).code, model.requests) == (0, [])
+    edit(project, "agent.py", "a handbook", "a new handbook")
+    result = pull_request(project, model, main, key=False)
+    assert result.code == 3
+    assert "the agent's import was not measured: a live call needs OPENAI_API_KEY" in result.text

@@ -26,7 +26,7 @@ def observe(request, project):
     agent = "agent:answer" if request.param == "python" else {"command": [sys.executable, "agent.py"]}
 
     def run(source, cases, env):
-        open_shop(project, []).suite(cases, source + AS_A_SCRIPT, agent=agent, traffic="observe", timeout=60)
+        open_shop(project, cases, agent, source + AS_A_SCRIPT, traffic="observe", timeout=60)
         return project.run(env=env)
 
     return run
@@ -122,8 +122,7 @@ def test_a_command_keeps_the_address_that_its_dotenv_file_gives(project, model):
         os.environ.setdefault("GOOGLE_GEMINI_BASE_URL", "{model.url}")
         from by_hand import gemini as answer"""
     agent = {"command": [sys.executable, "agent.py"]}
-    open_shop(project, []).suite(
-        [order_case(1, expect={"contains": "shipped"})], source + AS_A_SCRIPT, agent=agent, traffic="observe"
+    open_shop(project, [order_case(1, expect={"contains": "shipped"})], agent, source + AS_A_SCRIPT, traffic="observe"
     )
     project.write(".env", f"GOOGLE_GEMINI_BASE_URL={model.url}\n")
     # The proxy keeps a call that went to the provider's usual address on this machine.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 Patch = Callable[[Any], None]
@@ -43,9 +43,11 @@ class _Loader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
-    def exec_module(self, module: ModuleType) -> None:
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        self._patch(module)
+        with suppress(AttributeError):  # it is the project's own module of that name, or a release that is too old
+            self._patch(module)
 
 
 sys.meta_path.insert(0, _Finder())

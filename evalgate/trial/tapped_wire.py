@@ -1,0 +1,142 @@
+"""What one try's model calls mean for its replies, its bill and its errors."""
+
+from collections.abc import Awaitable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalgate.checks.tool_names import names_tool
+from evalgate.common.errors import CallError, RunError
+from evalgate.common.text import count, listing, quote
+from evalgate.record.reply import Reply, Turn
+from evalgate.record.traffic import Filled, TrialTraffic
+from evalgate.record.trial import Payment, Spend
+from evalgate.suite.cases import Case, Input
+from evalgate.suite.tool_results import ToolResult
+from evalgate.traffic.activity import StandIn
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.replies import NO_CALL_SEEN, fill_reply, usage_of
+from evalgate.traffic.tap import Heard, Tap
+from evalgate.traffic.tape import Tape
+from evalgate.transcripts.events import Spent
+from evalgate.trial.ledger import Ledger
+from evalgate.trial.payments import price_reply
+from evalgate.trial.wire import Wire
+from evalgate.workers import WorkerLost
+
+if TYPE_CHECKING:
+    from evalgate.trial.tapping import Tapping
+
+
+class TappedWire(Wire):
+    def __init__(self, run: "Tapping", case: Case, ledger: Ledger, session_id: str, playback: Playback | None) -> None:
+        recorded = playback.tape if playback and playback.replays else None
+        # A new id keeps the agent from finding the baseline's conversation, so it is kept only if an answer has it.
+        session_id = recorded.session_id if recorded and "session_id" in recorded.echoes else session_id
+        super().__init__(session_id, recorded.workspace if recorded else None)
+        tape = Tape(case=case.name, trial=ledger.identity.number, session_id=session_id)
+        self.tap = Tap(tape, playback, list(_stand_ins(case)), run.masker, replaying=run.replaying)
+        self.broke = False
+        self._run, self._ledger = run, ledger
+        self._filled: dict[Filled, None] = {}
+        self._unbilled: Heard | None = None
+
+    def note_workspace(self, workspace: Path) -> None:
+        self.tap.note_workspace(workspace)
+
+    async def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Turn:
+        tap = self.tap
+        self._unbilled = heard = tap.begin_turn(given.prompt if given else "")
+        try:
+            turn = await answering
+        except (CallError, WorkerLost) as error:
+            self.broke = True
+            if not (heard.chats or tap.failure):
+                raise
+            self.lost_worker = isinstance(error, WorkerLost)
+            turn = Turn(given.message() if given else None, Reply("", fault=str(error)))
+        finally:
+            tap.turn = None
+        self._filled |= dict.fromkeys(fill_reply(turn.reply, tap, heard, self._run.tool_error))
+        turn.reply.fault = self._fault() or turn.reply.fault
+        if turn.seconds is not None:  # or a replayed turn would pass any limit on its time
+            turn.seconds = round(turn.seconds + heard.replayed_seconds, 6)
+        return turn
+
+    def bill(self, payments: list[Payment]) -> list[Payment]:
+        heard, self._unbilled = self._unbilled, None
+        was_refused = self.tap.failure and not (heard and heard.live)
+        return self._price(heard.live) if heard and (heard.replayed or was_refused) else payments
+
+    def pay_the_rest(self) -> None:
+        """For the calls of a turn that never came to be billed."""
+        for payment in self._price(self._unbilled.live) if self._unbilled else ():
+            self._ledger.pay(self._run.masker.data(payment))
+
+    def check(self, *, is_complete: bool) -> None:
+        tap = self.tap
+        if self._run.placeholders and tap.playback and not (tap.tape.exchanges or tap.failure):
+            tap.fail(f"no model call was seen, and {listing(list(self._run.placeholders))} is not set", is_final=True)
+        if fault := self._fault():
+            raise CallError(fault)
+        if is_complete and (unused := tap.activity.unused):
+            called = list(dict.fromkeys(outcome.name for outcome in tap.activity.calls))
+            instead = tap.unseen or (
+                f"the agent called {listing(called, 10) or 'no tool'}" if tap.tape.exchanges else NO_CALL_SEEN
+            )
+            entries = listing([stand_in.label for stand_in in unused])
+            raise CallError(f"`tool_results` was never used for {entries}, so the case did not test it: {instead}")
+
+    def summary(self) -> TrialTraffic:
+        tap = self.tap
+        saved = Spend.total([Spend.of(each) for each in self._price([s for turn in tap.turns for s in turn.replayed])])
+        return TrialTraffic(
+            source=tap.source,
+            calls=tap.live_calls + tap.replayed_calls,
+            replayed_calls=tap.replayed_calls,
+            saved_tokens=saved.tokens,
+            saved_usd=saved.cost_usd,
+            filled=list(self._filled),
+            unseen=tap.unseen and tap.masked(tap.unseen),
+            compared=tap.playback is not None and not tap.unseen,
+            differences=tap.differences(),
+        )
+
+    def _price(self, spent: list[Spent]) -> list[Payment]:
+        return price_reply(usage_of(spent), self._run.prices) if spent else []
+
+    def _fault(self) -> str | None:
+        if self.tap.stranded:
+            self._run.record.stranded = True
+            raise RunError(self.tap.masked(f"{self.tap.stranded}; run with --live"))
+        if not (failure := self.tap.failure):
+            return None
+        self.is_hopeless = failure.is_final
+        return self.tap.masked(f"not measured: {failure.reason}. {self._why_it_was_live()}")
+
+    def _why_it_was_live(self) -> str:
+        tap, playback = self.tap, self.tap.playback
+        if self._ledger.purpose != "planned":
+            return "A further trial is always live."
+        if self._run.why_live:
+            return f"Nothing is replayed, since {self._run.why_live}."
+        if not (playback and playback.replays):
+            return "The baseline has no calls to replay for this trial: it is new or edited, or it was not recorded."
+        if differences := tap.differences():
+            first = differences[0]
+            return f"{first.summary}{f', only in {first.varies}' if first.varies else ''}:\n{first.diff}".rstrip(":\n")
+        return f"The baseline's recording has no answer for it, after {count(tap.replayed_calls, 'replayed call')}."
+
+
+def _stand_ins(case: Case) -> Iterator[StandIn]:
+    for tool, entries in (case.tool_results or {}).items():
+        yield from (_stand_in(tool, entry) for entry in entries)
+
+
+def _stand_in(tool: str, entry: ToolResult) -> StandIn:
+    return StandIn(
+        label=f"`{tool}({quote(entry.args, 80)})`" if entry.args else f"`{tool}`",
+        fits=lambda name, args: names_tool(tool, name) and entry.fits(args),
+        told=entry.error or entry.result,
+        failed=entry.error is not None,
+        times=entry.times,
+    )
