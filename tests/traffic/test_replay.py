@@ -60,8 +60,7 @@ def test_only_the_trials_that_meet_a_changed_tool_go_on_live(project, model):
 
 @pytest.mark.parametrize("agent", ["agent:answer", COMMAND], ids=["python", "command"])
 def test_a_keyless_divergence_is_an_error_even_if_the_agent_swallows_it(project, model, agent):
-    open_shop(project, [order_case(1, expect={"not_contains": "rude"})], agent, FORGIVING, traffic="replay", retries=2
-    )
+    open_shop(project, [order_case(1, expect={"not_contains": "rude"})], agent, FORGIVING, traffic="replay", retries=2)
     main = run_main(project, model)
     edit(project, "shop.py", "Be brief.", "Be rude.")
     result = pull_request(project, model, main, key=False)

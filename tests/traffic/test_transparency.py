@@ -122,8 +122,7 @@ def test_a_command_keeps_the_address_that_its_dotenv_file_gives(project, model):
         os.environ.setdefault("GOOGLE_GEMINI_BASE_URL", "{model.url}")
         from by_hand import gemini as answer"""
     agent = {"command": [sys.executable, "agent.py"]}
-    open_shop(project, [order_case(1, expect={"contains": "shipped"})], agent, source + AS_A_SCRIPT, traffic="observe"
-    )
+    open_shop(project, [order_case(1, expect={"contains": "shipped"})], agent, source + AS_A_SCRIPT, traffic="observe")
     project.write(".env", f"GOOGLE_GEMINI_BASE_URL={model.url}\n")
     # The proxy keeps a call that went to the provider's usual address on this machine.
     env = {"GEMINI_API_KEY": model.env["GEMINI_API_KEY"], "https_proxy": "http://127.0.0.1:9"}
