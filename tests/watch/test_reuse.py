@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -65,6 +66,24 @@ def test_an_unrelated_change_does_not_start_the_agent_and_every_report_says_so(p
         assert each["history"] | {"usage": {}} == repo.main.cases[name]["history"]
     dry = project.evalgate("run", "--dry", "--json", "--baseline", repo.main.folder)
     assert json.loads(dry.stdout)["agent_calls"] == 0
+
+
+def test_the_agent_s_interpreter_need_not_be_installed(project, repo):
+    (python := project.path.parent / "python").symlink_to(sys.executable)
+    assert repo.base(agent={"python": "agent:answer", "interpreter": str(python)}).code == 0
+    python.unlink()
+    assert repo.change().code == 0
+
+
+def test_a_played_user_s_conversation_is_reused_until_its_code_changes(project, repo):
+    source = "def speak(goal, messages):\n    return None if messages else 'ann'\n"
+    project.write("people.py", source)
+    played = {"name": "talk", "user": {"python": "people:speak"}, "expect": {"contains": "Dear ann"}}
+    assert repo.base([played]).code == 0, repo.main.text
+    same = repo.change()
+    project.write("people.py", source.replace("ann", "bob"))
+    edited = repo.change()
+    assert (same.code, same.calls, edited.code, edited.calls) == (0, set(), 1, {"import", "bob"})
 
 
 def test_a_watched_change_is_run_and_blocked(project, repo):

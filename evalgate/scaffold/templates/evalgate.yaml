@@ -13,6 +13,8 @@ evals:
   # See the agent's model calls, and replay main's for as long as a pull request asks the same. A server needs `off`.
   # They are stored with each run, so on GitHub whoever can read the repository can read the prompts.
   traffic: replay
+  # Name the files that the agent depends on, and a pull request that changes none of them does not even start it.
+  # watch: [my_package/**, prompts/**]
   # List your agent's tools, so that a misspelt name in a guardrail is an error and not a check that cannot fail.
   # tools: [order_lookup]
   # A floor under a metric's mean score, which also stops a slow decline.
