@@ -53,13 +53,19 @@ def _wire_reply(activity: Activity, heard: Heard, output: str) -> Reply:
     earlier, events = activity.events[: heard.first_event], activity.events[heard.first_event :]
     answered = {event.id for event in events if isinstance(event, Returned)}
     calls = [event for event in events if isinstance(event, Called)]
-    if calls and calls[-1].id not in answered:  # it may be how a framework gets structured output
-        kept = without_output_tool([calls[-1]], parsed(output))
-        events = events if kept and calls[-1].name != "final_result" else [e for e in events if e is not calls[-1]]
+    if calls and calls[-1].id not in answered and _is_structured_output(calls[-1], output):
+        events = [event for event in events if event is not calls[-1]]
     wire = normalize(assemble(events, before=earlier))
     for call in wire.tool_calls or ():
         call.outcome_unseen = call.status == "unanswered"
     return wire
+
+
+def _is_structured_output(call: Called, output: str) -> bool:
+    """Frameworks get it from a call to a tool that is named after its class. An agent may echo any tool's arguments."""
+    is_named_like_one = call.name == "json" or call.name[:1].isupper()
+    is_the_output = call not in without_output_tool([call], parsed(output))
+    return call.name == "final_result" or (is_named_like_one and is_the_output)
 
 
 def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:

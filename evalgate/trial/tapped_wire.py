@@ -35,7 +35,7 @@ class TappedWire(Wire):
         super().__init__(session_id, recorded.workspace if recorded else None)
         tape = Tape(case=case.name, trial=ledger.identity.number, session_id=session_id)
         self.tap = Tap(tape, playback, list(_stand_ins(case)), run.masker, replaying=run.replaying)
-        self.broke = False
+        self.broke = False  # the agent raised or timed out
         self._run, self._ledger = run, ledger
         self._filled: dict[Filled, None] = {}
         self._unbilled: Heard | None = None
@@ -79,7 +79,7 @@ class TappedWire(Wire):
         if fault := self._fault():
             raise CallError(fault)
         if is_complete and (unused := tap.activity.unused):
-            called = list(dict.fromkeys(outcome.name for outcome in tap.activity.calls))
+            called = list(dict.fromkeys(call.name for call in tap.activity.calls))
             instead = tap.unseen or (
                 f"the agent called {listing(called, 10) or 'no tool'}" if tap.tape.exchanges else NO_CALL_SEEN
             )

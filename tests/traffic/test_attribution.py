@@ -193,3 +193,15 @@ def test_a_service_with_a_path_like_a_models_is_left_alone(project, model):
     """
     result = observed(project, model, source, CASES[:1])
     assert (result.code, len(tapes_of(result)[0]["exchanges"])) == (0, 2)
+
+
+def test_structured_output_is_no_tool_call_but_an_echo_of_a_tools_arguments_is(project, model):
+    source = """
+        import by_hand
+        def answer(prompt):
+            completion = by_hand.post(**by_hand.chat_request([{"role": "user", "content": prompt}]))
+            return completion["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"]
+    """
+    model.think = lambda chat: [Use(chat.prompt, {"amount": 5})]
+    cases = [{"name": tool, "run": {"prompt": tool}, "expect": {"no_tools": True}} for tool in ("Quote", "refund")]
+    assert observed(project, model, source, cases).statuses == {"Quote": "pass", "refund": "fail"}
