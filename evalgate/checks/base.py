@@ -1,7 +1,7 @@
 """What every check has in common: its modifiers, what it looks at, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
@@ -190,10 +190,12 @@ class Check(Shape, ABC):
         """The groups of checks inside it, of which one has to hold."""
         return ()
 
-    def parts(self) -> Iterator["Check"]:
+    def parts(self) -> list["Check"]:
         """Itself, and every check inside it."""
-        yield self
-        yield from (part for checks in self.alternatives for check in checks for part in check.parts())
+        parts: list[Check] = [self]
+        for checks in self.alternatives:
+            parts += (part for check in checks for part in check.parts())
+        return parts
 
     def tools(self) -> list[str]:
         """The tools that it names."""

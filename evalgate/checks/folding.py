@@ -41,6 +41,8 @@ _EMPHASES = [
 _NAME_IN_UNDERSCORES = re.compile(r"\b__[^\W_]\w{0,80}__\b|^\s*_\w+_\s*$")
 # Any mark at all, but for those in `2*3` and `ord_1001`.
 _STRAY_MARK = re.compile(rf"(?<![\d*])\*++|\*++(?!\d)|[`~]|(?<!{edges.LETTER})_|_(?!{edges.LETTER})")
+# Text has other readings only if it has a mark, a separator in a number, or anything that is not ASCII.
+_MAY_READ_OTHERWISE = re.compile(r"[*_~`\\]|\d[^\w\s]\d|[^ -~]|  ")
 
 
 def occurs(needle: str, text: str, *, exact: bool, forbidden: bool = False) -> bool:
@@ -69,6 +71,8 @@ def equals(value: str, text: str, *, exact: bool) -> bool:
 def _readings(needle: str, text: str, forbidden: bool) -> Iterator[tuple[str, str, bool]]:
     """Pairs to compare, each with whether its numbers stand for their values rather than as they were written."""
     yield fold(needle), fold(text), False
+    if not _MAY_READ_OTHERWISE.search(text) and not _MAY_READ_OTHERWISE.search(needle):
+        return
     wanted = fold(needle) if _NAME_IN_UNDERSCORES.search(needle) else _unemphasised(needle)
     yield wanted, _unemphasised(text), False
     yield _without_trailing_zeros(wanted), _without_trailing_zeros(_unemphasised(text)), True

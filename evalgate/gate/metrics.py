@@ -50,7 +50,7 @@ def _metric(cases: list[list[CheckResult]], threshold: float | None) -> Metric:
     if not cases:
         return Metric(score=None, threshold=threshold, status="skipped")
     score = fsum(map(weighted_mean, cases)) / len(cases)
-    statuses = [worst("fail" if check.missed else check.status for check in checks) for checks in cases]
+    statuses = [worst(["fail" if check.missed else check.status for check in checks]) for checks in cases]
     passed, failed = statuses.count("pass"), statuses.count("fail")
     metric = Metric(score=score, threshold=threshold, passed=passed, failed=failed, errors=len(cases) - passed - failed)
     if metric.errors:

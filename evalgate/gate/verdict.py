@@ -137,9 +137,15 @@ def _allow_old_misses(run: Run) -> None:
 def _with_check(
     cases: Sequence[CaseResult], kind: ReasonKind, what: str, test: Callable[[CheckResult], bool]
 ) -> Iterator[Reason]:
-    if found := [case for case in cases if any(map(test, case.checks))]:
-        check = next(filter(test, found[0].checks))
-        reason = _about(found, kind, what, check.message if kind in ("error", "unknown") else None)
+    found = [(case, check) for case in cases for check in case.checks if check.status != "pass" and test(check)]
+    if found:
+        check = found[0][1]
+        reason = _about(
+            list({case.name: case for case, _ in found}.values()),
+            kind,
+            what,
+            check.message if kind in ("error", "unknown") else None,
+        )
         reason.file, reason.line = check.file, check.line
         yield reason
 

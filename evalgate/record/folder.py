@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -34,6 +34,8 @@ FILES = (
     "report.html",
 )
 RUN_FILE = re.compile("|".join([*map(re.escape, FILES), r"cases/[\w~-]{1,100}\.json"]))
+_CASES_AT_ONCE = 1000
+_PASSED = re.compile(rb'\{"case":"(?:[^"\\]++|\\.)*+","trial":\d+,"status":"pass"')
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 
 
@@ -171,7 +173,13 @@ class RunFolder:
 
     def write_run(self, run: Run) -> None:
         with replacing(self.run_json) as file:
-            file.writelines([dump_run(run), b"\n"])
+            # The cases go in batches, since a large run's JSON takes more memory than its record.
+            file.write(_runs().dump_json(run, exclude={"cases"}).removesuffix(b"}") + b',"cases":[')
+            for start in range(0, len(run.cases), _CASES_AT_ONCE):
+                batch = replace(run, cases=run.cases[start : start + _CASES_AT_ONCE])
+                cases = _runs().dump_json(batch, include={"cases"}).removeprefix(b'{"cases":[').removesuffix(b"]}")
+                file.write(b"," * (start > 0) + cases)
+            file.write(b"]}\n")
 
     def add_trial(self, trial: Trial) -> None:
         self._append(self.trials_jsonl, _dump_trial(trial))
@@ -211,11 +219,13 @@ class RunFolder:
     def trials(self) -> Iterator[Trial]:
         return map(self._parse_trial, self.trial_lines())
 
-    def readable_trials(self) -> Iterator[Trial]:
-        """For a report, which shows what it can."""
+    def readable_trials(self, most_passing: int) -> Iterator[Trial]:
+        """For a report, which shows what it can: every trial that did not pass, and the first of those that did."""
         for line in self.trial_lines():
-            with suppress(RunError):
-                yield self._parse_trial(line)
+            most_passing -= (passed := _PASSED.match(line) is not None)
+            if most_passing >= 0 or not passed:
+                with suppress(RunError):
+                    yield self._parse_trial(line)
 
     def trial_lines_of(self, case: str) -> Iterator[bytes]:
         for offset in self._offsets.get(case, ()):

@@ -17,7 +17,7 @@ from evalgate.reports.page import page
 from evalgate.reports.transcript import TrialTranscript, baseline_trials, check_view, transcribe
 
 # A browser has to hold the whole page. Passing trials have their own allowance, so that they never crowd out a miss.
-PASSING_BYTES = 32 * 2**20
+PASSING_TRIALS, PASSING_BYTES = 1000, 32 * 2**20
 MISSING_BYTES = 128 * 2**20
 CHUNK_BYTES = 2**20
 
@@ -141,7 +141,7 @@ def _trial_lines(run: Run, folder: RunFolder) -> Iterator[bytes]:
     """`[the case's position, the transcript]` for each trial that fits its allowance."""
     positions = {case.name: position for position, case in enumerate(run.cases)}
     left = {True: PASSING_BYTES, False: MISSING_BYTES}
-    for trial in folder.readable_trials():
+    for trial in folder.readable_trials(PASSING_TRIALS):
         if (position := positions.get(trial.case)) is None:
             continue
         transcript = transcribe(trial, baseline_trials(run.cases[position], folder))

@@ -98,7 +98,8 @@ def findings(case: CaseResult) -> Iterator[CheckResult]:
     return (
         check
         for check in case.checks
-        if check.missed or check.status == "unknown" or (replied and check.status == "error")
+        if check.status != "pass"
+        and (check.missed or check.status == "unknown" or (replied and check.status == "error"))
     )
 
 

@@ -72,7 +72,8 @@ class Worker:
         """Import a function, once. A death that a call may have caused is left for the next call to find."""
         if target not in self._imports:
             self._imports[target] = asyncio.create_task(self._import(target))
-        await asyncio.shield(self._imports[target])
+        importing = self._imports[target]
+        await (importing if importing.done() else asyncio.shield(importing))
 
     async def _import(self, target: str) -> None:
         answer = await self._ask({"op": "load", "target": target}, IMPORT_SECONDS)
@@ -169,7 +170,7 @@ class Worker:
 
     def _on_line(self, line: bytearray) -> None:
         if line.startswith(b'{"id":'):
-            answer = json.loads(line)
+            answer = json.loads(line.decode(errors="surrogatepass"))
             self._settle(answer["id"], answer)
         elif line.startswith(b'{"log":'):
             message = json.loads(line)

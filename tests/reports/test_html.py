@@ -80,3 +80,10 @@ def test_memory_does_not_grow_with_the_transcripts(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8_000_000 < 25_000_000 < folder.report_html.stat().st_size
+
+
+def test_passing_trials_past_the_first_never_crowd_out_a_miss(tmp_path, monkeypatch):
+    monkeypatch.setattr(html, "PASSING_TRIALS", 1)
+    record = run(1, {"first": "1", "second": "1", "missed": "0"})
+    page = b"".join(html.render_report(record, write(record, tmp_path), None))
+    assert [f"ask {name}".encode() in page for name in ("first", "second", "missed")] == [True, False, True]
