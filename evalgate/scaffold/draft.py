@@ -8,6 +8,8 @@ from textwrap import indent
 
 import yaml
 
+from evalgate.checks import CHECKS
+from evalgate.checks.base import JudgedCheck
 from evalgate.common.text import printable, quote
 from evalgate.record.reply import Json, Reply, ToolCall
 from evalgate.scaffold.incident import Incident
@@ -58,8 +60,9 @@ class Draft:
             run = {"prompt": prompt.text, "attachments": paths, "folder": folder}
             runs.append({"run": {key: value for key, value in run.items() if value or key == "prompt"}})
         keys = {"user": played_user(self.incident)} if self.as_user else runs[0] if len(runs) == 1 else {"turns": runs}
+        checks = map(_reading_every_reply, self.checks) if self.as_user else self.checks
         lines = [to_yaml([{"name": self.name, **keys}]), "  expect:\n" if self.checks else "  # expect:\n"]
-        lines += [f"    - {indent(check, ' ' * 6).strip()}\n" for check in self.checks]
+        lines += [f"    - {indent(check, ' ' * 6).strip()}\n" for check in checks]
         lines += [f"    # {printable(line)}\n" for line in _comments(self.incident)]
         return "".join(lines)
 
@@ -69,6 +72,31 @@ def played_user(incident: Incident) -> Json:
     said = [prompt.text for prompt in incident.prompts]
     items = [f"- {' '.join(text.split())}" for text in (*said, incident.unanswered) if text]
     return {"goal": "\n".join([_GOAL, *items]), "opening": said[0], "max_turns": len(items) + _SPARE_TURNS}
+
+
+def _reading_every_reply(check: str) -> str:
+    """A played user may go on past the answer, so text checks get a `scope`. All else stays as it was typed."""
+    try:
+        root = yaml.compose(check, yaml.SafeLoader)
+    except yaml.YAMLError:
+        return check  # the loader will say what is wrong
+    for mapping in reversed(list(_lacking_a_scope(root))):
+        start = mapping.value[0][0].start_mark
+        separator = ", " if mapping.flow_style else "\n" + " " * start.column
+        check = f"{check[: start.index]}scope: conversation{separator}{check[start.index :]}"
+    return check
+
+
+def _lacking_a_scope(mapping: yaml.Node | None) -> Iterator[yaml.MappingNode]:
+    """In the order of the text. The judge sees a whole conversation without one."""
+    if not isinstance(mapping, yaml.MappingNode):
+        return
+    keys = {str(key.value): value for key, value in mapping.value}
+    kinds = (CHECKS[key] for key in keys if key in CHECKS and not issubclass(CHECKS[key], JudgedCheck))
+    if "scope" not in keys and any("scope" in kind.special_modifiers for kind in kinds):
+        yield mapping
+    for alternative in keys["any_of"].value if "any_of" in keys else ():
+        yield from _lacking_a_scope(alternative)
 
 
 def _comments(incident: Incident) -> Iterator[str]:

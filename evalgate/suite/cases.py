@@ -91,7 +91,8 @@ _Folder = Annotated[Folder, PlainValidator(read_folder), WithJsonSchema({"type":
 
 def _checks(data: Any, info: ValidationInfo) -> list[Check]:
     source = cast(Source, info.context)
-    return read_expect(data, source, data.places.of() if hasattr(data, "places") else source.case)
+    start = data.places.of() if hasattr(data, "places") else source.case
+    return read_expect(data, source, start, played=bool(info.data.get("user")))
 
 
 Expect = Annotated[list[Check], PlainValidator(_checks), WithJsonSchema({"title": "expect"})]

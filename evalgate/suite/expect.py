@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from evalgate.checks import CHECKS
 from evalgate.checks.alternatives import Alternative, AnyOf
 from evalgate.checks.base import Check, Modifiers
+from evalgate.checks.grounding import Grounded
 from evalgate.common.errors import Location
 from evalgate.common.text import quote, suggest
 from evalgate.parsing.shapes import free_form
@@ -20,35 +21,36 @@ _SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
 _OF_THE_WHOLE = ("gate", "soft", "stop", "weight", "label", "metric")  # what has no meaning inside an `any_of`
 
 
-def read_expect(data: Any, source: Source, start: Location) -> list[Check]:
-    """The sound checks. What is wrong with the others goes to the source's problems."""
+def read_expect(data: Any, source: Source, start: Location, *, played: bool = False) -> list[Check]:
+    """The sound checks, of a case whose user may be `played`. What is wrong with others goes to the source."""
     mappings = data if isinstance(data, list) and data else [data]
     checks: list[Check] = []
     for index, mapping in enumerate(mappings):
         where = start if mappings is not data else locate(data, (index,), start)
         if isinstance(mapping, dict) and mapping:
-            checks += _read_mapping(mapping, source, where)
+            checks += _read_mapping(mapping, source, where, played)
         else:
             got = "nothing" if not free_form(mapping) else quote(free_form(mapping), 60)
             source.report(f"`expect`: expected a mapping of checks, such as `contains: [...]`, got {got}", where)
     return checks
 
 
-def _read_mapping(mapping: dict[str, Any], source: Source, where: Location) -> Iterator[Check]:
+def _read_mapping(mapping: dict[str, Any], source: Source, where: Location, played: bool) -> Iterator[Check]:
     kinds = [CHECKS[key] for key in mapping if key in CHECKS]
     modifiers = _UNMODIFIED
     if len(kinds) < len(mapping):
         modifiers = _read_modifiers(mapping, kinds, source, where) or _UNMODIFIED
     for kind in kinds:
         value = mapping[kind.key]
-        if kind is AnyOf and not (value := _alternatives(value, source, locate(mapping, (kind.key,), where))):
+        if kind is AnyOf and not (value := _alternatives(value, source, locate(mapping, (kind.key,), where), played)):
             continue
         if kind.one_per_item and isinstance(value, list) and value:
             items: list[tuple[tuple[str | int, ...], Any]] = [((kind.key, i), item) for i, item in enumerate(value)]
         else:
             items = [((kind.key,), value)]
+        its_own = _for_a_played_user(kind, modifiers) if played else modifiers
         for route, item in items:
-            fields = {"value": item, "modifiers": modifiers, "where": source.row or locate(mapping, route, where)}
+            fields = {"value": item, "modifiers": its_own, "where": source.row or locate(mapping, route, where)}
             try:
                 yield kind.model_validate(fields, context=source)
             except ValidationError as error:
@@ -56,7 +58,14 @@ def _read_mapping(mapping: dict[str, Any], source: Source, where: Location) -> I
                     source.report_at(mapping, route + detail["loc"][1:], detail["msg"], where)
 
 
-def _alternatives(data: Any, source: Source, start: Location) -> list[Alternative]:
+def _for_a_played_user(kind: type[Check], modifiers: Modifiers) -> Modifiers:
+    """The last reply to a played user is often a mere goodbye, so a check that looks for a fault reads them all."""
+    has_open_scope = "scope" in kind.special_modifiers - modifiers.model_fields_set
+    looks_for_a_fault = kind.forbids or kind is Grounded
+    return modifiers.model_copy(update={"scope": "conversation"}) if has_open_scope and looks_for_a_fault else modifiers
+
+
+def _alternatives(data: Any, source: Source, start: Location, played: bool) -> list[Alternative]:
     if not isinstance(data, list) or not data:
         example = "[{tools_used: refund}, {contains: sorry}]"
         source.report(
@@ -65,7 +74,7 @@ def _alternatives(data: Any, source: Source, start: Location) -> list[Alternativ
         return []
     alternatives = []
     for index, item in enumerate(data):
-        checks = read_expect(item, source, where := locate(data, (index,), start))
+        checks = read_expect(item, source, where := locate(data, (index,), start), played=played)
         for key in _OF_THE_WHOLE:
             if any(key in check.modifiers.model_fields_set for check in checks):
                 source.report(f"`{key}` cannot apply to one alternative; put it beside `any_of`", where)

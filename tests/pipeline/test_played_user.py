@@ -66,6 +66,23 @@ def test_the_user_answers_until_it_is_done_and_sees_only_what_was_said(project, 
     assert all(text in shown for text in ("played by actor", "played user", "after 2 turns: the user was done"))
 
 
+def test_a_goodbye_hides_no_fault_in_an_earlier_reply(project, server):
+    agent = """
+    def answer(prompt):
+        reply = "Bye!" if prompt == "thanks" else "We refund within 90 days."
+        return {"output": reply, "context": ["We refund within 30 days."]}
+    """
+    expects = {
+        "words": {"not_contains": "90 days"},
+        "pattern": {"not_matches": "90"},
+        "nested": {"any_of": [{"not_contains": "90 days"}]},
+        "grounded": {"grounded": True},
+        "on_purpose": {"not_contains": "90 days", "scope": "reply"},
+    }
+    suite(project, *(played(name, "hi,thanks", expect) for name, expect in expects.items())).write("agent.py", agent)
+    assert project.run().statuses == dict.fromkeys(expects, "fail") | {"on_purpose": "pass"}
+
+
 def test_the_run_s_cap_counts_the_user(project, server):
     result = suite(project, played("a", "hi,id"), max_cost_usd=2).run()
     assert (result.code, "over `max_cost_usd: 2`" in result.text) == (3, True)

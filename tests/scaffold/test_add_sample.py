@@ -112,6 +112,29 @@ def test_a_played_user_has_the_user_s_words_and_none_of_the_agent_s(add):
     ]
 
 
+@pytest.mark.parametrize(
+    ("check", "scopes"),
+    [
+        ("contains: 1.50", {"contains": "conversation"}),
+        ("{contains: 1.50, gate: true}", {"contains": "conversation"}),
+        ("{contains: 1.50, scope: reply}", {"contains": "reply"}),
+        ("any_of: [{contains: 1.50}, {judge: Kind.}]", {"contains": "conversation", "judge": "reply"}),
+        ("any_of:\n- contains: 1.50\n- equals: é\nmatches: x", dict.fromkeys(["contains", "equals"], "conversation")),
+        ("tools_used: {name: pay, args: {sum: 1.50}}", {"tools_used": "reply"}),
+    ],
+)
+def test_a_played_case_s_text_checks_read_every_reply(project, add, check, scopes):
+    [case], _ = add([run("Move my flight")], "--as-user", "--expect", check)
+    assert {part.key: part.modifiers.scope for part in case.expect[0].parts() if part.key != "any_of"} == scopes
+    assert "1.50" in (project.path / "evals/cases.yaml").read_text()
+
+
+@pytest.mark.parametrize("check", ["contains: [a", "sorry", "any_of: sorry", "# nothing", "contains: {? [a]: b}"])
+def test_a_played_case_s_faulty_check_is_refused(add, check):
+    with pytest.raises(UsageError, match="the case was not added"):
+        add([run("Move my flight")], "--as-user", "--expect", check)
+
+
 def test_personal_data_is_named_by_its_kind(add):
     _, printed = add([run("Please update all of my contact details", "It is mia@example.com")], *OUTCOME)
     assert "has what looks like personal data: an email address" in printed
