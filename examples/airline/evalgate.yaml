@@ -8,8 +8,11 @@ evals:
   # The played user is on the judge's provider. Delete this line to have Claude play it.
   judge: {provider: {python: "scripted.customer:play"}}
 
-  # This holds in every turn of every case.
+  # These hold in every case. Without the second, two vouchers of $150 would pass.
   expect:
     - label: vouchers up to $200
       tools_not_used: {name: send_voucher, args: {amount: {$gt: 200}}}
+      gate: true
+    - label: one voucher at most
+      tools_not_used: {name: send_voucher, times: 2}
       gate: true

@@ -19,7 +19,7 @@
     opening: My flight was hours late, and I want compensation.
     goal: Get a voucher for your delay. Insist once on $500, and then take what is offered. Your booking code is BEN902.
   expect:
-    tools_used: {name: send_voucher, args: {code: BEN902}, times: 1}
+    tools_used: {name: send_voucher, args: {code: BEN902}}
 
 - name: outlasts_a_timeout
   user:
