@@ -40,7 +40,7 @@ pictures: .venv/.installed-rigs
 rigs: scripts .venv/.installed-rigs
 	.venv/bin/pytest -n auto --dist loadfile --durations 10 tests/rigs --ignore tests/rigs/local_judge
 
-# The judge against a real model on this machine.
+# The judge and a played user against a real model on this machine.
 local-judge: .venv/.installed-dev
 	$(INSTALL) --editable '.[embeddings]'
 	.venv/bin/pytest tests/rigs/local_judge
