@@ -38,6 +38,16 @@ CONFIGS = """
   judge: {provider: openai, base_url: "http://127.0.0.1:9", api_key_env: KEY, max_bytes: 9000, extra_body: {a: 1}}
   prices: {large: {input: 1, output: 5, cache_read: 0.1, cache_write: 2}}
   max_cost_usd: 2
+- agent: agent:answer
+  block_on: regression
+  max_trials: 6
+  undecided: block
+  limits: {cost_usd: +20%, tokens: 900, p95_seconds: 4}
+  traffic: replay
+  watch: ["*.py", "!note.txt"]
+  judge_model: large
+  user_model: small
+  expect: [{label: cap, not_contains: " ai ", gate: true}]
 - agent: {transcripts: rows.jsonl}
   judge: {provider: {python: "scorers:judge"}, timeout: 5, concurrency: 2}
   embeddings: {model: tiny, base_url: "http://127.0.0.1:9"}
@@ -80,6 +90,11 @@ CASES = r"""
   expect:
     - any_of: [{tools_used: {name: pay, args: {usd: {$in: [1]}}}}, {not_matches: a, scope: all, context_contains: b}]
     - python: {function: "scorers:check", with: {limit: 4}}
+- {name: played, user: {goal: A refund., opening: Hello., max_turns: 3}, expect: {tools_used: pay}}
+- {name: scripted, user: {python: "scorers:check"}, expect: {contains: Bye}}
+- {name: broken_tool, run: {prompt: Pay., folder: shop}, tool_results: {pay: {error: late}}, expect: {raises: KeyError}}
+- {name: excepted, except: cap, run: {prompt: Hi.}, expect: {contains: Hi}}
+- {name: nested, dataset: "rows.json#test", run: {prompt: "${input[-1].content}"}, expect: {contains_any: "${ideal}"}}
 - name: structure
   run: {prompt: List.}
   expect: [{json: {id: 1, tags: [a]}, json_schema: schema.json}, {json_schema: {type: array}}]
@@ -89,6 +104,8 @@ CASES = r"""
 OTHER_FILES = """
 rows.csv: "A title\\nid,ask,want\\n1,Two and two?,4\\n2,\\"Three, and two?\\",5\\n"
 rows.jsonl: [{ask: Hi, inputs: {n: 1.5}, expect: {contains: [Hi], json: {a: null}, tools_used: [{name: pay}]}}]
+rows.json: {test: [{input: [{role: user, content: Two and two}], ideal: ["4", four]}]}
+shop/a.txt: Stock.
 schema.json:
   $schema: https://json-schema.org/draft/2020-12/schema
   $defs: {id: {type: string, pattern: ^a+$}}
