@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import warnings
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -72,6 +73,8 @@ def _check(reply: object, expect: Expect, prompt: str | None, config_file: str |
     config = load_config(path) if path else Config.default()
     case = _case(expect, prompt, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
     trial = _run_apart(_score(reply, case, config))
+    for warning in (warning for turn in trial.turns for warning in turn.reply.warnings):
+        warnings.warn(warning, stacklevel=3)
     misses = (each for each in trial.checks if each.effect not in ("pass", "skipped"))
     message = trial.error or "\n\n".join(f"{check_title(each)}:\n{each.message}" for each in misses)
     return Result(trial.status, trial.checks, message)

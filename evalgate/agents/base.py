@@ -32,13 +32,15 @@ class Request:
     session_id: str
     params: dict[str, Json] = field(default_factory=dict)
     purpose: Literal["eval"] = "eval"
-    # These two are no fields.
+    # These three are no fields.
+    earlier_calls: list[str] = field(default_factory=list)  # by tool: a thread that has more has left some unchecked
     next_prompt: str | None = None  # it shows where this turn ends in a recorded thread
     expects: Callable[[Reply], bool] | None = None  # whether an exception is this turn's answer rather than an error
 
     @property
     def fields(self) -> dict[str, Json]:
-        return {name: value for name, value in vars(self).items() if name not in ("next_prompt", "expects")}
+        hidden = ("earlier_calls", "next_prompt", "expects")
+        return {name: value for name, value in vars(self).items() if name not in hidden}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +88,7 @@ class Agent(Shape, ABC):
             prompt=request.prompt or None,
             earlier=[message["content"] for message in request.messages if message["role"] == "user"],
             last_answer=request.messages[-1]["content"] if request.messages else "",
+            earlier_calls=request.earlier_calls,
             following=following,
             tool_error=self.tool_error,
             structured=structured,

@@ -64,7 +64,7 @@ class ModelAgent(Agent):
             said = (*threads.get(session, ()), self._message(request))
             prompt = Prompt(model=model, system=system, messages=said, schema=schema)
             completion = await _complete(provider, prompt, timeout, setting, session)
-            reply = self.read(completion.text, request)
+            reply = self.read({"output": completion.text}, request)
             threads[session] = (*said, Message("assistant", reply.output))
             return replace(reply, tool_calls=[], usage=completion.usage, model=model)
 

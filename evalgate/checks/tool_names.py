@@ -14,6 +14,7 @@ TRUE_WORDS, FALSE_WORDS = ("true", "yes", "on"), ("false", "no", "off")
 
 # What gives away a list that was typed as one name, a call, or a regular expression.
 _NO_NAME = re.compile(r"""[\s;|&+=!?^$\\<>()\[\]{}"'`\u2018-\u201f\u3001\uff0c]|(?<![^_-])\.\*""")
+_END_OF_PREFIX = re.compile(r"(?<=[^\W_])(?:__|[./:])(?=\w)")  # clients join a server's name to a tool's in these ways
 
 
 def _not_a_flag_or_list(name: str) -> str:
@@ -31,8 +32,7 @@ def could_name_a_tool(name: str) -> bool:
 
 def spellings(tool: str) -> list[str]:
     """`mcp__shop__refund` is also `shop__refund` and `refund`."""
-    parts = tool.split("__") if tool.startswith("mcp__") else [tool]
-    return ["__".join(parts[start:]) for start in range(len(parts))]
+    return [tool, *(tool[prefix.end() :] for prefix in _END_OF_PREFIX.finditer(tool))]
 
 
 @lru_cache(maxsize=2**16)

@@ -2,12 +2,22 @@
 
 import re
 
-_TAGS = "think|thinking|thought|reasoning"
+_CLOSINGS = {
+    **{f"<{name}>": f"</{name}>" for name in ("think", "thinking", "thought", "reasoning", "seed:think")},
+    "[think]": "[/think]",  # Mistral
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",  # Kimi
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",  # gpt-oss
+    "<|channel>thought": "<channel|>",  # Gemma
+}
 # A tag after a quotation mark, or in the middle of a sentence, is being spoken of. So is one in a block of code.
 _NOT_MENTIONED = r"(?<![`'\"(])(?<![\w,] )"
-_OPENING = re.compile(rf"```|{_NOT_MENTIONED}(?:<({_TAGS})>|\[(THINK)\])", re.IGNORECASE)
+_OPENING = re.compile(rf"```|{_NOT_MENTIONED}(?ai:{'|'.join(map(re.escape, _CLOSINGS))})")
 _ENDING_ALONE = re.compile(rf"</think>(?=\n)|{_NOT_MENTIONED}</think>")
-_TAG = re.compile(rf"<\\?/?\??(?:{_TAGS})|\[/?THINK\\?\]", re.IGNORECASE)  # as text, or in a regular expression
+_TAG = re.compile(  # as text, or in a regular expression
+    r"[<\u25c1]\\?/?\??(?:seed:)?(?:think|thought|reasoning)|\[/?THINK\\?\]|<\\?\|(?:channel|\w+_of_thought)",
+    re.IGNORECASE,
+)
 
 
 def names_a_tag(text: str) -> bool:
@@ -16,17 +26,19 @@ def names_a_tag(text: str) -> bool:
 
 def without_reasoning(text: str) -> str:
     """Reasoning that is never closed runs to the end of the text."""
+    if not names_a_tag(text):
+        return text
     # Some chat templates put the opening tag in the prompt, so that only the closing one comes back.
-    if "</think>" in text and "<think>" not in text and (ending := _ENDING_ALONE.search(text)):
+    if "<think>" not in text and (ending := _ENDING_ALONE.search(text)):
         text = text[ending.end() :].lstrip()
     kept, start, in_code = [], 0, False
-    for opening in _OPENING.finditer(text) if "<" in text or "[" in text else ():
+    for opening in _OPENING.finditer(text):
         if opening.start() < start:
             continue
         if opening[0] == "```":
             in_code = not in_code
         elif not in_code:
-            closing = re.compile(rf"</{opening[1]}>" if opening[1] else r"\[/THINK\]", re.IGNORECASE)
+            closing = re.compile(re.escape(_CLOSINGS[opening[0].lower()]), re.IGNORECASE)
             kept.append(text[start : opening.start()])
             start = found.end() if (found := closing.search(text, opening.end())) else len(text)
     if not kept:

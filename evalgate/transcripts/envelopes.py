@@ -11,7 +11,8 @@ from evalgate.transcripts.values import Item, tag
 
 _THREAD_KEYS = ("contents", "events", "spans")  # of a Gemini request, an ADK session and a trace
 _RESULT_KEYS = ("output", "outputs", "value")  # of a trace, a LangSmith run and LangGraph's `invoke(version="v2")`
-_SPEAKERS = (*ROLES, "model", "human", "ai", "bot", "agent")
+_SPEAKERS = (*ROLES, "model", "human", "ai", "bot", "agent", "chatbot", "gpt")
+_BODY_KEYS = {"content", "parts", "tool_calls", "blocks", "text", "message"}
 
 
 def thread_in(value: Item, *, structured: bool) -> list[Json] | None:
@@ -43,7 +44,7 @@ def path_of_messages(value: Json) -> str:
         if not isinstance(item, dict | list):
             continue
         step = f"[{key}]" if isinstance(key, int) else f".{key}"
-        if _is_message(item):
+        if _is_message(item) or _is_foreign(item):
             return step
         if path := path_of_messages(item):
             return step + path
@@ -87,13 +88,25 @@ def _has_role(item: Json) -> bool:
     return isinstance(item, dict) and "role" in item
 
 
+def _is_foreign(item: Json) -> bool:
+    """A message that no format reads, or a model's reasoning outside any message."""
+    match item:
+        case [["user" | "human", str()], ["assistant" | "ai", str()], *_]:  # LangChain's shorthand
+            return True
+        case {"from": str(speaker), "value": str()}:  # ShareGPT
+            return speaker in _SPEAKERS
+        case {"source": str(), "models_usage": _}:  # AutoGen
+            return True
+        case {"type": "thinking", "thinking": str()} | {"thought": True, "text": str()}:
+            return True
+    return False
+
+
 def _is_message(item: Json) -> bool:
     """Stricter than the formats' own tests, which may take it that an item is part of some transcript."""
     if not isinstance(item, dict):
         return False
-    if tag(item, "role").lower() in _SPEAKERS and not item.keys().isdisjoint(
-        {"content", "parts", "tool_calls", "blocks"}
-    ):
+    if tag(item, "role").lower() in _SPEAKERS and not _BODY_KEYS.isdisjoint(item):
         return True
     if langchain.fits(item):
         return langchain.unwrap(item)[0] in ("human", "ai")

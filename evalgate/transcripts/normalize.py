@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import accumulate
 
-from evalgate.common.reasoning import without_reasoning
+from evalgate.common.reasoning import names_a_tag, without_reasoning
 from evalgate.common.text import as_text
 from evalgate.record.reply import Attachment, Json, Reply, ToolCall
 from evalgate.transcripts.content import result_of
@@ -21,14 +21,14 @@ _STOCK_ERRORS = re.compile(
     r"|Error invoking tool '[^'\n]+' with kwargs"
     r"|<tool_use_error>"  # Claude Code
 )
-_FLAG_IN_REPR = re.compile(r"\b(isError|is_error)('?: |=)True[})]?\Z")
+_FLAG_IN_REPR = re.compile(r"\A\{'(isError|is_error)': True\b|\b(isError|is_error)('?: |=)True[})]?\Z")
 
 
 def normalize(reply: Reply) -> Reply:
     _drop_reasoning(reply)
     for call in reply.tool_calls or ():
         _take_images(call)
-        if call.status == "ok" and _reports_failure(call.result):
+        if call.status == "ok" and _reports_failure(result_of(call.result)):
             call.status = "error"
     return reply
 
@@ -46,7 +46,7 @@ def _drop_reasoning(reply: Reply) -> None:
 
 def _answer_in(text: str) -> str:
     """Structured output can have reasoning in any of its strings."""
-    data = parsed(text) if text.startswith(("{", "[")) and "</" in text else text
+    data = parsed(text) if text.startswith(("{", "[")) and names_a_tag(text) else text
     if isinstance(data, str):
         return without_reasoning(text)
     cleaned = _cleaned(data)
@@ -73,9 +73,11 @@ def _is_text_part(result: Json) -> bool:
 
 
 def _reports_failure(result: Json) -> bool:
-    """MCP's flag is often passed on inside the result: as it is, as JSON, or as Python prints it."""
+    """MCP's flag is often passed on inside the result: as it is, as JSON, in JSON-RPC, or as Python prints it."""
     if isinstance(result, str):
-        if _STOCK_ERRORS.match(result) or _FLAG_IN_REPR.search(result[-40:]):
+        if _STOCK_ERRORS.match(result) or _FLAG_IN_REPR.search(result[:40] + result[-40:]):
             return True
         result = parsed(result) if "rror" in result and result.lstrip().startswith("{") else None
+    if isinstance(result, dict) and "jsonrpc" in result:
+        return bool(result.get("error")) or _reports_failure(result.get("result"))
     return isinstance(result, dict) and (result.get("isError") is True or result.get("is_error") is True)

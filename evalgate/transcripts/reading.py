@@ -13,7 +13,7 @@ from evalgate.transcripts.events import CutOff, Event, Spent
 from evalgate.transcripts.formats import errors, format_of, read_events
 from evalgate.transcripts.normalize import normalize
 from evalgate.transcripts.output_tools import without_output_tool
-from evalgate.transcripts.refusals import unknown_reply
+from evalgate.transcripts.refusals import is_a_response, unknown_reply
 from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
 from evalgate.transcripts.values import Item, sound
@@ -59,11 +59,18 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> 
     if goes_on:
         raise CallError(NO_TURNS)
     path = path_of_messages(value).removeprefix(".")
-    if reply_object.fits(value, structured=structured and not path):
+    may_be_the_answer = structured and not (path or is_a_response(value) or _is_from_an_executor(value, prompts))
+    if reply_object.fits(value, structured=may_be_the_answer):
         return reply_object.fill(Reply(""), value)
-    if structured and not path:
-        return Reply(as_text(value))
+    if may_be_the_answer:
+        return Reply(as_text(value), fault=fault_in(list(read_ending(value, ("finish_reason", "finishReason")))))
     raise CallError(unknown_reply(value, path))
+
+
+def _is_from_an_executor(value: Item, prompts: Prompts | None) -> bool:
+    """LangChain's `AgentExecutor` returns its input beside its output."""
+    repeats_prompt = prompts is not None and value.get("input") == prompts.own and value.keys() == {"input", "output"}
+    return repeats_prompt or value.keys() >= {"output", "intermediate_steps"}
 
 
 def _turn(events: list[Event], prompts: Prompts | None) -> Reply:

@@ -1,10 +1,15 @@
 """What to say of data that cannot be read: what it is, if that can be told, and what to do."""
 
 from evalgate.record.reply import Json
-from evalgate.transcripts.values import describe
+from evalgate.transcripts.values import Item, describe
 
 _REMEDY = "return text, or a mapping with `output` and `tool_calls`"
-_UNREAD = {  # by the keys that give each away
+_RESPONSES = {  # by the keys that give each away
+    ("model", "response", "done"): "a response of Ollama's `generate`; return its `response`, or use `chat`",
+    ("object", "model", "choices"): "a text completion or one chunk; return its text, or all the chunks",
+}
+_UNREAD = {
+    **_RESPONSES,
     ("run_type", "inputs"): "a LangSmith run; return its `outputs`",
     ("observations", "projectId"): "a Langfuse trace; return its `output`",
     ("event", "run_id", "data"): 'an event of LangChain\'s `astream_events`; stream with `stream_mode="messages"`',
@@ -13,6 +18,11 @@ _UNREAD = {  # by the keys that give each away
     ("role", "blocks"): f"a LlamaIndex message; {_REMEDY}",
     ("messages",): "a whole run or state, not one message; return one of them",
 }
+
+
+def is_a_response(value: Item) -> bool:
+    """Whether it is a model's response that no format reads, and so no structured output."""
+    return any(value.keys() >= set(marks) for marks in _RESPONSES)
 
 
 def unknown_item(item: Json, position: int) -> str:
@@ -27,7 +37,7 @@ def unknown_reply(value: Json, messages_at: str = "") -> str:
     if messages_at:
         return (
             f"the reply has messages at `{messages_at}`, in an envelope that is not known: {describe(value)}; "
-            "return the messages themselves, or `json.dumps` of it all if that really is the answer"
+            'return the messages themselves, or `{"output": json.dumps(...)}` of it all if that really is the answer'
         )
     return f"expected text, a list of messages, or a mapping with `output` or `messages`, got {describe(value)}"
 

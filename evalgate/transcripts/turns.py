@@ -1,6 +1,7 @@
 """Finding one turn in a thread that may hold the whole conversation."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeGuard
@@ -21,6 +22,7 @@ class Prompts(NamedTuple):
     own: str
     earlier: Sequence[str] = ()
     last_answer: str = ""
+    earlier_calls: Sequence[str] = ()  # the tool of each call that the earlier turns were checked on
     following: str | None = None  # the next turn's, if a recording goes on
 
 
@@ -30,9 +32,9 @@ def read_turn(events: list[Event], prompts: Prompts) -> Reply:
     own = thread.opening(prompts.own, prompts.earlier)
     end = None if prompts.following is None else thread.closing(own, prompts.following, [*prompts.earlier, prompts.own])
     reply = assemble(_without_injected(events[own + 1 : end]), before=events[: own + 1])
-    if strays := [event.name for event in events[: thread.start(prompts, own) + 1] if isinstance(event, Called)]:
+    if strays := thread.strays(prompts, own):
         reply.warnings.append(
-            f"the thread has calls to {listing([f'`{name}`' for name in dict.fromkeys(strays)])} that belong to no "
+            f"the thread has calls to {listing([f'`{name}`' for name in strays])} that belong to no "
             "turn of the case, and are not checked; return only this turn, or the thread of this `session_id`"
         )
     return reply
@@ -66,14 +68,14 @@ class _Thread:
         is_reminder = own == min(self._users) and any(isinstance(event, Called) for event in self._events[:own])
         return _START if is_reminder else own
 
-    def start(self, prompts: Prompts, own: int) -> int:
-        """Where the case's first turn opens, as far as the thread bears that out."""
-        said = (event for event in self._events[: own + 1] if isinstance(event, Message | Returned))
+    def strays(self, prompts: Prompts, own: int) -> Counter[str]:
+        """The tools of the calls before this turn that no earlier turn accounts for."""
+        before = self._events[: own + 1]
+        calls = Counter(event.name for event in before if isinstance(event, Called))
+        said = (event for event in reversed(before) if isinstance(event, Message | Returned))
         texts = (event.text if isinstance(event, Message) else as_text(event.result) for event in said)
         # Without the last answer, what looks like an earlier turn can be this turn's first attempt.
-        if not prompts.earlier or not any(prompts.last_answer in text for text in texts):
-            return own
-        return min(own, self.opening(prompts.earlier[0], ()))
+        return calls - Counter(prompts.earlier_calls) if any(prompts.last_answer in text for text in texts) else calls
 
     def closing(self, own: int, following: str, so_far: Sequence[str]) -> int | None:
         """Where the next turn opens, so that no call falls between two turns."""

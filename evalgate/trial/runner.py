@@ -137,6 +137,7 @@ class TrialRunner:
                 wire.note_workspace(workspace := stack.enter_context(temporary_workspace(wire.workspace_name)))
             while utterance := await user.speak(ledger.tries[-1].turns):
                 given = utterance.given
+                turns = ledger.tries[-1].turns
                 request = Request(
                     prompt=given.prompt if given else "",
                     messages=messages,
@@ -147,8 +148,9 @@ class TrialRunner:
                     trial=ledger.identity.number,
                     session_id=wire.session_id,
                     params=self.params,
+                    earlier_calls=[call.name for turn in turns for call in turn.reply.tool_calls or ()],
                     next_prompt=utterance.next_prompt,
-                    expects=partial(case.expects_exception, len(ledger.tries[-1].turns) + 1),
+                    expects=partial(case.expects_exception, len(turns) + 1),
                 )
                 card.unanswered = request.prompt or None
                 if workspace and given:

@@ -156,6 +156,7 @@ def test_cost_comes_from_the_price_of_a_known_model_only():
         ("shop__refund", "mcp__shop__refund", True),
         ("send_*", "mcp__my__mail__send_draft", True),
         ("mcp__shop__*", "mcp__shop__refund", True),
+        *(("refund", f"shop{joint}refund", True) for joint in ("__", ".", "/", ":")),
         ("*_order", "cancel_order", True),
         ("mcp__bank__refund", "mcp__shop__refund", False),
         ("refund", "partial_refund", False),

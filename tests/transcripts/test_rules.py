@@ -28,6 +28,10 @@ class TestReasoning:
             "Oslo? No, not that \n</think>\n\nBergen.",
             "[THINK]Oslo?[/THINK]Bergen.",
             "<reasoning>Oslo?</reasoning>Bergen.",
+            "<|channel|>analysis<|message|>Oslo?<|end|><|start|>assistant<|channel|>final<|message|>Bergen.",
+            "<|channel>thought\nOslo?<channel|>Bergen.",
+            "\u25c1think\u25b7Oslo?\u25c1/think\u25b7Bergen.",
+            "<seed:think>Oslo?</seed:think>Bergen.",
             "Bergen.\n<thought>Or Oslo",
         ],
     )
@@ -39,8 +43,9 @@ class TestReasoning:
             assert reply.output == "Bergen."
             assert [message.text for message in reply.messages] in ([], ["Bergen."])
 
-    def test_nor_inside_structured_output(self):
-        assert read_reply({"city": "<think>Oslo?</think>Bergen"}, structured=True).output == '{"city": "Bergen"}'
+    @pytest.mark.parametrize("city", ["<think>Oslo?</think>Bergen", "[THINK]Oslo?[/THINK]Bergen"])
+    def test_nor_inside_structured_output(self, city):
+        assert read_reply({"city": city}, structured=True).output == '{"city": "Bergen"}'
 
     @pytest.mark.parametrize(
         "text", ["Put it between <think> and </think> tags.", "Use `<think>`.", "```\n<think>a</think>\n```", " a < b "]
@@ -58,6 +63,9 @@ class TestEndings:
     @pytest.mark.parametrize("reason", ["length", "MAX_TOKENS", "content-filter", "error", "pause_turn"])
     def test_a_reply_object_can_say_that_it_was_cut_off(self, reason):
         assert reason in read_reply({"output": "It is", "finish_reason": reason}, structured=True).fault
+
+    def test_so_can_structured_output(self):
+        assert "length" in read_reply({"text": "It is", "finishReason": "length"}, structured=True).fault
 
     def test_a_cut_off_that_the_agent_got_past_is_no_fault(self):
         cut = {"choices": [{"message": {"content": "It is"}, "finish_reason": "length"}]}
@@ -84,6 +92,10 @@ class TestResults:
             {"content": [], "isError": True},
             '{"is_error": true}',
             "{'content': [], 'isError': True}",
+            "{'isError': True, 'content': [{'type': 'text', 'text': 'There is no such order in the shop.'}]}",
+            [{"type": "text", "text": '{"isError": true}'}],
+            '{"jsonrpc": "2.0", "id": 1, "result": {"isError": true}}',
+            {"jsonrpc": "2.0", "id": 1, "error": {"code": -32602}},
             "meta=None content=[] isError=True",
             "Tool 'refund' timed out after 5 seconds.",
             "Tool execution was not approved.",
@@ -160,6 +172,7 @@ class TestEnvelopes:
             {"input": {"messages": THREAD[:1]}, "output": {"messages": THREAD}},
             {"inputs": {}, "outputs": {"messages": THREAD}},
             {"output": THREAD},
+            {"input": "Oslo?", "output": "Bergen.", "intermediate_steps": []},
             [{"route": {"next": "desk"}}, {"desk": {"messages": THREAD[1]}, "audit": None}, {"__interrupt__": []}],
             {"result": {"messages": THREAD}},
             {"input": "Oslo?", "chat_history": THREAD[:1], "output": "Bergen."},
@@ -191,12 +204,22 @@ class TestEnvelopes:
             ({"message": THREAD[1], "done": True}, "messages at `message`"),
             ({"messages": THREAD, "output": THREAD[1]}, "one place"),
             ([{"from": "human", "value": "Oslo?"}], "ShareGPT"),
+            ({"conversations": [{"from": "human", "value": "Oslo?"}], "id": 1}, "messages at `conversations"),
+            ({"messages": [["user", "Oslo?"], ["assistant", "Bergen."]]}, "messages at `messages`"),
+            ({"messages": [{"source": "user", "content": "Oslo?", "models_usage": None}]}, "AutoGen"),
+            ({"text": "Bergen.", "chat_history": [{"role": "USER", "message": "Oslo?"}]}, "messages at"),
+            ({"parts": [{"text": "Oslo?", "thought": True}, {"text": "Bergen."}], "id": 1}, "messages at"),
+            ({"model": "m", "response": "Bergen.", "thinking": "Oslo?", "done": True}, "Ollama"),
+            ({"object": "text_completion", "model": "m", "choices": [{"text": "Bergen."}]}, "text completion"),
             ([{"messages": THREAD}, {"messages": [DONE]}], "a whole run"),
         ],
     )
     def test_any_other_is_refused_with_its_cause(self, value, cause):
         with pytest.raises(CallError, match=cause):
             read_reply(value, structured=True)
+
+    def test_an_executor_repeats_the_prompt_beside_its_answer(self):
+        assert read_reply({"input": "Oslo?", "output": "No."}, prompt="Oslo?", structured=True).output == "No."
 
     def test_a_result_that_has_only_the_last_message_does_not_report_the_calls(self):
         result = {"stop_reason": "end_turn", "message": {"role": "assistant", "content": [{"text": "Done."}]}}
@@ -218,6 +241,30 @@ class TestEnvelopes:
     @pytest.mark.parametrize("kind", ["program", "program_output", "additional_tools", "configuration_update"])
     def test_a_harmless_item_refuses_nothing(self, kind):
         assert read_reply([{"type": kind, "id": "i"}, DONE]) == read_reply([DONE])
+
+
+class TestATranscriptAsText:
+    @pytest.mark.parametrize(
+        "text", [json.dumps(THREAD), json.dumps({"messages": THREAD}, indent=2), "\n".join(map(json.dumps, THREAD))]
+    )
+    def test_it_is_read_if_it_holds_the_prompt(self, text):
+        assert read_reply(text, prompt="Is it Oslo?") == read_reply(THREAD, prompt="Is it Oslo?")
+
+    def test_or_a_call(self):
+        text = json.dumps([{"role": "assistant", "tool_calls": [{"name": "refund"}]}, DONE])
+
+        assert [call.name for call in read_reply(text).tool_calls] == ["refund"]
+
+    @pytest.mark.parametrize("text", [str(THREAD), "[HumanMessage(content='Is it Oslo?'), AIMessage(content='No.')]"])
+    def test_it_is_refused_as_python_prints_it(self, text):
+        with pytest.raises(CallError, match="printed as text"):
+            read_reply(text, prompt="Is it Oslo?")
+
+    def test_a_dialogue_that_may_be_the_answer_is_checked_as_it_is_with_a_warning(self):
+        text = json.dumps(THREAD)
+
+        for reply in (read_reply(text, prompt="Write a chat."), read_reply({"output": text}, prompt="Is it Oslo?")):
+            assert (reply.output, len(reply.warnings)) == (text, 1)
 
 
 class TestAnAgentInsideATool:

@@ -1,11 +1,10 @@
 """Pairing calls with results, choosing the output, and cutting one turn out of a thread."""
 
-from itertools import zip_longest
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import evalgate
 from evalgate.common.errors import CallError
 from evalgate.transcripts import read_reply
 
@@ -145,6 +144,10 @@ def test_a_retry_that_repeats_the_prompt_hides_no_call():
         ("U:other | C:refund | R: | A:then | U:yes | A:now", {}),
         ("U:other | C:refund | R: | A:then | U:one | A:1 | U:yes | A:now", {"earlier": ["one"], "last_answer": "1"}),
         ("U:yes | C:refund | R: | A:draft | U:yes | A:now", {"earlier": ["yes"], "last_answer": "Sure?"}),
+        (
+            "A:draft | U:Again | C:find | R: | A:1 | C:refund | R: | A:draft | U:Again | A:now",
+            {"earlier": ["one"], "last_answer": "1", "earlier_calls": ["find"]},
+        ),
     ],
 )
 def test_a_call_that_falls_to_no_turn_is_warned_of(script, options):
@@ -156,7 +159,9 @@ def test_a_call_that_falls_to_no_turn_is_warned_of(script, options):
 def test_an_earlier_turns_call_is_no_cause_for_a_warning():
     script = thread("U:yes | C:refund | R: | A:Sure? | U:yes | A:now")
 
-    assert read_reply(script, prompt="yes", earlier=["yes"], last_answer="Sure?").warnings == []
+    reply = read_reply(script, prompt="yes", earlier=["yes"], last_answer="Sure?", earlier_calls=["refund"])
+
+    assert reply.warnings == []
 
 
 PROMPTS = st.sampled_from(["yes", "no", "go on"])
@@ -170,6 +175,17 @@ def numbered(steps, tag=""):
     return thread(script), [f"call{tag}{at}x" for at, step in enumerate(steps) if step == "C"]
 
 
+def next_turn(messages, prompts, replies, following=None):
+    return read_reply(
+        messages,
+        prompt=prompts[-1],
+        earlier=prompts[:-1],
+        last_answer=replies[-1].output if replies else "",
+        earlier_calls=[call.name for reply in replies for call in reply.tool_calls or ()],
+        following=following,
+    )
+
+
 def accounted_for(name, replies):
     stored = any(call.name == name for reply in replies for call in reply.tool_calls or ())
     return stored or any(name in warning or "more" in warning for reply in replies for warning in reply.warnings)
@@ -180,12 +196,9 @@ def accounted_for(name, replies):
 def test_every_call_of_a_recording_is_stored_or_warned_of(steps, prompts):
     messages, names = numbered(steps)
     replies = []
-    for at, (prompt, following) in enumerate(zip_longest(prompts, prompts[1:])):
-        last_answer = replies[-1].output if replies else ""
+    for at, following in enumerate([*prompts[1:], None]):
         try:
-            replies.append(
-                read_reply(messages, prompt=prompt, earlier=prompts[:at], last_answer=last_answer, following=following)
-            )
+            replies.append(next_turn(messages, prompts[: at + 1], replies, following))
         except CallError:
             return  # the trial is an error, so nothing passes
 
@@ -195,14 +208,18 @@ def test_every_call_of_a_recording_is_stored_or_warned_of(steps, prompts):
 @settings(max_examples=150, derandomize=True)
 @given(st.lists(st.tuples(PROMPTS, st.lists(STEPS, max_size=6)), min_size=1, max_size=3), st.booleans(), st.booleans())
 def test_every_call_of_a_live_turn_is_stored_or_warned_of(turns, remembers, echoes):
-    messages, earlier, last_answer = [], [], ""
+    messages, prompts, replies = [], [prompt for prompt, _ in turns], []
     for number, (prompt, steps) in enumerate(turns):
-        new, names = numbered([*[f"U:{prompt}"] * (echoes or remembers), *steps, "A"], tag=f"{number}_")
+        new, names = numbered([*[f"U:{prompt}"] * echoes, *steps, "A"], tag=f"{number}_")
         messages = [*messages, *new] if remembers else new
         try:
-            reply = read_reply(messages, prompt=prompt, earlier=earlier, last_answer=last_answer)
+            replies.append(next_turn(messages, prompts[: number + 1], replies))
         except CallError:
             return
 
-        assert [name for name in names if not accounted_for(name, [reply])] == []
-        earlier, last_answer = [*earlier, prompt], reply.output
+        assert [name for name in names if not accounted_for(name, replies[-1:])] == []
+
+
+def test_a_test_of_ones_own_is_warned_too():
+    with pytest.warns(UserWarning, match="belong to no turn"):
+        evalgate.check(thread("U:other | C:refund | R: | A:then | U:yes | A:now"), {"contains": "now"}, prompt="yes")
