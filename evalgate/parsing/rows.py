@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode
-from evalgate.common.text import quote
+from evalgate.common.text import listing, quote
 from evalgate.parsing.json_rows import json_rows
 from evalgate.parsing.tables import Row, delimited_rows
 
@@ -41,6 +41,14 @@ def parse_rows(
             break
     if len(problems) > len(dataset.rows) + 1:  # the file is at fault, not its rows
         raise UsageError(f"{problems[0].message}. Most other rows cannot be read either", problems[0].where)
+    if (
+        problems
+        and wanted
+        and dataset.rows
+        and is_table(file)
+        and wanted.isdisjoint(map(str.lower, dataset.rows[0][1]))
+    ):
+        raise UsageError(f"expected a header with the columns {listing(sorted(wanted))}, got none", Location(file))
     if problems or not dataset.rows:
         raise UsageError(problems or [Problem("expected at least one row, got none", Location(file))])
     return dataset
@@ -56,6 +64,8 @@ def _read(content: bytes, file: str, wanted: set[str], part: str, warnings: list
         return workbook_rows(content, file, wanted, part)
     if suffix in _OTHER_FORMATS:
         raise UsageError(f"expected {_FORMATS}, got a {suffix} file; save it as one of those", Location(file))
+    if content.startswith(b"PK\x03\x04"):
+        raise UsageError("this is a workbook or an archive; end its name in .xlsx, or unpack it", Location(file))
     text = decode(content, file)
     if is_table(file):
         if part:

@@ -4,7 +4,7 @@ from evalgate.record.reply import Json
 from evalgate.transcripts.values import Item, describe
 
 _REMEDY = "return text, or a mapping with `output` and `tool_calls`"
-_RESPONSES = {  # by the keys that give each away
+_RESPONSES: dict[tuple[str, ...], str] = {  # by the keys that give each away
     ("model", "response", "done"): "a response of Ollama's `generate`; return its `response`, or use `chat`",
     ("object", "model", "choices"): "a text completion or one chunk; return its text, or all the chunks",
 }

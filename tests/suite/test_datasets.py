@@ -141,6 +141,8 @@ def test_one_object_that_has_the_columns_is_one_row(project, load):
         ("rows.txt", "country,capital\nNorway,Oslo\n", "a table's name must end in .csv"),
         ("rows.csv", json.dumps(ROWS, indent=1), "expected a table, got JSON"),
         ("rows.csv", "country,capital\nNorway;Oslo\nPeru;Lima\n", "Most other rows cannot be read either"),
+        ("rows.csv", "<html>\n<body>\n<p>Sign in, please</p>\n" * 30, "expected a header with the columns"),
+        ("rows.csv", "PK\x03\x04", "end its name in .xlsx"),
         ("rows.parquet", "PAR1", "got a .parquet file"),
         ("rows.xlsx", "country,capital\n", "cannot read this workbook"),
     ],

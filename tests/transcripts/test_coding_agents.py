@@ -71,3 +71,10 @@ def test_codex_may_connect_again_after_an_error():
 
     assert read_reply([*lines, error, completed]).fault is None
     assert "Reconnecting" in read_reply([*lines, error]).fault
+
+
+@pytest.mark.parametrize("namespace", ["mcp__shop", "mcp__shop__"])
+def test_an_mcp_call_in_a_rollout_keeps_its_server(namespace):
+    call = {"type": "function_call", "call_id": "c", "name": "refund", "namespace": namespace, "arguments": "{}"}
+
+    assert read_reply([{"type": "response_item", "payload": call}]).tool_calls[0].name == "mcp__shop__refund"

@@ -214,6 +214,13 @@ class TestLangChain:
 
         assert read_reply(state).usage is None
 
+    def test_labels_that_two_chunks_doubled(self):
+        about = {"finish_reason": "lengthlength", "model_name": "gpt-4ogpt-4o"}
+
+        reply = read_reply([{"type": "ai", "content": "It is", "response_metadata": about}])
+
+        assert ("limit on tokens" in reply.fault, reply.model) == (True, "gpt-4o")
+
     def test_a_structured_response_is_the_output(self):
         state = {**recording("langchain_model_dump"), "structured_response": {"total": 5}}
 
@@ -323,6 +330,15 @@ class TestOpenTelemetry:
         reply = read_reply(trace, prompt=PROMPT)
 
         assert (reply.messages, reply.usage.total) == ([Message("assistant", ANSWER)], 36)
+
+    def test_messages_on_an_event_of_the_span(self, trace, spans):
+        expected = read_reply(trace)
+        for span in spans:
+            moved = [pair for pair in span["attributes"] if pair["key"].endswith(".messages")]
+            span["attributes"] = [pair for pair in span["attributes"] if pair not in moved]
+            span["events"] = [{"name": "gen_ai.client.inference.operation.details", "attributes": moved}]
+
+        assert read_reply(trace) == expected
 
     def test_an_answer_that_was_not_captured_is_an_error(self, trace, spans):
         for span in spans:

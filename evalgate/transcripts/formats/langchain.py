@@ -1,5 +1,6 @@
 """LangChain and LangGraph messages, from `model_dump()`, `messages_to_dict` or `dumpd`."""
 
+import re
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import read_content, result_of
@@ -12,6 +13,7 @@ from evalgate.transcripts.values import Item, mappings, optional, parsed, requir
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "tool"}
 _RECEIPT = "Returning structured response:"  # how `ToolStrategy` answers the call that carries the output
+_TWICE = re.compile(r"\A(.{1,100})\1\Z")
 
 
 def fits(item: Item) -> bool:
@@ -64,6 +66,8 @@ def _response(message: Item) -> Iterator[Event]:
     yield from read_content("assistant", message["content"], read_block)
     yield from calls
     yield from (Delegated(call.name) for call in calls if isinstance(call.args, dict) and "subagent_type" in call.args)
-    about = optional(message, "response_metadata", dict)
+    # Adding up chunks joins their labels too, so a provider that sends one twice gives `lengthlength`.
+    metadata = optional(message, "response_metadata", dict)
+    about = {key: _TWICE.sub(r"\1", tag(metadata, key)) for key in metadata}
     yield Spent(read_usage(message, "usage_metadata"), tag(about, "model_name") or tag(about, "model"))
     yield from read_ending(about)

@@ -50,7 +50,7 @@ def read_item(item: Item) -> Iterator[Event]:
     if kind.endswith(_RESULTS):
         yield Returned(call_id, result_of(item.get("output")), item.get("status") in ("failed", "incomplete"))
     elif kind in ("function_call", "mcp_approval_request"):
-        yield Called(call_id, required(item, "name", str), parsed(item.get("arguments")))
+        yield Called(call_id, _name(item), parsed(item.get("arguments")))
     elif kind == "custom_tool_call":
         yield Called(call_id, required(item, "name", str), item.get("input"))
     elif kind.endswith("_call"):
@@ -58,6 +58,12 @@ def read_item(item: Item) -> Iterator[Event]:
     elif kind not in _SILENT:
         for event in read_content("assistant", item.get("content")):
             yield Aside(event.text) if isinstance(event, Message) and item.get("phase") == "commentary" else event
+
+
+def _name(call: Item) -> str:
+    """Codex keeps an MCP server's prefix apart from its tool's name."""
+    name, namespace = required(call, "name", str), tag(call, "namespace")
+    return f"{namespace.removesuffix('__')}__{name}" if namespace.startswith("mcp__") else name
 
 
 def _built_in(item: Item, call_id: str, name: str) -> Iterator[Event]:

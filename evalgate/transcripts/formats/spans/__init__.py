@@ -13,6 +13,10 @@ from evalgate.transcripts.spend import read_usage
 from evalgate.transcripts.values import Item, mappings, parsed, required, tag
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
+_NO_OUTPUT = (
+    "a model span has neither `gen_ai.output.messages` nor `llm.output_messages`, so the answer is unknown; turn on "
+    "content capture in spans, with `OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental`, or return the messages"
+)
 
 fits = holds_spans
 
@@ -56,7 +60,7 @@ class _Thread:
             return
         history, output = _listed(span, "input.messages"), _listed(span, "output.messages")
         if not output:
-            yield Failed("a model span has no output messages, so the answer is unknown; turn on content capture")
+            yield Failed(_NO_OUTPUT)
         # After the first call, the input repeats everything up to the assistant's last message.
         told = [at + 1 for at, message in enumerate(history) if message.get("role") == "assistant" and self._begun]
         for message in history[max(told, default=0) :]:

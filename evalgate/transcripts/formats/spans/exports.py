@@ -8,6 +8,7 @@ from evalgate.record.reply import Json
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required, tag, unexpected
 
 _MESSAGES = {"gen_ai.input.messages", "gen_ai.output.messages"}
+_DETAILS = "gen_ai.client.inference.operation.details"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def spans_in(item: Item) -> Iterator[Span]:
 
 
 def _from_otlp(span: Item) -> Span:
-    attributes = _attributes(span, "attributes")
+    attributes = {key: value for each in _holders(span) for key, value in _attributes(each, "attributes").items()}
     order = _integer(span, "startTimeUnixNano"), -_integer(span, "endTimeUnixNano")
     failed = first(span, "status.code") in (2, "STATUS_CODE_ERROR") or "error.type" in attributes
     error = str(first(span, "status.message") or attributes.get("error.type") or "") if failed else None
@@ -48,7 +49,8 @@ def _from_otlp(span: Item) -> Span:
 
 def _from_sdk(span: Item) -> Span:
     """A log record, or a bare mapping of attributes, is a span with no id and no time."""
-    attributes = {"openinference.span.kind": span.get("span_kind"), **(optional(span, "attributes", dict) or span)}
+    listed = {key: value for each in _holders(span) for key, value in optional(each, "attributes", dict).items()}
+    attributes = {"openinference.span.kind": span.get("span_kind"), **(listed or span)}
     order = _time(span, "start_time"), -_time(span, "end_time")
     failed = first(span, "status.status_code", "status_code") == "ERROR" or "error.type" in attributes
     error = str(first(span, "status.description", "status_message") or "") if failed else None
@@ -56,6 +58,11 @@ def _from_sdk(span: Item) -> Span:
     return Span(
         span_id, tag(span, "parent_id") or tag(span, "parent_span_id"), tag(span, "name"), order, error, attributes
     )
+
+
+def _holders(span: Item) -> list[Item]:
+    """Some instrumentors, such as that of Strands, put a span's messages on an event of its own."""
+    return [*(event for event in mappings(span, "events") if event.get("name") == _DETAILS), span]
 
 
 def _time(span: Item, key: str) -> float:
