@@ -38,7 +38,8 @@ def branch_standing(history: History, lineage: Lineage) -> Json:
     failing = history.failing(latest)
     causes = {name: blame_case(history.case(name, ancestry)) for name in failing[:CASES_LISTED]}
     describe_commits([latest, *turn.runs, *(run for cause in causes.values() for run in cause.runs)])
-    blamed = turn.as_json()
+    blamed, flaky = turn.as_json(), _flaky(history, recent)
+    is_flaky = {flakes["case"] for flakes in flaky}
     return {
         "suite": lineage.suite,
         "branch": lineage.branch,
@@ -48,9 +49,9 @@ def branch_standing(history: History, lineage: Lineage) -> Json:
         "run": landmark(latest),
         **{key: latest.summary[key] for key in ("cost_usd", "tokens", "saved_usd", "seconds", "metrics", "reasons")},
         **blamed,
-        "failing": [{"case": name, **cause.as_json()} for name, cause in causes.items()],
+        "failing": [{"case": name, "flaky": name in is_flaky, **cause.as_json()} for name, cause in causes.items()],
         "failing_cases": len(failing),
-        "flakiest": _flakiest(history, recent),
+        "flakiest": flaky[:CASES_LISTED],
         "recent_runs": len(recent),
         "spending": _spending(
             history.page(Scope(suite=lineage.suite, before=lineage.before, trends=True), RECENT_RUNS)[0]
@@ -133,13 +134,14 @@ def _notes(latest: IndexedRun, recent: Sequence[IndexedRun], blamed: Json) -> It
         yield f"Since then, {count(failed, 'run')} of part of the suite failed."
 
 
-def _flakiest(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
+def _flaky(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
+    """The flakiest first."""
     suspects, entries = history.with_missed_trials(runs), defaultdict[str, list[Entry]](list)
     for run in runs:
         for name, result in history.results_of(run, suspects).items():
             entries[name].append((run, result))
     flaky = [flakes for name, each in entries.items() if (flakes := {"case": name, **flakiness(each)})["flake_rate"]]
-    return sorted(flaky, key=lambda flakes: (-flakes["flake_rate"], flakes["case"]))[:CASES_LISTED]
+    return sorted(flaky, key=lambda flakes: (-flakes["flake_rate"], flakes["case"]))
 
 
 def _spending(runs: Sequence[IndexedRun]) -> Json:

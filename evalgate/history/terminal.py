@@ -56,10 +56,7 @@ def _print_standing(standing: Json, console: Console) -> None:
     console.print(f"\n{standing['suite']}: ", (standing["headline"], standing["verdict"]))
     for note in standing["notes"]:
         console.print("  ", note)
-    failing = [
-        each["case"] + (f" ({since_text(each['first_bad'])})" if each["last_good"] and each["first_bad"] else "")
-        for each in standing["failing"]
-    ]
+    failing = [_failing(case) for case in standing["failing"]]
     more = standing["failing_cases"] - len(failing)
     flakiest = listing([f"{each['case']} {flake_text(each)}" for each in standing["flakiest"]], 3)
     facts = {
@@ -70,6 +67,12 @@ def _print_standing(standing: Json, console: Console) -> None:
         "spent": spending_text(standing["spending"]),
     }
     _print_facts(facts, console)
+
+
+def _failing(case: Json) -> str:
+    notes = [since_text(case["first_bad"])] if case["last_good"] and case["first_bad"] else []
+    notes += ["flaky"] * case["flaky"]
+    return f"{case['case']} ({', '.join(notes)})" if notes else str(case["case"])
 
 
 def _blame(blamed: Json) -> dict[str, str | None]:

@@ -93,11 +93,12 @@ def test_runs_of_part_of_the_suite_are_called_that():
 
 
 def test_each_failing_case_has_its_own_first_bad_commit_and_flakes_are_ranked():
-    rows = {"early": "1 0 0 0", "late": "1 1 1 0", "shaky": "10 01 11 11", "rare": "11 11 10 11"}
+    rows = {"early": "1 0 0 0", "late": "1 1 1 0", "shaky": "10 01 11 11", "rare": "11 11 11 10"}
     for number in range(4):
         store(run(number + 1, {name: outcomes.split()[number] for name, outcomes in rows.items()}))
     found = standing()
-    assert {each["case"]: each["first_bad"]["commit"] for each in found["failing"]} == {"early": "c2", "late": "c4"}
+    causes = {each["case"]: (each["first_bad"]["commit"], each["flaky"]) for each in found["failing"]}
+    assert causes == {"early": ("c2", False), "late": ("c4", False), "rare": ("c4", True)}
     assert [(each["case"], each["flake_rate"]) for each in found["flakiest"]] == [("shaky", 0.25), ("rare", 0.125)]
 
 

@@ -22,7 +22,7 @@ interface Standing extends Blame {
   notes: string[];
   run: Landmark;
   reasons: { message: string }[];
-  failing: (Blame & { case: string })[];
+  failing: (Blame & { case: string; flaky: boolean })[];
   failing_cases: number;
   flakiest: { case: string; text: string }[];
   recent_runs: number;

@@ -5,7 +5,7 @@ import { commitView, subjectView } from "./commits.js";
 import { el, pageData } from "./dom.js";
 import { count, dollars, duration, grouped } from "./format.js";
 import { gridView } from "./grid.js";
-import { breakable, card, facts, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
+import { badge, breakable, card, facts, prose, showPage, statusWord, table, verdict, warning } from "./layout.js";
 import { asked, blameFacts, caseLink, homeLink, landmarkView, runColumns } from "./runs.js";
 
 /** @type {TrendsPage} */
@@ -38,7 +38,7 @@ function failingCard() {
     card(
       `${count(total, "case")} failed in that run`,
       table("Failing cases", failing, [
-        ["Case", caseName, ".wraps"],
+        ["Case", (row) => [caseName(row), " ", row.flaky && badge("flaky")], ".wraps"],
         ["Failing since", since, ".wraps"],
       ]),
       total > failing.length && el("p.padded.soft.small", `The grid below has the other ${total - failing.length}.`),
