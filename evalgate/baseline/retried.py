@@ -12,13 +12,13 @@ _RISES = (2, 5, 20, 100)  # how many times as frequent the errors may have becom
 
 def rise_in_retries(cases: Sequence[CaseResult], where: str) -> Sign | None:
     """With no change, each of a case's errors is as likely to fall on any of its trials, old or new."""
+    # Replayed trials meet no provider's errors, so they would water a rise down. The agent's own errors show in them.
+    if not any(case.retried for case in cases if case.repeats_baseline):
+        cases = [case for case in cases if not case.repeats_baseline]
     compared = [
         (case, case.baseline)
         for case in cases
-        if case.baseline
-        and case.baseline.retried_of
-        and case.outcomes
-        and not (case.quarantine or case.repeats_baseline)
+        if case.baseline and case.baseline.retried_of and case.outcomes and not case.quarantine
     ]
     retried = sum(case.retried for case, _ in compared)
     if retried < 2:  # one error is no rate

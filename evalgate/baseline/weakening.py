@@ -30,6 +30,7 @@ class Comparison:
     regression: Enforcement = "block"
     base_means: BaseMeans | None = None
     former_name: str | None = None
+    lowered_cap: Weakening | None = None
 
 
 def compare_with(
@@ -53,7 +54,17 @@ def compare_with(
     ]
     found = list({repr(each): each for each in found}.values())  # a suite-wide rule is met in every case and turn
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
-    return Comparison(found, old.config.weakening, regression, base_means(old, new, edits, selection), old.config.name)
+    means = base_means(old, new, edits, selection)
+    return Comparison(found, old.config.weakening, regression, means, old.config.name, _lowered_cap(old, new))
+
+
+def _lowered_cap(old: Suite, new: Suite) -> Weakening | None:
+    """A lower cap is stricter, until it leaves no money for the trials that would confirm a regression."""
+    before, now = old.config.max_cost_usd, new.config.max_cost_usd
+    if now is None or (before is not None and now >= before):
+        return None
+    message = "`max_cost_usd` was lowered, and left too little for the trials that would settle a doubt"
+    return weaker(message, before or "no cap", now, new.config.where("max_cost_usd"))
 
 
 def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:

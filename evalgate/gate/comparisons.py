@@ -27,7 +27,8 @@ def apply_comparisons(run: Run, cases: Sequence[Evidence], usage: AgentUsage) ->
     _apply_doubts(run, found.doubts)
     run.notices += found.notices
     got_worse = found.regressions or found.doubts or (run.blocks_on_regression and run.reasons)
-    if got_worse and not (run.policy.base or run.policy.accepts("regression")):
+    run.uncleared = bool(got_worse) and not (run.policy.base or run.policy.accepts("regression"))
+    if run.uncleared:
         # Otherwise a chain of such runs, each the baseline of the next, would come to take the fault for normal.
         for case in run.cases:
             case.history = case.baseline

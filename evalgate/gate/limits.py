@@ -1,7 +1,7 @@
 """What one trial takes of the agent's money, tokens and time: beside the baseline's, and against `limits`."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil, fsum
+from math import ceil, fsum, isclose
 from typing import NamedTuple
 
 from evalgate.baseline.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
@@ -25,17 +25,17 @@ class _Case(NamedTuple):
 
 
 class AgentUsage:
-    """Errored, quarantined and reused cases have no part in it."""
+    """Errored and quarantined cases have no part in it. What was replayed or reused counts with what it once took."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._cases: dict[Quantity, list[_Case]] = {quantity: [] for quantity in _TO_BE_KNOWN}
         for case in run.cases:
-            if case.status not in ("pass", "fail") or case.quarantine or case.reused:
+            if case.status not in ("pass", "fail") or case.quarantine:
                 continue
             before, now = case.baseline.usage if case.baseline else {}, case.usage_by_trial()
             for quantity, cases in self._cases.items():
-                cases.append(_Case(case, Readings(case.name, before.get(quantity, ()), now.get(quantity, ()))))
+                cases.append(_Case(case, _readings(case, before.get(quantity, ()), now.get(quantity, ()))))
 
     def figures(self) -> dict[Measure, UsageFigure]:
         """Where there is a baseline, both figures are of the cases that the two runs share."""
@@ -101,6 +101,12 @@ class AgentUsage:
 
     def _compared(self, measure: Measure) -> list[_Case]:
         return [case for case in self._known(measure) if case.readings.before]
+
+
+def _readings(case: CaseResult, before: Sequence[float], now: Sequence[float]) -> Readings:
+    """Trials that repeat the baseline's planned ones stand for its further trials too, so the two figures agree."""
+    repeats = case.repeats_baseline and 0 < len(now) <= len(before) and all(map(isclose, before, now))
+    return Readings(case.name, before, before if repeats else now)
 
 
 def _figure(measure: Measure, cases: Sequence[_Case], *, before: bool = False) -> float:

@@ -70,7 +70,7 @@ async def calibrate(
     rows = [example.judged(ruling) for example, ruling in zip(examples, rulings, strict=True)]
     name = settings.name(model)
     payments = [payment for ruling in rulings if not ruling.cached for payment in ruling_payments(ruling, name)]
-    return Agreement(name, rows, Spend.total([Spend.of(payment) for payment in payments]))
+    return Agreement(name, rows, Spend.of(payments))
 
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:

@@ -82,6 +82,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         faults=list(_faults(shards, first)),
         warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
         weakenings=max((shard.weakenings for shard in used), key=len),
+        base_means=next((shard.base_means for shard in used if shard.base_means), None),
         cases=cases,
         unselected={name: past for name, past in first.unselected.items() if name not in ran},
     )

@@ -56,7 +56,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     if options.variant and options.variant.settings.agent:
         suite = suite.with_agent(options.variant.settings.agent)
     run = new_run(suite, environ)
-    run.selection, run.warnings = options.selection, [*options.notices, *run.warnings]
+    run.selection, run.live, run.warnings = options.selection, options.live, [*options.notices, *run.warnings]
     run.policy = replace(run.policy, base=options.base, no_judge=options.no_judge)
     run.policy.also_accept(options.accept, options.accept_only)
     if options.variant:
@@ -103,7 +103,7 @@ def _plan_reuse(prepared: Prepared) -> None:
     setups = SetupDigests(config)
     for result in results:
         result.setup = setups.of(prepared.cases[result.name])
-    if options.baseline and not (run.policy.base or options.live):
+    if options.baseline and not (run.policy.base or run.live):
         prepared.reuse = plan_reuse(run, options.baseline, config, prepared.cases, results)
     if reuse := prepared.reuse:
         for plan in prepared.plans:
@@ -144,5 +144,5 @@ def _compare_suites(suite: Suite, options: RunOptions, run: Run, environ: Mappin
         replace(each, old=each.old and shorten(each.old, 500), new=each.new and shorten(each.new, 500))
         for each in masked
     ]
-    run.base_means = comparison.base_means
+    run.base_means, run.lowered_cap = comparison.base_means, comparison.lowered_cap
     return comparison.former_name

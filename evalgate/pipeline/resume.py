@@ -20,7 +20,8 @@ def continue_from(stored: Run, run: Run, baseline: Run | None) -> None:
     run.warnings.append(
         Notice(message=f"This resumes run {stored.id}: the trials that it finished were not run again.")
     )
-    run.kind, run.selection, run.weakenings = stored.kind, stored.selection, stored.weakenings
+    run.kind, run.selection, run.live = stored.kind, stored.selection, stored.live or run.live
+    run.weakenings, run.base_means, run.lowered_cap = stored.weakenings, stored.base_means, stored.lowered_cap
     given, run.policy = run.policy, replace(stored.policy)
     run.policy.also_accept(given.accept, given.accept_only)
 

@@ -26,8 +26,8 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
     replaying, baseline = config.traffic == "replay", options.baseline
     before = baseline.run.traffic if baseline else None
     recording, flaw = _open_recording(baseline)
-    by_choice = "--base runs are live" if run.policy.base else "this run is --live" if options.live else None
-    why_live = by_choice or flaw or _why_not_replayable(before, run)
+    by_choice = "--base runs are live" if run.policy.base else "this run is --live" if run.live else None
+    why_live = by_choice or flaw or (_why_not_replayable(baseline.run, run) if baseline else None)
     if replaying and baseline and why_live and not by_choice:
         run.warnings.append(Notice(message=f"This run is live, since {why_live}.", level="warning"))
     replays = replaying and not why_live
@@ -93,9 +93,11 @@ def _open_recording(baseline: StoredRun | None) -> tuple[Recording | None, str |
     return recording, None
 
 
-def _why_not_replayable(before: RunTraffic | None, run: Run) -> str | None:
-    if before is None or before.mode != "replay":
+def _why_not_replayable(baseline: Run, run: Run) -> str | None:
+    if (before := baseline.traffic) is None or before.mode != "replay":
         return "the baseline was made without `traffic: replay`"
+    if baseline.uncleared:  # or its misses would be excused as old ones
+        return "the baseline was not cleared against its own baseline"
     if (age := run.started - before.recorded) > MAX_AGE:
         return f"the baseline's recording is {age.days} days old, and one is replayed for {MAX_AGE.days}"
     return None

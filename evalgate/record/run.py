@@ -317,11 +317,13 @@ class Run:
     policy: Policy = field(default_factory=Policy)
     baseline: Baseline | None = None
     traffic: RunTraffic | None = None
+    live: bool = False  # it was to take nothing from the baseline in place of a call
     interrupted: bool = False
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
     warnings: list[Notice] = field(default_factory=list)  # met while running
     weakenings: list[Weakening] = field(default_factory=list)
     base_means: BaseMeans | None = None
+    lowered_cap: Weakening | None = None  # it becomes one of the weakenings if `max_cost_usd` ends the buying of trials
 
     # The gate fills these in.
     reasons: list[Reason] = field(default_factory=list)
@@ -329,6 +331,7 @@ class Run:
     metrics: dict[str, Metric] = field(default_factory=dict)
     usage: dict[Measure, UsageFigure] = field(default_factory=dict)
     odds_of_a_slide: float | None = None  # of a fall by a fifth in every pass rate, if no case regressed
+    uncleared: bool = False  # it is a change that got worse or may have, so it hands on its baseline's histories
 
     cases: list[CaseResult] = field(default_factory=list)
     unselected: dict[str, CaseHistory] = field(default_factory=dict)  # carried over for cases that did not run

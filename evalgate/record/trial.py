@@ -158,9 +158,13 @@ class Spend:
     cost_usd: float | None = 0.0
 
     @staticmethod
-    def of(payment: Payment) -> "Spend":
-        tokens = payment.usage.total if payment.usage else None
-        return Spend(calls=payment.calls, tokens=tokens, cost_usd=payment.cost_usd)
+    def of(payments: Iterable[Payment]) -> "Spend":
+        return Spend.total(
+            [
+                Spend(calls=each.calls, tokens=each.usage.total if each.usage else None, cost_usd=each.cost_usd)
+                for each in payments
+            ]
+        )
 
     @staticmethod
     def total(spends: Sequence["Spend"]) -> "Spend":

@@ -45,9 +45,15 @@ class Sampler:
         wanted = dict(self._about_cases(open_cases, compared)) or dict(_about_suite(run, evidence, open_cases))
         number = affordable(run, [open_cases[name].case for name in wanted])
         if wanted and not number:
-            message = f"No more trials were bought, to stay under `max_cost_usd: {run.policy.max_cost_usd:g}`."
-            self._run.warnings.append(Notice(message=message, level="warning"))
+            self._note_the_cap()
         return [Order(*order) for order in wanted.items()][:number]
+
+    def _note_the_cap(self) -> None:
+        run = self._run
+        message = f"No more trials were bought, to stay under `max_cost_usd: {run.policy.max_cost_usd:g}`."
+        run.warnings.append(Notice(message=message, level="warning"))
+        if run.lowered_cap and run.lowered_cap not in run.weakenings:
+            run.weakenings.append(run.lowered_cap)
 
     def _evidence_of(self, case: CaseResult) -> Evidence:
         known = self._evidence.get(case.name)

@@ -35,7 +35,7 @@ class Sample(NamedTuple):
     traffic: TrialTraffic | None = None
     warnings: tuple[str, ...] = ()
     retried: bool = False
-    replayed_spend: Spend = _NOTHING  # what the agent's replayed calls would have taken
+    saved_spend: Spend = _NOTHING  # what the agent would have taken for what was replayed or reused
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -56,7 +56,7 @@ class Sample(NamedTuple):
             with_other_savings(trial),
             warnings=tuple(warning for turn in trial.turns for warning in turn.reply.warnings),
             retried=bool(trial.retried),
-            replayed_spend=_replayed_spend(trial.traffic),
+            saved_spend=_saved_spend(trial),
         )
 
     @property
@@ -76,12 +76,15 @@ class Sample(NamedTuple):
 
 
 def _spend(payments: Iterable[Payment], role: Role) -> Spend:
-    each = [Spend.of(payment) for payment in payments if payment.role == role]
-    return Spend.total(each) if each else _NOTHING
+    its_own = [payment for payment in payments if payment.role == role]
+    return Spend.of(its_own) if its_own else _NOTHING
 
 
-def _replayed_spend(traffic: TrialTraffic | None) -> Spend:
-    return Spend(tokens=traffic.saved_tokens, cost_usd=traffic.saved_usd) if traffic else _NOTHING
+def _saved_spend(trial: Trial) -> Spend:
+    if trial.reused:
+        replies = (turn.reply for turn in trial.turns)
+        return Spend.of(Payment(role="agent", usage=reply.usage, cost_usd=reply.cost_usd) for reply in replies)
+    return Spend(tokens=trial.traffic.saved_tokens, cost_usd=trial.traffic.saved_usd) if trial.traffic else _NOTHING
 
 
 def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
@@ -111,11 +114,11 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
     result.retried = sum(sample.retried for sample in evidence)
-    if len(samples) > 1 or result.has_replays:
+    if len(samples) > 1 or result.has_replays or result.reused:
         reruns = [each for each in samples if not each.planned]
         paid = [spend for each in reruns for spend in (each.agent_spend, each.judge_spend, each.user_spend)]
         result.reruns_cost_usd = Spend.total(paid).cost_usd
-        result.usage = _usage([each for each in samples if each.status in ("pass", "fail") and not each.reused])
+        result.usage = _usage([each for each in samples if each.status in ("pass", "fail")])
 
 
 def _decides(sample: Sample) -> bool:
@@ -142,7 +145,7 @@ def _check_outcomes(result: CaseResult, evidence: Sequence[Sample]) -> dict[str,
 
 def _usage(samples: Sequence[Sample]) -> dict[Quantity, list[float]]:
     """A quantity is left out if any trial leaves it unknown."""
-    spends = [Spend.total([sample.agent_spend, sample.replayed_spend]) for sample in samples]
+    spends = [Spend.total([sample.agent_spend, sample.saved_spend]) for sample in samples]
     readings: dict[Quantity, list[float | None]] = {
         "cost_usd": [spend.cost_usd for spend in spends],
         "tokens": [spend.tokens for spend in spends],

@@ -46,4 +46,6 @@ class BaselineTrials:
 
 
 def _misses(trial: Trial) -> Counter[tuple[object, ...]]:
-    return Counter((each.check, each.turn, each.score, each.message) for each in trial.checks if each.score != 1)
+    """Of the checks that count. A soft check that was low in the baseline does not excuse a hard one here."""
+    counted = (each for each in trial.checks if not each.soft and each.score not in (None, 1))
+    return Counter((each.check, each.turn, each.status, each.score, each.message) for each in counted)

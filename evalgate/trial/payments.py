@@ -1,10 +1,11 @@
 """What a reply or a verdict cost, as payments."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
+from math import isclose
 
 from evalgate.providers.prices import Price, cost_usd
-from evalgate.record.reply import Reply
+from evalgate.record.reply import Reply, Usage
 from evalgate.record.trial import Payment, Role, Ruling, Spend
 
 
@@ -20,8 +21,36 @@ def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent")
         replace(whole, model=model, usage=usage, cost_usd=cost_usd(model, usage, prices), calls=int(number == 0))
         for number, (model, usage) in enumerate(by_model)
     ]
-    reply.cost_usd = Spend.total([Spend.of(payment) for payment in payments]).cost_usd
+    reply.cost_usd = Spend.of(payments).cost_usd
     return payments
+
+
+def split_bill(
+    reported: list[Payment], live: list[Payment], replayed: list[Payment]
+) -> tuple[list[Payment], list[Payment]]:
+    """What was paid and what was saved of a reply's cost, given its live and its replayed calls.
+
+    Where the agent's own figures are not those of its calls, they are divided by tokens. The two parts then still add
+    up to what a live run would report.
+    """
+    whole, seen, saved = Spend.of(reported), Spend.of([*live, *replayed]), Spend.of(replayed)
+    if whole.tokens == seen.tokens and _is_same_cost(whole.cost_usd, seen.cost_usd):
+        return live, replayed
+    share = min(1, saved.tokens / whole.tokens) if whole.tokens and saved.tokens is not None else None
+    if share == 1 or (share is None and not live):
+        return [], reported
+    if share is None:
+        return live, replayed
+    return [_part(each, 1 - share) for each in reported], [_part(each, share) for each in reported]
+
+
+def _is_same_cost(one: float | None, other: float | None) -> bool:
+    return one is other if one is None or other is None else isclose(one, other)
+
+
+def _part(payment: Payment, share: float) -> Payment:
+    usage = payment.usage and Usage(*(round(tokens * share) for tokens in astuple(payment.usage)))
+    return replace(payment, usage=usage, cost_usd=payment.cost_usd and payment.cost_usd * share)
 
 
 def needs_pricing(reply: Reply) -> bool:

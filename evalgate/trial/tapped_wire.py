@@ -19,7 +19,7 @@ from evalgate.traffic.tap import Heard, Tap
 from evalgate.traffic.tape import Tape
 from evalgate.transcripts.events import Spent
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.payments import price_reply
+from evalgate.trial.payments import price_reply, split_bill
 from evalgate.trial.wire import Wire
 from evalgate.workers import WorkerLost
 
@@ -39,6 +39,7 @@ class TappedWire(Wire):
         self._run, self._ledger = run, ledger
         self._filled: dict[Filled, None] = {}
         self._unbilled: Heard | None = None
+        self._saved: list[Payment] = []
 
     def note_workspace(self, workspace: Path) -> None:
         self.tap.note_workspace(workspace)
@@ -64,13 +65,19 @@ class TappedWire(Wire):
 
     def bill(self, payments: list[Payment]) -> list[Payment]:
         heard, self._unbilled = self._unbilled, None
-        was_refused = self.tap.failure and not (heard and heard.live)
-        return self._price(heard.live) if heard and (heard.replayed or was_refused) else payments
+        if heard and heard.replayed:
+            payments, saved = split_bill(payments, self._price(heard.live), self._price(heard.replayed))
+            self._saved += saved
+        elif heard and self.tap.failure and not heard.live:  # every call was refused
+            payments = []
+        return payments
 
     def pay_the_rest(self) -> None:
         """For the calls of a turn that never came to be billed."""
-        for payment in self._price(self._unbilled.live) if self._unbilled else ():
-            self._ledger.pay(self._run.masker.data(payment))
+        if heard := self._unbilled:
+            self._saved += self._price(heard.replayed)
+            for payment in self._price(heard.live):
+                self._ledger.pay(self._run.masker.data(payment))
 
     def check(self, *, is_complete: bool) -> None:
         tap = self.tap
@@ -87,8 +94,7 @@ class TappedWire(Wire):
             raise CallError(f"`tool_results` was never used for {entries}, so the case did not test it: {instead}")
 
     def summary(self) -> TrialTraffic:
-        tap = self.tap
-        saved = Spend.total([Spend.of(each) for each in self._price([s for turn in tap.turns for s in turn.replayed])])
+        tap, saved = self.tap, Spend.of(self._saved)
         return TrialTraffic(
             source=tap.source,
             calls=tap.live_calls + tap.replayed_calls,

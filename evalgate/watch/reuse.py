@@ -109,6 +109,8 @@ def _agent_obstacle(run: Run, baseline: Run) -> str | None:
     now, before = run.conditions.watched, baseline.conditions.watched
     if not before:
         return "the baseline was made without `watch`"
+    if baseline.uncleared:  # or its misses would be excused as old ones
+        return "the baseline was not cleared against its own baseline"
     changed = [part for part in now | before if now.get(part) != before.get(part)]
     return f"since the baseline, there is a change in {listing(changed)}" if changed else None
 

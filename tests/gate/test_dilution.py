@@ -65,3 +65,22 @@ def test_cheap_cases_dilute_a_cap(project):
     result = project.suite([PASSING, *EASY], agent, limits={"cost_usd": 0.5}).run("--against", "HEAD")
     [found] = result.run["weakenings"]
     assert (result.code, found["old"], found["new"]) == (1, "$1.00 without it", "$0.2800 with it")
+
+
+def test_an_addition_is_still_weighed_when_the_run_is_resumed(project):
+    agent = "import os\ndef answer(prompt):\n    return os.environ['SUFFIX'] + prompt\n"
+    config = {"thresholds": {"containment": 0.8}}
+    project.suite([PASSING, HALF], agent, **config).commit()
+    stopped = project.suite([PASSING, HALF, *EASY], agent, **config).run("--against", "HEAD")
+    resumed = project.run("--resume", stopped.folder, env={"SUFFIX": ""})
+    assert (stopped.code, [reason["kind"] for reason in resumed.run["reasons"]]) == (3, ["weakening"])
+
+
+def test_a_lower_cost_cap_is_listed_only_if_it_keeps_a_doubt_from_being_settled(project):
+    agent = "def answer(prompt):\n    return {'output': prompt, 'cost_usd': 1}\n"
+    project.suite([PASSING, *EASY], agent, block_on="regression").commit()
+    flags = ["--baseline", project.run("--base").folder, "--against", "HEAD"]
+    assert project.suite([PASSING, *EASY], agent, block_on="regression", max_cost_usd=5).run(*flags).code == 0
+    project.write("agent.py", agent.replace("prompt,", "prompt.replace('refund', ''),"))
+    result = project.run(*flags)
+    assert (result.code, [each["new"] for each in result.run["weakenings"]]) == (1, ["5.0"])
