@@ -11,6 +11,9 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cmarkgfm
+from cmarkgfm.cmark import Options
+
 sys.path.append(str(Path(__file__).parents[2]))
 
 from support.browsers import launched
@@ -34,13 +37,39 @@ VARIANTS = {
 }
 
 
-def blocked_report(project):
+COMMENT_STYLE = """
+    body { margin: 8px; width: 860px; padding: 0 16px 8px; border: 1px solid #d1d9e0;
+           border-radius: 6px; font: 14px/1.5 Inter, sans-serif; color: #1f2328; }
+    h2 { border-bottom: 1px solid #d1d9e0; }
+    code { font: 12px/1.45 monospace; background: #eff1f3; padding: 2px 4px; border-radius: 6px; }
+    pre { background: #f6f8fa; padding: 12px; border-radius: 6px; margin: 8px 0; }
+    pre code { background: none; padding: 0; }
+"""
+COLOUR_THE_DIFF = """code => code.replaceChildren(...code.textContent.split(/^/m).map((text) => {
+    const line = Object.assign(document.createElement("div"), { textContent: text });
+    line.style.background = { "+": "#dafbe1", "-": "#ffebe9" }[text[0]] ?? "";
+    return line;
+}))"""
+
+
+def blocked_run(project):
     copy_example(project).commit()
     baseline = project.run("--base").folder
     project.git("switch", "--create", "generous-refunds")
     make_generous(project)
     project.commit()
-    return (project.run("--baseline", baseline).folder / "report.html").as_uri()
+    return project.run("--baseline", baseline).folder
+
+
+def photograph_comment(browser, summary, path):
+    """The start of the comment, by GitHub's Markdown library and in something like its style."""
+    page = browser.new_page(device_scale_factor=1.5)
+    comment = cmarkgfm.github_flavored_markdown_to_html(summary.read_text(), Options.CMARK_OPT_UNSAFE)
+    page.set_content(f"<!doctype html><style>{COMMENT_STYLE}</style>{comment}")
+    page.locator("pre[lang=diff] code").evaluate(COLOUR_THE_DIFF)
+    page.locator("body > pre:nth-of-type(2) ~ *").evaluate_all("rest => rest.forEach((each) => each.remove())")
+    page.locator("body").screenshot(path=path)
+    page.close()
 
 
 def comparison(project):
@@ -60,8 +89,14 @@ def main():
         report, compared, history = (Project(Path(scratch, name)) for name in ("report", "compare", "history"))
         with chdir(history.path):
             busy_history(36)
+        blocked = blocked_run(report)
+        photograph_comment(browser, blocked / "summary.md", asked.folder / "comment.png")
         with serving(history) as dashboard:
-            pages = {"report": blocked_report(report), "compare": comparison(compared), "dashboard": dashboard}
+            pages = {
+                "report": (blocked / "report.html").as_uri(),
+                "compare": comparison(compared),
+                "dashboard": dashboard,
+            }
             for (name, address), (width, scheme) in product(pages.items(), looks):
                 page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
                 page.goto(address)
