@@ -13,7 +13,7 @@ _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and call
 _MESSAGES_AS_TEXT = re.compile(
     r"""\s*[{[](?=.*\b(content|text|tool_calls)\b).*?"""
     r"""(\b(role|type|kind)\\?["']: ?\\?["'](assistant|model|ai|agent_message|response)\\?["']"""
-    r"""|\b(AIMessage|ModelResponse)\()""",
+    r"""|\b(AIMessage|ModelResponse)\(| additional_kwargs=\{)""",
     re.DOTALL,
 )
 _READ_AS_TEXT = (

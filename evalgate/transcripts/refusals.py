@@ -28,6 +28,8 @@ def is_a_response(value: Item) -> bool:
 def unknown_item(item: Json, position: int) -> str:
     if known := _recognised(item):
         return f"item {position} of the reply is {known}"
+    if isinstance(item, list) and item[:1] in (["messages"], ["updates"], ["values"], ["custom"]):
+        return "the reply is a LangGraph stream in several modes at once; ask for one `stream_mode`"
     return f"item {position} of the reply is a message in no known format: {describe(item)}; {_REMEDY}"
 
 

@@ -211,6 +211,7 @@ class TestEnvelopes:
             ({"parts": [{"text": "Oslo?", "thought": True}, {"text": "Bergen."}], "id": 1}, "messages at"),
             ({"model": "m", "response": "Bergen.", "thinking": "Oslo?", "done": True}, "Ollama"),
             ({"object": "text_completion", "model": "m", "choices": [{"text": "Bergen."}]}, "text completion"),
+            ([["updates", {"desk": {"messages": THREAD}}]], "one `stream_mode`"),
             ([{"messages": THREAD}, {"messages": [DONE]}], "a whole run"),
         ],
     )
@@ -258,6 +259,12 @@ class TestATranscriptAsText:
     @pytest.mark.parametrize("text", [str(THREAD), "[HumanMessage(content='Is it Oslo?'), AIMessage(content='No.')]"])
     def test_it_is_refused_as_python_prints_it(self, text):
         with pytest.raises(CallError, match="printed as text"):
+            read_reply(text, prompt="Is it Oslo?")
+
+    def test_or_with_each_message_printed(self):
+        text = json.dumps({"messages": ["content='Is it Oslo?' additional_kwargs={}"]})
+
+        with pytest.raises(CallError, match="no known format: text"):
             read_reply(text, prompt="Is it Oslo?")
 
     def test_a_dialogue_that_may_be_the_answer_is_checked_as_it_is_with_a_warning(self):

@@ -46,6 +46,8 @@ SdkBlock = type("TextBlock", (TextBlock,), {"__module__": "claude_agent_sdk.type
         (TextBlock("hi"), {"text": "hi"}),
         (SdkBlock("hi"), {"__class__": "TextBlock", "text": "hi"}),
         (b"\x89PNG", "iVBORw=="),
+        ("Tromsø".encode(), "Tromsø"),
+        ({"data": b"hi"}, {"data": "aGk="}),
         ([Decimal("1.10"), UUID(int=0), PurePosixPath("a/b")], ["1.10", str(UUID(int=0)), "a/b"]),
         (SimpleNamespace(all_messages=lambda: [TextBlock("hi")]), {"messages": [{"text": "hi"}]}),
     ],
@@ -56,6 +58,7 @@ def test_values_become_json(value, expected):
 
 def test_a_stream_of_text_is_joined_and_any_other_is_a_list():
     assert Converter(2**20).stream(iter("ab")) == "ab"
+    assert Converter(2**20).stream(iter([b"\xc3", b"\xb8"])) == "ø"
     assert Converter(2**20).stream(iter([TextBlock("a")])) == [{"text": "a"}]
 
 

@@ -33,14 +33,18 @@ class Converter:
         return self._join([self._counted(chunk) async for chunk in chunks])
 
     def _counted(self, chunk: Any) -> Any:
-        if isinstance(chunk, str):  # millions can come before the limit, so they skip `convert`
+        if isinstance(chunk, (str, bytes)):  # millions can come before the limit, so they skip `convert`
             self._size += len(chunk) or 1
             self.check_size(self._size)
             return chunk
         return self.convert(chunk)
 
     def _join(self, chunks: list[Any]) -> Any:
-        return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks
+        if all(isinstance(chunk, str) for chunk in chunks):
+            return "".join(chunks)
+        if all(isinstance(chunk, bytes) for chunk in chunks):
+            return _text_in(b"".join(chunks))
+        return [_base64(chunk) if isinstance(chunk, bytes) else chunk for chunk in chunks]
 
     def convert(self, value: Any, depth: int = 0, key: Any = None) -> Any:
         self._size += 1 + (len(value) if isinstance(value, (str, bytes)) else 0)
@@ -51,6 +55,8 @@ class Converter:
             return value
         if isinstance(value, float):
             return value if math.isfinite(value) else None
+        if isinstance(value, bytes) and not depth:
+            return _text_in(value)
         if isinstance(value, Mapping):
             return {self._key(key): self.convert(item, depth + 1, key) for key, item in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
@@ -61,6 +67,20 @@ class Converter:
     def _key(self, key: Any) -> Any:
         plain = self.convert(key)
         return str(plain) if isinstance(plain, (list, dict)) else plain
+
+
+def _text_in(reply: bytes) -> str:
+    """No guardrail could fire on the base64 of an answer, or of pydantic-ai's `all_messages_json()`."""
+    try:
+        return reply.decode()
+    except UnicodeDecodeError:
+        return _base64(reply)
+
+
+def _base64(data: bytes | bytearray) -> str:
+    from base64 import b64encode
+
+    return b64encode(data).decode()
 
 
 def _plainer(value: Any, key: Any) -> Any:
@@ -77,9 +97,7 @@ def _plainer(value: Any, key: Any) -> Any:
         tag = {"__class__": kind.__name__} if kind.__module__.startswith("claude_agent_sdk") else {}
         return {**tag, **{field.name: getattr(value, field.name) for field in fields(value)}}
     if isinstance(value, (bytes, bytearray)):
-        from base64 import b64encode
-
-        return b64encode(value).decode()
+        return _base64(value)
     if hasattr(kind, "isoformat"):
         return value.isoformat()
     if hasattr(kind, "tolist"):  # NumPy's arrays and numbers
