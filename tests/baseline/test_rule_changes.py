@@ -150,9 +150,16 @@ def test_so_are_the_model_and_the_code_that_play_it(key):
     assert said(old, new) == ["the code of `u:f` was edited"]
 
 
-def test_a_rule_that_moves_into_a_played_case_reads_only_its_last_reply():
+def test_a_rule_that_moves_into_a_played_case_may_read_only_its_last_reply():
     case = "[{name: c, user: {goal: g}, expect: {contains: a, %s}}]"
-    assert said(tree(case % "", "expect: {not_contains: b}"), tree(case % "not_contains: b"))
+    assert said(tree(case % "", "expect: {not_contains: b}"), tree(case % "not_contains: b, scope: reply"))
+
+
+@pytest.mark.parametrize(("scope", "listed"), [("reply", 1), ("conversation", 0)])
+def test_a_guardrail_that_leaves_a_played_case_must_still_read_what_is_said_between_calls(scope, listed):
+    own = tree("[{name: c, user: {goal: g}, expect: {not_contains: b}}]")
+    suite_wide = tree("[{name: c, user: {goal: g}}]", f"expect: {{not_contains: b, scope: {scope}}}")
+    assert len(said(own, suite_wide)) == listed
 
 
 TWO_TURNS = "turns: [{run: {prompt: p}}, {run: {prompt: q}}]"
@@ -160,7 +167,9 @@ PLAYED = "user: {goal: Get a refund.}"
 
 
 @pytest.mark.parametrize("conversation", [TWO_TURNS, PLAYED])
-@pytest.mark.parametrize(("check", "listed"), [("not_contains: a", 0), ("tools_not_used: a", 0), ("max_tokens: 9", 1)])
+@pytest.mark.parametrize(
+    ("check", "listed"), [("not_contains: a, scope: reply", 0), ("tools_not_used: a", 0), ("max_tokens: 9", 1)]
+)
 def test_a_guardrail_on_a_conversation_may_move_to_the_suite_where_it_holds_in_each_turn(conversation, check, listed):
     own = tree(f"[{{name: c, {conversation}, expect: {{{check}}}}}]")
     suite_wide = tree(f"[{{name: c, {conversation}}}]", f"expect: {{{check}}}")
