@@ -82,10 +82,8 @@ def _unsound(run: Run) -> Iterator[str]:
         return
     elif not run.selection.shard and not any(metric.status != "skipped" for metric in run.metrics.values()):
         yield "Nothing was checked that could fail."
-    elif cap := run.policy.max_cost_usd:  # each shard knew only its own cost
-        spent = sum(spend.cost_usd or 0 for spend in (run.agent_spend, run.judge_spend, run.user_spend))
-        if not reaches(cap, spent):
-            yield f"The run cost ${spent:.4g}, which is over `max_cost_usd: {cap:g}`."
+    elif (cap := run.policy.max_cost_usd) and not reaches(cap, run.known_cost_usd):  # a shard knew only its own cost
+        yield f"The run cost ${run.known_cost_usd:.4g}, which is over `max_cost_usd: {cap:g}`."
 
 
 def _missed_gates(run: Run) -> Iterator[Reason]:

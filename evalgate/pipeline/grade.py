@@ -20,7 +20,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Turn
 from evalgate.record.run import Fingerprint, Notice, Run
-from evalgate.record.trial import Trial
+from evalgate.record.trial import Purpose, Trial, misses_a_gate
 from evalgate.sampling import planning
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.loader import Suite, load_suite
@@ -39,11 +39,11 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     planning.require_a_real_check(cases.values(), no_judge=options.no_judge)
     run = _new_run(stored, suite, cases, environ, no_judge=options.no_judge)
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
-    prepared = Prepared(options, suite, run, cases, plans, recorded=True)
+    prepared = Prepared(options, suite, run, cases, plans, recorded=True, further=_missed_a_gate(source, stored, cases))
     with noting_signals(run):
         finished = run_trials(prepared, environ, _stored_replies(source, stored, cases))
         for case in run.cases:
-            case.outcomes, case.scores, case.check_outcomes = "", {}, {}  # only fresh trials count as history
+            case.outcomes, case.reruns, case.scores, case.check_outcomes = "", "", {}, {}  # they are no new evidence
         return publish(finished, options.outputs)
 
 
@@ -75,6 +75,17 @@ def _new_run(
         )
         run.warnings.append(Notice(message=message, level="warning"))
     return run
+
+
+def _missed_a_gate(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> dict[TrialId, Purpose]:
+    """The further trials that did. They have no part in the scores, but a gate holds in every trial."""
+    names = (case.name for case in stored.cases if case.name in cases and misses_a_gate(case.checks))
+    return {
+        TrialId(name, trial.trial): trial.purpose
+        for name in names
+        for trial in source.trials_of(name)
+        if not trial.planned and misses_a_gate(trial.checks)
+    }
 
 
 def _trial(source: RunFolder, identity: TrialId) -> Trial | None:

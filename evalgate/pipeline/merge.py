@@ -17,6 +17,7 @@ from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
+from evalgate.record.trial import Role, Spend
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "suite": lambda run: run.suite,
@@ -79,6 +80,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         policy=_accepting_what_all_do(first.policy, [shard.policy for shard in used]),
         traffic=_traffic([shard.traffic for shard in used if shard.traffic]),
         interrupted=False,
+        abandoned_spend=_abandoned_spend(used),
         faults=list(_faults(shards, first)),
         warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
         weakenings=max((shard.weakenings for shard in used), key=len),
@@ -92,6 +94,11 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
 def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
     variables = sorted({name for shard in shards for name in shard.key_variables})
     return replace(min(shards, key=lambda shard: shard.recorded), key_variables=variables) if shards else None
+
+
+def _abandoned_spend(shards: Sequence[Run]) -> dict[Role, Spend]:
+    spends = [shard.abandoned_spend for shard in shards if shard.abandoned_spend]
+    return {role: Spend.total([each[role] for each in spends]) for role in spends[0]} if spends else {}
 
 
 def _rules(policy: Policy) -> Policy:

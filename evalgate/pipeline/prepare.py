@@ -1,7 +1,7 @@
 """All that can be settled before the first call: the cases, their plans, the baseline and any weakening."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalgate.baseline.histories import inherit
@@ -13,8 +13,10 @@ from evalgate.pipeline.latest import select_misses
 from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.resume import continue_from
 from evalgate.providers.settings import OwnDriver
+from evalgate.record.journal import TrialId
 from evalgate.record.run import Notice, Run
 from evalgate.record.stored_run import StoredRun
+from evalgate.record.trial import Purpose
 from evalgate.sampling import planning
 from evalgate.sampling.rounds import Plan
 from evalgate.suite.cases import Case
@@ -37,7 +39,7 @@ class Prepared:
     plans: list[Plan]
     recorded: bool
     reuse: Reuse | None = None
-    spent_usd: float = 0.0  # on a start that was given up
+    further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
 
     @property
     def calls_the_agent(self) -> bool:

@@ -22,6 +22,7 @@ def continue_from(stored: Run, run: Run, baseline: Run | None) -> None:
     )
     run.kind, run.selection, run.live = stored.kind, stored.selection, stored.live or run.live
     run.weakenings, run.base_means, run.lowered_cap = stored.weakenings, stored.base_means, stored.lowered_cap
+    run.abandoned_spend = stored.abandoned_spend
     given, run.policy = run.policy, replace(stored.policy)
     run.policy.also_accept(given.accept, given.accept_only)
 

@@ -45,28 +45,11 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     """Run the trials into the run's folder. The run is not decided yet."""
     options, run, config, cases = prepared.options, prepared.run, prepared.suite.config, prepared.cases
     folder = folder_for(run, options.outputs)
-    books = Books(
-        folder,
-        prepared.plans,
-        CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded, spent=prepared.spent_usd),
-    )
+    cost_guard = CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded, spent=run.known_cost_usd)
+    books = Books(folder, prepared.plans, cost_guard)
     if options.resume:
         books.carry_over(options.resume)
-    if (reuse := prepared.reuse) and reuse.is_total:
-        stored = StoredReplies(reuse.respond, reuse.stored.of)  # so the agent is not even started
-    tapping = None if stored else _tapping(prepared, folder, environ)
-    services = Services(
-        config=config,
-        environ=environ,
-        stored_replies=stored,
-        recorded=prepared.recorded,
-        concurrency=options.concurrency,
-        params=options.variant.settings.params if options.variant else {},
-        no_judge=run.policy.no_judge,
-        no_cache=options.no_cache,
-        baseline_trials=reuse.stored if reuse else tapping.replayed_trials if tapping else None,
-        tapping=tapping,
-    )
+    services = _services(prepared, folder, environ, stored)
 
     @cache
     def take_over_the_folder() -> None:
@@ -82,20 +65,46 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     if cases:
         execute(work, run, masker_for(config, environ))
     take_over_the_folder()
+    _enter_results(prepared, books)
+    if options.baseline:
+        copy_baseline_trials(run, [options.baseline.folder], folder)
+    return Finished(run, folder, options.baseline)
+
+
+def _services(
+    prepared: Prepared, folder: RunFolder, environ: Mapping[str, str], stored: StoredReplies | None
+) -> Services:
+    options, reuse = prepared.options, prepared.reuse
+    if reuse and reuse.is_total:
+        stored = StoredReplies(reuse.respond, reuse.stored.of)  # so the agent is not even started
+    tapping = None if stored else _tapping(prepared, folder, environ)
+    return Services(
+        config=prepared.suite.config,
+        environ=environ,
+        stored_replies=stored,
+        recorded=prepared.recorded,
+        concurrency=options.concurrency,
+        params=options.variant.settings.params if options.variant else {},
+        no_judge=prepared.run.policy.no_judge,
+        no_cache=options.no_cache,
+        baseline_trials=reuse.stored if reuse else tapping.replayed_trials if tapping else None,
+        tapping=tapping,
+    )
+
+
+def _enter_results(prepared: Prepared, books: Books) -> None:
+    run, cases = prepared.run, prepared.cases
     try:
         books.close_unfinished(cases, no_judge=run.policy.no_judge)
     except RunError as error:
         run.faults = run.faults or [str(error)]
     run.cases = planning.results(prepared.plans, cases, no_judge=run.policy.no_judge)
-    if reuse:
-        reuse.restart_histories(run.cases)
+    if prepared.reuse:
+        prepared.reuse.restart_histories(run.cases)
     run.conditions.agent_model = ", ".join(sorted(books.sightings.models)[:5]) or None
     run.warnings += books.sightings.narrow_guardrails(cases.values())
-    if not config.tools:
+    if not prepared.suite.config.tools:
         run.warnings += books.sightings.likely_typos(cases.values())
-    if options.baseline:
-        copy_baseline_trials(run, [options.baseline.folder], folder)
-    return Finished(run, folder, options.baseline)
 
 
 def _live_instead(prepared: Prepared, environ: Mapping[str, str]) -> Prepared | None:
@@ -135,7 +144,7 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
             sampler,
             attempt,
             lanes=lanes,
-            left_open=books.left_open,
+            left_open=books.left_open | prepared.further,
             on_done=on_done,
             on_round=announce_round,
         )

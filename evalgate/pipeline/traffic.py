@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from evalgate.common.errors import RunError
+from evalgate.gate.verdict import decide
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run
@@ -61,19 +62,20 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
 def start_again_live(stranded: Prepared, environ: Mapping[str, str]) -> Prepared | None:
     """The whole run, since starting only the trials that diverged again would hide most breaks.
 
-    None if the first go has decided the verdict already.
+    None if the first start has decided the verdict already.
     """
     run, options = stranded.run, stranded.options
-    if run.interrupted or any(check.gate and check.missed for case in run.cases for check in case.checks):
+    decide(run)
+    if run.interrupted or run.faults or any(reason.kind in ("gate", "check") for reason in run.reasons):
         return None
-    spent = sum(spend.cost_usd or 0 for spend in (run.agent_spend, run.judge_spend, run.user_spend))
     message = (
         "This run started again, live, since a provider would not go on from a replayed response. "
-        f"Its figures leave out the {dollars(spent)} that it had spent by then."
+        f"Its cost includes the {dollars(run.known_cost_usd)} that it had spent by then."
     )
     live = prepare(replace(options, live=True, notices=[*options.notices, Notice(message=message)]), environ)
     live.run.id, live.run.started = run.id, run.started
-    return replace(live, options=replace(live.options, resume=None), spent_usd=spent)
+    live.run.abandoned_spend = {"agent": run.agent_spend, "judge": run.judge_spend, "user": run.user_spend}
+    return replace(live, options=replace(live.options, resume=None))
 
 
 def _open_recording(baseline: StoredRun | None) -> tuple[Recording | None, str | None]:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 from evalgate.record.acceptance import Acceptable
 from evalgate.record.limits import Limit, Measure, Quantity, UsageFigure
 from evalgate.record.traffic import CaseTraffic, RunTraffic
-from evalgate.record.trial import CheckResult, Spend, Status
+from evalgate.record.trial import CheckResult, Role, Spend, Status
 
 FORMAT = 1
 SUBJECT_CHARS = 200
@@ -319,6 +319,7 @@ class Run:
     traffic: RunTraffic | None = None
     live: bool = False  # it was to take nothing from the baseline in place of a call
     interrupted: bool = False
+    abandoned_spend: dict[Role, Spend] = field(default_factory=dict)  # before it had to start again, live
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
     warnings: list[Notice] = field(default_factory=list)  # met while running
     weakenings: list[Weakening] = field(default_factory=list)
@@ -343,12 +344,19 @@ class Run:
 
     @property
     def agent_spend(self) -> Spend:
-        return Spend.total([case.agent_spend for case in self.cases])
+        return self._spend("agent", [case.agent_spend for case in self.cases])
 
     @property
     def judge_spend(self) -> Spend:
-        return Spend.total([case.judge_spend for case in self.cases])
+        return self._spend("judge", [case.judge_spend for case in self.cases])
 
     @property
     def user_spend(self) -> Spend:
-        return Spend.total([case.user_spend for case in self.cases])
+        return self._spend("user", [case.user_spend for case in self.cases])
+
+    @property
+    def known_cost_usd(self) -> float:
+        return sum(spend.cost_usd or 0 for spend in (self.agent_spend, self.judge_spend, self.user_spend))
+
+    def _spend(self, role: Role, of_cases: list[Spend]) -> Spend:
+        return Spend.total([*of_cases, self.abandoned_spend.get(role, Spend())])

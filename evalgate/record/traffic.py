@@ -67,5 +67,5 @@ class RunTraffic:
     mode: Literal["observe", "replay"]
     recorded: datetime  # when the oldest answer in its recording was given
     key_variables: list[str] = field(default_factory=list)  # a run that replays this one stands in for those it lacks
-    stranded: bool = False  # a provider would not go on from a replayed response, which stopped the run
+    stranded: bool = False  # a provider would not go on from a replayed response, so the run has to be live
     changes: list[RequestChange] = field(default_factory=list)

@@ -76,6 +76,10 @@ class CheckResult:
         return (self.label or self.check) + (f" (turn {self.turn})" if self.turn else "")
 
 
+def misses_a_gate(results: Iterable[CheckResult]) -> bool:
+    return any(result.gate and result.missed for result in results)
+
+
 @dataclass(slots=True, kw_only=True)
 class Ruling:
     """One question put to the judge. It has either a verdict or an error."""

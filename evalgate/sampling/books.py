@@ -68,7 +68,7 @@ class Books:
         trials = [
             _unfinished_trial(ledger, cases[identity.case], no_judge=no_judge)
             for identity, ledger in self._open.items()
-            if ledger.payments or any(each.ended for each in ledger.tries)
+            if ledger.payments or any(each.ended or each.turns for each in ledger.tries)
         ]
         for trial in trials:
             self._book(trial)

@@ -16,7 +16,7 @@ def affordable(run: Run, wanted: Sequence[CaseResult]) -> int:
     if run.policy.max_cost_usd is None or not wanted:
         return len(wanted)
     shards = run.selection.shard.total if run.selection.shard else 1
-    left = run.policy.max_cost_usd / shards - fsum(map(_spent, run.cases))
+    left = run.policy.max_cost_usd / shards - run.known_cost_usd
     bought = sum(len(case.reruns) for case in run.cases)
     usual = fsum(case.reruns_cost_usd or 0 for case in run.cases) / bought if bought else 0
     if not reaches(left, max(usual, *map(_price, run.cases))):
@@ -31,9 +31,6 @@ def affordable(run: Run, wanted: Sequence[CaseResult]) -> int:
     return len(wanted)
 
 
-def _spent(case: CaseResult) -> float:
-    return fsum(spend.cost_usd or 0 for spend in (case.agent_spend, case.judge_spend, case.user_spend))
-
-
 def _price(case: CaseResult) -> float:
-    return _spent(case) / (case.trials + len(case.reruns))
+    spent = fsum(spend.cost_usd or 0 for spend in (case.agent_spend, case.judge_spend, case.user_spend))
+    return spent / (case.trials + len(case.reruns))

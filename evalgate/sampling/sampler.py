@@ -37,7 +37,8 @@ class Sampler:
 
     def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> list[Order]:
         """No orders end the run."""
-        if not (self._run.baseline or self._run.policy.base):
+        starts_again = self._run.traffic and self._run.traffic.stranded
+        if starts_again or not (self._run.baseline or self._run.policy.base):
             return []
         run, evidence = replace(self._run, cases=list(cases)), [self._evidence_of(case) for case in cases]
         open_cases = {each.case.name: each for each in evidence if each.case.name in can_rerun and self._has_room(each)}

@@ -10,7 +10,7 @@ from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.record.limits import Quantity
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import TrialTraffic
-from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial
+from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial, misses_a_gate
 from evalgate.sampling.traffic import fold_traffic, with_other_savings
 
 _OUTPUT_LIMIT = 1000
@@ -123,9 +123,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
 
 def _decides(sample: Sample) -> bool:
     """Whether its status is its case's too."""
-    if sample.planned or sample.status in ("error", "unknown"):
-        return True
-    return any(check.gate and check.missed for check in sample.checks)
+    return sample.planned or sample.status in ("error", "unknown") or misses_a_gate(sample.checks)
 
 
 def _outcomes(evidence: Iterable[Sample], *, planned: bool) -> str:

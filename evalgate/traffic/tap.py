@@ -82,7 +82,7 @@ class Tap:
         self.comparable = 0  # how many requests were made before a live answer could have steered the agent
         self.unseen: str | None = None  # why its calls are not known
         self.failure: Failure | None = None
-        self.stranded: str | None = None  # why a trial that began as a replay cannot go on live
+        self.stranded = False  # it began as a replay, and cannot go on live
         self._masker, self._replaying = masker, replaying
         self._waited_until = 0.0
         self._is_steered = False
@@ -219,7 +219,8 @@ class Tap:
             self.fail(f"{call.sent.url} refused the key of a live call, with {status}: {said}")
         elif status in (400, 404):
             if call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(call.sent.body)):
-                self.stranded = f"{call.sent.url} would not go on from the replayed calls: {said}"
+                self.stranded = True
+                self.fail(f"{call.sent.url} would not go on from the replayed calls, with {said}", is_final=True)
         elif self.playback and self.playback.replays and status not in (413, 422):
             self.fail(f"a live call to {call.sent.url} " + (f"got {status}: {said}" if status else "got no response"))
 

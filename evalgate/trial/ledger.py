@@ -8,7 +8,7 @@ from evalgate.record.journal import Beginning, Ending, Entry, TrialId
 from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
 from evalgate.record.traffic import TrialTraffic
-from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Trial, Try
+from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Trial, Try, misses_a_gate
 
 
 class Ledger:
@@ -95,7 +95,7 @@ class Ledger:
 
     @property
     def missed_a_gate(self) -> bool:
-        return any(result.gate and result.missed for each in self.tries for result in each.scored.values())
+        return any(misses_a_gate(each.scored.values()) for each in self.tries)
 
     def standing(self, results: Sequence[CheckResult]) -> list[CheckResult]:
         """The last try's results, but for those that an earlier try scored lower."""

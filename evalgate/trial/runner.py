@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from evalgate.agents.base import Ask, Request
 from evalgate.common.errors import CallError, UsageError
@@ -21,7 +22,7 @@ from evalgate.trial.payments import needs_pricing, price_reply
 from evalgate.trial.players import Player
 from evalgate.trial.results import with_min_score
 from evalgate.trial.scorecard import Scorecard
-from evalgate.trial.users import RespondingUser, ScriptedUser, User
+from evalgate.trial.users import RespondingUser, ScriptedUser, User, Utterance
 from evalgate.trial.wire import Wire, untapped
 from evalgate.trial.workspace import fill_workspace, temporary_workspace
 from evalgate.workers import Session, WorkerLost, Workers
@@ -111,7 +112,7 @@ class TrialRunner:
         mask, error = self.services.masker.text, None
         async with (
             self.workers.session(isolated=restart == "redo") as session,
-            (self.wire if self.live else untapped)(case, ledger, session) as wire,
+            self.wire(case, ledger, session) as wire,
         ):
             if restart == "redo":
                 session.write_log(f"redone alone, after: {ledger.tries[-1].error}\n")
@@ -136,22 +137,7 @@ class TrialRunner:
             if self.live and case.has_workspace:
                 wire.note_workspace(workspace := stack.enter_context(temporary_workspace(wire.workspace_name)))
             while utterance := await user.speak(ledger.tries[-1].turns):
-                given = utterance.given
-                turns = ledger.tries[-1].turns
-                request = Request(
-                    prompt=given.prompt if given else "",
-                    messages=messages,
-                    inputs=(given and given.inputs) or {},
-                    attachments=[str(file.path) for file in (given and given.attachments) or ()],
-                    workspace=str(workspace) if workspace else None,
-                    case=case.name,
-                    trial=ledger.identity.number,
-                    session_id=wire.session_id,
-                    params=self.params,
-                    earlier_calls=[call.name for turn in turns for call in turn.reply.tool_calls or ()],
-                    next_prompt=utterance.next_prompt,
-                    expects=partial(case.expects_exception, len(turns) + 1),
-                )
+                given, request = utterance.given, self._request(case, ledger, utterance, messages, workspace)
                 card.unanswered = request.prompt or None
                 if workspace and given:
                     await fill_workspace(workspace, given)
@@ -169,6 +155,25 @@ class TrialRunner:
                 raise CallError("the user ended the conversation before saying anything")
             wire.check(is_complete=True)
             await card.finish(call)
+
+    def _request(
+        self, case: Case, ledger: Ledger, utterance: Utterance, messages: list[dict[str, str]], workspace: Path | None
+    ) -> Request:
+        given, so_far = utterance.given, ledger.tries[-1]
+        return Request(
+            prompt=given.prompt if given else "",
+            messages=messages,
+            inputs=(given and given.inputs) or {},
+            attachments=[str(file.path) for file in (given and given.attachments) or ()],
+            workspace=str(workspace) if workspace else None,
+            case=case.name,
+            trial=ledger.identity.number,
+            session_id=so_far.session_id,
+            params=self.params,
+            earlier_calls=[call.name for turn in so_far.turns for call in turn.reply.tool_calls or ()],
+            next_prompt=utterance.next_prompt,
+            expects=partial(case.expects_exception, len(so_far.turns) + 1),
+        )
 
     def _user(self, case: Case, ledger: Ledger) -> User:
         if case.user:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalgate.checks.tool_names import names_tool
-from evalgate.common.errors import CallError, RunError
+from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing, quote
 from evalgate.record.reply import Reply, Turn
 from evalgate.record.traffic import Filled, TrialTraffic
@@ -111,9 +111,7 @@ class TappedWire(Wire):
         return price_reply(usage_of(spent), self._run.prices) if spent else []
 
     def _fault(self) -> str | None:
-        if self.tap.stranded:
-            self._run.record.stranded = True
-            raise RunError(self.tap.masked(f"{self.tap.stranded}; run with --live"))
+        self._run.record.stranded |= self.tap.stranded
         if not (failure := self.tap.failure):
             return None
         self.is_hopeless = failure.is_final
@@ -123,6 +121,8 @@ class TappedWire(Wire):
         tap, playback = self.tap, self.tap.playback
         if self._ledger.purpose != "planned":
             return "A further trial is always live."
+        if tap.stranded:
+            return "Run with --live."
         if self._run.why_live:
             return f"Nothing is replayed, since {self._run.why_live}."
         if not (playback and playback.replays):

@@ -17,6 +17,7 @@ from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.ledger import Ledger
 from evalgate.trial.players import StoredPlayer
 from evalgate.trial.runner import TrialRunner
+from evalgate.trial.wire import untapped
 from evalgate.workers import Session
 
 
@@ -38,7 +39,13 @@ class Reuse:
         """Gives each trial its runner: the live one, or one that checks the baseline's replies in the same way."""
         player = StoredPlayer(self.stored.of)
         reusing = replace(
-            live, respond=self.respond, player_for=lambda case: player, live=False, reuses=True, retries=0
+            live,
+            respond=self.respond,
+            player_for=lambda case: player,
+            live=False,
+            reuses=True,
+            retries=0,
+            wire=untapped,
         )
 
         def runner_for(ledger: Ledger) -> TrialRunner:

@@ -31,3 +31,10 @@ def test_a_masked_reply_cannot_be_graded(project):
     leak = [{"name": "a", "run": {"prompt": "sk-live-0123456789"}, "expect": {"not_contains": "sk-live"}}]
     stored = project.suite(leak).run(env={"SHOP_TOKEN": "sk-live-0123456789"})
     assert (stored.code, project.run(stored.folder, command="grade").code) == (1, 3)
+
+
+def test_a_gate_that_was_missed_in_a_further_trial_is_graded_too(project):
+    case = {"name": "a", "run": {"prompt": "Hi"}, "expect": {"not_contains": "secret", "gate": True}}
+    stored = project.suite([case], "def answer(prompt, trial): return 'secret' * (trial == 2) or 'Hi'").run("--base")
+    graded = project.run(stored.folder, command="grade")
+    assert (stored.code, graded.code, graded.cases["a"]["passed"]) == (1, 1, 1)

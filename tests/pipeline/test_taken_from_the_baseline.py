@@ -105,3 +105,23 @@ def test_a_live_run_stays_live_when_it_is_resumed(shop, way):
     shop.model.requests.clear()
     resumed = shop.change("--resume", stopped.folder)
     assert (stopped.code, resumed.code, len(shop.model.requests)) == (3, 0, 6)
+
+
+def test_a_gate_missed_in_a_replayed_turn_outlasts_an_interruption(shop):
+    turns = [
+        {"run": {"prompt": "order 1"}, "expect": {"not_contains": "secret", "gate": True}},
+        {"run": {"prompt": "2"}},
+    ]
+    shop.write([{"name": "talk", "turns": turns, "expect": {"contains": "2"}}]).base()
+    leaks_then_stops = """
+        import by_hand, os, signal, time
+        def answer(prompt):
+            if "ONCE" in os.environ and prompt == "2":
+                os.kill(os.getppid(), signal.SIGINT)
+                time.sleep(60)
+            return by_hand.on_urllib(prompt) + " secret" * ("ONCE" in os.environ)
+    """
+    shop.project.write("agent.py", leaks_then_stops)
+    stopped = shop.project.run("--baseline", shop.main.folder, env=shop.model.env | {"ONCE": ""})
+    assert stopped.code == 130
+    assert "gate" in kinds(shop.change("--resume", stopped.folder))

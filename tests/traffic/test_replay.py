@@ -291,7 +291,8 @@ def test_observe_records_no_response(project, model):
     assert (len(model.requests), changes(result)) == (2, [])
 
 
-def test_a_run_that_the_provider_will_not_continue_starts_again_live(project, model):
+def run_stranded(project, model, cases):
+    """A pull request whose refund case has to go on from a response that the provider has forgotten."""
     source = """
         import by_hand, json, shop
         def ask(**body):
@@ -306,10 +307,23 @@ def test_a_run_that_the_provider_will_not_continue_starts_again_live(project, mo
     """
     main = run_main(open_shop(project, CASES, source=source), model)
     edit(project, "shop.py", "has no refund", "was refunded")
+    project.write("evals/cases.yaml", json.dumps(cases))
     model.threads.clear()
-    result = pull_request(project, model, main)
+    return pull_request(project, model, main)
+
+
+def test_a_run_that_the_provider_will_not_continue_starts_again_live(project, model):
+    result = run_stranded(project, model, [*CASES, order_case(4)])
     assert (result.code, set(sources(result).values())) == (0, {"live"}), result.text
     assert "This run started again, live" in result.text
+    answered = len(model.requests) - 1  # the new case was paid for in both starts
+    assert f"{answered * 1100:,} tokens" in result.text
+
+
+def test_a_run_does_not_start_again_after_a_miss_that_blocks(project, model):
+    result = run_stranded(project, model, [*CASES, order_case(4, expect={"contains": "sorry"})])
+    assert (result.code, result.statuses["order_4"]) == (3, "fail")
+    assert result.cases["refund_3"]["error"].endswith("Run with --live.")
 
 
 def test_calls_that_an_import_makes_are_replayed_and_traces_need_no_key(project, model):
