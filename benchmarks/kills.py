@@ -19,14 +19,22 @@ from contextlib import suppress
 from itertools import cycle, islice, pairwise, product
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+from support.model_server import ModelServer
+
 CASES = [f"case_{number}" for number in range(12)]
 CONCURRENCY = 3
 PATIENCE_SECONDS = 5
-AGENTS = {"python": "agent:answer", "command": {"command": ["sh", "agent.sh", "{prompt}"]}}
+AGENTS = {
+    "python": {"agent": "agent:answer"},
+    "command": {"agent": {"command": ["sh", "agent.sh", "{prompt}"]}},
+    "replayed": {"agent": "agent:ask_the_model", "traffic": "replay"},
+}
 # Each starts one child in its own process group and one that leaves it, as a browser does.
 FILES = {
     "agent.py": """
-import subprocess, time
+import json, os, subprocess, time, urllib.request
 def answer(prompt):
     with open("calls", "a") as calls:
         calls.write(prompt + "\\n")
@@ -36,6 +44,10 @@ def answer(prompt):
         child.kill()
         child.wait()
     return prompt
+def ask_the_model(prompt):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": answer(prompt)}]}).encode()
+    with urllib.request.urlopen(os.environ["MODEL_URL"] + "/v1/chat/completions", body) as response:
+        return json.load(response)["choices"][0]["message"]["content"]
 """,
     "agent.sh": 'echo "$1" >> calls; sleep 600 & setsid sleep 600 & sleep 0.05; kill $!; echo "$1"',
     "evals/cases.yaml": "".join(
@@ -56,9 +68,10 @@ def wait_until(condition, seconds=120):
 
 
 class Project:
-    def __init__(self, path, agent):
-        self.path, self.out = path.resolve(), path / "out"
-        config = json.dumps({"evals": {"agent": AGENTS[agent], "concurrency": CONCURRENCY}})
+    def __init__(self, path, agent, model, baseline=None):
+        self.path, self.out, self.model = path.resolve(), path / "out", model
+        self.flags = ["--baseline", baseline] if baseline and agent == "replayed" else []
+        config = json.dumps({"evals": {**AGENTS[agent], "concurrency": CONCURRENCY}})
         (path / "evals").mkdir(parents=True)
         for name, text in {**FILES, "evalgate.yaml": config}.items():
             (path / name).write_text(text)
@@ -66,9 +79,9 @@ class Project:
     def start(self, *flags):
         with (self.path / "printed").open("w") as printed:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "evalgate", "run", "--out", "out", *flags],
+                [sys.executable, "-m", "evalgate", "run", "--out", "out", *self.flags, *flags],
                 cwd=self.path,
-                env={"PATH": os.environ["PATH"], "VIRTUAL_ENV": sys.prefix},
+                env={"PATH": os.environ["PATH"], "VIRTUAL_ENV": sys.prefix, "MODEL_URL": self.model.url},
                 stdout=printed,
                 stderr=printed,
                 start_new_session=True,
@@ -171,12 +184,14 @@ def resume(project):
     }
 
 
-def main(kills, seed, folder):
+def main(kills, seed, folder, model):
     chance, endings, violations, slowest = random.Random(seed), Counter(), 0, 0
-    lengths = {agent: time_phases(Project(folder / agent, agent)) for agent in AGENTS}
+    lengths = {agent: time_phases(Project(folder / agent, agent, model)) for agent in AGENTS}
+    model.respond = lambda request: "asked again"  # which fails the case, so every later trial has to be replayed
     plans = product(AGENTS, lengths["python"], (signal.SIGINT, signal.SIGTERM, signal.SIGKILL))
     for number, (agent, phase, stop) in enumerate(islice(cycle(plans), kills)):
-        project, delay = Project(folder / str(number), agent), chance.random() * lengths[agent][phase]
+        project = Project(folder / str(number), agent, model, baseline=folder / "replayed/out")
+        delay = chance.random() * lengths[agent][phase]
         seconds, promises = kill(project, stop, phase, delay)
         code, verdict, printed = project.process.returncode, project.verdict(), lines(project.path / "printed")
         if verdict == "error":
@@ -197,5 +212,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    with tempfile.TemporaryDirectory() as temporary:
-        sys.exit(main(**vars(parser.parse_args()), folder=Path(temporary)))
+    with tempfile.TemporaryDirectory() as temporary, ModelServer(lambda request: request.text) as echo:
+        sys.exit(main(**vars(parser.parse_args()), folder=Path(temporary), model=echo))

@@ -33,12 +33,25 @@ TARGETS = {  # each file, and its functions where not all of it counts
     "evalgate/baseline/evidence.py": (),
     "evalgate/baseline/weakening.py": (),
     "evalgate/baseline/strictness.py": (),
-    "evalgate/record/run.py": ("WORST_FIRST", "worst", "reaches", "missed", "effect"),
+    "evalgate/trial/ledger.py": (),
+    "evalgate/trial/runner.py": ("run", "_take_up", "_try_until_whole"),
+    "evalgate/sampling/sampler.py": (),
+    "evalgate/sampling/budget.py": (),
+    "evalgate/traffic/playback.py": ("__post_init__", "answer"),
+    "evalgate/traffic/tap.py": ("source", "begin", "_judge_outcome", "fail"),
+    "evalgate/record/trial.py": ("WORST_FIRST", "worst", "reaches", "missed", "effect"),
     "evalgate/judge/verdict.py": (),
     "evalgate/providers/anthropic.py": ("_completion",),
     "evalgate/providers/openai.py": ("_completion",),
 }
-TESTS = ["tests/gate", "tests/judge/test_verdict.py", "tests/judge/test_endings.py", "tests/providers/test_drivers.py"]
+TESTS = [
+    "tests/gate",
+    "tests/baseline",
+    "tests/sampling",
+    "tests/trial/test_tries.py",
+    "tests/traffic/test_playback.py",
+]
+TESTS += ["tests/judge/test_verdict.py", "tests/judge/test_endings.py", "tests/providers/test_drivers.py"]
 SLOW_SECONDS = 0.3
 ENDLESS_SECONDS = 1.5
 
@@ -147,7 +160,7 @@ def definitions(tree, prefix=""):
                 continue
             case ast.ClassDef(name=name):
                 yield from definitions(node, f"{name}.")
-            case ast.FunctionDef(name=name):
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
                 yield prefix + name, node
             case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)) if not prefix:
                 yield name, node
@@ -244,7 +257,7 @@ class Mutator:
         for name, node in definitions(ast.parse((ROOT / file).read_text())):
             if TARGETS[file] and name.rpartition(".")[2] not in TARGETS[file]:
                 continue
-            function = by_name[name] if isinstance(node, ast.FunctionDef) else None
+            function = by_name[name] if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else None
             for mutant, lines, old, new in mutants_of(node, ()):
                 killed = self.is_killed(lines, mutant, name, module, function)
                 self.counts[killed] += 1

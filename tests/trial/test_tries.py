@@ -1,0 +1,110 @@
+"""The runner's loop of tries, in this process, with an agent that follows a script."""
+
+import asyncio
+import os
+
+import pytest
+
+from evalgate.common.errors import CallError
+from evalgate.record.journal import TrialId
+from evalgate.record.reply import Message, Reply, ToolCall, Turn
+from evalgate.suite.loader import load_suite
+from evalgate.trial import runner as runner_module
+from evalgate.trial.ledger import Ledger
+from evalgate.trial.services import Services, StoredReplies
+from evalgate.workers import WorkerLost
+
+ON_THE_TURN = {"contains": "fine"}
+GATE = {"contains": "fine", "gate": True}
+
+
+@pytest.fixture
+def play(project, monkeypatch):
+    monkeypatch.chdir(project.path)
+    monkeypatch.setattr(runner_module, "backoff", lambda retries: 0)
+
+    def play(script, first=ON_THE_TURN, *, retries=0, ledger=None, **keys):
+        """Each call takes the script's next word, and answers "fine" once there is none."""
+        turns = [{"run": {"prompt": "a"}, "expect": first}, {"run": {"prompt": "b"}}]
+        project.suite([{"name": "talk", "turns": turns, "expect": {"tools_not_used": "refund"}, **keys}])
+        suite, acts = load_suite(None), iter(script.split())
+
+        async def respond(given, *_):
+            act = next(acts, "fine")
+            if error := {"raise": CallError, "lost": WorkerLost, "stop": KeyboardInterrupt}.get(act):
+                raise error(act)
+            calls = None if act == "silent" else [ToolCall("refund")] * (act == "refund")
+            said = "fine" if act == "refund" else act
+            reply = Reply(said, tool_calls=calls, cost_usd=1, fault="cut off" if act == "cut" else None)
+            return Turn(Message("user", given.prompt), reply)
+
+        async def run():
+            services = Services(config=suite.config, environ=os.environ, stored_replies=StoredReplies(respond))
+            async with services.runner(suite.cases) as runner:
+                runner.retries = retries
+                return await runner.run(suite.cases[0], ledger or Ledger(TrialId("talk", 1)))
+
+        return asyncio.run(run())
+
+    return play
+
+
+def story(trial):
+    restarts = [each.restart for each in [*trial.earlier, trial]]
+    return trial.status, restarts[1:], [check.status for check in trial.checks], len(trial.payments)
+
+
+@pytest.mark.parametrize(
+    ("script", "first", "retries", "expected"),
+    [
+        ("", GATE, 1, ("pass", [], ["pass", "pass"], 2)),
+        ("fine refund", GATE, 1, ("fail", [], ["pass", "fail"], 2)),
+        ("fine raise", GATE, 0, ("error", [], ["pass", "error"], 1)),
+        ("fine raise", GATE, 1, ("pass", ["retry"], ["pass", "pass"], 3)),
+        ("raise raise raise", GATE, 2, ("error", ["retry", "retry"], ["error", "error"], 0)),
+        ("lost raise", GATE, 1, ("pass", ["redo", "retry"], ["pass", "pass"], 2)),
+        ("wrong raise", ON_THE_TURN, 1, ("fail", ["retry"], ["fail", "pass"], 3)),
+        ("wrong raise raise", ON_THE_TURN, 1, ("error", ["retry"], ["fail", "error"], 1)),
+        ("wrong raise", GATE, 1, ("error", [], ["fail", "error"], 1)),
+        ("wrong lost", GATE, 0, ("fail", ["redo"], ["fail", "pass"], 3)),
+        ("refund raise", GATE, 1, ("fail", ["retry"], ["pass", "fail"], 3)),
+        ("refund raise fine silent", GATE, 1, ("unknown", ["retry"], ["pass", "unknown"], 3)),
+        ("silent raise", {"no_tools": True}, 1, ("error", [], ["unknown", "error"], 1)),
+        ("cut", ON_THE_TURN, 1, ("pass", ["retry"], ["pass", "pass"], 3)),
+        ("cut", {"not_contains": "cut"}, 1, ("fail", ["retry"], ["fail", "pass"], 3)),
+        ("wrong", {**ON_THE_TURN, "stop": True}, 1, ("fail", [], ["fail", "skipped"], 1)),
+        ("fine", {**ON_THE_TURN, "stop": True}, 1, ("pass", [], ["pass", "pass"], 2)),
+    ],
+)
+def test_what_a_trial_comes_to(play, script, first, retries, expected):
+    assert story(play(script, first, retries=retries)) == expected
+
+
+def test_the_lowest_score_of_any_try_stands_and_counts_for_min_score(play):
+    halves = {"contains": ["fi", "ne"], "at_least": 0}
+    trial = play("fi raise no raise", halves, retries=2, min_score=0.7)
+    assert ([check.score for check in trial.checks], trial.status) == ([0, 1, 0.5], "fail")
+    assert ("in try 2 of 3" in trial.checks[0].message, trial.retried) == (True, ["raise", "raise"])
+
+
+def test_a_stored_trial_is_taken_up_with_its_misses_and_payments(play):
+    first = play("wrong raise", min_score=0.1)
+    resumed = play("", ledger=Ledger.of(first), min_score=0.1)
+    assert (story(resumed), resumed.retried) == (("fail", ["resume"], ["fail", "pass", "pass"], 3), [])
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_a_ledger_s_entries_give_it_again(play, compacted):
+    entries, killed = [], Ledger(TrialId("talk", 1))
+    killed.on_entry = entries.append
+    with pytest.raises(KeyboardInterrupt):
+        play("refund stop", ledger=killed)
+    again = Ledger(killed.identity)
+    for entry in killed.entries() if compacted else entries:
+        again.apply(entry)
+    again.cut_off()
+    assert story(play("", ledger=again)) == ("fail", ["resume"], ["pass", "fail"], 3)
+
+
+def test_a_conversation_that_was_whole_when_the_run_stopped_is_not_had_again(play):
+    assert story(play("wrong", ledger=Ledger.of(play("")))) == ("pass", [], ["pass", "pass"], 2)
