@@ -31,7 +31,7 @@ class Sightings:
         for check in (part for part in parts if part.forbids or part.modifiers.evidence):
             for name in check.tools():
                 is_sound = name in seen or "*" in name
-                called = () if is_sound else (tool for tool in sorted(self.tools) if _one_typo_apart(name, tool))
+                called = () if is_sound else (tool for tool in sorted(self.tools) if _may_mean(name, tool))
                 seen.add(name)
                 if tool := next(iter(called), None):
                     message = f"`{check.key}` names `{name}`, which the agent never called; did you mean `{tool}`?"
@@ -54,6 +54,11 @@ class Sightings:
                 "Add `scope: conversation` or `scope: all` to read every reply, or `scope: reply` if that is meant."
             )
             yield Notice(message=message, file=check.where.file, line=check.where.line)
+
+
+def _may_mean(name: str, tool: str) -> bool:
+    """A name with a server's prefix does not name a tool that is called without one."""
+    return tool in spellings(name) or _one_typo_apart(name, tool)
 
 
 def _one_typo_apart(one: str, other: str) -> bool:

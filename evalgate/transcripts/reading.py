@@ -16,6 +16,7 @@ from evalgate.transcripts.output_tools import without_output_tool
 from evalgate.transcripts.refusals import is_a_response, unknown_reply
 from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
+from evalgate.transcripts.unread_calls import unread_calls
 from evalgate.transcripts.values import Item, sound
 
 
@@ -49,13 +50,15 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> 
     beside = {key: value.get(key) for key in ("context", "model")} if goes_on else value
     if (thread := thread_in(value, structured=structured)) is not None:
         events = without_output_tool(read_events(opened(thread)), beside.get("structured_response"))
-        return reply_object.fill(_turn(events, prompts), beside)
+        return reply_object.fill(_doubted(_turn(events, prompts), value, thread, prompts), beside)
     if events := _lone_response(value, structured=structured):
         is_message = "role" in value or "content" in value  # whose `tool_calls` are its own
         reported = {} if is_message else {key: beside.get(key) for key in ("tool_calls", "cost_usd")}
-        return reply_object.fill(_turn(events, prompts), reported)
+        request = {"input": value.get("input")}  # which a log may keep on the response
+        return reply_object.fill(_doubted(_turn(events, prompts), request, value.get("output"), prompts), reported)
     if key := key_of_result(value):
-        return reply_object.fill(_read(value[key], prompts), {**beside, key: None})
+        reply = _doubted(_read(value[key], prompts), value, value[key], prompts)
+        return reply_object.fill(reply, {**beside, key: None})
     if goes_on:
         raise CallError(NO_TURNS)
     path = path_of_messages(value).removeprefix(".")
@@ -65,6 +68,11 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> 
     if may_be_the_answer:
         return Reply(as_text(value), fault=fault_in(list(read_ending(value, ("finish_reason", "finishReason")))))
     raise CallError(unknown_reply(value, path))
+
+
+def _doubted(reply: Reply, envelope: Item, read: Json, prompts: Prompts | None) -> Reply:
+    reply.unseen_calls = reply.unseen_calls or unread_calls(envelope, read, prompts.earlier_calls if prompts else ())
+    return reply
 
 
 def _is_from_an_executor(value: Item, prompts: Prompts | None) -> bool:

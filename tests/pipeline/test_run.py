@@ -184,9 +184,9 @@ def test_modifiers_and_min_score(project):
 
 def test_a_forbidden_tool_one_typo_from_a_real_one_gets_a_warning(project):
     agent = "def answer(prompt): return {'output': 'x', 'tool_calls': [{'name': 'refund_request'}]}"
-    forbidden = ["refund_reqest", "refund_reqeust", "Refund_request", "refund", "cancel"]
+    forbidden = ["refund_reqest", "refund_reqeust", "Refund_request", "mcp__a__refund_request", "refund", "cancel"]
     notices = project.suite([case("a", expect={"tools_not_used": forbidden})], agent).run().run["notices"]
-    assert [notice["message"].split("`")[3] for notice in notices] == forbidden[:3]
+    assert [notice["message"].split("`")[3] for notice in notices] == forbidden[:4]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from evalgate.transcripts import read_reply
 
 DONE = {"role": "assistant", "content": "Done."}
 THREAD = [{"role": "user", "content": "Is it Oslo?"}, {"role": "assistant", "content": "Bergen."}]
+REFUND = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "refund", "arguments": "{}"}}]}
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(range(256))).decode()
 
 
@@ -236,6 +237,35 @@ class TestEnvelopes:
 
         assert read_reply({**response, "tool_calls": [{"name": "refund"}]}).tool_calls[0].name == "refund"
 
+    @pytest.mark.parametrize(
+        "value",
+        [
+            {"input": [THREAD[0], REFUND], "output": DONE},
+            {"inputs": {"messages": [THREAD[0], REFUND]}, "outputs": {"choices": [{"message": DONE}]}},
+            {"object": "response", "input": [{"type": "function_call", "name": "refund"}], "output": [DONE]},
+            {"messages": THREAD, "response": {"choices": [{"message": REFUND}]}},
+            {"messages": THREAD, "worker_messages": [{"type": "ai", "tool_calls": [{"name": "refund"}]}]},
+            {"messages": THREAD, "intermediate_steps": [[{"tool": "refund", "tool_input": {}}, "ok"]]},
+        ],
+    )
+    def test_calls_in_a_part_that_is_not_read_are_said_to_be_unseen(self, value):
+        assert "calls to `refund` under" in read_reply(value, structured=True).unseen_calls
+        assert read_reply(value, prompt="Again", earlier_calls=["refund"]).unseen_calls is None
+
+    @pytest.mark.parametrize(
+        "value",
+        [
+            {"input": {"messages": [REFUND]}, "output": {"messages": [REFUND, DONE]}},
+            {"messages": THREAD, "expected": [REFUND]},
+            {"messages": THREAD, "tools": [{"type": "function", "function": {"name": "refund", "parameters": {}}}]},
+        ],
+    )
+    def test_but_not_a_repeat_a_reference_or_a_tools_definition(self, value):
+        assert read_reply(value).unseen_calls is None
+
+    def test_calls_among_a_messages_extras_are_read(self):
+        assert read_reply([{**DONE, "additional_kwargs": REFUND}]).tool_calls[0].name == "refund"
+
     def test_a_reply_object_may_name_its_trace(self):
         assert read_reply({"output": "Done.", "traceId": "t", "spanId": "s"}) == read_reply("Done.")
 
@@ -252,7 +282,7 @@ class TestATranscriptAsText:
         assert read_reply(text, prompt="Is it Oslo?") == read_reply(THREAD, prompt="Is it Oslo?")
 
     def test_or_a_call(self):
-        text = json.dumps([{"role": "assistant", "tool_calls": [{"name": "refund"}]}, DONE])
+        text = json.dumps([REFUND, DONE])
 
         assert [call.name for call in read_reply(text).tool_calls] == ["refund"]
 

@@ -26,7 +26,7 @@ def read(items: list[Item]) -> Iterator[Event]:
             continue
         refuse_unread_calls(message, _BODY_KEYS)
         yield from read_content(role, message.get("content") or message.get("refusal"))
-        yield from read_calls(message)
+        yield from list(read_calls(message)) or read_calls(optional(message, "additional_kwargs", dict))  # LlamaIndex
         if role == "assistant":
             yield Spent(read_usage(item), tag(item, "model"))
             yield from read_ending(item["choices"][0] if _is_completion(item) else item)
