@@ -12,7 +12,7 @@ from evalgate.suite.selection import fits_tags
 
 
 def base_means(old: Suite, new: Suite, edits: Mapping[str, CaseEdit], selection: Selection) -> BaseMeans | None:
-    """`edits` are by the new case's name. None if every mean is made of what it was."""
+    """What each mean was made of at the base revision, or None if none has changed. `edits` are keyed by new name."""
     thresholds, cases = old.config.thresholds, {}
     limits = [measure for measure, limit in old.config.limits if limit is not None]
     for case in new.cases:
@@ -27,7 +27,7 @@ def base_means(old: Suite, new: Suite, edits: Mapping[str, CaseEdit], selection:
 
 
 def _weighs_the_same(edit: CaseEdit) -> bool:
-    """Whether each check that counts is the one successor of an old one, and has its part in the means."""
+    """Whether the old and the new checks pair up one to one, with the same metrics and weights."""
     before = [(check.metric, check.weight, list(check.successors.items())) for check in _base_checks(edit)]
     now = [
         (check.metric, check.modifiers.weight, [(position, 1.0)])

@@ -14,7 +14,7 @@ from evalgate.baseline.odds import Tally, from_log, log_mean
 
 _CASES_BROKEN = (1, 3)  # how many cases a bad change is expected to break
 _NEVER_PASSES = 0.8  # the share of broken cases that never pass; the others may pass at any rate
-_MANY_MISSES = 4  # what it takes to suspect a case that still passes at times
+_MANY_MISSES = 4  # misses in this run before a case that still passes at times is a suspect
 
 
 def may_have_broken(tally: Tally) -> bool:
@@ -22,9 +22,9 @@ def may_have_broken(tally: Tally) -> bool:
 
 
 def a_few_broke(cases: Counter[Tally], bar: float) -> tuple[float, set[Tally]]:
-    """The odds and, if they reach the bar, the tallies of the broken cases.
+    """The odds that a few cases broke and, if the odds reach `bar`, the tallies of those cases.
 
-    Every kind of noise is weighed by how well it fits the whole suite.
+    The suite's noise is unknown, so each kind of noise is weighted by how well it fits all the cases.
     """
     suspects = sorted(filter(may_have_broken, cases))
     if not suspects:
@@ -43,12 +43,12 @@ def a_few_broke(cases: Counter[Tally], bar: float) -> tuple[float, set[Tally]]:
     if (odds := from_log(overall - log_mean(unchanged))) < bar:
         return odds, set()
     innocence = {tally: exp(log_mean(_sparing(tally, changed)) - overall) for tally in suspects}
-    limit = max(0.5, min(innocence.values()))  # likelier broken than not, or else the likeliest
+    limit = max(0.5, min(innocence.values()))  # blame those more likely broken than not, or else the likeliest
     return odds, {tally for tally in suspects if innocence[tally] <= limit}
 
 
 def _sparing(suspect: Tally, changed: dict[float, list[float]]) -> Iterator[float]:
-    """The same fits, given that one case with this tally is not among the broken ones."""
+    """The log likelihoods in `changed`, given that one case with this tally is not broken."""
     for share, fits in changed.items():
         log_intact = log(1 - share)
         yield from (fit - gain + log_intact for fit, gain in zip(fits, _log_gains(suspect, share), strict=True))
@@ -56,7 +56,7 @@ def _sparing(suspect: Tally, changed: dict[float, list[float]]) -> Iterator[floa
 
 @cache
 def _kinds_of_noise() -> list[tuple[float, float, float]]:
-    """The share of cases that always pass, and the beta distribution of the others' pass rates.
+    """The noise models to try: a share of cases that always pass, and a beta distribution of the others' pass rates.
 
     A beta alone cannot describe steady cases beside ones that seldom pass, and would take their misses for breaks.
     """
@@ -89,7 +89,7 @@ def _log_gains(suspect: Tally, share: float) -> list[float]:
 
 
 def _total(rows: Iterable[tuple[int, list[float]]]) -> list[float]:
-    """Add up rows, each so many times."""
+    """The sum of the rows, column by column, with each row multiplied by its count."""
     scaled = (row if times == 1 else [times * value for value in row] for times, row in rows)
     return list(map(sum, zip(*scaled, strict=True)))
 

@@ -1,4 +1,4 @@
-"""Which of some new checks provably ask for all that an old one did, alone or between them."""
+"""Finds the new checks that, alone or together, are provably as strict as an old check."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -14,7 +14,10 @@ from evalgate.parsing.shapes import listed
 
 
 class Successor(NamedTuple):
-    """The old check's score falls short of 1 by at most `leverage` times as much as this check's does."""
+    """A new check that stands in for an old one.
+
+    The old check's score falls short of 1 by at most `leverage` times as much as this check's does.
+    """
 
     position: int  # among the new case's checks
     leverage: float
@@ -33,7 +36,7 @@ def _has_one_of(new: Contains, old: ContainsAny) -> bool:
     return any(_implies(new, part) for part in _parts(_as_contains(old)))
 
 
-# When a check of the first kind asks for all that one of the second does.
+# Tests of whether a new check of the first kind is as strict as an old check of the second.
 _ACROSS_KINDS: dict[tuple[type[Check], type[Check]], Callable[[Any, Any], bool]] = {
     (Equals, Contains): lambda new, old: _as_contains(new).implies(old),
     (Contains, ContainsAny): _has_one_of,
@@ -43,7 +46,10 @@ _ACROSS_KINDS: dict[tuple[type[Check], type[Check]], Callable[[Any, Any], bool]]
 
 
 def covering(old: Check, candidates: Mapping[int, Check]) -> list[Successor]:
-    """`candidates` are by position, the preferred ones first. Empty if they leave out something that it asks for."""
+    """The candidates that together ask for all that `old` does, or an empty list.
+
+    `candidates` are keyed by their position in the case, with the preferred ones first.
+    """
     for position, new in candidates.items():
         if (new.value == old.value or new.at_least < 1) and _implies(new, old):
             return [Successor(position, 1)]
@@ -51,7 +57,10 @@ def covering(old: Check, candidates: Mapping[int, Check]) -> list[Successor]:
 
 
 def _item_by_item(old: Check, candidates: Mapping[int, Check]) -> list[Successor]:
-    """A list of demands may be split over several checks, and two demands may rest on one stricter one."""
+    """Cover each item of the old check separately.
+
+    A list may have been split over several checks, and one stricter item may cover two old ones.
+    """
     offers = {
         _Offer(position, item): part for position, new in candidates.items() for item, part in enumerate(_parts(new))
     }

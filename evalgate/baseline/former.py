@@ -15,7 +15,7 @@ _EVALS_KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?evals["']?[ \t]*:""", re.MULTIL
 
 
 def former_path(new: Config, checkout: Tree, revision: Revision, was_at: Path | None = None) -> Path | None:
-    """None for a new suite. `was_at` is where the baseline says that the config was."""
+    """The config's path at the base revision, or None for a new suite. `was_at` is the path that the baseline gives."""
     for known in (new.path, was_at):
         if known and (path := find_config(known, revision)) and _has_evals_key(path, revision):
             return path
@@ -23,7 +23,7 @@ def former_path(new: Config, checkout: Tree, revision: Revision, was_at: Path | 
     for file in sorted(revision.files):
         if file.endswith((".yaml", ".yml")) and (old := _config(revision.top / file, revision)):
             is_gone, is_namesake = not _has_evals_key(old.path, checkout), old.name == new.name
-            # A config that stays is another suite, unless this one is a copy of it that takes over its name.
+            # A config that still exists is another suite, unless this one shares its name and some of its cases.
             if (is_gone or is_namesake) and ((shared := len(inputs & _inputs(old.path, revision))) or is_gone):
                 likeness[old.path] = shared, is_gone, is_namesake
     return max(likeness, key=likeness.__getitem__, default=None)

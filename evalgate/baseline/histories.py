@@ -56,7 +56,7 @@ def continued(evidence: Evidence) -> CaseHistory | None:
 def settled(
     evidence: Evidence, *, outdated: Collection[Track], broken: Collection[Track], slid: bool, accepted: bool
 ) -> CaseHistory | None:
-    """The case's history after a run of the base branch, without what has stopped describing that branch."""
+    """The case's history after a run of the base branch. Outcomes that the branch has moved away from are dropped."""
     past = evidence.case.baseline
     if not evidence.whole.now:
         return forgotten(past) if past and slid else past
@@ -84,7 +84,7 @@ def forgotten(past: CaseHistory) -> CaseHistory:
 
 
 def restart_retries(cases: Iterable[Evidence]) -> None:
-    """Errors have become more frequent on the base branch, which is no later pull request's doing."""
+    """Restart the counts of retried trials, so that a rise on the base branch is not blamed on later pull requests."""
     for each in cases:
         if each.case.history and each.whole.now:
             _count_retries(each.case.history, None, each.case.retried, len(each.whole.now))
@@ -101,7 +101,10 @@ def _extended(track: Track, trials: int) -> Track:
 
 
 def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, keep_scores: bool) -> CaseHistory:
-    """`following` gives each track as the next run will find it. The first `scored` trials add their scores."""
+    """Build the history that the next run inherits.
+
+    `following` maps each track to its next state, and the first `scored` trials add their scores.
+    """
     case, past, whole = evidence.case, evidence.case.baseline, following[evidence.whole]
     checks = {fingerprint: following[track] for fingerprint, track in evidence.checks.items()}
     never_missed = "1" * len(whole.before)

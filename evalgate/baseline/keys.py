@@ -28,7 +28,7 @@ class _Key(NamedTuple):
 
 
 def weakened_keys(old: Shape, new: Shape, facilities: Collection[Facility] = ()) -> Iterator[KeyChange]:
-    """`facilities` are those that the old suite uses."""
+    """The keys whose change is a weakening. One that matters only to a facility outside `facilities` is skipped."""
     for attribute, name, rule in _guarded_keys(type(old)):
         before, now = getattr(old, attribute), getattr(new, attribute)
         if before is now or (rule.facility and rule.facility not in facilities):
@@ -56,7 +56,7 @@ def _guarded_keys(kind: type[Shape]) -> list[_Key]:
 
 
 def _differ(old: object, new: object) -> bool:
-    """An empty list or mapping is the same as none. Inside one, `1` is not `true`, though Python says so."""
+    """Whether two values differ. An empty list or mapping equals None, and inside one `1` differs from `true`."""
     if not isinstance(old, list | dict) and not isinstance(new, list | dict):
         return old != new
     return digest(to_jsonable_python(old or None)) != digest(to_jsonable_python(new or None))

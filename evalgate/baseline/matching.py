@@ -1,4 +1,4 @@
-"""Which case of an earlier suite each case of this one is. History and weakening both ask here, so they agree."""
+"""Matches the cases of a suite with those of an earlier version. History and weakening share this, so they agree."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
@@ -14,7 +14,7 @@ _CANDIDATES = 20  # keeps the search linear when thousands of cases share an inp
 
 
 class CaseKey(NamedTuple):
-    """What a case is recognised by. A baseline can store all of it."""
+    """What a case is recognised by, all of which a baseline stores."""
 
     name: str
     input: str  # `Case.fingerprint()`
@@ -31,10 +31,10 @@ class CaseKey(NamedTuple):
 
 
 def match_cases(old: Iterable[CaseKey], new: Iterable[CaseKey]) -> dict[str, CaseKey]:
-    """The old case that each new one continues, by the new one's name. Give both in their suites' order.
+    """Map each new case's name to the old case that it continues. Pass both in their suites' order.
 
-    A case follows its input, or a rename would hide a break. Cases that share an input are told apart by their checks,
-    then by their names, then by their order. What is left pairs by name alone: that case's input was edited.
+    Cases are matched by input, because otherwise a rename would hide a break. Cases that share an input are told apart
+    by their checks, then by their names, then by their order. The rest had their input edited, and are matched by name.
     """
     pairing = _Pairing(old, new)
     pairing.pair_equal(lambda case: case)

@@ -8,7 +8,7 @@ from evalgate.baseline.evidence import ENOUGH
 from evalgate.baseline.odds import CONCLUSIVE, DOUBTFUL, from_log
 
 _ROUNDING = 1e-9
-_ENOUGH_CASES = 5  # for their disagreement to be a measure of the noise
+_ENOUGH_CASES = 5  # the fewest cases whose disagreement can estimate the noise
 
 
 class Readings(NamedTuple):
@@ -36,7 +36,7 @@ class Paired(NamedTuple):
 
 
 def pair(readings: Readings, *, last_before: int | None = None, first_now: int | None = None) -> Paired:
-    """The means can be of some of the trials. The noise is always estimated from all.
+    """Summarise a case's readings. The keywords limit the trials in the means, but not those that estimate the noise.
 
     A difference between then and now is not counted as noise: a case that gave one value each time before, and gives
     another each time now, has none.
@@ -63,7 +63,7 @@ def odds_beyond_noise(gap: float, cases: Sequence[Paired], *, baseline_weight: f
 
 
 def odds_across_cases(cases: Sequence[Paired], *, baseline_weight: float = 1) -> float:
-    """The same odds, with all disagreement among the cases' changes taken for noise. It needs no repeated trials."""
+    """The odds of a real change, with the noise estimated from how the cases disagree, so one trial each is enough."""
     if len(cases) < _ENOUGH_CASES:
         return 0
     changes = [each.now - baseline_weight * each.before for each in cases]

@@ -42,7 +42,7 @@ class Sign:
 
     reason: Reason  # what was seen
     odds: float
-    telling: list[str]  # the cases of which one more trial each would say more; none if it is settled
+    telling: list[str]  # the cases worth one more trial each; empty once the odds are settled
 
     @property
     def blocks(self) -> bool:
@@ -61,7 +61,7 @@ def log_mean(logs: Iterable[float]) -> float:
 
 
 def rounded(odds: float) -> float:
-    """Odds as they are reported: to one digit, and at most 1,000 either way, since no more is really known."""
+    """Odds as they are reported: to one digit, and capped at 1,000 to 1 either way, as the model is no more exact."""
     if odds < 1:
         return 1 / rounded(1 / max(odds, 0.001))
     return float(f"{min(odds, 1000):.1g}")

@@ -19,7 +19,7 @@ class PassRate(NamedTuple):
 
     @property
     def has_a_miss(self) -> bool:
-        """In a case that has passed before."""
+        """Whether a case that has passed before missed in this run."""
         return any("0" in track.now and "1" in track.before for track in self.tracks.values())
 
     def worse(self) -> dict[str, Track]:
@@ -29,7 +29,10 @@ class PassRate(NamedTuple):
 
 
 def pass_rates(cases: Sequence[Evidence]) -> list[PassRate]:
-    """That of whole cases comes first. Each is another chance of a false alarm, so they share the odds."""
+    """The pass rate of whole cases, and then of each metric with a miss.
+
+    Each rate is another chance of a false alarm, so the odds are divided by the number of rates.
+    """
     cases = _fair_sample(cases)
     whole = {each.case.name: each.whole for each in cases if each.whole.comparable}
     distinct: dict[str | None, dict[str, Track]] = {None: whole}
@@ -45,10 +48,10 @@ def pass_rates(cases: Sequence[Evidence]) -> list[PassRate]:
 
 
 def _fair_sample(cases: Sequence[Evidence]) -> Sequence[Evidence]:
-    """Cases that repeat the baseline would only water a slide down, so they are left out.
+    """Leave out the cases that only repeat the baseline, since they would dilute a slide.
 
-    They stay if another case left its recording halfway. Such cases are often those that were about to miss, and
-    weighed alone they would look like a slide.
+    They stay in if some case went live partway through its replay. Such cases are often the ones that were about to
+    miss, so on their own they would look like a slide.
     """
     if any(each.case.has_replays and not each.case.repeats_baseline for each in cases):
         return cases

@@ -14,7 +14,7 @@ from evalgate.baseline.suspicions import Finding, find, suspects, worst_track
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
 
-# Once a change is known to be on the base branch, weaker signs are enough to retire the history from before it.
+# Once a change is known to be on the base branch, lower odds are enough to restart the histories that it affects.
 _RESTARTING_ODDS = 2
 
 
@@ -77,13 +77,14 @@ def _describe(cases: Sequence[Evidence], regressed: dict[str, Track], doubtful: 
 
 
 def _settle_histories(run: Run, cases: Sequence[Evidence], finding: Finding) -> None:
-    """The base branch is what pull requests are compared with: drop the history that no longer describes it."""
+    """Update the histories after a run of the base branch, dropping outcomes that the branch has moved away from."""
     accepted, compared = run.policy.accepts("regression"), [each for each in cases if each.comparable]
     outdated = find(compared, _RESTARTING_ODDS) if accepted or finding.broke else finding
     slid = bool(finding.slid or outdated.slid)
     edited = run.baseline and run.baseline.suite_digest != run.conditions.suite_digest
     if accepted and not (edited or outdated.broke or any(each.was_broken for each in cases)):
-        # No edit and no break explains the acceptance, so it was for a slide. Any fall here is taken to confirm that.
+        # A regression was accepted, and no edit or broken case accounts for it, so it must have been a slide. Any fall
+        # in this run is then enough to restart the histories.
         slid |= fsum(track.tally.fall for track in finding.rates[0].tracks.values()) > 0
     for each in cases:
         fallen = _fallen(each, outdated.broke.get(each.case.name))
@@ -99,7 +100,7 @@ def _fallen(evidence: Evidence, worst: Track | None) -> list[Track]:
 
 
 def _slide(cases: Sequence[Evidence], rate: PassRate, where: str) -> Sign:
-    """The figures are those of the planned trials, unless only the further ones show the fall."""
+    """Describe a slide. The figures come from the planned trials, or from all trials if only those show the fall."""
     tracks = [(track, len(each.case.outcomes)) for each in cases if (track := rate.tracks.get(each.case.name))]
     before = mean([_share(track.before) for track, _ in tracks])
     now = mean([_share(track.now[:planned]) for track, planned in tracks])

@@ -11,8 +11,12 @@ _RISES = (2, 5, 20, 100)  # how many times as frequent the errors may have becom
 
 
 def rise_in_retries(cases: Sequence[CaseResult], where: str) -> Sign | None:
-    """With no change, each of a case's errors is as likely to fall on any of its trials, old or new."""
-    # Replayed trials meet no provider's errors, so they would water a rise down. The agent's own errors show in them.
+    """The sign that retries became more frequent, if there is one.
+
+    If nothing changed, each of a case's errors is equally likely to fall on any of its trials, old or new.
+    """
+    # A replayed trial cannot meet a provider's error, so it would dilute a rise. Replayed cases count only if one of
+    # them was retried, which shows that the errors are the agent's own.
     if not any(case.retried for case in cases if case.repeats_baseline):
         cases = [case for case in cases if not case.repeats_baseline]
     compared = [
@@ -21,7 +25,7 @@ def rise_in_retries(cases: Sequence[CaseResult], where: str) -> Sign | None:
         if case.baseline and case.baseline.retried_of and case.outcomes and not case.quarantine
     ]
     retried = sum(case.retried for case, _ in compared)
-    if retried < 2:  # one error is no rate
+    if retried < 2:  # one error says nothing about a rate
         return None
     erring = [(case, past) for case, past in compared if case.retried or past.retried]
     odds = from_log(log_mean(fsum(_log_gain(case, past, rise) for case, past in erring) for rise in _RISES))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from evalgate.baseline.odds import DOUBTFUL, Tally, from_log, log_mean
 
-_A_FIFTH = 0.8  # a slide is given by the share of each case's pass rate that it leaves
+_A_FIFTH = 0.8  # a slide is the factor by which every pass rate is multiplied
 _SLIDES = (0.93, _A_FIFTH, 0.6)
 _RULED_OUT = 0.08  # the odds under which a slide of a fifth is no longer looked for
 _RATES = [sin(pi / 2 * step / 15) ** 2 for step in range(16)]  # closer near 0 and 1, where trials tell them apart

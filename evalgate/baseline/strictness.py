@@ -23,7 +23,7 @@ class _Change(NamedTuple):
     old: object
     new: object
     where: Location
-    is_suite_wide: bool = False  # it is made in the config's `expect`, so every case that it reaches reports it alike
+    is_suite_wide: bool = False  # a change to the config's `expect`, worded alike for every case
 
 
 def case_weakenings(edit: CaseEdit, skip_tags: Collection[str]) -> Iterator[Weakening]:
@@ -34,7 +34,7 @@ def case_weakenings(edit: CaseEdit, skip_tags: Collection[str]) -> Iterator[Weak
     for change in changes:
         if change.is_suite_wide:
             yield weaker(f"in the suite's `expect`, {change.message}", change.old, change.new, change.where)
-        else:  # a dataset's row is where its values are written
+        else:  # for a dataset's case, point at the row, where its values are written
             where = change.where if case.where.file == case.places.file else case.where
             yield weaker(f"`{case.name}`: {change.message}", change.old, change.new, where, case.name)
 
@@ -97,7 +97,7 @@ def _is_among(check: Check, checks: list[Check]) -> bool:
 
 
 def _heavy_checks(edit: CaseEdit) -> Iterator[_Change]:
-    """A further check is stricter, unless it is so heavy that the others no longer move the mean."""
+    """The new checks that outweigh every old one in their mean, and so could drown out a miss."""
     old, new = ([check for _, check in checks] for checks in (edit.old_checks, edit.new_checks))
     for check in new:
         if check.modifiers.soft or not (edit.new.min_score or check.metric in edit.new_config.thresholds):

@@ -1,4 +1,4 @@
-"""Which checks of a case's new version provably ask for all that one of its old checks did, at the same price."""
+"""Finds, for each check of a case's old version, the new checks that are as strict and whose miss counts as much."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from evalgate.suite.config import Config
 
 TurnChecks = list[tuple[int | None, Check]]
 
-_EACH_TURN = 0  # of a conversation whose turns are not known yet
+_EACH_TURN = 0  # stands for every turn, where the turns are not known in advance
 
 
 @dataclass
@@ -34,7 +34,7 @@ class CaseEdit:
 
     @cached_property
     def successors(self) -> list[list[Successor]]:
-        """For each old check; none if it was removed or loosened."""
+        """For each old check, the new checks that cover it. The list is empty if it was removed or loosened."""
         found, taken = [], set[int]()
         for turn, check in self.old_checks:
             found.append(self._in_turn(turn, check, taken) or self._in_every_turn(check, taken))
@@ -42,7 +42,10 @@ class CaseEdit:
         return found
 
     def _in_turn(self, turn: int | None, old: Check, taken: set[int]) -> list[Successor]:
-        """Those that are not `taken` come first, so that two identical checks each keep a successor of their own."""
+        """The successors in one turn.
+
+        Checks not yet `taken` are preferred, so two identical checks each get their own.
+        """
         rivals = [
             (position, new)
             for position, (its_turn, new) in enumerate(self.new_checks)
@@ -59,7 +62,7 @@ class CaseEdit:
         return list(chain.from_iterable(each_turn)) if all(each_turn) else []
 
     def _as_binding(self, old: Check, new: Check) -> bool:
-        """Whether a miss costs as much as it did."""
+        """Whether a miss of the new check counts against the run at least as much as a miss of the old one."""
         before, now = old.modifiers, new.modifiers
         if new.at_least < old.at_least or (before is not now and any(weakened_keys(before, now))):
             return False
@@ -74,6 +77,6 @@ class CaseEdit:
 
 
 def _by_turn(case: Case) -> TurnChecks:
-    """With one turn, a check on the turn and a check on the case are the same."""
+    """Each check with its turn. In a case of one turn, checks on the turn and on the case are treated alike."""
     several = len(case.inputs) > 1
     return [(turn if several else _EACH_TURN if case.repeats(check) else None, check) for turn, check in case.checks()]

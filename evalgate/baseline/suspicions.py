@@ -19,7 +19,7 @@ class Finding:
 
     broke: dict[str, Track]  # by case, the track that shows it best
     odds_of_break: float
-    rates: list[PassRate]  # among the cases that did not break, which alone would look like a slide
+    rates: list[PassRate]  # without the broken cases, whose misses would look like a slide
     slid: dict[str, Track]  # the cases that show a slide
 
     @property
@@ -28,7 +28,7 @@ class Finding:
 
 
 def find(cases: Sequence[Evidence], bar: float = BLOCKING) -> Finding:
-    """Give it the comparable cases."""
+    """Look for breaks and then for a slide, among cases that are all `comparable`."""
     odds, broke = find_breaks(cases, bar)
     finding = Finding(broke, odds, pass_rates([each for each in cases if each.case.name not in broke]), {})
     if finding.worst_rate.slide.odds >= bar:
@@ -51,7 +51,7 @@ def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
 
 
 def worst_track(evidence: Evidence) -> Track | None:
-    """The one that fell furthest, among those that may have broken."""
+    """The track whose pass rate fell furthest, among those that may have broken."""
     if evidence.case.repeats_baseline:
         return None
     tracks = [track for track in evidence.tracks if "0" in track.now and track.comparable]

@@ -23,7 +23,10 @@ from evalgate.suite.trees import Revision
 
 @dataclass
 class Comparison:
-    """The weakenings, and how strictly to take them: a change cannot excuse itself by asking for `warn`."""
+    """The weakenings, and whether they block.
+
+    The base's setting applies, so a change cannot switch itself to `warn`.
+    """
 
     found: list[Weakening]
     weakening: Enforcement = "block"
@@ -36,7 +39,10 @@ class Comparison:
 def compare_with(
     new: Suite, revision: Revision, selection: Selection | None = None, was_at: Path | None = None
 ) -> Comparison | None:
-    """None if the revision has no such suite. `was_at` is where the baseline says that its config was."""
+    """Compare the suite with its version at the revision, or return None if it has none.
+
+    `was_at` is the config's path according to the baseline.
+    """
     selection = selection or Selection()
     if (old_path := former_path(new.config, new.tree, revision, was_at)) is None:
         return None
@@ -52,14 +58,14 @@ def compare_with(
         *edited_scorers(old, new, revision.top),
         *_cases(old, edits.values(), selection.skip_tags),
     ]
-    found = list({repr(each): each for each in found}.values())  # a suite-wide rule is met in every case and turn
+    found = list({repr(each): each for each in found}.values())  # list a suite-wide rule once, not for each case
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
     means = base_means(old, new, edits, selection)
     return Comparison(found, old.config.weakening, regression, means, old.config.name, _lowered_cap(old, new))
 
 
 def _lowered_cap(old: Suite, new: Suite) -> Weakening | None:
-    """A lower cap is stricter, until it leaves no money for the trials that would confirm a regression."""
+    """The weakening to list if a lowered `max_cost_usd` later leaves no money to confirm a regression."""
     before, now = old.config.max_cost_usd, new.config.max_cost_usd
     if now is None or (before is not None and now >= before):
         return None
@@ -106,7 +112,7 @@ def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
 
 
 def _edits(old: Suite, new: Suite) -> dict[str, CaseEdit]:
-    """By the new case's name."""
+    """The old and new version of each matched case, keyed by its new name."""
     matches = match_cases(map(CaseKey.of, old.cases), map(CaseKey.of, new.cases))
     old_cases = {case.name: case for case in old.cases}
     paired = (case for case in new.cases if case.name in matches)

@@ -29,7 +29,10 @@ class _Sample(NamedTuple):
 
 
 def advise(run: Run) -> list[Notice]:
-    """Call after `assess`. A pull request's own trials are left out: a real fault in it would pass for noise."""
+    """Warn of thresholds and gates that would often block by chance. Call it after `assess`.
+
+    A pull request's own trials are left out, because a real fault in it would be mistaken for noise.
+    """
     if not run.baseline and not run.policy.base:
         return []
     known = [
@@ -62,7 +65,7 @@ def advise(run: Run) -> list[Notice]:
 
 
 def _gates_that_missed(case: CaseResult, history: CaseHistory) -> Iterator[tuple[CheckResult, str]]:
-    """Each with its past outcomes."""
+    """The case's gates that missed in its history, each with its past outcomes."""
     if any(check.gate for check in case.checks):
         for check, track in Evidence.of(replace(case, baseline=history)).by_check():
             if check.gate and track and "0" in track.before:
@@ -87,7 +90,7 @@ def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None, *,
     scores = sorted(mean + swing / len(samples) for swing in _swings(noisy))
     if threshold:
         chance = fmean(not reaches(score, threshold.value) for score in scores)
-        if chance == 1:  # it is out of reach, which is no matter of chance
+        if chance == 1:  # the threshold is never reached, so chance is not the cause
             return None
         subject = f"The threshold of {threshold.value:g} for `{metric}`"
     else:
@@ -112,7 +115,7 @@ def _advice(metric: str, samples: list[_Sample], threshold: Threshold | None, *,
 
 
 def _swings(noisy: list[_Sample]) -> list[float]:
-    """How far the cases' total strays from its mean in simulated runs. Seeded: one record gives one advice."""
+    """How far the cases' total strays from its mean in simulated runs. It is seeded, so the advice is repeatable."""
     if sum(sample.trials for sample in noisy) > _MANY:
         spread = sqrt(sum(_variance(sample.scores) / sample.trials for sample in noisy))
         return [NormalDist(0, spread).inv_cdf((draw + 0.5) / _DRAWS) for draw in range(_DRAWS)]
@@ -131,7 +134,7 @@ def _variance(scores: list[float]) -> float:
 
 
 def _miss_rate(sample: _Sample) -> float:
-    """A miss is this metric's doing if it scored lower than in any trial that passed."""
+    """How often this metric made a trial miss, taken as how often it scored lower than in every passing trial."""
     trials = list(zip(reversed(sample.scores), reversed(sample.history.outcomes), strict=False))
     passing = min((score for score, outcome in trials if outcome == "1"), default=max(sample.scores))
     return fmean(score < passing for score, _ in trials)

@@ -15,7 +15,7 @@ from evalgate.record.trial import CheckResult, reaches
 
 
 def dilutions(run: Run) -> Iterator[Weakening]:
-    """Ask once the thresholds have been applied."""
+    """A weakening for each mean that passes only thanks to additions. Call it after the thresholds are applied."""
     if (base := run.base_means) is None:
         return
     counted = [case for case in run.cases if not case.quarantine]
@@ -67,12 +67,16 @@ def _would_block(run: Run, metric: str, score: float, threshold: float) -> bool:
 
 
 def _means(metric: str, checks: Mapping[str, Sequence[CheckResult]]) -> dict[str, float]:
-    """Of each case that has a part in the metric."""
+    """The metric's mean in each case that has checks under it."""
     return {name: weighted_mean(counted) for name in checks if (counted := by_metric(checks[name]).get(metric))}
 
 
 def _diluted_min_score(case: CaseResult, base: BaseCase) -> Iterator[Weakening]:
-    """It holds in each trial, and the record does not say which misses came together, so all are taken to have."""
+    """Whether the old checks alone would miss `min_score`.
+
+    `min_score` applies to each trial, and the record does not say which misses fell in the same one. So every check is
+    taken at its worst score.
+    """
     worst = [each if each.worst_score is None else replace(each, score=each.worst_score) for each in case.checks]
     old, mean = _as_at_base(worst, base), next((each for each in worst if each.is_min_score), None)
     if base.min_score and old and mean and mean.status == "pass" and not reaches(weighted_mean(old), base.min_score):
@@ -86,7 +90,7 @@ def _diluted_caps(run: Run, base: BaseMeans) -> Iterator[Weakening]:
     added = [case for case in run.cases if case.name in is_new]
     if not added or not base.limits:
         return
-    cases = [replace(case, baseline=None) for case in run.cases]  # or the figures would be of the baseline's cases
+    cases = [replace(case, baseline=None) for case in run.cases]  # so that new cases count in the figures too
     now = AgentUsage(replace(run, cases=cases))
     before = AgentUsage(replace(run, cases=[case for case in cases if case.name not in is_new]))
     for measure in sorted(dict(before.over_caps()).keys() - dict(now.over_caps())):

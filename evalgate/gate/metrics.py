@@ -18,7 +18,7 @@ def weighted_mean(checks: Sequence[CheckResult]) -> float:
 
 
 def by_metric(checks: Iterable[CheckResult], *, soft: bool = False) -> dict[str, list[CheckResult]]:
-    """The checks that count towards each metric; or those that are only shown."""
+    """Group the checks by metric: those that count or, with `soft`, those that are only shown."""
     groups: dict[str, list[CheckResult]] = {}
     for check in checks:
         if check.soft == soft and not check.is_min_score and (check.status != "skipped" or check.missed):

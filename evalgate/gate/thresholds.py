@@ -47,7 +47,7 @@ def shortfalls(run: Run, metrics: dict[str, Metric], cases: Sequence[Evidence]) 
 
 
 def telling_in_a_shard(run: Run) -> Iterator[str]:
-    """A shard cannot know the whole score, so it reruns the cases of any score that fell in its own share."""
+    """The cases worth another trial in a shard. It cannot know the whole score, so it looks at any fall in its own."""
     for name, threshold in run.policy.thresholds.items() if run.blocks_on_regression else ():
         if threshold.value and (scores := _scores(run.cases, name, threshold.value)):
             paired = _paired(scores)
@@ -69,14 +69,14 @@ def _scores(cases: Sequence[CaseResult], metric: str, threshold: float) -> list[
         before = past.scores.get(metric, [1.0] * len(past.outcomes)) if past else []
         if case.repeats_baseline and min(before, default=1) <= min(now):
             before = now
-        # A case without history lowers the score if it is under the threshold, and makes up for nothing if it is over.
+        # A case without history counts only if it is under the threshold, so a new easy case cannot hide a fall.
         if before or mean(now) < threshold:
             scores.append(_Case(Readings(case.name, before or [threshold], now), case.trials))
     return scores
 
 
 def _paired(cases: Sequence[_Case], *, last_run_only: bool = False) -> list[Paired]:
-    """Every case counts with as many trials as all have had. A rerun that stopped at a pass would flatter it."""
+    """Give every case the same number of trials, because reruns that stop at the first pass would raise its mean."""
     shared = min((len(scores.now) for scores, _ in cases if scores.varies), default=1)
     return [
         pair(scores, first_now=max(shared, planned), last_before=planned if last_run_only else None)
@@ -85,7 +85,7 @@ def _paired(cases: Sequence[_Case], *, last_run_only: bool = False) -> list[Pair
 
 
 def _telling(odds: float, cases: Sequence[_Case], paired: Sequence[Paired]) -> list[str]:
-    """Each case stands with all the trials that it has had, so that those with the fewest catch up first."""
+    """The cases worth another trial. All their trials count here, so that those with the fewest catch up first."""
     both = zip(cases, paired, strict=True)
     varying = [each._replace(trials_now=len(scores.now)) for (scores, _), each in both if scores.varies]
     return telling_cases(odds, varying, agreement=odds_across_cases(varying))

@@ -19,7 +19,7 @@ from evalgate.trial.results import unscored, with_min_score
 
 
 class Books:
-    """Whatever a ledger holds is in the run's folder before its trial next waits, so a kill erases nothing."""
+    """Journals each ledger's entries before its trial next awaits anything, so a killed run loses none."""
 
     def __init__(self, folder: RunFolder, plans: Iterable[Plan], cost_guard: CostGuard) -> None:
         self.cost_guard, self.sightings = cost_guard, Sightings()
@@ -29,7 +29,7 @@ class Books:
         self._due: set[TrialId] = set()
 
     def carry_over(self, source: RunFolder) -> None:
-        """Take on a resumed run's books. Its trials that ended in an error, or never ended, are open again."""
+        """Load the run that is being resumed. Its trials that ended in an error, or never ended, are reopened."""
         stored: set[TrialId] = set()
         for trial in source.trials():
             stored.add(identity := TrialId(trial.case, trial.trial))
@@ -64,7 +64,7 @@ class Books:
         self.sightings.add(trial)
 
     def close_unfinished(self, cases: Mapping[str, Case], *, no_judge: bool) -> None:
-        """What a stopped run had under way was still said and paid for."""
+        """Store the trials that were under way when the run stopped, since their misses and costs count."""
         trials = [
             _unfinished_trial(ledger, cases[identity.case], no_judge=no_judge)
             for identity, ledger in self._open.items()
@@ -94,10 +94,10 @@ class Books:
             self._due.add(entry.trial)
 
     def _write_journal(self) -> None:
-        """Most trials have ended by now, and are stored whole."""
+        """Write the pending entries. Most trials have ended by now and been stored whole, so they need none."""
         due, self._due = self._due, set()
         if entries := [entry for identity in due for entry in self._unwritten.pop(identity, ())]:
-            with suppress(RunError):  # storing the trial meets the same fault, and stops the run
+            with suppress(RunError):  # storing the trial will hit the same error and stop the run
                 self._folder.add_entries(entries)
 
 

@@ -47,7 +47,7 @@ def make_plans(
 ) -> list[Plan]:
     positions = {case.name: position for position, case in enumerate(suite.cases)}
     judge = digest(suite.config.judge.identity(suite.config.judge_model))
-    user = digest([judge, suite.config.user_identity])  # another player has other conversations
+    user = digest([judge, suite.config.user_identity])  # changing the user's model restarts the history
     plans = []
     for case in cases:
         key = CaseKey.of(case)
@@ -80,7 +80,7 @@ def _check_fingerprints(case: Case) -> list[str | None]:
 
 
 def _fingerprint(turn: int | None, check: Check) -> str:
-    """Of all that decides whether a check passes. Its history starts afresh when this changes."""
+    """A checksum of all that decides whether a check passes. Its history restarts when this changes."""
     reads = [getattr(check.modifiers, name) for name in sorted(check.special_modifiers)]
     return f"{crc32(ascii((check.key, turn, check.value, check.at_least, reads)).encode()):08x}"
 
@@ -103,7 +103,7 @@ def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Seque
 
 
 def results(plans: Sequence[Plan], cases: Mapping[str, Case], *, no_judge: bool) -> list[CaseResult]:
-    """A stopped run still lists the checks of the cases that it never got to."""
+    """Each case's result. A stopped run still lists the checks of the cases that it never reached."""
     for plan in plans:
         plan.fold()
         plan.result.checks = plan.result.checks or unscored(cases[plan.result.name], no_judge=no_judge)

@@ -29,14 +29,14 @@ class Order(NamedTuple):
 
 
 class Sampler:
-    """Doubts about single cases are settled first, since a broken case also looks like a worse suite."""
+    """Orders further trials. It settles single cases first, since a broken case also looks like a worse suite."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._evidence: dict[str, Evidence] = {}
 
     def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> list[Order]:
-        """No orders end the run."""
+        """The trials to run next. An empty list ends the run."""
         starts_again = self._run.traffic and self._run.traffic.stranded
         if starts_again or not (self._run.baseline or self._run.policy.base):
             return []
@@ -79,7 +79,7 @@ class Sampler:
 
 
 def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:
-    """The suspects. Their reruns are most of what a replaying run pays for, so it stops as soon as they are proven."""
+    """The suspects to rerun. Reruns are most of a replaying run's cost, so it stops once their break is conclusive."""
     unsettled = suspects(compared)
     missed_live = all(each.case.reruns for each in unsettled)
     if unsettled and missed_live and any(each.case.has_replays for each in compared):
@@ -96,7 +96,7 @@ def _may_be_fixed(track: Track) -> bool:
 
 
 def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evidence]) -> Iterator[Order]:
-    """Nothing is bought for a run that an error or a broken case has already decided."""
+    """The trials that would settle a doubt about the whole suite. None are bought after an error or a broken case."""
     if not run.baseline or not open_cases or any(case.status in ("error", "unknown") for case in run.cases):
         return
     compared = [each for each in cases if each.comparable]
@@ -111,7 +111,7 @@ def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evid
 
 
 def _telling_of_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
-    """A run without a miss raises no doubt, however small its suite."""
+    """The cases whose next trial would say most about a slide. A run without a miss needs none."""
     rates = [rate for rate in pass_rates(compared) if rate.has_a_miss]
     if any(rate.slide.odds >= CONCLUSIVE for rate in rates):
         return []

@@ -1,4 +1,4 @@
-"""What only shows across trials: the agent's models, and the tools that it really has."""
+"""What shows only across trials: which models the agent used, and which tools it called."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Sightings:
             self.tools.update(name for call in reply.tool_calls or () for name in spellings(call.name))
 
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
-        """A misspelt tool is neither forbidden nor shown to the judge."""
+        """Warn of tool names one typo away from a called tool, since a misspelt guardrail forbids nothing."""
         seen = set(self.tools)
         parts = (part for case in cases for _, check in case.checks() for part in check.parts()) if self.tools else ()
         for check in (part for part in parts if part.forbids or part.modifiers.evidence):
@@ -38,7 +38,7 @@ class Sightings:
                     yield Notice(message=message, level="warning", file=check.where.file, line=check.where.line)
 
     def narrow_guardrails(self, cases: Iterable[Case]) -> Iterator[Notice]:
-        """A guardrail on a whole conversation reads only its last reply, unless it has a `scope`."""
+        """Point out guardrails with no `scope` on a conversation, which read only its last reply."""
         found = [
             (case.name, part)
             for case in cases

@@ -10,7 +10,7 @@ _DIFFERENCES_KEPT = 8
 
 
 def with_other_savings(trial: Trial) -> TrialTraffic | None:
-    """The agent's, and those of the verdicts and the played user's messages that were the baseline's."""
+    """The trial's traffic, with the savings from replayed verdicts and played-user messages added to the agent's."""
     if trial.traffic is None:
         return None
     saved = [ruling.saved_usd for ruling in trial.rulings if ruling.replayed]

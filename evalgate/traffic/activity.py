@@ -26,14 +26,14 @@ class StandIn:
 
 
 class Activity:
-    """Its events give each call an id of its own, since agents reuse theirs."""
+    """The timeline of a trial's tool calls. Each call gets a new id, since agents reuse theirs."""
 
     def __init__(self, stand_ins: Sequence[StandIn] = ()) -> None:
-        self.requests = 0  # how many were heard, which is the clock of the timeline
+        self.requests = 0  # how many have been seen; events are ordered by this count
         self.withheld: list[str] = []  # the real results that stand-ins replaced
         self._timeline: list[tuple[int, Event]] = []
         self._turn_began = 0
-        self._pending: dict[str, tuple[Called, bool]] = {}  # by that id; and whether it was made in this turn
+        self._pending: dict[str, tuple[Called, bool]] = {}  # by new id; the flag says if it is of this turn
         self._hosted: set[str] = set()
         self._stand_ins = stand_ins
         self._uses: Counter[StandIn] = Counter()
@@ -52,7 +52,7 @@ class Activity:
         return [event for event in self.events if isinstance(event, Called)]
 
     def outcomes(self) -> list[tuple[Called, Returned]]:
-        """Of the tools that the agent ran, as they returned: a subagent's come before the result that they led to."""
+        """Each call that the agent ran, with its result, in order of return. A subagent's come before its caller's."""
         calls = {call.id: call for call in self.calls if call.id not in self._hosted}
         return [(calls[event.id], event) for event in self.events if isinstance(event, Returned) and event.id in calls]
 
@@ -77,7 +77,7 @@ class Activity:
                 self._note(moment, event)
 
     def hear_request(self, sent: Sent) -> bool:
-        """Takes in its new results, and puts the stand-ins into its body. Returns whether there were any."""
+        """Record the request's new tool results and apply the stand-ins to it. Returns whether its body was changed."""
         self.requests += 1
         form = sent.api.results if sent.api else None
         if form is None or not (self._pending or self._uses):
@@ -98,10 +98,10 @@ class Activity:
         return rewrote
 
     def _pair(self, results: Sequence[Result]) -> dict[int, str]:
-        """The pending call that each result answers. From the end, since a request repeats the earlier results."""
+        """Match results to pending calls, starting from the end, since a request repeats the earlier results."""
         pairs, pending = {}, dict(reversed(self._pending.items()))
         for at, result in reversed(list(enumerate(results))):
-            # A result for an earlier turn's call that only stands in the history was not got in this turn.
+            # A call from an earlier turn is answered only by a result at the very end of the thread.
             keys = [
                 key for key, (call, is_new) in pending.items() if result.answers(call) and (is_new or result.is_last)
             ]

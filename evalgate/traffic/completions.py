@@ -18,7 +18,7 @@ from evalgate.transcripts.endings import UNFINISHED
 async def complete_tapped(
     tap: Tap, provider: Provider, keys: Mapping[str, str], body: dict[str, Json], timeout: float
 ) -> Completion:
-    """`keys` holds the provider's credentials, by variable."""
+    """Make a model call through the tap, which may replay it. `keys` holds the credentials, by variable name."""
     platform, _, base_url = provider.driver.endpoint.partition(" ")
     url = f"{base_url or platform}/{'chat/completions' if platform == 'openai' else 'v1/messages'}"
     sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode())

@@ -33,7 +33,7 @@ def placeholders(variables: Iterable[str], environ: Mapping[str, str], root: Pat
 
 
 def dotenv_variables(root: Path) -> set[str]:
-    """Those that the agent may load for itself. Loaders keep a variable that is set, so evalgate must set none."""
+    """The variables in the agent's `.env` files. They get no placeholder, since loaders would not override it."""
     names = set()
     for file in (root / ".env", root / ".env.local"):
         with suppress(OSError):

@@ -14,7 +14,7 @@ _CASES_IN_MEMORY = 64
 
 
 class BaselineTrials:
-    """Trials are read when they are asked for. One that is missing or damaged is simply not there."""
+    """Reads the baseline's trials on demand. A damaged one is treated as missing."""
 
     def __init__(self, baseline: StoredRun, cases: Iterable[CaseResult]) -> None:
         self._baseline = baseline
@@ -28,7 +28,10 @@ class BaselineTrials:
         return self._planned(name).get(identity.number) if name else None
 
     def rulings(self, identity: TrialId) -> Sequence[Ruling]:
-        """A case keeps its history only under the same judge, and only then do its verdicts stand."""
+        """The baseline's verdicts for this trial.
+
+        A case that lost its history may have a new judge, so it gets none.
+        """
         trial = self.of(identity) if self._cases[identity.case].baseline else None
         return trial.rulings if trial else ()
 
@@ -46,6 +49,6 @@ class BaselineTrials:
 
 
 def _misses(trial: Trial) -> Counter[tuple[object, ...]]:
-    """Of the checks that count. A soft check that was low in the baseline does not excuse a hard one here."""
+    """The results under a full score. Soft checks are left out, so a soft miss cannot excuse one that counts."""
     counted = (each for each in trial.checks if not each.soft and each.score not in (None, 1))
     return Counter((each.check, each.turn, each.status, each.score, each.message) for each in counted)

@@ -33,13 +33,13 @@ class _SliceOver(BaseException):
 
 
 class Computer:
-    """An async context manager, which leaves no process behind."""
+    """Scores direct checks under a time limit. Use it with `async with`, which ends its processes."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._can_interrupt = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
         self._scoring = False
-        self._first_tick: float | None = None  # of the check that is being scored
+        self._first_tick: float | None = None  # when the current check was first ticked, in thread time
         self._idle: list[_ScoringProcess] = []
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
 
@@ -77,7 +77,10 @@ class Computer:
             return None
 
     def _on_tick(self, _signal: int, frame: FrameType | None) -> None:
-        """Ticks count every thread's work, so the check's own is measured here. An import is never left half done."""
+        """Interrupt a check that has used up its slice, unless it is in the middle of an import.
+
+        The timer counts the CPU time of all threads, so this thread's own time is measured here.
+        """
         if not self._scoring:
             return
         if self._first_tick is None or any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame)):

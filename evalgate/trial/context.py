@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class CheckServices:
-    """With no judge, its checks are left out."""
+    """What checks can call on. If `judge` is None, the judge's checks are left out."""
 
     masker: Masker
     computer: Computer

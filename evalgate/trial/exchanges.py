@@ -30,12 +30,12 @@ def exchanges(turn: Turn) -> list[Turn]:
     if not parts:
         return [turn]
     answered = [part.reply for part in parts if part.reply.output] or [parts[-1].reply]
-    answered[-1].output = reply.output or answered[-1].output  # structured output is no message
+    answered[-1].output = reply.output or answered[-1].output  # structured output is not among the messages
     return parts
 
 
 def worst_exchange(results: Sequence[CheckResult]) -> CheckResult:
-    """One rule's results, turn by turn, as one. A missed gate stands, even if another turn could not be checked."""
+    """Merge one rule's results over the turns into the worst. A missed gate wins even over an error."""
 
     def badness(number: int) -> tuple[bool, int, float]:
         result = results[number - 1]

@@ -12,7 +12,7 @@ from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling
 
 
 class Ledger:
-    """Its state is the sum of its entries, so the journal of a killed run gives the same ledger again."""
+    """Changes only by applying entries, so it can be rebuilt from the journal of a killed run."""
 
     def __init__(self, identity: TrialId, purpose: Purpose = "planned") -> None:
         self.identity, self.purpose = identity, purpose
@@ -69,7 +69,7 @@ class Ledger:
         self._add(ending=Ending(error, log, unanswered))
 
     def cut_off(self) -> None:
-        """The run has stopped, so a try that is under way will never end by itself."""
+        """End the try that was under way when the run stopped."""
         if not self.tries[-1].ended:
             self.end_try("the run stopped in the middle of this trial", "")
 
@@ -98,7 +98,7 @@ class Ledger:
         return any(misses_a_gate(each.scored.values()) for each in self.tries)
 
     def standing(self, results: Sequence[CheckResult]) -> list[CheckResult]:
-        """The last try's results, but for those that an earlier try scored lower."""
+        """The last try's results, each replaced by an earlier try's if that scored lower."""
         standing = list(results)
         for number, earlier in enumerate(self.tries[:-1], start=1):
             for position, then in earlier.scored.items():
@@ -110,7 +110,7 @@ class Ledger:
     def _outweighs(self, then: CheckResult, now: CheckResult) -> bool:
         if now.score is not None:
             return (then.score or 0) < now.score
-        # A check that broke in a whole conversation is an error of its own, which must stay in view.
+        # If the conversation finished and the check itself broke, keep that error rather than an earlier miss.
         return then.missed and (now.status == "skipped" or not self.is_whole)
 
     @property

@@ -64,7 +64,7 @@ class Services:
 
     @asynccontextmanager
     async def runner(self, cases: Collection[Case]) -> AsyncIterator[TrialRunner]:
-        """A missing key or program is a `UsageError` here, before any agent call."""
+        """Start the services and yield a runner. A missing key or program is a `UsageError`, before any agent call."""
         config, live = self.config, self.stored_replies is None
         concurrency = self.concurrency or config.concurrency
         checks = [check for case in cases for _, check in case.checks()]
@@ -138,7 +138,7 @@ class Services:
             )
             services.judge = await stack.enter_async_context(judge)
             services.judge_model = config.judge.name(config.judge_model)
-            if config.max_cost_usd:  # or verdicts would be bought, uncounted, while the price list loads
+            if config.max_cost_usd:  # load the price list now, so that no verdict is bought before it can be counted
                 cost_usd(config.judge_model, Usage(1, 1), config.prices)
         if "embedder" in needs:
             from evalgate.judge.embeddings import Embedder

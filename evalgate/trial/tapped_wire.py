@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 class TappedWire(Wire):
     def __init__(self, run: "Tapping", case: Case, ledger: Ledger, session_id: str, playback: Playback | None) -> None:
         recorded = playback.tape if playback and playback.replays else None
-        # A new id keeps the agent from finding the baseline's conversation, so it is kept only if an answer has it.
+        # With the baseline's id, the agent could find that old conversation. So the id is reused only if a recorded
+        # response contains it.
         session_id = recorded.session_id if recorded and "session_id" in recorded.echoes else session_id
         super().__init__(session_id, recorded.workspace if recorded else None)
         tape = Tape(case=case.name, trial=ledger.identity.number, session_id=session_id)
@@ -59,7 +60,7 @@ class TappedWire(Wire):
             tap.turn = None
         self._filled |= dict.fromkeys(fill_reply(turn.reply, tap, heard, self._run.tool_error))
         turn.reply.fault = self._fault() or turn.reply.fault
-        if turn.seconds is not None:  # or a replayed turn would pass any limit on its time
+        if turn.seconds is not None:  # add the recorded waits, or a replayed turn would pass any time limit
             turn.seconds = round(turn.seconds + heard.replayed_seconds, 6)
         return turn
 
@@ -73,7 +74,7 @@ class TappedWire(Wire):
         return payments
 
     def pay_the_rest(self) -> None:
-        """For the calls of a turn that never came to be billed."""
+        """Pay for the calls of a turn that ended before it was billed."""
         if heard := self._unbilled:
             self._saved += self._price(heard.replayed)
             for payment in self._price(heard.live):

@@ -36,7 +36,7 @@ class BaselineTraffic:
 
 @dataclass(kw_only=True)
 class Tapping:
-    """One for a run."""
+    """The state that all the taps of one run share."""
 
     record: RunTraffic
     environ: Mapping[str, str]
@@ -59,17 +59,17 @@ class Tapping:
 
     @property
     def replaying(self) -> bool:
-        """Whether or not this run has anything to replay."""
+        """Whether the config asks for replay, even if this run has nothing to replay."""
         return self.record.mode == "replay"
 
     @property
     def replayed_trials(self) -> BaselineTrials | None:
-        """Those whose verdicts and played users are replayed."""
+        """The baseline's trials, if their verdicts and played users are to be replayed."""
         return self.baseline.trials if self.baseline and self.baseline.replays else None
 
     @property
     def agent_environment(self) -> Mapping[str, str]:
-        """To be replayed, an agent has to list a set in the same order in each run."""
+        """The agent's environment. Replay fixes the hash seed, so that sets come out in the same order in every run."""
         return {"PYTHONHASHSEED": "0", **self.environ, **self.placeholders} if self.replaying else self.environ
 
     @asynccontextmanager
@@ -90,7 +90,7 @@ class Tapping:
             await asyncio.to_thread(tap.record, self.recorder)
 
     def _end_import(self) -> None:
-        """An agent may call a model as it is imported, to embed its documents."""
+        """Record the model calls that the agent made while it was imported, for example to embed its documents."""
         tap, self.switchboard.importing = self.switchboard.importing, None
         if tap and tap.failure:
             raise RunError(tap.masked(f"the agent's import was not measured: {tap.failure.reason}"))

@@ -62,7 +62,7 @@ class RespondingUser:
         return Utterance(given.model_copy(update={"prompt": message}))
 
     async def _ask_the_player(self, turns: Sequence[Turn]) -> str | None:
-        """It is asked after the last turn too, since only its answer shows whether that turn was enough."""
+        """The player's next message. It is asked after `max_turns` too, to learn whether it was done by then."""
         try:
             move = await self._player.move(self._case, self._ledger, turns)
         except CallError as error:

@@ -14,18 +14,18 @@ from evalgate.workers import Session
 
 @dataclass
 class Wire:
-    """With `traffic: off`, nothing is heard and nothing is changed."""
+    """The hooks that the runner calls. This base class serves `traffic: off`, and changes nothing."""
 
     session_id: str  # the one that the agent is given
     workspace_name: str | None = None  # the one to use, if it is free
-    lost_worker: bool = False  # through what may be a neighbour's fault
+    lost_worker: bool = False  # the worker died, perhaps through another trial's fault
     is_hopeless: bool = False  # a retry would end the same way
 
     def note_workspace(self, workspace: Path) -> None:
-        """Before the first turn."""
+        """Called with the trial's workspace before the first turn."""
 
     async def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Turn:
-        """The agent's turn. One that broke after it had called a model comes with its `fault`."""
+        """Await the agent's turn. If the agent fails after calling a model, the turn is returned with a `fault`."""
         return await answering
 
     def bill(self, payments: list[Payment]) -> list[Payment]:

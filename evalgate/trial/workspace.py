@@ -16,7 +16,7 @@ from evalgate.suite.folders import Folder
 
 @contextmanager
 def temporary_workspace(name: str | None = None) -> Iterator[Path]:
-    """It gets the `name` of an earlier workspace, unless that is taken."""
+    """A fresh folder that is removed afterwards. It takes `name`, that of a recorded workspace, if that is free."""
     with TemporaryDirectory(prefix="evalgate-", ignore_cleanup_errors=True) as folder:
         fresh = Path(folder).resolve()
         if not (name and re.fullmatch(r"evalgate-\w+", name) and _make(named := fresh.with_name(name))):
@@ -26,7 +26,7 @@ def temporary_workspace(name: str | None = None) -> Iterator[Path]:
             yield named
         finally:
             with suppress(OSError):
-                named.rename(fresh / name)  # to be removed with it
+                named.rename(fresh / name)  # move it inside the temporary directory, which removes it
 
 
 def _make(folder: Path) -> bool:
@@ -38,7 +38,7 @@ def _make(folder: Path) -> bool:
 
 async def fill_workspace(workspace: Path, given: Input) -> None:
     if given.folder:
-        await asyncio.to_thread(_copy, given.folder, workspace)  # or it would be timed as other trials' agent calls
+        await asyncio.to_thread(_copy, given.folder, workspace)  # in a thread, to spare other trials' timings
     for name, text in (given.files or {}).items():
         with _writing(workspace, name) as path:
             path.write_bytes(text.encode())

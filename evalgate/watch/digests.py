@@ -20,16 +20,16 @@ from evalgate.suite.config import Config
 from evalgate.suite.source import digest
 from evalgate.watch.sources import folders_up_to_the_top, lock_files, module_files, own_files, variables, watched_files
 
-_ACTION_VERSION = re.compile(rb"(uses:[^@\n]*)@.*")  # which Dependabot raises, and which is no part of the agent
+_ACTION_VERSION = re.compile(rb"(uses:[^@\n]*)@.*")  # left out of the digest: Dependabot's bumps don't change the agent
 _NOT_THE_AGENTS = frozenset(
     {"name", "description", "tags", "dataset", "trials", "serial", "manual", "quarantine"}
     | {"expect", "except_", "gate", "min_score"}
-    | {"run", "turns"}  # the input has the case's fingerprint
+    | {"run", "turns"}  # already covered by the case's fingerprint
 )
 
 
 def agent_digests(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
-    """Each is named as a report can say that it changed. There are none without `watch`."""
+    """A digest of each thing that the agent depends on, keyed by the words that a report uses for it."""
     if not config.watch:
         return {}
     folders = folders_up_to_the_top(config.root)
@@ -48,7 +48,7 @@ def agent_digests(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 class SetupDigests:
-    """Of what a case gives the agent beside its input. A key that is not known to be beside the point counts."""
+    """Digests of what a case gives the agent besides its input. Every key counts unless it is in `_NOT_THE_AGENTS`."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -66,7 +66,7 @@ class SetupDigests:
 
 
 def _files_digest(paths: Iterable[Path], root: Path) -> str:
-    """Of their names and their bytes."""
+    """A digest of the files' names and contents."""
     return digest(sorted((Path(os.path.relpath(path, root)).as_posix(), _file_digest(path)) for path in set(paths)))
 
 
@@ -79,6 +79,6 @@ def _file_digest(path: Path) -> str:
 
 
 def _workflows_digest(top: Path) -> str:
-    """A workflow that runs the gate gives the agent its variables, and installs it."""
+    """A digest of the workflows that run evalgate, since they install the agent and set its variables."""
     texts = map(read_bytes, sorted(top.glob(".github/workflows/*.y*ml")))
     return digest([_ACTION_VERSION.sub(rb"\1", text).hex() for text in texts if b"evalgate" in text])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from evalgate.common.files import STATE_DIR
 
-# What tools write by themselves. The lock files stand for the installed packages.
+# Files that tools generate. Installed packages are watched through the lock files instead.
 _LITTER = re.compile(
     rf"\.git|{re.escape(STATE_DIR.name)}|__pycache__|node_modules|\.(pytest|mypy|ruff)_cache|.*\.egg-info|\.DS_Store"
 )
@@ -28,7 +28,7 @@ class Matcher:
         self._files_under = cache(lambda folder: list(_walk(folder)))
 
     def files(self, pattern: str) -> set[Path]:
-        """Raises `ValueError` for what is no pattern."""
+        """The files that the pattern selects. Raises `ValueError` if it is invalid."""
         from pathspec import GitIgnoreSpec
 
         rest = _LEADING_DOTS.sub("", pattern, count=1)

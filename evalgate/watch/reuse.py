@@ -58,9 +58,10 @@ class Reuse:
         return sum(TrialId(case.name, number + 1) in self.trials for number in range(case.trials))
 
     def restart_histories(self, cases: Sequence[CaseResult]) -> None:
-        """The same replies can score lower only because a check is new or has changed, if only in its code.
+        """Drop the history of each reused case that scores lower than it did in the baseline.
 
-        That is no noise, so such a case counts as an edited one, whose history excuses nothing.
+        The replies are the same, so the cause is a new or changed check and not noise. The case then counts as an
+        edited one, whose misses no history excuses.
         """
         before = {case.name: case for case in self.baseline.cases}
         for case in cases:
@@ -69,7 +70,7 @@ class Reuse:
 
 
 def _scores_lower(now: CaseResult, then: CaseResult) -> bool:
-    """Over fewer of the trials a mean can be lower by chance, so there only a new miss counts."""
+    """Whether any check does worse. With fewer trials a mean can be lower by chance, so then only a new miss counts."""
     earlier = dict(zip(then.check_fingerprints, then.checks, strict=False))
     for fingerprint, check in zip(now.check_fingerprints, now.checks, strict=False):
         if check.soft or check.score is None:
@@ -85,7 +86,7 @@ def _scores_lower(now: CaseResult, then: CaseResult) -> bool:
 def plan_reuse(
     run: Run, baseline: StoredRun, config: Config, cases: Mapping[str, Case], results: Sequence[CaseResult]
 ) -> Reuse | None:
-    """None if the agent has to answer every trial. The run is told what keeps it from reusing more."""
+    """Choose the trials to reuse, or return None if there are none. The run gets a notice of each obstacle."""
     if obstacle := _agent_obstacle(run, baseline.run):
         run.warnings.append(Notice(message=f"No reply was reused: {obstacle}."))
         return None

@@ -1,4 +1,4 @@
-"""What the agent depends on: what `watch` names, and what goes without saying."""
+"""What the agent depends on: what `watch` names, and what is always watched."""
 
 import os
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
 from evalgate.watch.patterns import Matcher
 
-# With the manifests that stand in for a lock file where a project keeps none.
+# Manifests are included, for projects that keep no lock file.
 _LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "npm-shrinkwrap.json"),
     *("*requirements*.txt", "requirements/*.txt", "constraints*.txt", "pylock*.toml", "environment.y*ml"),
@@ -51,7 +51,7 @@ def watched_files(config: Config) -> dict[str, set[Path]]:
 
 
 def variables(config: Config) -> list[str]:
-    """Those that `watch` names, and those that say where an HTTP agent is."""
+    """The variables that `watch` names, and those in an HTTP agent's URL."""
     in_url = VARIABLE.findall(config.agent.http) if isinstance(config.agent, HttpAgent) else []
     return [*filter(None, map(_variable, config.watch or ())), *in_url]
 

@@ -15,10 +15,10 @@ from evalgate.trial.ledger import Ledger
 
 class Player(Protocol):
     def name(self, case: Case, ledger: Ledger) -> str:
-        """For reports."""
+        """The player's name in reports."""
 
     async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
-        """Enters what it pays in the ledger. Raises `CallError` for a fault of its own."""
+        """The user's next move. Records its cost in the ledger, and raises `CallError` if the player fails."""
 
 
 def said(turns: Sequence[Turn]) -> list[dict[str, str]]:
@@ -26,7 +26,7 @@ def said(turns: Sequence[Turn]) -> list[dict[str, str]]:
     messages = []
     for turn in turns:
         answers = [message.text for message in turn.conversation if message.role == "assistant"]
-        if turn.reply.output not in answers:  # structured output is no message
+        if turn.reply.output not in answers:  # structured output is not among the messages
             answers.append(turn.reply.output)
         messages.append({"role": "user", "content": turn.prompt.text if turn.prompt else ""})
         messages += [{"role": "assistant", "content": text} for text in answers]
@@ -35,7 +35,7 @@ def said(turns: Sequence[Turn]) -> list[dict[str, str]]:
 
 @dataclass
 class StoredPlayer:
-    """Goes with stored replies, which fit only the messages that they answered."""
+    """Repeats a stored run's user messages, since its stored replies make sense only after those."""
 
     trial_of: Callable[[TrialId], Trial | None]
 

@@ -63,7 +63,7 @@ def read_message(reply: str) -> str | None:
 
 
 class ModelPlayer:
-    """An async context manager. With `baseline` it replays that run's moves, and needs a key only for another."""
+    """An async context manager. With `baseline` it replays that run's moves, and needs a key only for a new one."""
 
     def __init__(
         self, config: Config, environ: Mapping[str, str], workers: Workers, baseline: BaselineTrials | None
@@ -95,7 +95,7 @@ class ModelPlayer:
             completion = await self._provider.complete(body, self._config.judge.timeout)
         except RunError as error:
             raise RunError(f"the model that plays the user ({self._model}) cannot be used: {error}") from None
-        # The first time, this loads the price list, which must not be timed as other trials' agent calls.
+        # In a thread, because the first call loads the price list, and that would inflate other trials' timings.
         cost = await asyncio.to_thread(cost_usd, self._model, completion.usage, self._config.prices)
         ledger.pay(Payment(role="user", model=self.name(case, ledger), usage=completion.usage, cost_usd=cost))
         if completion.fault:
@@ -103,7 +103,10 @@ class ModelPlayer:
         return Move(message=read_message(completion.text), request=request, cost_usd=cost)
 
     def _replayed(self, request: str, ledger: Ledger) -> Move | None:
-        """A further trial is made to see the noise, of which the user's share is much."""
+        """The baseline's move for this request.
+
+        Further trials are live, because the user is a large part of the noise.
+        """
         trial = self._baseline.of(ledger.identity) if self._baseline and ledger.purpose == "planned" else None
         moves = trial.user.moves if trial and trial.user else []
         return next((replace(move, replayed=True) for move in moves if move.request == request), None)
