@@ -160,7 +160,7 @@ def _history_of(fingerprint: str, check: CheckResult, past: CaseHistory) -> tupl
     """A check's past outcomes, and whether it is marked as broken."""
     if fingerprint in past.checks:
         return past.checks[fingerprint] or "1" * len(past.outcomes), fingerprint in past.broken_checks
-    if past.checks:
+    if past.checks or past.demands:  # the second alone, if all its checks were soft
         return "", False
     # This history is of whole cases. A check passed whenever its case did, or its metric had a full score.
     scores = past.scores.get(check.metric, [1.0] * len(past.outcomes)) if past.scores else []

@@ -62,7 +62,9 @@ def _apply_limits(run: Run, usage: AgentUsage, found: Assessment) -> None:
         elif not (sign.blocks or sign.undecided):
             why = "That is within the noise, so it does not block."
             run.notices.append(_notice(sign.reason, f"{sign.reason.message} {why}"))
-    run.notices += usage.uncompared()
+    for measure, notice in usage.uncompared():
+        run.notices.append(notice)
+        run.usage[measure].status = "skipped"
 
 
 def _apply_regressions(run: Run, regressions: Sequence[Reason]) -> None:

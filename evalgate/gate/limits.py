@@ -84,12 +84,12 @@ class AgentUsage:
             else:
                 yield measure, _weigh_mean(reason, readings, 1 + limit.value)
 
-    def uncompared(self) -> Iterator[Notice]:
+    def uncompared(self) -> Iterator[tuple[Measure, Notice]]:
         for measure, limit in self._limits(relative=True):
             if self._known(measure) and not self._compared(measure):
                 why = "the baseline has no figure for these cases" if self._run.baseline else "there is no baseline"
                 message = f"`limits: {{{measure}: {limit}}}` was not checked, because {why}."
-                yield Notice(message=message, level="warning", file=limit.file, line=limit.line)
+                yield measure, Notice(message=message, level="warning", file=limit.file, line=limit.line)
 
     def _limits(self, *, relative: bool) -> Iterator[tuple[Measure, Limit]]:
         return ((measure, limit) for measure, limit in self._run.policy.limits.items() if limit.relative == relative)

@@ -196,7 +196,10 @@ def _reply_warnings(run: Run) -> Iterator[Notice]:
 
 def _policy_notices(run: Run) -> Iterator[Notice]:
     if run.policy.no_judge:
-        yield Notice(message="The judge's checks were left out (--no-judge), so they prove nothing.", level="warning")
+        message = "The judge's checks were left out (--no-judge), so they prove nothing."
+        if run.blocks_on_regression:
+            message += " Their cases cannot be compared with their history, so there even a flaky check's miss blocks."
+        yield Notice(message=message, level="warning")
     if run.policy.block_on == "regression" and not run.baseline and any(each.kind == "check" for each in run.reasons):
         yield Notice(message="There is no baseline to tell old misses from new ones, so every miss blocks.")
     if run.policy.report_only:

@@ -42,6 +42,11 @@ class Prepared:
     further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
 
     @property
+    def draws_on_the_baseline(self) -> bool:
+        """Whether its replies or model calls may stand in for new ones."""
+        return bool(self.options.baseline) and not (self.run.policy.base or self.run.live)
+
+    @property
     def calls_the_agent(self) -> bool:
         return bool(self.cases) and not (self.reuse and self.reuse.is_total)
 
@@ -105,7 +110,7 @@ def _plan_reuse(prepared: Prepared) -> None:
     setups = SetupDigests(config)
     for result in results:
         result.setup = setups.of(prepared.cases[result.name])
-    if options.baseline and not (run.policy.base or run.live):
+    if options.baseline and prepared.draws_on_the_baseline:
         prepared.reuse = plan_reuse(run, options.baseline, config, prepared.cases, results)
     if reuse := prepared.reuse:
         for plan in prepared.plans:

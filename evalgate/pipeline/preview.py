@@ -40,6 +40,8 @@ def _print(prepared: Prepared, totals: Forecast) -> None:
     if prepared.reuse:
         reused = count(len(prepared.reuse.trials), "trial")
         console.print(f"`watch` would give {reused} the baseline's replies, and its verdicts unless a check is new.")
+    if prepared.suite.config.traffic == "replay" and prepared.draws_on_the_baseline:
+        console.print("These figures are a live run's. Each request that is replayed from the baseline costs nothing.")
     console.print("The suite is valid. Nothing was run, so nothing has passed.")
 
 

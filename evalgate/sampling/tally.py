@@ -12,6 +12,7 @@ from evalgate.record.run import CaseResult
 from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial, misses_a_gate
 from evalgate.sampling.traffic import fold_traffic, with_other_savings
+from evalgate.trial.payments import as_reported
 
 _OUTPUT_LIMIT = 1000
 _NOTHING = Spend()
@@ -82,8 +83,7 @@ def _spend(payments: Iterable[Payment], role: Role) -> Spend:
 
 def _saved_spend(trial: Trial) -> Spend:
     if trial.reused:
-        replies = (turn.reply for turn in trial.turns)
-        return Spend.of(Payment(role="agent", usage=reply.usage, cost_usd=reply.cost_usd) for reply in replies)
+        return Spend.of(payment for turn in trial.turns for payment in as_reported(turn.reply))
     return Spend(tokens=trial.traffic.saved_tokens, cost_usd=trial.traffic.saved_usd) if trial.traffic else _NOTHING
 
 
@@ -114,7 +114,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
     result.retried = sum(sample.retried for sample in evidence)
-    if len(samples) > 1 or result.has_replays or result.reused:
+    if len(samples) > 1 or result.has_replays or not result.agent_spend.calls:  # otherwise its spend says it all
         reruns = [each for each in samples if not each.planned]
         paid = [spend for each in reruns for spend in (each.agent_spend, each.judge_spend, each.user_spend)]
         result.reruns_cost_usd = Spend.total(paid).cost_usd

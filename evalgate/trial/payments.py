@@ -11,18 +11,21 @@ from evalgate.record.trial import Payment, Role, Ruling, Spend
 
 def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent") -> list[Payment]:
     """One payment for each model. A reply that reported no cost gets their total as its own."""
-    if reply.raised and reply.usage is None:  # as with an exception that is an error
-        return []
-    whole = Payment(role=role, model=reply.model, usage=reply.usage, cost_usd=reply.cost_usd)
     if not needs_pricing(reply):
-        return [whole]
+        return as_reported(reply, role)
     by_model = reply.usage_by_model.items() or [(reply.model, reply.usage)]
     payments = [
-        replace(whole, model=model, usage=usage, cost_usd=cost_usd(model, usage, prices), calls=int(number == 0))
+        Payment(role=role, model=model, usage=usage, cost_usd=cost_usd(model, usage, prices), calls=int(number == 0))
         for number, (model, usage) in enumerate(by_model)
     ]
     reply.cost_usd = Spend.of(payments).cost_usd
     return payments
+
+
+def as_reported(reply: Reply, role: Role = "agent") -> list[Payment]:
+    if reply.raised and reply.usage is None:  # as with an exception that is an error
+        return []
+    return [Payment(role=role, model=reply.model, usage=reply.usage, cost_usd=reply.cost_usd)]
 
 
 def split_bill(

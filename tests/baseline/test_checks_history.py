@@ -126,3 +126,9 @@ def test_a_chain_of_branch_runs_never_takes_a_break_for_normal(policy):
 def test_nor_a_new_case_that_misses():
     first = play(STEADY | {"a": "0"}, main())
     assert kinds(play(STEADY | {"a": "0"}, first)) == ["check"]
+
+
+def test_a_case_whose_checks_were_all_soft_lends_no_history_to_one_that_counts():
+    before = main()
+    before.unselected["a"] = CaseHistory(fingerprint="f", demands=[1], outcomes="111")
+    assert kinds(play(STEADY | {"a": "0"}, before, rerun=False)) == ["check"]

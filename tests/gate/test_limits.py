@@ -148,3 +148,8 @@ def test_one_retried_error_raises_no_doubt():
 def test_more_errors_on_main_are_no_later_pull_requests_fault():
     worse = play(erring(0.4), main(erring(0), 30), base=True)
     assert (kinds(worse), kinds(play(erring(0.4, 2), worse))) == (["regression"], [])
+
+
+def test_a_rise_that_had_nothing_to_be_compared_with_is_not_shown_as_passed():
+    run = play(agent(tokens=100), limits=limits(tokens="+25%"))
+    assert (run.verdict, run.usage["tokens"].status) == ("pass", "skipped")

@@ -125,3 +125,10 @@ def test_a_gate_missed_in_a_replayed_turn_outlasts_an_interruption(shop):
     stopped = shop.project.run("--baseline", shop.main.folder, env=shop.model.env | {"ONCE": ""})
     assert stopped.code == 130
     assert "gate" in kinds(shop.change("--resume", stopped.folder))
+
+
+def test_an_expected_exception_takes_nothing_of_a_limit_however_its_trial_came_about(shop):
+    agent = "def answer(prompt):\n    return {'output': 'fine', 'cost_usd': 1 / int(prompt[-1])}\n"
+    cases = [order_case(1, expect={"contains": "fine"}), order_case(0, expect={"raises": "ZeroDivisionError"})]
+    main = shop.write(cases, agent, "watch", limits={"cost_usd": 0.5}).base()
+    assert [each.code for each in (main, shop.change(), shop.change("--live"))] == [0, 0, 0]
