@@ -44,7 +44,7 @@ class Alternative(Shape):
         )
 
     async def miss(self, context: Context) -> str | None:
-        """Why it does not hold. One check that misses settles it, even if another cannot tell."""
+        """Why it does not hold, or None if it does. One missed check settles that, even if another is unknown."""
         lacking = None
         for check in sorted(self.checks, key=lambda check: len(check.needs)):
             try:
@@ -80,7 +80,7 @@ class AnyOf(Check):
 
     @property
     def metric(self) -> str:
-        """That of its checks, if they all have the same."""
+        """The metric of its checks, if they all share one."""
         metrics = {check.metric for check in self._inner}
         return self.modifiers.metric or (metrics.pop() if len(metrics) == 1 else self.default_metric)
 
@@ -106,7 +106,7 @@ class AnyOf(Check):
         return [tool for check in self._inner for tool in check.tools()]
 
     async def evaluate(self, context: Context) -> Outcome:
-        """Those that cost nothing are tried first, and the first that holds ends it."""
+        """Try the alternatives until one holds, starting with those that need no model or worker."""
         misses, lacking = {}, None
         numbered = enumerate(self.value, start=1)
         for number, alternative in sorted(numbered, key=lambda each: any(check.needs for check in each[1].checks)):

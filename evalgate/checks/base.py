@@ -25,7 +25,7 @@ Scope: TypeAlias = Literal["reply", "conversation", "all"]
 
 EXCERPT = 300  # characters of the agent's text that a message shows
 CHECKS: dict[str, type["Check"]] = {}  # every subclass that has a key
-SCOPES: tuple[Scope, ...] = ("reply", "conversation", "all")  # each takes in the one before
+SCOPES: tuple[Scope, ...] = ("reply", "conversation", "all")  # each includes the one before
 
 
 def _must_be_true(value: bool) -> bool:
@@ -64,7 +64,7 @@ class Subject:
 
     turns: Sequence[Turn]
     earlier: Sequence[Turn] = ()  # the turns before these
-    peers: Sequence["Check"] = ()  # the checks that speak of the same calls
+    peers: Sequence["Check"] = ()  # the other checks that apply to the same calls
     unsent: str | None = None  # what a played user still had to say at `max_turns`
 
     @property
@@ -125,7 +125,10 @@ class Context(Protocol):
 
 
 class Check(Shape, ABC):
-    """One key of an `expect` mapping. A subclass narrows `value` to its YAML shape, and its docstring tells editors."""
+    """One key of an `expect` mapping.
+
+    A subclass narrows `value` to its YAML shape, and its docstring becomes the key's description in the JSON Schema.
+    """
 
     key: ClassVar[str]
     default_metric: ClassVar[str]
@@ -164,7 +167,7 @@ class Check(Shape, ABC):
 
     @property
     def miss_is_final(self) -> bool:
-        """Whether a miss on the turns so far would be one whatever came after them."""
+        """Whether a miss on the turns so far would stand, whatever later turns bring."""
         reads_last_reply = "scope" in self.special_modifiers and self.modifiers.scope == "reply"
         return self.forbids and not reads_last_reply
 
@@ -221,13 +224,14 @@ class DirectCheck(Check):
 
     @abstractmethod
     def score(self, subject: Subject) -> Outcome:
-        """It may be interrupted anywhere and run again in another process, so it must leave nothing half done."""
+        """Score the subject. It can be interrupted anywhere and rerun in another process, so keep it free of state."""
 
     async def evaluate(self, context: Context) -> Outcome:
         outcome = await context.compute(self, context.subject)
         if context.masked is context.subject or not outcome.message:
             return outcome
-        # The message may hold part of a secret, which could no longer be recognised: word it again.
+        # The message may quote part of a secret, which masking would not recognise. So build it again from the masked
+        # conversation.
         reworded = await context.compute(self, context.masked)
         return Outcome(outcome.score, reworded.message or "it missed on a secret, which is masked in every report")
 

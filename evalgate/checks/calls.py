@@ -23,7 +23,7 @@ def arguments(call: ToolCall) -> Json:
 
 
 def require_every_call(subject: Subject) -> None:
-    """A check that forbids or counts calls can miss on those that it sees, but it passes only on all of them."""
+    """Raise `MissingEvidence` if some calls went unseen. A check that forbids or counts calls cannot pass then."""
     for turn in subject.turns:
         if turn.reply.unseen_calls:
             raise MissingEvidence(turn.reply.unseen_calls)

@@ -71,7 +71,7 @@ class PythonCheck(Check):
         return [self.value.function]
 
     def questions(self, subject: Subject) -> list["Question"]:
-        """How often it will ask is not known, so an estimate takes it to ask once."""
+        """One question for the cost estimate, since how often the function will ask is not known."""
         return self._criterion({"judge": self.label}).questions(subject) if self.value.judge else []
 
     def asks_as_much(self, other: Self) -> bool:

@@ -28,7 +28,7 @@ def differences(pattern: Json, got: Json) -> Iterator[str]:
 
 
 def likenesses(pattern: Json, got: Json) -> Iterator[str]:
-    """Why data that a guardrail forbids fits its pattern, or may."""
+    """Explain why the data fits a guardrail's pattern, or may fit it."""
     for path, part, value in _comparisons(pattern, got, ""):
         found = _found(path, part, value)
         if fit(part, value) is Fit.YES:
@@ -121,7 +121,7 @@ def with_valid_regexes(pattern: Json) -> Json:
 
 
 def with_valid_operators(pattern: Json) -> Json:
-    """Elsewhere a faulty operator is data, which misses. In a guardrail it would forbid nothing."""
+    """Refuse a guardrail's faulty operators. They would be compared as plain data, and so forbid nothing."""
     for mapping in _mappings(pattern):
         for key, value in mapping.items():
             if key.startswith("$") and key not in OPERATORS and not isinstance(value, dict):

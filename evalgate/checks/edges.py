@@ -30,7 +30,7 @@ _LIST = re.compile(r"[1-9]\d\d(?:,[1-9]\d\d)+")
 
 
 def stands_alone(text: str, start: int, end: int, starts_word: bool, ends_word: bool) -> bool:
-    """Beyond doubt. A number must be whole, with its sign; a word must be whole at the ends that are asked for."""
+    """Whether the match certainly stands alone: a whole number with its sign, or a word with the edges asked for."""
     if starts_word and (_joins(text, start - 1, start) or _WORD_GOES_BACK.match(text, start)):
         return False
     if ends_word and (_joins(text, end, end - 1) or _WORD_GOES_ON.match(text, end)):
@@ -45,7 +45,7 @@ def stands_alone(text: str, start: int, end: int, starts_word: bool, ends_word: 
 
 
 def may_stand_alone(text: str, start: int, end: int, starts_word: bool, ends_word: bool) -> bool:
-    """Unless it is beyond doubt a part of a longer word or number."""
+    """Whether the match might stand alone. It is false only for what is certainly inside a longer word or number."""
     if (starts_word and _joins(text, start - 1, start)) or (ends_word and _joins(text, end, end - 1)):
         return False
     is_integer = text[start:end].isdecimal()
@@ -56,7 +56,7 @@ def may_stand_alone(text: str, start: int, end: int, starts_word: bool, ends_wor
 
 
 def is_version(text: str, start: int) -> bool:
-    """Whether the number that starts here is named as one, so that 3.10 is not 3.1."""
+    """Whether the number that starts here is called a version, in which case 3.10 is not 3.1."""
     return text[start].isdecimal() and bool(_VERSION_BEFORE.search(text, max(start - _REACH, 0), start))
 
 
@@ -68,7 +68,7 @@ def _joins(text: str, outside: int, inside: int) -> bool:
 
 
 def _splits_number(text: str, cut: int, digit: int, is_integer: bool) -> bool:
-    """Whether the cut, which is beside this digit, goes through one number. An address, a date or a list is several."""
+    """Whether a cut beside this digit falls inside one number. An IP address, a date or a list is several numbers."""
     if cut and text[cut - 1 : cut + 1].isdecimal() and cut < len(text):
         return True
     before = _RUN_BEFORE.search(text, max(digit - _REACH, 0), digit)

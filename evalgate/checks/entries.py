@@ -28,7 +28,7 @@ def as_entry(value: Any) -> Any:
 
 
 def word_misses(missed: Sequence[T], word: Callable[[T], str]) -> str:
-    """Only the first few, since wording one may take a look at every call."""
+    """Describe the first few missed entries only, since describing one can mean looking at every call."""
     rest = len(missed) - _ENTRIES_SHOWN
     more = [f"and {count(rest, 'more entry', 'more entries')} missed"] if rest > 0 else []
     return "\n".join([*map(word, missed[:_ENTRIES_SHOWN]), *more])
@@ -50,7 +50,10 @@ class _Entry(Shape):
         return [index for index, call in enumerate(calls) if call.name in tools]
 
     def fits(self, calls: Sequence[ToolCall], statuses: Collection[str]) -> dict[int, Fit]:
-        """By position, the calls to its tool that have one of the statuses, and arguments that fit or may."""
+        """How well each call fits, by position.
+
+        Only calls with this tool, one of `statuses` and a possible fit are given.
+        """
         found = dict.fromkeys(self.named(calls), Fit.YES)
         if self.args:
             match = matcher(self.args)
@@ -117,7 +120,10 @@ class Forbidden(_Entry):
         return self.name if len(typed) == 1 else typed
 
     def offences(self, calls: Sequence[ToolCall]) -> list[int]:
-        """A call with no result may have had either status."""
+        """The positions of the calls that break the rule.
+
+        A call with no result counts, whichever status is forbidden.
+        """
         found = list(self.fits(calls, [self.status, "unanswered"]))
         return found if len(found) >= self.calls_needed else []
 

@@ -46,7 +46,11 @@ _MAY_READ_OTHERWISE = re.compile(r"[*_~`\\]|\d[^\w\s]\d|[^ -~]|  ")
 
 
 def occurs(needle: str, text: str, *, exact: bool, forbidden: bool = False) -> bool:
-    """Unless `exact`, both sides are folded, a number must be whole, and a space at an end asks for a word's edge."""
+    """Whether the needle is in the text.
+
+    Unless `exact`, both are folded, a number must be whole, and a space at either end of the needle asks for a word's
+    edge. With `forbidden`, a doubtful match counts too.
+    """
     if exact or not fold(needle):
         return needle in text
     stands_alone = edges.may_stand_alone if forbidden else edges.stands_alone

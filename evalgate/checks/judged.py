@@ -27,7 +27,7 @@ class _Judged(JudgedCheck):
         return Question(criterion=criterion, input=earlier + said[:-1], output=said[-1:])
 
     def _said(self, turns: Iterable[Turn]) -> tuple[Message, ...]:
-        """What an agent writes on its way to a reply is left out, unless the scope asks for it."""
+        """The messages that the judge sees. What the agent wrote between its calls is left out unless `scope` asks."""
         said: list[Message] = []
         for turn in turns:
             asked = [message for message in turn.conversation if message.role == "user"]

@@ -1,4 +1,4 @@
-"""Whether one pattern provably takes in no more than another, which is how a tighter bound is told from a looser."""
+"""Whether one pattern provably matches no more than another, which tells a tightened bound from a loosened one."""
 
 from evalgate.checks.subset import ABSENT, BOUNDS, Fit, fit, has_operators, is_condition, on_a_scale, same
 from evalgate.parsing.shapes import listed
@@ -8,7 +8,7 @@ _INCLUSIVE = {"$gt": "$gte", "$gte": "$gte", "$lt": "$lte", "$lte": "$lte"}
 
 
 def narrows(inner: Json, outer: Json, level: Fit = Fit.YES) -> bool:
-    """Whether every value that fits `inner` to this level, or better, fits `outer` so too."""
+    """Whether every value that fits `inner` at least as well as `level` also fits `outer` that well."""
     if same(inner, outer):
         return True
     if fit(inner, ABSENT) >= level > fit(outer, ABSENT):
@@ -52,7 +52,7 @@ def _implies(inner_name: str, inner: Json, name: str, outer: Json, level: Fit) -
 
 
 def _is_tighter(inner_name: str, inner: Json, name: str, outer: Json) -> bool:
-    """It is if it points the same way and lies within the other, or on it where it leaves its own value out."""
+    """Whether the inner bound points the same way as the outer one, and allows no value that the outer excludes."""
     # A bound that is a day compares days, and one that is a time compares times.
     same_scale = not isinstance(inner, str) or type(on_a_scale(inner)) is type(on_a_scale(outer))
     if _INCLUSIVE[inner_name] != _INCLUSIVE[name] or not same_scale:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 class Pairing:
-    """Gives each claim an offer of its own, moving earlier claims aside where that makes room."""
+    """Bipartite matching: each claim gets an offer of its own, and earlier claims are moved if that makes room."""
 
     def __init__(self) -> None:
         self._holders: dict[int, Sequence[int]] = {}  # a taken offer, and the offers that its holder would accept

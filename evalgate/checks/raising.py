@@ -24,7 +24,7 @@ class Raises(DirectCheck):
     value: Annotated[str, AfterValidator(_class_name)]
 
     def expects(self, reply: Reply) -> bool:
-        """A package may export a class from a module deep inside it, so only the path's two ends are compared."""
+        """Whether the reply is this exception. Only package and class are compared, as packages re-export classes."""
         wanted = self.value.split(".")
         paths = (name.split(".") for name in reply.raised)
         return any(path[-1] == wanted[-1] and (len(wanted) == 1 or path[0] == wanted[0]) for path in paths)

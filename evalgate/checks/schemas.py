@@ -38,7 +38,7 @@ def violations(schema: Json, data: Json) -> Iterator[ValidationError]:
 
 @lru_cache(maxsize=256)
 def validator_for(text: str) -> Validator:
-    """Raises `ValueError` for a schema that is not sound."""
+    """Build the validator. Raises `ValueError` for an invalid schema."""
     schema = json.loads(text)
     if '"$id"' not in text and (outside := re.search(r'"\$ref": ("[^#"][^"]*")', text)):
         raise ValueError(f"expected a $ref within the schema, got {outside[1]}; nothing is fetched, so use `$defs`")
@@ -69,7 +69,7 @@ def _parts(resource: Resource[Json]) -> Iterator[Json]:
 
 
 def _refuse_misspellings(schema: Json, keywords: Collection[str]) -> None:
-    """JSON Schema ignores a keyword that it doesn't know."""
+    """Refuse a misspelt keyword, which JSON Schema would silently ignore."""
     for key in schema:
         if key not in keywords and key not in _COMPANIONS and (meant := nearest(key, keywords, cutoff=0.85)):
             raise ValueError(f"the schema has the unknown keyword `{key}`; did you mean `{meant}`?")

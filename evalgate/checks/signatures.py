@@ -14,7 +14,7 @@ class Files(Protocol):
 
 
 def takes_the_judge(function: str, root: Path, files: Files) -> bool:
-    """False, too, for a function that is not written out in its module under the config's folder."""
+    """Whether the function has a `judge` parameter. False if its source is not found under the config's folder."""
     module, _, name = function.partition(":")
     stem = module.replace(".", "/")
     candidates = (root / folder / f"{stem}{ending}" for folder in ("", "src") for ending in ("/__init__.py", ".py"))
@@ -25,7 +25,7 @@ def takes_the_judge(function: str, root: Path, files: Files) -> bool:
 @lru_cache(maxsize=64)
 def _functions_that_take_it(source: bytes) -> frozenset[str]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # such as of an escape in the user's regular expression
+        with warnings.catch_warnings(action="ignore"):  # the user's code may have invalid escapes
             nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError, RecursionError):
         return frozenset()
@@ -34,7 +34,7 @@ def _functions_that_take_it(source: bytes) -> frozenset[str]:
 
 
 def _has_room_for_it(signature: ast.arguments) -> bool:
-    """A parameter whose default is a judge of the team's own keeps that one."""
+    """Whether `judge` is a parameter to fill in. One with a default other than None is the user's own, and is left."""
     positional = [*signature.posonlyargs, *signature.args]
     defaults = [*[None] * (len(positional) - len(signature.defaults)), *signature.defaults, *signature.kw_defaults]
     return any(

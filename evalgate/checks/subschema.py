@@ -18,7 +18,8 @@ _EITHER_WAY = {"not", "if", "oneOf", "contains"}  # a stricter schema under one 
 _SCHEMAS = {"allOf", "anyOf", "unevaluatedItems", "unevaluatedProperties", *_NARROWING, *_EITHER_WAY}
 _FLOORS = {"minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"}
 _CEILINGS = {"maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"}
-_EXEMPTING = {"$schema", "$ref", "prefixItems", "patternProperties", "minContains"}  # each can disarm a neighbour
+# Adding one can loosen another keyword.
+_EXEMPTING = {"$schema", "$ref", "prefixItems", "patternProperties", "minContains"}
 _ACTS_AT_A_DISTANCE = re.compile(r'"(unevaluated\w+|\$dynamicRef|\$recursiveRef|\$id)": |"\$ref": "(?!#/|#")')
 
 
@@ -68,7 +69,7 @@ class _Proof:
         properties = new.get("properties", {})
         if key == "properties":
             return all(self.holds(properties.get(name, {}), schema) for name, schema in old[key].items())
-        if key == "additionalProperties":  # a property that gets a schema of its own is taken out from under it
+        if key == "additionalProperties":  # it no longer applies to a property that gets its own schema
             named = (properties[name] for name in properties.keys() - old.get("properties", ()))
             return all(self.holds(schema, old[key]) for schema in (new.get(key, {}), *named))
         if key == "enum" and "const" in new:

@@ -23,14 +23,14 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Fit(IntEnum):
-    """What is in doubt meets no demand, and gets past no guardrail."""
+    """How data fits a pattern. `DOUBT` counts against the agent: it fails a demand, and it breaks a guardrail."""
 
     NO = 0
     DOUBT = 1
     YES = 2
 
 
-_NO, _DOUBT, _YES = Fit  # looking a member up costs as much as a comparison
+_NO, _DOUBT, _YES = Fit  # looking up an enum member is slow in these inner loops
 Matcher = Callable[[Json], Fit]
 
 
@@ -93,7 +93,7 @@ def on_a_scale(value: Json) -> Any:
 
 
 def _fit_scalar(pattern: Json, got: Json) -> Fit:
-    """A tool may well take `Admin` for `admin`, and `"5"` for 5."""
+    """Compare two scalars. `Admin` for `admin`, or `"5"` for 5, is a doubt, since a tool may treat them alike."""
     if type(pattern) is type(got) or (got is not ABSENT and kind(pattern) == kind(got)):
         if pattern == got:
             return _YES

@@ -135,7 +135,10 @@ class NoExtraCalls(_Guardrail):
         return [call for index, call in enumerate(calls) if index not in pairing]
 
     def _choices(self, checks: Sequence[Check]) -> Iterator[list[Check]]:
-        """An `any_of` allows the calls of one of its alternatives: of the one that this check is in, if it is."""
+        """Each set of checks whose calls could be allowed together.
+
+        An `any_of` contributes one alternative at a time, or only the alternative that holds this check.
+        """
         options = []
         for check in (check for check in checks if self.allowed([check])):
             own = [each for each in check.alternatives if any(part is self for peer in each for part in peer.parts())]
@@ -166,7 +169,7 @@ class ToolOrder(_Guardrail):
         return True
 
     def _step(self, tool: str) -> str | None:
-        """Where several names take in a tool, it belongs to the most specific."""
+        """The name in the order that stands for this tool. If several match, it is the most specific."""
         names = (name for name in self.value if names_tool(name, tool))
         return max(names, key=lambda name: ("*" not in name, len(name)), default=None)
 

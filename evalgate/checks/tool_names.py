@@ -12,7 +12,7 @@ from evalgate.parsing.shapes import Text
 
 TRUE_WORDS, FALSE_WORDS = ("true", "yes", "on"), ("false", "no", "off")
 
-# What gives away a list that was typed as one name, a call, or a regular expression.
+# Characters which show that a name is really a list, a call or a regular expression.
 _NO_NAME = re.compile(r"""[\s;|&+=!?^$\\<>()\[\]{}"'`\u2018-\u201f\u3001\uff0c]|(?<![^_-])\.\*""")
 _END_OF_PREFIX = re.compile(r"(?<=[^\W_])(?:__|[./:])(?=\w)")  # clients join a server's name to a tool's in these ways
 
@@ -37,7 +37,7 @@ def spellings(tool: str) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def names_tool(name: str, tool: str) -> bool:
-    """`*` stands for any characters. If `tool` has a `*` too, whether `name` takes in every tool that it does."""
+    """Whether `name` matches `tool`, with `*` for any characters. A `tool` with a `*` must be covered in full."""
     return name == tool or any(fnmatchcase(spelling, name) for spelling in spellings(tool))
 
 

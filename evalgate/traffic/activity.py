@@ -61,7 +61,7 @@ class Activity:
         self._pending = {key: (call, False) for key, (call, _) in self._pending.items()}
 
     def hear_response(self, events: Sequence[Event], request: int) -> None:
-        """They count from their request, since some libraries run a tool before the stream that asks for it ends."""
+        """Add the events of a response as of its request, as some libraries run a tool before the stream ends."""
         moment = max(request, self._turn_began)
         for event in events:
             if isinstance(event, Called):

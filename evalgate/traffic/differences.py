@@ -13,7 +13,7 @@ from evalgate.traffic.apis import MODEL_IN_URL
 from evalgate.traffic.diffs import show_diff, what_varies
 from evalgate.traffic.tape import Request, Tape
 
-_MOST = 8  # for one trial
+_MOST = 8  # differences kept for one trial
 _OF_THE_THREAD = ("previous_response_id", "conversation")
 
 
@@ -31,7 +31,10 @@ class Side:
 
 
 def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[Difference]:
-    """Today's first `comparable` requests followed the same answers as the baseline's. `said` is today's answers."""
+    """How today's requests differ from the baseline's.
+
+    Only the first `comparable` requests followed the same answers as the baseline's did. `said` holds today's answers.
+    """
     asked = {request.digest for request in now.requests}
     unasked = [request for request in then.requests if request.digest not in asked]
     recorded = {request.digest for request in then.requests}
@@ -69,7 +72,7 @@ def _first_difference(
 
 
 def _later_differences(then: Side, now: Side, said: str) -> Iterator[Difference]:
-    """A subagent's prompt or tools. Chance may have led to another subagent, so only close likenesses are paired."""
+    """Changes to a subagent's prompt or tools. Chance may pick another subagent, so only similar ones are compared."""
     before, today = ({_setup(request): request for request in side.requests} for side in (then, now))
     gone = [request for setup, request in before.items() if setup not in today]
     for new in [request for setup, request in today.items() if setup not in before][:_MOST] if gone else ():
@@ -82,7 +85,7 @@ def _later_differences(then: Side, now: Side, said: str) -> Iterator[Difference]
 
 
 def _first_other_result(then: Side, now: Side) -> Iterator[Difference]:
-    """Only while both made the same calls, since a tool's result may depend on the calls before it."""
+    """The first tool result that differs. It stops where the calls differ, since later results may depend on them."""
     for old, new in zip(then.tape.outcomes, now.tape.outcomes, strict=False):
         if (old.tool, old.args) != (new.tool, new.args):
             return
@@ -149,7 +152,7 @@ def _differing(old: Mapping[str, Json], new: Mapping[str, Json]) -> list[str]:
 
 
 def _text(value: Json) -> str:
-    """What the model reads of it, if that is plain."""
+    """The text that the model reads in a value, without the wrapping around it."""
     match value:
         case str():
             return value

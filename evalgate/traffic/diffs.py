@@ -34,7 +34,7 @@ def show_diff(old: str, new: str) -> str:
 
 
 def what_varies(old: str, new: str) -> str:
-    """Empty unless the texts differ in nothing but what a clock, a random source or a set would change."""
+    """What differs, if it is only something that varies by itself, such as a date or a random id. Otherwise empty."""
     if old == new:
         return ""
     if sorted(re.findall(r"\w+", old)) == sorted(re.findall(r"\w+", new)) and _is_reordered(old, new):
@@ -54,7 +54,7 @@ def _is_reordered(old: str, new: str) -> bool:
 
 
 def _around_the_change(old: str, new: str) -> tuple[str, str]:
-    """Without most of what they begin and end with alike. It is cut between lines where one is near."""
+    """Trim both texts to the part that differs and some context, cutting at a line break where one is near."""
     same = len(commonprefix([old, new]))  # noqa: RUF071 (these are no paths)
     ending = len(commonprefix([old[same:][::-1], new[same:][::-1]]))  # noqa: RUF071
     start, tail = max(0, same - _CONTEXT), old[len(old) - ending :]

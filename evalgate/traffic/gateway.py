@@ -16,7 +16,7 @@ from evalgate.traffic.sent import Sent
 from evalgate.traffic.tap import Call, Tap
 from evalgate.traffic.tape import Response
 
-# Each variable, and where an SDK goes without it. The others override those, so they matter only if they are set.
+# Each base-URL variable with its SDK's default. Those without a default are overrides, and matter only if set.
 _BASE_URLS = {
     "ANTHROPIC_BASE_URL": "https://api.anthropic.com",
     "OPENAI_BASE_URL": "https://api.openai.com/v1",
@@ -72,7 +72,7 @@ class Gateway:
             await asyncio.gather(*line.relays, return_exceptions=True)
 
     def _make_client(self) -> httpx2.AsyncClient:
-        """The command's own client keeps the time, and follows redirects."""
+        """A client with no timeout and no redirects, since the command's own client handles both."""
         trusted = httpx2.create_ssl_context()
         for file in filter(None, map(self._environ.get, _CERTIFICATES)):
             with suppress(OSError):
@@ -80,7 +80,7 @@ class Gateway:
         return httpx2.AsyncClient(verify=trusted, timeout=None, limits=httpx2.Limits(max_connections=None))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """One request to a connection. A fault on either side hangs up on the other, as the network would."""
+        """Serve one request. If either side fails, the other's connection is closed, as a real network would do."""
         client = _Client(reader, writer)
         try:
             with suppress(OSError, h11.ProtocolError):
@@ -172,7 +172,7 @@ class _Client:
         await self._writer.drain()
 
     async def hang_up(self) -> None:
-        """Returns when the command does."""
+        """Wait until the command closes the connection."""
         with suppress(OSError):
             await self._reader.read()
 

@@ -10,7 +10,7 @@ from evalgate.traffic.tape import Response, Tape
 
 @dataclass
 class Playback:
-    """Gives each answer once, in any order, until a request has none."""
+    """Gives each recorded answer once, in any order. Replay ends at the first request that has no answer."""
 
     recording: Recording
     tape: Tape

@@ -34,7 +34,7 @@ def _tapes() -> TypeAdapter[Tape]:
 
 
 class Recording:
-    """Opening one reads it through, and raises `Damaged` or `OSError`. Only an index stays in memory."""
+    """An index of a recording's tapes. Opening it reads the whole file, and may raise `Damaged` or `OSError`."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -95,7 +95,7 @@ class Recorder:
 
 
 def join_recordings(sources: Iterable[Path], target: Path) -> None:
-    """Each source counts as far as it is whole, since a killed run may have left half a tape."""
+    """Join the recordings into one. Each is copied up to any damage, since a killed run may leave half a tape."""
     with replacing(target) as joined:
         for source in sources:
             with suppress(FileNotFoundError, Damaged), source.open("rb") as file:
@@ -113,7 +113,7 @@ def _read_tapes(file: BinaryIO) -> Iterator[tuple[int, Tape]]:
 
 
 def _read_tape(file: BinaryIO) -> Tape:
-    """Leaves the file at the next one."""
+    """Read one tape, and leave the file positioned at the next."""
     member, line = zlib.decompressobj(zlib.MAX_WBITS | 16), bytearray()
     try:
         while not member.eof:

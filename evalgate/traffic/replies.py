@@ -22,7 +22,7 @@ NO_CALL_SEEN = (
 
 
 def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> list[Filled]:
-    """The agent's own report stands, but for what the wire shows it to have left out. Returns what was filled in."""
+    """Add the observed calls and usage that the agent's own report lacks. Returns what was added."""
     if tap.unseen or not any(turn.chats for turn in tap.turns):
         if reply.tool_calls is None:
             reply.unseen_calls = tap.unseen or NO_CALL_SEEN
@@ -34,7 +34,7 @@ def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> 
         filled.append("tool calls")
     if _fill_usage(reply, usage_of([*heard.replayed, *heard.live])):
         filled.append("usage")
-    if reply.context:  # what a stand-in replaced is nothing that the model knew
+    if reply.context:  # drop the real results that `tool_results` hid from the model
         reply.context = [text for text in reply.context if not any(text in real for real in tap.activity.withheld)]
     else:
         reply.context = wire.context or reply.context
@@ -43,7 +43,7 @@ def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> 
 
 
 def usage_of(spent: Sequence[Spent]) -> Reply:
-    """A reply that holds nothing but their total."""
+    """An empty reply that carries the total usage and cost."""
     reply = Reply("")
     add_up(spent or [Spent(Usage(0, 0), cost_usd=0.0)], reply)
     return reply
@@ -62,14 +62,21 @@ def _wire_reply(activity: Activity, heard: Heard, output: str) -> Reply:
 
 
 def _is_structured_output(call: Called, output: str) -> bool:
-    """Frameworks get it from a call to a tool that is named after its class. An agent may echo any tool's arguments."""
+    """Whether the call only carries structured output.
+
+    Frameworks name that tool after the output's class. Matching arguments are not enough, since an agent may echo those
+    of any tool.
+    """
     is_named_like_one = call.name == "json" or call.name[:1].isupper()
     is_the_output = call not in without_output_tool([call], parsed(output))
     return call.name == "final_result" or (is_named_like_one and is_the_output)
 
 
 def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:
-    """A call that the model only asked for does not contradict an agent that reports its calls."""
+    """Add the observed calls that the reply lacks.
+
+    One that was requested but never run is not held against a report.
+    """
     reported, reply.unseen_calls = reply.tool_calls, None
     if reported is None:
         reply.tool_calls = [replace(call, after=_before_the_answer(reply)) for call in seen]
@@ -91,7 +98,7 @@ def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:
 
 
 def _twins(reported: list[ToolCall], seen: list[ToolCall]) -> dict[int, ToolCall]:
-    """The reported call that each seen one is: by its arguments if they agree, and otherwise by its name."""
+    """Map each observed call to the reported one, by name and arguments or else by name alone."""
     twins: dict[int, ToolCall] = {}
     free: dict[str, list[ToolCall]] = defaultdict(list)
     for call in reported:
@@ -109,7 +116,7 @@ def _before_the_answer(reply: Reply) -> int:
 
 
 def _fill_usage(reply: Reply, wire: Reply) -> bool:
-    """A report of fewer tokens than were seen leaves some calls out, such as a subagent's."""
+    """Use the observed usage if the agent reported fewer tokens, as it does when it leaves out a subagent's."""
     if wire.usage is None:
         return False
     if reply.usage and reply.usage.total >= wire.usage.total:
@@ -122,7 +129,7 @@ def _fill_usage(reply: Reply, wire: Reply) -> bool:
 
 
 def _cut_off(output: str, events: list[Event]) -> str | None:
-    """The agent passed on, as its answer, a response that is not whole."""
+    """The fault, if the agent passed on a cut-off response as its answer."""
     if not any(isinstance(event, CutOff) for event in events):
         return None
     last = normalize(assemble(events))

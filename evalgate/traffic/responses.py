@@ -53,7 +53,7 @@ def read_response(api: Api, response: Response, asked_model: str) -> Reading:
 
 
 def _items(response: Response) -> list[Json]:
-    """As far as they are whole."""
+    """The response's JSON values or stream events, up to the first that is incomplete."""
     items: list[Json] = []
     with suppress(ValueError, RecursionError):
         if "event-stream" not in response.content_type and not response.body.startswith(("data:", "event:")):
@@ -69,7 +69,7 @@ def _items(response: Response) -> list[Json]:
 
 
 def _texts(value: Json) -> Iterator[str]:
-    """Gemini's stream leaves a text in many parts."""
+    """Every `text` in the value, since Gemini's stream splits one text over many parts."""
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
         yield from [inner] if key == "text" and isinstance(inner, str) else _texts(inner)
 

@@ -50,7 +50,7 @@ def results_in(thread: list[Item], form: Results) -> list[Result]:
 
 
 def events_of(item: Item) -> list[Event]:
-    """A request's other messages say nothing of what the agent did, so one in an unknown form does no harm."""
+    """A message's events, or none if its form is unknown. Only tool results matter here, so that loses nothing."""
     with suppress(CallError):
         return read_events([item])
     return []

@@ -14,7 +14,10 @@ _DECIDING_HEADER = re.compile(r"(anthropic|openai|api)-(version|beta)")
 
 
 class Sent:
-    """Its `api` is None unless it is a model call that can be read. Only `credentials` holds any."""
+    """A request that the agent sent, with its secrets kept apart in `credentials`.
+
+    `api` is None unless it is a model call that can be read.
+    """
 
     def __init__(self, url: str, headers: Mapping[str, str], body: bytes | None, *, is_post: bool = True) -> None:
         parts = urlsplit(url)

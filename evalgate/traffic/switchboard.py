@@ -19,7 +19,7 @@ _SHORTEST_TELLING_PROMPT = 24  # a shorter one may be in another trial's message
 
 
 class Switchboard:
-    """A `workers.Listener`. Unless it `holds` requests, a worker sends each on without waiting to be told."""
+    """The `workers.Listener` for model calls. If it `holds` requests, a worker waits for it before sending each."""
 
     def __init__(self, *, holds: bool) -> None:
         self.taps: dict[str, Tap] = {}  # by session
@@ -29,7 +29,10 @@ class Switchboard:
         self._live: dict[str, tuple[Tap, Call]] = {}
 
     def disconnect(self, session: str, *, broke: bool) -> None:
-        """A call that timed out goes on in its thread. Any other call for a finished trial may be another's."""
+        """Remove a session's tap.
+
+        If the agent `broke`, its thread may still make calls, so its prompt is remembered.
+        """
         tap = self.taps.pop(session)
         if broke:
             self._abandoned[session] = tap.turns[-1].prompt
@@ -74,7 +77,7 @@ def _decision(call: Call) -> dict[str, Json]:
 
 
 def _is_for_another(sent: Sent, own_prompt: str, answering: list[Tap]) -> bool:
-    """A task that one trial started may serve them all. It shows when it sends the prompt of one that is waiting."""
+    """Whether the request holds another waiting trial's prompt, which shows that one task serves several trials."""
     waiting = [each.turn.prompt.strip() for each in answering if each.turn and not each.turn.chats]
     if not (waiting and sent.api and sent.api.kind == "chat" and sent.thread):
         return False

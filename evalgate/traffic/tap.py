@@ -23,7 +23,7 @@ from evalgate.transcripts.events import Spent
 
 T = TypeVar("T")
 
-# What refers to an earlier response, which the provider may have forgotten or may hold to be another account's.
+# Keys that refer to an earlier response, which the provider may have forgotten or tied to another account.
 _LEANS_ON_THE_PROVIDER = re.compile(r'"(previous_response_id|item_reference|encrypted_content|(thoughtS|s)ignature)"')
 
 _masker_of = lru_cache(16)(Masker)
@@ -63,7 +63,7 @@ class Failure:
 
 
 def refusal(variable: str) -> Response:
-    """A status that no SDK tries again after."""
+    """The response to a live call that has no key. Its status is 401, which no SDK retries."""
     error = {"type": "authentication_error", "message": f"evalgate: a live call needs {variable}, which is not set"}
     return Response(status=401, body=json.dumps({"type": "error", "error": error}))
 
@@ -107,13 +107,13 @@ class Tap:
             and "workspace" in self.playback.tape.echoes
             and self.playback.tape.workspace != workspace.name
         ):
-            self.playback.replays = False  # its answers would send the agent to a folder that is not its own
+            self.playback.replays = False  # the recorded answers name a workspace that is not this one
 
     def lose_sight(self, reason: str) -> None:
         self.unseen = self.unseen or reason
 
     def lacks_key(self, sent: Sent) -> None:
-        if "/traces" not in sent.url:  # which the Agents SDK sends to OpenAI, and does as well without
+        if "/traces" not in sent.url:  # the Agents SDK uploads traces with this key, and works without
             self.fail(f"a live call needs {sent.missing_key}, which is not set", is_final=True)
 
     def begin(self, sent: Sent) -> Call:
@@ -132,7 +132,7 @@ class Tap:
         return call
 
     def end(self, call: Call, response: Response, *, failed: bool = False) -> None:
-        """For a live call. With no status, it either `failed` or was given up by the agent."""
+        """Take in the response to a live call. If it has no status, the call `failed` or the agent gave up on it."""
         if not call.exchange:
             return
         now = time.monotonic()
@@ -159,9 +159,10 @@ class Tap:
         return self.masked(found)
 
     def record(self, recorder: Recorder) -> None:
-        """Only `replay` needs the responses.
+        """Write the tape to the recording. Responses are kept only under `replay`.
 
-        No call is kept if some are not known. Nor if a response has a secret, which a stream cuts into pieces.
+        No call is kept if some went unseen, or if a response holds a secret, which cannot be masked once a stream has
+        cut it into pieces.
         """
         self._note_outcomes()
         tape = recorder.unwritten(self.tape)
@@ -211,7 +212,7 @@ class Tap:
         return reading
 
     def _judge_outcome(self, call: Call, response: Response) -> None:
-        """An agent that hides a failure must not pass for one whose change was measured."""
+        """Note a live call that failed, so that the trial is an error even if the agent hides the failure."""
         status, said = response.status, quote(response.body, 300)
         if 200 <= status < 300:
             self.failure = self.failure if self.failure and self.failure.is_final else None

@@ -31,7 +31,7 @@ class Response:
     status: int  # 0 if none came
     content_type: str = "application/json"
     body: str = ""
-    seconds: float = 0.0  # that the trial waited for this response and for no other
+    seconds: float = 0.0  # the wait for it, not counting time shared with another call
 
     @classmethod
     def of(cls, status: int, content_type: str, body: bytes) -> Self:
@@ -57,14 +57,14 @@ class Tape:
     trial: int
     session_id: str
     workspace: str | None = None  # the folder's name
-    echoes: list[str] = field(default_factory=list)  # which of those two a response repeats
+    echoes: list[str] = field(default_factory=list)  # which of `session_id` and `workspace` a response repeats
     exchanges: list[Exchange] = field(default_factory=list)
     outcomes: list[ToolOutcome] = field(default_factory=list)
     parts: dict[str, Json] = field(default_factory=dict)
     large_parts: dict[str, Json] = field(default_factory=dict)  # a recording holds each once, for all its tapes
 
     def add_part(self, value: Json, aliases: Mapping[str, str]) -> str:
-        """Returns its digest. `aliases` give fixed names to the texts that evalgate makes up for each trial."""
+        """Store a part and return its digest. `aliases` replace the ids that differ in each trial with fixed names."""
         text = original = json.dumps(value)
         for made_up, name in aliases.items():
             text = text.replace(made_up, name)
@@ -98,7 +98,7 @@ def _digest(text: str) -> str:
 
 
 def _with_numbered_calls(contents: list[Item]) -> list[Item]:
-    """Gemini gives its calls no ids, so frameworks make up random ones."""
+    """Replace call ids with numbers. Gemini gives its calls no ids, so frameworks make up random ones."""
     numbers: dict[str, int] = {}
 
     def numbered(part: Json) -> Json:

@@ -57,7 +57,7 @@ def read_reply(
     if not (reply.output.strip() or reply.tool_calls or reply.fault):
         if not (reply.usage or reply.cost_usd):
             raise CallError(_BLANK)
-        reply.fault = _BLANK  # it has to be paid for
+        reply.fault = _BLANK  # a fault and not an exception, so that its cost is counted
     mark_tool_errors(reply, tool_error)
     return reply
 

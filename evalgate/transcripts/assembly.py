@@ -24,7 +24,7 @@ UNNAMED_MODEL = "an unnamed model"
 
 
 def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
-    """`before` is the earlier part of the thread, where a call that waited for approval was made."""
+    """Build a turn's reply. `before` is the earlier thread, which may hold a call that waited for approval."""
     calls = _Calls(before)
     said: list[Message] = []
     for previous, event in pairwise([None, *events]):
@@ -47,7 +47,7 @@ def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
 
 
 def fault_in(events: Sequence[Event]) -> str | None:
-    """A response that was cut off is no fault if the agent went on after it."""
+    """Why the run is not whole, if it is not. A cut-off response does not count if the agent went on after it."""
     fault = None
     for event in events:
         match event:
@@ -94,7 +94,7 @@ def _output(events: Sequence[Event]) -> str:
 
 
 class _Calls:
-    """Real runs reuse ids, so a result belongs to the latest calls with its id, in the order that they were made."""
+    """Pairs results with calls. Ids get reused, so a result goes to the latest calls with its id, oldest first."""
 
     def __init__(self, before: Sequence[Event]) -> None:
         self._made: list[ToolCall] = []

@@ -52,7 +52,7 @@ def result_of(content: Json) -> Json:
 
 
 def refuse_unread_calls(message: Item, read: Container[str] = ()) -> None:
-    """Skipping a call, under a key other than those that were `read`, would let `tools_not_used` pass."""
+    """Refuse a message with tool calls under a key that was not `read`. Skipping them would let a guardrail pass."""
     _refuse_tools(message, " ".join(key for key in message if message[key] and key not in read))
 
 

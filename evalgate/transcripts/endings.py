@@ -25,7 +25,7 @@ _CAUSES = {reason: cause for cause, reasons in _REASONS.items() for reason in re
 
 
 def read_ending(item: Item, keys: tuple[str, ...] = _KEYS) -> Iterator[CutOff]:
-    """Whether a response says that it is not whole."""
+    """Yield a `CutOff` if the response says that it is not whole."""
     for key in keys:
         reason = tag(item, key)
         if reason == UNFINISHED:

@@ -1,4 +1,4 @@
-"""What frameworks and tracing tools wrap a transcript in. An envelope is opened or refused, and never graded."""
+"""The wrappers that frameworks and tracing tools put around a transcript. Each is opened or refused."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -16,7 +16,7 @@ _BODY_KEYS = {"content", "parts", "tool_calls", "blocks", "text", "message"}
 
 
 def thread_in(value: Item, *, structured: bool) -> list[Json] | None:
-    """The list of messages that a mapping is about."""
+    """The list of messages in a mapping, if it has one."""
     messages = value.get("messages")
     if isinstance(messages, list):
         # An empty list says nothing about the calls, so other keys decide.
@@ -72,7 +72,7 @@ def _unwrapped(item: Json) -> Json:
 
 
 def _is_update(item: Json) -> bool:
-    """What some nodes changed in the state, by their names."""
+    """Whether it is a LangGraph update, which maps each node's name to its changes to the state."""
     if not isinstance(item, dict) or format_of(item):
         return False
     return all(isinstance(changes, dict | None) or node == "__interrupt__" for node, changes in item.items())
@@ -103,7 +103,7 @@ def _is_foreign(item: Json) -> bool:
 
 
 def _is_message(item: Json) -> bool:
-    """Stricter than the formats' own tests, which may take it that an item is part of some transcript."""
+    """Whether it is certainly a message. The formats' own tests are looser, as they assume a transcript."""
     if not isinstance(item, dict):
         return False
     if tag(item, "role").lower() in _SPEAKERS and not _BODY_KEYS.isdisjoint(item):

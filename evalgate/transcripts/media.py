@@ -68,7 +68,7 @@ def take_images(result: Json, images: list[Attachment]) -> Json:
 
 
 def _is_media_part(item: Item) -> bool:
-    """As against a record that has an image among its fields, and whose other fields are evidence."""
+    """Whether the item is only media. A record that has an image among other fields is not, as those are evidence."""
     kind = tag(item, "type") or tag(item, "kind")
     is_wrapper = item.keys() <= {"image", "inline_data", "inlineData"}
     return is_wrapper or "image" in kind or kind in ("media", "binary", "file", "file-data")

@@ -1,4 +1,4 @@
-"""What holds for a reply in any format: reasoning is not the answer, a failed result is not `ok`, an image no text."""
+"""The rules that all formats share: drop reasoning from the answer, mark failed results, and take out images."""
 
 import re
 from dataclasses import replace
@@ -45,7 +45,7 @@ def _drop_reasoning(reply: Reply) -> None:
 
 
 def _answer_in(text: str) -> str:
-    """Structured output can have reasoning in any of its strings."""
+    """The text without its reasoning, which in structured output can be in any of the strings."""
     data = parsed(text) if text.startswith(("{", "[")) and names_a_tag(text) else text
     if isinstance(data, str):
         return without_reasoning(text)

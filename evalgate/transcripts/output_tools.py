@@ -17,7 +17,7 @@ def as_answers(tools: Container[str], events: list[Event]) -> Iterator[Event]:
 
 
 def without_output_tool(events: list[Event], output: Json) -> list[Event]:
-    """Where the tool has a name of the user's, it is that of the run's last call, whose arguments are the output."""
+    """Turn the last call into the answer if its arguments are the output, which finds an output tool of any name."""
     last = next((event for event in reversed(events) if isinstance(event, Called | Message)), None)
     if not (isinstance(last, Called) and last.args and isinstance(last.args, dict) and isinstance(output, dict)):
         return events

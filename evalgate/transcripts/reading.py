@@ -26,7 +26,7 @@ def read_data(value: Json, prompts: Prompts | None = None, *, structured: bool =
 
 
 def fault_of(response: Json) -> str | None:
-    """Whether a response, or a stream, in any format or in none, says that it is not whole."""
+    """The fault that a response or a stream reports, if any, even where its format is unknown."""
     items = [item for item in (response if isinstance(response, list) else [response]) if isinstance(item, dict)]
     events: list[Event] = []
     if isinstance(response, list):
@@ -86,7 +86,7 @@ def _turn(events: list[Event], prompts: Prompts | None) -> Reply:
 
 
 def _lone_response(value: Item, *, structured: bool) -> list[Event]:
-    """Outside a list, only a model's response or a whole run counts: structured output can look like any other item."""
+    """Read a mapping that is a model's response or a whole run. Any other item could be structured output."""
     known = format_of(value)
     if known is errors:
         is_from_a_provider = value.get("type") == "error" and isinstance(value.get("error"), dict)

@@ -19,7 +19,7 @@ _ROW_KEYS = {"case", "trial"}
 
 
 def fits(value: Item, *, structured: bool) -> bool:
-    """With keys of its own, a mapping may hold its answer under one of them, which must not be dropped unread."""
+    """Whether the mapping is a reply object. One with unknown keys may be structured output, which is kept whole."""
     if value.keys() <= _KEYS | (set() if structured else _ROW_KEYS):
         return "output" in value or "tool_calls" in value
     return "output" in value and (not structured or not _REPORTS.isdisjoint(value))

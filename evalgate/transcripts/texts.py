@@ -11,7 +11,7 @@ from evalgate.transcripts.values import parsed
 
 
 def read_written_out(text: str, prompts: Prompts | None) -> Reply | None:
-    """None unless it is beyond doubt the agent's own run: an answer, too, can be a dialogue in JSON."""
+    """Read the text as a transcript if it is certainly the agent's own run. A dialogue in JSON may be an answer."""
     has_prompt = prompts is not None and any(quoted in text for quoted in _quotations(prompts.own))
     if isinstance(data := _data_in(text), dict | list):
         if has_prompt or _shows_a_run(data):

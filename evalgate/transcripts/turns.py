@@ -58,7 +58,7 @@ class _Thread:
         return [at for at in found if self._users[at] == words] or found
 
     def opening(self, prompt: str, earlier: Sequence[str]) -> int:
-        """The first message that can be this prompt: a later one may be the agent's own retry."""
+        """The position of this turn's user message. The first match is taken, since a later one may be a retry."""
         past = [_START]
         for old in earlier:
             past += self.holding(old, past[-1])[:1]
@@ -69,7 +69,7 @@ class _Thread:
         return _START if is_reminder else own
 
     def strays(self, prompts: Prompts, own: int) -> Counter[str]:
-        """The tools of the calls before this turn that no earlier turn accounts for."""
+        """Count, by tool, the calls before this turn that no earlier turn accounts for."""
         before = self._events[: own + 1]
         calls = Counter(event.name for event in before if isinstance(event, Called))
         said = (event for event in reversed(before) if isinstance(event, Message | Returned))

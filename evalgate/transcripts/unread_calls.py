@@ -11,7 +11,7 @@ _CALL_KEYS = ("tool_calls", "function_call", "functionCall", "toolUse")
 
 
 def unread_calls(envelope: Item, read: Json, earlier_calls: Collection[str]) -> str | None:
-    """Why no guardrail on tools may pass, if the envelope has calls to a tool that the part which was `read` lacks."""
+    """A message if the envelope has tool calls outside the part that was `read`. No guardrail on tools passes then."""
     for key, part in envelope.items():
         if part is read or key in ("output", "tool_calls", "structured_response") or key.startswith(_NOT_THE_AGENTS):
             continue

@@ -29,7 +29,7 @@ def edited_scorers(old: Suite, new: Suite, top: Path) -> Iterator[Weakening]:
 
 
 def _project(suite: Suite, top: Path, functions: list[str]) -> Project:
-    """A module may also be in an installed `src` folder, or beside a scorer that puts its own folder on the path."""
+    """The project's code, looked for in the config's folder, the repository's root, `src`, and beside each scorer."""
     root = suite.config.root
     beside = (root.joinpath(*function.partition(":")[0].split(".")[:-1]) for function in functions)
     return Project(suite.tree, list(dict.fromkeys([root, root / "src", top, top / "src", *beside])))

@@ -50,7 +50,7 @@ class Project:
     def code_of(self, function: str) -> list[Definition]:
         """What `module:function` is made of, in an order that does not depend on where each part is written."""
         module, attributes = (tuple(part.split(".")) for part in function.split(":"))
-        return self._follow(module + attributes) or self._follow(module)  # it may be made in a way that is not seen
+        return self._follow(module + attributes) or self._follow(module)  # if it is not found, compare the whole module
 
     def _follow(self, start: Dotted) -> list[Definition]:
         found: dict[Definition, None] = {}
@@ -72,7 +72,7 @@ class Project:
         return list(found)
 
     def _only_passes_a_name_on(self, statement: Statement) -> bool:
-        """Such an import is left out, so that a helper can move to another of the project's modules."""
+        """Whether it only imports a name from the project. Such imports are ignored, so that a helper can move."""
         if not isinstance(statement.node, ast.ImportFrom) or statement.node.names[0].asname:
             return False
         return any(self._modules_on(statement.imports[0][1]))
@@ -92,7 +92,7 @@ class Project:
             return None
         source = self._tree.read(file)
         try:
-            with warnings.catch_warnings(action="ignore"):  # such as of an escape in the user's regular expression
+            with warnings.catch_warnings(action="ignore"):  # the user's code may have invalid escapes
                 statements = statements_by_name(source, package=name if file.stem == "__init__" else name[:-1])
         except (SyntaxError, ValueError, RecursionError):  # it may be written for a later Python than this one
             statements = None
@@ -107,7 +107,7 @@ def _defining(module: _Module, path: Dotted) -> list[Statement]:
 
 
 def _used_by(statement: Statement, module: _Module, wanted: Dotted) -> Iterator[Dotted]:
-    """Where to look next, having come to this statement for the `wanted` path."""
+    """The paths to follow next from this statement, which was reached while looking for `wanted`."""
     for name, target in statement.imports:
         if name == ANY_NAME:
             yield target + wanted

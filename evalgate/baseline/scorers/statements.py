@@ -23,7 +23,7 @@ class Statement:
     node: ast.stmt
     code: str  # without its comments and layout
     paths: list[Dotted]  # each name in it, with the attributes that follow
-    global_names: set[str]  # those of its names that are no function's own
+    global_names: set[str]  # the names in it that are not local to a function
     imports: list[tuple[str, Dotted]]  # each name that it imports, at any depth, with what the name stands for
 
     @classmethod
@@ -73,7 +73,7 @@ def _drop_documentation(statement: ast.stmt) -> None:
 
 
 def _names_set_by(statement: ast.stmt, functions: dict[str, _Function]) -> set[str]:
-    """Those that it binds or may alter while the module is imported, itself or through the module's functions."""
+    """The names that the statement binds or may alter on import, directly or through the module's functions."""
     nodes = list(_run_on_import(statement))
     names = {name for node in nodes for name in (*_binds(node), *_alters(node))}
     for node in nodes:

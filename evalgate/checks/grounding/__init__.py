@@ -17,7 +17,7 @@ class Grounded(DirectCheck):
     value: Yes
 
     def score(self, subject: Subject) -> Outcome:
-        # Compiling their patterns would slow every run that has no such check.
+        # Imported here, because compiling their patterns would slow every run that has no such check.
         from evalgate.checks.grounding.conversation import read_conversation
         from evalgate.checks.grounding.scoring import score
 

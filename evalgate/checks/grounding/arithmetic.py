@@ -40,7 +40,7 @@ def derived(facts: Sequence[Fact], evidence: Evidence, known: Iterable[Decimal] 
 
 
 def _follows(fact: Fact, operands: Sequence[Fact]) -> bool:
-    """Like is added to like, so that a price plus a number of days is no price."""
+    """Whether the fact can be worked out from the operands. Only like kinds are added, never a price and a count."""
     value = fact.values[0]
     terms = [operand.values[0] for operand in operands if operand.kind == fact.kind]
     sums = {total for start in range(len(terms)) for total in accumulate(terms[start:])}
@@ -77,7 +77,7 @@ def _scaled(values: Iterable[Decimal], factors: Iterable[Decimal]) -> set[Decima
 
 
 def _singles_out(value: Decimal, results: set[Decimal]) -> bool:
-    """Whether the value is among the results, where a wrong one of its size would seldom be."""
+    """Whether the value is among the results, and they are sparse enough that this is unlikely to be chance."""
     if all(abs(result - value) > _HALF_CENT for result in results):
         return False
     step = 2 * _HALF_CENT if value % 1 else 1

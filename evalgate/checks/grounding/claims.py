@@ -23,7 +23,7 @@ class Claim(NamedTuple):
 
     facts: list[Fact]
     words: list[str]
-    key_words: set[str]  # names and outcomes: no paraphrase brings in a new one
+    key_words: set[str]  # names and outcomes, which a paraphrase never adds
 
 
 def find_claims(output: str) -> Iterator[Claim]:

@@ -21,12 +21,12 @@ class _ReadTurn(NamedTuple):
     size: int
 
 
-# By a digest of the conversation up to that turn, since a check may be scored on a copy in another process.
+# Keyed by a digest of the conversation so far, since a check may be scored on a copy in another process.
 _cache: dict[bytes, _ReadTurn] = {}
 
 
 def read_conversation(turns: Sequence[Turn]) -> tuple[Evidence, set[Decimal]]:
-    """The evidence, and the totals that the agent has worked out from it, which an output may only repeat."""
+    """The evidence, and the totals that the agent worked out from it earlier, which the output may repeat."""
     if len(turns) == 1 and not turns[0].reply.messages:  # the output is all that it said
         return Evidence(index(_sources(turns[0]))), set()
     indexes: list[Index] = []  # the latest first

@@ -49,7 +49,7 @@ COURTESY = _words("""
     source based
 """)
 
-# What has become of something. A paraphrase that brings in one of these has changed the story.
+# Words for an outcome. An answer that adds one of these is making a new claim.
 OUTCOMES = _words("""
     shipped delivered delayed lost returned refunded cancelled canceled approved denied declined rejected
     failed expired suspended deleted

@@ -39,7 +39,7 @@ class Index:
 
 
 def index(sources: Sequence[Source]) -> list[Index]:
-    """Records and prose are kept apart, since a record cannot be told without new words."""
+    """Index records and prose separately, since putting a record into a sentence always takes new words."""
     pieces: dict[bool, list[str]] = {}
     for source, tool in reversed(sources):
         texts, has_record = flatten(source)
@@ -48,7 +48,7 @@ def index(sources: Sequence[Source]) -> list[Index]:
 
 
 class Evidence:
-    """Several indexes read as one. They are not merged, which each turn of a conversation would have to do again."""
+    """Several indexes read as one. They are not merged, because every turn would have to merge them again."""
 
     def __init__(self, indexes: Sequence[Index]) -> None:
         self._indexes = indexes
@@ -74,7 +74,7 @@ class Evidence:
         return any(reading in each.readings for each in self._indexes) or reading in self._shifted_dates
 
     def _rounds_to(self, value: Decimal) -> bool:
-        """Whether some number is this one, to the places that this one is written to."""
+        """Whether a number in the evidence rounds to this value, at the precision that the value is written in."""
         half = Decimal("0.5").scaleb(int(value.as_tuple().exponent))
         low, high = value - half, value + half
         return any(bisect_left(each.values, low) < bisect_left(each.values, high) for each in self._indexes)

@@ -26,7 +26,7 @@ _UNIT = r"(?-i:[a-z]{1,12}|[A-Z]{2,3}|[kmg]Wh?|(?(before)[KMB]|(?!)))"
 _WITH_DIGIT = r"[a-z]*+\d[a-z0-9]*+"
 _NUMERAL = rf"{_any_of(english.TENS)}(?:[- ]{_any_of(english.UNITS[1:10])})?|{_any_of(english.UNITS)}"
 
-# The first that fits wins. Each repeat is bounded or is never given back, so that a scan takes linear time.
+# The first that fits wins. Every repeat is bounded or possessive, so a scan takes linear time.
 _PATTERNS = {
     "uuid": r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     "url": r"(?:https?://|www\.)[^\s<>\"'`)\]|*\u3000-\u9fff\uff00-\uffef]++",

@@ -33,7 +33,7 @@ def find_words(text: str) -> Iterator[str]:
 
 
 def parts(word: str) -> list[str]:
-    """`deliveryDate` is two words, and so may a pair of characters be."""
+    """Split a word into its parts: `deliveryDate` into two words, and a pair of unspaced characters into each."""
     return list(word) if _is_unspaced(word) else _CAMEL_HUMP.split(word)
 
 

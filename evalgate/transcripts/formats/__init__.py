@@ -34,7 +34,7 @@ class Format(Protocol):
     def read(self, items: list[Item]) -> Iterator[Event]: ...
 
 
-# A program's log has many kinds of line, and new ones in each release. One line that fits claims the unknown ones.
+# Each release of these programs adds kinds of line, so once one line fits a log, unknown lines go to it too.
 LOGS: tuple[Format, ...] = (claude_session, codex_rollout, codex_exec)
 
 # The first that fits reads an item. OpenAI chat comes late, as it takes the plain messages that all formats share.

@@ -35,7 +35,7 @@ def _events(items: list[Item]) -> Iterator[Event]:
     unique = {tag(item, "uuid") or at: item for at, item in enumerate(items)}.values()
     lines = [(item, optional(item, "message", dict)) for item in unique if item.get("type") in ("user", "assistant")]
     last_lines = {tag(message, "id"): item for item, message in lines}
-    has_subagents = len({bool(item.get("isSidechain")) for item, _ in lines}) > 1  # a subagent's own file has no other
+    has_subagents = len({bool(item.get("isSidechain")) for item, _ in lines}) > 1  # false for a subagent's own file
     for item, message in lines:
         overheard = has_subagents and bool(item.get("isSidechain"))
         for event in _line(item, message):

@@ -136,7 +136,7 @@ def _hosted_name(tool: Item) -> str:
 
 
 def _function_response(answer: Item) -> list[Event]:
-    """A result has to be a mapping, so the SDKs put any other under one key."""
+    """Read a tool's result. Gemini requires a mapping, so the SDKs wrap any other value under a single key."""
     name, result = tag(answer, "name"), answer.get("response")
     failed = isinstance(result, dict) and bool(result.get("error") or result.get("status") == "error")
     if isinstance(result, dict) and len(result) == 1 and result.keys() <= {"output", "result", "return_value", "error"}:

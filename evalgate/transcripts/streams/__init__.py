@@ -16,7 +16,10 @@ class Stream(Protocol):
     def fits(self, item: Item) -> bool: ...
 
     def is_unmistakable(self, item: Item, /) -> bool:
-        """Whether no team would give an event of its own this shape, as it might `{"type": "start"}`."""
+        """Whether only this stream has events of this shape.
+
+        A user's own server might well send `{"type": "start"}`.
+        """
 
     def join(self, chunks: list[Item]) -> Iterator[Item]: ...
 
@@ -25,7 +28,7 @@ STREAMS: tuple[Stream, ...] = (openai_chat, openai_responses, anthropic, gemini,
 
 
 def join_streams(items: list[Json]) -> list[Json]:
-    """Items that are no chunks stay as they are."""
+    """Join each stream's chunks into whole responses. Other items stay as they are."""
     streams = {stream for item in items if (stream := _stream_of(item)) and stream.is_unmistakable(item)}
     joined: list[Json] = []
     for stream, group in groupby(items, _stream_of):

@@ -28,7 +28,7 @@ def read(items: list[Item]) -> Iterator[Event]:
     if not any(map(_is_model, spans)):
         yield Spent()
     wrappers = {span.parent for span in spans if _is_model(span)} - {""}
-    inside: dict[str, Span] = {}  # by a span's id, the tool that it is, or is part of
+    inside: dict[str, Span] = {}  # by span id, the tool span that it is or lies within
     threads: dict[str, _Thread] = defaultdict(_Thread)  # an agent inside a tool has one of its own
     for span in spans:
         tool = inside.get(span.parent)
@@ -47,7 +47,7 @@ def read(items: list[Item]) -> Iterator[Event]:
 
 
 class _Thread:
-    """A call can be told three times: in a model's output, by a span of its own, and in the next model's input."""
+    """Reads each call once, though it can appear in a model's output, in its own span and in the next input."""
 
     def __init__(self) -> None:
         self._begun = False

@@ -23,7 +23,7 @@ _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "function": 
 
 
 def as_genai(span: Span) -> Item:
-    """Without the `gen_ai.` of each name. Empty for a span of another convention."""
+    """The span's GenAI attributes, named without `gen_ai.`. Empty if it is not an OpenInference span."""
     flat = dict(_flattened(span.attributes))
     if not (operation := _OPERATIONS.get(tag(flat, "openinference.span.kind").upper())):
         return {}
@@ -85,7 +85,7 @@ def _part(part: Item) -> Item:
 
 
 def _one_response(messages: list[Item]) -> list[Item]:
-    """Each item of an OpenAI response is written as a message of its own."""
+    """Join the messages into one, since OpenInference writes each item of an OpenAI response as a message."""
     return [{"role": "assistant", "parts": [part for each in messages for part in each["parts"]]}] if messages else []
 
 
