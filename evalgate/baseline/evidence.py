@@ -35,7 +35,7 @@ class Track(NamedTuple):
 
     @property
     def suspect(self) -> bool:
-        """It usually passed, and has not passed yet in this run."""
+        """Whether it usually passed before, and has not passed yet in this run."""
         return "1" not in self.now and self.comparable and usually_passes(self.before)
 
     @property
@@ -59,7 +59,7 @@ class Evidence:
     case: CaseResult
     whole: Track
     checks: dict[str, Track]  # by fingerprint
-    tracks: list[Track]  # the distinct ones among all these, the whole case's first
+    tracks: list[Track]  # `whole` and then the checks' tracks, without duplicates
 
     @classmethod
     def of(cls, case: CaseResult) -> Self:
@@ -89,7 +89,10 @@ class Evidence:
         return min(len(track.before) for track in self.tracks)
 
     def recovered(self, track: Track) -> bool:
-        """Whether a track that was broken passes again. A pass beside an error does not show that."""
+        """Whether a track that was broken passes again.
+
+        A case with an error or an unfinished trial cannot show that.
+        """
         return usually_passes(track.now) and self.case.status in ("pass", "fail") and not self.case.unfinished
 
     @property
@@ -97,13 +100,16 @@ class Evidence:
         return any(track.was_broken and not self.recovered(track) for track in self.tracks)
 
     def metrics_with_a_miss(self) -> set[str]:
-        """Checks that fail already do not count."""
+        """The metrics in which a check missed in this run, not counting checks that already failed in the baseline."""
         if not self.case.check_outcomes:
             return set()
         return {check.metric for check, track in self.by_check() if track and "0" in track.now and track.was_sound}
 
     def track_of(self, metric: str) -> Track | None:
-        """A trial passes if all the metric's checks do, leaving out any that fail already and would hide the others."""
+        """The metric's outcomes, where a trial passes if all the metric's checks do.
+
+        Checks that already failed in the baseline are left out, because they would hide a new miss in the others.
+        """
         tracks = {track for check, track in self.by_check() if check.metric == metric and track and track.comparable}
         tracks = {track for track in tracks if track.was_sound} or tracks
         if len(tracks) < 2:
@@ -112,7 +118,7 @@ class Evidence:
         return Track(before, _all_pass([track.now for track in tracks]))
 
     def new_misses(self) -> list[CheckResult]:
-        """The misses that no history speaks for, because the check is new or this run gave nothing to compare."""
+        """The misses that cannot be compared with a history, because the check is new or this run gave no outcomes."""
         if self.case.repeats_baseline:
             return []
         return [
@@ -122,13 +128,13 @@ class Evidence:
         ]
 
     def by_check(self) -> Iterator[tuple[CheckResult, Track | None]]:
-        """A soft check has no track."""
+        """Each check's result with its track, which is None for a soft check."""
         for check, fingerprint in zip_longest(self.case.checks, self.case.check_fingerprints):
             yield check, self.checks[fingerprint] if fingerprint else None
 
     @property
     def change(self) -> Change | None:
-        """What there is to say of it, short of a regression."""
+        """How the case compares with its history. Whether it regressed is decided later, over the whole suite."""
         before, now, _ = self.whole
         if not now:
             return None
@@ -162,7 +168,7 @@ def _history_of(fingerprint: str, check: CheckResult, past: CaseHistory) -> tupl
         return past.checks[fingerprint] or "1" * len(past.outcomes), fingerprint in past.broken_checks
     if past.checks or past.demands:  # the second alone, if all its checks were soft
         return "", False
-    # This history is of whole cases. A check passed whenever its case did, or its metric had a full score.
+    # An older history has no outcomes by check. A check passed whenever its case did or its metric scored 1.
     scores = past.scores.get(check.metric, [1.0] * len(past.outcomes)) if past.scores else []
     full = "".join("1" if score == 1 else "0" for score in scores).rjust(len(past.outcomes), "0")
     outcomes = "".join(map(max, past.outcomes, full))

@@ -95,7 +95,7 @@ class PythonCheck(Check):
         return Outcome(float(score), message)
 
     def _criterion(self, question: dict[str, Json]) -> Criterion:
-        """What the function asks is a `judge` check like any other, and so in the same clean room."""
+        """Turn the function's question into an ordinary `judge` check, so that the judge sees no more than usual."""
         given = {key: value for key, value in question.items() if key != "judge"}
         try:
             modifiers = Modifiers.model_validate(given)

@@ -1,4 +1,4 @@
-"""What one trial takes of the agent's money, tokens and time: beside the baseline's, and against `limits`."""
+"""The agent's cost, tokens and time for one trial, compared with the baseline's and with `limits`."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil, fsum, isclose
@@ -25,7 +25,7 @@ class _Case(NamedTuple):
 
 
 class AgentUsage:
-    """Errored and quarantined cases have no part in it. What was replayed or reused counts with what it once took."""
+    """A run's usage, without errored or quarantined cases. Replayed and reused trials count at their original cost."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -95,7 +95,7 @@ class AgentUsage:
         return ((measure, limit) for measure, limit in self._run.policy.limits.items() if limit.relative == relative)
 
     def _known(self, measure: Measure) -> list[_Case]:
-        """No case at all if one leaves it unknown, since a figure of the others would mislead."""
+        """The cases to measure, or none if any lacks the measure, since a figure for only some would mislead."""
         cases = self._cases[MEASURES[measure].quantity]
         return cases if all(readings.now for _, readings in cases) else []
 
@@ -104,13 +104,13 @@ class AgentUsage:
 
 
 def _readings(case: CaseResult, before: Sequence[float], now: Sequence[float]) -> Readings:
-    """Trials that repeat the baseline's planned ones stand for its further trials too, so the two figures agree."""
+    """Pair a case's readings. One that repeats the baseline takes all its readings, so the two figures agree."""
     repeats = case.repeats_baseline and 0 < len(now) <= len(before) and all(map(isclose, before, now))
     return Readings(case.name, before, before if repeats else now)
 
 
 def _figure(measure: Measure, cases: Sequence[_Case], *, before: bool = False) -> float:
-    """Each case weighs the same, however many further trials were bought of it."""
+    """The measure over these cases. Each weighs the same, however many further trials were bought of it."""
     rows = [(readings.before if before else readings.now, case.trials) for case, readings in cases]
     if percentile := MEASURES[measure].percentile:
         values = sorted(value for row, planned in rows for value in row[:planned])
@@ -129,9 +129,9 @@ def _weigh_mean(reason: Reason, cases: Sequence[Readings], factor: float) -> Sig
 def _weigh_percentile(
     reason: Reason, cases: Sequence[Readings], percentile: int, before: float, allowed: float
 ) -> Sign:
-    """Counts slow trials: the 95th percentile is past `allowed` if more than 5% of the trials are.
+    """Weigh a percentile by counting slow trials: the 95th is past `allowed` if more than 5% of the trials are.
 
-    Where more than that share of the baseline's trials were past its own percentile, that larger share is the mark.
+    If a larger share of the baseline's trials was past the baseline's own percentile, that share is expected instead.
     """
     slow = [
         Readings(case, [each > before for each in old], [each > allowed for each in new]) for case, old, new in cases
@@ -145,7 +145,7 @@ def _weigh_percentile(
 
 
 def _trusted(odds: float, varying: Sequence[Paired], agreement: float) -> float:
-    """Single trials show no noise, which does not mean that there is none. Then only the cases' agreement counts."""
+    """The odds to act on. With one trial on each side the noise is unknown, so only the cases' agreement counts."""
     single = all(each.trials_before == each.trials_now == 1 for each in varying)
     return max(DOUBTFUL, agreement) if odds and single else odds
 

@@ -19,7 +19,7 @@ _NOTHING = Spend()
 
 
 class Sample(NamedTuple):
-    """What is left of a trial once it is stored."""
+    """The summary of a trial that stays in memory once the trial is stored."""
 
     number: int
     planned: bool
@@ -71,7 +71,7 @@ class Sample(NamedTuple):
         return self.planned and not self.unfinished
 
     def shows(self, result: CheckResult) -> bool:
-        """A further trial has no part in the scores, but a gate holds in it, and an error in it is an error."""
+        """Whether the result may be shown for the case. From an unplanned trial, only a missed gate or an error may."""
         broke = result.status in ("error", "unknown") and not self.unfinished
         return self.is_scored or broke or (result.gate and result.missed)
 
@@ -122,7 +122,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
 
 
 def _decides(sample: Sample) -> bool:
-    """Whether its status is its case's too."""
+    """Whether the trial's status counts towards its case's."""
     return sample.planned or sample.status in ("error", "unknown") or misses_a_gate(sample.checks)
 
 

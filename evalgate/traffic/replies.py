@@ -75,7 +75,7 @@ def _is_structured_output(call: Called, output: str) -> bool:
 def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:
     """Add the observed calls that the reply lacks.
 
-    One that was requested but never run is not held against a report.
+    If the agent reports its own calls, one that the model requested but that may never have run is not added.
     """
     reported, reply.unseen_calls = reply.tool_calls, None
     if reported is None:

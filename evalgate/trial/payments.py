@@ -10,7 +10,7 @@ from evalgate.record.trial import Payment, Role, Ruling, Spend
 
 
 def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent") -> list[Payment]:
-    """One payment for each model. A reply that reported no cost gets their total as its own."""
+    """One payment for each model in the reply. If the reply reported no cost, its cost is set to their total."""
     if not needs_pricing(reply):
         return as_reported(reply, role)
     by_model = reply.usage_by_model.items() or [(reply.model, reply.usage)]
@@ -23,7 +23,7 @@ def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent")
 
 
 def as_reported(reply: Reply, role: Role = "agent") -> list[Payment]:
-    if reply.raised and reply.usage is None:  # as with an exception that is an error
+    if reply.raised and reply.usage is None:  # an exception has no usage to price, even when it is expected
         return []
     return [Payment(role=role, model=reply.model, usage=reply.usage, cost_usd=reply.cost_usd)]
 
@@ -31,10 +31,10 @@ def as_reported(reply: Reply, role: Role = "agent") -> list[Payment]:
 def split_bill(
     reported: list[Payment], live: list[Payment], replayed: list[Payment]
 ) -> tuple[list[Payment], list[Payment]]:
-    """What was paid and what was saved of a reply's cost, given its live and its replayed calls.
+    """Split a reply's cost into what was paid and what replay saved.
 
-    Where the agent's own figures are not those of its calls, they are divided by tokens. The two parts then still add
-    up to what a live run would report.
+    If the agent's reported figures differ from those of its observed calls, they are split in proportion to tokens, so
+    that the two parts still add up to what a live run would report.
     """
     whole, seen, saved = Spend.of(reported), Spend.of([*live, *replayed]), Spend.of(replayed)
     if whole.tokens == seen.tokens and _is_same_cost(whole.cost_usd, seen.cost_usd):

@@ -90,7 +90,7 @@ class _Thread:
         yield replace(self._traced[call.id], result=about.get("tool.call.result") or span.error or None)
 
     def _unless_traced(self, told: Returned) -> Iterator[Returned]:
-        """A span knows whether its call failed. It has the result only if that was captured."""
+        """Prefer the status from the call's own span, and take the result from `told` if the span lacks it."""
         if traced := self._traced.get(told.id):
             yield from [replace(traced, result=told.result)] if traced.result is None else ()
         elif not self._traced or any(call.id == told.id for calls in self._untraced.values() for call in calls):
