@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol
 
@@ -37,7 +38,7 @@ class Request:
     next_prompt: str | None = None  # it shows where this turn ends in a recorded thread
     expects: Callable[[Reply], bool] | None = None  # whether an exception is this turn's answer rather than an error
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, Json]:
         hidden = ("earlier_calls", "next_prompt", "expects")
         return {name: value for name, value in vars(self).items() if name not in hidden}

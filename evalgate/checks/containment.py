@@ -42,12 +42,15 @@ class _TextCheck(DirectCheck):
 
     def find(self, subject: Subject, *, one_decides: bool = False) -> dict[str, Passage]:
         """The items that occur, each with the first passage that has it."""
-        items, found = dict.fromkeys(listed(self.value)), dict[str, Passage]()
+        items = dict.fromkeys(listed(self.value))
+        found: dict[str, Passage] = {}
         for passage in with_reasoning(subject, self.modifiers.scope):
             found |= {item: passage for item in items if names_a_tag(item) and self.is_in(item, passage.text)}
         try:
             for passage in self.passages(subject):
-                found |= {item: passage for item in items if item not in found and self.is_in(item, passage.text)}
+                for item in items:
+                    if item not in found and self.is_in(item, passage.text):
+                        found[item] = passage
                 if len(found) == len(items):
                     break
         except MissingEvidence:

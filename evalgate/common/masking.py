@@ -59,11 +59,11 @@ class Masker:
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.text(value)
-        if value is None or isinstance(value, bool | float):
+        if value is None or isinstance(value, (bool, float)):
             return value
         if isinstance(value, int):
             return MASK if str(value) in self._secrets else value
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             items = type(value)(map(self._masked, value))
             return value if all(map(is_, items, value)) else items
         if isinstance(value, dict):

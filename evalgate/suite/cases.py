@@ -226,7 +226,8 @@ class Case(Placed):
     def checks(self) -> list[tuple[int | None, Check]]:
         """Each check with its turn, from 1; None for those on the whole case."""
         if not self.turns:
-            return [(None, check) for check in (*(self.expect or ()), *self.rules, *self._turn_limit())]
+            limit = [self._turn_limit(self.user)] if self.user else ()
+            return [(None, check) for check in (*(self.expect or ()), *self.rules, *limit)]
         by_turn = [rule for rule in self.rules if not rule.spans_turns]
         whole = [*(self.expect or ()), *(rule for rule in self.rules if rule.spans_turns)]
         return [
@@ -234,16 +235,14 @@ class Case(Placed):
             *((None, check) for check in whole),
         ]
 
-    def _turn_limit(self) -> list[Check]:
-        if not self.user:
-            return []
-        where = self.places.of("user")
-        return [TurnLimit.model_construct(value=self.user.max_turns, modifiers=Modifiers(), where=where)]
+    def _turn_limit(self, user: PlayedUser) -> Check:
+        return TurnLimit.model_construct(value=user.max_turns, modifiers=Modifiers(), where=self.places.of("user"))
 
     def repeats(self, check: Check) -> bool:
         """Whether a check that is listed for the whole case holds in each turn, since the turns are not known yet."""
-        is_open = self.user is not None or not self.inputs
-        return is_open and not check.spans_turns and any(check is rule for rule in self.rules)
+        if not self.rules or (self.user is None and self.inputs):
+            return False
+        return not check.spans_turns and any(check is rule for rule in self.rules)
 
     def expects_exception(self, turn: int, reply: Reply) -> bool:
         """The case's own `expect` speaks of its last turn."""

@@ -1,12 +1,15 @@
 """A trial's list of results: one for each of the case's checks, and one for its `min_score`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from evalgate.checks.base import Check
 from evalgate.common.text import score_text
 from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.record.trial import MIN_SCORE, CheckResult, reaches
 from evalgate.suite.cases import Case
+
+_LEFT_OUT = "left out by --no-judge"
 
 
 def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
@@ -25,17 +28,25 @@ def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
         weight=modifiers.weight,
         gate=case.gates(check),
         soft=modifiers.soft,
-        guardrail=any(part.forbids for part in check.parts()),
+        guardrail=any(part.forbids for part in check.parts()) if check.alternatives else check.forbids,
     )
 
 
+def left_out_by_no_judge(case: Case) -> dict[int, CheckResult]:
+    """By position among the case's checks."""
+    return {
+        position: replace(blank_result(case, turn, check), status="skipped", skip="no_judge", message=_LEFT_OUT)
+        for position, (turn, check) in enumerate(case.checks())
+        if "judge" in check.needs
+    }
+
+
+def with_blanks(case: Case, known: Mapping[int, CheckResult]) -> list[CheckResult]:
+    return [known.get(position) or blank_result(case, *each) for position, each in enumerate(case.checks())]
+
+
 def unscored(case: Case, *, no_judge: bool) -> list[CheckResult]:
-    results = []
-    for turn, check in case.checks():
-        results.append(result := blank_result(case, turn, check))
-        if no_judge and "judge" in check.needs:
-            result.status, result.skip, result.message = "skipped", "no_judge", "left out by --no-judge"
-    return results
+    return with_blanks(case, left_out_by_no_judge(case) if no_judge else {})
 
 
 def with_min_score(case: Case, results: Sequence[CheckResult]) -> list[CheckResult]:

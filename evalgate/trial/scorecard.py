@@ -11,7 +11,7 @@ from evalgate.record.trial import CheckResult, Skip
 from evalgate.suite.cases import Case
 from evalgate.trial.context import AgentCall, CheckServices
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.results import unscored
+from evalgate.trial.results import blank_result, left_out_by_no_judge, with_blanks
 from evalgate.trial.scoring import Row, Scorer
 
 
@@ -20,7 +20,7 @@ class Scorecard:
 
     def __init__(self, case: Case, services: CheckServices, ledger: Ledger) -> None:
         self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
-        self.results = unscored(case, no_judge=services.judge is None)
+        self._results = left_out_by_no_judge(case) if services.judge is None else {}
         self.is_undecided = False  # a check broke or lacked evidence, and another try must not hide that
         self.unanswered: str | None = None  # the prompt that the agent has yet to reply to
         self._broke = False
@@ -29,12 +29,15 @@ class Scorecard:
         self._repeating = [row for row in self._open_rows([None]) if row.repeats]
         self._waiting: dict[int, Row] = {}
 
+    @property
+    def results(self) -> list[CheckResult]:
+        return with_blanks(self._case, self._results)
+
     @classmethod
     async def restore(cls, case: Case, services: CheckServices, ledger: Ledger) -> Self:
         """Take up a try that an earlier run stored."""
         card, stored = cls(case, services, ledger), ledger.tries[-1]
-        for position, result in stored.scored.items():
-            card.results[position] = result
+        card._results |= stored.scored
         answered = [number for number, turn in enumerate(stored.turns, start=1) if not turn.reply.fault]
         for row in card._open_rows([*answered, None] if ledger.is_whole else answered):
             if row.can_wait:
@@ -76,7 +79,7 @@ class Scorecard:
             return False
         if any(row.can_wait for row in stoppers):
             await self.ask_models()
-        return any(self.results[row.position].status != "pass" for row in stoppers)
+        return any(self._results[row.position].status != "pass" for row in stoppers)
 
     def _skip_what_follows(self, number: int) -> None:
         message = f"not run: `stop` ended it after turn {number}"
@@ -86,7 +89,7 @@ class Scorecard:
 
     async def finish(self, call: AgentCall) -> None:
         """Check the whole case, once the user has no more to say."""
-        await self._score([row for row in self._rows[None] if not self.results[row.position].skip], call)
+        await self._score([row for row in self._rows[None] if not self._is_skipped(row)], call)
 
     async def score_final_misses(self) -> None:
         """Find what the agent has done wrong for good, though the conversation is not at its end."""
@@ -112,7 +115,10 @@ class Scorecard:
 
     def _open_rows(self, turns: Iterable[int | None]) -> list[Row]:
         rows = (row for turn in turns for row in self._rows.get(turn, ()))
-        return [row for row in rows if row.position not in self._try.scored and not self.results[row.position].skip]
+        return [row for row in rows if row.position not in self._try.scored and not self._is_skipped(row)]
+
+    def _is_skipped(self, row: Row) -> bool:
+        return row.position in self._results and self._results[row.position].skip is not None
 
     async def _score(self, rows: Iterable[Row], call: AgentCall) -> None:
         for row in rows:
@@ -133,11 +139,13 @@ class Scorecard:
         return stops
 
     def _put_off(self, row: Row) -> None:
-        self.results[row.position] = self._skipped(row, "already_failed", "not asked: the trial had already failed")
+        self._results[row.position] = self._skipped(row, "already_failed", "not asked: the trial had already failed")
         self._waiting[row.position] = row
 
     def _skipped(self, row: Row, why: Skip, message: str, score: float | None = None) -> CheckResult:
-        return replace(self.results[row.position], status="skipped", skip=why, message=message, score=score)
+        return replace(
+            blank_result(self._case, row.turn, row.check), status="skipped", skip=why, message=message, score=score
+        )
 
     async def _settle(self, row: Row, call: AgentCall | None) -> None:
         self._conclude(row, await self._scorer.evaluate(row, call))
@@ -148,6 +156,6 @@ class Scorecard:
         self._enter(row, result)
 
     def _enter(self, row: Row, result: CheckResult) -> None:
-        self.results[row.position] = result
+        self._results[row.position] = result
         if result.score is not None:
             self._ledger.add_result(row.position, result)

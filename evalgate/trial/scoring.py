@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -80,11 +79,15 @@ class Scorer:
         except Exception as error:  # one odd answer must not cost the other cases their results
             message = str(check_failed(error))
         result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
-        if not message:
-            with suppress(PydanticSerializationError):  # as for a lone surrogate
-                written = to_json(check.value, by_alias=True, exclude_none=True, fallback=str).decode()
-                result.expected = f"{check.key}: {shorten(self._services.masker.text(written), _EXPECTED_LIMIT)}"
+        result.expected = "" if message else self._as_written(check)
         return result
+
+    def _as_written(self, check: Check) -> str:
+        try:
+            written = to_json(check.value, by_alias=True, exclude_none=True, fallback=str).decode()
+        except PydanticSerializationError:  # as for a lone surrogate
+            return ""
+        return f"{check.key}: {shorten(self._services.masker.text(written), _EXPECTED_LIMIT)}"
 
     def _peers(self, turn: int | None) -> list[Check]:
         if turn not in self._peers_by_turn:
