@@ -22,7 +22,7 @@ def comment_on_run(job: Job, run: Run, artifact_url: str | None) -> None:
 
 @contextmanager
 def commenting_on_faults(job: Job) -> Iterator[None]:
-    """Whatever stops the step, an earlier green comment must not stand."""
+    """Post any fault that stops the step, so that an earlier green comment does not stay up."""
     try:
         with interruptible():
             yield

@@ -30,7 +30,8 @@ class Inputs:
     upload: Literal["true", "warn", "false"] = "true"
     retention_days: int | None = None
 
-    problems: list[Problem] = field(default_factory=list)  # kept, so that the sound inputs can serve to report them
+    # Collected, so that the valid inputs can be used to report them.
+    problems: list[Problem] = field(default_factory=list)
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:

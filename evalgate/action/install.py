@@ -45,7 +45,7 @@ class _Plan(NamedTuple):
 
 
 def install_extras(config: Config, environ: Mapping[str, str], *, asks_the_provider: bool = True) -> None:
-    """They are large and few suites use them, so they join evalgate's own environment only on demand."""
+    """Install the extras that the config needs. They are large and rarely used, so they are not preinstalled."""
     for extra in needed_extras(config):
         if extra == config.judge.provider and not asks_the_provider:
             continue
@@ -100,7 +100,7 @@ def _uses(case: Case, kind: type[Check]) -> bool:
 
 
 def _nearest_plan(root: Path, workspace: Path) -> _Plan:
-    """For the first folder, from the config's up to the workspace, that lists dependencies."""
+    """The install plan of the first folder, from the config's up to the workspace, that lists dependencies."""
     folders = [root, *(parent for parent in root.parents if parent.is_relative_to(workspace))]
     for index, folder in enumerate(folders):
         if (folder / "uv.lock").is_file() or _is_workspace_member(folder, folders[index + 1 :]):
@@ -165,7 +165,7 @@ def _new_environment(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
-    """Packages' build scripts write to the output too, so it is shown only as part of an error, and masked."""
+    """Run the install. Its output includes that of build scripts, so it is shown only on failure, and masked."""
     program, *arguments = plan.command
     argv, log = [find_program(program, plan.folder, environ), *arguments], Log()
     if code := run_interruptibly(_exit_code(argv, plan.folder, environ, log)):
@@ -177,7 +177,7 @@ def _run(plan: _Plan, environ: Mapping[str, str]) -> None:
 
 
 async def _exit_code(argv: list[str], folder: Path, environ: Mapping[str, str], log: Log) -> int:
-    """Even if it is cancelled, all that the command started has ended."""
+    """Run the command. All that it started is ended, even on cancellation."""
     process = Process(log.write)
     await process.start(argv, folder, environ)
     try:

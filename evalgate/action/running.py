@@ -51,7 +51,7 @@ def run(job: Job, scratch: Path) -> Finished:
 
 
 def _install(job: Job, config: Config, prepared: Prepared | None = None) -> None:
-    """Without a plan, everything may be called."""
+    """Install what the run will use. Without `prepared` that is not known, so install everything."""
     reuse = prepared.reuse if prepared else None
     install_extras(config, job.environ, asks_the_provider=not (reuse and reuse.has_every_verdict))
     if (job.inputs.install or in_container(job.environ)) and (prepared is None or prepared.runs_project_code):

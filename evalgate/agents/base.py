@@ -33,8 +33,8 @@ class Request:
     session_id: str
     params: dict[str, Json] = field(default_factory=dict)
     purpose: Literal["eval"] = "eval"
-    # These three are no fields.
-    earlier_calls: list[str] = field(default_factory=list)  # by tool: a thread that has more has left some unchecked
+    # The agent is not given these three.
+    earlier_calls: list[str] = field(default_factory=list)  # tool names, to detect calls that no turn checked
     next_prompt: str | None = None  # it shows where this turn ends in a recorded thread
     expects: Callable[[Reply], bool] | None = None  # whether an exception is this turn's answer rather than an error
 
@@ -57,7 +57,7 @@ class Setting:
 
 
 class Ask(Protocol):
-    """Puts one request to a started agent. Raises `CallError` for this call's faults and `RunError` for all calls'."""
+    """Sends one request to a started agent. Raises `CallError` if this call fails, and `RunError` if all would."""
 
     async def __call__(self, request: Request, session: Session, timeout: float, /) -> Reply: ...
 

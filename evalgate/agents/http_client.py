@@ -89,7 +89,7 @@ class _Caller:
         return read_response(response, text, self._endpoint.selector, partial(self._agent.read, request=request))
 
     def _build(self, request: Request) -> httpx2.Request:
-        """Not built by the client, which would carry one trial's cookies into the next."""
+        """Build the request without the client, which would carry one trial's cookies into the next."""
         contents = [asdict(read_attachment(Path(path))) for path in request.attachments]
         fields = {**request.fields, "attachment_data": contents}
         body = fields if self._endpoint.body is None else fill(self._endpoint.body, fields)

@@ -38,7 +38,7 @@ def read_response(response: httpx2.Response, text: str, selector: str | None, re
     except CallError as error:
         hint = "" if selector else "\nIf the answer is a part of the response, select it with `output`."
         raise CallError(fault_of(value) or f"{error}{hint}") from None
-    if selector:  # what it leaves out may say that the answer is not whole
+    if selector:  # the parts that it skips may report a cut-off
         reply.fault = reply.fault or fault_of(value)
     return reply
 
@@ -67,7 +67,7 @@ def _error(data: str) -> Json:
 
 
 def _is_json(data: list[str]) -> bool:
-    """A piece of plain text can happen to be a number, so that decides nothing."""
+    """Whether the events hold JSON. One that parses as a number proves nothing, since plain text can be a number."""
     return not data or data[0].lstrip().startswith(('{"', "{\n", "{ ", "[{", "[[")) or all(map(_is_json_text, data))
 
 
@@ -99,7 +99,7 @@ def _select(selector: str, response: Json) -> Json:
 
 
 def _has_gap(answer: Json) -> bool:
-    """In a mapping or a list that the selector builds, a field that the response lacks is null."""
+    """Whether the selector found nothing. In a mapping or list that it builds, a missing field shows as null."""
     if isinstance(answer, dict) and "output" in answer:
         return answer["output"] is None
     values = list(answer.values()) if isinstance(answer, dict) else answer
@@ -107,7 +107,7 @@ def _has_gap(answer: Json) -> bool:
 
 
 def _without_nulls(value: Json) -> Json:
-    """To tell a null that the server sent from a field that it lacks."""
+    """Replace nulls with false, so that a null that the server sent is not taken for a missing field."""
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items()}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else False if value is None else value

@@ -18,7 +18,7 @@ _LOOKALIKE = re.compile(r"(?<!\$)\{(\w+)[\w.]*\}")
 
 
 def check_placeholders(template: Json) -> Json:
-    """A misspelt one would be sent as it stands, and the agent would never see the prompt."""
+    """Refuse a misspelt placeholder, which would be sent as it is, so that the agent never saw the prompt."""
     if isinstance(template, dict | list):
         refuse_unquoted(template)
         for part in template.values() if isinstance(template, dict) else template:

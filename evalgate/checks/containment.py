@@ -92,7 +92,7 @@ class Contains(_TextCheck):
         if self.at_least == 1:
             edited = set(other.value) - set(self.value)
             return all(any(entails(item, wanted, other.is_in) for item in self.value) for wanted in edited)
-        # A share of the strings is enough, so each one has to stand in for one and no other.
+        # Only a share of the strings is required, so each new string must pair with exactly one old one.
         new, old, pairing = list(set(self.value)), set(other.value), Pairing()
         covers = ([index for index, item in enumerate(new) if entails(item, wanted, other.is_in)] for wanted in old)
         return len(new) == len(old) and (set(new) == old or all(map(pairing.claim, covers)))

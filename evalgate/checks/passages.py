@@ -18,7 +18,7 @@ class Passage(NamedTuple):
 
 
 def written(subject: Subject, scope: str) -> Iterator[Passage]:
-    """What the agent wrote. `MissingEvidence` comes last, so that a search has first seen all that there is."""
+    """What the agent wrote. Any `MissingEvidence` is raised last, so that a search sees every passage first."""
     yield Passage(subject.output)
     if scope == "reply":
         return

@@ -77,7 +77,7 @@ class Masker:
 
 
 def _in_base64(secret: str) -> Iterator[str]:
-    """By itself, and at each of the three offsets that it can have in a longer text such as `user:password`."""
+    """The secret in base64: alone, and at each of the three offsets it can have in a text like `user:password`."""
     data = secret.encode(errors="replace")
     for encode in (b64encode, urlsafe_b64encode):
         yield encode(data).decode().rstrip("=")

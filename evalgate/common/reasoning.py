@@ -10,7 +10,7 @@ _CLOSINGS = {
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",  # gpt-oss
     "<|channel>thought": "<channel|>",  # Gemma
 }
-# A tag after a quotation mark, or in the middle of a sentence, is being spoken of. So is one in a block of code.
+# A tag after a quotation mark, in mid-sentence or in a code block is only being mentioned, and opens nothing.
 _NOT_MENTIONED = r"(?<![`'\"(])(?<![\w,] )"
 _OPENING = re.compile(rf"```|{_NOT_MENTIONED}(?ai:{'|'.join(map(re.escape, _CLOSINGS))})")
 _ENDING_ALONE = re.compile(rf"</think>(?=\n)|{_NOT_MENTIONED}</think>")

@@ -21,14 +21,14 @@ class Probe:
 
     @property
     def key_variables(self) -> list[str]:
-        """The one that the agent's model calls needed. Where it had several at hand, the record does not say which."""
+        """The key variable that the agent's model calls used. Empty if several were set, as it could be any of them."""
         of_the_run, of_the_trial = self.finished.run.traffic, self.trial.traffic if self.trial else None
         at_hand = of_the_run.key_variables if of_the_run and of_the_trial and of_the_trial.calls else []
         return at_hand if len(at_hand) == 1 else []
 
     @classmethod
     def run(cls, whole: Prepared, out: Path, environ: Mapping[str, str], *, replaying: Self | None = None) -> Self:
-        """The other cases' fixtures and custom checks are imported all the same."""
+        """Run one case. The other cases' fixtures and custom checks are still imported, to find their errors."""
         plan, config = _cheapest(whole), whole.suite.config
         if config.traffic == "observe":  # so that a second probe is free, and is not led astray by the model's noise
             config = config.model_copy(update={"traffic": "replay"})

@@ -35,7 +35,7 @@ def examine_workflows(config: Config, needed_variables: Collection[str]) -> list
 
 
 def _missing_runs(steps: list[GateStep], branch: str) -> Iterator[Finding]:
-    """What no step of any workflow does."""
+    """Findings for the triggers that no workflow has."""
     if any("workflow_call" in step.events for step in steps):
         return  # its callers have the triggers
     if not any(_fires(step, "pull_request", branch) for step in steps):
@@ -128,7 +128,7 @@ def _job(step: GateStep) -> Iterator[Finding]:
 
 
 def _inputs(step: GateStep) -> Iterator[Finding]:
-    """The runner only warns of an input that the action lacks."""
+    """Check the step's inputs, since GitHub only warns of an unknown one."""
     for name, value in step.inputs.items():
         if name not in INPUT_NAMES:
             yield Finding("problem", f"the action has no input `{name}`; {suggest(name, INPUT_NAMES)}")
@@ -138,7 +138,7 @@ def _inputs(step: GateStep) -> Iterator[Finding]:
 
 
 def _keys(step: GateStep, needed: Collection[str]) -> Iterator[Finding]:
-    """A warning only, since an earlier step or a self-hosted runner may set it."""
+    """Warn of keys that the step is not given. It is no problem yet, as an earlier step or the runner may set them."""
     for variable in [] if step.merges else sorted(set(needed) - step.variables):
         advice = f"Under its `env`, write `{variable}: ${{{{ secrets.{variable} }}}}`, and add that secret."
         yield Finding("warning", f"the step is not given {variable}.", advice)

@@ -91,7 +91,7 @@ class DownloadedRun(StoredRun):
 
     @cached_property
     def folder(self) -> RunFolder:  # type: ignore[override]
-        """A file that is damaged or too large is left out, so what would have come from it is run live."""
+        """Unpack the run's large files. One that is damaged or too large is left out, and its trials run live."""
         path = self._zip.with_suffix("")
         for name in BASELINE_FILES:
             try:

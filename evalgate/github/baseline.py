@@ -57,7 +57,7 @@ def ancestors(github: GitHub, commit: str) -> Iterator[str]:
 
 
 def _base_runs(github: GitHub, lead: Artifact, scratch: Path) -> Iterator[StoredRun]:
-    """What the lead's workflow run stored under that name or a later spelling of it, newest first."""
+    """The base runs that the artifact's workflow run stored under its name or a numbered variant, newest first."""
     # A pull request from the base branch into another has the same branch and repository.
     if github.get(f"actions/runs/{lead.workflow_run}")["event"] not in BASE_EVENTS:
         return
@@ -73,6 +73,6 @@ def _base_runs(github: GitHub, lead: Artifact, scratch: Path) -> Iterator[Stored
 
 
 def _of_another_config(run: Run, config: Path) -> bool:
-    """Two suites may both have kept the default name. A config that is gone has only moved."""
+    """Whether the run is of another suite with the same name. If its config is gone, it is this suite, moved."""
     theirs = Path(run.conditions.config)
     return theirs.is_file() and theirs.resolve() != config.resolve()

@@ -11,7 +11,10 @@ _MARKER = re.compile(r"<!-- evalgate:(\S*) (\S+) -->")
 
 
 class Comment:
-    """Known by its author and first line. That names the config too, since one that fails to load has no suite."""
+    """The suite's comment, found by its author and first line.
+
+    That line names the config too, because a config that fails to load has no suite name.
+    """
 
     def __init__(self, github: GitHub, pull_request: int, config: str, suite: str | None) -> None:
         self._github = github

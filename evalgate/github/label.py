@@ -46,7 +46,7 @@ def find_acceptances(github: GitHub, event: Event, since: str | None = None) -> 
 
 
 def _merged_with_label(github: GitHub, event: Event, since: str) -> Iterator[Any]:
-    """Not only in this push: the run of the push that merged one may have been cancelled, or not be over yet."""
+    """The labelled pull requests merged after `since`, including those whose own base run never finished."""
     query = {"base": event.branch or "", "state": "closed", "sort": "updated", "direction": "desc"}
     pulls = [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _labels(pull)]
     if pulls:
@@ -111,7 +111,11 @@ def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | 
 
 
 def _runs_of(github: GitHub, pull: Any) -> Iterator[Any]:
-    """Some come twice. A filtered list reaches further back, but comes from a search index that can be days stale."""
+    """The pull request's workflow runs, possibly with duplicates.
+
+    Both listings are read, because the filtered one reaches further back but comes from an index that can be days
+    stale.
+    """
     listing = partial(github.items, "actions/runs", "workflow_runs", max_pages=_MAX_PAGES)
     recent = takewhile(lambda run: _time(run) >= _time(pull), listing())
     origin = "pull_request", pull["head"]["ref"], repository_id(pull["head"]["repo"])

@@ -10,7 +10,7 @@ from evalgate.record.folder import RunFolder, file_name
 
 
 def fetch_shards(github: GitHub, workflow_run: int, suite: str | None, into: Path) -> list[RunFolder]:
-    """A shard that ran twice in one attempt is there twice, for `merge` to refuse."""
+    """Download the newest attempt of each shard. One that ran twice in it is returned twice, for `merge` to refuse."""
     stored = usable(entries_of(github, workflow_run))
     latest = latest_shards((artifact.name for artifact in stored), suite)
     return [fetch_folder(github, shard, into / str(shard.id))[1] for shard in stored if shard.name in latest]

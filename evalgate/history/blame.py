@@ -52,7 +52,7 @@ def blame(statuses: Iterable[tuple[IndexedRun, str]]) -> Blame:
     """From the newest run back to one that passed. An error is neither good nor bad."""
     good, bad, committed = None, None, False
     for run, status in statuses:
-        # Once a commit is known to be bad, earlier uncommitted edits were only tries, and may never have been kept.
+        # Once a commit is known to be bad, ignore earlier runs of uncommitted edits, which may never have been kept.
         superseded = committed and run.summary["edited"]
         if status == "pass" and not superseded:
             return Blame(run, bad)
@@ -77,7 +77,7 @@ def passed_unjudged(run: IndexedRun, result: Result) -> bool:
 
 
 def flakiness(entries: Iterable[Entry]) -> Json:
-    """Breakages are left out: runs in a row with no pass that are long, not over yet, or of uncommitted edits."""
+    """The flake rate, leaving out breakages: stretches with no pass that are long, ongoing or of uncommitted edits."""
     outcomes = (result.outcomes for run, result in entries if "1" in result.outcomes or not run.summary["edited"])
     counted = ""
     for position, (has_pass, runs) in enumerate(groupby(filter(None, outcomes), key=lambda trials: "1" in trials)):
@@ -95,7 +95,7 @@ def flake_text(flakes: Json) -> str:
 
 
 def landmark(run: IndexedRun) -> Json:
-    """What names a run to a reader."""
+    """The fields by which a reader recognises a run."""
     summary, conditions = run.summary, run.summary["conditions"]
     where = ("commit", "subject", "author", "repository", "branch", "pull_request", "agent_model")
     return {key: summary[key] for key in ("id", "started", "edited")} | {key: conditions[key] for key in where}

@@ -43,7 +43,7 @@ def trends_page(history: History, scope: Scope, search: str) -> bytes:
 
 
 def case_grid(history: History, scope: Scope, search: str) -> Json:
-    """What the trends page asks for as one types."""
+    """The grid of cases for the search box on the trends page."""
     lineage = history.lineage(_one_branch(scope))
     return _grid(history, _columns(history, scope, lineage)[0] if lineage else [], search)
 

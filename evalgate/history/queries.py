@@ -73,7 +73,7 @@ class History:
         return {folder.rpartition("/")[2] for (folder,) in rows}
 
     def lineage(self, scope: Scope) -> Lineage | None:
-        """Of the branch asked for, or else the base branch, in the suite asked for, or else the one that ran last."""
+        """The runs of one branch in one suite. The defaults are the base branch and the suite that ran last."""
         self.require_branch(scope)
         newest = next(self.runs(replace(scope, trends=True)), None)
         if newest is None:

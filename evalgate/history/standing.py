@@ -29,7 +29,7 @@ CASES_LISTED = 8
 
 
 def branch_standing(history: History, lineage: Lineage) -> Json:
-    """As its last whole run has it, or its last run if none was whole."""
+    """How the branch stands, going by its last whole run, or by its last run if none was whole."""
     recent = history.page(lineage, RECENT_RUNS)[0]
     latest = next(_whole_runs(history, lineage), recent[0])
     ancestry = replace(lineage, inherited=True)
@@ -60,7 +60,7 @@ def branch_standing(history: History, lineage: Lineage) -> Json:
 
 
 def case_standing(history: History, name: str, scope: Scope, limit: int) -> Json:
-    """On the branch asked for, or else the base branch, or else the branch that ran the case last."""
+    """How a case stands on the branch asked for, or else the base branch, or else the branch that ran it last."""
     last = history.last_run_of(name, scope)
     scope = replace(scope, suite=last.summary["suite"])
     lineage = history.lineage(scope)
@@ -145,7 +145,7 @@ def _flaky(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
 
 
 def _spending(runs: Sequence[IndexedRun]) -> Json:
-    """Of every branch, since it is the pull requests that replay."""
+    """What the runs cost and saved. Pass those of every branch, since only pull requests replay."""
     costs = [spend["cost_usd"] for run in runs for spend in run.summary["spend"].values()]
     return {
         "runs": len(runs),

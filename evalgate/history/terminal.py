@@ -12,7 +12,7 @@ from evalgate.reports.wording import dollars
 
 
 def print_overview(runs: Sequence[Json], standing: Json, console: Console) -> None:
-    """The standing comes last, where the eye lands."""
+    """Print the runs, and then the branch's standing, which comes last so that it stays on screen."""
     rows = [
         {
             "run": run["id"],

@@ -53,7 +53,7 @@ def application(host: str) -> Starlette:
 
 
 def _endpoint(view: View, host: str) -> Callable[[Request], Response]:
-    # Any other name may be a web page's own, pointed at this machine (DNS rebinding). An address cannot be.
+    # Refuse other host names, since a web page could point its own at this machine (DNS rebinding).
     own_name = re.compile(rf"(localhost|{re.escape(host)}|[\d.]+|\[[\da-f:]+\])(:\d+)?", re.IGNORECASE)
 
     def respond(request: Request) -> Response:
@@ -103,7 +103,7 @@ def _case(request: Request, history: History) -> Response:
 
 
 def _report(request: Request, history: History) -> Response:
-    """Drawn anew from the record: the `report.html` of a pulled artifact is whatever its pull request made it."""
+    """Render the report from the record, since a pulled artifact's `report.html` could hold anything."""
     run_id = request.path_params["id"]
     indexed = history.run(run_id)
     home = Scope(suite=indexed.summary["suite"], branch=request.query_params.get("branch"))

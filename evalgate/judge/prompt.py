@@ -83,7 +83,10 @@ def _task(question: Question) -> str:
 
 
 def _schema(question: Question) -> Json:
-    """It holds nothing of the case, since a provider compiles each new schema. The verdict follows its grounds."""
+    """The verdict's schema. It is the same across cases, since a provider compiles each new schema.
+
+    The explanation comes first, so that the model writes its grounds before its verdict.
+    """
     return {
         "type": "object",
         "properties": {"explanation": {"type": "string"}, "verdict": {"type": "string", "enum": list(question.scale)}},

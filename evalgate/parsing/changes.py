@@ -33,7 +33,7 @@ COMPARED_APART = OnChange(None)  # its effect depends on other keys, so `evalgat
 WEAKENS = OnChange(lambda _old, _new: True)
 WEAKENS_UNSHOWN = replace(WEAKENS, is_secret=True)  # the reports name the key, and leave out its values
 
-# A ceiling or a floor that is not set is the loosest one. False is lower than true.
+# An unset ceiling or floor counts as the loosest one. For booleans, false is lower than true.
 WEAKER_IF_RAISED = OnChange(lambda old, new: old is not None and (new is None or new > old))
 WEAKER_IF_LOWERED = OnChange(lambda old, new: (new or 0) < (old or 0))
 

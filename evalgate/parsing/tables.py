@@ -21,7 +21,7 @@ _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 
 
 def header_rank(cells: Sequence[str], number: int, wanted: set[str]) -> tuple[int, bool, int]:
-    """The header is the first line of those that name most of the wanted columns. A title may stand above it."""
+    """Rank a line as the header: the one that names the most wanted columns wins, and then the earliest."""
     names = {cell.strip().lower() for cell in cells}
     return len(wanted & names), any(names), -number
 
@@ -60,7 +60,7 @@ def _find_header(lines: list[str], file: str, wanted: set[str]) -> tuple[int, st
         for separator in _SEPARATORS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
-                has_tabs = separator == "\t" and len(cells) > 1  # which no name holds, unlike commas
+                has_tabs = separator == "\t" and len(cells) > 1  # a column's name may hold a comma, but never a tab
                 rank = *header_rank(cells, number, wanted), has_tabs, len(cells), separator == usual
                 readings.append((rank, (number, separator)))
     return max(readings)[1] if readings else (0, usual)

@@ -15,10 +15,10 @@ MAX_BYTES = 32 * 2**20
 
 
 def copy_baseline_trials(run: Run, sources: Sequence[RunFolder], folder: RunFolder) -> None:
-    """Those of the cases that missed, then of some that passed. They decide nothing, so none is indispensable."""
+    """Copy the baseline's trials for the reports: those of the cases that missed, then of some that passed."""
     matched = [(case.baseline_name, case.status == "pass") for case in run.cases if case.baseline_name]
     names = [name for name, passed in matched if not passed]
-    if not run.policy.base:  # whose folder every pull request downloads
+    if not run.policy.base:  # keep a base run small, since every pull request downloads it
         names += [name for name, passed in matched if passed][:PASSING_CASES]
     if names and not run.interrupted:
         with suppress(RunError, OSError), replacing(folder.baseline.trials_jsonl) as file:

@@ -41,7 +41,7 @@ def run_interruptibly(work: Coroutine[Any, Any, T], on_signal: Callable[[], None
 
 
 def execute(work: Callable[[], Coroutine[Any, Any, None]], run: Run, masker: Masker) -> None:
-    """Only a `UsageError` gets out: nothing has been run by then."""
+    """Do the work, and record its faults in the run. Only a `UsageError` is raised, as it comes before any trial."""
 
     async def unless_interrupted() -> None:
         if not run.interrupted:

@@ -78,7 +78,7 @@ def _new_run(
 
 
 def _missed_a_gate(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> dict[TrialId, Purpose]:
-    """The further trials that did. They have no part in the scores, but a gate holds in every trial."""
+    """The unplanned trials that missed a gate. They are not scored, but a gate holds in every trial."""
     names = (case.name for case in stored.cases if case.name in cases and misses_a_gate(case.checks))
     return {
         TrialId(name, trial.trial): trial.purpose

@@ -59,14 +59,14 @@ def merge_runs(
 
 
 def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
-    """The run that would have been without shards, still undecided; and the shards that belong to it."""
+    """The shards as one run that is yet to be decided, and the shards that went into it."""
     first = min(shards, key=lambda shard: _shard(shard).index)
     by_index = {_shard(shard).index: shard for shard in reversed(shards) if not _disagreement(shard, first)}
     used = [by_index[index] for index in sorted(by_index)]
     cases = sorted((case for shard in used for case in shard.cases), key=lambda case: case.position)
     ran = {case.name for case in cases}
     models = {model for shard in used for model in (shard.conditions.agent_model or "").split(", ") if model}
-    # Shards whose watched files differed had different agents, and no later run may take their replies for one's.
+    # If the watched files differed, the shards had different agents, and no later run may reuse their replies.
     one_agent = all(shard.conditions.watched == first.conditions.watched for shard in used)
     conditions = replace(first.conditions, watched=first.conditions.watched if one_agent else {})
     started = datetime.now(UTC)

@@ -63,7 +63,7 @@ def publish(finished: Finished, outputs: Outputs) -> Finished:
 def store(finished: Finished, junit_copy: Path | None = None) -> None:
     run, folder = finished.run, finished.folder
     run.seconds = run.seconds or round((datetime.now(UTC) - run.started).total_seconds(), 3)
-    with on_stop_signals(lambda: None):  # there is nothing left to stop, and much to lose
+    with on_stop_signals(lambda: None):  # ignore signals, which could only lose the results now
         decide(run)
         if run.traffic:
             run.traffic.changes = group_changes(run.cases)

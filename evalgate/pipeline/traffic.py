@@ -60,7 +60,7 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
 
 
 def start_again_live(stranded: Prepared, environ: Mapping[str, str]) -> Prepared | None:
-    """The whole run, since starting only the trials that diverged again would hide most breaks.
+    """Restart the whole run live, since restarting only the trials that diverged would hide most breaks.
 
     None if the first start has decided the verdict already.
     """

@@ -38,7 +38,7 @@ class MessagesDriver(Driver):
 
 
 class AnthropicDriver(MessagesDriver):
-    """Sends what the `anthropic` SDK would, without the second and more that it takes to import."""
+    """Sends what the `anthropic` SDK would. The SDK itself takes over a second to import."""
 
     def __init__(self, settings: ProviderSettings, environ: Mapping[str, str]) -> None:
         base_url = find_base_url(settings.base_url, environ, "ANTHROPIC_BASE_URL")

@@ -7,7 +7,7 @@ from itertools import count
 
 from evalgate.common.errors import CallError, RunError
 
-# Once a server has answered, a few neighbouring cases are likelier to be at fault than the settings are.
+# Once a server has answered, a few faults in a row more likely come from the cases than from the settings.
 FAULTS_AT_FIRST, FAULTS_AFTER_AN_ANSWER = 5, 20
 _VARYING = re.compile(r"\b\w*\d\w*")  # counts and request ids
 
@@ -21,7 +21,10 @@ class Breaker:
 
     @contextmanager
     def guarding(self) -> Iterator[None]:
-        """Around one call, retries included. Turns its `CallError` into a `RunError` if it is one too many."""
+        """Wrap one call, retries included.
+
+        Its `CallError` becomes a `RunError` if the same fault has come too often.
+        """
         self._under_way.add(number := next(self._numbers))
         try:
             yield

@@ -25,9 +25,9 @@ _TRIES_AT_THE_SCHEMA = 3  # each is paid for
 
 
 class Provider:
-    """An async context manager. Making one raises `MissingKey`; entering it does not wait for the driver.
+    """An async context manager. Making one may raise `MissingKey`, and entering it does not wait for the driver.
 
-    One that is `on_demand` may never be called. It loads its driver for the first call, and only a call misses the key.
+    With `on_demand`, the driver is loaded and the key is required only when the first call is made.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class Provider:
         except MissingKey as error:
             if not on_demand:
                 raise
-            # This driver only words requests, and is never opened.
+            # This driver only builds request bodies, and is never opened.
             self.driver = _driver(settings, {**environ, **dict.fromkeys(settings.secret_variables, "none")}, workers)
             self._missing_key = error
         # A header can send a request to another model, as a gateway's do.

@@ -36,7 +36,7 @@ class Throttle:
             self._withheld += 1
         else:
             self._slots.release()
-        if self._withheld == self._concurrency:  # every call was refused, so their number is not the trouble
+        if self._withheld == self._concurrency:  # all calls were refused, so fewer at once won't help
             self._restore(self._withheld)
         elif self._withheld and monotonic() > self._paused_until + CALM_SECONDS:
             self._restore(1)

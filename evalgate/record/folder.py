@@ -145,7 +145,7 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         self.lock()
         self.retire()
-        # Before the trials, which no longer hold those that are open again.
+        # Write the journal first, because the new trials file leaves out the trials that are reopened.
         if entries:
             with replacing(self.journal_jsonl) as file:
                 file.writelines(map(_dump_entry, entries))
@@ -188,7 +188,7 @@ class RunFolder:
         self._append(self.journal_jsonl, b"".join(map(_dump_entry, entries)))
 
     def _append(self, path: Path, data: bytes) -> None:
-        """At once, so that it survives a killed run. After a failure nothing follows the line that was cut short."""
+        """Append and flush, so that the data survives a kill. After a failed write, nothing more is appended."""
         try:
             file = self._appending.get(path) or self._appending.setdefault(path, path.open("ab"))
             if file.closed:
@@ -201,7 +201,7 @@ class RunFolder:
             raise RunError(f"cannot write {display(path)}: {error.strerror}") from None
 
     def end_recording(self) -> None:
-        """Every trial is stored, so the journal has nothing more to tell."""
+        """Close the files and delete the journal, now that every trial is stored."""
         while self._appending:
             self._appending.popitem()[1].close()
         self.journal_jsonl.unlink(missing_ok=True)

@@ -190,11 +190,11 @@ class Weakening:
 
 @dataclass(slots=True, kw_only=True)
 class BaseCheck:
-    """A check of the base revision. It falls short of 1 by at most its successors' shortfalls, each times a factor."""
+    """A check of the base revision. Its shortfall from 1 is at most a weighted sum of its successors' shortfalls."""
 
     metric: str
     weight: float
-    successors: dict[int, float]  # that factor, by position among the case's checks
+    successors: dict[int, float]  # each one's factor in that sum, by its position in the case
 
 
 @dataclass(slots=True, kw_only=True)
@@ -317,7 +317,7 @@ class Run:
     policy: Policy = field(default_factory=Policy)
     baseline: Baseline | None = None
     traffic: RunTraffic | None = None
-    live: bool = False  # it was to take nothing from the baseline in place of a call
+    live: bool = False  # --live: nothing is replayed or reused
     interrupted: bool = False
     abandoned_spend: dict[Role, Spend] = field(default_factory=dict)  # before it had to start again, live
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case

@@ -66,6 +66,6 @@ class RequestChange:
 class RunTraffic:
     mode: Literal["observe", "replay"]
     recorded: datetime  # when the oldest answer in its recording was given
-    key_variables: list[str] = field(default_factory=list)  # a run that replays this one stands in for those it lacks
+    key_variables: list[str] = field(default_factory=list)  # a replay puts placeholders in those that it lacks
     stranded: bool = False  # a provider would not go on from a replayed response, so the run has to be live
     changes: list[RequestChange] = field(default_factory=list)

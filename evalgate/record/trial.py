@@ -29,7 +29,7 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 
 def reaches(value: float, bar: float) -> bool:
-    """Equal passes, float error or not."""
+    """Whether the value is at least the bar, allowing for floating-point error."""
     return value >= bar - 1e-12
 
 
@@ -66,7 +66,7 @@ class CheckResult:
 
     @property
     def effect(self) -> Status:
-        """What it makes of its case. A soft check fails nothing, but its error is still an error."""
+        """How it counts towards its case's status. A soft check fails nothing, but its error is still an error."""
         if self.soft and self.status not in ("error", "skipped"):
             return "pass"
         return "fail" if self.missed and not self.soft else self.status
@@ -128,7 +128,7 @@ class Try:
 
 @dataclass(slots=True, kw_only=True)
 class Trial:
-    """One go at one case, in full. `turns`, `rulings`, `error` and `log` are those of its last try."""
+    """One run of one case, in full. `turns`, `rulings`, `error` and `log` are those of its last try."""
 
     case: str
     trial: int

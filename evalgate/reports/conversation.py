@@ -76,7 +76,7 @@ def beside(now: Sequence[Exchange], baseline: Sequence[Exchange]) -> list[Exchan
 
 def _steps(turn: Turn) -> Iterator[Step]:
     reply, said = turn.reply, turn.conversation
-    # A call's place counts the reply's own messages, which the prompt may not be among.
+    # `after` counts the reply's own messages, which may not include the prompt.
     shift = len(said) - (len(reply.messages) or 1)
     calls: dict[int, list[Step]] = {}
     for call in reply.tool_calls or ():
@@ -120,7 +120,7 @@ def _split_at_prompts(steps: Sequence[Step]) -> list[list[Step]]:
 
 
 def _aligned(before: list[Step], now: list[Step]) -> Iterator[Step]:
-    """Equal steps pair up first. Between them, calls of one tool do, and messages of one side."""
+    """Align two turns' steps: equal ones first, and between those, calls to one tool or messages from one side."""
     if before == now:
         yield from now
         return

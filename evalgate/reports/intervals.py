@@ -11,7 +11,7 @@ Interval = tuple[float, float]
 
 
 def wilson(rate: float, trials: float) -> Interval:
-    """For independent trials. It stays honest at 0 and at 1."""
+    """Wilson's interval for independent trials, which stays valid at rates of 0 and 1."""
     z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
     centre = rate * trials + z**2 / 2
     margin = z * sqrt(trials * rate * (1 - rate) + z**2 / 4)
@@ -19,7 +19,7 @@ def wilson(rate: float, trials: float) -> Interval:
 
 
 def rate_interval(rates: Sequence[float], trials: int) -> Interval:
-    """For the mean of the cases' rates, on as many independent trials as they are worth."""
+    """The interval for the mean of the cases' rates, using the effective number of independent trials."""
     cases, rate = len(rates), fmean(rates)
     spread = variance(rates) if cases > 1 else 0.0
     worth = min(trials, max(cases, cases * rate * (1 - rate) / spread)) if spread else cases

@@ -27,7 +27,7 @@ class Contender:
         return fmean(self.rates)
 
     def lead_over(self, other: "Contender") -> Interval:
-        """With every error read against this variant, so that no outage makes a winner."""
+        """The interval of its lead, counting errors against this variant so that an outage cannot make it win."""
         pairs = zip(self.rates, other.rates_at_best, strict=True)
         return difference_interval([own - others for own, others in pairs], self.comparisons)
 

@@ -141,7 +141,7 @@ def _notes(trial: Trial) -> Iterator[str]:
 
 
 def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[Exchange], str]:
-    """Beside a trial that went exactly alike, or else one that passed, and by choice the one with its number."""
+    """Compare with a baseline trial: an identical one, or else one that passed, preferring the same number."""
     ranked = sorted(baseline, key=lambda other: (other.status != "pass", other.trial != view.number))
     laid_out = [(other, lay_out(other.turns, other.unanswered)) for other in ranked]
     steps = [turn.steps for turn in view.turns]

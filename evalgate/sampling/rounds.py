@@ -48,10 +48,10 @@ async def run_rounds(
     on_done: Callable[[CaseResult], None] = lambda result: None,
     on_round: Callable[[int], None] = lambda trials: None,
 ) -> None:
-    """Run `lanes` trials at a time.
+    """Run the planned trials and then each further round, `lanes` trials at a time.
 
-    The first round also finishes the trials that a resumed run has `left_open`. `on_done` hears of each case when its
-    share of that round is in, and `on_round` hears the size of each further round.
+    The first round also finishes the trials that a resumed run has `left_open`. `on_done` is called for each case when
+    its trials in that round have ended, and `on_round` with the size of each further round.
     """
     by_name = {plan.result.name: plan for plan in plans}
     jobs = [_Job(plan, number, "planned") for plan in plans for number in _missing_trials(plan)]
@@ -95,7 +95,7 @@ async def _run_round(jobs: Sequence[_Job], attempt: Attempt, lanes: int, on_done
                 if not plan.awaited:
                     plan.fold()
                     on_done(plan.result)
-                await asyncio.sleep(0)  # an attempt that never waits must not shut out a cancellation
+                await asyncio.sleep(0)  # yield, so that a cancellation gets in even if no attempt ever waits
 
     async with asyncio.TaskGroup() as group:
         for _ in range(min(lanes, len(jobs))):
@@ -103,7 +103,7 @@ async def _run_round(jobs: Sequence[_Job], attempt: Attempt, lanes: int, on_done
 
 
 def _strands(jobs: Sequence[_Job]) -> Iterator[Sequence[_Job]]:
-    """A strand's jobs run one after another. Those of a `serial` key are one strand, and start first, being long."""
+    """Group the jobs into strands, each run in order. A `serial` key makes one long strand, so those start first."""
     serial: dict[str, list[_Job]] = defaultdict(list)
     for job in jobs:
         if job.plan.serial:

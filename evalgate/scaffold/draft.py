@@ -68,7 +68,10 @@ class Draft:
 
 
 def played_user(incident: Incident) -> Json:
-    """No model is asked to sum the user up: the goal quotes them, and nothing of the agent's."""
+    """A `user` whose goal quotes what the real user said.
+
+    No model writes it, and it holds none of the agent's words.
+    """
     said = [prompt.text for prompt in incident.prompts]
     items = [f"- {' '.join(text.split())}" for text in (*said, incident.unanswered) if text]
     return {"goal": "\n".join([_GOAL, *items]), "opening": said[0], "max_turns": len(items) + _SPARE_TURNS}
@@ -88,7 +91,7 @@ def _reading_every_reply(check: str) -> str:
 
 
 def _lacking_a_scope(mapping: yaml.Node | None) -> Iterator[yaml.MappingNode]:
-    """In the order of the text. The judge sees a whole conversation without one."""
+    """The mappings with a text check and no `scope`, in order. The judge needs none to see a whole conversation."""
     if not isinstance(mapping, yaml.MappingNode):
         return
     keys = {str(key.value): value for key, value in mapping.value}

@@ -43,7 +43,7 @@ class Log:
         return log
 
     def choose(self, size: int, is_covered: Callable[[Incident], bool]) -> list[Choice]:
-        """The most typical run; then, of those with the commonest tool still lacking, the least like any so far."""
+        """Pick the most typical run, and then, of those with the commonest missing tool, the least like any chosen."""
         traits = {number: _Traits.of(run) for number, run in self.runs.items()}
         covered = {traits[number] for number, run in self.runs.items() if is_covered(run)}
         left = {number: each for number, each in traits.items() if each not in covered}

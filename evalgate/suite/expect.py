@@ -22,7 +22,7 @@ _OF_THE_WHOLE = ("gate", "soft", "stop", "weight", "label", "metric")  # what ha
 
 
 def read_expect(data: Any, source: Source, start: Location, *, played: bool = False) -> list[Check]:
-    """The sound checks, of a case whose user may be `played`. What is wrong with others goes to the source."""
+    """The valid checks in an `expect`. Problems with the others are added to the source."""
     mappings = data if isinstance(data, list) and data else [data]
     checks: list[Check] = []
     for index, mapping in enumerate(mappings):

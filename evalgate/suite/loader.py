@@ -56,7 +56,7 @@ def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
     source.problems += name_problems(cases)
     source.finish()
     assert config
-    if isinstance(tree, Disk):  # nobody can mend a past revision
+    if isinstance(tree, Disk):  # a past revision cannot be fixed, so don't warn of it
         source.warnings += unread_case_files(config, source)
     return Suite(config, cases, digest([config.digest, *source.digests.values()]), tree, files, source.warnings)
 

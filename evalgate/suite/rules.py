@@ -65,7 +65,7 @@ def _rule_problems(config: Config, case: Case) -> Iterator[Problem]:
 
 
 def tool_problems(config: Config, case: Case) -> Iterator[Problem]:
-    """A guardrail on a name that no tool has would forbid nothing."""
+    """Problems with the case's tool names, since a guardrail on a name that no tool has would forbid nothing."""
     for _, check in case.checks():
         for name in check.tools():
             if message := _tool_problem(name, config.tools):

@@ -13,7 +13,7 @@ _LEFT_OUT = "left out by --no-judge"
 
 
 def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
-    """It is an error until something better replaces it."""
+    """A check's result before it is scored. It starts as an error, so a check that never runs cannot pass."""
     modifiers = check.modifiers
     return CheckResult(
         check=check.key,

@@ -33,7 +33,7 @@ Respond = Callable[[Input | None, Request, Session, float], Awaitable[Turn]]
 
 
 def asking(ask: Ask, *, timed: bool) -> Respond:
-    """Turns come from the agent."""
+    """A `Respond` that calls the agent."""
 
     async def respond(given: Input | None, request: Request, session: Session, timeout: float) -> Turn:
         try:
@@ -60,7 +60,7 @@ class TrialRunner:
     fixture: str | None = None
     params: dict[str, Json] = field(default_factory=dict)
     live: bool = True  # stored replies have no workspace and no fixture
-    reuses: bool = False  # they are the baseline's, which has paid for them
+    reuses: bool = False  # the replies are the baseline's, so they cost nothing
     wire: Callable[[Case, Ledger, Session], AbstractAsyncContextManager[Wire]] = untapped
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ class TrialRunner:
         return trial
 
     async def _take_up(self, case: Case, ledger: Ledger) -> Scorecard | None:
-        """Judge what the agent has already said. None if it has to be asked again."""
+        """Score the replies that an earlier run stored. Returns None if the agent has to be called again."""
         card = await Scorecard.restore(case, self.services, ledger)
         await card.ask_models()
         all_scored = ledger.is_whole and all(result.status != "error" for result in card.results)
@@ -183,7 +183,7 @@ class TrialRunner:
     async def _pay_for(self, reply: Reply, ledger: Ledger, wire: Wire) -> None:
         try:
             if needs_pricing(reply) and reply.model not in self._priced_models:
-                # The first price loads the whole list, which must not be timed as other trials' agent calls.
+                # In a thread, because loading the price list would inflate other trials' timings.
                 await asyncio.to_thread(price_reply, replace(reply), self.prices)
                 self._priced_models.add(reply.model)
         finally:

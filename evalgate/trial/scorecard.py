@@ -64,7 +64,7 @@ class Scorecard:
         due = self._open_rows([number])
         await self._score(due, call)
         stopped = await self._score_repeating(call)
-        if masked is not turn:  # the secret is not stored, so `--resume` could not find it there
+        if masked is not turn:  # only the masked turn is stored, so `--resume` could not check the real one
             await self.score_final_misses()
         if stopped:
             await self._score(self._repeating, call)
@@ -92,7 +92,7 @@ class Scorecard:
         await self._score([row for row in self._rows[None] if not self._is_skipped(row)], call)
 
     async def score_final_misses(self) -> None:
-        """Find what the agent has done wrong for good, though the conversation is not at its end."""
+        """Score the misses that no later turn could undo, for a conversation that has not reached its end."""
         if not (turns := self._scorer.turns):
             return
         cut_off = turns[-1].reply.fault
@@ -128,7 +128,10 @@ class Scorecard:
                 await self._settle(row, call)
 
     async def _score_repeating(self, call: AgentCall) -> bool:
-        """A miss is entered at once, and a pass only at the end. Returns whether a `stop` was missed."""
+        """Apply the suite-wide rules to the newest turn, and return whether one with `stop` missed.
+
+        A miss is recorded at once, and a pass only when the conversation ends.
+        """
         stops = False
         for row in self._repeating:
             if row.can_wait:

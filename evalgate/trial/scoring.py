@@ -44,7 +44,7 @@ class Scorer:
         self.rows: dict[int | None, list[Row]] = defaultdict(list)
         for position, (turn, check) in enumerate(case.checks()):
             self.rows[turn].append(Row(position, turn, check, turn is None and case.repeats(check)))
-        self.turns = list(self._try.turns)  # those that are added keep their secrets, which the ledger's do not
+        self.turns = list(self._try.turns)  # turns added here are unmasked, unlike the ledger's
         self._by_exchange: dict[int, list[CheckResult]] = defaultdict(list)  # for the rows that repeat
         self._peers_by_turn: dict[int | None, list[Check]] = {}
 
@@ -55,7 +55,7 @@ class Scorer:
         results = self._by_exchange[row.position]
         raw, masked = ([part for turn in each for part in exchanges(turn)] for each in (self.turns, self._try.turns))
         for index in range(len(results), len(raw)):
-            if raw[index].reply.fault and not row.check.forbids:  # nothing is demanded of a reply that was cut off
+            if raw[index].reply.fault and not row.check.forbids:  # only guardrails apply to a cut-off reply
                 break
             subjects = self._subjects(raw, masked, index, index + 1, self._peers(None))
             results.append(await self._evaluate_on(row, subjects, call))
