@@ -168,12 +168,14 @@ def test_quick_presses_each_count(page, open_report):
     expect(page.locator(".detail h2")).to_have_text("case_30")
 
 
-def test_ten_thousand_cases_draw_one_page_of_rows(page, open_report):
-    open_report(run(1, {f"case_{n}": "1" for n in range(10_000)}), link="#case=case_9999")
-    expect(page.locator(".step.agent p")).to_have_text("about case_9999")
+def test_ten_thousand_cases_draw_one_page_of_rows_and_keep_the_last_miss(page, open_report):
+    open_report(run(1, {f"case_{n}": str(int(n < 9999)) for n in range(10_000)}), link="#case=case_9998")
+    expect(page.locator(".detail")).to_contain_text("This page lacks 1 transcript")
     expect(page.locator(".case")).to_have_count(200)
     page.get_by_role("link", name="9,800 earlier").click()
-    expect(page.locator(".case[aria-current]")).to_have_text("case_9799")
+    expect(page.locator(".case[aria-current]")).to_have_text("case_9798")
+    page.get_by_label("Status").select_option("fail")
+    expect(page.locator(".step.agent p")).to_have_text("about case_9999")
 
 
 def test_long_words_fit_any_width(page, open_report, inspect):
