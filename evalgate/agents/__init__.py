@@ -22,6 +22,10 @@ def _choose(value: Any) -> Agent:
     if isinstance(value, Agent):
         return value
     if isinstance(value, str) and free_form(value) is not None:
+        if value.startswith(("http://", "https://")):
+            raise ValueError(f"expected `module:function`; for a server, write {{http: {quote(value)}}}")
+        if len(words := value.split()) > 1 and ":" not in value:
+            raise ValueError(f"expected `module:function`; for a program, write {{command: {quote(words)}}}")
         value = {"python": value}
     if not isinstance(value, dict):
         raise ValueError(f"expected `module:function` or a mapping, got {quote(free_form(value), 60)}")

@@ -63,7 +63,7 @@ def command(
     as_user: bool,
     pull_request: str | None,
 ) -> None:
-    """Turn a production transcript, a log of many, or a pull request into cases.
+    """Make cases from a transcript, a log or a pull request.
 
     Asks for the right outcome, unless --should or --expect gives it. What the agent did is kept only in comments.
     """

@@ -27,7 +27,7 @@ def command(
     json: bool,
     **switches: Any,
 ) -> int:
-    """Run the cases under each of the config's `variants`, and set them side by side.
+    """Run the config's `variants`, and set them side by side.
 
     It informs and never gates: misses exit 0, and errors 3.
     """

@@ -31,7 +31,10 @@ from evalgate.reports.console import Console, print_json
 @click.option("--json", is_flag=True, help="Print JSON that is stable enough to commit.")
 @click.option("--rebuild", "rebuilding", is_flag=True, help="First read every run folder into the history again.")
 def command(case: str | None, suite: str | None, branch: str | None, limit: int, json: bool, rebuilding: bool) -> None:
-    """Say how the base branch stands and list past runs, or say when CASE broke and how flaky it is."""
+    """List past runs, and say how the base branch stands.
+
+    With CASE, say when it broke and how flaky it is.
+    """
     if rebuilding:
         _rebuild(Console(stderr=True))
     scope = Scope(suite=suite, branch=branch, trends=case is not None)

@@ -24,7 +24,7 @@ PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
     help="The repository that the workflow takes the action from. By default, a placeholder.",
 )
 def command(action: str) -> None:
-    """Write a config, working cases, a sample agent and a GitHub workflow.
+    """Write a config, sample cases and agent, and a GitHub workflow.
 
     No file is overwritten. Where there is a config already, only the workflow is written.
     """

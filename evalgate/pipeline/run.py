@@ -14,7 +14,7 @@ from evalgate.pipeline.publish import begin, publish
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.trial import Purpose, Trial
-from evalgate.reports.progress import announce_round, progress
+from evalgate.reports.progress import progress, round_announcer
 from evalgate.sampling import planning
 from evalgate.sampling.books import Books
 from evalgate.sampling.cost_guard import CostGuard
@@ -146,6 +146,6 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
             lanes=lanes,
             left_open=books.left_open | prepared.further,
             on_done=on_done,
-            on_round=announce_round,
+            on_round=round_announcer(),
         )
     books.cost_guard.enforce()

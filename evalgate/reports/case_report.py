@@ -1,10 +1,11 @@
 """One case in full, for `evalgate show`."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from evalgate.record.run import CaseResult, Run
 from evalgate.reports import wording
-from evalgate.reports.console import Console, Style
+from evalgate.reports.console import Console, Piece, Style
 from evalgate.reports.conversation import Step
 from evalgate.reports.transcript import RulingView, Transcript, TrialTranscript
 
@@ -15,10 +16,16 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
         console.print(note)
     if not any(trial.against for trial in trials) and (lines := wording.divergence_lines(case, 1000)):
         _section("against the baseline", "\n".join(lines), console)
+    in_full: list[TrialTranscript] = []
     for trial in trials:
         marks = "".join(f" [{mark}]" for mark in trial.marks)
         marks += " [played user]" * trial.played
-        console.print((f"\n{trial.title}: ", "bold"), (trial.status, trial.status), (marks, "dim"))
+        heading: list[Piece] = [(f"{trial.title}: ", "bold"), (trial.status, trial.status), (marks, "dim")]
+        if original := next((other for other in in_full if _repeats(trial, other)), None):
+            console.print("\n" * (trial.number - 1 == in_full[-1].number), *heading, f", like {original.title.lower()}")
+            continue
+        in_full.append(trial)
+        console.print("\n", *heading)
         for note in filter(None, [*trial.notes, trial.against]):
             console.print("  ", note)
         for change in trial.request_changes:
@@ -28,6 +35,16 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
             console.print((f"\n{trial.title}. {earlier.title}", "bold"))
             _print_try(earlier, console)
     console.print((f"\nrerun: {wording.reproduce(run, case)}", "dim"))
+
+
+def _repeats(trial: TrialTranscript, other: TrialTranscript) -> bool:
+    """Whether printing it in full would show nothing new of the agent or the checks."""
+    shown = attrgetter("status", "error", "log", "ending", "checks", "rulings", "earlier")
+    return (
+        shown(trial) == shown(other)
+        and [turn.steps for turn in trial.turns] == [turn.steps for turn in other.turns]
+        and all(change in other.request_changes for change in trial.request_changes)
+    )
 
 
 def _section(title: str, text: str, console: Console, style: Style = "bold") -> None:

@@ -1,6 +1,7 @@
 """Shows a run going: a bar on a terminal, and plain lines anywhere else."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ from evalgate.record.run import CaseResult
 from evalgate.reports.console import Console
 
 _LINE_FOR_EACH_UP_TO = 50
+_SECONDS_BETWEEN_ROUND_LINES = 10
 
 OnDone = Callable[[CaseResult], None]
 
@@ -21,8 +23,18 @@ def progress(suite: str, total: int) -> Iterator[OnDone]:
         yield on_done
 
 
-def announce_round(trials: int) -> None:
-    Console(stderr=True).print((f"running {count(trials, 'more trial')}", "dim"))
+def round_announcer() -> Callable[[int], None]:
+    """Rounds can be many and short, so after the first one a line only shows that the run is still going."""
+    total, quiet_until = 0, 0.0
+
+    def on_round(trials: int) -> None:
+        nonlocal total, quiet_until
+        if time.monotonic() >= quiet_until:
+            Console(stderr=True).print(("running more trials" + f" ({total:,} done)" * bool(total), "dim"))
+            quiet_until = time.monotonic() + _SECONDS_BETWEEN_ROUND_LINES
+        total += trials
+
+    return on_round
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def _bought(run: Run) -> Iterator[str]:
     trials, costs = sum(len(case.reruns) for case in cases), [case.reruns_cost_usd for case in cases]
     cost = sum(filter(None, costs))
     price = f", for {wording.dollars(cost)}" if cost and None not in costs else ""
-    why = "To keep the history true" if run.policy.base else "To find out"
+    why = "To give pull requests enough to compare with" if run.policy.base else "To find out"
     yield f"{why}, the run bought {count(trials, 'more trial')} of {count(len(cases), 'case')}{price}."
 
 

@@ -42,7 +42,8 @@ def traffic_notes(run: Run) -> list[str]:
     notes = [_replay_note(run)] if run.traffic.mode == "replay" and run.baseline else []
     if not run.traffic.changes and any(each.compared for each in cases):
         notes.append("No change was found in the requests to the model.")
-    if filled := Counter(what for each in cases for what in each.filled):
+    # This is news while a suite is being set up, and not on every pull request.
+    if not run.baseline and (filled := Counter(what for each in cases for what in each.filled)):
         parts = [f"{what} in {count(number, 'case')}" for what, number in filled.items()]
         notes.append(f"Read from the agent's model calls: {listing(parts)}.")
     if unseen := [case for case in run.cases if case.traffic and case.traffic.unseen]:
@@ -54,11 +55,13 @@ def traffic_notes(run: Run) -> list[str]:
 def _replay_note(run: Run) -> str:
     cases = [case.traffic for case in run.cases if case.traffic]
     replayed, continued = sum(each.replayed for each in cases), sum(each.continued for each in cases)
+    calls = sum(each.replayed_calls for each in cases)
+    if not (replayed or continued or calls):
+        return "No model call was replayed."
     note = f"Replayed {replayed:,} of {count(sum(case.trials for case in run.cases), 'trial')}"
     note += f", and {continued:,} more in part" * bool(continued)
     note += f". Spent {_total([each.cost_usd for each in (run.agent_spend, run.judge_spend, run.user_spend)])}"
-    calls = count(sum(each.replayed_calls for each in cases), "model call")
-    return f"{note}; saved {_total([each.saved_usd for each in cases])} ({calls})."
+    return f"{note}; saved {_total([each.saved_usd for each in cases])} ({count(calls, 'model call')})."
 
 
 def _total(amounts: list[float | None]) -> str:

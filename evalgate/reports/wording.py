@@ -149,7 +149,8 @@ def divergence(case: CaseResult) -> Divergence | None:
 
 def divergence_lines(case: CaseResult, limit: int) -> list[str]:
     """What the baseline's agent did and what this one does, one above the other."""
-    if (found := divergence(case)) is None:
+    found = divergence(case)
+    if found is None or (case.error and not found.now):  # the error says why there is nothing
         return []
     turn = f"turn {found.turn}, " if found.turn else ""
     sides = {"baseline said:": found.before, "now it says:  ": found.now}

@@ -38,6 +38,8 @@ def test_editors_get_a_schema_that_agrees():
     ("value", "place", "message"),
     [
         ("agent.py", ("python",), "expected `module:function`"),
+        ("node agent.js", (), 'for a program, write {command: ["node", "agent.js"]}'),
+        ("http://localhost:8000/chat", (), 'for a server, write {http: "http://localhost:8000/chat"}'),
         (None, (), "expected `module:function` or a mapping"),
         ({"pyton": "app:answer"}, ("pyton",), "did you mean `python`?"),
         ({"HTTP": "http://localhost"}, ("HTTP",), "did you mean `http`?"),

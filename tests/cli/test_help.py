@@ -22,7 +22,9 @@ def test_every_help_has_an_example_that_parses(name):
 
 
 def test_help_version_and_a_misspelt_command(project):
-    assert all(name in project.evalgate("--help").stdout for name in COMMANDS)
+    listed = project.evalgate("--help").stdout.partition("Commands:")[2]
+    assert all(name in listed for name in COMMANDS)
+    assert "..." not in listed
     assert project.evalgate("--version").stdout.startswith("evalgate 1.")
     result = project.evalgate("rnu")
     assert (result.code, "did you mean `run`" in result.stderr) == (2, True)

@@ -34,3 +34,12 @@ def test_the_first_turn_that_differs_outlives_the_baselines_folder_and_a_merge(p
     assert [merged.cases["long"]["divergence"][side][-9:] for side in ("before", "now")] == ["word five", "word nine"]
     shown = project.evalgate("show", "crashes", "--run", merged.folder).stdout
     assert all(text in shown for text in ("│ dos", "KeyError", '- baseline\'s tool refund({"sum": 5.0})'))
+
+
+def test_reruns_are_announced_briefly_and_shown_in_full_only_where_they_differ(project):
+    baseline = project.suite(CASES[:1], "def answer(prompt): return 'five'").run("--base").folder
+    project.write("agent.py", "def answer(prompt, trial): return 'six' if trial == 3 else 'nine'")
+    assert project.run("--baseline", baseline).stderr.count("running more trials\n") == 1
+    shown = project.evalgate("show", "long").stdout
+    assert (shown.count('got "nine"'), shown.count('got "six"')) == (1, 1)
+    assert "Rerun 2: fail, like trial 1\n\nRerun 3: fail\n" in shown

@@ -70,6 +70,8 @@ def test_a_keyless_divergence_is_an_error_even_if_the_agent_swallows_it(project,
         " You help the customers of a shop.\n-Be brief.\n+Be rude."
     )
     assert "retried" not in result.trials[0]
+    assert "No model call was replayed.\n" in result.stdout
+    assert not any(noise in result.stdout for noise in ("(nothing)", "Read from the agent's model calls"))
 
 
 @pytest.mark.parametrize(

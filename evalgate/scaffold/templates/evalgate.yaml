@@ -1,14 +1,15 @@
 evals:
   name: %name
   # Point this at your own agent. It can be any of:
-  #   my_package.agent:answer                  a Python function
-  #   {command: [./my-agent], format: text}    a program in any language
+  #   my_package.agent:answer                  a Python function that takes the prompt and returns the reply
+  #   {command: [./my-agent, "{prompt}"]}      a program that prints the reply; its stdin has the request as JSON
   #   {http: "http://localhost:8000/chat"}     a server
   agent: %agent
   cases: evals/*.yaml
   # Block a pull request for what it made worse, and not for noise or for what already fails on the base branch.
   # Without a baseline to compare with, every miss blocks.
   block_on: regression
+  # How often to try again after an error, such as a timeout. A wrong answer is never retried.
   retries: 2
   # See the agent's model calls, and replay main's for as long as a pull request asks the same. A server needs `off`.
   # They are stored with each run, so on GitHub whoever can read the repository can read the prompts.
