@@ -37,14 +37,15 @@ def examine(prepared: Prepared, environ: Mapping[str, str]) -> Iterator[Section]
     yield "Suite", list(_examine_suite(prepared.suite))
     payments: list[Payment] = []
     needed = _needed_variables(config, asks_the_provider=judged or played)
+    agent_title = f"Agent: {prepared.run.conditions.agent}"
     with TemporaryDirectory() as scratch:
         probe = partial(Probe.run, prepared, environ=environ)
         try:
             first = probe(Path(scratch, "first"))
         except UsageError as error:
-            yield "Agent", [Finding("problem", str(error), _STOPS_A_RUN)]
+            yield agent_title, [Finding("problem", str(error), _STOPS_A_RUN)]
         else:
-            yield "Agent", list(_examine_agent(first, cases))
+            yield agent_title, list(_examine_agent(first, cases))
             again = partial(probe, Path(scratch, "second"), replaying=first)
             yield "Traffic", list(examine_traffic(config, first, again))
             payments += first.trial.payments if first.trial else []

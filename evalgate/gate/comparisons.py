@@ -1,6 +1,6 @@
 """The part of the verdict that needs the whole run: thresholds, regressions and limits, and what lets them through."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from evalgate.baseline.evidence import Evidence
@@ -68,11 +68,9 @@ def _apply_limits(run: Run, usage: AgentUsage, found: Assessment) -> None:
 
 
 def _apply_regressions(run: Run, regressions: Sequence[Reason]) -> None:
-    how = _HOW_TO_ACCEPT_LATE if run.policy.base else how_to_accept("regression")
+    blocked = {name for reason in run.reasons for name in reason.cases}
     blocking = [reason for reason in regressions if not _excuse(run, reason)]
-    run.notices += _beyond_accepting(blocking, run.reasons)
-    remedy = f"Fix the agent or, if this is intended, {how}."
-    run.reasons += (replace(each, message=f"{each.message} {remedy}") for each in blocking)
+    run.reasons += (replace(each, message=f"{each.message} {_remedy(run, each, blocked)}") for each in blocking)
     run.notices += (_warning(each, f"{why}: {each.message}") for each in regressions if (why := _excuse(run, each)))
 
 
@@ -92,13 +90,14 @@ def _excuse(run: Run, reason: Reason) -> str | None:
     return "Not blocking (`regression: warn`)" if only_warns else None
 
 
-def _beyond_accepting(regressions: Sequence[Reason], others: Sequence[Reason]) -> Iterator[Notice]:
-    blocked = {name for reason in others for name in reason.cases}
-    if both := [name for reason in regressions for name in reason.cases if name in blocked]:
-        advice = "If the new behaviour is intended, change the case to expect it, and accept that."
-        yield Notice(
-            message=f"Accepting waives no gate, check or threshold, so {listing(both)} would still block. {advice}"
-        )
+def _remedy(run: Run, regression: Reason, blocked: Set[str]) -> str:
+    """`blocked` holds the cases that block for another reason, which accepting the regression would not clear."""
+    how = _HOW_TO_ACCEPT_LATE if run.policy.base else how_to_accept("regression")
+    if not (both := [name for name in regression.cases if name in blocked]):
+        return f"Fix the agent or, if this is intended, {how}."
+    edit = f"edit {listing(both)} to expect it, as accepting waives no gate, check or threshold"
+    others = f". For the other cases, {how}" * (len(both) < len(regression.cases))
+    return f"Fix the agent or, if this is intended, {edit}{others}."
 
 
 def _notice(reason: Reason, message: str) -> Notice:

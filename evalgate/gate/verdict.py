@@ -152,7 +152,8 @@ def _about(cases: Sequence[CaseResult], kind: ReasonKind, what: str, cause: str 
     names = [case.name for case in cases]
     message = f"{count(len(names), 'case')} {what}: {listing(names)}."
     if cause:
-        message += f" {'The first cause' if len(names) > 1 else 'Cause'}: {shorten(cause.partition(chr(10))[0], 200)}"
+        first_line = cause.partition("\n")[0].removesuffix(":")
+        message += f" {'The first cause' if len(names) > 1 else 'Cause'}: {shorten(first_line, 200)}"
     return Reason(kind=kind, message=message, cases=names, file=cases[0].file, line=cases[0].line)
 
 
