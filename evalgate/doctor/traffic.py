@@ -46,7 +46,7 @@ def _repeatability(first: Probe, second: Probe) -> Finding:
 
 
 def _tells_the_date(probe: Probe, trial: Trial) -> bool:
-    """Two calls on one day cannot show this."""
+    """Whether a request holds today's date, which comparing two calls on the same day would not reveal."""
     today = datetime.now().astimezone().date()
     spellings = (f"{today}", f"{today:%B %d, %Y}", f"{today:%B} {today.day}, {today:%Y}", f"{today.day} {today:%B %Y}")
     with suppress(Damaged, OSError):

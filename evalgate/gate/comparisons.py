@@ -29,7 +29,8 @@ def apply_comparisons(run: Run, cases: Sequence[Evidence], usage: AgentUsage) ->
     got_worse = found.regressions or found.doubts or (run.blocks_on_regression and run.reasons)
     run.uncleared = bool(got_worse) and not (run.policy.base or run.policy.accepts("regression"))
     if run.uncleared:
-        # Otherwise a chain of such runs, each the baseline of the next, would come to take the fault for normal.
+        # Hand on the old histories. Otherwise, in a chain of runs that each serve as the next baseline, the fault would
+        # come to look normal.
         for case in run.cases:
             case.history = case.baseline
 

@@ -75,7 +75,7 @@ def _errors(run: Run) -> Iterator[Reason]:
 
 
 def _unsound(run: Run) -> Iterator[str]:
-    """What keeps a run from passing though no case shows it."""
+    """The errors of the run as a whole, which no single case shows."""
     if run.interrupted:
         yield "The run was interrupted."
     elif run.faults:

@@ -141,7 +141,7 @@ def changes(run: Run) -> dict[str, list[str]]:
 
 
 def divergence(case: CaseResult) -> Divergence | None:
-    """Without the baseline's transcripts, the starts of the two last answers have to do."""
+    """Where the case departs from the baseline. Without its transcripts, this compares the two last answers."""
     if case.divergence or not case.baseline or case.baseline.output in ("", case.output):
         return case.divergence
     return Divergence(before=case.baseline.output, now=case.output)

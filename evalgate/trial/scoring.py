@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
     @property
     def can_wait(self) -> bool:
-        """It costs a model call, does not need the trial's session, and is not asked after every turn."""
+        """Whether it can wait for the trial's end: it calls a model, needs no worker, and is not a rule with `stop`."""
         needs = self.check.needs
         return bool(needs) and "worker" not in needs and not (self.repeats and self.check.modifiers.stop)
 
