@@ -5,6 +5,7 @@ Exits 1 if a target is missed.
 
 import argparse
 import asyncio
+import json
 import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -18,9 +19,7 @@ from statistics import fmean, median_high
 from typing import NamedTuple
 
 from evalgate.baseline.histories import inherit
-from evalgate.common.files import read_text
 from evalgate.gate.verdict import decide
-from evalgate.parsing.rows import parse_rows
 from evalgate.record.journal import TrialId
 from evalgate.record.run import CaseResult, Policy, Run, Threshold
 from evalgate.record.trial import CheckResult, Purpose, Trial
@@ -229,7 +228,8 @@ def replaying(recorded: list[list[bool]], tasks: list[list[bool]], rng: random.R
 
 def recorded_agents(path: Path) -> Iterator[str]:
     """Three real trials are the history, and the fourth is the pull request."""
-    rows, policy = [row["rewards"] for _, row in parse_rows(read_text(path), path.name)], Policy(block_on="regression")
+    rows = [json.loads(line)["rewards"] for line in path.read_bytes().splitlines()]
+    policy = Policy(block_on="regression")
     print_head("Model", "Tasks", "Pull request", "Red without further trials", "Red with them")
     for model, trial in product(sorted({model for row in rows for model in row}), range(4)):
         rng, tasks = random.Random(trial), [list(map(bool, row[model][:4])) for row in rows if model in row]
