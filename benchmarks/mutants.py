@@ -232,6 +232,12 @@ def difference(old, new):
     return f"{old[start : start + 80]}  ->  {new[start : start + 80]}"
 
 
+def skip_if_it_starts_a_process(event, args):
+    """The mutant would not be in that process. The fork server is reached by a socket that has a path."""
+    if event == "subprocess.Popen" or (event == "socket.connect" and isinstance(args[1], str)):
+        pytest.skip()
+
+
 class Mutator:
     """A pytest plugin that takes over once the tests are collected."""
 
@@ -240,7 +246,7 @@ class Mutator:
         self.counts = Counter()
 
     def pytest_runtestloop(self, session):
-        sys.addaudithook(lambda event, _: event == "subprocess.Popen" and pytest.skip())
+        sys.addaudithook(skip_if_it_starts_a_process)
         tests = [test for test in session.items if not getattr(test.function, "is_hypothesis_test", False)]
         self.reached = {test: lines_reached(test) for test in tests}
         seconds = {test: seconds_of(test) for test in tests}

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.forked import ForkedProject
 from support.github_server import GitHubServer
-from support.project import Project
 
 settings.register_profile(
     "seeded",
@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path / "project")
+    return ForkedProject(tmp_path / "project")
 
 
 @pytest.fixture

@@ -10,8 +10,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from support import forked
-from support.project import Project
+from support.forked import ForkedProject
 
 # Calls take the script's acts in turn. What a reply did is logged, apart from evalgate, in the shard's own file.
 AGENT = """
@@ -67,7 +66,9 @@ class Runs(RuleBasedStateMachine):
         self.chance = chance = random.Random(seed)
         shards, retries, concurrency = chance.randint(1, 2), chance.randint(0, 2), chance.choice([1, 1, 3])
         self.root = Path(tempfile.mkdtemp())
-        self.project = Project(self.root / "project").suite(CASES, AGENT, retries=retries, concurrency=concurrency)
+        self.project = ForkedProject(self.root / "project").suite(
+            CASES, AGENT, retries=retries, concurrency=concurrency
+        )
         self.logs = [self.root / f"shard{index}.log" for index in range(shards)]
         self.folders = {}
         self.flags = ["--base"] * chance.randint(0, 1)
@@ -88,14 +89,14 @@ class Runs(RuleBasedStateMachine):
         log.touch()
         (self.root / "state.json").write_text(json.dumps({"script": script, "log": str(log), "out": str(out)}))
         first = [*self.flags, *["--shard", f"{shard + 1}/2"] * (len(self.logs) > 1)]
-        code = forked.evalgate(self.project, "run", *(["--resume", earlier] if earlier else first), "--out", out)
+        code = self.evalgate("run", *(["--resume", earlier] if earlier else first), "--out", out)
         assert code in (0, 1, 3, 130, -9), self.printed
         self.check(code, [log], None if code == -9 else out)
 
     @rule()
     def merge(self):
         if self.folders:
-            code = forked.evalgate(self.project, "merge", *self.folders.values(), "--out", self.root / "merged")
+            code = self.evalgate("merge", *self.folders.values(), "--out", self.root / "merged")
             assert code == 3 or len(self.folders) == len(self.logs), self.printed
             logs = [self.logs[shard] for shard in self.folders]
             self.check(code, logs, None if code == 3 else self.root / "merged")
@@ -113,14 +114,15 @@ class Runs(RuleBasedStateMachine):
         if hasattr(self, "root"):
             for shard in range(len(self.logs)):
                 self.run_or_resume(shard, [], in_place=True)
-            code = forked.evalgate(self.project, "merge", *self.folders.values(), "--out", self.root / "merged")
+            code = self.evalgate("merge", *self.folders.values(), "--out", self.root / "merged")
             assert code in (0, 1), self.printed
             self.check(code, self.logs, self.root / "merged")
             shutil.rmtree(self.root)
 
-    @property
-    def printed(self):
-        return (self.root / "printed").read_text()
+    def evalgate(self, *args):
+        result = self.project.evalgate(*args)
+        self.printed = result.text
+        return result.code
 
 
 TestRuns = Runs.TestCase
