@@ -15,7 +15,7 @@ REASONS_KEPT = 10
 MESSAGE_CHARS = 300
 
 # What an entry lacks if an earlier release wrote it.
-_DEFAULTS: Json = {"cost_usd": None, "tokens": None, "spend": {}, "saved_usd": None}
+_DEFAULTS: Json = {"cost_usd": None, "tokens": None, "spend": {}, "saved_usd": None, "excused": False}
 _DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository"))
 
 
@@ -37,6 +37,7 @@ def summarise(run: Run) -> Json:
         "saved_usd": _saved_usd(run),
         "base": run.policy.base,
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
+        "excused": _excuses_its_own_branch(run),
         "edited": conditions.edited,
         "no_judge": run.policy.no_judge,
         "conditions": {
@@ -80,4 +81,11 @@ def parse_summary(text: str) -> Json:
 
 def is_whole(summary: Json) -> bool:
     """Whether the run put every case to every check, so that its verdict is the suite's."""
-    return not (summary["subset"] or summary["no_judge"])
+    return not (summary["subset"] or summary["no_judge"] or summary["excused"])
+
+
+def _excuses_its_own_branch(run: Run) -> bool:
+    """It was judged as a change to its own branch, so the cases that were failing there did not count against it."""
+    is_a_change = run.blocks_on_regression and not run.policy.base
+    on_its_branch = run.baseline is not None and run.baseline.branch == run.conditions.branch
+    return is_a_change and on_its_branch and any(case.change == "already_failing" for case in run.cases)

@@ -4,7 +4,7 @@ from evalgate.history.database import reading
 from evalgate.history.queries import History
 from evalgate.history.scope import Scope
 from evalgate.history.standing import branch_standing, spending_text
-from evalgate.record.run import Policy, Selection
+from evalgate.record.run import Baseline, Policy, Selection
 from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import Spend
 from support.past_runs import START, case, run, store
@@ -117,3 +117,10 @@ def test_what_replay_saved_on_other_branches_is_counted():
     assert spending_text(standing()["spending"]) == "$2.00 in the last 2 runs of every branch, and replay saved $2.00"
     store(run(3, [case("a", "1", agent_spend=Spend(calls=1, cost_usd=None))]))
     assert spending_text(standing()["spending"]).startswith("at least $2.00")
+
+
+def test_a_run_that_excuses_the_branch_s_own_failures_does_not_show_it_as_green():
+    store(run(1, {"a": "0"}, policy=BASE))
+    compared = {"policy": Policy(block_on="regression"), "baseline": Baseline(id="r1", branch="main")}
+    store(run(2, [case("a", "0", change="already_failing")], verdict="pass", reasons=[], **compared))
+    assert (standing()["headline"], standing()["run"]["id"]) == ("main is red", "r1")
