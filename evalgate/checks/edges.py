@@ -10,15 +10,15 @@ GROUPED = rf"[1-9]\d{{0,2}}(?:,\d\d){{0,4}}(?:[{_SEPARATORS}]\d{{3}}){{1,20}}"
 
 _REACH = 40  # characters looked at on either side
 _CURRENCY = "[$€£¥₹]"
-_LETTER = re.compile(LETTER)
-_WORD_GOES_BACK = re.compile(rf"(?<=_)|(?<={LETTER}['-])")  # `non-refundable`
-_WORD_GOES_ON = re.compile(rf"_|'(?!s\b){LETTER}")  # `can't`
+# A pattern with `LETTER` takes milliseconds to compile, so that is left until it is used.
+_WORD_GOES_BACK = rf"(?<=_)|(?<={LETTER}['-])"  # `non-refundable`
+_WORD_GOES_ON = rf"_|'(?!s\b){LETTER}"  # `can't`
 
 _DECIMAL_COMMA = r"\d\d? ?[€%]"  # elsewhere, `1,2` is a list
 _NUMBER_GOES_BACK = re.compile(rf"(?<=\d)|(?<=\d\.)|(?<=[ (]\.)|(?<=^\.)|(?<=\d,){_DECIMAL_COMMA}")
 _NUMBER_GOES_ON = re.compile(rf"\d|\.(?!0+(?!\.?\d))\d|,(?!0+\b){_DECIMAL_COMMA}")  # `50.00` is still 50
 _AMOUNT = re.compile(rf"{_CURRENCY}?\d")
-_MINUS_BEFORE = re.compile(rf"(?<!{LETTER}|[%)\]°+-])-{_CURRENCY}?\Z")  # not the dash of `3-5` or `ORD-5`
+_MINUS_BEFORE = rf"(?<!{LETTER}|[%)\]°+-])-{_CURRENCY}?\Z"  # not the dash of `3-5` or `ORD-5`
 _NEGATIVE = re.compile(r"-\d+(?:\.\d+)?")
 _VERSION_BEFORE = re.compile(r"\b(?:v|(?:version|release|section|python) ?)\Z")
 
@@ -31,9 +31,9 @@ _LIST = re.compile(r"[1-9]\d\d(?:,[1-9]\d\d)+")
 
 def stands_alone(text: str, start: int, end: int, starts_word: bool, ends_word: bool) -> bool:
     """Whether the match certainly stands alone: a whole number with its sign, or a word with the edges asked for."""
-    if starts_word and (_joins(text, start - 1, start) or _WORD_GOES_BACK.match(text, start)):
+    if starts_word and (_joins(text, start - 1, start) or re.compile(_WORD_GOES_BACK).match(text, start)):
         return False
-    if ends_word and (_joins(text, end, end - 1) or _WORD_GOES_ON.match(text, end)):
+    if ends_word and (_joins(text, end, end - 1) or re.compile(_WORD_GOES_ON).match(text, end)):
         return False
     if text[start].isdecimal() and _NUMBER_GOES_BACK.match(text, start):
         return False
@@ -41,7 +41,7 @@ def stands_alone(text: str, start: int, end: int, starts_word: bool, ends_word: 
         return False
     if _NEGATIVE.fullmatch(text, start, end):
         return not text[start - 1 : start].isdecimal()
-    return not (_AMOUNT.match(text, start, end) and _MINUS_BEFORE.search(text, max(start - 2, 0), start))
+    return not (_AMOUNT.match(text, start, end) and re.compile(_MINUS_BEFORE).search(text, max(start - 2, 0), start))
 
 
 def may_stand_alone(text: str, start: int, end: int, starts_word: bool, ends_word: bool) -> bool:
@@ -62,9 +62,9 @@ def is_version(text: str, start: int) -> bool:
 
 def _joins(text: str, outside: int, inside: int) -> bool:
     """Whether two neighbouring characters belong to one word."""
-    if not 0 <= outside < len(text) or (text[inside].isalpha() and not _LETTER.match(text, inside)):
+    if not 0 <= outside < len(text) or (text[inside].isalpha() and not re.match(LETTER, text[inside])):
         return False
-    return bool(_LETTER.match(text, outside)) or unicodedata.category(text[outside]).startswith("M")
+    return bool(re.match(LETTER, text[outside])) or unicodedata.category(text[outside]).startswith("M")
 
 
 def _splits_number(text: str, cut: int, digit: int, is_integer: bool) -> bool:

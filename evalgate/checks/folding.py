@@ -27,20 +27,18 @@ _GROUPED_BY_POINTS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3}){1,20}(?![\d
 # Three places are left alone, since `2.500` may be thousands.
 _DECIMAL = re.compile(r"(?<![\da-z.])(?![1-9]\d{0,2}\.\d{3}(?!\d))\d++\.\d++(?<=0)(?!\.\d)")
 
-_EMPHASES = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?<!\*)(?!(?<=\d)\*\d)\*(?![\s*])([^*\n]++)(?<=\S)\*",  # not `2*3*4` or `SELECT * FROM`
-        r"(?!(?<=\d)\*\*\d)\*\*([^*]++)\*\*",
-        r"\*(?![\s*])(?<![\d*]\*)([^*\n]++)(?<=\S)\*",  # what is left of `***this***`
-        r"~~([^~]++)~~",
-        rf"(?<!{edges.LETTER}|_)_{{1,3}}+(?!\s)([^_]++(?:_++{edges.LETTER}[^_]*+){{0,20}}+)_{{1,3}}+",
-        r"\\([*_$#~])",
-    )
-]
+# These and `_STRAY_MARK` are slow to compile, and most text needs neither.
+_EMPHASES = (
+    r"(?<!\*)(?!(?<=\d)\*\d)\*(?![\s*])([^*\n]++)(?<=\S)\*",  # not `2*3*4` or `SELECT * FROM`
+    r"(?!(?<=\d)\*\*\d)\*\*([^*]++)\*\*",
+    r"\*(?![\s*])(?<![\d*]\*)([^*\n]++)(?<=\S)\*",  # what is left of `***this***`
+    r"~~([^~]++)~~",
+    rf"(?<!{edges.LETTER}|_)_{{1,3}}+(?!\s)([^_]++(?:_++{edges.LETTER}[^_]*+){{0,20}}+)_{{1,3}}+",
+    r"\\([*_$#~])",
+)
 _NAME_IN_UNDERSCORES = re.compile(r"\b__[^\W_]\w{0,80}__\b|^\s*_\w+_\s*$")
 # Any mark at all, but for those in `2*3` and `ord_1001`.
-_STRAY_MARK = re.compile(rf"(?<![\d*])\*++|\*++(?!\d)|[`~]|(?<!{edges.LETTER})_|_(?!{edges.LETTER})")
+_STRAY_MARK = rf"(?<![\d*])\*++|\*++(?!\d)|[`~]|(?<!{edges.LETTER})_|_(?!{edges.LETTER})"
 # Text has other readings only if it has a mark, a separator in a number, or anything that is not ASCII.
 _MAY_READ_OTHERWISE = re.compile(r"[*_~`\\]|\d[^\w\s]\d|[^ -~]|  ")
 
@@ -99,7 +97,7 @@ def fold(text: str) -> str:
 def _unemphasised(text: str) -> str:
     if "*" in text or "_" in text or "~" in text or "\\" in text:
         for emphasis in _EMPHASES:
-            text = emphasis.sub(r"\1", text)
+            text = re.sub(emphasis, r"\1", text)
     return fold(text)
 
 
@@ -113,7 +111,7 @@ def _without_trailing_zeros(text: str) -> str:
 
 @lru_cache(maxsize=16)
 def _bare(text: str) -> str:
-    return fold(_GROUPED_BY_POINTS.sub(_digits, _STRAY_MARK.sub("", _unemphasised(text))))
+    return fold(_GROUPED_BY_POINTS.sub(_digits, re.sub(_STRAY_MARK, "", _unemphasised(text))))
 
 
 def _digits(number: re.Match[str]) -> str:

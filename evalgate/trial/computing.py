@@ -24,6 +24,7 @@ from evalgate.workers import Log, Process, describe_exit
 SLICE_SECONDS = 0.01
 LIMIT_SECONDS, LIMIT_SECONDS_PER_MIB = 20.0, 10.0
 _TICK_SECONDS = 0.005  # of processor time
+_DONE_ONCE = ("_find_and_load", "_compile")  # an import and the compiling of a pattern, which are never interrupted
 _START_SECONDS = 120
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -83,7 +84,7 @@ class Computer:
         """
         if not self._scoring:
             return
-        if self._first_tick is None or any(each.f_code.co_name == "_find_and_load" for each, _ in walk_stack(frame)):
+        if self._first_tick is None or any(each.f_code.co_name in _DONE_ONCE for each, _ in walk_stack(frame)):
             self._first_tick = time.thread_time()
         elif time.thread_time() - self._first_tick >= SLICE_SECONDS:
             self._scoring = False
