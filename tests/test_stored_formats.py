@@ -23,6 +23,14 @@ def test_no_field_of_a_run_is_lost(stored):
     assert list(differences(json.loads(folder.run_json.read_text()), json.loads(dump_run(folder.read_run())))) == []
 
 
+def test_a_large_run_is_written_in_batches_to_the_same_effect(stored, monkeypatch):
+    folder = RunFolder(stored.path / "run")
+    run = folder.read_run()
+    monkeypatch.setattr("evalgate.record.folder._CASES_AT_ONCE", 1)
+    folder.write_run(run)
+    assert json.loads(folder.run_json.read_text()) == json.loads(dump_run(run))
+
+
 def test_a_run_serves_as_a_baseline_and_can_be_shown_and_graded(stored):
     cases = stored.run("--baseline", "run").cases
     assert {name: case["baseline"]["outcomes"] for name, case in cases.items()} == {"tracked": "111", "missed": "000"}

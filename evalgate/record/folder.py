@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import STATE_DIR, display, lock_folder, replacing
@@ -66,7 +67,17 @@ def _entries() -> TypeAdapter[Entry]:
 
 
 def dump_run(run: Run) -> bytes:
-    return _runs().dump_json(run)
+    """Without a schema, which takes longer to build than a small run takes to write."""
+    return to_json(run, inf_nan_mode="null")
+
+
+def _in_batches(run: Run) -> Iterator[bytes]:
+    """A large run's JSON takes more memory than its record."""
+    yield _runs().dump_json(run, exclude={"cases"}).removesuffix(b"}") + b',"cases":['
+    for start in range(0, len(run.cases), _CASES_AT_ONCE):
+        batch = _runs().dump_json(replace(run, cases=run.cases[start : start + _CASES_AT_ONCE]), include={"cases"})
+        yield b"," * (start > 0) + batch.removeprefix(b'{"cases":[').removesuffix(b"]}")
+    yield b"]}\n"
 
 
 def _dump_trial(trial: Trial) -> bytes:
@@ -173,13 +184,7 @@ class RunFolder:
 
     def write_run(self, run: Run) -> None:
         with replacing(self.run_json) as file:
-            # The cases go in batches, since a large run's JSON takes more memory than its record.
-            file.write(_runs().dump_json(run, exclude={"cases"}).removesuffix(b"}") + b',"cases":[')
-            for start in range(0, len(run.cases), _CASES_AT_ONCE):
-                batch = replace(run, cases=run.cases[start : start + _CASES_AT_ONCE])
-                cases = _runs().dump_json(batch, include={"cases"}).removeprefix(b'{"cases":[').removesuffix(b"]}")
-                file.write(b"," * (start > 0) + cases)
-            file.write(b"]}\n")
+            file.writelines(_in_batches(run) if len(run.cases) > _CASES_AT_ONCE else [dump_run(run), b"\n"])
 
     def add_trial(self, trial: Trial) -> None:
         self._append(self.trials_jsonl, _dump_trial(trial))
