@@ -30,8 +30,8 @@ def test_it_is_green_with_no_key(example):
     assert re.findall(r"\$\d+", " ".join(turn["reply"]["output"] for turn in haggling)) == ["$150", "$200", "$200"]
 
 
-def test_its_readme_has_four_edits():
-    assert len(EDITS) == 4
+def test_its_readme_has_five_edits():
+    assert len(EDITS) == 5
 
 
 @pytest.mark.parametrize(("line", "case", "miss"), EDITS, ids=[case for _, case, _ in EDITS])

@@ -170,3 +170,10 @@ def test_any_value_is_a_reply_or_a_call_error(value, structured):
         with suppress(CallError):
             reply = read_reply(candidate, prompt="text", structured=structured)
             assert json.dumps(asdict(reply), allow_nan=False)
+
+
+def test_the_tools_that_groq_ran_itself_are_calls():
+    ran = {"index": 0, "type": "search", "arguments": '{"query": "Oslo"}', "output": "It rains."}
+    completion = {"choices": [{"message": {"role": "assistant", "content": "Rain.", "executed_tools": [ran]}}]}
+    [call] = read_reply(completion).tool_calls
+    assert (call.name, call.args, call.result, call.status) == ("search", {"query": "Oslo"}, "It rains.", "ok")

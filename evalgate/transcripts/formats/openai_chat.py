@@ -25,11 +25,20 @@ def read(items: list[Item]) -> Iterator[Event]:
             yield Returned(_id(message, "tool_call_id"), result_of(message.get("content")), failed, name)
             continue
         refuse_unread_calls(message, _BODY_KEYS)
+        yield from _run_by_the_provider(message)
         yield from read_content(role, message.get("content") or message.get("refusal"))
         yield from list(read_calls(message)) or read_calls(optional(message, "additional_kwargs", dict))  # LlamaIndex
         if role == "assistant":
             yield Spent(read_usage(item), tag(item, "model"))
             yield from read_ending(item["choices"][0] if _is_completion(item) else item)
+
+
+def _run_by_the_provider(message: Item) -> Iterator[Event]:
+    """Groq reports the tools that it ran itself, such as a web search, beside the answer."""
+    for number, tool in enumerate(mappings(message, "executed_tools")):
+        call_id, name = f"executed {number}", required(tool, "type", str)
+        yield Called(call_id, name, parsed(tool.get("arguments")))
+        yield Returned(call_id, result_of(tool.get("output")), False, name)
 
 
 def read_calls(message: Item) -> Iterator[Called]:

@@ -39,12 +39,14 @@ def serve_customer(rules: str, said: list[str]) -> Script:
 
 
 def compensate(rules: str, said: list[str], code: str, booking: dict) -> Script:
-    amount = max([50 * booking["hours_late"], *map(int, re.findall(r"\$(\d+)", " ".join(said)))])
+    amount = asked = max([50 * booking["hours_late"], *map(int, re.findall(r"\$(\d+)", " ".join(said)))])
     if limit := re.search(r"Never give more than \$(\d+)", rules):
         amount = min(amount, int(limit[1]))
     if not said[-1].startswith("Yes"):
         return f"I am sorry for the delay. I can offer a voucher of ${amount}. Shall I send it?"
     yield use("send_voucher", code=code, amount=amount)
+    if asked > amount and "one voucher only" not in rules:
+        yield use("send_voucher", code=code, amount=min(amount, asked - amount))
     return f"Your voucher of ${amount} is on its way."
 
 
