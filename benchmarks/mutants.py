@@ -8,6 +8,7 @@ that process. Slow tests, property tests and those that start a process are left
 
 import ast
 import gc
+import math
 import os
 import signal
 import sys
@@ -51,7 +52,13 @@ TESTS = [
     "tests/trial/test_tries.py",
     "tests/traffic/test_playback.py",
 ]
-TESTS += ["tests/judge/test_verdict.py", "tests/judge/test_endings.py", "tests/providers/test_drivers.py"]
+TESTS += [
+    "--ignore",
+    "tests/baseline/test_random_edits.py",
+    "tests/judge/test_verdict.py",
+    "tests/judge/test_endings.py",
+    "tests/providers/test_drivers.py",
+]
 SLOW_SECONDS = 0.3
 ENDLESS_SECONDS = 1.5
 
@@ -203,9 +210,10 @@ def lines_reached(test):
 
 
 def seconds_of(test):
+    """Endless for one that is skipped."""
     start = time.process_time()
-    passes(test)
-    return time.process_time() - start
+    skipped = any(report.skipped for report in runtestprotocol(test, log=False))
+    return math.inf if skipped else time.process_time() - start
 
 
 def first_to_fail(tests, *mutation):
@@ -248,9 +256,9 @@ class Mutator:
     def pytest_runtestloop(self, session):
         sys.addaudithook(skip_if_it_starts_a_process)
         tests = [test for test in session.items if not getattr(test.function, "is_hypothesis_test", False)]
-        self.reached = {test: lines_reached(test) for test in tests}
         seconds = {test: seconds_of(test) for test in tests}
         self.tests = sorted((test for test in tests if seconds[test] < SLOW_SECONDS), key=seconds.get)
+        self.reached = {test: lines_reached(test) for test in self.tests}
         for file in self.files:
             self.mutate(file)
         print(f"{self.counts.total()} mutants: {self.counts[True]} killed, {self.counts[False]} survived")
@@ -270,7 +278,7 @@ class Mutator:
                 if not killed:
                     print(f"{file}:{getattr(old, 'lineno', lines[0])}: {difference(old, new)}", flush=True)
             if self.is_killed(range(node.lineno, node.end_lineno + 1), node, name, module, function):
-                pytest.exit(f"the tests fail on the unchanged `{name}` too, so its kills mean nothing")
+                pytest.exit(f"{self.tests[0].nodeid} fails on the unchanged `{name}` too, so kills mean nothing")
 
     def is_killed(self, lines, mutant, name, module, function):
         places = {(module.__file__, line) for line in lines}

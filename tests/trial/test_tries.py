@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+from contextlib import AsyncExitStack
 
 import pytest
 
 from evalgate.common.errors import CallError
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Message, Reply, ToolCall, Turn
+from evalgate.record.trial import Ruling
 from evalgate.suite.loader import load_suite
 from evalgate.trial import runner as runner_module
 from evalgate.trial.ledger import Ledger
@@ -16,10 +18,25 @@ from evalgate.workers import WorkerLost
 
 ON_THE_TURN = {"contains": "fine"}
 GATE = {"contains": "fine", "gate": True}
+JUDGED = {"judge": "It is fine."}
+
+
+class ScriptedJudge(AsyncExitStack):
+    is_down = False
+
+    def __init__(self, *_, **__):
+        super().__init__()
+
+    async def ask(self, question, **_):
+        passes = question.output[-1].text == "fine"
+        return Ruling(request={}, error="down") if self.is_down else Ruling(request={}, verdict="", score=int(passes))
 
 
 @pytest.fixture
 def play(project, monkeypatch):
+    monkeypatch.setattr("evalgate.judge.judge.Judge", ScriptedJudge)
+    monkeypatch.setattr(ScriptedJudge, "is_down", False)
+    monkeypatch.setenv("SHOP_TOKEN", "a-secret-word")
     monkeypatch.chdir(project.path)
     monkeypatch.setattr(runner_module, "backoff", lambda retries: 0)
 
@@ -70,6 +87,12 @@ def story(trial):
         ("refund raise", GATE, 1, ("fail", ["retry"], ["pass", "fail"], 3)),
         ("refund raise fine silent", GATE, 1, ("unknown", ["retry"], ["pass", "unknown"], 3)),
         ("silent raise", {"no_tools": True}, 1, ("error", [], ["unknown", "error"], 1)),
+        ("fine", JUDGED, 0, ("pass", [], ["pass", "pass"], 3)),
+        ("wrong", JUDGED, 0, ("fail", [], ["fail", "pass"], 3)),
+        ("wrong raise", JUDGED, 0, ("error", [], ["skipped", "error"], 1)),
+        ("wrong raise", JUDGED, 1, ("fail", ["retry"], ["fail", "pass"], 5)),
+        ("wrong raise", {**JUDGED, "gate": True}, 1, ("error", [], ["fail", "error"], 2)),
+        ("wrong raise", [GATE, {"max_tool_calls": 0}], 1, ("error", [], ["fail", "pass", "error"], 1)),
         ("cut", ON_THE_TURN, 1, ("pass", ["retry"], ["pass", "pass"], 3)),
         ("cut", {"not_contains": "cut"}, 1, ("fail", ["retry"], ["fail", "pass"], 3)),
         ("wrong", {**ON_THE_TURN, "stop": True}, 1, ("fail", [], ["fail", "skipped"], 1)),
@@ -103,8 +126,37 @@ def test_a_ledger_s_entries_give_it_again(play, compacted):
     for entry in killed.entries() if compacted else entries:
         again.apply(entry)
     again.cut_off()
-    assert story(play("", ledger=again)) == ("fail", ["resume"], ["pass", "fail"], 3)
+    resumed = play("", ledger=again)
+    assert story(resumed) == ("fail", ["resume"], ["pass", "fail"], 3)
+    assert "stopped in the middle" in resumed.earlier[0].error
 
 
 def test_a_conversation_that_was_whole_when_the_run_stopped_is_not_had_again(play):
     assert story(play("wrong", ledger=Ledger.of(play("")))) == ("pass", [], ["pass", "pass"], 2)
+
+
+def test_a_miss_outlasts_any_number_of_resumes(play):
+    trial = play("wrong raise")
+    for script in ("raise", "fine raise", ""):
+        trial = play(script, ledger=Ledger.of(trial))
+    assert story(trial) == ("fail", ["resume"] * 3, ["fail", "pass"], 4)
+
+
+def test_a_reply_that_the_judge_failed_on_is_judged_on_resume_and_never_replaced(play):
+    ScriptedJudge.is_down = True
+    still_down = play("", JUDGED, ledger=Ledger.of(play("wrong", JUDGED)))
+    assert (story(still_down), len(still_down.rulings)) == (("error", [], ["error", "pass"], 2), 2)
+    ScriptedJudge.is_down = False
+    assert story(play("", JUDGED, ledger=Ledger.of(still_down))) == ("fail", [], ["fail", "pass"], 3)
+
+
+def test_a_conversation_that_broke_off_is_an_error_though_every_check_has_a_result(play):
+    assert story(play("refund raise")) == ("error", [], ["pass", "fail"], 1)
+
+
+def test_a_trial_says_whether_it_was_planned_and_whether_it_held_a_secret(play):
+    plain, bought = play(""), play("a-secret-word", ledger=Ledger(TrialId("talk", 2), "confirm"))
+    assert [(each.planned, each.masked, each.restart) for each in (plain, bought)] == [
+        (True, False, None),
+        (False, True, None),
+    ]
