@@ -9,6 +9,9 @@ SCRIPTED = """
     import asyncio, os
     from pathlib import Path
 
+    def is_fine(output):
+        return output == "fine"
+
     async def answer(prompt):
         if prompt == "neighbour":
             Path("../waiting").touch()
@@ -50,6 +53,7 @@ def judge(project):
 MISSES = {
     "a gate on the turn": talk({"tools_not_used": "refund", "gate": True}),
     "a plain check on the turn": talk({"contains": "fine"}),
+    "a custom check on the turn": talk({"python": "agent:is_fine"}),
     "a guardrail on the case": talk(whole={"tools_not_used": "refund"}),
     "a word in any message": talk(whole={"not_contains": "refund", "scope": "conversation"}),
     "a limit on the case": talk(whole={"max_tool_calls": 0}),
