@@ -140,6 +140,13 @@ def test_as_many_as_before_are_not(share):
     assert not any(play(erring(share, seed), main(erring(share, -seed), 10)).reasons for seed in range(1, 15))
 
 
+def test_a_few_retried_errors_are_a_doubt_that_further_trials_settle():
+    baseline = main(erring(0), 3)
+    run = play(agent(retried=lambda n: n < 2), baseline)
+    assert bought(run)
+    assert kinds(run) == ["regression"]
+
+
 def test_one_retried_error_raises_no_doubt():
     run = play(agent(retried=lambda n: n == 0), main(erring(0), 30))
     assert (run.notices, bought(run)) == ([], {})

@@ -97,3 +97,17 @@ def test_a_live_call_that_fails_is_an_error_unless_a_later_one_works(statuses, f
     for status in statuses:
         tap.end(tap.begin(request("x")), answer("ok") if status == 200 else Response(status=status), failed=not status)
     assert bool(tap.failure) == fails
+
+
+@pytest.mark.parametrize(("status", "fails"), [(401, True), (403, True), (500, False)])
+def test_with_nothing_to_replay_only_a_refused_key_is_evalgate_s_error(status, fails):
+    tap = new_tap()
+    tap.end(tap.begin(request("x")), Response(status=status))
+    assert bool(tap.failure) == fails
+
+
+def test_a_model_call_that_cannot_be_read_leaves_the_trial_s_calls_unknown():
+    tap = after(*RECORDED)
+    tap.begin_turn("a")
+    answers(tap, "a", Sent(URL, {}, b"\x1f\x8b compressed"))
+    assert ("cannot read" in tap.unseen, tap.source) == (True, "continued")
