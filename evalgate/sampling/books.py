@@ -15,7 +15,7 @@ from evalgate.sampling.sightings import Sightings
 from evalgate.sampling.tally import Sample
 from evalgate.suite.cases import Case
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.results import unscored, with_min_score
+from evalgate.trial.results import left_out_by_no_judge, with_blanks, with_min_score
 
 
 class Books:
@@ -104,8 +104,8 @@ class Books:
 def _unfinished_trial(ledger: Ledger, case: Case, *, no_judge: bool) -> Trial:
     ledger.on_entry = lambda entry: None
     ledger.cut_off()
-    scored = ledger.tries[-1].scored
-    results = [scored.get(position, blank) for position, blank in enumerate(unscored(case, no_judge=no_judge))]
+    left_out = left_out_by_no_judge(case) if no_judge else {}
+    results = with_blanks(case, left_out | ledger.tries[-1].scored)
     trial = ledger.trial(with_min_score(case, ledger.standing(results)))
     trial.unfinished = True
     return trial
