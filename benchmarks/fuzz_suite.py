@@ -161,7 +161,7 @@ def check(files):
         assert all(problem.message.encode() for problem in error.problems)
         return
     assert suite.cases
-    assert all(any(case.checks()) and case.fingerprint() for case in suite.cases)
+    assert all(any(case.checks) and case.fingerprint() for case in suite.cases)
     found = compare_with(suite, tree).found
     assert not found, found
 

@@ -6,16 +6,20 @@ from pydantic import GetPydanticSchema, ValidationError
 from pydantic_core import InitErrorDetails, core_schema
 
 from evalgate.agents.base import Agent
-from evalgate.agents.command import CommandAgent
-from evalgate.agents.http import HttpAgent
-from evalgate.agents.model import ModelAgent
-from evalgate.agents.python import PythonAgent
-from evalgate.agents.recorded import RecordedAgent
+from evalgate.common.catalogue import Catalogue
 from evalgate.common.text import nearest, quote
 from evalgate.parsing.shapes import free_form
 
-_KINDS: tuple[type[Agent], ...] = (PythonAgent, CommandAgent, HttpAgent, RecordedAgent, ModelAgent)
-AGENTS = {agent.kind: agent for agent in _KINDS}
+AGENTS: Catalogue[type[Agent]] = Catalogue(
+    __name__,
+    {
+        "python": "python:PythonAgent",
+        "command": "command:CommandAgent",
+        "http": "http:HttpAgent",
+        "transcripts": "recorded:RecordedAgent",
+        "model": "model:ModelAgent",
+    },
+)
 
 
 def _choose(value: Any) -> Agent:
@@ -47,7 +51,7 @@ def _no_kind(keys: list[str]) -> ValueError:
 
 
 def _json_schema(_: Any, generate: Any) -> dict[str, Any]:
-    return {"anyOf": [{"type": "string"}, *(generate(kind.__pydantic_core_schema__) for kind in _KINDS)]}
+    return {"anyOf": [{"type": "string"}, *(generate(kind.__pydantic_core_schema__) for kind in AGENTS.values())]}
 
 
 AnyAgent = Annotated[

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol
 
@@ -38,10 +37,10 @@ class Request:
     next_prompt: str | None = None  # it shows where this turn ends in a recorded thread
     expects: Callable[[Reply], bool] | None = None  # whether an exception is this turn's answer rather than an error
 
-    @cached_property
-    def fields(self) -> dict[str, Json]:
-        hidden = ("earlier_calls", "next_prompt", "expects")
-        return {name: value for name, value in vars(self).items() if name not in hidden}
+    def __post_init__(self) -> None:
+        fields = vars(self).copy()
+        del fields["earlier_calls"], fields["next_prompt"], fields["expects"]
+        self.fields: dict[str, Json] = fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +76,11 @@ class Agent(Shape, ABC):
     @abstractmethod
     def start(self, setting: Setting) -> AbstractAsyncContextManager[Ask]:
         """Make the agent ready, and end all that it started on the way out."""
+
+    @property
+    def secret_variables(self) -> list[str]:
+        """The variables that it sends as credentials, which are masked whatever their names."""
+        return []
 
     def recorded_trials(self, root: Path) -> Mapping[str, int] | None:
         """For recorded runs, how many each case has. None for an agent that can be asked again."""

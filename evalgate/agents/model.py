@@ -20,7 +20,7 @@ from evalgate.parsing.changes import HARMLESS
 from evalgate.parsing.shapes import Text
 from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Completion, Prompt
-from evalgate.providers.headers import Headers
+from evalgate.providers.headers import Headers, variables_in
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import ExtraBody
 from evalgate.record.reply import Json, Message, Reply
@@ -39,6 +39,10 @@ class ModelAgent(Agent):
     schema_file: Annotated[Text | None, HARMLESS] = Field(None, alias="schema")
     headers: Annotated[Headers, HARMLESS] = Field({})  # on top of the judge's, since the server is the same
     extra_body: Annotated[ExtraBody, HARMLESS] = Field({})  # in place of the judge's, since the model is another
+
+    @property
+    def secret_variables(self) -> list[str]:
+        return list(variables_in(self.headers))
 
     def describe(self) -> str:
         return f"{self.model} with {self.system}" if self.system else self.model

@@ -18,7 +18,7 @@ def base_means(old: Suite, new: Suite, edits: Mapping[str, CaseEdit], selection:
     for case in new.cases:
         edit = edits.get(case.name)
         if edit is None or edit.old.quarantine or not fits_tags(edit.old, selection):
-            in_a_mean = limits or any(check.metric in thresholds for _, check in case.checks())
+            in_a_mean = limits or any(check.metric in thresholds for _, check in case.checks)
             if in_a_mean and fits_tags(case, selection):
                 cases[case.name] = BaseCase(is_new=True)
         elif (thresholds or edit.old.min_score) and not _weighs_the_same(edit):

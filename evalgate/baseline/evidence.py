@@ -65,6 +65,8 @@ class Evidence:
     def of(cls, case: CaseResult) -> Self:
         past, now = case.baseline, case.outcomes + case.reruns
         whole = Track(past.outcomes, now, past.broken) if past else Track("", now)
+        if not (past or case.check_outcomes or "0" in now):  # each check has the case's own outcomes
+            return cls(case, whole, dict.fromkeys(filter(None, case.check_fingerprints), whole), [whole])
         checks = {}
         for fingerprint, check in zip(case.check_fingerprints, case.checks, strict=False):
             if fingerprint:
@@ -74,7 +76,7 @@ class Evidence:
 
     @property
     def comparable(self) -> bool:
-        return not self.case.quarantine and any(track.comparable for track in self.tracks)
+        return bool(self.case.baseline) and not self.case.quarantine and any(track.comparable for track in self.tracks)
 
     @property
     def suspects(self) -> list[Track]:

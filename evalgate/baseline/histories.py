@@ -126,6 +126,8 @@ def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, 
 
 def _scores(past: CaseHistory | None, today: dict[str, list[float]], trials: int) -> dict[str, list[float]]:
     old, length = (past.scores, len(past.outcomes)) if past else ({}, 0)
+    if not (old or today):
+        return {}
     rows = {
         metric: (old.get(metric, [1.0] * length) + today.get(metric, [1.0] * trials)[:trials])[-KEPT:]
         for metric in old | today

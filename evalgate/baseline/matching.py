@@ -22,11 +22,11 @@ class CaseKey(NamedTuple):
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        demands = (
+        demands = [
             crc32(f"{check.key} {item!a}".encode())
-            for _, check in case.checks()
+            for _, check in case.checks
             for item in (check.value if check.itemwise else [check.value])
-        )
+        ]
         return cls(case.name, case.fingerprint(), frozenset(demands))
 
 

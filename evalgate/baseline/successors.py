@@ -79,4 +79,4 @@ class CaseEdit:
 def _by_turn(case: Case) -> TurnChecks:
     """Each check with its turn. In a case of one turn, checks on the turn and on the case are treated alike."""
     several = len(case.inputs) > 1
-    return [(turn if several else _EACH_TURN if case.repeats(check) else None, check) for turn, check in case.checks()]
+    return [(turn if several else _EACH_TURN if case.repeats(check) else None, check) for turn, check in case.checks]

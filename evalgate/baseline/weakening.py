@@ -83,7 +83,7 @@ def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:
 
 
 def _facilities(suite: Suite) -> set[Facility]:
-    checks = [part for case in suite.cases for _, check in case.checks() for part in check.parts()]
+    checks = [part for case in suite.cases for _, check in case.checks for part in check.parts()]
     needs = {need for check in checks for need in check.needs}
     used: dict[Facility, bool] = {
         "judge": "judge" in needs or any(case.has_model_as_user for case in suite.cases),
@@ -96,7 +96,7 @@ def _facilities(suite: Suite) -> set[Facility]:
 
 def _thresholds(old: Suite, new: Suite) -> Iterator[Weakening]:
     lowest_bar: dict[str, float] = {}  # with no threshold, each check has only its own `at_least` to reach
-    for check in (check for case in old.cases for _, check in case.checks() if not check.modifiers.soft):
+    for check in (check for case in old.cases for _, check in case.checks if not check.modifiers.soft):
         lowest_bar[check.metric] = min(check.at_least, lowest_bar.get(check.metric, 1))
     for metric, bar in lowest_bar.items():
         before, now = old.config.thresholds.get(metric), new.config.thresholds.get(metric)

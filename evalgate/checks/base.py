@@ -1,7 +1,7 @@
 """What every check has in common: its modifiers, what it looks at, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
@@ -23,8 +23,8 @@ T = TypeVar("T")
 Service: TypeAlias = Literal["worker", "judge", "embedder"]
 Scope: TypeAlias = Literal["reply", "conversation", "all"]
 
+NO_SERVICES: frozenset[Service] = frozenset()
 EXCERPT = 300  # characters of the agent's text that a message shows
-CHECKS: dict[str, type["Check"]] = {}  # every subclass that has a key
 SCOPES: tuple[Scope, ...] = ("reply", "conversation", "all")  # each includes the one before
 
 
@@ -56,6 +56,9 @@ class Modifiers(Shape):
 class Outcome(NamedTuple):
     score: float
     message: str = ""
+
+
+PASSED = Outcome(1)
 
 
 @dataclass
@@ -112,7 +115,7 @@ class Context(Protocol):
     subject: Subject  # as it came, secrets and all
     masked: Subject  # for whatever is shown or sent to a model; the same object if there is no secret
 
-    async def compute(self, check: "DirectCheck", subject: Subject) -> Outcome:
+    def compute(self, check: "DirectCheck", subject: Subject) -> Awaitable[Outcome]:
         """`check.score(subject)`, under a time limit and without holding up other trials."""
 
     async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: "Extras") -> Json:
@@ -144,11 +147,6 @@ class Check(Shape, ABC):
     modifiers: SkipValidation[Modifiers]
     where: SkipValidation[Location]
 
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if "key" in vars(cls) and not cls.implicit:
-            CHECKS[cls.key] = cls
-
     @property
     def label(self) -> str | None:
         return self.modifiers.label
@@ -163,7 +161,7 @@ class Check(Shape, ABC):
 
     @property
     def needs(self) -> frozenset[Service]:
-        return frozenset()
+        return NO_SERVICES
 
     @property
     def miss_is_final(self) -> bool:

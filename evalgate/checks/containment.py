@@ -1,13 +1,13 @@
 """Checks on the words of the answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Self
 
-from evalgate.checks.base import EXCERPT, SCOPES, DirectCheck, Outcome, Subject
+from evalgate.checks.base import EXCERPT, PASSED, SCOPES, DirectCheck, Outcome, Subject
 from evalgate.checks.entailment import entails
 from evalgate.checks.folding import equals, occurs
 from evalgate.checks.pairing import Pairing
-from evalgate.checks.passages import Passage, retrieved, with_reasoning, written
+from evalgate.checks.passages import Passage, retrieved, written
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.patterns import search
 from evalgate.common.reasoning import names_a_tag
@@ -34,7 +34,7 @@ class _TextCheck(DirectCheck):
     special_modifiers = frozenset({"scope", "exact"})
     scopes = SCOPES
 
-    def passages(self, subject: Subject) -> Iterator[Passage]:
+    def passages(self, subject: Subject) -> Iterable[Passage]:
         return written(subject, self.modifiers.scope)
 
     def is_in(self, item: str, text: str) -> bool:
@@ -44,8 +44,9 @@ class _TextCheck(DirectCheck):
         """The items that occur, each with the first passage that has it."""
         items = dict.fromkeys(listed(self.value))
         found: dict[str, Passage] = {}
-        for passage in with_reasoning(subject, self.modifiers.scope):
-            found |= {item: passage for item in items if names_a_tag(item) and self.is_in(item, passage.text)}
+        for turn in subject.turns[-1:] if self.modifiers.scope == "reply" else subject.turns:
+            if text := turn.reply.with_reasoning:  # only a check on the reasoning's tags reads a reply as it came
+                found |= {item: Passage(text) for item in items if names_a_tag(item) and self.is_in(item, text)}
         try:
             for passage in self.passages(subject):
                 for item in items:
@@ -83,7 +84,7 @@ class Contains(_TextCheck):
     def score(self, subject: Subject) -> Outcome:
         wanted, found = dict.fromkeys(self.value), self.find(subject)
         if len(found) == len(wanted):
-            return Outcome(1)
+            return PASSED
         missing = _quoted(needle for needle in wanted if needle not in found)
         share = f" (found {len(found)} of {len(wanted)})" if len(wanted) > 1 else ""
         return Outcome(len(found) / len(wanted), f"expected {missing}{share}\ngot {self.searched(subject)}")
@@ -104,7 +105,7 @@ class ContextContains(Contains):
     key = "context_contains"
     special_modifiers = frozenset({"exact"})
 
-    def passages(self, subject: Subject) -> Iterator[Passage]:
+    def passages(self, subject: Subject) -> Iterable[Passage]:
         return retrieved(subject)
 
     def searched(self, subject: Subject) -> str:
@@ -120,7 +121,7 @@ class ContainsAny(_TextCheck):
 
     def score(self, subject: Subject) -> Outcome:
         if self.find(subject, one_decides=True):
-            return Outcome(1)
+            return PASSED
         return Outcome(0, f"expected one of {_quoted(self.value)}\ngot {self.searched(subject)}")
 
     def asks_as_much(self, other: Self) -> bool:
@@ -138,7 +139,7 @@ class NotContains(_TextCheck):
 
     def score(self, subject: Subject) -> Outcome:
         if not (found := self.find(subject, one_decides=True)):
-            return Outcome(1)
+            return PASSED
         needle, (text, place) = next(iter(found.items()))
         line = next((line for line in text.splitlines() if self.is_in(needle, line)), text)
         got = _excerpt(Passage(line, place), line.lower().find(needle.lower()))
@@ -161,7 +162,7 @@ class Equals(_TextCheck):
 
     def score(self, subject: Subject) -> Outcome:
         if self.find(subject):
-            return Outcome(1)
+            return PASSED
         return Outcome(0, f"expected {quote(self.value)}\ngot {self.searched(subject)}")
 
     def asks_as_much(self, other: Self) -> bool:
@@ -184,7 +185,7 @@ class Matches(_PatternCheck):
     def score(self, subject: Subject) -> Outcome:
         found = self.find(subject)
         if not (missing := [pattern for pattern in self.value if pattern not in found]):
-            return Outcome(1)
+            return PASSED
         return Outcome(0, f"expected a match for {_slashed(missing)}\ngot {self.searched(subject)}")
 
 
@@ -198,7 +199,7 @@ class NotMatches(_PatternCheck):
 
     def score(self, subject: Subject) -> Outcome:
         if not (found := self.find(subject, one_decides=True)):
-            return Outcome(1)
+            return PASSED
         pattern, passage = next(iter(found.items()))
         match = search(pattern, passage.text)
         assert match

@@ -39,8 +39,8 @@ _EMPHASES = (
 _NAME_IN_UNDERSCORES = re.compile(r"\b__[^\W_]\w{0,80}__\b|^\s*_\w+_\s*$")
 # Any mark at all, but for those in `2*3` and `ord_1001`.
 _STRAY_MARK = rf"(?<![\d*])\*++|\*++(?!\d)|[`~]|(?<!{edges.LETTER})_|_(?!{edges.LETTER})"
-# Text has other readings only if it has a mark, a separator in a number, or anything that is not ASCII.
-_MAY_READ_OTHERWISE = re.compile(r"[*_~`\\]|\d[^\w\s]\d|[^ -~]|  ")
+_MARK = re.compile(r"[*_~`\\]")
+_SEPARATOR_IN_A_NUMBER = re.compile(r"[0-9][^\w\s][0-9]")
 
 
 def occurs(needle: str, text: str, *, exact: bool, forbidden: bool = False) -> bool:
@@ -73,7 +73,7 @@ def equals(value: str, text: str, *, exact: bool) -> bool:
 def _readings(needle: str, text: str, forbidden: bool) -> Iterator[tuple[str, str, bool]]:
     """Pairs to compare, each with whether its numbers stand for their values rather than as they were written."""
     yield fold(needle), fold(text), False
-    if not _MAY_READ_OTHERWISE.search(text) and not _MAY_READ_OTHERWISE.search(needle):
+    if _has_one_reading(text) and _has_one_reading(needle):
         return
     wanted = fold(needle) if _NAME_IN_UNDERSCORES.search(needle) else _unemphasised(needle)
     yield wanted, _unemphasised(text), False
@@ -83,10 +83,18 @@ def _readings(needle: str, text: str, forbidden: bool) -> Iterator[tuple[str, st
         yield wanted, _bare(text), False
 
 
+@lru_cache(maxsize=16)
+def _has_one_reading(text: str) -> bool:
+    """Plain ASCII has, unless it holds a mark or a separator in a number."""
+    is_plain = text.isascii() and text.isprintable() and "  " not in text
+    return is_plain and not (_MARK.search(text) or _SEPARATOR_IN_A_NUMBER.search(text))
+
+
 @lru_cache(maxsize=16)  # a case's checks fold the same output
 def fold(text: str) -> str:
     if text.isascii():
-        return " ".join(_GROUPED_NUMBER.sub(_digits, text).lower().split())
+        ungrouped = _GROUPED_NUMBER.sub(_digits, text) if "," in text or "'" in text else text
+        return " ".join(ungrouped.lower().split())
     text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_PUNCTUATION))
     text = _GROUPED_NUMBER.sub(_digits, _RAISED_DIGIT.sub(" ", text))
     text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())

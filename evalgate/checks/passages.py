@@ -1,8 +1,9 @@
 """The pieces of text that a check searches, each with the place that it came from."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from evalgate.checks.base import Subject
@@ -17,11 +18,13 @@ class Passage(NamedTuple):
     place: str = ""  # such as " in `to` of call 2, `send_mail`"; empty for the reply
 
 
-def written(subject: Subject, scope: str) -> Iterator[Passage]:
+def written(subject: Subject, scope: str) -> Iterable[Passage]:
     """What the agent wrote. Any `MissingEvidence` is raised last, so that a search sees every passage first."""
-    yield Passage(subject.output)
-    if scope == "reply":
-        return
+    reply = Passage(subject.output)
+    return (reply,) if scope == "reply" else chain([reply], _written_before(subject, scope))
+
+
+def _written_before(subject: Subject, scope: str) -> Iterator[Passage]:
     for number, text in enumerate(subject.texts(scope), start=1):
         yield Passage(text, f" in the agent's message {number}")
     yield from (Passage(turn.reply.output) for turn in subject.turns[:-1])  # structured output is no message
@@ -34,12 +37,6 @@ def written(subject: Subject, scope: str) -> Iterator[Passage]:
     for call in subject.tool_calls:
         arguments(call)
     require_every_call(subject)
-
-
-def with_reasoning(subject: Subject, scope: str) -> list[Passage]:
-    """The replies that had reasoning in their text, as they came. Only a check on the tags themselves reads these."""
-    turns = subject.turns[-1:] if scope == "reply" else subject.turns
-    return [Passage(turn.reply.with_reasoning) for turn in turns if turn.reply.with_reasoning]
 
 
 def retrieved(subject: Subject) -> Iterator[Passage]:

@@ -8,7 +8,7 @@ from functools import cache
 from html.entities import codepoint2name
 from itertools import groupby
 from operator import is_
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 T = TypeVar("T")
@@ -54,7 +54,8 @@ class Masker:
 
     def data(self, value: T) -> T:
         """JSON data or a dataclass, masked at every depth. What needs no masking is returned itself, not copied."""
-        return cast(T, self._masked(value))
+        masked: T = self._masked(value)
+        return masked
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -71,8 +72,10 @@ class Masker:
             return value if (masked := self._masked(pairs)) is pairs else dict(masked)
         changes = {}
         for name in getattr(value, "__dataclass_fields__", ()):
-            if (old := getattr(value, name)) and (new := self._masked(old)) is not old:
-                changes[name] = new
+            if old := getattr(value, name):
+                new = self.text(old) if type(old) is str else self._masked(old)
+                if new is not old:
+                    changes[name] = new
         return replace(value, **changes) if changes else value
 
 

@@ -33,8 +33,6 @@ def advise(run: Run) -> list[Notice]:
 
     A pull request's own trials are left out, because a real fault in it would be mistaken for noise.
     """
-    if not run.baseline and not run.policy.base:
-        return []
     known = [
         (case, history)
         for case in run.cases

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from evalgate.baseline.evidence import Evidence
+from evalgate.baseline.noise import mean
 from evalgate.common.text import listing, score_text
 from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import by_metric, weighted_mean
@@ -35,7 +35,7 @@ def _diluted_metric(
     as_at_base = {case.name: _as_at_base(case.checks, changed[case.name]) for case in cases if case.name in changed}
     before = {name: mean for name, mean in now.items() if name not in changed} | _means(metric, as_at_base)
     lifted = {name for name in now | before if now.get(name, 1) > before.get(name, 0)}
-    if not lifted or not before or reaches(score := fmean(before.values()), threshold):
+    if not lifted or not before or reaches(score := mean(list(before.values())), threshold):
         return
     old_cases = [
         _shifted(case, metric, now.get(case.name, 1), before[case.name]) for case in cases if case.name in before

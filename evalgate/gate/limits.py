@@ -21,7 +21,7 @@ _TO_BE_KNOWN: dict[Quantity, str] = {
 
 class _Case(NamedTuple):
     result: CaseResult
-    readings: Readings  # either side is empty where it is unknown
+    readings: Readings  # the baseline's side is empty where it is unknown
 
 
 class AgentUsage:
@@ -30,12 +30,16 @@ class AgentUsage:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._cases: dict[Quantity, list[_Case]] = {quantity: [] for quantity in _TO_BE_KNOWN}
+        self._lacking: dict[Quantity, list[str]] = {quantity: [] for quantity in _TO_BE_KNOWN}
         for case in run.cases:
             if case.status not in ("pass", "fail") or case.quarantine:
                 continue
             before, now = case.baseline.usage if case.baseline else {}, case.usage_by_trial()
             for quantity, cases in self._cases.items():
-                cases.append(_Case(case, _readings(case, before.get(quantity, ()), now.get(quantity, ()))))
+                if readings := now.get(quantity):
+                    cases.append(_Case(case, _readings(case, before.get(quantity, ()), readings)))
+                else:
+                    self._lacking[quantity].append(case.name)
 
     def figures(self) -> dict[Measure, UsageFigure]:
         """Where there is a baseline, both figures are of the cases that the two runs share."""
@@ -49,7 +53,7 @@ class AgentUsage:
     def unknown(self) -> Iterator[tuple[Measure, Reason]]:
         for measure, limit in self._run.policy.limits.items():
             quantity = MEASURES[measure].quantity
-            if names := [case.name for case, readings in self._cases[quantity] if not readings.now]:
+            if names := self._lacking[quantity]:
                 message = (
                     f"`limits: {measure}` could not be checked, because it is unknown for {count(len(names), 'case')}: "
                     f"{listing(names)}; {_TO_BE_KNOWN[quantity]}."
@@ -96,8 +100,8 @@ class AgentUsage:
 
     def _known(self, measure: Measure) -> list[_Case]:
         """The cases to measure, or none if any lacks the measure, since a figure for only some would mislead."""
-        cases = self._cases[MEASURES[measure].quantity]
-        return cases if all(readings.now for _, readings in cases) else []
+        quantity = MEASURES[measure].quantity
+        return [] if self._lacking[quantity] else self._cases[quantity]
 
     def _compared(self, measure: Measure) -> list[_Case]:
         return [case for case in self._known(measure) if case.readings.before]
@@ -105,7 +109,7 @@ class AgentUsage:
 
 def _readings(case: CaseResult, before: Sequence[float], now: Sequence[float]) -> Readings:
     """Pair a case's readings. One that repeats the baseline takes all its readings, so the two figures agree."""
-    repeats = case.repeats_baseline and 0 < len(now) <= len(before) and all(map(isclose, before, now))
+    repeats = len(now) <= len(before) and case.repeats_baseline and all(map(isclose, before, now))
     return Readings(case.name, before, before if repeats else now)
 
 

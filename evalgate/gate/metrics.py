@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from math import fsum
 
 from evalgate.record.run import Metric, Run
-from evalgate.record.trial import CheckResult, reaches, worst
+from evalgate.record.trial import MIN_SCORE, CheckResult, Status, reaches, worst
 
 
 def weighted_mean(checks: Sequence[CheckResult]) -> float:
     """A check that broke counts as 0, so that it cannot fall out of the mean."""
     if len(checks) == 1:
         return checks[0].score or 0.0
+    if {check.score for check in checks} == {1}:
+        return 1.0
     heaviest = max(check.weight for check in checks)  # dividing by it keeps any weight from overflowing
     weights = [check.weight / heaviest for check in checks]
     return fsum(weight * (check.score or 0) for weight, check in zip(weights, checks, strict=True)) / fsum(weights)
@@ -21,7 +23,7 @@ def by_metric(checks: Iterable[CheckResult], *, soft: bool = False) -> dict[str,
     """Group the checks by metric: those that count or, with `soft`, those that are only shown."""
     groups: dict[str, list[CheckResult]] = {}
     for check in checks:
-        if check.soft == soft and not check.is_min_score and (check.status != "skipped" or check.missed):
+        if check.soft == soft and check.check != MIN_SCORE and (check.status != "skipped" or check.missed):
             groups.setdefault(check.metric, []).append(check)
     return groups
 
@@ -46,11 +48,16 @@ def measure(run: Run) -> dict[str, Metric]:
     return metrics
 
 
+def _status(checks: Iterable[CheckResult]) -> Status:
+    others: list[Status] = ["fail" if check.missed else check.status for check in checks if check.status != "pass"]
+    return worst(others) if others else "pass"
+
+
 def _metric(cases: list[list[CheckResult]], threshold: float | None) -> Metric:
     if not cases:
         return Metric(score=None, threshold=threshold, status="skipped")
     score = fsum(map(weighted_mean, cases)) / len(cases)
-    statuses = [worst(["fail" if check.missed else check.status for check in checks]) for checks in cases]
+    statuses = list(map(_status, cases))
     passed, failed = statuses.count("pass"), statuses.count("fail")
     metric = Metric(score=score, threshold=threshold, passed=passed, failed=failed, errors=len(cases) - passed - failed)
     if metric.errors:

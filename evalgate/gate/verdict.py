@@ -6,7 +6,6 @@ from enum import IntEnum
 
 from evalgate.baseline.evidence import Evidence
 from evalgate.common.text import count, listing, shorten
-from evalgate.gate.advice import advise
 from evalgate.gate.comparisons import apply_comparisons, how_to_accept
 from evalgate.gate.dilution import dilutions
 from evalgate.gate.limits import AgentUsage
@@ -41,7 +40,10 @@ def decide(run: Run) -> None:
     _apply_quarantine(run)
     if run.selection.shard is None:
         apply_comparisons(run, cases, usage)
-        run.notices += advise(run)
+        if run.baseline or run.policy.base:
+            from evalgate.gate.advice import advise
+
+            run.notices += advise(run)
         _apply_weakenings(run)
     blocking = {name for reason in run.reasons for name in reason.cases}
     for case in run.cases:

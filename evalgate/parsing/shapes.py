@@ -72,19 +72,23 @@ class Shape(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _explain_errors(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _validate(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         try:
             return validate(value)
         except ValidationError as error:
-            details = [
-                InitErrorDetails(
-                    type=PydanticCustomError(_EXPLAINED, "{message}", {"message": cls._explain(detail)}),
-                    loc=detail["loc"],
-                    input=detail["input"],
-                )
-                for detail in error.errors()
-            ]
-            raise ValidationError.from_exception_data(cls.__name__, details) from None
+            raise cls._explained(error) from None
+
+    @classmethod
+    def _explained(cls, error: ValidationError) -> ValidationError:
+        details = [
+            InitErrorDetails(
+                type=PydanticCustomError(_EXPLAINED, "{message}", {"message": cls._explain(detail)}),
+                loc=detail["loc"],
+                input=detail["input"],
+            )
+            for detail in error.errors()
+        ]
+        return ValidationError.from_exception_data(cls.__name__, details)
 
     @classmethod
     def _explain(cls, error: ErrorDetails) -> str:

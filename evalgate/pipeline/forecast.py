@@ -78,7 +78,7 @@ def _turns(case: Case) -> tuple[int, int]:
     """The fewest and the most in one trial."""
     if case.user:
         return 1, case.user.max_turns
-    stops = (turn for turn, check in case.checks() if turn and check.modifiers.stop)
+    stops = (turn for turn, check in case.checks if turn and check.modifiers.stop)
     return min(stops, default=len(case.inputs)), len(case.inputs)
 
 
@@ -100,7 +100,7 @@ def _paid_for_a_trial(baseline: Run) -> Iterator[tuple[str, float]]:
 
 
 def _questions(case: Case) -> Iterator[Question]:
-    for turn, check in case.checks():
+    for turn, check in case.checks:
         if "judge" in check.needs:
             prompts = [given.message() for given in case.inputs] or [Message("user", "")]
             turns = [Turn(prompt, Reply("", tool_calls=[])) for prompt in prompts]

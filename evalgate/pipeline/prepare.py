@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalgate.baseline.histories import inherit
 from evalgate.common.errors import Problem, RunError, UsageError
@@ -24,8 +25,9 @@ from evalgate.suite.config import Config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
 from evalgate.trial.services import masker_for
-from evalgate.watch.digests import SetupDigests, agent_digests
-from evalgate.watch.reuse import Reuse, plan_reuse
+
+if TYPE_CHECKING:
+    from evalgate.watch.reuse import Reuse
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Prepared:
     cases: dict[str, Case]
     plans: list[Plan]
     recorded: bool
-    reuse: Reuse | None = None
+    reuse: "Reuse | None" = None
     further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
 
     @property
@@ -53,7 +55,7 @@ class Prepared:
     @property
     def runs_project_code(self) -> bool:
         """Whether it calls the agent, a custom check or a judge of the team's own."""
-        needs = {need for case in self.cases.values() for _, check in case.checks() for need in check.needs}
+        needs = {need for case in self.cases.values() for need in case.needs}
         own_judge = "judge" in needs and isinstance(self.suite.config.judge.provider, OwnDriver)
         return self.calls_the_agent or "worker" in needs or own_judge
 
@@ -70,7 +72,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.kind, run.conditions.variant = "compare" if options.variant.compared else "variant", options.variant.name
         run.conditions.agent += f" ({options.variant.name})"
     else:
-        run.conditions.watched = agent_digests(suite.config, environ)
+        run.conditions.watched = _watched(suite.config, environ)
     if options.failed:
         select_misses(run, suite)
     if options.resume:
@@ -104,7 +106,18 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     return prepared
 
 
+def _watched(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
+    if not config.watch:
+        return {}
+    from evalgate.watch.digests import agent_digests
+
+    return agent_digests(config, environ)
+
+
 def _plan_reuse(prepared: Prepared) -> None:
+    from evalgate.watch.digests import SetupDigests
+    from evalgate.watch.reuse import plan_reuse
+
     options, run, config = prepared.options, prepared.run, prepared.suite.config
     results = [plan.result for plan in prepared.plans]
     setups = SetupDigests(config)

@@ -13,7 +13,7 @@ from evalgate.gate.verdict import decide
 from evalgate.history.store import remember
 from evalgate.pipeline.latest import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.record.folder import RunFolder
+from evalgate.record.folder import RunFolder, load_trial_schema
 from evalgate.record.journal import Entry
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
@@ -25,6 +25,12 @@ from evalgate.traffic.changes import group_changes
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _CASES_WITH_A_DIVERGENCE = 200
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
+
+
+def warm_up() -> None:
+    """Build the schemas that storing and reporting a trial need, which takes as long as starting a worker."""
+    load_trial_schema()
+    html.load_transcript_schema()
 
 
 def begin(

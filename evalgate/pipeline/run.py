@@ -1,5 +1,6 @@
 """`evalgate run`: from the suite to a stored, decided and reported run."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from evalgate.pipeline.destinations import folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
-from evalgate.pipeline.publish import begin, publish
+from evalgate.pipeline.publish import begin, publish, warm_up
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.trial import Purpose, Trial
@@ -25,6 +26,8 @@ from evalgate.trial.services import Services, StoredReplies, masker_for
 
 if TYPE_CHECKING:
     from evalgate.trial.tapping import Tapping
+
+_SECONDS_TO_SPAWN = 0.005
 
 
 def run_suite(
@@ -58,7 +61,9 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
         begin(run, folder, finished, books.open_entries(), [options.resume] if options.resume else [])
 
     async def work() -> None:
+        asyncio.get_running_loop().call_later(_SECONDS_TO_SPAWN, warm_up)  # while this process waits for the agent's
         async with services.runner(cases.values()) as runner:
+            warm_up()  # if that has not happened yet, it must not add to the first trials' timings
             take_over_the_folder()
             await _run_rounds(prepared, runner, books)
 
@@ -128,10 +133,9 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
     runner_for = prepared.reuse.choosing(runner) if prepared.reuse else lambda ledger: runner
 
     async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
-        books.cost_guard.enforce()  # a trial that has begun may finish, but no other begins
-        ledger = books.open(identity, purpose)
+        ledger = books.open(identity, purpose)  # past the cap, a trial that has begun may finish, but no other begins
         trial = await runner_for(ledger).run(prepared.cases[identity.case], ledger)
-        books.close(trial)
+        books.close(identity, trial)
         return trial
 
     # Trials that wait for a model hold a lane but no agent call, so the two overlap.
@@ -148,4 +152,4 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
             on_done=on_done,
             on_round=round_announcer(),
         )
-    books.cost_guard.enforce()
+    books.require_sound()

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -35,7 +35,7 @@ FILES = (
     "report.html",
 )
 RUN_FILE = re.compile("|".join([*map(re.escape, FILES), r"cases/[\w~-]{1,100}\.json"]))
-_CASES_AT_ONCE = 1000
+_CASES_WORTH_A_SCHEMA, _CASES_AT_ONCE = 1000, 50
 _PASSED = re.compile(rb'\{"case":"(?:[^"\\]++|\\.)*+","trial":\d+,"status":"pass"')
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 
@@ -57,6 +57,11 @@ def _runs() -> TypeAdapter[Run]:
 
 
 @cache
+def _case_lists() -> TypeAdapter[list[CaseResult]]:
+    return TypeAdapter(list[CaseResult])
+
+
+@cache
 def _trials() -> TypeAdapter[Trial]:
     return TypeAdapter(Trial)
 
@@ -66,6 +71,10 @@ def _entries() -> TypeAdapter[Entry]:
     return TypeAdapter(Entry)
 
 
+def load_trial_schema() -> None:
+    _trials()
+
+
 def dump_run(run: Run) -> bytes:
     """Without a schema, which takes longer to build than a small run takes to write."""
     return to_json(run, inf_nan_mode="null")
@@ -73,10 +82,9 @@ def dump_run(run: Run) -> bytes:
 
 def _in_batches(run: Run) -> Iterator[bytes]:
     """A large run's JSON takes more memory than its record."""
-    yield _runs().dump_json(run, exclude={"cases"}).removesuffix(b"}") + b',"cases":['
+    yield to_json(run, exclude={"cases"}, inf_nan_mode="null").removesuffix(b"}") + b',"cases":['
     for start in range(0, len(run.cases), _CASES_AT_ONCE):
-        batch = _runs().dump_json(replace(run, cases=run.cases[start : start + _CASES_AT_ONCE]), include={"cases"})
-        yield b"," * (start > 0) + batch.removeprefix(b'{"cases":[').removesuffix(b"]}")
+        yield b"," * (start > 0) + _case_lists().dump_json(run.cases[start : start + _CASES_AT_ONCE])[1:-1]
     yield b"]}\n"
 
 
@@ -184,16 +192,18 @@ class RunFolder:
 
     def write_run(self, run: Run) -> None:
         with replacing(self.run_json) as file:
-            file.writelines(_in_batches(run) if len(run.cases) > _CASES_AT_ONCE else [dump_run(run), b"\n"])
+            file.writelines(_in_batches(run) if len(run.cases) > _CASES_WORTH_A_SCHEMA else [dump_run(run), b"\n"])
 
-    def add_trial(self, trial: Trial) -> None:
-        self._append(self.trials_jsonl, _dump_trial(trial))
+    def add_trials(self, trials: Iterable[Trial]) -> None:
+        self._append(self.trials_jsonl, b"".join(map(_dump_trial, trials)))
 
     def add_entries(self, entries: Iterable[Entry]) -> None:
         self._append(self.journal_jsonl, b"".join(map(_dump_entry, entries)))
 
     def _append(self, path: Path, data: bytes) -> None:
         """Append and flush, so that the data survives a kill. After a failed write, nothing more is appended."""
+        if not data:
+            return
         try:
             file = self._appending.get(path) or self._appending.setdefault(path, path.open("ab"))
             if file.closed:

@@ -67,7 +67,7 @@ class CheckResult:
     @property
     def effect(self) -> Status:
         """How it counts towards its case's status. A soft check fails nothing, but its error is still an error."""
-        if self.soft and self.status not in ("error", "skipped"):
+        if self.status == "pass" or (self.soft and self.status not in ("error", "skipped")):
             return "pass"
         return "fail" if self.missed and not self.soft else self.status
 
@@ -106,6 +106,10 @@ class Payment:
     usage: Usage | None = None
     cost_usd: float | None = None
     calls: int = 1  # a reply that used several models is counted once, with the first
+
+    @property
+    def spend(self) -> "Spend":
+        return Spend(calls=self.calls, tokens=self.usage.total if self.usage else None, cost_usd=self.cost_usd)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -163,12 +167,7 @@ class Spend:
 
     @staticmethod
     def of(payments: Iterable[Payment]) -> "Spend":
-        return Spend.total(
-            [
-                Spend(calls=each.calls, tokens=each.usage.total if each.usage else None, cost_usd=each.cost_usd)
-                for each in payments
-            ]
-        )
+        return Spend.total([payment.spend for payment in payments])
 
     @staticmethod
     def total(spends: Sequence["Spend"]) -> "Spend":
@@ -176,7 +175,7 @@ class Spend:
             return spends[0]
         tokens, costs = [each.tokens for each in spends], [each.cost_usd for each in spends]
         return Spend(
-            calls=sum(each.calls for each in spends),
+            calls=sum([each.calls for each in spends]),
             tokens=None if None in tokens else sum(filter(None, tokens)),
             cost_usd=None if None in costs else fsum(filter(None, costs)),
         )

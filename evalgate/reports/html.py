@@ -36,7 +36,7 @@ def write_report(run: Run, folder: RunFolder) -> None:
 
 
 def render_report(run: Run, folder: RunFolder, home: Home | None) -> Iterator[bytes]:
-    gates = run.kind != "compare"
+    gates, command = run.kind != "compare", wording.rerun_command(run)
     data = {
         "home": home and home._asdict(),
         "id": run.id,
@@ -58,7 +58,7 @@ def render_report(run: Run, folder: RunFolder, home: Home | None) -> Iterator[by
         "request_changes": [_request_change(run, change) for change in traffic.changes(run)],
         "metrics": [_metric(name, metric) for name, metric in run.metrics.items()],
         "usage": [row._asdict() for row in standing.usage_rows(run)],
-        "cases": (_case(run, case, gates=gates) for case in run.cases),
+        "cases": (_case(run, case, command, gates=gates) for case in run.cases),
     }
     return page("report", data, _chunks(_trial_lines(run, folder)))
 
@@ -104,9 +104,9 @@ def _metric(name: str, metric: Metric) -> Json:
     return {"name": name, "status": metric.status, **figures, **texts}
 
 
-def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
+def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
     """What the list of cases needs. The checks that passed are read from the case's trials."""
-    misses = list(wording.findings(case))
+    misses = wording.findings(case)
     optional = {
         "blocking": case.blocking and gates,
         "change": case.change and case.change.replace("_", " "),
@@ -116,8 +116,8 @@ def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
         "unfinished": case.unfinished,
         "error": case.error,
         "divergence": wording.divergence(case),
-        "misses": [check_view(check) for check in misses],
-        "missed_metrics": list(dict.fromkeys(check.metric for check in misses)),
+        "misses": list(map(check_view, misses)),
+        "missed_metrics": list(dict.fromkeys([check.metric for check in misses])),
     }
     return {
         "name": case.name,
@@ -127,7 +127,7 @@ def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
         "finished": case.trials - case.unfinished + len(case.reruns),
         "file": case.file,
         "line": case.line,
-        "reproduce": wording.reproduce(run, case),
+        "reproduce": f"{command} {wording.case_argument(case)}",
         **{key: value for key, value in optional.items() if value},
     }
 
@@ -135,6 +135,10 @@ def _case(run: Run, case: CaseResult, *, gates: bool) -> Json:
 @cache
 def _transcripts() -> TypeAdapter[TrialTranscript]:
     return TypeAdapter(TrialTranscript)
+
+
+def load_transcript_schema() -> None:
+    _transcripts()
 
 
 def _trial_lines(run: Run, folder: RunFolder) -> Iterator[bytes]:

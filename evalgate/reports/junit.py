@@ -1,9 +1,10 @@
 """JUnit XML. It has a `failure` or an `error` exactly when the verdict is `fail` or `error`."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import fsum
 from typing import Literal, NamedTuple, Protocol
-
-from junit_xml import TestCase, TestSuite, to_xml_report_string
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from evalgate.common.errors import Problem
 from evalgate.common.text import printable, score_text, shorten
@@ -11,13 +12,12 @@ from evalgate.record.run import CaseResult, Run
 from evalgate.record.trial import CheckResult
 from evalgate.reports import standing, wording
 
-_Element = Literal["failure", "error", "skipped"]
-_OF_A_THRESHOLD: dict[str, _Element] = {"fail": "failure", "error": "error", "skipped": "skipped"}
-_SHORTEST_TIME = 0.0001
+_Ending = Literal["failure", "error", "skipped"]
+_OF_A_THRESHOLD: dict[str, _Ending] = {"fail": "failure", "error": "error", "skipped": "skipped"}
 
 
 class _Finding(NamedTuple):
-    element: _Element
+    ending: _Ending
     text: str  # its first line is the message
     kind: str | None = None
 
@@ -34,9 +34,9 @@ def render(run: Run) -> bytes:
     tests = [*(_case(run, case) for case in run.cases), *_thresholds(run), *_other_reasons(run)]
     tests = tests or [_test(f"{run.suite}.gate", "nothing to run", None, _Finding("skipped", "this shard has no case"))]
     lines = [standing.certainty(run), standing.usage_line(run), *(notice.message for notice in run.notices)]
-    notices = printable("\n".join(filter(None, lines)))
-    properties = {"verdict": run.verdict, "run": run.id}
-    return _document(TestSuite(printable(run.suite), tests, properties=properties, stdout=notices or None))
+    return _document(
+        run.suite, tests, {"verdict": run.verdict, "run": printable(run.id)}, "\n".join(filter(None, lines))
+    )
 
 
 def render_problems(problems: Sequence[Problem]) -> bytes:
@@ -45,40 +45,54 @@ def render_problems(problems: Sequence[Problem]) -> bytes:
         _test("evalgate", f"problem {number}", problem.where, _Finding("error", str(problem)))
         for number, problem in enumerate(problems, start=1)
     ]
-    return _document(TestSuite("evalgate", tests))
+    return _document("evalgate", tests)
 
 
-def _document(suite: TestSuite) -> bytes:
-    xml: str = to_xml_report_string([suite], prettyprint=False, encoding="utf-8")
-    return xml.encode()
+def _document(
+    name: str, tests: Sequence[Element], properties: Mapping[str, str] | None = None, output: str = ""
+) -> bytes:
+    ends = Counter([end.tag for test in tests for end in test])
+    seconds = fsum([float(test.attrib["time"]) for test in tests])
+    totals = {
+        "disabled": "0",
+        "errors": str(ends["error"]),
+        "failures": str(ends["failure"]),
+        "tests": str(len(tests)),
+        "time": f"{seconds:f}",
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, name=printable(name), skipped=str(ends["skipped"]))
+    if properties:
+        listed = SubElement(suite, "properties")
+        listed.extend([Element("property", name=key, value=value) for key, value in properties.items()])
+    if output:
+        SubElement(suite, "system-out").text = printable(output)
+    suite.extend(tests)
+    return tostring(root, encoding="unicode").encode()
 
 
-def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> TestCase:
-    # junit-xml leaves out a time of 0, writes a tiny sum with an exponent, and passes a test whose message is empty.
-    test = TestCase(printable(name), printable(group), max(seconds, _SHORTEST_TIME))
+def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> Element:
+    test = Element("testcase", {"name": printable(name), "time": f"{seconds:f}", "classname": printable(group)})
     if place and place.file:
-        test.file, test.line = printable(place.file), place.line
+        test.set("file", printable(place.file))
+        if place.line:
+            test.set("line", str(place.line))
     if finding:
-        body = printable(finding.text) or finding.element
-        message = shorten(body.partition("\n")[0], 300) or finding.element
-        if finding.element == "skipped":
-            test.add_skipped_info(message, body)
-        else:
-            add = test.add_error_info if finding.element == "error" else test.add_failure_info
-            add(message, body, finding.kind or finding.element)
+        body = printable(finding.text) or finding.ending
+        message = shorten(body.partition("\n")[0], 300) or finding.ending
+        kind = finding.kind if finding.kind and finding.ending != "skipped" else finding.ending
+        SubElement(test, finding.ending, type=kind, message=message).text = body
     return test
 
 
-def _case(run: Run, case: CaseResult) -> TestCase:
-    first = next(wording.findings(case), None)
+def _case(run: Run, case: CaseResult) -> Element:
+    first = next(iter(wording.findings(case)), None)
     finding = None
     if case.blocking or first or case.status != "pass":
-        element: _Element = (
-            "error" if case.status in ("error", "unknown") else "failure" if case.blocking else "skipped"
-        )
+        ending: _Ending = "error" if case.status in ("error", "unknown") else "failure" if case.blocking else "skipped"
         summary = " · ".join([_in_one_line(run, case, first), *wording.case_notes(run, case)])
         paragraphs = [summary, wording.case_details(case), wording.reproduce(run, case)]
-        finding = _Finding(element, "\n\n".join(filter(None, paragraphs)), case.change)
+        finding = _Finding(ending, "\n\n".join(filter(None, paragraphs)), case.change)
     return _test(run.suite, case.name, first or case, finding, case.seconds or 0)
 
 
@@ -94,17 +108,17 @@ def _in_one_line(run: Run, case: CaseResult, first: CheckResult | None) -> str:
     return next((reason.message for reason in run.reasons if case.name in reason.cases), case.status)
 
 
-def _thresholds(run: Run) -> Iterator[TestCase]:
+def _thresholds(run: Run) -> Iterator[Element]:
     for name, threshold in run.policy.thresholds.items():
         metric = run.metrics[name]
         score = score_text(metric.score, metric.threshold)
         text = f"{name} scored {score}; its threshold is {wording.threshold_text(metric)}"
         text += f" ({cases})" if (cases := wording.metric_cases(metric)) else ""
-        element = _OF_A_THRESHOLD.get(metric.status)
-        yield _test(f"{run.suite}.thresholds", name, threshold, element and _Finding(element, text, "threshold"))
+        ending = _OF_A_THRESHOLD.get(metric.status)
+        yield _test(f"{run.suite}.thresholds", name, threshold, ending and _Finding(ending, text, "threshold"))
 
 
-def _other_reasons(run: Run) -> Iterator[TestCase]:
+def _other_reasons(run: Run) -> Iterator[Element]:
     """Those that no case and no threshold stands for."""
     for number, reason in enumerate(run.reasons, start=1):
         if reason.cases or reason.kind == "threshold":
@@ -112,6 +126,6 @@ def _other_reasons(run: Run) -> Iterator[TestCase]:
         paragraphs = [reason.message]
         if reason.kind == "weakening":
             paragraphs += [f"{each.file}:{each.line}: {wording.weakening_text(each)}" for each in run.weakenings]
-        element: _Element = "error" if reason.kind in ("error", "unknown") else "failure"
-        finding = _Finding(element, "\n\n".join(paragraphs), reason.kind)
+        ending: _Ending = "error" if reason.kind in ("error", "unknown") else "failure"
+        finding = _Finding(ending, "\n\n".join(paragraphs), reason.kind)
         yield _test(f"{run.suite}.gate", f"{reason.kind} {number}", reason, finding)

@@ -192,7 +192,7 @@ def _case(run: Run, case: CaseResult, links: Links, *, folded: bool) -> str:
     ]
     if case.error:
         parts.append(f"{links.place(directory, case.file, case.line)}\n{block(shorten_middle(case.error, 1200))}")
-    found = list(wording.findings(case))
+    found = wording.findings(case)
     for check in found[:6]:
         heading = (
             f"{code(shorten(wording.check_title(check), 200))} at {links.place(directory, check.file, check.line)}"

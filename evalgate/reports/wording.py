@@ -3,7 +3,6 @@
 import posixpath
 import shlex
 from collections import Counter
-from collections.abc import Iterator
 
 from evalgate.common.text import count, shorten
 from evalgate.record.run import CaseResult, Change, Divergence, Metric, Run, Weakening
@@ -72,6 +71,14 @@ def repository_path(directory: str, file: str) -> str:
 
 def reproduce(run: Run, case: CaseResult) -> str:
     """The command that runs a case again. On GitHub it is given from the repository's root."""
+    return f"{rerun_command(run)} {case_argument(case)}"
+
+
+def case_argument(case: CaseResult) -> str:
+    return "-- " * case.name.startswith("-") + shlex.quote(case.name)
+
+
+def rerun_command(run: Run) -> str:
     config, words = repository_path(run.conditions.directory, run.conditions.config), ["evalgate", "run"]
     if config not in ("evalgate.yaml", "evalgate.yml"):
         words += ["-c", config]
@@ -81,26 +88,26 @@ def reproduce(run: Run, case: CaseResult) -> str:
         words += ["--trials", str(run.selection.trials)]
     if run.policy.no_judge:
         words.append("--no-judge")
-    return shlex.join([*words, *["--"] * case.name.startswith("-"), case.name])
+    return shlex.join(words)
 
 
 def troubled(run: Run) -> list[CaseResult]:
     """The cases that a reader should see, those that block first. Unfinished ones have only one thing to say."""
-    cases = (case for case in run.cases if (case.blocking and not case.unfinished) or case.error or any(findings(case)))
+    cases = [case for case in run.cases if (case.blocking and not case.unfinished) or case.error or findings(case)]
     return sorted(
         cases, key=lambda case: (not case.blocking, WORST_FIRST.index(case.status), _URGENCY.get(case.change, 2))
     )
 
 
-def findings(case: CaseResult) -> Iterator[CheckResult]:
+def findings(case: CaseResult) -> list[CheckResult]:
     """The checks that missed or broke. Those that never got a reply say nothing beyond the case's own error."""
     replied = not (case.error or case.unfinished)
-    return (
+    return [
         check
         for check in case.checks
         if check.status != "pass"
         and (check.missed or check.status == "unknown" or (replied and check.status == "error"))
-    )
+    ]
 
 
 def check_title(check: CheckResult) -> str:
@@ -122,7 +129,7 @@ def case_notes(run: Run, case: CaseResult) -> list[str]:
         notes.append("the baseline's reply was reused")
     if case.quarantine:
         notes.append(f"quarantined until {case.quarantine.until}: {case.quarantine.reason}")
-    elif not case.blocking and case.status == "pass" and any(findings(case)):
+    elif not case.blocking and case.status == "pass" and findings(case):
         notes.append("only soft checks missed")
     elif not case.blocking and case.status == "fail":
         notes.append("left to `merge`" if run.selection.shard else "not blocking")

@@ -1,9 +1,7 @@
 """A run's books: the ledgers of the trials that are under way, and what all its trials add up to."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
 from evalgate.common.errors import RunError
 from evalgate.record.folder import RunFolder
@@ -19,14 +17,15 @@ from evalgate.trial.results import left_out_by_no_judge, with_blanks, with_min_s
 
 
 class Books:
-    """Journals each ledger's entries before its trial next awaits anything, so a killed run loses none."""
+    """Writes what the trials have added at every turn of the event loop, so a killed run loses none of it."""
 
     def __init__(self, folder: RunFolder, plans: Iterable[Plan], cost_guard: CostGuard) -> None:
         self.cost_guard, self.sightings = cost_guard, Sightings()
         self._folder, self._plans = folder, {plan.result.name: plan for plan in plans}
         self._open: dict[TrialId, Ledger] = {}
-        self._unwritten: dict[TrialId, list[Entry]] = defaultdict(list)
-        self._due: set[TrialId] = set()
+        self._due: list[Ledger] = []  # those with changes that the journal lacks
+        self._ended: list[Trial] = []  # and the trials that are yet to be stored
+        self._write_failure: Exception | None = None
 
     def carry_over(self, source: RunFolder) -> None:
         """Load the run that is being resumed. Its trials that ended in an error, or never ended, are reopened."""
@@ -37,13 +36,14 @@ class Books:
                 self._open[identity] = Ledger.of(trial)
             else:
                 self._book(trial)
-                self._count(trial.payments)
+                self._count_all(trial.payments)
         for entry in source.journal():
             if entry.trial not in stored:
                 self._open.setdefault(entry.trial, Ledger(entry.trial, entry.purpose)).apply(entry)
         for ledger in self._open.values():
             ledger.cut_off()
-            self._count(ledger.payments)
+            ledger.take_entries()  # the new journal starts from `open_entries`, which include these
+            self._count_all(ledger.payments)
 
     @property
     def left_open(self) -> dict[TrialId, Purpose]:
@@ -53,15 +53,22 @@ class Books:
         return [entry for ledger in self._open.values() for entry in ledger.entries()]
 
     def open(self, identity: TrialId, purpose: Purpose) -> Ledger:
+        """Raises `RunError` if no further trial may begin."""
+        self.require_sound()
         ledger = self._open.setdefault(identity, Ledger(identity, purpose))
-        ledger.on_entry = self._enter
+        ledger.keeper = self
         return ledger
 
-    def close(self, trial: Trial) -> None:
-        self._folder.add_trial(trial)
-        del self._open[identity := TrialId(trial.case, trial.trial)]
-        self._unwritten.pop(identity, None)
-        self.sightings.add(trial)
+    def close(self, identity: TrialId, trial: Trial) -> None:
+        del self._open[identity]
+        self._write_soon()
+        self._ended.append(trial)
+
+    def require_sound(self) -> None:
+        """Raises `RunError` if the folder could not be written, or the run is over its cost."""
+        if self._write_failure:
+            raise self._write_failure
+        self.cost_guard.enforce()
 
     def close_unfinished(self, cases: Mapping[str, Case], *, no_judge: bool) -> None:
         """Store the trials that were under way when the run stopped, since their misses and costs count."""
@@ -72,37 +79,46 @@ class Books:
         ]
         for trial in trials:
             self._book(trial)
-        for trial in trials:
-            self._folder.add_trial(trial)
+        self._write()
+        if self._write_failure:
+            raise RunError(str(self._write_failure))
+        self._folder.add_trials(trials)
         self._folder.end_recording()
 
     def _book(self, trial: Trial) -> None:
         self._plans[trial.case].samples.append(Sample.of(trial))
         self.sightings.add(trial)
 
-    def _count(self, payments: Iterable[Payment]) -> None:
+    def _count_all(self, payments: Iterable[Payment]) -> None:
         for payment in payments:
-            self.cost_guard.add(payment)
+            self.count(payment)
 
-    def _enter(self, entry: Entry) -> None:
-        if entry.payment:
-            self.cost_guard.add(entry.payment)
-        self._unwritten[entry.trial].append(entry)
-        if not entry.began:  # a try that has only begun holds nothing to lose
-            if not self._due:
-                asyncio.get_running_loop().call_soon(self._write_journal)
-            self._due.add(entry.trial)
+    def count(self, payment: Payment) -> None:
+        self.cost_guard.add(payment)
 
-    def _write_journal(self) -> None:
-        """Write the pending entries. Most trials have ended by now and been stored whole, so they need none."""
-        due, self._due = self._due, set()
-        if entries := [entry for identity in due for entry in self._unwritten.pop(identity, ())]:
-            with suppress(RunError):  # storing the trial will hit the same error and stop the run
-                self._folder.add_entries(entries)
+    def journal_soon(self, ledger: Ledger) -> None:
+        self._write_soon()
+        self._due.append(ledger)
+
+    def _write_soon(self) -> None:
+        if not (self._due or self._ended):
+            asyncio.get_running_loop().call_soon(self._write)
+
+    def _write(self) -> None:
+        """Store the trials that have ended, which most have by now, and journal the changes to the others."""
+        due, ended, self._due, self._ended = self._due, self._ended, [], []
+        entries = [entry for ledger in due if ledger.identity in self._open for entry in ledger.take_entries()]
+        try:
+            for trial in ended:
+                self.sightings.add(trial)
+            self._folder.add_trials(ended)
+            self._folder.add_entries(entries)
+        except Exception as error:  # the event loop would only log it
+            self._write_failure = self._write_failure or error
 
 
 def _unfinished_trial(ledger: Ledger, case: Case, *, no_judge: bool) -> Trial:
-    ledger.on_entry = lambda entry: None
+    ledger.keeper = None
     ledger.cut_off()
     left_out = left_out_by_no_judge(case) if no_judge else {}
     results = with_blanks(case, left_out | ledger.tries[-1].scored)

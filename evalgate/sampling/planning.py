@@ -16,7 +16,7 @@ from evalgate.trial.results import unscored
 
 
 def is_judged(case: Case) -> bool:
-    return any("judge" in check.needs for _, check in case.checks())
+    return "judge" in case.needs
 
 
 def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
@@ -24,7 +24,9 @@ def require_a_real_check(cases: Iterable[Case], *, no_judge: bool) -> None:
     counts = False
     problems = []
     for case in cases:
-        for _, check in case.checks():
+        if counts and not no_judge:
+            break
+        for _, check in case.checks:
             left_out = no_judge and "judge" in check.needs
             counts = counts or not (left_out or check.modifiers.soft or check.implicit or case.quarantine)
             if left_out and (what := _gate_that_needs(check, case)):
@@ -52,6 +54,7 @@ def make_plans(
     for case in cases:
         key = CaseKey.of(case)
         planned = max(trials or case.trials or suite.config.trials, recorded.get(case.name, 0) if recorded else 0)
+        model = user if case.has_model_as_user else judge if is_judged(case) else None
         result = CaseResult(
             name=case.name,
             status="error",
@@ -64,9 +67,7 @@ def make_plans(
             tags=case.tags or [],
             description=case.description,
             quarantine=Quarantine(**vars(case.quarantine)) if case.quarantine else None,
-            fingerprint=str(
-                Fingerprint(key.input, user if case.has_model_as_user else judge if is_judged(case) else "")
-            ),
+            fingerprint=str(Fingerprint(key.input, model)) if model else key.input,
             demands=sorted(key.demands),
             check_fingerprints=_check_fingerprints(case),
         )
@@ -75,14 +76,15 @@ def make_plans(
 
 
 def _check_fingerprints(case: Case) -> list[str | None]:
-    fingerprints = [None if check.modifiers.soft else _fingerprint(turn, check) for turn, check in case.checks()]
+    fingerprints = [None if check.modifiers.soft else _fingerprint(turn, check) for turn, check in case.checks]
     return fingerprints if case.min_score is None else [*fingerprints, f"{MIN_SCORE} {case.min_score}"]
 
 
 def _fingerprint(turn: int | None, check: Check) -> str:
     """A checksum of all that decides whether a check passes. Its history restarts when this changes."""
-    reads = [getattr(check.modifiers, name) for name in sorted(check.special_modifiers)]
-    return f"{crc32(ascii((check.key, turn, check.value, check.at_least, reads)).encode()):08x}"
+    reads = list(map(vars(check.modifiers).get, sorted(check.special_modifiers)))
+    written = f"('{check.key}', {turn}, {check.value!a}, {check.at_least!a}, {reads!a})"
+    return crc32(written.encode()).to_bytes(4).hex()
 
 
 def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:

@@ -70,9 +70,9 @@ async def run_rounds(
         await _run_round(jobs, attempt, lanes, lambda result: None)
 
 
-def _missing_trials(plan: Plan) -> Iterator[int]:
-    finished = {sample.number for sample in plan.samples}
-    return (number for number in range(1, plan.result.trials + 1) if number not in finished)
+def _missing_trials(plan: Plan) -> Iterable[int]:
+    planned = range(1, plan.result.trials + 1)
+    return sorted({*planned} - {sample.number for sample in plan.samples}) if plan.samples else planned
 
 
 def _numbered(orders: Iterable[Order], plans: Mapping[str, Plan]) -> Iterator[_Job]:
@@ -95,7 +95,7 @@ async def _run_round(jobs: Sequence[_Job], attempt: Attempt, lanes: int, on_done
                 if not plan.awaited:
                     plan.fold()
                     on_done(plan.result)
-                await asyncio.sleep(0)  # yield, so that a cancellation gets in even if no attempt ever waits
+                await asyncio.sleep(0)  # lets the trial be stored, and a signal in, before the next one begins
 
     async with asyncio.TaskGroup() as group:
         for _ in range(min(lanes, len(jobs))):

@@ -18,16 +18,18 @@ class Sightings:
     conversations: set[str] = field(default_factory=set)  # the cases in which the agent replied more than once
 
     def add(self, trial: Trial) -> None:
-        if len(trial.turns) > 1 or (trial.turns and len(exchanges(trial.turns[0])) > 1):
-            self.conversations.add(trial.case)
-        for reply in (turn.reply for turn in trial.turns):
+        for turn in trial.turns:
+            reply = turn.reply
+            if len(trial.turns) > 1 or (reply.messages and len(exchanges(turn)) > 1):
+                self.conversations.add(trial.case)
             self.models.update(filter(None, [reply.model, *reply.usage_by_model]))
-            self.tools.update(name for call in reply.tool_calls or () for name in spellings(call.name))
+            for call in reply.tool_calls or ():
+                self.tools.update(spellings(call.name))
 
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
         """Warn of tool names one typo away from a called tool, since a misspelt guardrail forbids nothing."""
         seen = set(self.tools)
-        parts = (part for case in cases for _, check in case.checks() for part in check.parts()) if self.tools else ()
+        parts = (part for case in cases for _, check in case.checks for part in check.parts()) if self.tools else ()
         for check in (part for part in parts if part.forbids or part.modifiers.evidence):
             for name in check.tools():
                 is_sound = name in seen or "*" in name

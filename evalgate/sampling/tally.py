@@ -40,7 +40,12 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
-        timings = [turn.seconds for turn in trial.turns if turn.seconds is not None]
+        seconds: float | None = None
+        warnings: tuple[str, ...] = ()
+        for turn in trial.turns:
+            seconds = seconds if turn.seconds is None else (seconds or 0) + turn.seconds
+            warnings += tuple(turn.reply.warnings)
+        spends = _spends(trial.payments)
         return cls(
             trial.trial,
             trial.planned,
@@ -49,15 +54,15 @@ class Sample(NamedTuple):
             trial.unfinished,
             trial.error,
             shorten(trial.turns[-1].reply.output, _OUTPUT_LIMIT) if trial.turns else "",
-            sum(timings) if timings else None,
-            _spend(trial.payments, "agent"),
-            _spend(trial.payments, "judge"),
-            _spend(trial.payments, "user"),
+            seconds,
+            spends.get("agent", _NOTHING),
+            spends.get("judge", _NOTHING),
+            spends.get("user", _NOTHING),
             trial.reused,
             with_other_savings(trial),
-            warnings=tuple(warning for turn in trial.turns for warning in turn.reply.warnings),
-            retried=bool(trial.retried),
-            saved_spend=_saved_spend(trial),
+            warnings,
+            bool(trial.retried),
+            _saved_spend(trial),
         )
 
     @property
@@ -76,9 +81,11 @@ class Sample(NamedTuple):
         return self.is_scored or broke or (result.gate and result.missed)
 
 
-def _spend(payments: Iterable[Payment], role: Role) -> Spend:
-    its_own = [payment for payment in payments if payment.role == role]
-    return Spend.of(its_own) if its_own else _NOTHING
+def _spends(payments: Sequence[Payment]) -> dict[Role, Spend]:
+    if len(payments) == 1:
+        return {payments[0].role: payments[0].spend}
+    roles = {payment.role for payment in payments}
+    return {role: Spend.of(payment for payment in payments if payment.role == role) for role in roles}
 
 
 def _saved_spend(trial: Trial) -> Spend:
@@ -87,7 +94,31 @@ def _saved_spend(trial: Trial) -> Spend:
     return Spend(tokens=trial.traffic.saved_tokens, cost_usd=trial.traffic.saved_usd) if trial.traffic else _NOTHING
 
 
-def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
+def fold(result: CaseResult, samples: Sequence[Sample]) -> None:
+    if result.trials == len(samples) == 1 and _is_plain_pass(samples[0]):
+        _fold_plain_pass(result, samples[0])
+    else:
+        fold_any(result, samples)
+
+
+def _is_plain_pass(sample: Sample) -> bool:
+    """Whether it is a planned call of the agent that scored 1 on every check, with nothing else to note."""
+    has_more_to_say = sample.reused or sample.traffic or sample.warnings or sample.retried or sample.unfinished
+    is_plain = sample.planned and sample.status == "pass" and sample.agent_spend.calls > 0 and not has_more_to_say
+    return is_plain and {check.score for check in sample.checks} == {1}
+
+
+def _fold_plain_pass(result: CaseResult, sample: Sample) -> None:
+    """Most cases end this way. It gives what `fold_any` would, in a fifth of the time."""
+    result.status, result.passed, result.unfinished, result.outcomes = "pass", 1, 0, "1"
+    result.checks, result.output = sample.checks, sample.output
+    result.seconds = sample.seconds and round(sample.seconds, 6)
+    result.agent_spend = sample.agent_spend
+    result.judge_spend = sample.judge_spend
+    result.user_spend = sample.user_spend
+
+
+def fold_any(result: CaseResult, samples: Iterable[Sample]) -> None:
     samples = sorted(samples, key=lambda sample: sample.number)
     scored = [sample for sample in samples if sample.is_scored]
     result.unfinished = result.trials - len(scored)

@@ -10,7 +10,6 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationInfo,
-    ValidatorFunctionWrapHandler,
     WithJsonSchema,
     field_validator,
     model_validator,
@@ -18,7 +17,7 @@ from pydantic import (
 
 from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
-from evalgate.checks.base import Check, Modifiers
+from evalgate.checks.base import NO_SERVICES, Check, Modifiers, Service
 from evalgate.checks.raising import Raises
 from evalgate.checks.turn_limit import TurnLimit
 from evalgate.common.errors import Location, UsageError
@@ -90,7 +89,7 @@ _Folder = Annotated[Folder, PlainValidator(read_folder), WithJsonSchema({"type":
 
 
 def _checks(data: Any, info: ValidationInfo) -> list[Check]:
-    source = cast(Source, info.context)
+    source: Any = info.context
     start = data.places.of() if hasattr(data, "places") else source.case
     return read_expect(data, source, start, played=bool(info.data.get("user")))
 
@@ -125,8 +124,13 @@ class Input(Placed):
             return f"`{key}` is indented under `run`; move it left, to stand beside `run`"
         return super().explain_unknown_key(key)
 
+    @property
+    def has_files(self) -> bool:
+        return self.files is not None or self.folder is not None
+
     def message(self) -> Message:
-        return Message("user", self.prompt, tuple(read_attachment(file.path) for file in self.attachments or ()))
+        attached = tuple(read_attachment(file.path) for file in self.attachments) if self.attachments else ()
+        return Message("user", self.prompt, attached)
 
     def identity(self) -> list[Any]:
         return [
@@ -180,7 +184,7 @@ class Case(Placed):
     manual: Annotated[bool, WEAKER_IF_RAISED] = False
     fixture: Annotated[FunctionName | None, WEAKENS] = None
 
-    __slots__ = ("rules", "where")
+    __slots__ = ("checks", "needs", "rules", "where")
     if TYPE_CHECKING:
 
         @property
@@ -191,23 +195,37 @@ class Case(Placed):
         def rules(self) -> list[Check]:
             """The config's `expect`, but for what the case leaves out."""
 
+        @property
+        def checks(self) -> list[tuple[int | None, Check]]:
+            """Each check with its turn, from 1; None for those on the whole case."""
+
+        @property
+        def needs(self) -> frozenset[Service]:
+            """All the services that its checks need."""
+
     @classmethod
     def explain_unknown_key(cls, key: str) -> str:
         if key in Input.model_fields or key in CHECKS:
             return f"`{key}` belongs under `{'expect' if key in CHECKS else 'run'}:`; indent it there"
         return super().explain_unknown_key(key)
 
-    @field_validator("run", mode="wrap")
+    @field_validator("run", mode="before")
     @classmethod
-    def _run_of_a_played_user(cls, data: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    def _run_of_a_played_user(cls, data: Any, info: ValidationInfo) -> Any:
         is_played = info.data.get("user", True)  # a `user` that has a fault is not among the data
-        return Surroundings.model_validate(data, context=info.context) if is_played else validate(data)
+        return Surroundings.model_validate(data, context=info.context) if is_played else data
 
     @model_validator(mode="after")
-    def _take_rules(self, info: ValidationInfo) -> Self:
-        rules = cast(Source, info.context).rules
-        kept = [rule for rule in rules if rule.label not in self.except_] if self.except_ else rules
-        object.__setattr__(self, "rules", kept)
+    def _gather_checks(self, info: ValidationInfo) -> Self:
+        source: Any = info.context
+        rules = [rule for rule in source.rules if rule.label not in self.except_] if self.except_ else source.rules
+        checks, needs = self._with_turns(rules), NO_SERVICES
+        for _, check in checks:
+            if wanted := check.needs:
+                needs |= wanted
+        object.__setattr__(self, "rules", rules)
+        object.__setattr__(self, "checks", checks)
+        object.__setattr__(self, "needs", needs)
         return self
 
     @property
@@ -217,19 +235,20 @@ class Case(Placed):
 
     @property
     def has_workspace(self) -> bool:
-        return any(given.files is not None or given.folder for given in self.inputs)
+        if self.run:
+            return self.run.has_files
+        return any(given.has_files for given in self.inputs)
 
     @property
     def has_model_as_user(self) -> bool:
         return bool(self.user and not self.user.python)
 
-    def checks(self) -> list[tuple[int | None, Check]]:
-        """Each check with its turn, from 1; None for those on the whole case."""
+    def _with_turns(self, rules: list[Check]) -> list[tuple[int | None, Check]]:
         if not self.turns:
             limit = [self._turn_limit(self.user)] if self.user else ()
-            return [(None, check) for check in (*(self.expect or ()), *self.rules, *limit)]
-        by_turn = [rule for rule in self.rules if not rule.spans_turns]
-        whole = [*(self.expect or ()), *(rule for rule in self.rules if rule.spans_turns)]
+            return [(None, check) for check in (*(self.expect or ()), *rules, *limit)]
+        by_turn = [rule for rule in rules if not rule.spans_turns]
+        whole = [*(self.expect or ()), *(rule for rule in rules if rule.spans_turns)]
         return [
             *((n, check) for n, step in enumerate(self.turns, start=1) for check in (*(step.expect or ()), *by_turn)),
             *((None, check) for check in whole),
@@ -247,7 +266,7 @@ class Case(Placed):
     def expects_exception(self, turn: int, reply: Reply) -> bool:
         """The case's own `expect` speaks of its last turn."""
         is_last = turn >= len(self.turns or ())
-        due = (check for its_turn, check in self.checks() if its_turn == turn or (its_turn is None and is_last))
+        due = (check for its_turn, check in self.checks if its_turn == turn or (its_turn is None and is_last))
         return any(isinstance(part, Raises) and part.expects(reply) for check in due for part in check.parts())
 
     def gates(self, check: Check) -> bool:
@@ -255,5 +274,7 @@ class Case(Placed):
 
     def fingerprint(self) -> str:
         """Changes when the case's input does."""
-        told = [[tool, *each.identity()] for tool, entries in (self.tool_results or {}).items() for each in entries]
-        return digest([part.identity() for part in (*self.inputs, self.user) if part] + told)
+        parts = [part.identity() for part in (*self.inputs, self.user) if part is not None]
+        for tool, entries in (self.tool_results or {}).items():
+            parts += ([tool, *each.identity()] for each in entries)
+        return digest(parts)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import yaml
+from yaml import MappingEndEvent, ScalarEvent
 
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.text import quote
@@ -20,6 +21,7 @@ MAX_NODES = 5_000_000
 TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels"
 _CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_TEXT_TAG = f"{_STANDARD_TAG}str"
 # What ends unquoted text where its author may have meant it to go on: `Order #1234`, and `[$1,000]`.
 _CUT = re.compile(r"(?<=\S)(?: #[^\s#]| +#\d|(?<=\d),0\d\d\b)")
 
@@ -31,8 +33,7 @@ class Places:
 
     def __init__(self, file: str, mark: Any) -> None:
         self.file = file
-        self._marks: dict[str | int | None, int] = {}
-        self.note(None, mark)
+        self._marks: dict[str | int | None, int] = {None: mark.line << 32 | mark.column}
 
     @classmethod
     def at(cls, where: Location) -> Self:
@@ -45,8 +46,8 @@ class Places:
         self._marks[key] = other._marks[key]
 
     def of(self, key: str | int | None = None) -> Location:
-        line, column = divmod(self._marks.get(key, self._marks[None]), 1 << 32)
-        return Location(self.file, line + 1, column + 1)
+        mark = self._marks[key if key in self._marks else None]
+        return Location(self.file, (mark >> 32) + 1, (mark & 0xFFFFFFFF) + 1)
 
 
 class YamlMapping(dict[str, Any]):
@@ -92,6 +93,7 @@ class Document:
         self._next: Callable[[], Any] = yaml.CSafeLoader(text).get_event
         self._text = text
         self._anchors: dict[str, _Anchored] = {}
+        self._keys: dict[str, str] = {}
         self._nodes = self._deepest = 0
         self._lines = text.splitlines() if (" #" in text or ",0" in text) and _CUT.search(text) else None
         self.warnings: list[Problem] = []
@@ -138,16 +140,26 @@ class Document:
         return Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
 
     def _value(self, event: Any, depth: int) -> Any:
-        if type(event) is yaml.AliasEvent:
-            return self._alias(event, depth)
-        if event.tag and not event.tag.startswith(_STANDARD_TAG):
-            self._problems.append(Problem(f"expected plain data, got the tag `{event.tag}`; quote it", self._at(event)))
-        if event.anchor is None:
-            return self._build(event, depth)
+        kind = type(event)
+        if event.anchor is not None:
+            return self._alias(event, depth) if kind is yaml.AliasEvent else self._anchored(event, depth)
+        if (tag := event.tag) and not tag.startswith(_STANDARD_TAG):
+            self._problems.append(Problem(f"expected plain data, got the tag `{tag}`; quote it", self._at(event)))
+        if kind is ScalarEvent:
+            self._nodes += 1 + len(text := event.value) // _CHARACTERS_PER_NODE
+            if self._lines and not event.style:
+                self._warn_if_cut(event, self._lines)
+            return text if event.style or tag == _TEXT_TAG else Plain(text)
+        self._nodes += 1
+        self._enforce_limits(event, depth + 1)
+        return self._mapping(event, depth + 1) if kind is yaml.MappingStartEvent else self._list(event, depth + 1)
+
+    def _anchored(self, event: Any, depth: int) -> Any:
+        name, event.anchor = event.anchor, None
         nodes, deepest = self._nodes, self._deepest
         self._deepest = depth
-        value = self._build(event, depth)
-        self._anchors[event.anchor] = _Anchored(value, self._nodes - nodes, self._deepest - depth)
+        value = self._value(event, depth)
+        self._anchors[name] = _Anchored(value, self._nodes - nodes, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
         return value
 
@@ -166,18 +178,6 @@ class Document:
         if self._nodes > MAX_NODES:
             message = "with its aliases expanded, this file is over the limit of 5 million nodes; split it"
             raise UsageError(message, self._at(event))
-
-    def _build(self, event: Any, depth: int) -> Any:
-        if type(event) is yaml.ScalarEvent:
-            self._nodes += 1 + len(event.value) // _CHARACTERS_PER_NODE
-            if self._lines and not event.style:
-                self._warn_if_cut(event, self._lines)
-            return event.value if event.style or event.tag == f"{_STANDARD_TAG}str" else Plain(event.value)
-        self._nodes += 1
-        self._enforce_limits(event, depth + 1)
-        return (
-            self._mapping(event, depth + 1) if type(event) is yaml.MappingStartEvent else self._list(event, depth + 1)
-        )
 
     def _warn_if_cut(self, scalar: Any, lines: list[str]) -> None:
         end = scalar.end_mark
@@ -201,8 +201,14 @@ class Document:
         mapping = YamlMapping()
         mapping.places = places = Places(self._file, start.start_mark)
         merged: list[Any] = []
-        while type(event := self._next()) is not yaml.MappingEndEvent:
-            key, value = self._value(event, depth), self._value(self._next(), depth)
+        next_event, read = self._next, self._value
+        while type(event := next_event()) is not MappingEndEvent:
+            if type(event) is ScalarEvent and event.value in self._keys and not (event.anchor or event.tag):
+                key = self._keys[event.value]  # nearly all keys have been met before, and share one string
+                self._nodes += 1
+            else:
+                key = self._key(event, depth)
+            value = read(next_event(), depth)
             if not isinstance(key, str):
                 self._problems.append(
                     Problem("expected a key; put quotes around text that has braces", self._at(event))
@@ -213,7 +219,7 @@ class Document:
                 message = f"`{key}` is given twice, first on line {places.of(key).line}; join the two"
                 self._problems.append(Problem(message, self._at(event)))
             else:
-                key = sys.intern(str(key))
+                key = str(key)
                 mapping[key] = value
                 places.note(key, event.start_mark)
             if self._nodes > MAX_NODES:
@@ -221,6 +227,12 @@ class Document:
         for source in merged:
             self._merge(source, mapping)
         return mapping
+
+    def _key(self, event: Any, depth: int) -> Any:
+        key = self._value(event, depth)
+        if isinstance(key, str) and key != "<<" and len(key) < _CHARACTERS_PER_NODE:
+            key = self._keys[key] = sys.intern(str(key))
+        return key
 
     def _merge(self, source: Any, mapping: YamlMapping) -> None:
         if not isinstance(source, YamlMapping):

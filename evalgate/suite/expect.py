@@ -1,21 +1,23 @@
 """An `expect` block as a flat list of checks."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from evalgate.checks import CHECKS
-from evalgate.checks.alternatives import Alternative, AnyOf
 from evalgate.checks.base import Check, Modifiers
-from evalgate.checks.grounding import Grounded
 from evalgate.common.errors import Location
 from evalgate.common.text import quote, suggest
 from evalgate.parsing.shapes import free_form
 from evalgate.suite.document import locate
 from evalgate.suite.source import Source
 
+if TYPE_CHECKING:
+    from evalgate.checks.alternatives import Alternative
+
 _UNMODIFIED = Modifiers.model_construct()
+_KEYS_OF_CHECKS = frozenset(CHECKS)
 _MODIFIERS = frozenset(Modifiers.model_fields)
 _SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
 _OF_THE_WHOLE = ("gate", "soft", "stop", "weight", "label", "metric")  # what has no meaning inside an `any_of`
@@ -35,37 +37,41 @@ def read_expect(data: Any, source: Source, start: Location, *, played: bool = Fa
     return checks
 
 
-def _read_mapping(mapping: dict[str, Any], source: Source, where: Location, played: bool) -> Iterator[Check]:
-    kinds = [CHECKS[key] for key in mapping if key in CHECKS]
+def _read_mapping(mapping: dict[str, Any], source: Source, where: Location, played: bool) -> list[Check]:
+    kinds = {key: CHECKS[key] for key in mapping if key in _KEYS_OF_CHECKS}
     modifiers = _UNMODIFIED
     if len(kinds) < len(mapping):
-        modifiers = _read_modifiers(mapping, kinds, source, where) or _UNMODIFIED
-    for kind in kinds:
-        value = mapping[kind.key]
-        if kind is AnyOf and not (value := _alternatives(value, source, locate(mapping, (kind.key,), where), played)):
+        modifiers = _read_modifiers(mapping, list(kinds.values()), source, where) or _UNMODIFIED
+    checks = []
+    for key, kind in kinds.items():
+        value = mapping[key]
+        if key == "any_of" and not (value := _alternatives(value, source, locate(mapping, (key,), where), played)):
             continue
-        if kind.one_per_item and isinstance(value, list) and value:
-            items: list[tuple[tuple[str | int, ...], Any]] = [((kind.key, i), item) for i, item in enumerate(value)]
+        if isinstance(value, list) and value and kind.one_per_item:
+            items: list[tuple[tuple[str | int, ...], Any]] = [((key, i), item) for i, item in enumerate(value)]
         else:
-            items = [((kind.key,), value)]
+            items = [((key,), value)]
         its_own = _for_a_played_user(kind, modifiers) if played else modifiers
         for route, item in items:
             fields = {"value": item, "modifiers": its_own, "where": source.row or locate(mapping, route, where)}
             try:
-                yield kind.model_validate(fields, context=source)
+                checks.append(kind.model_validate(fields, context=source))
             except ValidationError as error:
                 for detail in error.errors():
                     source.report_at(mapping, route + detail["loc"][1:], detail["msg"], where)
+    return checks
 
 
 def _for_a_played_user(kind: type[Check], modifiers: Modifiers) -> Modifiers:
     """The last reply to a played user is often a mere goodbye, so a check that looks for a fault reads them all."""
     has_open_scope = "scope" in kind.special_modifiers - modifiers.model_fields_set
-    looks_for_a_fault = kind.forbids or kind is Grounded
+    looks_for_a_fault = kind.forbids or kind.key == "grounded"
     return modifiers.model_copy(update={"scope": "conversation"}) if has_open_scope and looks_for_a_fault else modifiers
 
 
-def _alternatives(data: Any, source: Source, start: Location, played: bool) -> list[Alternative]:
+def _alternatives(data: Any, source: Source, start: Location, played: bool) -> list["Alternative"]:
+    from evalgate.checks.alternatives import Alternative
+
     if not isinstance(data, list) or not data:
         example = "[{tools_used: refund}, {contains: sorry}]"
         source.report(

@@ -12,11 +12,13 @@ from evalgate.suite.config import Config
 
 
 def case_problems(case: Case) -> Iterator[Problem]:
-    checks = [check for _, check in case.checks() if not check.implicit]
     if case.run and case.turns:
         yield Problem("a case has either `run` or `turns`, not both", case.places.of("turns"))
     if case.user and case.turns:
         yield Problem("a case has either a `user` or `turns`, not both", case.places.of("turns"))
+    if not (case.quarantine or case.gate or case.min_score is not None):
+        return
+    checks = [check for _, check in case.checks if not check.implicit]
     own = [check for check in checks if all(check is not rule for rule in case.rules)] if case.quarantine else []
     if case.quarantine and (case.gate or any(map(case.gates, own))):
         yield Problem("a `gate` cannot be quarantined; remove one of the two", case.places.of("quarantine"))
@@ -34,20 +36,28 @@ def name_problems(cases: Sequence[Case]) -> Iterator[Problem]:
 
 def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> Iterator[Problem]:
     """Unless the suite is `complete`, a case that failed to load may be what defines a threshold's metric."""
-    metrics = {kind.default_metric for kind in CHECKS.values()}
+    has_python_agent = config.agent.kind == "python"
+    can_answer = config.agent.kind != "transcripts"
     for case in cases:
-        if case.user and config.agent.kind == "transcripts":
+        if case.user and not can_answer:
             yield Problem("a recorded agent cannot answer a played `user`; remove the key", case.places.of("user"))
-        if not (case.inputs or case.user) and config.agent.kind != "transcripts":
+        if can_answer and not (case.run or case.turns or case.user):
             yield Problem(f"`{case.name}` has no `run`; give it `run: {{prompt: ...}}`", case.places.of())
         if complete or config.expect is None:  # otherwise a rule that failed to load may be what is missing
             yield from _rule_problems(config, case)
-        metrics.update(check.metric for _, check in case.checks())
         yield from tool_problems(config, case)
-        if config.agent.kind != "python":
-            parts = (part for _, check in case.checks() for part in check.parts())
+        if not has_python_agent:
+            parts = (part for _, check in case.checks for part in check.parts())
             message = "`raises` needs a `python` agent; have any other kind return its error, and check the text"
             yield from (Problem(message, part.where) for part in parts if isinstance(part, Raises))
+    if config.thresholds:
+        yield from _threshold_problems(config, cases, complete=complete)
+
+
+def _threshold_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> Iterator[Problem]:
+    metrics = {check.metric for case in cases for _, check in case.checks}
+    if not metrics.issuperset(config.thresholds):
+        metrics |= {kind.default_metric for kind in CHECKS.values()}
     for name in config.thresholds:
         if name not in metrics and (complete or nearest(name, metrics)):
             message = f"there is no metric `{name}`; {suggest(name, sorted(metrics))}"
@@ -66,7 +76,7 @@ def _rule_problems(config: Config, case: Case) -> Iterator[Problem]:
 
 def tool_problems(config: Config, case: Case) -> Iterator[Problem]:
     """Problems with the case's tool names, since a guardrail on a name that no tool has would forbid nothing."""
-    for _, check in case.checks():
+    for _, check in case.checks:
         for name in check.tools():
             if message := _tool_problem(name, config.tools):
                 yield Problem(message, check.where)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Shape)
 
-_canonical = json.JSONEncoder(sort_keys=True).encode
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def digest(data: bytes | Json) -> str:
@@ -39,8 +39,11 @@ class Placed(Shape):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _remember_places(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        shape = validate(value)
+    def _validate(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            shape = validate(value)
+        except ValidationError as error:
+            raise cls._explained(error) from None
         object.__setattr__(shape, "places", getattr(value, "places", None))
         return shape
 

@@ -57,8 +57,18 @@ class Computer:
         await asyncio.gather(*(process.end() for process in self._idle))
 
     async def score(self, check: DirectCheck, subject: Subject) -> Outcome:
-        if self._can_interrupt and (outcome := self._score_within_a_slice(check, subject)):
-            return outcome
+        try:
+            if self._can_interrupt:
+                try:
+                    self._first_tick, self._scoring = None, True
+                    return check.score(subject)
+                finally:
+                    self._scoring = False
+        except _SliceOver:
+            self._scoring = False  # it may have been raised inside the `finally`
+        return await self._score_in_a_process(check, subject)
+
+    async def _score_in_a_process(self, check: DirectCheck, subject: Subject) -> Outcome:
         async with self._cores:
             process = self._idle.pop() if self._idle else _ScoringProcess(self._environ)
             answer = await process.score(check, subject)
@@ -66,16 +76,6 @@ class Computer:
         if isinstance(answer, Exception):
             raise answer
         return answer
-
-    def _score_within_a_slice(self, check: DirectCheck, subject: Subject) -> Outcome | None:
-        try:
-            try:
-                self._first_tick, self._scoring = None, True
-                return check.score(subject)
-            finally:
-                self._scoring = False
-        except _SliceOver:
-            return None
 
     def _on_tick(self, _signal: int, frame: FrameType | None) -> None:
         """Interrupt a check that has used up its slice, unless it is in the middle of an import.
@@ -87,7 +87,7 @@ class Computer:
         if self._first_tick is None or any(each.f_code.co_name in _DONE_ONCE for each, _ in walk_stack(frame)):
             self._first_tick = time.thread_time()
         elif time.thread_time() - self._first_tick >= SLICE_SECONDS:
-            self._scoring = False
+            self._first_tick = None  # so that it is raised again if a finaliser swallows it
             raise _SliceOver
 
 

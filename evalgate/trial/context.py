@@ -1,6 +1,6 @@
 """The services that checks need, and the context that hands them to one check."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -50,8 +50,8 @@ class CheckContext:
     agent_call: AgentCall | None  # None once the session is over
     result: CheckResult  # which check this is
 
-    async def compute(self, check: DirectCheck, subject: Subject) -> Outcome:
-        return await self.services.computer.score(check, subject)
+    def compute(self, check: DirectCheck, subject: Subject) -> Awaitable[Outcome]:
+        return self.services.computer.score(check, subject)
 
     async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: Extras) -> Json:
         call = self.agent_call

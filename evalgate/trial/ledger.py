@@ -1,8 +1,9 @@
 """All that happened in one trial. Retries, redos and `--resume` add to it, and nothing is ever taken out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from itertools import pairwise
+from typing import Any, Protocol, Self
 
 from evalgate.record.journal import Beginning, Ending, Entry, TrialId
 from evalgate.record.play import Move, Play
@@ -11,14 +12,25 @@ from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Trial, Try, misses_a_gate
 
 
+class Keeper(Protocol):
+    """Hears of what must not be lost with a ledger."""
+
+    def count(self, payment: Payment) -> None: ...
+
+    def journal_soon(self, ledger: "Ledger") -> None:
+        """Called for the first change after each `take_entries`."""
+
+
 class Ledger:
-    """Changes only by applying entries, so it can be rebuilt from the journal of a killed run."""
+    """Notes every change as an event, so that it can be rebuilt from the journal of a killed run."""
 
     def __init__(self, identity: TrialId, purpose: Purpose = "planned") -> None:
         self.identity, self.purpose = identity, purpose
-        self.on_entry: Callable[[Entry], None] = lambda entry: None
+        self.keeper: Keeper | None = None
         self.tries: list[Try] = []
         self.payments: list[Payment] = []
+        self._events: list[dict[str, Any]] = []  # most trials end before these are needed as entries
+        self._is_due = False
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -42,51 +54,88 @@ class Ledger:
         return ledger
 
     def begin_try(self, restart: Restart | None, session_id: str) -> None:
-        self._add(began=Beginning(restart, session_id))
+        self.tries.append(Try(restart=restart, session_id=session_id))
+        self._events.append({"began": Beginning(restart, session_id)})  # not due yet, as there is nothing to lose
 
     def begin_play(self, play: Play) -> None:
-        self._add(play=play)
+        self.tries[-1].user = replace(play, moves=[])
+        self._note(play=play)
 
     def add_traffic(self, traffic: TrialTraffic) -> None:
-        self._add(traffic=traffic)
+        self.tries[-1].traffic = traffic
+        self._note(traffic=traffic)
 
     def add_move(self, move: Move) -> None:
-        self._add(move=move)
+        if user := self.tries[-1].user:
+            user.moves.append(move)
+        self._note(move=move)
 
     def add_turn(self, turn: Turn, *, masked: bool) -> None:
-        self._add(turn=turn, masked=masked)
+        self.tries[-1].turns.append(turn)
+        self.tries[-1].masked |= masked
+        self._note(turn=turn, masked=masked)
 
     def add_result(self, position: int, result: CheckResult) -> None:
-        self._add(result=(position, result))
+        self.tries[-1].scored[position] = result
+        self._note(result=(position, result))
 
     def add_ruling(self, ruling: Ruling) -> None:
-        self._add(ruling=ruling)
+        self.tries[-1].rulings.append(ruling)
+        self._note(ruling=ruling)
 
     def pay(self, payment: Payment) -> None:
-        self._add(payment=payment)
+        self.payments.append(payment)
+        if self.keeper:
+            self.keeper.count(payment)
+        self._note(payment=payment)
 
     def end_try(self, error: str | None, log: str, unanswered: str | None = None) -> None:
-        self._add(ending=Ending(error, log, unanswered))
+        last = self.tries[-1]
+        last.ended, last.error, last.log, last.unanswered = True, error, log, unanswered
+        self._note(ending=Ending(error, log, unanswered))
 
     def cut_off(self) -> None:
         """End the try that was under way when the run stopped."""
         if not self.tries[-1].ended:
             self.end_try("the run stopped in the middle of this trial", "")
 
-    def _add(self, **event: Any) -> None:
-        entry = Entry(self.identity, self.purpose, **event)
-        self.apply(entry)
-        self.on_entry(entry)
+    def _note(self, **event: Any) -> None:
+        self._events.append(event)
+        if not self._is_due and self.keeper:
+            self._is_due = True
+            self.keeper.journal_soon(self)
+
+    def take_entries(self) -> list[Entry]:
+        """The changes since the last time, for the journal."""
+        events, self._events, self._is_due = self._events, [], False
+        return [Entry(self.identity, self.purpose, **event) for event in events]
 
     def apply(self, entry: Entry) -> None:
-        if entry.payment:
-            self.payments.append(entry.payment)
-        elif began := entry.began:
-            self.tries.append(Try(restart=began.restart, session_id=began.session_id))
-        elif entry.carried:
+        """Make the change that a journal's entry records."""
+        if entry.carried:
             self.tries.append(entry.carried)
+        elif entry.began:
+            self.begin_try(*entry.began)
+        elif entry.payment:
+            self.pay(entry.payment)
+        elif entry.turn:
+            self.add_turn(entry.turn, masked=entry.masked)
+        elif entry.result:
+            self.add_result(*entry.result)
+        elif entry.ruling:
+            self.add_ruling(entry.ruling)
+        elif entry.ending:
+            self.end_try(*entry.ending)
         else:
-            _add_to_try(self.tries[-1], entry)
+            self._apply_to_play_or_traffic(entry)
+
+    def _apply_to_play_or_traffic(self, entry: Entry) -> None:
+        if entry.play:
+            self.begin_play(entry.play)
+        elif entry.move:
+            self.add_move(entry.move)
+        elif entry.traffic:
+            self.add_traffic(entry.traffic)
 
     def entries(self) -> list[Entry]:
         """The fewest entries that give this ledger again."""
@@ -121,6 +170,9 @@ class Ledger:
     def trial(self, checks: list[CheckResult]) -> Trial:
         """The record of the trial so far. It is an error until the runner says otherwise."""
         *earlier, last = self.tries
+        retried = [
+            each.error for each, following in pairwise(self.tries) if each.error and following.restart == "retry"
+        ]
         return Trial(
             case=self.identity.case,
             trial=self.identity.number,
@@ -129,11 +181,7 @@ class Ledger:
             purpose=self.purpose,
             session_id=last.session_id,
             error=last.error,
-            retried=[
-                each.error
-                for each, following in zip(earlier, self.tries[1:], strict=True)
-                if each.error and following.restart == "retry"
-            ],
+            retried=retried,
             turns=last.turns,
             unanswered=last.unanswered,
             user=last.user,
@@ -146,22 +194,3 @@ class Ledger:
             earlier=earlier,
             payments=self.payments,
         )
-
-
-def _add_to_try(last: Try, entry: Entry) -> None:
-    if entry.turn:
-        last.turns.append(entry.turn)
-        last.masked |= entry.masked
-    elif entry.result:
-        position, result = entry.result
-        last.scored[position] = result
-    elif entry.ruling:
-        last.rulings.append(entry.ruling)
-    elif entry.play:
-        last.user = replace(entry.play, moves=[])
-    elif entry.move and last.user:
-        last.user.moves.append(entry.move)
-    elif entry.traffic:
-        last.traffic = entry.traffic
-    elif entry.ending:
-        last.ended, last.error, last.log, last.unanswered = True, *entry.ending

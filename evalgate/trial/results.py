@@ -36,13 +36,13 @@ def left_out_by_no_judge(case: Case) -> dict[int, CheckResult]:
     """By position among the case's checks."""
     return {
         position: replace(blank_result(case, turn, check), status="skipped", skip="no_judge", message=_LEFT_OUT)
-        for position, (turn, check) in enumerate(case.checks())
+        for position, (turn, check) in enumerate(case.checks)
         if "judge" in check.needs
     }
 
 
 def with_blanks(case: Case, known: Mapping[int, CheckResult]) -> list[CheckResult]:
-    return [known.get(position) or blank_result(case, *each) for position, each in enumerate(case.checks())]
+    return [known.get(position) or blank_result(case, *each) for position, each in enumerate(case.checks)]
 
 
 def unscored(case: Case, *, no_judge: bool) -> list[CheckResult]:

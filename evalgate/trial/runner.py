@@ -73,10 +73,11 @@ class TrialRunner:
         if card is None:
             async with self._agent_calls:
                 card = await self._try_until_whole(case, ledger)
-        if ledger.is_whole:
+        is_whole = ledger.is_whole
+        if is_whole and case.needs:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
         trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
-        trial.status = worst(result.effect for result in trial.checks) if ledger.is_whole else "error"
+        trial.status = worst([result.effect for result in trial.checks]) if is_whole else "error"
         trial.reused = self.reuses
         if trial.traffic and trial.traffic.source == "replayed" and self.services.baseline_trials:
             trial.traffic.repeats_baseline = self.services.baseline_trials.has_every_miss(trial)
@@ -124,8 +125,8 @@ class TrialRunner:
             except (CallError, WorkerLost) as raised:
                 error = raised
                 wire.lost_worker |= isinstance(error, WorkerLost)
-        message = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None
-        ledger.end_try(message, mask(session.log), card.unanswered and mask(card.unanswered))
+        message, log = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None, session.log
+        ledger.end_try(message, log and mask(log), card.unanswered and mask(card.unanswered))
         return card, wire
 
     async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session, wire: Wire) -> None:
@@ -149,8 +150,8 @@ class TrialRunner:
                 call = AgentCall(session, request.fields, timeout)
                 if not await card.add(turn, call):
                     return
-                said = [("user", request.prompt), ("assistant", turn.reply.output)]
-                messages = [*messages, *({"role": role, "content": text} for role, text in said)]
+                asked = {"role": "user", "content": request.prompt}
+                messages = [*messages, asked, {"role": "assistant", "content": turn.reply.output}]
             if call is None:
                 raise CallError("the user ended the conversation before saying anything")
             wire.check(is_complete=True)
@@ -164,7 +165,7 @@ class TrialRunner:
             prompt=given.prompt if given else "",
             messages=messages,
             inputs=(given and given.inputs) or {},
-            attachments=[str(file.path) for file in (given and given.attachments) or ()],
+            attachments=[str(file.path) for file in given.attachments] if given and given.attachments else [],
             workspace=str(workspace) if workspace else None,
             case=case.name,
             trial=ledger.identity.number,
@@ -188,4 +189,4 @@ class TrialRunner:
                 self._priced_models.add(reply.model)
         finally:
             for payment in wire.bill(price_reply(reply, self.prices)):
-                ledger.pay(self.services.masker.data(payment))
+                ledger.pay(self.services.masker.data(payment) if payment.model else payment)

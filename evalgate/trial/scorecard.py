@@ -20,13 +20,13 @@ class Scorecard:
 
     def __init__(self, case: Case, services: CheckServices, ledger: Ledger) -> None:
         self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
-        self._results = left_out_by_no_judge(case) if services.judge is None else {}
+        self._results = left_out_by_no_judge(case) if services.judge is None and case.needs else {}
         self.is_undecided = False  # a check broke or lacked evidence, and another try must not hide that
         self.unanswered: str | None = None  # the prompt that the agent has yet to reply to
         self._broke = False
         self._scorer = Scorer(case, services, ledger)
         self._rows = self._scorer.rows
-        self._repeating = [row for row in self._open_rows([None]) if row.repeats]
+        self._repeating = [row for row in self._open_rows([None]) if row.repeats] if case.rules else []
         self._waiting: dict[int, Row] = {}
 
     @property
@@ -43,7 +43,7 @@ class Scorecard:
             if row.can_wait:
                 card._put_off(row)
             elif not row.check.needs and not stored.masked:
-                await card._settle(row, None)
+                await card._settle(row)
         if not ledger.is_whole:
             await card.score_final_misses()
             for row in (row for row in card._repeating if row.can_wait and answered):
@@ -61,6 +61,8 @@ class Scorecard:
         number = len(self._scorer.turns)
         if turn.reply.raised and not self._case.expects_exception(number, turn.reply):
             raise CallError(f"the agent raised {turn.reply.raised[0]}, which no `raises` expects: {turn.reply.output}")
+        if masked is turn and not self._repeating and number not in self._rows:
+            return True  # nothing is due before the end
         due = self._open_rows([number])
         await self._score(due, call)
         stopped = await self._score_repeating(call)
@@ -89,7 +91,8 @@ class Scorecard:
 
     async def finish(self, call: AgentCall) -> None:
         """Check the whole case, once the user has no more to say."""
-        await self._score([row for row in self._rows[None] if not self._is_skipped(row)], call)
+        rows = self._rows[None]
+        await self._score([row for row in rows if not self._is_skipped(row)] if self._results else rows, call)
 
     async def score_final_misses(self) -> None:
         """Score the misses that no later turn could undo, for a conversation that has not reached its end."""
@@ -109,7 +112,7 @@ class Scorecard:
         try:
             async with asyncio.TaskGroup() as group:
                 for row in waiting:
-                    group.create_task(self._settle(row, None))
+                    group.create_task(self._settle(row))
         except* RunError as faults:
             raise faults.exceptions[0] from None
 
@@ -125,7 +128,7 @@ class Scorecard:
             if row.can_wait:
                 self._put_off(row)
             else:
-                await self._settle(row, call)
+                self._conclude(row, await self._scorer.evaluate(row, call))
 
     async def _score_repeating(self, call: AgentCall) -> bool:
         """Apply the suite-wide rules to the newest turn, and return whether one with `stop` missed.
@@ -150,12 +153,13 @@ class Scorecard:
             blank_result(self._case, row.turn, row.check), status="skipped", skip=why, message=message, score=score
         )
 
-    async def _settle(self, row: Row, call: AgentCall | None) -> None:
-        self._conclude(row, await self._scorer.evaluate(row, call))
+    async def _settle(self, row: Row) -> None:
+        self._conclude(row, await self._scorer.evaluate(row, None))
 
     def _conclude(self, row: Row, result: CheckResult) -> None:
-        self._broke |= result.status == "error"
-        self.is_undecided |= result.effect in ("error", "unknown")
+        if result.status != "pass":
+            self._broke |= result.status == "error"
+            self.is_undecided |= result.effect in ("error", "unknown")
         self._enter(row, result)
 
     def _enter(self, row: Row, result: CheckResult) -> None:

@@ -1,7 +1,6 @@
 """Gets one check's result on the conversation of one try, as far as it has come."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -23,6 +22,7 @@ _MESSAGE_LIMIT = 2000
 _EXPECTED_LIMIT = 300
 
 _Subjects = tuple[Subject, Subject]  # as it came, and with secrets masked
+_Moment = tuple[int | None, int, str | None]  # the turn that is checked, the number of turns so far, and what is unsent
 
 
 class Row(NamedTuple):
@@ -30,34 +30,44 @@ class Row(NamedTuple):
     turn: int | None  # None for a check on the whole case
     check: Check
     repeats: bool  # it is a suite-wide rule, which gets one result for all the turns
+    can_wait: bool  # for the trial's end
 
-    @property
-    def can_wait(self) -> bool:
-        """Whether it can wait for the trial's end: it calls a model, needs no worker, and is not a rule with `stop`."""
-        needs = self.check.needs
-        return bool(needs) and "worker" not in needs and not (self.repeats and self.check.modifiers.stop)
+
+def _can_wait(check: Check, *, repeats: bool) -> bool:
+    """A check can wait if it calls a model, needs no worker, and is not a rule with `stop`."""
+    needs = check.needs
+    return bool(needs) and "worker" not in needs and not (repeats and check.modifiers.stop)
 
 
 class Scorer:
     def __init__(self, case: Case, services: CheckServices, ledger: Ledger) -> None:
         self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
-        self.rows: dict[int | None, list[Row]] = defaultdict(list)
-        for position, (turn, check) in enumerate(case.checks()):
-            self.rows[turn].append(Row(position, turn, check, turn is None and case.repeats(check)))
+        self.rows: dict[int | None, list[Row]] = {None: []}
+        has_rules, has_needs = bool(case.rules), bool(case.needs)
+        for position, (turn, check) in enumerate(case.checks):
+            repeats = has_rules and turn is None and case.repeats(check)
+            can_wait = has_needs and _can_wait(check, repeats=repeats)
+            self.rows.setdefault(turn, []).append(Row(position, turn, check, repeats, can_wait))
         self.turns = list(self._try.turns)  # turns added here are unmasked, unlike the ledger's
-        self._by_exchange: dict[int, list[CheckResult]] = defaultdict(list)  # for the rows that repeat
-        self._peers_by_turn: dict[int | None, list[Check]] = {}
+        self._by_exchange: dict[int, list[CheckResult]] = {}  # for the rows that repeat
+        self._latest: tuple[_Moment, _Subjects] | None = None
 
-    async def evaluate(self, row: Row, call: AgentCall | None) -> CheckResult:
-        if not row.repeats:
-            subjects = self._subjects(self.turns, self._try.turns, (row.turn or 1) - 1, row.turn, self._peers(row.turn))
-            return await self._evaluate_on(row, subjects, call)
-        results = self._by_exchange[row.position]
+    def evaluate(self, row: Row, call: AgentCall | None) -> Awaitable[CheckResult]:
+        if row.repeats:
+            return self._evaluate_each_exchange(row, call)
+        turn, user = row.turn, self._try.user
+        moment = turn, len(self.turns), user.unsent if user else None
+        if not self._latest or self._latest[0] != moment:  # checks that are scored together share their subjects
+            self._latest = moment, self._subjects(self.turns, self._try.turns, (turn or 1) - 1, turn, self._peers(turn))
+        return self._evaluate_on(row, self._latest[1], call)
+
+    async def _evaluate_each_exchange(self, row: Row, call: AgentCall | None) -> CheckResult:
+        results, peers = self._by_exchange.setdefault(row.position, []), self._peers(None)
         raw, masked = ([part for turn in each for part in exchanges(turn)] for each in (self.turns, self._try.turns))
         for index in range(len(results), len(raw)):
             if raw[index].reply.fault and not row.check.forbids:  # only guardrails apply to a cut-off reply
                 break
-            subjects = self._subjects(raw, masked, index, index + 1, self._peers(None))
+            subjects = self._subjects(raw, masked, index, index + 1, peers)
             results.append(await self._evaluate_on(row, subjects, call))
         return worst_exchange(results) if results else blank_result(self._case, None, row.check)
 
@@ -90,10 +100,9 @@ class Scorer:
         return f"{check.key}: {shorten(self._services.masker.text(written), _EXPECTED_LIMIT)}"
 
     def _peers(self, turn: int | None) -> list[Check]:
-        if turn not in self._peers_by_turn:
-            groups = self.rows.values() if turn is None else (self.rows[turn], self.rows[None])
-            self._peers_by_turn[turn] = [row.check for rows in groups for row in rows]
-        return self._peers_by_turn[turn]
+        if turn is None:
+            return [check for _, check in self._case.checks]
+        return [row.check for row in (*self.rows[turn], *self.rows[None])]
 
     def _subjects(
         self, raw: Sequence[Turn], masked: Sequence[Turn], first: int, end: int | None, peers: Sequence[Check]

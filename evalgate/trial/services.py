@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalgate.agents.base import Setting
-from evalgate.agents.model import ModelAgent
 from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Service
 from evalgate.common.files import state_dir
 from evalgate.common.masking import Masker
-from evalgate.providers.headers import variables_in
 from evalgate.providers.prices import cost_usd
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Json, Usage
@@ -33,8 +31,8 @@ if TYPE_CHECKING:
 
 def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
     of_embeddings = config.embeddings.api_key_env if config.embeddings else None
-    of_agent = variables_in(config.agent.headers) if isinstance(config.agent, ModelAgent) else []
-    return Masker.from_environment(environ, filter(None, [*config.judge.secret_variables, of_embeddings, *of_agent]))
+    named = [*config.judge.secret_variables, *config.agent.secret_variables, of_embeddings]
+    return Masker.from_environment(environ, filter(None, named))
 
 
 def open_workers(config: Config, environ: Mapping[str, str], tapping: "Tapping | None" = None) -> Workers:
@@ -67,8 +65,8 @@ class Services:
         """Start the services and yield a runner. A missing key or program is a `UsageError`, before any agent call."""
         config, live = self.config, self.stored_replies is None
         concurrency = self.concurrency or config.concurrency
-        checks = [check for case in cases for _, check in case.checks()]
-        functions = {function for check in checks for function in check.functions()}
+        calling = (check for case in cases if "worker" in case.needs for _, check in case.checks)
+        functions = {function for check in calling for function in check.functions()}
         functions |= {fixture for case in cases if live and (fixture := case.fixture or config.fixture)}
         functions |= {case.user.python for case in cases if live and case.user and case.user.python}
         tapping = self.tapping
@@ -76,7 +74,7 @@ class Services:
         async with AsyncExitStack() as stack:
             workers = await stack.enter_async_context(open_workers(config, environ, tapping))
             # The judge comes first, so that its client loads while the agent starts.
-            services = await self._for_checks({need for check in checks for need in check.needs}, workers, stack)
+            services = await self._for_checks({need for case in cases for need in case.needs}, workers, stack)
             player_for = await self._players(cases, workers, stack)
             if self.stored_replies:
                 respond = self.stored_replies.respond
@@ -113,7 +111,7 @@ class Services:
         if stored := self.stored_replies:
             return lambda case: StoredPlayer(stored.trial_of)
         function = PythonPlayer(workers, self.config.timeout)
-        if not any(case.has_model_as_user for case in cases):
+        if not any(case.has_model_as_user for case in cases if case.user):
             return lambda case: function
         from evalgate.trial.players.model import ModelPlayer
 

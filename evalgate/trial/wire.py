@@ -24,9 +24,9 @@ class Wire:
     def note_workspace(self, workspace: Path) -> None:
         """Called with the trial's workspace before the first turn."""
 
-    async def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Turn:
+    def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Awaitable[Turn]:
         """Await the agent's turn. If the agent fails after calling a model, the turn is returned with a `fault`."""
-        return await answering
+        return answering
 
     def bill(self, payments: list[Payment]) -> list[Payment]:
         """What was really paid for the last turn, given what its reply would cost."""

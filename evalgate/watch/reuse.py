@@ -129,7 +129,7 @@ def _case_obstacle(case: Case, result: CaseResult, earlier: CaseResult | None, c
     if earlier.setup != result.setup:
         return "the fixture, the timeout or another setting of the call has changed"
     has_state = case.fixture or config.fixture or case.has_workspace
-    if has_state and any("worker" in check.needs for _, check in case.checks()):
+    if has_state and "worker" in case.needs:
         return "a custom check may read the workspace or the fixture"
     return None
 

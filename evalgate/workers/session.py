@@ -1,6 +1,5 @@
 """One try of one trial: its calls, its fixture and its log, and whose fault it is when a call never returns."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import NamedTuple, Self
@@ -40,14 +39,13 @@ class Extras(NamedTuple):
 
 
 class Session:
-    """Takes a worker at its first call, and stays on it."""
+    """Takes a worker at its first call, and stays on it. Its calls are made one after another."""
 
     def __init__(self, find_worker: Callable[[bool], Awaitable[Worker]], *, isolated: bool) -> None:
         self.id = str(uuid4())
         self._find_worker, self._isolated = find_worker, isolated
         self._worker: Worker | None = None
         self._log = Log()
-        self._one_at_a_time = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,13 +96,13 @@ class Session:
             self.write_log(f"{second_error}\n")
 
     async def _run(self, job: dict[str, Json], name: str, timeout: float, judge: Judge | None = None) -> Json:
-        async with self._one_at_a_time:
-            worker = self._worker or await self._join_worker()
+        worker = self._worker or await self._join_worker()
+        if not worker.has_loaded(job["target"]):
             await worker.load(job["target"])
-            began_alone, calls_before = not (worker.running or worker.retired), worker.calls_begun
-            answer = await worker.run({**job, "session": self.id}, timeout)
-            while judge and "question" in answer:
-                answer = await self._resume(worker, judge(answer["question"]), timeout)
+        began_alone, calls_before = not (worker.running or worker.retired), worker.calls_begun
+        answer = await worker.run({**job, "session": self.id}, timeout)
+        while judge and "question" in answer:
+            answer = await self._resume(worker, judge(answer["question"]), timeout)
         if "value" in answer:
             return answer["value"]
         if "raised" in answer:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.record.reply import MAX_REPLY_BYTES, Json
+from evalgate.workers.deadlines import Deadlines
 from evalgate.workers.environment import cannot_start, find_program
 from evalgate.workers.log import Log
 from evalgate.workers.process import Process, describe_exit
@@ -16,6 +17,7 @@ IMPORT_SECONDS = 300
 _ANSWER_SECONDS = 0.5  # a worker that takes longer to say where a call is stuck is frozen
 _EXIT_SECONDS = 1.0
 _SCRIPT = Path(__file__).parent / "child" / "__main__.py"
+_encode, _decode = json.JSONEncoder(check_circular=False).encode, json.JSONDecoder().raw_decode
 
 # One of {value}, {error}, {stuck, starved, frozen} and {died}.
 Answer = dict[str, Json]
@@ -45,10 +47,12 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._process = Process(self._on_stray_output, self._on_bytes)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
+        self._deadlines = Deadlines(self._stop)
         self._imports: dict[str, asyncio.Task[None]] = {}
+        self._loaded: set[str] = set()
         self._last_id = 0
         self._incoming = bytearray()
-        self._outgoing: list[str] = []
+        self._outgoing: list[dict[str, Json]] = []
         self._cancelled = False  # a call may still be running, and starting children
 
     async def start(self, interpreter: str, root: Path, environ: Mapping[str, str]) -> None:
@@ -68,12 +72,16 @@ class Worker:
             await self._process.end()
             raise
 
+    def has_loaded(self, target: str) -> bool:
+        return target in self._loaded
+
     async def load(self, target: str) -> None:
         """Import a function, once. A death that a call may have caused is left for the next call to find."""
         if target not in self._imports:
             self._imports[target] = asyncio.create_task(self._import(target))
         importing = self._imports[target]
         await (importing if importing.done() else asyncio.shield(importing))
+        self._loaded.add(target)
 
     async def _import(self, target: str) -> None:
         answer = await self._ask({"op": "load", "target": target}, IMPORT_SECONDS)
@@ -128,22 +136,22 @@ class Worker:
         if self.ended:
             return self._death()
         self._last_id = number = self._last_id + 1
-        self._send({"id": number, **job})
-        answer: asyncio.Future[Answer] = self._loop.create_future()
-        self._answers[number] = answer
-        timer = self._loop.call_later(timeout, self._stop, number, job)
+        self._send(job := {"id": number, **job})
+        self._answers[number] = asyncio.Future(loop=self._loop)
+        self._deadlines.set(job, timeout)
         try:
-            return await answer
+            return await self._answers[number]
         except asyncio.CancelledError:
             self._cancelled = True
-            self._stop(number, job)
+            self._stop(job)
             raise
         finally:
-            timer.cancel()
+            self._deadlines.lift(job)
             del self._answers[number]
 
-    def _stop(self, number: int, job: dict[str, Json]) -> None:
-        """The worker has the last word, so a reply that is already on its way still counts."""
+    def _stop(self, job: dict[str, Json]) -> None:
+        """Ask the worker to give up and wait for its answer, so that a reply that is on its way still counts."""
+        number = job["id"]
         self._send({"op": "stop", "id": number, "session": job.get("session")})
         self._loop.call_later(_ANSWER_SECONDS, self._settle, number, {"stuck": "", "starved": True, "frozen": True})
 
@@ -152,14 +160,14 @@ class Worker:
             future.set_result(answer)
 
     def _send(self, message: dict[str, Json]) -> None:
-        line = json.dumps(message)
         if not self._outgoing:
             self._loop.call_soon(self._flush)
-        self._outgoing.append(line)
+        self._outgoing.append(message)
 
     def _flush(self) -> None:
-        self._process.write("\n".join([*self._outgoing, ""]).encode())
-        self._outgoing.clear()
+        """All that one turn of the event loop had to say goes as one line, which holds a list."""
+        messages, self._outgoing = self._outgoing, []
+        self._process.write(_encode(messages).encode() + b"\n")
 
     def _on_bytes(self, data: bytes) -> None:
         self._incoming += data
@@ -170,7 +178,7 @@ class Worker:
 
     def _on_line(self, line: bytearray) -> None:
         if line.startswith(b'{"id":'):
-            answer = json.loads(line.decode(errors="surrogatepass"))
+            answer = _decode(line.decode(errors="surrogatepass"))[0]
             self._settle(answer["id"], answer)
         elif line.startswith(b'{"log":'):
             message = json.loads(line)

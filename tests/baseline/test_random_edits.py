@@ -36,7 +36,7 @@ async def scored(suite, cases):
     async with Services(config=suite.config, environ={}, stored_replies=StoredReplies(respond)).runner(cases) as runner:
         for case, result in zip(cases, results, strict=True):
             trials = [await runner.run(case, Ledger(TrialId(case.name, n + 1))) for n in range(result.trials)]
-            fold(result, map(Sample.of, trials))
+            fold(result, list(map(Sample.of, trials)))
     return results
 
 

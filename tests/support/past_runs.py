@@ -59,7 +59,7 @@ def write(record, path, trials=None):
     folder.trials_jsonl.unlink(missing_ok=True)
     folder.trials_jsonl.touch()
     for each in trials if trials is not None else (trial(c.name, c.status, c.output) for c in record.cases):
-        folder.add_trial(each)
+        folder.add_trials([each])
     folder.end_recording()
     return folder
 

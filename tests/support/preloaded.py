@@ -23,6 +23,6 @@ def _build(shape):
 
 
 _build(Shape)
-for adapter in (folder._runs, folder._trials, folder._case_files, html._transcripts):
+for adapter in (folder._runs, folder._trials, folder._case_lists, folder._case_files, html._transcripts):
     adapter()
 gc.freeze()

@@ -118,12 +118,11 @@ def test_a_stored_trial_is_taken_up_with_its_misses_and_payments(play):
 
 @pytest.mark.parametrize("compacted", [False, True])
 def test_a_ledger_s_entries_give_it_again(play, compacted):
-    entries, killed = [], Ledger(TrialId("talk", 1))
-    killed.on_entry = entries.append
+    killed = Ledger(TrialId("talk", 1))
     with pytest.raises(KeyboardInterrupt):
         play("refund stop", ledger=killed)
     again = Ledger(killed.identity)
-    for entry in killed.entries() if compacted else entries:
+    for entry in killed.entries() if compacted else killed.take_entries():
         again.apply(entry)
     again.cut_off()
     resumed = play("", ledger=again)

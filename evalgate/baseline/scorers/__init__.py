@@ -36,7 +36,7 @@ def _project(suite: Suite, top: Path, functions: list[str]) -> Project:
 
 
 def _functions(suite: Suite) -> set[str]:
-    checks = (check for case in suite.cases for _, check in case.checks())
+    checks = (check for case in suite.cases for _, check in case.checks)
     named_by_keys = {function for shape in (suite.config, *suite.cases) for function in guarded_functions(shape)}
     return named_by_keys | {function for check in checks for function in check.functions()}
 

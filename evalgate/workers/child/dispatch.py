@@ -28,7 +28,7 @@ def serve() -> None:
     faulthandler.enable(2, all_threads=False)
     use_project_folder()
     adapt_threads()
-    hello = json.loads(channel.requests.readline())
+    [hello] = json.loads(channel.requests.readline())
     main = Lane(threading.main_thread())
     wiretap = _start_wiretap(channel, hello["traffic"]) if hello["traffic"] else None
     sessions = Sessions(channel, main, hello["max_bytes"], wiretap)
@@ -48,8 +48,7 @@ def _start_wiretap(channel: Channel, settings: dict[str, Any]) -> Wiretap:
 
 def _read(channel: Channel, sessions: Sessions, wiretap: Wiretap | None) -> None:
     try:
-        for line in channel.requests:
-            job = json.loads(line.decode())
+        for job in (job for line in channel.requests for job in json.loads(line.decode())):
             if wiretap and "traffic" in job:
                 wiretap.decide(job)
             elif job["op"] == "has_children":
