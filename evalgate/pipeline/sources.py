@@ -8,14 +8,15 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from evalgate.record.folder import RUN_FILE
+from evalgate.common.files import MAX_FILE_BYTES
+from evalgate.record.folder import FILES, RUN_FILE, RunFolder
 
 # Of the files that git does not track, only these count: an agent may well keep logs and state beside its code.
 _SOURCE = re.compile(
     r"\.(py|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|sh|md|jinja2?|j2)$|prompt|instruction|system", re.IGNORECASE
 )
 _NOT_THE_PROJECTS = re.compile(r"\..+|node_modules|site-packages|__pycache__|venv")
-_MOST_FOLDERS, _MOST_FILES, _MOST_BYTES = 500, 5000, 2**20
+_MOST_FOLDERS, _MOST_FILES = 500, 5000
 
 
 def digest_of_changes(root: Path, edited: Iterable[str], untracked: Iterable[str]) -> str:
@@ -42,15 +43,39 @@ def _files_below(root: Path) -> Iterator[str]:
 
 def _digest(root: Path, names: Iterable[str]) -> str:
     digest = hashlib.sha256()
-    for name in sorted(name for name in names if not _is_a_runs_file(name)):
+    for name in sorted(name for name in names if not _is_a_runs_file(root / name)):
         digest.update(os.fsencode(name) + b"\0")
         with suppress(OSError):  # one that is gone counts by its name alone
             if (root / name).is_file():
-                with (root / name).open("rb") as file:
-                    digest.update(hashlib.sha256(file.read(_MOST_BYTES)).digest())
+                digest.update(_file_digest(root / name))
     return digest.hexdigest()[:16]
 
 
-def _is_a_runs_file(name: str) -> bool:
-    parts = name.split("/")
-    return any(RUN_FILE.fullmatch("/".join(parts[-depth:])) for depth in (1, 2))
+def _file_digest(path: Path) -> bytes:
+    """A huge file would take too long to read, so any write to it counts as a change."""
+    if (status := path.stat()).st_size > MAX_FILE_BYTES:
+        return f"{status.st_size} {status.st_mtime_ns}".encode()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _is_a_runs_file(path: Path) -> bool:
+    if path.name == "junit.xml":  # `--junit` writes it outside the run's folder too
+        return True
+    with suppress(OSError):
+        if path.name in FILES:
+            return _holds_a_run(path.parent)
+        if RUN_FILE.fullmatch(f"{path.parent.name}/{path.name}") and _holds_a_run(path.parent.parent):
+            # With `--out .`, the project's own cases share that folder.
+            return not path.is_file() or _is_a_cases_result(path)
+    return False
+
+
+def _holds_a_run(path: Path) -> bool:
+    folder = RunFolder(path)
+    return folder.trials_jsonl.is_file() and (folder.run_json.is_file() or folder.retired_json.is_file())
+
+
+def _is_a_cases_result(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"".join(file.read(64).split()).startswith(b'{"result":{"name":')

@@ -1,6 +1,11 @@
 """A run never holds the trials of two versions of the agent."""
 
+import os
+
 import pytest
+
+from evalgate.common.files import MAX_FILE_BYTES
+from evalgate.pipeline.sources import digest_of_folder
 
 CASES = [{"name": name, "run": {"prompt": name}, "expect": {"contains": name}} for name in "ab"]
 AGENT = """
@@ -43,3 +48,36 @@ def test_shards_of_two_agents_do_not_merge(project):
     second = project.suite(CASES, "def answer(prompt): return 'a b'").run("--shard", "2/2")
     merged = project.run(first.folder, second.folder, command="merge")
     assert (merged.code, "uncommitted files" in merged.stdout) == (3, True)
+
+
+@pytest.mark.parametrize("file", ["prompts/summary.md", "cases/x.json", "data/trials.jsonl"])
+@pytest.mark.parametrize("out", ["out", "."])
+def test_a_file_that_is_only_named_like_a_runs_counts(project, file, out):
+    project.suite(CASES, AGENT).write(file, "{}")
+    project.commit()
+    project.write(file, "[]")
+    project.evalgate("run", "--out", out, env={"OUTAGE": "1"})
+    assert project.run("--resume", out).code == 0
+    project.write(file, "[1]")
+    result = project.run("--resume", out)
+    assert (result.code, "an uncommitted file" in result.stderr) == (2, True)
+
+
+def test_a_runs_files_do_not_count_even_where_all_files_would(project):
+    project.suite(CASES, AGENT).commit()
+    flags = ["--out", "prompt-runs/1", "--junit", "prompt-runs/junit.xml"]
+    project.evalgate("run", *flags, env={"OUTAGE": "1"})
+    assert project.evalgate("run", "--resume", "prompt-runs/1", *flags).code == 0
+
+
+@pytest.mark.parametrize("size", [2**21, MAX_FILE_BYTES + 1])
+def test_an_edit_at_the_end_of_a_large_file_counts(tmp_path, size):
+    def digest_with(last_byte, written):
+        with (path := tmp_path / "prompts.jsonl").open("wb") as file:
+            file.seek(size - 1)
+            file.write(last_byte)
+        os.utime(path, (written, written))
+        return digest_of_folder(tmp_path)
+
+    assert digest_with(b"a", 1) == digest_with(b"a", 1) != digest_with(b"b", 2)
+    assert (digest_with(b"a", 1) == digest_with(b"a", 2)) == (size <= MAX_FILE_BYTES)
