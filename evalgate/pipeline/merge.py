@@ -18,6 +18,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Role, Spend
+from evalgate.watch.digests import is_named_in_watch
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "suite": lambda run: run.suite,
@@ -66,9 +67,9 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
     cases = sorted((case for shard in used for case in shard.cases), key=lambda case: case.position)
     ran = {case.name for case in cases}
     models = {model for shard in used for model in (shard.conditions.agent_model or "").split(", ") if model}
-    # If the watched files differed, the shards had different agents, and no later run may reuse their replies.
-    one_agent = all(shard.conditions.watched == first.conditions.watched for shard in used)
-    conditions = replace(first.conditions, watched=first.conditions.watched if one_agent else {})
+    # If anything that is watched differed, no one digest stands for these replies, and no later run may reuse them.
+    unlike = _unlike_parts(used)
+    conditions = replace(first.conditions, watched={} if unlike else first.conditions.watched)
     started = datetime.now(UTC)
     run = replace(
         first,
@@ -88,7 +89,26 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         cases=cases,
         unselected={name: past for name, past in first.unselected.items() if name not in ran},
     )
+    _report_unlike_parts(unlike, run)
     return run, used
+
+
+def _unlike_parts(shards: Sequence[Run]) -> list[str]:
+    """What `watch` covers and the shards differ in."""
+    digests = [shard.conditions.watched for shard in shards]
+    return [part for part in dict.fromkeys(chain(*digests)) if len({each.get(part) for each in digests}) > 1]
+
+
+def _report_unlike_parts(parts: Sequence[str], run: Run) -> None:
+    """Only what the user named is refused. A job may well have its own build, `.env`, port or platform."""
+    if named := list(filter(is_named_in_watch, parts)):
+        run.faults.append(
+            f"The shards differ in {listing(named)}, which `watch` names, so they did not run one agent. "
+            "Run them alike, or take out of `watch` what each job sets or writes for itself."
+        )
+    elif parts:
+        message = f"The shards differ in {listing(parts)}. If that changes the agent's replies, run them alike."
+        run.warnings.append(Notice(message=message, level="warning"))
 
 
 def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:

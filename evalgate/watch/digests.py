@@ -18,7 +18,15 @@ from evalgate.common.files import display, read_bytes
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.source import digest
-from evalgate.watch.sources import folders_up_to_the_top, lock_files, module_files, own_files, variables, watched_files
+from evalgate.watch.sources import (
+    folders_up_to_the_top,
+    lock_files,
+    module_files,
+    named_variables,
+    own_files,
+    url_variables,
+    watched_files,
+)
 
 _ACTION_VERSION = re.compile(rb"(uses:[^@\n]*)@.*")  # left out of the digest: Dependabot's bumps don't change the agent
 _NOT_THE_AGENTS = frozenset(
@@ -41,10 +49,16 @@ def agent_digests(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
     }
     return {
         **{name: _files_digest(paths, config.root) for name, paths in files.items()},
-        **{f"`${name}`": digest(environ.get(name)) for name in variables(config)},
+        **{f"`${name}`": digest(environ.get(name)) for name in named_variables(config)},
+        **{f"`${name}` in the agent's URL": digest(environ.get(name)) for name in url_variables(config)},
         "the workflow": _workflows_digest(folders[-1]),
         "evalgate's version or platform": digest([__version__, sys.platform]),
     }
+
+
+def is_named_in_watch(part: str) -> bool:
+    """Whether a key of `agent_digests` is one of the user's own entries, and not what is always watched."""
+    return part.startswith("`") and part.endswith("`")
 
 
 class SetupDigests:

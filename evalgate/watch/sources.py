@@ -50,10 +50,12 @@ def watched_files(config: Config) -> dict[str, set[Path]]:
     return selected
 
 
-def variables(config: Config) -> list[str]:
-    """The variables that `watch` names, and those in an HTTP agent's URL."""
-    in_url = VARIABLE.findall(config.agent.http) if isinstance(config.agent, HttpAgent) else []
-    return [*filter(None, map(_variable, config.watch or ())), *in_url]
+def named_variables(config: Config) -> list[str]:
+    return list(filter(None, map(_variable, config.watch or ())))
+
+
+def url_variables(config: Config) -> list[str]:
+    return VARIABLE.findall(config.agent.http) if isinstance(config.agent, HttpAgent) else []
 
 
 def _variable(entry: str) -> str | None:

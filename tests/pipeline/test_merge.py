@@ -61,6 +61,12 @@ def test_shards_that_are_not_one_whole_run_are_an_error(second, complaint):
     assert complaint in run.reasons[0].message
 
 
+@pytest.mark.parametrize("part", ["`$PORT` in the agent's URL", "the lock files", "evalgate's version or platform"])
+def test_shards_may_differ_in_what_watch_does_not_name(part):
+    shards = [shard(n, 2, case(f"c{n}", check()), conditions=Conditions(watched={part: str(n)})) for n in (1, 2)]
+    assert merged(shards).verdict == "pass"
+
+
 def test_shards_and_merge_through_the_command(project):
     cases = [{"name": name, "run": {"prompt": name}, "expect": {"contains": "good"}} for name in ("good", "bad")]
     project.suite(cases, thresholds={"containment": 0.6})

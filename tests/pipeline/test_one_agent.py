@@ -81,3 +81,24 @@ def test_an_edit_at_the_end_of_a_large_file_counts(tmp_path, size):
 
     assert digest_with(b"a", 1) == digest_with(b"a", 1) != digest_with(b"b", 2)
     assert (digest_with(b"a", 1) == digest_with(b"a", 2)) == (size <= MAX_FILE_BYTES)
+
+
+@pytest.mark.parametrize(("part", "tone", "model"), [("`data/**`", "curt", "small"), ("`$MODEL`", "kind", "large")])
+def test_shards_that_differ_in_what_watch_names_do_not_merge(project, part, tone, model):
+    project.suite(CASES, watch=["data/**", "$MODEL"]).write("data/tone.txt", "kind")
+    first = project.run("--shard", "1/2", env={"MODEL": "small"})
+    project.write("data/tone.txt", tone)
+    second = project.run("--shard", "2/2", env={"MODEL": model})
+    merged = project.run(first.folder, second.folder, command="merge")
+    assert (merged.code, f"differ in {part}, which `watch` names" in merged.stdout) == (3, True)
+
+
+def test_what_each_job_sets_up_for_itself_may_differ_and_is_warned_of(project):
+    project.suite(CASES, watch=["agent.py"])
+    shards = []
+    for index in (1, 2):
+        project.write(".env", f"DATABASE=test_{index}")
+        shards.append(project.run("--shard", f"{index}/2").folder)
+    merged = project.run(*shards, command="merge")
+    assert (merged.code, merged.run["conditions"]["watched"]) == (0, {})
+    assert "warning: The shards differ in the agent's own code" in merged.stdout

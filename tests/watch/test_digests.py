@@ -98,7 +98,8 @@ def test_named_variables_and_an_http_agent_s_address_are_watched(digests):
     def under(**environ):
         return digests(["prompts/", "$MODEL"], {"http": "${PREVIEW}/chat"}, environ)
 
-    assert changed(under(), under(MODEL="large", PREVIEW="http://127.0.0.1:9", OTHER="1")) == ["`$MODEL`", "`$PREVIEW`"]
+    after = under(MODEL="large", PREVIEW="http://127.0.0.1:9", OTHER="1")
+    assert changed(under(), after) == ["`$MODEL`", "`$PREVIEW` in the agent's URL"]
 
 
 @pytest.mark.parametrize(
