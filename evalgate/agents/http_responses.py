@@ -11,6 +11,7 @@ from evalgate.common.errors import CallError
 from evalgate.common.text import as_text, listing, quote
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts.reading import fault_of
+from evalgate.transcripts.reply_object import reported_error
 from evalgate.transcripts.streams import openai_chat
 from evalgate.transcripts.streams.server_events import server_events
 
@@ -39,8 +40,14 @@ def read_response(response: httpx2.Response, text: str, selector: str | None, re
         hint = "" if selector else "\nIf the answer is a part of the response, select it with `output`."
         raise CallError(fault_of(value) or f"{error}{hint}") from None
     if selector:  # the parts that it skips may report a cut-off
-        reply.fault = reply.fault or fault_of(value)
+        reply.fault = reply.fault or fault_of(value) or _skipped_error(selector, value)
     return reply
+
+
+def _skipped_error(selector: str, response: Json) -> str | None:
+    """An `error` that the selector takes is a part of the answer, and is left to the checks."""
+    fault = None if "error" in selector or "@" in selector else reported_error(response)
+    return fault and f"{fault}\nIf that is a part of the answer, select it with `output`."
 
 
 def _stream(text: str) -> list[Json]:

@@ -53,7 +53,7 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> 
         return reply_object.fill(_doubted(_turn(events, prompts), value, thread, prompts), beside)
     if events := _lone_response(value, structured=structured):
         is_message = "role" in value or "content" in value  # whose `tool_calls` are its own
-        reported = {} if is_message else {key: beside.get(key) for key in ("tool_calls", "cost_usd")}
+        reported = {} if is_message else {key: beside.get(key) for key in ("tool_calls", "cost_usd", "error")}
         request = {"input": value.get("input")}  # which a log may keep on the response
         return reply_object.fill(_doubted(_turn(events, prompts), request, value.get("output"), prompts), reported)
     if key := key_of_result(value):
@@ -66,7 +66,8 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> 
     if reply_object.fits(value, structured=may_be_the_answer):
         return reply_object.fill(Reply(""), value)
     if may_be_the_answer:
-        return Reply(as_text(value), fault=fault_in(list(read_ending(value, ("finish_reason", "finishReason")))))
+        reply = Reply(as_text(value), fault=fault_in(list(read_ending(value, ("finish_reason", "finishReason")))))
+        return reply_object.warn_of_error(reply, value) if "output" in value else reply
     raise CallError(unknown_reply(value, path))
 
 

@@ -16,6 +16,10 @@ from evalgate.transcripts.values import Item, first, mappings, optional, parsed,
 _REPORTS = {"tool_calls", "context", "usage", "usage_by_model", "cost_usd"}
 _KEYS = {"output", "model", "finish_reason", *_REPORTS}
 _ROW_KEYS = {"case", "trial"}
+_ERROR_IN_DOUBT = (
+    "the reply has an `error`, which was taken for the agent's own data and not for a failure; "
+    "if the agent failed, raise, or return `error` beside `output` and `tool_calls`"
+)
 
 
 def fits(value: Item, *, structured: bool) -> bool:
@@ -39,6 +43,26 @@ def fill(reply: Reply, value: Item) -> Reply:
         reply.context = [*(reply.context or ()), *map(as_text, context if isinstance(context, list) else [context])]
     _set_spending(reply, value)
     reply.fault = reply.fault or fault_in(list(read_ending(value, FINISH_KEYS)))
+    if value.get("messages") and value.get("output") is None:  # a graph's state may keep an error that it got over
+        return warn_of_error(reply, value)
+    if not reply.fault and (fault := reported_error(value)):
+        reply.fault = f"{fault}\nIf that is a part of the answer, put it inside `output`."
+    return reply
+
+
+def reported_error(value: Json) -> str | None:
+    """The fault, if the value has an `error` that says anything."""
+    error = value.get("error") if isinstance(value, dict) else None
+    parts = error.values() if isinstance(error, dict) else [error]
+    if not any(part.strip() if isinstance(part, str) else part for part in parts):
+        return None
+    return f"the agent's run did not finish, by its reply's `error`: {as_text(first(value, 'error.message') or error)}"
+
+
+def warn_of_error(reply: Reply, value: Item) -> Reply:
+    """For a mapping whose `error` may as well be the agent's own data."""
+    if reported_error(value):
+        reply.warnings.append(_ERROR_IN_DOUBT)
     return reply
 
 

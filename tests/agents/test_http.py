@@ -259,6 +259,9 @@ async def test_server_sent_events_as_servers_write_them(project, server, body, o
             "length",
         ),
         ('{"text": "h", "done_reason": "length"}', None, "text", "length"),
+        ('{"output": "Sorry.", "error": "timed out"}', None, None, "timed out"),
+        ('{"text": "Sorry.", "error": "timed out"}', None, "text", "timed out"),
+        ('{"text": "Sorry.", "error": "timed out"}', None, "{output: text, usage: usage}", "timed out"),
         ('{"answer": "hi", "steps": [{"name": "a"}]}', None, "{output: anser, tool_calls: steps}", "selects nothing"),
         ('{"answer": "hi"}', None, "{text: anser}", "selects nothing"),
         ('{"answer": "hi"}', None, "[anser]", "selects nothing"),
@@ -280,3 +283,12 @@ async def test_a_null_that_the_server_sent_is_no_misspelling(project, server):
     server.answer('{"answer": null, "steps": [{"name": "a"}]}')
     async with started(project, {"http": server.url, "output": "{output: answer, tool_calls: steps}"}) as ask:
         assert [call.name for call in (await ask()).tool_calls] == ["a"]
+
+
+@on_a_loop
+@pytest.mark.parametrize("output", ["@", "error", "{text: text, problem: error}"])
+async def test_an_error_that_is_selected_is_part_of_the_answer(project, server, output):
+    server.answer('{"text": "No.", "error": "no such order"}')
+    async with started(project, {"http": server.url, "output": output}) as ask:
+        reply = await ask()
+    assert ("no such order" in reply.output, reply.fault) == (True, None)

@@ -40,3 +40,12 @@ def test_a_transcript_that_a_command_prints_as_text_is_warned_of(project):
     result = project.suite(cases, agent={"command": ["cat", "reply.json"]}).run()
 
     assert "`format: json`" in result.run["notices"][0]["message"]
+
+
+def test_an_agent_that_reports_its_own_failure_does_not_pass(project):
+    source = "def answer(prompt): return {'output': 'Sorry.', 'tool_calls': [], 'error': 'the model is down'}"
+    cases = [{"name": "a", "run": {"prompt": "Hi"}, "expect": {"tools_not_used": "refund"}}]
+
+    result = project.suite(cases, source).run()
+
+    assert (result.code, "the model is down" in result.cases["a"]["error"]) == (3, True)

@@ -177,3 +177,38 @@ def test_the_tools_that_groq_ran_itself_are_calls():
     completion = {"choices": [{"message": {"role": "assistant", "content": "Rain.", "executed_tools": [ran]}}]}
     [call] = read_reply(completion).tool_calls
     assert (call.name, call.args, call.result, call.status) == ("search", {"query": "Oslo"}, "It rains.", "ok")
+
+
+@pytest.mark.parametrize("error", ["timed out", {"message": "timed out", "code": 504}])
+@pytest.mark.parametrize(
+    ("value", "structured"),
+    [
+        ({"output": "Sorry."}, False),
+        ({"output": None, "case": "a"}, False),
+        ({"output": "Sorry.", "tool_calls": []}, True),
+        ({"output": "Sorry.", "messages": [DONE]}, True),
+        ({"outputs": {"messages": [DONE]}}, True),
+        ({"choices": [{"message": DONE}]}, True),
+    ],
+)
+def test_an_error_beside_the_output_is_a_fault(value, structured, error):
+    assert "`error`: timed out" in read_reply({**value, "error": error}, structured=structured).fault
+
+
+@pytest.mark.parametrize("error", [None, False, 0, "", " ", [], {}, {"code": 0, "message": ""}])
+def test_an_empty_error_is_none(error):
+    assert read_reply({"output": "x", "error": error}) == Reply("x")
+
+
+def test_an_error_in_the_answer_is_left_to_the_checks():
+    result = {"output": "", "error": "ZeroDivisionError"}
+
+    assert read_reply({"output": result}, structured=True) == Reply(json.dumps(result))
+    assert read_reply({"rows": 0, "error": "none"}, structured=True).warnings == []
+
+
+@pytest.mark.parametrize("value", [{"output": "", "error": "ZeroDivisionError"}, {"messages": [DONE], "error": "no"}])
+def test_an_error_that_may_be_part_of_an_answer_or_a_state_is_warned_of(value):
+    reply = read_reply(value, structured=True)
+
+    assert (reply.fault, "has an `error`" in reply.warnings[0]) == (None, True)
