@@ -11,7 +11,7 @@ from evalgate.record.reply import Json
 from evalgate.traffic.apis import Results
 from evalgate.traffic.results import Result, results_in
 from evalgate.traffic.sent import Sent
-from evalgate.transcripts.events import Called, Cited, Event, Returned
+from evalgate.transcripts.events import Called, Cited, Event, Returned, Unread
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,7 +73,7 @@ class Activity:
                 if key := next(keys, ""):
                     self._answer(moment, key, event)
                     self._hosted.add(key)
-            elif isinstance(event, Cited):
+            elif isinstance(event, Cited | Unread):
                 self._note(moment, event)
 
     def hear_request(self, sent: Sent) -> bool:

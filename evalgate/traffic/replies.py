@@ -10,9 +10,10 @@ from evalgate.traffic.activity import Activity
 from evalgate.traffic.tap import Heard, Tap
 from evalgate.transcripts import mark_tool_errors
 from evalgate.transcripts.assembly import add_up, assemble
-from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent
+from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent, Unread
 from evalgate.transcripts.normalize import normalize
 from evalgate.transcripts.output_tools import without_output_tool
+from evalgate.transcripts.unread_calls import doubt
 from evalgate.transcripts.values import parsed
 
 NO_CALL_SEEN = (
@@ -30,6 +31,8 @@ def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> 
     wire = _wire_reply(tap.activity, heard, reply.output)
     mark_tool_errors(wire, tool_error)
     filled: list[Filled] = []
+    if reply.tool_calls is None or reply.unseen_calls:
+        reply.unseen_calls = wire.unseen_calls
     if _fill_calls(reply, wire.tool_calls or []):
         filled.append("tool calls")
     if _fill_usage(reply, usage_of([*heard.replayed, *heard.live])):
@@ -58,7 +61,7 @@ def _wire_reply(activity: Activity, heard: Heard, output: str) -> Reply:
     wire = normalize(assemble(events, before=earlier))
     for call in wire.tool_calls or ():
         call.outcome_unseen = call.status == "unanswered"
-    return wire
+    return doubt(wire, (event for event in events if isinstance(event, Unread)))
 
 
 def _is_structured_output(call: Called, output: str) -> bool:
@@ -77,7 +80,7 @@ def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:
 
     If the agent reports its own calls, one that the model requested but that may never have run is not added.
     """
-    reported, reply.unseen_calls = reply.tool_calls, None
+    reported = reply.tool_calls
     if reported is None:
         reply.tool_calls = [replace(call, after=_before_the_answer(reply)) for call in seen]
         return True

@@ -6,13 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from evalgate.common.errors import CallError
-from evalgate.record.reply import Json, Usage
+from evalgate.common.reasoning import without_reasoning
+from evalgate.record.reply import Json, Message, Usage
 from evalgate.traffic.apis import Api
 from evalgate.traffic.tape import Response
 from evalgate.transcripts.endings import UNFINISHED, UNFINISHED_STREAM
-from evalgate.transcripts.events import CutOff, Event, Failed, Spent
+from evalgate.transcripts.events import CutOff, Event, Failed, Spent, Unread
 from evalgate.transcripts.formats import read_events
 from evalgate.transcripts.streams import join_streams, openai_chat
+from evalgate.transcripts.unread_calls import unread_in_messages
+from evalgate.transcripts.written_calls import written_calls
 
 _REFUSED_FOR_ITS_CONTENT = (400, 404, 413, 422)  # so the same request would be refused again
 _DONE = "[DONE]"
@@ -36,8 +39,9 @@ def read_response(api: Api, response: Response, asked_model: str) -> Reading:
     if api.kind != "chat":
         return Reading(spent=unknown and _embedding_cost(items, asked_model), is_whole=True)
     try:
-        items = join_streams(items)
+        chunks, items = items, join_streams(items)
         events = read_events(items)
+        events += [*unread_in_messages(chunks, events), *_calls_in_text(events)]
     except CallError as error:
         return Reading(spent=unknown, unreadable=str(error).partition(";")[0])
     if any(item.get("status") in ("queued", "in_progress") for item in items):
@@ -50,6 +54,12 @@ def read_response(api: Api, response: Response, asked_model: str) -> Reading:
         is_whole=not (broke or any(item.get("status") in (UNFINISHED, "failed") for item in items)),
         text=json.dumps([items, "".join(_texts(items))]),
     )
+
+
+def _calls_in_text(events: list[Event]) -> Iterator[Unread]:
+    for event in events:
+        if isinstance(event, Message):
+            yield from written_calls(without_reasoning(event.text))
 
 
 def _items(response: Response) -> list[Json]:

@@ -6,7 +6,6 @@ from itertools import pairwise
 from evalgate.record.reply import Json
 from evalgate.transcripts.content import ROLES
 from evalgate.transcripts.formats import format_of, gemini, langchain, openai_responses, pydantic_ai, spans
-from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.values import Item, tag
 
 _THREAD_KEYS = ("contents", "events", "spans")  # of a Gemini request, an ADK session and a trace
@@ -52,14 +51,14 @@ def path_of_messages(value: Json) -> str:
 
 
 def opened(items: list[Json]) -> list[Json]:
-    """The messages in a list, whichever of LangGraph's stream modes it came from, with their chunks joined."""
+    """The messages in a list, whichever of LangGraph's stream modes it came from."""
     items = [_unwrapped(item) for item in items]
     states = [item["messages"] for item in items if isinstance(item, dict) and isinstance(item.get("messages"), list)]
     if items and len(states) == len(items) and all(old == new[: len(old)] for old, new in pairwise(states)):
         items = states[-1]  # `values`: each state has the thread so far
     elif any(_is_update(item) and any(_added(item)) for item in items):
         items = [message for item in items for message in (_added(item) if _is_update(item) else [item])]
-    return join_streams(items)
+    return items
 
 
 def _unwrapped(item: Json) -> Json:

@@ -68,8 +68,16 @@ class Delegated:
     tool: str
 
 
+@dataclass(slots=True, frozen=True)
+class Unread:
+    """A call to a tool, in a part of a response that its format does not read."""
+
+    tool: str
+    where: str  # "under `metadata`"
+
+
 class Abridged:
     """Only the end of the run was reported, so its calls are unknown."""
 
 
-Event: TypeAlias = Message | Aside | Called | Returned | Cited | Spent | Failed | CutOff | Delegated | Abridged
+Event: TypeAlias = Message | Aside | Called | Returned | Cited | Spent | Failed | CutOff | Delegated | Unread | Abridged

@@ -16,13 +16,18 @@ from evalgate.transcripts.output_tools import without_output_tool
 from evalgate.transcripts.refusals import is_a_response, unknown_reply
 from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
-from evalgate.transcripts.unread_calls import unread_calls
+from evalgate.transcripts.unread_calls import doubt, unread_calls, unread_in_messages
 from evalgate.transcripts.values import Item, sound
+from evalgate.transcripts.written_calls import written_calls
 
 
 def read_data(value: Json, prompts: Prompts | None = None, *, structured: bool = False) -> Reply:
     """As `read_reply`, but the reply may be blank."""
-    return normalize(_read(sound(value), prompts, structured=structured))
+    reply = normalize(_read(sound(value), prompts, structured=structured))
+    if reply.tool_calls is None:  # so they are unknown already
+        return reply
+    said = [*(message.text for message in reply.messages if message.role == "assistant"), reply.output]
+    return doubt(reply, (call for text in said for call in written_calls(text)))
 
 
 def fault_of(response: Json) -> str | None:
@@ -42,20 +47,21 @@ def fault_of(response: Json) -> str | None:
 
 def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> Reply:
     if isinstance(value, list):
-        return _turn(read_events(opened(value)), prompts)
+        return _thread(value, prompts)
     if not isinstance(value, dict):
         raise CallError(unknown_reply(value))
     goes_on = prompts is not None and prompts.following is not None
     # The other keys of a recording that goes on describe its end, not this turn.
     beside = {key: value.get(key) for key in ("context", "model")} if goes_on else value
     if (thread := thread_in(value, structured=structured)) is not None:
-        events = without_output_tool(read_events(opened(thread)), beside.get("structured_response"))
-        return reply_object.fill(_doubted(_turn(events, prompts), value, thread, prompts), beside)
+        reply = _thread(thread, prompts, beside.get("structured_response"))
+        return reply_object.fill(_doubted(reply, value, thread, prompts), beside)
     if events := _lone_response(value, structured=structured):
         is_message = "role" in value or "content" in value  # whose `tool_calls` are its own
         reported = {} if is_message else {key: beside.get(key) for key in ("tool_calls", "cost_usd", "error")}
         request = {"input": value.get("input")}  # which a log may keep on the response
-        return reply_object.fill(_doubted(_turn(events, prompts), request, value.get("output"), prompts), reported)
+        reply = doubt(_turn(events, prompts), unread_in_messages([value], events))
+        return reply_object.fill(_doubted(reply, request, value.get("output"), prompts), reported)
     if key := key_of_result(value):
         reply = _doubted(_read(value[key], prompts), value, value[key], prompts)
         return reply_object.fill(reply, {**beside, key: None})
@@ -80,6 +86,12 @@ def _is_from_an_executor(value: Item, prompts: Prompts | None) -> bool:
     """LangChain's `AgentExecutor` returns its input beside its output."""
     repeats_prompt = prompts is not None and value.get("input") == prompts.own and value.keys() == {"input", "output"}
     return repeats_prompt or value.keys() >= {"output", "intermediate_steps"}
+
+
+def _thread(thread: list[Json], prompts: Prompts | None, structured_output: Json = None) -> Reply:
+    items = opened(thread)
+    events = read_events(join_streams(items))
+    return doubt(_turn(without_output_tool(events, structured_output), prompts), unread_in_messages(items, events))
 
 
 def _turn(events: list[Event], prompts: Prompts | None) -> Reply:
