@@ -18,8 +18,9 @@ def print_report(run: Run, folder: str, console: Console) -> None:
     # Under `block_on: regression` the cases that are as they were are named below, and need no more than that.
     as_before = {case.name for case in standing.groups(run).as_before} if run.blocks_on_regression else ()
     troubled = [case for case in wording.troubled(run) if case.name not in as_before]
+    diffs_shown = {change.difference.diff.rstrip(":\n") for change in traffic.changes(run)[: traffic.CHANGES_SHOWN]}
     for case in troubled[:_CASES_SHOWN]:
-        _print_case(run, case, console)
+        _print_case(run, case, diffs_shown, console)
     if left_out := len(troubled[_CASES_SHOWN:]):
         console.print(f"\n… and {count(left_out, 'more case')}; `evalgate show NAME` prints one in full.")
     print_weakenings(run, console)
@@ -55,14 +56,14 @@ def _print_changes(run: Run, console: Console) -> None:
         console.print(f"  … and {count(left_out, 'more change')}, listed in report.html.")
 
 
-def _print_case(run: Run, case: CaseResult, console: Console) -> None:
+def _print_case(run: Run, case: CaseResult, diffs_shown: set[str], console: Console) -> None:
     word = "soft" if case.status == "pass" and not case.blocking else case.status
     notes = "; ".join(wording.case_notes(run, case))
     heading: Piece = (f"{word.upper()} ", case.status if case.blocking else "warning")
     console.print("\n", heading, (case.name, "bold"), f" ({notes})" if notes else "")
     if case.error:
         console.print(f"  {case.file}:{case.line}")
-        console.quote(case.error)
+        console.quote(_with_its_diff_once(case.error, diffs_shown))
     for check in wording.findings(case):
         console.print(f"  {check.file}:{check.line}: ", (wording.check_title(check), "bold"))
         console.quote(check.message)
@@ -72,6 +73,17 @@ def _print_case(run: Run, case: CaseResult, console: Console) -> None:
         console.print(("  against the baseline", "dim"))
         console.quote("\n".join(lines))
     console.print((f"  rerun: {wording.reproduce(run, case)}", "dim"))
+
+
+def _with_its_diff_once(error: str, diffs_shown: set[str]) -> str:
+    """A trial that could not go live ends its error with the request's diff, which many cases may share."""
+    cause, _, diff = error.partition(":\n")
+    if not (diff and cause.startswith("not measured: ")):
+        return error
+    if diff in diffs_shown:
+        return f"{cause}, as shown above."
+    diffs_shown.add(diff)
+    return error
 
 
 def print_notices(notices: list[Notice], console: Console) -> None:

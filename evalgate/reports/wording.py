@@ -22,7 +22,8 @@ def tally(run: Run) -> str:
     """`1 passed, 3 errors, of 4`."""
     cases = Counter("unfinished" if case.unfinished else case.status for case in run.cases)
     parts = [f"{cases['pass']:,} passed"]
-    parts += [f"{cases['fail']:,} failed"] * bool(cases["fail"])
+    excused = " but not blocking" if run.verdict == "pass" else ""
+    parts += [f"{cases['fail']:,} failed{excused}"] * bool(cases["fail"])
     parts += [count(cases["error"], "error")] * bool(cases["error"])
     parts += [f"{cases[status]:,} {status}" for status in ("unknown", "skipped", "unfinished") if cases[status]]
     return f"{', '.join(parts)}, of {len(run.cases):,}"

@@ -53,6 +53,11 @@ def test_the_terminal_report():
     ]
 
 
+def test_a_run_that_passes_says_that_its_failures_do_not_block():
+    run = decided(case("fine", check()), case("refund", check("fail", 0.5)), thresholds={"containment": 0.7})
+    assert "PASS support passed: 1 passed, 1 failed but not blocking, of 2" in on_screen(run)
+
+
 @pytest.mark.parametrize(
     ("score", "bar", "shown"),
     [(199 / 250, 0.8, "0.796"), (0.55, 0.55, "0.55"), (0.8049, 0.804, "0.805"), (0.9999, None, "0.9999")],

@@ -74,6 +74,20 @@ def test_a_keyless_divergence_is_an_error_even_if_the_agent_swallows_it(project,
     assert not any(noise in result.stdout for noise in ("(nothing)", "Read from the agent's model calls"))
 
 
+def test_the_terminal_shows_a_keyless_runs_diff_once(project, model):
+    main = run_main(open_shop(project, CASES), model)
+    edit(project, "shop.py", "Be brief.", "Be rude.")
+    report = pull_request(project, model, main, key=False).stdout
+    assert (report.count("+Be rude."), report.count("The system prompt changed, as shown above.")) == (1, 3)
+
+
+def test_a_diff_of_a_cases_own_is_still_shown(project, model):
+    main = run_main(open_shop(project, [order_case(1, "refund"), order_case(2, "refund")]), model)
+    edit(project, "shop.py", "has no refund", "was refunded")
+    report = pull_request(project, model, main, key=False).stdout
+    assert [report.count(f"+order {number} was refunded") for number in (1, 2)] == [1, 1]
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
