@@ -8,7 +8,7 @@ import click
 from evalgate.cli.options import examples
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
-from evalgate.common.text import quote
+from evalgate.common.text import listing, quote
 from evalgate.reports.console import Console
 from evalgate.scaffold.init import PLACEHOLDER_OWNER, create, first_files
 from evalgate.scaffold.survey import survey
@@ -30,7 +30,8 @@ def command(action: str) -> None:
     """
     if not re.fullmatch(r"[\w.-]+/[\w.-]+@[\w./+-]+", action, re.ASCII):
         raise UsageError(f"--action: expected OWNER/REPO@REF, such as {PLACEHOLDER}, got {quote(action)}")
-    created = {path: create(path, text) for path, text in first_files(survey(Path.cwd()), action).items()}
+    project = survey(Path.cwd())
+    created = {path: create(path, text) for path, text in first_files(project, action).items()}
     console = Console()
     for path, is_new in created.items():
         console.print(f"Wrote {display(path)}" if is_new else f"Kept  {display(path)}, which was there already")
@@ -41,6 +42,8 @@ def command(action: str) -> None:
         steps.append("Point `agent` in evalgate.yaml at your own agent, and put your cases in evals/cases.yaml.")
     if created[workflow] and action == PLACEHOLDER:
         steps.append(f"In {display(workflow)}, `your-org` is a placeholder: name the owner of your copy of the action.")
+    if created[workflow] and project.key_variables:
+        steps.append(f"Add {listing(project.key_variables)} to the repository's secrets, for the workflow to pass on.")
     steps.append("Run `evalgate doctor`, which finds what the first run on GitHub would hit.")
     steps.append(f"Commit and push, then make `{workflow.stem}` a required check of your default branch.")
     console.print("\nNext:")

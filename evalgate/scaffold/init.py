@@ -74,6 +74,9 @@ def _steps(project: Survey, action: str, config: Path) -> Iterator[str]:
     if in_container and project.install:
         yield f"    install: {project.install.command}"
     yield "    anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }} # needed once a case asks the judge"
+    if project.key_variables:
+        yield "  env:"
+        yield from (f"    {name}: ${{{{ secrets.{name} }}}}" for name in project.key_variables)
 
 
 def _from_top(project: Survey, path: Path) -> str:

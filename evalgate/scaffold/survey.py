@@ -1,6 +1,8 @@
 """What `init` finds out about a project before it writes anything."""
 
+import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -28,6 +30,15 @@ _INSTALLS: dict[Language, dict[str, str]] = {
     "other": {},
 }
 
+# The variable that a provider's libraries read, and what their names hold. Anthropic's key is always passed.
+_KEYS = {
+    "OPENAI_API_KEY": r"\bopenai\b",
+    "GEMINI_API_KEY": r"google[-_/](genai|adk|generative-?ai)\b",
+    "GOOGLE_GENERATIVE_AI_API_KEY": r'@ai-sdk/google"',
+    "MISTRAL_API_KEY": r"\bmistral(ai)?\b",
+    "GROQ_API_KEY": r"\bgroq\b",
+}
+
 
 @dataclass(frozen=True)
 class Install:
@@ -42,6 +53,7 @@ class Survey:
     branch: str  # the default one
     language: Language
     install: Install | None
+    key_variables: list[str]  # of the providers that it uses, other than Anthropic
 
 
 def survey(folder: Path) -> Survey:
@@ -49,7 +61,8 @@ def survey(folder: Path) -> Survey:
     top = next((parent for parent in upwards if (parent / ".git").exists()), folder)
     folders = upwards[: upwards.index(top) + 1]
     language = _language(folders)
-    return Survey(folder, top, _default_branch(top), language, _install(language, folders))
+    keys = _key_variables(language, folders)
+    return Survey(folder, top, _default_branch(top), language, _install(language, folders), keys)
 
 
 def _language(folders: list[Path]) -> Language:
@@ -67,6 +80,16 @@ def _install(language: Language, folders: list[Path]) -> Install | None:
             if (folder / file).exists():
                 return Install(command, folder)
     return None
+
+
+def _key_variables(language: Language, folders: list[Path]) -> list[str]:
+    """Going by the project files and the config. A lock file would also name what is only a library's dependency."""
+    files = [file for folder in folders for marker in _MARKERS[language] for file in folder.glob(marker)]
+    text = ""
+    for file in [*files, *folders[0].glob("evalgate.y*ml")]:
+        with suppress(OSError):
+            text += re.sub(r"#.*", "", file.read_text("utf-8", "replace")) + "\n"
+    return [variable for variable, library in _KEYS.items() if re.search(library, text, re.IGNORECASE)]
 
 
 def _default_branch(top: Path) -> str:

@@ -90,6 +90,25 @@ def test_the_action_fits_the_language(project, init, files, action, install):
     assert "config" not in gate["with"]
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "variables"),
+    [
+        ("requirements.txt", "langchain-openai>=1\ngoogle-genai", ["OPENAI_API_KEY", "GEMINI_API_KEY"]),
+        ("package.json", '{"dependencies": {"@ai-sdk/google": "3"}}', ["GOOGLE_GENERATIVE_AI_API_KEY"]),
+        ("go.mod", "require github.com/openai/openai-go v1.0.0", ["OPENAI_API_KEY"]),
+        ("evalgate.yaml", "evals: {agent: bot:answer, judge: {provider: openai}}", ["OPENAI_API_KEY"]),
+        ("requirements.txt", "anthropic  # not openai", []),
+    ],
+)
+def test_the_workflow_passes_the_keys_of_the_providers_in_use(project, init, file, text, variables):
+    project.write(file, text)
+
+    output = init()
+
+    assert steps(project)[-1].get("env", {}) == {name: "${{ secrets." + name + " }}" for name in variables}
+    assert all(name in output for name in variables)
+
+
 def test_a_monorepo_gets_a_workflow_at_its_root_for_each_suite(project, init):
     project.write("pnpm-lock.yaml", "")
     project.write("apps/chat/package.json", "{}")
