@@ -26,6 +26,7 @@ def test_no_field_of_a_run_is_lost(stored):
 def test_a_large_run_is_written_in_batches_to_the_same_effect(stored, monkeypatch):
     folder = RunFolder(stored.path / "run")
     run = folder.read_run()
+    monkeypatch.setattr("evalgate.record.folder._CASES_WORTH_A_SCHEMA", 1)
     monkeypatch.setattr("evalgate.record.folder._CASES_AT_ONCE", 1)
     folder.write_run(run)
     assert json.loads(folder.run_json.read_text()) == json.loads(dump_run(run))
@@ -43,6 +44,28 @@ def test_the_history_opens_and_takes_new_runs(stored):
         database.executescript((stored.path / "history.sql").read_text())
     new, old = stored.run().run["id"], json.loads((stored.path / "run/run.json").read_text())["id"]
     assert {run["id"] for run in json.loads(stored.evalgate("history", "--json").stdout)["runs"]} == {new, old}
+
+
+def test_the_checksums_that_tie_a_case_to_its_history_never_change(project):
+    plain = {"contains": ["café", "It's"], "not_matches": "x{3}", "tools_used": {"name": "find", "args": {"a": 1}}}
+    turns = [
+        {"run": {"prompt": "one"}, "expect": {"contains": ["one", "two"], "at_least": 0.5, "exact": True}},
+        {"run": {"prompt": "two\a"}},
+    ]
+    whole = [
+        {"not_contains": "one", "scope": "conversation"},
+        {"equals": "x", "soft": True},
+        {"any_of": [{"contains": "two"}, {"json": True}]},
+    ]
+    cases = [
+        {"name": "plain", "run": {"prompt": "It's the café at 1,000"}, "expect": {**plain, "max_tool_calls": 2}},
+        {"name": "modified", "turns": turns, "expect": whole, "min_score": 0.2},
+    ]
+    stored = project.suite(cases).run().cases.values()
+    assert [(case["fingerprint"], case["demands"][0], case["check_fingerprints"]) for case in stored] == [
+        ("44a5dc070be52679", 1598126630, ["096ae0b0", "e4b9ccac", "6116ca28", "36a879f7"]),
+        ("fc75236d7bfc3695", 2177647288, ["222b24cb", "b96f59e1", None, "411e98a1", "min_score 0.2"]),
+    ]
 
 
 @pytest.fixture

@@ -53,6 +53,9 @@ class Modifiers(Shape):
     choices: Annotated[Annotated[dict[Text, Share], Field(min_length=2)] | None, COMPARED_APART] = None
 
 
+UNMODIFIED = Modifiers.model_construct()
+
+
 class Outcome(NamedTuple):
     score: float
     message: str = ""
@@ -170,7 +173,7 @@ class Check(Shape, ABC):
         return self.forbids and not reads_last_reply
 
     @abstractmethod
-    async def evaluate(self, context: Context) -> Outcome:
+    def evaluate(self, context: Context) -> Awaitable[Outcome]:
         """From 0 to 1, with what was expected and what came. Raises `MissingEvidence` if it cannot tell."""
 
     def functions(self) -> list[str]:
@@ -224,9 +227,13 @@ class DirectCheck(Check):
     def score(self, subject: Subject) -> Outcome:
         """Score the subject. It can be interrupted anywhere and rerun in another process, so keep it free of state."""
 
-    async def evaluate(self, context: Context) -> Outcome:
+    def evaluate(self, context: Context) -> Awaitable[Outcome]:
+        has_secrets = context.masked is not context.subject
+        return self._evaluate_with_secrets(context) if has_secrets else context.compute(self, context.subject)
+
+    async def _evaluate_with_secrets(self, context: Context) -> Outcome:
         outcome = await context.compute(self, context.subject)
-        if context.masked is context.subject or not outcome.message:
+        if not outcome.message:
             return outcome
         # The message may quote part of a secret, which masking would not recognise. So build it again from the masked
         # conversation.

@@ -184,8 +184,9 @@ class Matches(_PatternCheck):
 
     def score(self, subject: Subject) -> Outcome:
         found = self.find(subject)
-        if not (missing := [pattern for pattern in self.value if pattern not in found]):
+        if found.keys() >= set(self.value):
             return PASSED
+        missing = [pattern for pattern in self.value if pattern not in found]
         return Outcome(0, f"expected a match for {_slashed(missing)}\ngot {self.searched(subject)}")
 
 

@@ -1,11 +1,14 @@
 """Words for where JSON data departs from a pattern, and for what is wrong with a pattern itself."""
 
 from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from evalgate.checks.subset import ABSENT, BOUNDS, OPERATORS, Fit, fit, is_condition, is_query, kind, on_a_scale
 from evalgate.common.patterns import compiled
 from evalgate.common.text import as_text, count, quote, suggest
-from evalgate.parsing.shapes import listed
+from evalgate.parsing.shapes import FreeForm, listed
 from evalgate.record.reply import Json
 
 _PHRASES = {
@@ -131,3 +134,6 @@ def with_valid_operators(pattern: Json) -> Json:
         if not OPERATORS.isdisjoint(mapping) and not is_condition(mapping):
             raise ValueError(f"expected operators or keys, got both in {quote(mapping, 60)}; put each under its key")
     return pattern
+
+
+Args = Annotated[dict[str, FreeForm], AfterValidator(with_valid_regexes)]

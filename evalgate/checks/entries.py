@@ -7,19 +7,18 @@ from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model
 
 from evalgate.checks.base import EXCERPT
 from evalgate.checks.calls import arguments
-from evalgate.checks.differences import differences, with_valid_operators, with_valid_regexes
+from evalgate.checks.differences import Args, differences, with_valid_operators
 from evalgate.checks.narrowing import narrows
 from evalgate.checks.subset import Fit, has_operators, matcher, same
 from evalgate.checks.tool_names import ToolName, names_tool
 from evalgate.common.text import as_text, count, quote
-from evalgate.parsing.shapes import Count, FreeForm, Shape
+from evalgate.parsing.shapes import Count, Shape
 from evalgate.record.reply import ToolCall
 
 T = TypeVar("T")
 
 _ENTRIES_SHOWN = 8
 
-Args = Annotated[dict[str, FreeForm], AfterValidator(with_valid_regexes)]
 Status = Literal["ok", "error", "any"]
 
 

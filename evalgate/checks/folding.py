@@ -49,8 +49,11 @@ def occurs(needle: str, text: str, *, exact: bool, forbidden: bool = False) -> b
     Unless `exact`, both are folded, a number must be whole, and a space at either end of the needle asks for a word's
     edge. With `forbidden`, a doubtful match counts too.
     """
-    if exact or not fold(needle):
+    if exact or not (folded := fold(needle)):
         return needle in text
+    is_there = folded in fold(text)
+    if _has_no_edge_to_check(needle) if is_there else _has_one_reading(text) and _has_one_reading(needle):
+        return is_there
     stands_alone = edges.may_stand_alone if forbidden else edges.stands_alone
     word_edges = needle.startswith(" "), needle.endswith(" ")
     for wanted, reading, by_value in _readings(needle, text, forbidden):
@@ -73,14 +76,16 @@ def equals(value: str, text: str, *, exact: bool) -> bool:
 def _readings(needle: str, text: str, forbidden: bool) -> Iterator[tuple[str, str, bool]]:
     """Pairs to compare, each with whether its numbers stand for their values rather than as they were written."""
     yield fold(needle), fold(text), False
-    if _has_one_reading(text) and _has_one_reading(needle):
-        return
     wanted = fold(needle) if _NAME_IN_UNDERSCORES.search(needle) else _unemphasised(needle)
     yield wanted, _unemphasised(text), False
     yield _without_trailing_zeros(wanted), _without_trailing_zeros(_unemphasised(text)), True
     if forbidden:
         yield needle.strip().casefold(), text.casefold(), False
         yield wanted, _bare(text), False
+
+
+def _has_no_edge_to_check(needle: str) -> bool:
+    return needle.isascii() and needle[0].isalpha() and needle[-1].isalpha()
 
 
 @lru_cache(maxsize=16)

@@ -1,9 +1,11 @@
 """The `evalgate` command. Each subcommand is a module of this package, imported only when it is used."""
 
+import atexit
 import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -76,14 +78,28 @@ def set_up_process() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def main() -> NoReturn:
+def _exit_code() -> int:
     set_up_process()
     try:
         with interruptible():
-            code = _dispatch()
+            return _dispatch()
     except (Exception, KeyboardInterrupt) as error:
         from evalgate.pipeline.failures import print_failure
 
-        code = print_failure(error, os.environ)
+        return print_failure(error, os.environ)
+
+
+def main() -> NoReturn:
+    code = _exit_code()
     gc.freeze()  # spares the exit a last collection
     sys.exit(code)
+
+
+def script() -> NoReturn:
+    """`main`, for a process of its own. It spares the exit the freeing of every module and object."""
+    code = _exit_code()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # its reader has gone
+            stream.flush()
+    os._exit(code)

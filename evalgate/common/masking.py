@@ -5,7 +5,6 @@ from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from html.entities import codepoint2name
 from itertools import groupby
 from operator import is_
 from typing import Any, Self, TypeVar
@@ -104,6 +103,8 @@ def _spellings(secret: str) -> re.Pattern[str]:
 
 def _escapes(character: str) -> str:
     """A character in a URL or form, in JSON or a repr, and in HTML; escaped once or more."""
+    from html.entities import codepoint2name
+
     code, utf8 = ord(character), character.encode(errors="replace")
     utf16 = character.encode("utf-16-be", errors="surrogatepass").hex(" ", 2).split()
     backslash = r"\\{1,8}"

@@ -21,7 +21,8 @@ _TAG = re.compile(  # as text, or in a regular expression
 
 
 def names_a_tag(text: str) -> bool:
-    return _TAG.search(text) is not None
+    may_hold_one = "<" in text or "[" in text or "\u25c1" in text  # far quicker than the pattern
+    return may_hold_one and _TAG.search(text) is not None
 
 
 def without_reasoning(text: str) -> str:

@@ -37,7 +37,7 @@ def as_text(value: object) -> str:
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey or an XML parser would refuse."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

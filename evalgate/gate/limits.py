@@ -117,7 +117,7 @@ def _figure(measure: Measure, cases: Sequence[_Case], *, before: bool = False) -
     """The measure over these cases. Each weighs the same, however many further trials were bought of it."""
     rows = [(readings.before if before else readings.now, case.trials) for case, readings in cases]
     if percentile := MEASURES[measure].percentile:
-        values = sorted(value for row, planned in rows for value in row[:planned])
+        values = sorted([value for row, planned in rows for value in row[:planned]])
         return values[ceil(percentile * len(values) / 100) - 1]
     return mean([mean(row) for row, _ in rows])
 

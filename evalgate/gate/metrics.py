@@ -49,8 +49,11 @@ def measure(run: Run) -> dict[str, Metric]:
 
 
 def _status(checks: Iterable[CheckResult]) -> Status:
-    others: list[Status] = ["fail" if check.missed else check.status for check in checks if check.status != "pass"]
-    return worst(others) if others else "pass"
+    status: Status = "pass"
+    for check in checks:
+        if check.status != "pass":
+            status = worst([status, "fail" if check.missed else check.status])
+    return status
 
 
 def _metric(cases: list[list[CheckResult]], threshold: float | None) -> Metric:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from evalgate.common.errors import Problem
 from evalgate.common.signals import interruptible
 from evalgate.pipeline.conditions import directory_on_github, on_github
 from evalgate.pipeline.destinations import claim_folder, claim_junit
 from evalgate.pipeline.failures import explain, print_failure
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.pipeline.publish import turn_red, write_file
 from evalgate.record.folder import RunFolder
-from evalgate.reports import annotations, junit, markdown
 from evalgate.reports.console import echo
 
 
@@ -21,6 +20,9 @@ def announce(
     """On GitHub: the job summary and the annotations."""
     if not on_github(environ):
         return
+    from evalgate.pipeline.publish import turn_red
+    from evalgate.reports import annotations, markdown
+
     run, outputs = finished.run, outputs or Outputs()
     try:
         _summarise(
@@ -66,6 +68,16 @@ def guarded(
             return work()
     except (Exception, KeyboardInterrupt) as error:
         code, problems = print_failure(error, environ), explain(error, environ)
+    _announce_problems(problems, environ, reports, stderr=stderr)
+    return code
+
+
+def _announce_problems(
+    problems: list[Problem], environ: Mapping[str, str], reports: list[Path], *, stderr: bool
+) -> None:
+    from evalgate.pipeline.publish import write_file
+    from evalgate.reports import annotations, junit, markdown
+
     with suppress(OSError):  # the exit code is red already, and the cause is on the screen
         if on_github(environ):
             directory = directory_on_github(environ, Path(next((where.file for _, where in problems if where), ".")))
@@ -76,4 +88,3 @@ def guarded(
     for path in reports:
         with suppress(OSError):
             write_file(path, junit.render_problems(problems))
-    return code

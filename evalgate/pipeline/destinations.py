@@ -1,21 +1,47 @@
 """Makes sure that a run's outputs destroy nothing: no file of the user's, no run that it reads, no run under way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evalgate.common.errors import UsageError
 from evalgate.common.files import STATE_DIR, display, state_dir
 from evalgate.pipeline.options import Outputs
 from evalgate.record.folder import RUNS_DIR, RunFolder
-from evalgate.record.run import Run
+from evalgate.record.journal import Entry
+from evalgate.record.run import Reason, Run
+from evalgate.record.trial import Trial
 
 _SNIFFED_BYTES = 1024
+_UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
 def folder_for(run: Run, outputs: Outputs) -> RunFolder:
     path = outputs.out or RUNS_DIR / run.id
     _keep_out_of_git(path)
     return RunFolder(path)
+
+
+def begin(
+    run: Run,
+    folder: RunFolder,
+    trials: Iterable[Trial] = (),
+    entries: Sequence[Entry] = (),
+    sources: Sequence[RunFolder] = (),
+) -> None:
+    """Until the run ends, its folder says that it is an error. It starts with the recordings of its `sources`."""
+    reasons = [Reason(kind="error", message=_UNFINISHED)]
+    recordings = [source.recording for source in sources if source.recording.exists()]
+    folder.begin(
+        replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]),
+        trials,
+        entries,
+        [folder.recording] if recordings else [],
+    )
+    if recordings:
+        from evalgate.traffic.recording import join_recordings
+
+        join_recordings(recordings, folder.recording)
 
 
 def refuse_to_overwrite(sources: Iterable[RunFolder], outputs: Outputs) -> None:

@@ -10,9 +10,9 @@ from evalgate.common.errors import RunError
 from evalgate.common.text import listing
 from evalgate.pipeline.baseline_copy import copy_baseline_trials
 from evalgate.pipeline.conditions import new_id
-from evalgate.pipeline.destinations import folder_for, refuse_to_overwrite
+from evalgate.pipeline.destinations import begin, folder_for, refuse_to_overwrite
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.pipeline.publish import begin, publish
+from evalgate.pipeline.publish import publish
 from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Policy, Run, Shard

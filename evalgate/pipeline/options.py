@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalgate.common.records import record
 from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Selection
@@ -12,7 +13,7 @@ from evalgate.suite.trees import Revision
 from evalgate.suite.variants import ChosenVariant
 
 
-@dataclass(kw_only=True)
+@record
 class Outputs:
     """Where a finished run goes. `run`, `merge` and `grade` share these."""
 
@@ -25,7 +26,7 @@ class Outputs:
         return any(self.out and source and source.path.resolve() == self.out.resolve() for source in sources)
 
 
-@dataclass(kw_only=True)
+@record
 class RunOptions:
     config: Path | None = None
     selection: Selection = field(default_factory=Selection)

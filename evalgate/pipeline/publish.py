@@ -1,7 +1,6 @@
 """Decides a run and writes it out. `run.json` comes last, so that it is never green beside a missing report."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -14,9 +13,7 @@ from evalgate.history.store import remember
 from evalgate.pipeline.latest import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.record.folder import RunFolder, load_trial_schema
-from evalgate.record.journal import Entry
-from evalgate.record.run import Reason, Run
-from evalgate.record.trial import Trial
+from evalgate.record.run import Run
 from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
 from evalgate.reports.divergence import mark_divergences
@@ -24,35 +21,11 @@ from evalgate.traffic.changes import group_changes
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _CASES_WITH_A_DIVERGENCE = 200
-_UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
-def warm_up() -> None:
-    """Build the schemas that storing and reporting a trial need, which takes as long as starting a worker."""
+def load_schemas() -> None:
     load_trial_schema()
     html.load_transcript_schema()
-
-
-def begin(
-    run: Run,
-    folder: RunFolder,
-    trials: Iterable[Trial] = (),
-    entries: Sequence[Entry] = (),
-    sources: Sequence[RunFolder] = (),
-) -> None:
-    """Until the run ends, its folder says that it is an error. It starts with the recordings of its `sources`."""
-    reasons = [Reason(kind="error", message=_UNFINISHED)]
-    recordings = [source.recording for source in sources if source.recording.exists()]
-    folder.begin(
-        replace(run, verdict="error", faults=[_UNFINISHED], reasons=reasons, cases=[]),
-        trials,
-        entries,
-        [folder.recording] if recordings else [],
-    )
-    if recordings:
-        from evalgate.traffic.recording import join_recordings
-
-        join_recordings(recordings, folder.recording)
 
 
 def publish(finished: Finished, outputs: Outputs) -> Finished:

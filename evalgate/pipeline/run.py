@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 from evalgate.common.errors import RunError
 from evalgate.pipeline.baseline_copy import copy_baseline_trials
-from evalgate.pipeline.destinations import folder_for
+from evalgate.pipeline.destinations import begin, folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
-from evalgate.pipeline.publish import begin, publish, warm_up
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.trial import Purpose, Trial
@@ -41,6 +40,8 @@ def run_suite(
             with noting_signals(live.run):
                 finished = run_trials(live, environ)
         del prepared, live  # so that the suite's memory is free by the time the reports are made
+        from evalgate.pipeline.publish import publish
+
         return publish(finished, options.outputs)
 
 
@@ -61,9 +62,9 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
         begin(run, folder, finished, books.open_entries(), [options.resume] if options.resume else [])
 
     async def work() -> None:
-        asyncio.get_running_loop().call_later(_SECONDS_TO_SPAWN, warm_up)  # while this process waits for the agent's
+        asyncio.get_running_loop().call_later(_SECONDS_TO_SPAWN, _warm_up)  # while this process waits for the agent's
         async with services.runner(cases.values()) as runner:
-            warm_up()  # if that has not happened yet, it must not add to the first trials' timings
+            _warm_up()  # if that has not happened yet, it must not add to the first trials' timings
             take_over_the_folder()
             await _run_rounds(prepared, runner, books)
 
@@ -74,6 +75,13 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
     return Finished(run, folder, options.baseline)
+
+
+def _warm_up() -> None:
+    """Load what stores and reports the trials, which takes about as long as a worker takes to start."""
+    from evalgate.pipeline.publish import load_schemas
+
+    load_schemas()
 
 
 def _services(

@@ -3,10 +3,12 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from evalgate.common.records import record
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Move:
     """What the played user did after a reply, or at the start of a conversation with no `opening`."""
 
@@ -17,7 +19,7 @@ class Move:
     replayed: bool = False  # it is the baseline's answer to the same request
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Play:
     player: str  # a model, or `module:function`
     goal: str | None = None

@@ -4,14 +4,15 @@ These fields are a stored format. A new field needs a default, and none is renam
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from evalgate.common.records import record
 from evalgate.record.acceptance import Acceptable
 from evalgate.record.limits import Limit, Measure, Quantity, UsageFigure
 from evalgate.record.traffic import CaseTraffic, RunTraffic
-from evalgate.record.trial import CheckResult, Role, Spend, Status
+from evalgate.record.trial import NOTHING_SPENT, CheckResult, Role, Spend, Status
 
 FORMAT = 1
 SUBJECT_CHARS = 200
@@ -44,7 +45,7 @@ class Fingerprint(NamedTuple):
         return self.input == earlier.input and (self.judge == earlier.judge or not (self.judge and earlier.judge))
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class CaseHistory:
     """What a chain of baselines knows about one case."""
 
@@ -62,13 +63,13 @@ class CaseHistory:
     usage: dict[Quantity, list[float]] = field(default_factory=dict)  # in the baseline's trials; set when inherited
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Quarantine:
     until: date
     reason: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Divergence:
     """The first turn in which a case went otherwise than in the baseline: its calls and answers, then and now."""
 
@@ -77,7 +78,7 @@ class Divergence:
     now: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class CaseResult:
     name: str
     status: Status
@@ -95,9 +96,9 @@ class CaseResult:
     reused: int = 0  # planned trials that `watch` gave the baseline's replies
     output: str = ""  # the start of its worst trial's answer
     seconds: float | None = None  # the agent's mean time for a trial
-    agent_spend: Spend = field(default_factory=Spend)
-    judge_spend: Spend = field(default_factory=Spend)
-    user_spend: Spend = field(default_factory=Spend)
+    agent_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
+    judge_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
+    user_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
     warnings: list[str] = field(default_factory=list)  # from reading its replies
 
     fingerprint: str = ""
@@ -136,12 +137,17 @@ class CaseResult:
         if self.usage or self.reused or self.status not in ("pass", "fail"):
             return self.usage
         trials, spend = self.trials + len(self.reruns), self.agent_spend
-        totals: dict[Quantity, float | None] = {"cost_usd": spend.cost_usd, "tokens": spend.tokens}
-        means = {quantity: [total / trials] for quantity, total in totals.items() if total is not None and spend.calls}
-        return means if self.seconds is None else means | {"seconds": [self.seconds]}
+        means: dict[Quantity, list[float]] = {}
+        if spend.calls and spend.cost_usd is not None:
+            means["cost_usd"] = [spend.cost_usd / trials]
+        if spend.calls and spend.tokens is not None:
+            means["tokens"] = [spend.tokens / trials]
+        if self.seconds is not None:
+            means["seconds"] = [self.seconds]
+        return means
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Metric:
     score: float | None  # None if no selected case uses the metric
     threshold: float | None
@@ -154,7 +160,7 @@ class Metric:
     allowance: Allowance | None = None  # why `block_on: regression` lets it pass with misses, or would
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Reason:
     """Why the verdict is not `pass`."""
 
@@ -166,7 +172,7 @@ class Reason:
     odds: float | None = None  # against chance, where that was weighed
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Notice:
     """Worth knowing, and no part of the verdict."""
 
@@ -176,7 +182,7 @@ class Notice:
     line: int | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Weakening:
     """A change to the suite that is not provably as strict as before."""
 
@@ -188,7 +194,7 @@ class Weakening:
     case: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BaseCheck:
     """A check of the base revision. Its shortfall from 1 is at most a weighted sum of its successors' shortfalls."""
 
@@ -197,14 +203,14 @@ class BaseCheck:
     successors: dict[int, float]  # each one's factor in that sum, by its position in the case
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BaseCase:
     is_new: bool = False  # it was not there, not selected or in quarantine
     checks: list[BaseCheck] = field(default_factory=list)
     min_score: float | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class BaseMeans:
     """What the means were made of at the base revision, so that the gate can work them out without any additions."""
 
@@ -213,14 +219,14 @@ class BaseMeans:
     cases: dict[str, BaseCase]  # only those that differ
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Threshold:
     value: float
     file: str
     line: int
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Policy:
     """The rules that the run is judged by."""
 
@@ -246,13 +252,13 @@ class Policy:
         self.accept_only = sorted({*self.accept_only, *kinds})
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Shard:
     index: int  # from 1
     total: int
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Selection:
     """Which cases were asked for, and how often."""
 
@@ -263,7 +269,7 @@ class Selection:
     shard: Shard | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Conditions:
     commit: str | None = None
     branch: str | None = None
@@ -287,7 +293,7 @@ class Conditions:
     version: str = ""  # evalgate's
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Baseline:
     """The run that this one is compared with."""
 
@@ -303,7 +309,7 @@ class Baseline:
         return f"on {self.branch}" if self.branch else "in the baseline"
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Run:
     format: int = FORMAT
     verdict: Verdict = "error"  # until the gate has decided otherwise

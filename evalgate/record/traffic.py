@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias
 
+from evalgate.common.records import record
+
 # `replayed`: every answer was the baseline's. `continued`: some were, and then the trial went on live.
 Source: TypeAlias = Literal["live", "continued", "replayed"]
 DifferenceKind: TypeAlias = Literal["address", "model", "setting", "system", "tool", "tool_result", "message", "calls"]
@@ -24,7 +26,7 @@ class Difference:
     varies: str = ""  # "a date or time", if that is all that differs
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TrialTraffic:
     source: Source = "live"
     repeats_baseline: bool = False  # it was replayed, and has no miss that the baseline's trial did not have
@@ -38,7 +40,7 @@ class TrialTraffic:
     differences: list[Difference] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class CaseTraffic:
     """Of a case's planned trials."""
 
@@ -53,7 +55,7 @@ class CaseTraffic:
     differences: list[Difference] = field(default_factory=list)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class RequestChange:
     """A difference, and the cases that have one like it."""
 
@@ -62,7 +64,7 @@ class RequestChange:
     cases: list[str]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class RunTraffic:
     mode: Literal["observe", "replay"]
     recorded: datetime  # when the oldest answer in its recording was given

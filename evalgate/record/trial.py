@@ -4,10 +4,11 @@ These fields are a stored format. A new field needs a default, and none is renam
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from math import fsum
 from typing import Literal, TypeAlias
 
+from evalgate.common.records import record
 from evalgate.record.play import Play
 from evalgate.record.reply import Json, Turn, Usage
 from evalgate.record.traffic import TrialTraffic
@@ -33,7 +34,7 @@ def reaches(value: float, bar: float) -> bool:
     return value >= bar - 1e-12
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class CheckResult:
     """One check in one trial; in `run.json`, its worst trial with the mean score of all."""
 
@@ -80,7 +81,7 @@ def misses_a_gate(results: Iterable[CheckResult]) -> bool:
     return any(result.gate and result.missed for result in results)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Ruling:
     """One question put to the judge. It has either a verdict or an error."""
 
@@ -97,7 +98,7 @@ class Ruling:
     cost_usd: float | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Payment:
     """What one model cost, for one reply or verdict. None is unknown."""
 
@@ -112,7 +113,7 @@ class Payment:
         return Spend(calls=self.calls, tokens=self.usage.total if self.usage else None, cost_usd=self.cost_usd)
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Try:
     """One conversation with the agent. A trial has more than one only after an error."""
 
@@ -130,7 +131,7 @@ class Try:
     log: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Trial:
     """One run of one case, in full. `turns`, `rulings`, `error` and `log` are those of its last try."""
 
@@ -157,7 +158,7 @@ class Trial:
     payments: list[Payment] = field(default_factory=list)  # of every try
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Spend:
     """Calls and their totals. A total is None once any call leaves it unknown."""
 
@@ -173,9 +174,13 @@ class Spend:
     def total(spends: Sequence["Spend"]) -> "Spend":
         if len(spends) == 1:
             return spends[0]
+        spends = [each for each in spends if each is not NOTHING_SPENT]
         tokens, costs = [each.tokens for each in spends], [each.cost_usd for each in spends]
         return Spend(
             calls=sum([each.calls for each in spends]),
             tokens=None if None in tokens else sum(filter(None, tokens)),
             cost_usd=None if None in costs else fsum(filter(None, costs)),
         )
+
+
+NOTHING_SPENT = Spend()  # shared by all the cases that have no judge or no played user, so it is never changed

@@ -106,6 +106,16 @@ def _metric(name: str, metric: Metric) -> Json:
 
 def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
     """What the list of cases needs. The checks that passed are read from the case's trials."""
+    row = {
+        "name": case.name,
+        "status": case.status,
+        "trials": case.trials,
+        "passed": case.passed,
+        "finished": case.trials - case.unfinished + len(case.reruns),
+        "file": case.file,
+        "line": case.line,
+        "reproduce": f"{command} {wording.case_argument(case)}",
+    }
     misses = wording.findings(case)
     optional = {
         "blocking": case.blocking and gates,
@@ -119,17 +129,7 @@ def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
         "misses": list(map(check_view, misses)),
         "missed_metrics": list(dict.fromkeys([check.metric for check in misses])),
     }
-    return {
-        "name": case.name,
-        "status": case.status,
-        "trials": case.trials,
-        "passed": case.passed,
-        "finished": case.trials - case.unfinished + len(case.reruns),
-        "file": case.file,
-        "line": case.line,
-        "reproduce": f"{command} {wording.case_argument(case)}",
-        **{key: value for key, value in optional.items() if value},
-    }
+    return row | {key: value for key, value in optional.items() if value} if any(optional.values()) else row
 
 
 @cache

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from evalgate.common.errors import RunError
+from evalgate.common.records import record
 from evalgate.common.text import count, score_text
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
@@ -26,7 +27,7 @@ _WHAT_FOLLOWED: dict[Restart | None, str] = {
 }
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class CheckView:
     title: str
     status: Status
@@ -37,7 +38,7 @@ class CheckView:
     line: int
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class RulingView:
     title: str
     answer: str
@@ -46,7 +47,7 @@ class RulingView:
     request: list[tuple[str, str]]  # each of its parts, with a label
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Transcript:
     """One try."""
 
@@ -58,7 +59,7 @@ class Transcript:
     log: str = ""
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class TrialTranscript(Transcript):
     """A trial's last try, and what else there is to say of the trial."""
 

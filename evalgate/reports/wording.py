@@ -102,13 +102,17 @@ def troubled(run: Run) -> list[CaseResult]:
 
 def findings(case: CaseResult) -> list[CheckResult]:
     """The checks that missed or broke. Those that never got a reply say nothing beyond the case's own error."""
-    replied = not (case.error or case.unfinished)
-    return [
-        check
-        for check in case.checks
-        if check.status != "pass"
-        and (check.missed or check.status == "unknown" or (replied and check.status == "error"))
-    ]
+    found = []
+    for check in case.checks:
+        if check.status == "pass":
+            continue
+        if (
+            check.missed
+            or check.status == "unknown"
+            or (check.status == "error" and not (case.error or case.unfinished))
+        ):
+            found.append(check)
+    return found
 
 
 def check_title(check: CheckResult) -> str:

@@ -10,12 +10,21 @@ from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.record.limits import Quantity
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import TrialTraffic
-from evalgate.record.trial import WORST_FIRST, CheckResult, Payment, Role, Spend, Status, Trial, misses_a_gate
+from evalgate.record.trial import (
+    NOTHING_SPENT,
+    WORST_FIRST,
+    CheckResult,
+    Payment,
+    Role,
+    Spend,
+    Status,
+    Trial,
+    misses_a_gate,
+)
 from evalgate.sampling.traffic import fold_traffic, with_other_savings
 from evalgate.trial.payments import as_reported
 
 _OUTPUT_LIMIT = 1000
-_NOTHING = Spend()
 
 
 class Sample(NamedTuple):
@@ -29,14 +38,14 @@ class Sample(NamedTuple):
     error: str | None = None
     output: str = ""
     seconds: float | None = None
-    agent_spend: Spend = _NOTHING
-    judge_spend: Spend = _NOTHING
-    user_spend: Spend = _NOTHING
+    agent_spend: Spend = NOTHING_SPENT
+    judge_spend: Spend = NOTHING_SPENT
+    user_spend: Spend = NOTHING_SPENT
     reused: bool = False
     traffic: TrialTraffic | None = None
     warnings: tuple[str, ...] = ()
     retried: bool = False
-    saved_spend: Spend = _NOTHING  # what the agent would have taken for what was replayed or reused
+    saved_spend: Spend = NOTHING_SPENT  # what the agent would have taken for what was replayed or reused
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -55,9 +64,9 @@ class Sample(NamedTuple):
             trial.error,
             shorten(trial.turns[-1].reply.output, _OUTPUT_LIMIT) if trial.turns else "",
             seconds,
-            spends.get("agent", _NOTHING),
-            spends.get("judge", _NOTHING),
-            spends.get("user", _NOTHING),
+            spends.get("agent", NOTHING_SPENT),
+            spends.get("judge", NOTHING_SPENT),
+            spends.get("user", NOTHING_SPENT),
             trial.reused,
             with_other_savings(trial),
             warnings,
@@ -91,7 +100,9 @@ def _spends(payments: Sequence[Payment]) -> dict[Role, Spend]:
 def _saved_spend(trial: Trial) -> Spend:
     if trial.reused:
         return Spend.of(payment for turn in trial.turns for payment in as_reported(turn.reply))
-    return Spend(tokens=trial.traffic.saved_tokens, cost_usd=trial.traffic.saved_usd) if trial.traffic else _NOTHING
+    return (
+        Spend(tokens=trial.traffic.saved_tokens, cost_usd=trial.traffic.saved_usd) if trial.traffic else NOTHING_SPENT
+    )
 
 
 def fold(result: CaseResult, samples: Sequence[Sample]) -> None:

@@ -136,7 +136,7 @@ class Input(Placed):
         return [
             self.prompt.rstrip(),
             self.inputs or {},
-            [file.digest for file in self.attachments or ()],
+            [file.digest for file in self.attachments] if self.attachments else [],
             self.files or {},
             *([self.folder.digest] if self.folder else []),
         ]

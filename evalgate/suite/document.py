@@ -21,6 +21,7 @@ MAX_NODES = 5_000_000
 TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels"
 _CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_MERGE = object()  # the key `<<`
 _TEXT_TAG = f"{_STANDARD_TAG}str"
 # What ends unquoted text where its author may have meant it to go on: `Order #1234`, and `[$1,000]`.
 _CUT = re.compile(r"(?<=\S)(?: #[^\s#]| +#\d|(?<=\d),0\d\d\b)")
@@ -151,7 +152,8 @@ class Document:
                 self._warn_if_cut(event, self._lines)
             return text if event.style or tag == _TEXT_TAG else Plain(text)
         self._nodes += 1
-        self._enforce_limits(event, depth + 1)
+        if depth >= self._deepest or self._nodes > MAX_NODES:
+            self._enforce_limits(event, depth + 1)
         return self._mapping(event, depth + 1) if kind is yaml.MappingStartEvent else self._list(event, depth + 1)
 
     def _anchored(self, event: Any, depth: int) -> Any:
@@ -209,19 +211,13 @@ class Document:
             else:
                 key = self._key(event, depth)
             value = read(next_event(), depth)
-            if not isinstance(key, str):
-                self._problems.append(
-                    Problem("expected a key; put quotes around text that has braces", self._at(event))
-                )
-            elif key == "<<" and isinstance(key, Plain):
-                merged += value if isinstance(value, list) else [value]
-            elif key in mapping:
-                message = f"`{key}` is given twice, first on line {places.of(key).line}; join the two"
-                self._problems.append(Problem(message, self._at(event)))
-            else:
-                key = str(key)
+            if type(key) is str and key not in mapping:
                 mapping[key] = value
                 places.note(key, event.start_mark)
+            elif key is _MERGE:
+                merged += value if isinstance(value, list) else [value]
+            else:
+                self._report_key(key, event, places)
             if self._nodes > MAX_NODES:
                 self._enforce_limits(event, depth)
         for source in merged:
@@ -230,9 +226,20 @@ class Document:
 
     def _key(self, event: Any, depth: int) -> Any:
         key = self._value(event, depth)
-        if isinstance(key, str) and key != "<<" and len(key) < _CHARACTERS_PER_NODE:
-            key = self._keys[key] = sys.intern(str(key))
+        if not isinstance(key, str):
+            return key
+        if key == "<<":
+            return _MERGE if isinstance(key, Plain) else key
+        key = sys.intern(str(key))
+        if len(key) < _CHARACTERS_PER_NODE:
+            self._keys[key] = key
         return key
+
+    def _report_key(self, key: Any, event: Any, places: Places) -> None:
+        message = "expected a key; put quotes around text that has braces"
+        if isinstance(key, str):
+            message = f"`{key}` is given twice, first on line {places.of(key).line}; join the two"
+        self._problems.append(Problem(message, self._at(event)))
 
     def _merge(self, source: Any, mapping: YamlMapping) -> None:
         if not isinstance(source, YamlMapping):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from evalgate.checks import CHECKS
-from evalgate.checks.base import Check, Modifiers
+from evalgate.checks.base import UNMODIFIED, Check, Modifiers
 from evalgate.common.errors import Location
 from evalgate.common.text import quote, suggest
 from evalgate.parsing.shapes import free_form
@@ -16,7 +16,6 @@ from evalgate.suite.source import Source
 if TYPE_CHECKING:
     from evalgate.checks.alternatives import Alternative
 
-_UNMODIFIED = Modifiers.model_construct()
 _KEYS_OF_CHECKS = frozenset(CHECKS)
 _MODIFIERS = frozenset(Modifiers.model_fields)
 _SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
@@ -39,9 +38,9 @@ def read_expect(data: Any, source: Source, start: Location, *, played: bool = Fa
 
 def _read_mapping(mapping: dict[str, Any], source: Source, where: Location, played: bool) -> list[Check]:
     kinds = {key: CHECKS[key] for key in mapping if key in _KEYS_OF_CHECKS}
-    modifiers = _UNMODIFIED
+    modifiers = UNMODIFIED
     if len(kinds) < len(mapping):
-        modifiers = _read_modifiers(mapping, list(kinds.values()), source, where) or _UNMODIFIED
+        modifiers = _read_modifiers(mapping, list(kinds.values()), source, where) or UNMODIFIED
     checks = []
     for key, kind in kinds.items():
         value = mapping[key]
@@ -55,7 +54,7 @@ def _read_mapping(mapping: dict[str, Any], source: Source, where: Location, play
         for route, item in items:
             fields = {"value": item, "modifiers": its_own, "where": source.row or locate(mapping, route, where)}
             try:
-                checks.append(kind.model_validate(fields, context=source))
+                checks.append(kind.__pydantic_validator__.validate_python(fields, context=source))
             except ValidationError as error:
                 for detail in error.errors():
                     source.report_at(mapping, route + detail["loc"][1:], detail["msg"], where)

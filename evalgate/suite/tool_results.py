@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.checks.entries import Args
+from evalgate.checks.differences import Args
 from evalgate.checks.subset import Fit, fit
 from evalgate.checks.tool_names import ToolName
 from evalgate.parsing.changes import WEAKENS

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from evalgate.common.records import record
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import GEMINI, Item
 from evalgate.traffic.sent import Sent
@@ -14,7 +15,7 @@ _LARGE_PART = 1024
 _IGNORED = ("prompt_cache_key",)  # the Agents SDK makes up a new one for each run
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Request:
     """`system`, `fields` and `thread` hold the digests of parts, since each request repeats most of the one before."""
 
@@ -26,7 +27,7 @@ class Request:
     thread: list[str]
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Response:
     status: int  # 0 if none came
     content_type: str = "application/json"
@@ -51,7 +52,7 @@ class ToolOutcome:
     result: str
 
 
-@dataclass(slots=True, kw_only=True)
+@record
 class Tape:
     case: str
     trial: int

@@ -6,7 +6,6 @@ scored again in a process that can be killed.
 
 import asyncio
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -53,7 +52,8 @@ class Computer:
     async def __aexit__(self, *_: object) -> None:
         if self._can_interrupt:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            signal.signal(signal.SIGVTALRM, self._earlier_handler)
+            # By default the signal kills, and a last one may still be on its way to another thread.
+            signal.signal(signal.SIGVTALRM, self._earlier_handler or signal.SIG_IGN)
         await asyncio.gather(*(process.end() for process in self._idle))
 
     async def score(self, check: DirectCheck, subject: Subject) -> Outcome:
@@ -102,6 +102,8 @@ class _ScoringProcess:
 
     async def score(self, check: DirectCheck, subject: Subject) -> Outcome | Exception:
         """If this raises, the process has been ended."""
+        import pickle
+
         job = pickle.dumps((check, subject))
         limit = LIMIT_SECONDS + LIMIT_SECONDS_PER_MIB * (len(job) // 2**20)
         try:
@@ -131,6 +133,8 @@ class _ScoringProcess:
 
 
 def serve() -> None:
+    import pickle
+
     print(flush=True)
     while True:  # until evalgate ends it
         check, subject = pickle.load(sys.stdin.buffer)

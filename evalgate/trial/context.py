@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject
 from evalgate.common.masking import Masker
-from evalgate.judge.question import Question
 from evalgate.record.reply import Json
 from evalgate.record.trial import CheckResult, Ruling
 from evalgate.trial.baseline_trials import BaselineTrials
@@ -18,6 +17,7 @@ from evalgate.workers import Extras, Session
 if TYPE_CHECKING:
     from evalgate.judge.embeddings import Embedder
     from evalgate.judge.judge import Judge
+    from evalgate.judge.question import Question
 
 
 @dataclass
@@ -58,7 +58,7 @@ class CheckContext:
         assert call
         return await call.session.call(function, first, {**call.request, **fields}, call.timeout, extras)
 
-    async def ask_judge(self, question: Question) -> Ruling:
+    async def ask_judge(self, question: "Question") -> Ruling:
         services = self.services
         assert services.judge
         # A further trial is made to see the noise, and a cached verdict would hide the judge's share of it.

@@ -128,7 +128,7 @@ class Scorecard:
             if row.can_wait:
                 self._put_off(row)
             else:
-                self._conclude(row, await self._scorer.evaluate(row, call))
+                self._enter(row, await self._scorer.evaluate(row, call))
 
     async def _score_repeating(self, call: AgentCall) -> bool:
         """Apply the suite-wide rules to the newest turn, and return whether one with `stop` missed.
@@ -140,7 +140,7 @@ class Scorecard:
             if row.can_wait:
                 self._put_off(row)
             elif (result := await self._scorer.evaluate(row, call)).status != "pass":
-                self._conclude(row, result)
+                self._enter(row, result)
                 stops |= row.check.modifiers.stop
         return stops
 
@@ -154,15 +154,12 @@ class Scorecard:
         )
 
     async def _settle(self, row: Row) -> None:
-        self._conclude(row, await self._scorer.evaluate(row, None))
+        self._enter(row, await self._scorer.evaluate(row, None))
 
-    def _conclude(self, row: Row, result: CheckResult) -> None:
+    def _enter(self, row: Row, result: CheckResult) -> None:
         if result.status != "pass":
             self._broke |= result.status == "error"
             self.is_undecided |= result.effect in ("error", "unknown")
-        self._enter(row, result)
-
-    def _enter(self, row: Row, result: CheckResult) -> None:
         self._results[row.position] = result
         if result.score is not None:
             self._ledger.add_result(row.position, result)

@@ -76,9 +76,9 @@ class Scorer:
         check, result = row.check, blank_result(self._case, row.turn, row.check)
         context = CheckContext(*subjects, self._services, self._ledger, call, result)
         try:
-            result.score, message = await check.evaluate(context)
-            result.status = "pass" if reaches(result.score, check.at_least) else "fail"
-            if result.status == "pass" and result.score < 1 and message:
+            score, message = await check.evaluate(context)
+            result.score, result.status = score, "pass" if score == 1 or reaches(score, check.at_least) else "fail"
+            if message and result.status == "pass" and score < 1:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
         except MissingEvidence as error:
             result.status, message = "unknown", str(error)

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalgate.agents.base import Setting
@@ -10,6 +10,7 @@ from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Service
 from evalgate.common.files import state_dir
 from evalgate.common.masking import Masker
+from evalgate.common.records import record
 from evalgate.providers.prices import cost_usd
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Json, Usage
@@ -47,7 +48,7 @@ class StoredReplies(NamedTuple):
     trial_of: Callable[[TrialId], Trial | None] = lambda identity: None  # for the messages of a played user
 
 
-@dataclass(kw_only=True)
+@record
 class Services:
     config: Config
     environ: Mapping[str, str]

@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from evalgate.common.errors import CallError, RunError
 from evalgate.record.reply import MAX_REPLY_BYTES, Json
 from evalgate.workers.deadlines import Deadlines
@@ -17,7 +19,7 @@ IMPORT_SECONDS = 300
 _ANSWER_SECONDS = 0.5  # a worker that takes longer to say where a call is stuck is frozen
 _EXIT_SECONDS = 1.0
 _SCRIPT = Path(__file__).parent / "child" / "__main__.py"
-_encode, _decode = json.JSONEncoder(check_circular=False).encode, json.JSONDecoder().raw_decode
+_decode = json.JSONDecoder().raw_decode
 
 # One of {value}, {error}, {stuck, starved, frozen} and {died}.
 Answer = dict[str, Json]
@@ -136,7 +138,8 @@ class Worker:
         if self.ended:
             return self._death()
         self._last_id = number = self._last_id + 1
-        self._send(job := {"id": number, **job})
+        job["id"] = number
+        self._send(job)
         self._answers[number] = asyncio.Future(loop=self._loop)
         self._deadlines.set(job, timeout)
         try:
@@ -167,7 +170,11 @@ class Worker:
     def _flush(self) -> None:
         """All that one turn of the event loop had to say goes as one line, which holds a list."""
         messages, self._outgoing = self._outgoing, []
-        self._process.write(_encode(messages).encode() + b"\n")
+        try:
+            line = to_json(messages)
+        except PydanticSerializationError:  # it is the quicker encoder, but takes no lone surrogate
+            line = json.dumps(messages).encode()
+        self._process.write(line + b"\n")
 
     def _on_bytes(self, data: bytes) -> None:
         self._incoming += data

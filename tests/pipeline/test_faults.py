@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -116,6 +117,37 @@ def test_resume_redoes_errors_only_and_is_no_way_round_the_rules(project):
     assert (first.code, resumed.code, resumed.statuses) == (3, 1, {"quick": "pass", "slow": "pass", "wrong": "fail"})
     project.suite(CASES)
     assert "has changed" in project.run("--resume", first.folder, "--baseline", baseline.folder).stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs a device that is always full")
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_trial_that_cannot_be_stored_is_exit_3_and_no_other_begins(project, count):
+    agent = """
+        import os
+        def answer(prompt):
+            with open("calls", "a") as calls: calls.write("x")
+            os.symlink("/dev/full", "out/full")
+            os.replace("out/full", "out/trials.jsonl")
+            return prompt
+    """
+    script = """
+        from evalgate.cli import main
+        from evalgate.record.folder import RunFolder
+
+        RunFolder.trial_lines = lambda self: iter(())  # the device would be read for ever
+        main()
+    """
+    cases = [{"name": f"case_{n}", "run": {"prompt": "x"}, "expect": {"contains": "x"}} for n in range(count)]
+    command = [
+        sys.executable,
+        project.suite(cases, agent, concurrency=1).write("full.py", script),
+        "run",
+        "--out",
+        "out",
+    ]
+    done = subprocess.run(command, cwd=project.path, env=project.env, capture_output=True, text=True)
+    assert (done.returncode, "No space left on device" in done.stdout) == (3, True)
+    assert (project.path / "calls").read_text() == "x"
 
 
 def test_a_folder_that_cannot_be_made_is_exit_3_before_any_call(project):

@@ -1,8 +1,9 @@
-"""A check that takes its time. It has no key, so it is not registered."""
+"""A check that takes its time."""
 
 import os
 import re
 import time
+from contextlib import suppress
 
 from evalgate.checks.base import DirectCheck, Outcome
 from evalgate.common.errors import MissingEvidence
@@ -10,6 +11,9 @@ from evalgate.common.errors import MissingEvidence
 
 class SlowCheck(DirectCheck):
     def score(self, subject):
+        if self.value == "swallows":
+            with suppress(BaseException):  # as Python does with what a finaliser raises
+                re.match(r"([a-z]+_?)+$", "a" * 23 + "!")
         end = time.thread_time() + (0 if self.value == "quick" else 0.2)
         while time.thread_time() < end:
             sum(range(10_000))

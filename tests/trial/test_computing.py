@@ -26,6 +26,11 @@ def test_a_quick_check_stays_here_and_a_slow_one_does_not():
     assert slow.message != quick.message
 
 
+def test_an_interruption_that_is_swallowed_comes_again():
+    [outcome] = score("swallows")
+    assert outcome.message != str(os.getpid())
+
+
 def test_its_errors_keep_their_kind():
     unknown, broken, dead = score("unknown", "broken", "die")
     assert isinstance(unknown, MissingEvidence)

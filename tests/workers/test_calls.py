@@ -1,6 +1,7 @@
 import asyncio
 import re
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -50,6 +51,20 @@ async def test_a_function_gets_the_fields_that_it_names(project):
         assert await call(workers, "nothing", "hi", **fields) == "fixed"
         with pytest.raises(CallError, match=r"needs `history`, which is not a field.*prompt, case, trial$"):
             await call(workers, "unknown", "hi", **fields)
+
+
+@on_a_loop
+async def test_a_session_s_id_is_a_random_uuid(project):
+    async with workers_for(project, "") as workers:
+        ids = [workers.session().id for _ in range(50)]
+    assert [str(UUID(each, version=4)) for each in ids] == ids
+    assert len({each[:8] for each in ids}) > 45
+
+
+@on_a_loop
+async def test_a_lone_surrogate_reaches_the_function(project):
+    async with workers_for(project, "def length(text): return len(text)") as workers:
+        assert await call(workers, "length", "é\ud83d") == 2
 
 
 @on_a_loop

@@ -51,6 +51,18 @@ AGENT = """
 """
 
 
+@pytest.mark.parametrize("timeouts", [(600, 0.3), (0.3, 600), (0.6, 0.3)])
+@on_a_loop
+async def test_each_call_is_held_to_its_own_timeout(project, timeouts):
+    async with workers_for(project, AGENT) as workers:
+        calls = {limit: asyncio.ensure_future(trial(workers, "awaits", timeout=limit)) for limit in timeouts}
+        for limit in sorted(timeouts):
+            if limit < 1:
+                assert f"timed out after {limit} s" in str(await calls[limit])
+            else:
+                assert calls[limit].cancel()
+
+
 @pytest.mark.parametrize(
     ("culprit", "message"),
     [
