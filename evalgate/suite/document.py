@@ -1,6 +1,6 @@
 """YAML as data that remembers its lines and keeps each scalar as it was typed.
 
-It is built from the parser's events, one case at a time, so a large file never stands in memory as a tree of nodes.
+It is built from the parser's events, a few cases at a time, so a large file never stands in memory as a tree of nodes.
 """
 
 import re
@@ -20,6 +20,7 @@ MAX_DEPTH = 100
 MAX_NODES = 5_000_000
 TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels"
 _CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
+_ITEMS_AT_ONCE = 50  # parsing and validating by turns, item by item, is a tenth slower
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _MERGE = object()  # the key `<<`
 _TEXT_TAG = f"{_STANDARD_TAG}str"
@@ -104,7 +105,20 @@ class Document:
             return None if event is None else self._value(event, 0)
 
     def items(self, what: str) -> Iterator[tuple[Any, Location]]:
-        """The items of a file that is a list."""
+        """The items of a file that is a list. Those before a syntax error are still given."""
+        batch: list[tuple[Any, Location]] = []
+        try:
+            for item in self._items(what):
+                batch.append(item)
+                if len(batch) == _ITEMS_AT_ONCE:
+                    yield from batch
+                    batch.clear()
+        except UsageError:
+            yield from batch
+            raise
+        yield from batch
+
+    def _items(self, what: str) -> Iterator[tuple[Any, Location]]:
         with self._root() as root:
             if not isinstance(root, yaml.SequenceStartEvent):
                 got = "text" if getattr(root, "value", None) else "an empty file"
