@@ -37,6 +37,7 @@ TARGETS = {  # each file, and its functions where not all of it counts
     "evalgate/trial/ledger.py": (),
     "evalgate/trial/runner.py": ("run", "_take_up", "_try_until_whole"),
     "evalgate/sampling/sampler.py": (),
+    "evalgate/sampling/tally.py": ("fold", "_is_plain_pass", "_fold_plain_pass"),
     "evalgate/sampling/budget.py": (),
     "evalgate/traffic/playback.py": ("__post_init__", "answer"),
     "evalgate/traffic/tap.py": ("source", "begin", "_judge_outcome", "fail"),
