@@ -62,7 +62,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
         begin(run, folder, finished, books.open_entries(), [options.resume] if options.resume else [])
 
     async def work() -> None:
-        asyncio.get_running_loop().call_later(_SECONDS_TO_SPAWN, _warm_up)  # while this process waits for the agent's
+        asyncio.get_running_loop().call_later(_SECONDS_TO_SPAWN, _warm_up)  # once the worker is starting
         async with services.runner(cases.values()) as runner:
             _warm_up()  # if that has not happened yet, it must not add to the first trials' timings
             take_over_the_folder()

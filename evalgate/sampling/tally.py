@@ -120,7 +120,7 @@ def _is_plain_pass(sample: Sample) -> bool:
 
 
 def _fold_plain_pass(result: CaseResult, sample: Sample) -> None:
-    """Most cases end this way. It gives what `fold_any` would, in a fifth of the time."""
+    """Most cases end this way. It gives what `fold_any` would, far more quickly."""
     result.status, result.passed, result.unfinished, result.outcomes = "pass", 1, 0, "1"
     result.checks, result.output = sample.checks, sample.output
     result.seconds = sample.seconds and round(sample.seconds, 6)

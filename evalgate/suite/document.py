@@ -95,7 +95,7 @@ class Document:
         self._next: Callable[[], Any] = yaml.CSafeLoader(text).get_event
         self._text = text
         self._anchors: dict[str, _Anchored] = {}
-        self._keys: dict[str, str] = {}
+        self._keys: dict[str, str] = {}  # those that need no second look: they count as one node, and cannot be cut
         self._nodes = self._deepest = 0
         self._lines = text.splitlines() if (" #" in text or ",0" in text) and _CUT.search(text) else None
         self.warnings: list[Problem] = []
@@ -245,7 +245,7 @@ class Document:
         if key == "<<":
             return _MERGE if isinstance(key, Plain) else key
         key = sys.intern(str(key))
-        if len(key) < _CHARACTERS_PER_NODE:
+        if len(key) < _CHARACTERS_PER_NODE and not self._lines:
             self._keys[key] = key
         return key
 

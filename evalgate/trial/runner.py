@@ -125,8 +125,8 @@ class TrialRunner:
             except (CallError, WorkerLost) as raised:
                 error = raised
                 wire.lost_worker |= isinstance(error, WorkerLost)
-        message, log = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None, session.log
-        ledger.end_try(message, log and mask(log), card.unanswered and mask(card.unanswered))
+        message = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None
+        ledger.end_try(message, mask(session.log), card.unanswered and mask(card.unanswered))
         return card, wire
 
     async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session, wire: Wire) -> None:

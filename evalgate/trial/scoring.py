@@ -77,7 +77,8 @@ class Scorer:
         context = CheckContext(*subjects, self._services, self._ledger, call, result)
         try:
             score, message = await check.evaluate(context)
-            result.score, result.status = score, "pass" if score == 1 or reaches(score, check.at_least) else "fail"
+            result.score = score
+            result.status = "pass" if score == 1 or reaches(score, check.at_least) else "fail"
             if message and result.status == "pass" and score < 1:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
         except MissingEvidence as error:

@@ -137,7 +137,7 @@ class Session:
 
 
 def _random_uuid() -> str:
-    """What `str(uuid4())` gives, in a fifth of the time."""
+    """Like `str(uuid4())`, which is slow enough to show in a large run."""
     digits = os.urandom(15).hex()
     return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
 

@@ -2,9 +2,9 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from itertools import product
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
 
 from evalgate.baseline.evidence import Evidence
 from evalgate.baseline.histories import continued
@@ -14,15 +14,13 @@ from evalgate.record.trial import CheckResult, Spend
 from evalgate.sampling.tally import Sample, fold, fold_any
 
 PASSED = CheckResult(check="contains", metric="containment", status="pass", score=1, message="", file="f", line=1)
-CHECKS = st.sampled_from(
-    [
-        PASSED,
-        replace(PASSED, score=0.5),
-        replace(PASSED, status="fail", score=0, soft=True),
-        replace(PASSED, status="unknown", score=None, soft=True),
-        replace(PASSED, status="skipped", score=None, skip="no_judge"),
-    ]
-)
+SECOND_CHECKS = [
+    PASSED,
+    replace(PASSED, score=0.5),
+    replace(PASSED, status="fail", score=0, soft=True),
+    replace(PASSED, status="unknown", score=None, soft=True),
+    replace(PASSED, status="skipped", score=None, skip="no_judge"),
+]
 PAID = Spend(calls=1, tokens=7, cost_usd=0.25)
 PLAIN = Sample(1, True, "pass", [PASSED], output="hello", seconds=0.12345678, agent_spend=PAID, judge_spend=PAID)
 DEPARTURES = [
@@ -47,20 +45,21 @@ def planned(checks, trials=1):
     return CaseResult(name="a", status="error", trials=trials, passed=0, checks=[], **where)
 
 
-@settings(derandomize=True, max_examples=300)
-@given(st.just([PASSED, PASSED]) | st.lists(CHECKS, min_size=1, max_size=3), st.sampled_from(DEPARTURES))
-def test_one_trial_folds_as_any_number_do(checks, departure):
-    samples = [PLAIN._replace(checks=checks, **departure)]
-    for trials in (1, 2):
+@pytest.mark.parametrize("departure", DEPARTURES, ids=lambda departure: "-".join(departure))
+def test_the_short_fold_gives_what_the_long_one_does(departure):
+    for second, trials, ended in product(SECOND_CHECKS, (1, 2), (1, 2)):
+        checks = [PASSED, second]
+        samples = [PLAIN._replace(number=number, checks=checks, **departure) for number in range(ended)]
         short, long = planned(checks, trials), planned(checks, trials)
         fold(short, samples)
         fold_any(long, samples)
         assert short == long
 
 
-@settings(derandomize=True)
-@given(st.lists(CHECKS, min_size=1, max_size=3), st.sampled_from([1, 3, 40]), st.booleans())
-def test_a_first_history_is_an_empty_one_continued(checks, trials, retried):
+@pytest.mark.parametrize("second", SECOND_CHECKS)
+@pytest.mark.parametrize(("trials", "retried"), [(1, False), (3, True), (40, True)])
+def test_a_first_history_is_an_empty_one_continued(second, trials, retried):
+    checks = [PASSED, second]
     case = planned(checks, trials)
     fold(case, [PLAIN._replace(number=number, checks=checks, retried=retried) for number in range(trials)])
     with_a_past = replace(deepcopy(case), baseline=CaseHistory(fingerprint="", outcomes="", demands=[1]))

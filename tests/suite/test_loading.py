@@ -5,6 +5,14 @@ import pytest
 SOUND = "- {name: a, run: {prompt: hi}, expect: {contains: hi}}\n"
 
 
+@pytest.mark.parametrize("between", [0, 60])
+def test_a_syntax_error_does_not_hide_the_problems_above_it(project, problems, between):
+    sound = "".join(f"- {{name: c{n}, run: {{prompt: hi}}, expect: {{contains: hi}}}}\n" for n in range(between))
+    project.suite(sound + "- {name: a, run: {prompt: hi}, expect: {contians: hi}}\n- {name: [\n")
+    first, second = problems()
+    assert ("did you mean `contains`" in first, "not valid YAML" in second) == (True, True)
+
+
 def test_every_problem_is_reported_at_once_with_its_place(project, problems):
     project.write("evalgate.yaml", "evals:\n  agent: agent:answer\n  trails: 2\n  thresholds: {containment: 1.5}\n")
     project.write(
