@@ -50,6 +50,7 @@ TESTS = [
     "tests/gate",
     "tests/baseline",
     "tests/sampling",
+    "tests/trial/test_ledger.py",
     "tests/trial/test_tries.py",
     "tests/traffic/test_playback.py",
 ]
