@@ -51,9 +51,11 @@ def occurs(needle: str, text: str, *, exact: bool, forbidden: bool = False) -> b
     """
     if exact or not (folded := fold(needle)):
         return needle in text
-    is_there = folded in fold(text)
-    if _has_no_edge_to_check(needle) if is_there else _has_one_reading(text) and _has_one_reading(needle):
-        return is_there
+    if folded in fold(text):
+        if _has_no_edge_to_check(needle):
+            return True
+    elif _has_one_reading(text) and _has_one_reading(needle):
+        return False
     stands_alone = edges.may_stand_alone if forbidden else edges.stands_alone
     word_edges = needle.startswith(" "), needle.endswith(" ")
     for wanted, reading, by_value in _readings(needle, text, forbidden):
@@ -90,7 +92,7 @@ def _has_no_edge_to_check(needle: str) -> bool:
 
 @lru_cache(maxsize=16)
 def _has_one_reading(text: str) -> bool:
-    """Plain ASCII has, unless it holds a mark or a separator in a number."""
+    """Whether it is plain ASCII, with no mark of emphasis and no separator inside a number."""
     is_plain = text.isascii() and text.isprintable() and "  " not in text
     return is_plain and not (_MARK.search(text) or _SEPARATOR_IN_A_NUMBER.search(text))
 

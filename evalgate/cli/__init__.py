@@ -96,7 +96,7 @@ def main() -> NoReturn:
 
 
 def script() -> NoReturn:
-    """`main`, for a process of its own. It spares the exit the freeing of every module and object."""
+    """Like `main`, but leaves by `os._exit`, without freeing every object or waiting for a thread."""
     code = _exit_code()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):

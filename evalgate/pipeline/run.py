@@ -26,7 +26,7 @@ from evalgate.trial.services import Services, StoredReplies, masker_for
 if TYPE_CHECKING:
     from evalgate.trial.tapping import Tapping
 
-_SECONDS_TO_SPAWN = 0.005
+_WARM_UP_DELAY = 0.005  # seconds; long enough for the worker to have been spawned
 
 
 def run_suite(
@@ -62,7 +62,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
         begin(run, folder, finished, books.open_entries(), [options.resume] if options.resume else [])
 
     async def work() -> None:
-        asyncio.get_running_loop().call_later(_SECONDS_TO_SPAWN, _warm_up)  # once the worker is starting
+        asyncio.get_running_loop().call_later(_WARM_UP_DELAY, _warm_up)
         async with services.runner(cases.values()) as runner:
             _warm_up()  # if that has not happened yet, it must not add to the first trials' timings
             take_over_the_folder()
@@ -160,4 +160,4 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, books: Books) -> 
             on_done=on_done,
             on_round=round_announcer(),
         )
-    books.require_sound()
+    books.raise_if_stopped()

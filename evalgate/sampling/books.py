@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from evalgate.common.errors import RunError
 from evalgate.record.folder import RunFolder
@@ -23,8 +24,8 @@ class Books:
         self.cost_guard, self.sightings = cost_guard, Sightings()
         self._folder, self._plans = folder, {plan.result.name: plan for plan in plans}
         self._open: dict[TrialId, Ledger] = {}
-        self._due: list[Ledger] = []  # those with changes that the journal lacks
-        self._ended: list[Trial] = []  # and the trials that are yet to be stored
+        self._due: list[Ledger] = []  # ledgers with changes that the journal lacks
+        self._ended: list[Trial] = []  # trials that are yet to be stored
         self._write_failure: Exception | None = None
 
     def carry_over(self, source: RunFolder) -> None:
@@ -53,8 +54,7 @@ class Books:
         return [entry for ledger in self._open.values() for entry in ledger.entries()]
 
     def open(self, identity: TrialId, purpose: Purpose) -> Ledger:
-        """Raises `RunError` if no further trial may begin."""
-        self.require_sound()
+        self.raise_if_stopped()
         ledger = self._open.setdefault(identity, Ledger(identity, purpose))
         ledger.keeper = self
         return ledger
@@ -63,9 +63,10 @@ class Books:
         del self._open[identity]
         self._write_soon()
         self._ended.append(trial)
+        self.sightings.add(trial)
 
-    def require_sound(self) -> None:
-        """Raises `RunError` if the folder could not be written, or the run is over its cost."""
+    def raise_if_stopped(self) -> None:
+        """The run stops once a trial could not be stored, or it is over `max_cost_usd`."""
         if self._write_failure:
             raise self._write_failure
         self.cost_guard.enforce()
@@ -81,7 +82,7 @@ class Books:
             self._book(trial)
         self._write()
         if self._write_failure:
-            raise RunError(str(self._write_failure))
+            raise RunError(str(self._write_failure))  # which leaves the journal for `--resume`
         self._folder.add_trials(trials)
         self._folder.end_recording()
 
@@ -105,16 +106,15 @@ class Books:
             asyncio.get_running_loop().call_soon(self._write)
 
     def _write(self) -> None:
-        """Store the trials that have ended, which most have by now, and journal the changes to the others."""
+        """Store the trials that have ended, and journal the changes to any that are not stored."""
         due, ended, self._due, self._ended = self._due, self._ended, [], []
-        entries = [entry for ledger in due if ledger.identity in self._open for entry in ledger.take_entries()]
         try:
-            for trial in ended:
-                self.sightings.add(trial)
             self._folder.add_trials(ended)
-            self._folder.add_entries(entries)
+            due = [ledger for ledger in due if ledger.identity in self._open]
         except Exception as error:  # the event loop would only log it
             self._write_failure = self._write_failure or error
+        with suppress(RunError):  # the trials can still be stored, and the run stops if they cannot
+            self._folder.add_entries([entry for ledger in due for entry in ledger.take_entries()])
 
 
 def _unfinished_trial(ledger: Ledger, case: Case, *, no_judge: bool) -> Trial:

@@ -91,11 +91,11 @@ async def _run_round(jobs: Sequence[_Job], attempt: Attempt, lanes: int, on_done
         for strand in strands:
             for plan, number, purpose in strand:
                 plan.samples.append(Sample.of(await attempt(TrialId(plan.result.name, number), purpose)))
+                await asyncio.sleep(0)  # so that the trial is stored, and a signal gets in, before anything follows
                 plan.awaited -= 1
                 if not plan.awaited:
                     plan.fold()
                     on_done(plan.result)
-                await asyncio.sleep(0)  # lets the trial be stored, and a signal in, before the next one begins
 
     async with asyncio.TaskGroup() as group:
         for _ in range(min(lanes, len(jobs))):

@@ -40,6 +40,7 @@ class Placed(Shape):
     @model_validator(mode="wrap")
     @classmethod
     def _validate(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Takes the place of `Shape._validate`, since a second wrapping validator would slow the loading."""
         try:
             shape = validate(value)
         except ValidationError as error:

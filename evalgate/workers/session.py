@@ -137,7 +137,7 @@ class Session:
 
 
 def _random_uuid() -> str:
-    """Like `str(uuid4())`, which is slow enough to show in a large run."""
+    """A valid UUID of version 4. `str(uuid4())` is slow enough to show in a large run."""
     digits = os.urandom(15).hex()
     return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
 

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -119,35 +118,49 @@ def test_resume_redoes_errors_only_and_is_no_way_round_the_rules(project):
     assert "has changed" in project.run("--resume", first.folder, "--baseline", baseline.folder).stderr
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs a device that is always full")
-@pytest.mark.parametrize("count", [1, 5])
-def test_a_trial_that_cannot_be_stored_is_exit_3_and_no_other_begins(project, count):
-    agent = """
-        import os
-        def answer(prompt):
-            with open("calls", "a") as calls: calls.write("x")
-            os.symlink("/dev/full", "out/full")
-            os.replace("out/full", "out/trials.jsonl")
-            return prompt
-    """
-    script = """
-        from evalgate.cli import main
-        from evalgate.record.folder import RunFolder
+# Its first answer is wrong. Meanwhile it puts a folder in the place of one of the run's files.
+BLOCKS_A_FILE = """
+    import os, pathlib
+    def answer(prompt):
+        with open("calls", "a") as calls: calls.write(prompt)
+        if blocked := os.environ.get("BLOCKED"):
+            if not os.path.isdir(blocked):
+                pathlib.Path(blocked).unlink(missing_ok=True)
+                os.mkdir(blocked)
+                return "wrong"
+        return "right"
+"""
 
-        RunFolder.trial_lines = lambda self: iter(())  # the device would be read for ever
+
+@pytest.mark.parametrize("prompts", ["a", "abc"])
+def test_a_trial_that_cannot_be_stored_stops_the_run_and_its_miss_outlasts_a_resume(project, prompts):
+    cases = [{"name": prompt, "run": {"prompt": prompt}, "expect": {"contains": "right"}} for prompt in prompts]
+    project.suite(cases, BLOCKS_A_FILE, concurrency=1)
+    first = project.evalgate("run", "--out", "out", env={"BLOCKED": "out/trials.jsonl"})
+    assert (first.code, "cannot write out/trials.jsonl" in first.text) == (3, True)
+    assert (project.path / "calls").read_text() == "a"
+    (project.path / "out/trials.jsonl").rmdir()
+    (project.path / "out/trials.jsonl").touch()
+    resumed = project.run("--resume", "out")
+    assert (resumed.code, resumed.statuses["a"], (project.path / "calls").read_text()) == (1, "fail", prompts)
+
+
+def test_a_trial_is_stored_before_it_is_announced(project):
+    script = """
+        import os, pathlib
+        from evalgate.cli import main
+        from evalgate.reports.console import Console
+
+        def on_print(self, line):
+            if "[1/" in line:
+                os._exit(pathlib.Path("out/trials.jsonl").read_text().count("\\n"))
+
+        Console.print = on_print
         main()
     """
-    cases = [{"name": f"case_{n}", "run": {"prompt": "x"}, "expect": {"contains": "x"}} for n in range(count)]
-    command = [
-        sys.executable,
-        project.suite(cases, agent, concurrency=1).write("full.py", script),
-        "run",
-        "--out",
-        "out",
-    ]
+    command = [sys.executable, project.suite(CASES[:1]).write("watching.py", script), "run", "--out", "out"]
     done = subprocess.run(command, cwd=project.path, env=project.env, capture_output=True, text=True)
-    assert (done.returncode, "No space left on device" in done.stdout) == (3, True)
-    assert (project.path / "calls").read_text() == "x"
+    assert (done.returncode, done.stderr) == (1, "")
 
 
 def test_a_folder_that_cannot_be_made_is_exit_3_before_any_call(project):
@@ -170,9 +183,9 @@ def test_a_full_disk_is_exit_3_with_the_cause_and_nothing_green(project, limit):
     resource = pytest.importorskip("resource")
     project.suite([{**CASES[0], "name": f"c{n}"} for n in range(30)])
     done = subprocess.run(
-        [*EVALGATE, "run", "--out", "out"],
+        [sys.executable, "-B", *EVALGATE[1:], "run", "--out", "out"],  # Python would cache bytecode that is cut short
         cwd=project.path,
-        env={**project.env, "PYTHONDONTWRITEBYTECODE": "1"},
+        env=project.env,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
         capture_output=True,
         text=True,

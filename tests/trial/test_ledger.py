@@ -59,6 +59,23 @@ def test_after_each_turn_of_the_loop_the_journal_holds_every_change(tmp_path, ch
     assert ([each.masked for each in ledger.tries], guard.spent) == ([False, True], 0.5)
 
 
+def test_a_journal_that_cannot_be_written_stops_nothing(tmp_path):
+    folder = RunFolder(tmp_path)
+    folder.journal_jsonl.mkdir()
+    books = Books(folder, [], CostGuard(None, pays_agent=True))
+
+    async def converse():
+        (ledger := books.open(TALK, "planned")).begin_try(None, "")
+        ledger.end_try(None, "")
+        await asyncio.sleep(0)
+        books.close(TALK, ledger.trial([MISS]))
+        await asyncio.sleep(0)
+
+    asyncio.run(converse())
+    books.raise_if_stopped()
+    assert [trial.checks for trial in folder.trials()] == [[MISS]]
+
+
 def test_only_a_try_that_is_under_way_is_cut_off():
     ledger = Ledger(TALK)
     assert not ledger.is_whole
