@@ -106,7 +106,7 @@ def _metric(name: str, metric: Metric) -> Json:
 
 def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
     """What the list of cases needs. The checks that passed are read from the case's trials."""
-    row = {
+    row: dict[str, Json] = {
         "name": case.name,
         "status": case.status,
         "trials": case.trials,
@@ -116,7 +116,6 @@ def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
         "line": case.line,
         "reproduce": f"{command} {wording.case_argument(case)}",
     }
-    misses = wording.findings(case)
     optional = {
         "blocking": case.blocking and gates,
         "change": case.change and case.change.replace("_", " "),
@@ -126,9 +125,10 @@ def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
         "unfinished": case.unfinished,
         "error": case.error,
         "divergence": wording.divergence(case),
-        "misses": list(map(check_view, misses)),
-        "missed_metrics": list(dict.fromkeys([check.metric for check in misses])),
     }
+    if misses := wording.findings(case):
+        row["misses"] = [check_view(check) for check in misses]
+        row["missed_metrics"] = list(dict.fromkeys(check.metric for check in misses))
     return row | {key: value for key, value in optional.items() if value} if any(optional.values()) else row
 
 

@@ -1,10 +1,10 @@
 """JUnit XML. It has a `failure` or an `error` exactly when the verdict is `fail` or `error`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from html import escape
 from math import fsum
 from typing import Literal, NamedTuple, Protocol
-from xml.etree.ElementTree import Element, SubElement, tostring
 
 from evalgate.common.errors import Problem
 from evalgate.common.text import printable, score_text, shorten
@@ -22,6 +22,12 @@ class _Finding(NamedTuple):
     kind: str | None = None
 
 
+class _Test(NamedTuple):
+    xml: str
+    ending: _Ending | None  # None if it passed
+    seconds: float
+
+
 class _Place(Protocol):
     @property
     def file(self) -> str | None: ...
@@ -34,9 +40,10 @@ def render(run: Run) -> bytes:
     tests = [*(_case(run, case) for case in run.cases), *_thresholds(run), *_other_reasons(run)]
     tests = tests or [_test(f"{run.suite}.gate", "nothing to run", None, _Finding("skipped", "this shard has no case"))]
     lines = [standing.certainty(run), standing.usage_line(run), *(notice.message for notice in run.notices)]
-    return _document(
-        run.suite, tests, {"verdict": run.verdict, "run": printable(run.id)}, "\n".join(filter(None, lines))
-    )
+    notices = "\n".join(filter(None, lines))
+    properties = f'<property name="verdict" value="{run.verdict}" /><property name="run" value="{_escaped(run.id)}" />'
+    output = f"<system-out>{_escaped(notices)}</system-out>" if notices else ""
+    return _document(run.suite, tests, f"<properties>{properties}</properties>{output}")
 
 
 def render_problems(problems: Sequence[Problem]) -> bytes:
@@ -48,44 +55,35 @@ def render_problems(problems: Sequence[Problem]) -> bytes:
     return _document("evalgate", tests)
 
 
-def _document(
-    name: str, tests: Sequence[Element], properties: Mapping[str, str] | None = None, output: str = ""
-) -> bytes:
-    ends = Counter([end.tag for test in tests for end in test])
-    seconds = fsum([float(test.attrib["time"]) for test in tests])
-    totals = {
-        "disabled": "0",
-        "errors": str(ends["error"]),
-        "failures": str(ends["failure"]),
-        "tests": str(len(tests)),
-        "time": f"{seconds:f}",
-    }
-    root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, name=printable(name), skipped=str(ends["skipped"]))
-    if properties:
-        listed = SubElement(suite, "properties")
-        listed.extend([Element("property", name=key, value=value) for key, value in properties.items()])
-    if output:
-        SubElement(suite, "system-out").text = printable(output)
-    suite.extend(tests)
-    return tostring(root, encoding="unicode").encode()
+def _document(name: str, tests: Sequence[_Test], about: str = "") -> bytes:
+    """Written as text, because building a tree first is slow for a large run."""
+    endings, seconds = Counter([test.ending for test in tests]), fsum([test.seconds for test in tests])
+    totals = (
+        f'disabled="0" errors="{endings["error"]}" failures="{endings["failure"]}" '
+        f'tests="{len(tests)}" time="{seconds:f}"'
+    )
+    opening = f'<testsuites {totals}><testsuite {totals} name="{_escaped(name)}" skipped="{endings["skipped"]}">'
+    return "".join([opening, about, *[test.xml for test in tests], "</testsuite></testsuites>"]).encode()
 
 
-def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> Element:
-    test = Element("testcase", {"name": printable(name), "time": f"{seconds:f}", "classname": printable(group)})
+def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> _Test:
+    opening = f'<testcase name="{_escaped(name)}" time="{seconds:f}" classname="{_escaped(group)}"'
     if place and place.file:
-        test.set("file", printable(place.file))
-        if place.line:
-            test.set("line", str(place.line))
-    if finding:
-        body = printable(finding.text) or finding.ending
-        message = shorten(body.partition("\n")[0], 300) or finding.ending
-        kind = finding.kind if finding.kind and finding.ending != "skipped" else finding.ending
-        SubElement(test, finding.ending, type=kind, message=message).text = body
-    return test
+        opening += f' file="{_escaped(place.file)}"' + (f' line="{place.line}"' if place.line else "")
+    if not finding:
+        return _Test(f"{opening} />", None, seconds)
+    ending, body = finding.ending, printable(finding.text) or finding.ending
+    message = shorten(body.partition("\n")[0], 300) or ending
+    kind = finding.kind if finding.kind and ending != "skipped" else ending
+    inside = f'<{ending} type="{kind}" message="{_escaped(message)}">{_escaped(body)}</{ending}>'
+    return _Test(f"{opening}>{inside}</testcase>", ending, seconds)
 
 
-def _case(run: Run, case: CaseResult) -> Element:
+def _escaped(text: str) -> str:
+    return escape(printable(text))
+
+
+def _case(run: Run, case: CaseResult) -> _Test:
     first = next(iter(wording.findings(case)), None)
     finding = None
     if case.blocking or first or case.status != "pass":
@@ -108,7 +106,7 @@ def _in_one_line(run: Run, case: CaseResult, first: CheckResult | None) -> str:
     return next((reason.message for reason in run.reasons if case.name in reason.cases), case.status)
 
 
-def _thresholds(run: Run) -> Iterator[Element]:
+def _thresholds(run: Run) -> Iterator[_Test]:
     for name, threshold in run.policy.thresholds.items():
         metric = run.metrics[name]
         score = score_text(metric.score, metric.threshold)
@@ -118,7 +116,7 @@ def _thresholds(run: Run) -> Iterator[Element]:
         yield _test(f"{run.suite}.thresholds", name, threshold, ending and _Finding(ending, text, "threshold"))
 
 
-def _other_reasons(run: Run) -> Iterator[Element]:
+def _other_reasons(run: Run) -> Iterator[_Test]:
     """Those that no case and no threshold stands for."""
     for number, reason in enumerate(run.reasons, start=1):
         if reason.cases or reason.kind == "threshold":

@@ -1,6 +1,8 @@
 import pytest
 
 from evalgate import check
+from evalgate.common.errors import CallError
+from evalgate.common.patterns import search
 
 
 @pytest.mark.parametrize(
@@ -141,3 +143,10 @@ def test_silence_is_an_error_and_never_a_good_score(silence):
 )
 def test_only_a_check_on_the_tags_themselves_reads_reasoning(expect, status):
     assert check("<think>Oslo? No.</think>Bergen.", expect).status == status
+
+
+@pytest.mark.parametrize(("pattern", "length"), [("[ab]*[ab]*[ab]*[ab]*[ab]*[cd]", 1000), ("[ab]*[cd]", 200_000)])
+def test_a_regex_with_no_group_can_run_away_too(pattern, length, monkeypatch):
+    monkeypatch.setattr("evalgate.common.patterns._SECONDS", 0.001)
+    with pytest.raises(CallError, match="ran past its limit"):
+        search(pattern, "a" * length)
