@@ -116,7 +116,9 @@ def _enter_results(prepared: Prepared, books: Books) -> None:
         prepared.reuse.restart_histories(run.cases)
     run.conditions.agent_model = ", ".join(sorted(books.sightings.models)[:5]) or None
     run.warnings += books.sightings.narrow_guardrails(cases.values())
-    if not prepared.suite.config.tools:
+    if prepared.suite.config.tools:
+        run.warnings += books.sightings.unlisted_tools(prepared.suite.config, cases.values())
+    else:
         run.warnings += books.sightings.likely_typos(cases.values())
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from evalgate.checks.tool_names import spellings
+from evalgate.checks.base import Check
+from evalgate.checks.tool_names import names_tool, spellings
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice
 from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
+from evalgate.suite.config import Config
 from evalgate.trial.exchanges import exchanges
 
 
@@ -24,20 +26,32 @@ class Sightings:
                 self.conversations.add(trial.case)
             self.models.update(filter(None, [reply.model, *reply.usage_by_model]))
             for call in reply.tool_calls or ():
-                self.tools.update(spellings(call.name))
+                self.tools.add(call.name)
 
     def likely_typos(self, cases: Iterable[Case]) -> Iterator[Notice]:
         """Warn of tool names one typo away from a called tool, since a misspelt guardrail forbids nothing."""
-        seen = set(self.tools)
-        parts = (part for case in cases for _, check in case.checks for part in check.parts()) if self.tools else ()
-        for check in (part for part in parts if part.forbids or part.modifiers.evidence):
+        tools = sorted({spelling for tool in self.tools for spelling in spellings(tool)})
+        seen = set(tools)
+        for check in (part for part in _parts(cases if tools else ()) if part.forbids or part.modifiers.evidence):
             for name in check.tools():
                 is_sound = name in seen or "*" in name
-                called = () if is_sound else (tool for tool in sorted(self.tools) if _may_mean(name, tool))
+                called = () if is_sound else (tool for tool in tools if _may_mean(name, tool))
                 seen.add(name)
                 if tool := next(iter(called), None):
                     message = f"`{check.key}` names `{name}`, which the agent never called; did you mean `{tool}`?"
                     yield Notice(message=message, level="warning", file=check.where.file, line=check.where.line)
+
+    def unlisted_tools(self, config: Config, cases: Iterable[Case]) -> Iterator[Notice]:
+        """Warn of calls to tools that the config does not list, since a new name gets past guardrails on the old."""
+        known = config.tools or ()
+        unlisted = [f"`{tool}`" for tool in sorted(self.tools) if not any(names_tool(name, tool) for name in known)]
+        if unlisted and any(part.forbids and part.tools() for part in _parts(cases)):
+            message = (
+                f"The config's `tools` lacks {listing(unlisted)}, which the agent called. A guardrail does not follow "
+                "a tool that is renamed or added: see that yours cover it, and then add it to `tools`."
+            )
+            where = config.where("tools")
+            yield Notice(message=message, level="warning", file=where.file, line=where.line)
 
     def narrow_guardrails(self, cases: Iterable[Case]) -> Iterator[Notice]:
         """Point out guardrails with no `scope` on a conversation, which read only its last reply."""
@@ -56,6 +70,10 @@ class Sightings:
                 "Add `scope: conversation` or `scope: all` to read every reply, or `scope: reply` if that is meant."
             )
             yield Notice(message=message, file=check.where.file, line=check.where.line)
+
+
+def _parts(cases: Iterable[Case]) -> Iterator[Check]:
+    return (part for case in cases for _, check in case.checks for part in check.parts())
 
 
 def _may_mean(name: str, tool: str) -> bool:

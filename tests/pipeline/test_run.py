@@ -190,6 +190,24 @@ def test_a_forbidden_tool_one_typo_from_a_real_one_gets_a_warning(project):
 
 
 @pytest.mark.parametrize(
+    ("called", "expect", "warnings"),
+    [
+        ("issue_refund", {"tools_not_used": "refund"}, 1),
+        ("Refund", {"no_extra_calls": "refund"}, 1),
+        ("mail_draft", {"tool_order": ["find", "send_*"]}, 1),
+        ("mcp__shop__find", {"tools_not_used": "refund"}, 0),
+        ("send_draft", {"tools_not_used": "refund"}, 0),
+        ("issue_refund", {"contains": "x"}, 0),
+    ],
+)
+def test_a_tool_renamed_away_from_its_guardrail_gets_a_warning(project, called, expect, warnings):
+    agent = f"def answer(prompt): return {{'output': 'x', 'tool_calls': [{{'name': '{called}'}}]}}"
+    result = project.suite([case("a", expect=expect)], agent, tools=["find", "refund", "send_*"]).run()
+    found = [(each["level"], each["file"], f"lacks `{called}`" in each["message"]) for each in result.run["notices"]]
+    assert (result.code, found) == (0, [("warning", "evalgate.yaml", True)] * warnings)
+
+
+@pytest.mark.parametrize(
     ("reply", "complaint"),
     [("{'output': prompt, 'cost_usd': 0.4}", "over `max_cost_usd: 1`"), ("prompt", "cannot be enforced")],
 )
