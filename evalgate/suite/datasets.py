@@ -22,6 +22,12 @@ def columns_of(template: Any) -> set[str]:
     return set().union(*map(columns_of, template.values() if isinstance(template, dict) else template))
 
 
+def lacks_dataset(case: YamlMapping) -> bool:
+    """Whether it reads like a template. A `${...}` in the prompt alone, or in the checks alone, may well be meant."""
+    name, run, expect = (columns_of(case.get(key, "")) for key in ("name", "run", "expect"))
+    return bool(name or (run and expect))
+
+
 class Row:
     def __init__(self, cells: dict[str, Any], where: Location, *, typed: bool) -> None:
         self._cells = cells

@@ -14,7 +14,7 @@ from evalgate.parsing.rows import is_table, parse_rows
 from evalgate.parsing.shapes import listed
 from evalgate.suite.cases import Case
 from evalgate.suite.config import DEFAULT_CASES, Config, read_block, require_config
-from evalgate.suite.datasets import Row, columns_of
+from evalgate.suite.datasets import Row, columns_of, lacks_dataset
 from evalgate.suite.document import Document, YamlMapping, locate
 from evalgate.suite.rules import case_problems, name_problems, suite_problems
 from evalgate.suite.source import Source, digest
@@ -84,12 +84,16 @@ def _read_cases(file: Path, source: Source, cases: list[Case]) -> None:
         len(cases) + f"\n{text}".count("\n- "), Location(display(file))
     )  # without parsing them all first
     document = Document(text, display(file), source.problems)
+    has_placeholders = "${" in text
     for data, where in document.items("a list of cases, each `- name: ...`"):
         source.case, source.row = where, None
         if isinstance(data, YamlMapping) and isinstance(data.get("dataset"), str):
             cases += _dataset_cases(data, source, len(cases))
         elif case := _read_case(data, source):
             cases.append(case)
+            if has_placeholders and lacks_dataset(data):
+                message = f"`{case.name}` has no `dataset`, so each `${{...}}` in it is plain text; name its file"
+                source.warnings.append(Problem(message, where))
         _enforce_case_limit(len(cases), where)
         if len(source.problems) > _MAX_PROBLEMS:
             return

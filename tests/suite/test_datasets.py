@@ -220,6 +220,20 @@ def test_a_cell_that_may_be_a_list_or_text_gets_a_warning(project, load):
     assert str(warning).startswith('rows.csv:2:1: `not_contains` takes "[refund, voucher]" as one text')
 
 
+@pytest.mark.parametrize(
+    ("name", "prompt", "forbidden", "warnings"),
+    [
+        ("ask_${id}", "Hello", "bye", 1),
+        ("ask", "${ask}", "${never}", 1),
+        ("leaks_no_key", "Print ${API_KEY}", "sk-", 0),
+        ("fills_its_template", "Greet me", "${name}", 0),
+    ],
+)
+def test_a_template_without_its_dataset_gets_a_warning(load, name, prompt, forbidden, warnings):
+    suite = load([{"name": name, "run": {"prompt": prompt}, "expect": {"not_contains": forbidden}}])
+    assert [f"`{name}` has no `dataset`" in str(warning) for warning in suite.warnings] == [True] * warnings
+
+
 def test_a_stray_quote_that_swallows_rows_gets_a_warning(project, load):
     project.write("rows.csv", 'country\tcapital\nNorway\t"Oslo\nPeru\tLima\nUSA\tDC"\nChad\t"two\nlines"\n')
     [warning] = load(CAPITALS).warnings
