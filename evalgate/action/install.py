@@ -96,7 +96,7 @@ def _needs_python(config: Config) -> bool:
 
 
 def _uses(case: Case, kind: type[Check]) -> bool:
-    return any(isinstance(part, kind) for _, check in case.checks for part in check.parts())
+    return any(isinstance(part, kind) for part in case.parts())
 
 
 def _nearest_plan(root: Path, workspace: Path) -> _Plan:

@@ -83,7 +83,7 @@ def _settings(old: Suite, new: Suite) -> Iterator[Weakening]:
 
 
 def _facilities(suite: Suite) -> set[Facility]:
-    checks = [part for case in suite.cases for _, check in case.checks for part in check.parts()]
+    checks = [part for case in suite.cases for part in case.parts()]
     needs = {need for check in checks for need in check.needs}
     used: dict[Facility, bool] = {
         "judge": "judge" in needs or any(case.has_model_as_user for case in suite.cases),

@@ -60,7 +60,7 @@ def examine_answer(trial: Trial) -> Iterator[Finding]:
 
 
 def examine_evidence(turns: list[Turn], cases: Collection[Case]) -> Iterator[Finding]:
-    used = {part.key for case in cases for _, check in case.checks for part in check.parts()}
+    used = {part.key for case in cases for part in case.parts()}
     has = [each for each in EVIDENCE if all(map(each.is_in, turns))]
     if has:
         usable = (

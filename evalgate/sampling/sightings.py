@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from evalgate.checks.base import Check
 from evalgate.checks.tool_names import names_tool, spellings
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice
@@ -32,7 +31,8 @@ class Sightings:
         """Warn of tool names one typo away from a called tool, since a misspelt guardrail forbids nothing."""
         tools = sorted({spelling for tool in self.tools for spelling in spellings(tool)})
         seen = set(tools)
-        for check in (part for part in _parts(cases if tools else ()) if part.forbids or part.modifiers.evidence):
+        parts = (part for case in cases for part in case.parts()) if tools else ()
+        for check in (part for part in parts if part.forbids or part.modifiers.evidence):
             for name in check.tools():
                 is_sound = name in seen or "*" in name
                 called = () if is_sound else (tool for tool in tools if _may_mean(name, tool))
@@ -45,7 +45,7 @@ class Sightings:
         """Warn of calls to tools that the config does not list, since a new name gets past guardrails on the old."""
         known = config.tools or ()
         unlisted = [f"`{tool}`" for tool in sorted(self.tools) if not any(names_tool(name, tool) for name in known)]
-        if unlisted and any(part.forbids and part.tools() for part in _parts(cases)):
+        if unlisted and any(part.forbids and part.tools() for case in cases for part in case.parts()):
             message = (
                 f"The config's `tools` lacks {listing(unlisted)}, which the agent called. A guardrail does not follow "
                 "a tool that is renamed or added: see that yours cover it, and then add it to `tools`."
@@ -70,10 +70,6 @@ class Sightings:
                 "Add `scope: conversation` or `scope: all` to read every reply, or `scope: reply` if that is meant."
             )
             yield Notice(message=message, file=check.where.file, line=check.where.line)
-
-
-def _parts(cases: Iterable[Case]) -> Iterator[Check]:
-    return (part for case in cases for _, check in case.checks for part in check.parts())
 
 
 def _may_mean(name: str, tool: str) -> bool:

@@ -257,6 +257,10 @@ class Case(Placed):
     def _turn_limit(self, user: PlayedUser) -> Check:
         return TurnLimit.model_construct(value=user.max_turns, modifiers=Modifiers(), where=self.places.of("user"))
 
+    def parts(self) -> list[Check]:
+        """Every check, with those inside an `any_of`."""
+        return [part for _, check in self.checks for part in check.parts()]
+
     def repeats(self, check: Check) -> bool:
         """Whether a check that is listed for the whole case holds in each turn, since the turns are not known yet."""
         if not self.rules or (self.user is None and self.inputs):

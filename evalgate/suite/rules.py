@@ -47,9 +47,8 @@ def suite_problems(config: Config, cases: Sequence[Case], *, complete: bool) -> 
             yield from _rule_problems(config, case)
         yield from tool_problems(config, case)
         if not has_python_agent:
-            parts = (part for _, check in case.checks for part in check.parts())
             message = "`raises` needs a `python` agent; have any other kind return its error, and check the text"
-            yield from (Problem(message, part.where) for part in parts if isinstance(part, Raises))
+            yield from (Problem(message, part.where) for part in case.parts() if isinstance(part, Raises))
     if config.thresholds:
         yield from _threshold_problems(config, cases, complete=complete)
 
