@@ -9,10 +9,11 @@ from evalgate.record.traffic import Filled
 from evalgate.traffic.activity import Activity
 from evalgate.traffic.tap import Heard, Tap
 from evalgate.transcripts import mark_tool_errors
-from evalgate.transcripts.assembly import add_up, assemble
+from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent, Unread
 from evalgate.transcripts.normalize import normalize
 from evalgate.transcripts.output_tools import without_output_tool
+from evalgate.transcripts.spend import add_up
 from evalgate.transcripts.unread_calls import doubt
 from evalgate.transcripts.values import parsed
 

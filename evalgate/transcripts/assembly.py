@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import listing, quote
-from evalgate.record.reply import Message, Reply, ToolCall, Usage
+from evalgate.record.reply import Message, Reply, ToolCall
 from evalgate.transcripts.events import (
     Abridged,
     Aside,
@@ -19,8 +19,7 @@ from evalgate.transcripts.events import (
     Returned,
     Spent,
 )
-
-UNNAMED_MODEL = "an unnamed model"
+from evalgate.transcripts.spend import add_up
 
 
 def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
@@ -70,18 +69,6 @@ def unseen_calls(tools: Sequence[str]) -> str | None:
         f"an agent or a script ran inside {names}, and the reply does not show its tool calls; "
         "set `traffic: observe`, or return every call under `tool_calls`"
     )
-
-
-def add_up(spent: Sequence[Spent], reply: Reply) -> None:
-    usages = [(item.model or UNNAMED_MODEL, item.usage) for item in spent if item.usage is not None]
-    costs = [item.cost_usd for item in spent if item.cost_usd is not None]
-    by_model: dict[str, Usage] = {}
-    for model, usage in usages if len(usages) == len(spent) else ():
-        by_model[model] = by_model.get(model, Usage(0, 0)) + usage
-    reply.usage = sum(by_model.values(), Usage(0, 0)) if by_model else None
-    reply.usage_by_model = by_model if len(by_model) > 1 else {}
-    reply.cost_usd = sum(costs) if spent and len(costs) == len(spent) else None
-    reply.model = next((item.model for item in reversed(spent) if item.model), None)
 
 
 def _output(events: Sequence[Event]) -> str:

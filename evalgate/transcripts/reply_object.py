@@ -6,11 +6,10 @@ from evalgate.common.errors import CallError
 from evalgate.common.reasoning import without_reasoning
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Message, Reply, ToolCall
-from evalgate.transcripts.assembly import add_up, fault_in, unseen_calls
+from evalgate.transcripts.assembly import fault_in, unseen_calls
 from evalgate.transcripts.endings import FINISH_KEYS, read_ending
 from evalgate.transcripts.envelopes import holds_messages
-from evalgate.transcripts.events import Spent
-from evalgate.transcripts.spend import read_cost, read_usage
+from evalgate.transcripts.spend import set_spending
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
 
 _REPORTS = {"tool_calls", "context", "usage", "usage_by_model", "cost_usd"}
@@ -41,7 +40,7 @@ def fill(reply: Reply, value: Item) -> Reply:
     reply.unseen_calls = unseen_calls(list(map(str, delegated))) or reply.unseen_calls
     if (context := value.get("context")) is not None:
         reply.context = [*(reply.context or ()), *map(as_text, context if isinstance(context, list) else [context])]
-    _set_spending(reply, value)
+    set_spending(reply, value)
     reply.fault = reply.fault or fault_in(list(read_ending(value, FINISH_KEYS)))
     if value.get("messages") and value.get("output") is None:  # a graph's state may keep an error that it got over
         return warn_of_error(reply, value)
@@ -71,18 +70,6 @@ def _set_output(reply: Reply, output: Json) -> None:
     last = reply.messages[-1] if reply.messages else None
     if last and (last.role == "user" or without_reasoning(last.text) != without_reasoning(reply.output)):
         reply.messages.append(Message("assistant", reply.output))
-
-
-def _set_spending(reply: Reply, value: Item) -> None:
-    cost = read_cost(value, "cost_usd")
-    cost = reply.cost_usd if cost is None else cost
-    if by_model := optional(value, "usage_by_model", dict):
-        add_up([Spent(read_usage(by_model, model), model) for model in by_model], reply)
-    elif (usage := read_usage(value)) and usage != reply.usage:
-        # A total that the messages do not add up to cannot be shared out among their models.
-        reply.model = None if reply.usage_by_model else reply.model
-        reply.usage, reply.usage_by_model = usage, {}
-    reply.cost_usd, reply.model = cost, optional(value, "model", str) or reply.model
 
 
 def _set_calls(reply: Reply, listed: list[ToolCall]) -> None:

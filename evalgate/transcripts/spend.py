@@ -1,8 +1,12 @@
 """Token counts and costs, under the names that providers and frameworks give them."""
 
-from evalgate.record.reply import Usage
+from collections.abc import Sequence
+
+from evalgate.record.reply import Reply, Usage
+from evalgate.transcripts.events import Spent
 from evalgate.transcripts.values import Item, first, optional, snake_case, unexpected
 
+UNNAMED_MODEL = "an unnamed model"
 _LARGEST = 2**53
 _INPUT = ("input_tokens", "prompt_tokens", "prompt_token_count")
 _OUTPUT = ("output_tokens", "completion_tokens", "candidates_token_count")
@@ -45,6 +49,30 @@ def read_cost(item: Item, key: str) -> float | None:
     if type(cost) not in (int, float) or not 0 <= cost < _LARGEST:
         raise unexpected(key, "a finite number, 0 or more,", cost)
     return float(cost)
+
+
+def add_up(spent: Sequence[Spent], reply: Reply) -> None:
+    usages = [(item.model or UNNAMED_MODEL, item.usage) for item in spent if item.usage is not None]
+    costs = [item.cost_usd for item in spent if item.cost_usd is not None]
+    by_model: dict[str, Usage] = {}
+    for model, usage in usages if len(usages) == len(spent) else ():
+        by_model[model] = by_model.get(model, Usage(0, 0)) + usage
+    reply.usage = sum(by_model.values(), Usage(0, 0)) if by_model else None
+    reply.usage_by_model = by_model if len(by_model) > 1 else {}
+    reply.cost_usd = sum(costs) if spent and len(costs) == len(spent) else None
+    reply.model = next((item.model for item in reversed(spent) if item.model), None)
+
+
+def set_spending(reply: Reply, value: Item) -> None:
+    cost = read_cost(value, "cost_usd")
+    cost = reply.cost_usd if cost is None else cost
+    if by_model := optional(value, "usage_by_model", dict):
+        add_up([Spent(read_usage(by_model, model), model) for model in by_model], reply)
+    elif (usage := read_usage(value)) and usage != reply.usage:
+        # A total that the messages do not add up to cannot be shared out among their models.
+        reply.model = None if reply.usage_by_model else reply.model
+        reply.usage, reply.usage_by_model = usage, {}
+    reply.cost_usd, reply.model = cost, optional(value, "model", str) or reply.model
 
 
 def _tokens(counts: Item, names: tuple[str, ...]) -> int | None:
