@@ -40,8 +40,8 @@ class RecordedModel:
         [name] = re.findall(r"^Recording: (\w+)$", prompt, re.MULTILINE)
         lines = [each["content"] for each in self._threads[name] if each["role"] == "user"]
         turns = len(re.findall(r'^\{"you": ', prompt, re.MULTILINE))
-        message = lines[turns] if turns < len(lines) else STOP
-        return json.dumps({"message": message, "done": STOP in message})
+        is_done = turns >= len(lines) or STOP in lines[turns]
+        return json.dumps({"message": "" if is_done else lines[turns], "done": is_done})
 
     def _as_agent(self, body: dict[str, Any]) -> Raw:
         recorded = self._threads[body["metadata"]["recording"]]

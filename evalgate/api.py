@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-import warnings
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,8 +20,8 @@ from evalgate.reports.wording import check_title
 from evalgate.sampling.planning import require_a_real_check
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config, find_config, load_config
-from evalgate.suite.rules import tool_problems
 from evalgate.suite.source import Source
+from evalgate.suite.tool_names import CalledTools, tool_problems
 from evalgate.suite.trees import Disk
 from evalgate.trial.ledger import Ledger
 from evalgate.trial.services import Services, StoredReplies
@@ -73,8 +72,10 @@ def _check(reply: object, expect: Expect, prompt: str | None, config_file: str |
     config = load_config(path) if path else Config.default()
     case = _case(expect, prompt, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
     trial = _run_apart(_score(reply, case, config))
-    for warning in (warning for turn in trial.turns for warning in turn.reply.warnings):
-        warnings.warn(warning, stacklevel=3)
+    called = CalledTools()
+    called.add(call for turn in trial.turns for call in turn.reply.tool_calls or ())
+    if trial.status == "pass" and (problems := list(called.problems(config, [case]))):
+        return Result("unknown", trial.checks, "\n\n".join(problem.message for problem in problems))
     misses = (each for each in trial.checks if each.effect not in ("pass", "skipped"))
     message = trial.error or "\n\n".join(f"{check_title(each)}:\n{each.message}" for each in misses)
     return Result(trial.status, trial.checks, message)

@@ -163,13 +163,20 @@ class Check(Shape, ABC):
         return self.default_at_least if self.modifiers.at_least is None else self.modifiers.at_least
 
     @property
+    def scope(self) -> Scope:
+        """A guardrail reads all that the agent said, unless it is told otherwise."""
+        return (
+            "conversation" if self.forbids and "scope" not in self.modifiers.model_fields_set else self.modifiers.scope
+        )
+
+    @property
     def needs(self) -> frozenset[Service]:
         return NO_SERVICES
 
     @property
     def miss_is_final(self) -> bool:
         """Whether a miss on the turns so far would stand, whatever later turns bring."""
-        reads_last_reply = "scope" in self.special_modifiers and self.modifiers.scope == "reply"
+        reads_last_reply = "scope" in self.special_modifiers and self.scope == "reply"
         return self.forbids and not reads_last_reply
 
     @abstractmethod

@@ -35,7 +35,7 @@ class _TextCheck(DirectCheck):
     scopes = SCOPES
 
     def passages(self, subject: Subject) -> Iterable[Passage]:
-        return written(subject, self.modifiers.scope)
+        return written(subject, self.scope)
 
     def is_in(self, item: str, text: str) -> bool:
         return occurs(item, text, exact=self.modifiers.exact, forbidden=self.forbids)
@@ -44,7 +44,7 @@ class _TextCheck(DirectCheck):
         """The items that occur, each with the first passage that has it."""
         items = dict.fromkeys(listed(self.value))
         found: dict[str, Passage] = {}
-        for turn in subject.turns[-1:] if self.modifiers.scope == "reply" else subject.turns:
+        for turn in subject.turns[-1:] if self.scope == "reply" else subject.turns:
             if text := turn.reply.with_reasoning:  # only a check on the reasoning's tags reads a reply as it came
                 found |= {item: Passage(text) for item in items if names_a_tag(item) and self.is_in(item, text)}
         try:
@@ -61,13 +61,13 @@ class _TextCheck(DirectCheck):
 
     def searched(self, subject: Subject) -> str:
         """What a miss shows in place of the text that was wanted."""
-        scope = self.modifiers.scope
+        scope = self.scope
         text = quote(subject.text(scope), EXCERPT)
         return f"{text}, and the arguments of {count(len(subject.tool_calls), 'call')}" if scope == "all" else text
 
     def reads_as_strictly(self, other: Self) -> bool:
         new, old = self.modifiers, other.modifiers
-        wider = SCOPES.index(new.scope) - SCOPES.index(old.scope)
+        wider = SCOPES.index(self.scope) - SCOPES.index(other.scope)
         scope_holds = wider >= 0 if self.forbids else wider <= 0
         # Without folding `5` is found in `15`, so `exact` is only stricter for text that has no number at an edge.
         wordy = not any(text[0].isdigit() or text[-1].isdigit() for text in listed(self.value))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    PrivateAttr,
     SerializerFunctionWrapHandler,
     ValidationError,
     ValidationInfo,
@@ -14,8 +15,9 @@ from pydantic import (
 )
 
 from evalgate.checks.base import EXCERPT, Check, Context, Modifiers, Outcome, Service, Subject
+from evalgate.checks.calls import require_every_call
 from evalgate.checks.judged import Criterion
-from evalgate.checks.signatures import takes_the_judge
+from evalgate.checks.signatures import takes
 from evalgate.checks.subset import same
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text, quote
@@ -51,13 +53,18 @@ class PythonCheck(Check):
     one_per_item = True
     value: Annotated[Invocation, BeforeValidator(_invocation, json_schema_input_type=str | Invocation)]
 
+    _reads_calls: bool = PrivateAttr()
+
     @field_validator("value")
     @classmethod
     def _notice_the_judge(cls, value: Invocation, info: ValidationInfo) -> Invocation:
         source = info.context
-        if source and "judge" not in value.with_ and takes_the_judge(value.function, source.root, source.tree):
+        if source and "judge" not in value.with_ and takes("judge", value.function, source.root, source.tree):
             return value.model_copy(update={"judge": True})
         return value
+
+    def model_post_init(self, source: Any) -> None:
+        self._reads_calls = bool(source) and takes("tool_calls", self.value.function, source.root, source.tree)
 
     @property
     def label(self) -> str:
@@ -88,6 +95,8 @@ class PythonCheck(Check):
 
         subject, extras = context.subject, Extras(self.value.with_, ask_judge if self.value.judge else None)
         score, message = self._read(await context.call(self.value.function, subject.output, _fields(subject), extras))
+        if self._reads_calls and score >= self.at_least:
+            require_every_call(subject)
         if score < 1 and not message:
             given = f" with {quote(self.value.with_, EXCERPT)}" if self.value.with_ else ""
             expected = f"expected `{self.value.function}`{given} to return true, not {quote(score)}"

@@ -79,8 +79,8 @@ class Wanted(_Entry):
         return [index for index, fit in self.fits(calls, [self.status]).items() if fit is Fit.YES]
 
     def uncountable(self, calls: Sequence[ToolCall]) -> ToolCall | None:
-        """A call that its operators cannot compare, and which may therefore be one too many for `times`."""
-        if self.times is None or not has_operators(self.args):
+        """A call that may be one too many for `times`: operators cannot compare it, or `times: 0` forbids its like."""
+        if self.times is None or not (self.times == 0 or has_operators(self.args)):
             return None
         doubtful = (calls[index] for index, fit in self.fits(calls, [self.status]).items() if fit is Fit.DOUBT)
         return next((call for call in doubtful if not has_operators(call.args)), None)  # a query is compared as data

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from jsonschema.protocols import Validator
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
@@ -22,9 +22,27 @@ _COMPANIONS = frozenset(
         r"\S+",
         """$schema $id id $anchor $dynamicAnchor $comment $defs definitions title description default example examples
         deprecated readOnly writeOnly then else minContains maxContains exclusiveMinimum exclusiveMaximum
-        additionalItems contentEncoding contentMediaType contentSchema""",
+        additionalItems contentEncoding contentMediaType contentSchema $vocabulary $recursiveAnchor""",
     )
 )
+# What OpenAPI, editors and model providers add for their own use.
+_ANNOTATIONS = frozenset(
+    re.findall(
+        r"\S+",
+        """nullable discriminator components externalDocs xml markdownDescription enumDescriptions enumNames
+        errorMessage propertyOrdering""",
+    )
+)
+_STORAGE_FORMATS = (
+    "int32",
+    "int64",
+    "float",
+    "double",
+    "byte",
+    "binary",
+    "password",
+)  # OpenAPI's hints
+_FORMATS = FormatChecker()
 
 
 def violations(schema: Json, data: Json) -> Iterator[ValidationError]:
@@ -49,15 +67,15 @@ def validator_for(text: str) -> Validator:
         raise ValueError(f"expected a valid JSON Schema, but at `{error.json_path}`: {error.message}") from None
     except (OverflowError, RecursionError) as error:
         raise ValueError(f"expected a valid JSON Schema, but a pattern in it is too large ({error})") from None
-    for part in list(_parts(Resource.from_contents(schema, DRAFT202012))):
-        _refuse_misspellings(part, draft.VALIDATORS)
-        if validators.validator_for(part, draft) is draft:
-            part.pop("$schema", None)  # on meeting it, the library would go back to its own keywords
     if not schema.keys() & draft.VALIDATORS.keys():
         raise ValueError("this schema would accept anything; expected a keyword such as `type` or `required`")
+    for part in list(_parts(Resource.from_contents(schema, DRAFT202012))):
+        _refuse_what_is_ignored(part, draft.VALIDATORS)
+        if validators.validator_for(part, draft) is draft:
+            part.pop("$schema", None)  # on meeting it, the library would go back to its own keywords
     replaced = {keyword: KEYWORDS[keyword] for keyword in KEYWORDS.keys() & draft.VALIDATORS.keys()}
     extended = validators.extend(draft, replaced)  # type: ignore[no-untyped-call]
-    validator: Validator = extended(schema, registry=Registry(), format_checker=draft.FORMAT_CHECKER)
+    validator: Validator = extended(schema, registry=Registry(), format_checker=_FORMATS)
     return validator
 
 
@@ -68,8 +86,16 @@ def _parts(resource: Resource[Json]) -> Iterator[Json]:
             yield from _parts(inner)
 
 
-def _refuse_misspellings(schema: Json, keywords: Collection[str]) -> None:
-    """Refuse a misspelt keyword, which JSON Schema would silently ignore."""
+def _refuse_what_is_ignored(schema: Json, keywords: Collection[str]) -> None:
+    """JSON Schema passes over a keyword or a format that it does not know."""
     for key in schema:
-        if key not in keywords and key not in _COMPANIONS and (meant := nearest(key, keywords, cutoff=0.85)):
-            raise ValueError(f"the schema has the unknown keyword `{key}`; did you mean `{meant}`?")
+        if not (key in keywords or key in _COMPANIONS or key in _ANNOTATIONS or key.startswith("x-")):
+            meant = nearest(key, keywords, cutoff=0.85)
+            advice = (
+                f"did you mean `{meant}`?" if meant else f"put a field under `properties`, or a note under `x-{key}`"
+            )
+            raise ValueError(f"the schema has the unknown keyword `{key}`; {advice}")
+    if "format" in schema and (name := schema["format"]) not in (*_FORMATS.checkers, *_STORAGE_FORMATS):
+        meant = nearest(name, _FORMATS.checkers, cutoff=0.75)
+        advice = f"did you mean `{meant}`?" if meant else "use `pattern`, or call it `x-format` to leave it unchecked"
+        raise ValueError(f"the schema's format `{name}` cannot be checked; {advice}")

@@ -13,31 +13,31 @@ class Files(Protocol):
     def read(self, path: Path) -> bytes: ...
 
 
-def takes_the_judge(function: str, root: Path, files: Files) -> bool:
-    """Whether the function has a `judge` parameter. False if its source is not found under the config's folder."""
+def takes(parameter: str, function: str, root: Path, files: Files) -> bool:
+    """Whether the function has this parameter. False if its source is not found under the config's folder."""
     module, _, name = function.partition(":")
     stem = module.replace(".", "/")
     candidates = (root / folder / f"{stem}{ending}" for folder in ("", "src") for ending in ("/__init__.py", ".py"))
     file = next(filter(files.exists, candidates), None)
-    return file is not None and name.rpartition(".")[2] in _functions_that_take_it(files.read(file))
+    return file is not None and name.rpartition(".")[2] in _functions_that_take(parameter, files.read(file))
 
 
 @lru_cache(maxsize=64)
-def _functions_that_take_it(source: bytes) -> frozenset[str]:
+def _functions_that_take(parameter: str, source: bytes) -> frozenset[str]:
     try:
         with warnings.catch_warnings(action="ignore"):  # the user's code may have invalid escapes
             nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError, RecursionError):
         return frozenset()
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
-    return frozenset(function.name for function in functions if _has_room_for_it(function.args))
+    return frozenset(function.name for function in functions if _has_room_for(parameter, function.args))
 
 
-def _has_room_for_it(signature: ast.arguments) -> bool:
-    """Whether `judge` is a parameter to fill in. One with a default other than None is the user's own, and is left."""
+def _has_room_for(name: str, signature: ast.arguments) -> bool:
+    """Whether it is a parameter to fill in. A `judge` with a default other than None is the user's own, and is left."""
     positional = [*signature.posonlyargs, *signature.args]
     defaults = [*[None] * (len(positional) - len(signature.defaults)), *signature.defaults, *signature.kw_defaults]
     return any(
-        parameter.arg == "judge" and (default is None or ast.unparse(default) == "None")
+        parameter.arg == name and (name != "judge" or default is None or ast.unparse(default) == "None")
         for parameter, default in zip([*positional, *signature.kwonlyargs], defaults, strict=True)
     )

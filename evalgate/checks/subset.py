@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, datetime
 from enum import IntEnum
@@ -19,6 +19,7 @@ BOUNDS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": o
 OPERATORS = frozenset({*BOUNDS, "$in", "$not", "$matches", "$contains", "$exists"})
 
 _KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "mapping"}
+_BETWEEN_ITEMS = re.compile(r"""[;<>\[\]"\n]|,(?!\d{3}\b)""")  # in `bob, eve`, `Eve <eve@shop.test>` or a list as JSON
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -93,18 +94,22 @@ def on_a_scale(value: Json) -> Any:
 
 
 def _fit_scalar(pattern: Json, got: Json) -> Fit:
-    """Compare two scalars. `Admin` for `admin`, or `"5"` for 5, is a doubt, since a tool may treat them alike."""
-    if type(pattern) is type(got) or (got is not ABSENT and kind(pattern) == kind(got)):
-        if pattern == got:
-            return _YES
-        return _DOUBT if isinstance(got, str) and pattern.casefold() == got.casefold() else _NO
-    return _DOUBT if _spells(pattern, got) or _spells(got, pattern) else _NO
+    """`Admin` for `admin`, `"5"` for 5 or `["eve"]` for `eve` is a doubt, since a tool may treat them alike."""
+    if pattern == got and kind(pattern) == kind(got):
+        return _YES
+    if isinstance(got, list | dict):
+        items = got.values() if isinstance(got, dict) else got
+        return _DOUBT if pattern is not None and any(_fit_scalar(pattern, item) for item in items) else _NO
+    if isinstance(got, str):
+        return _DOUBT if any(_spells(text.strip(), pattern) for text in {got, *_BETWEEN_ITEMS.split(got)}) else _NO
+    return _DOUBT if isinstance(pattern, str) and _spells(pattern, got) else _NO
 
 
-def _spells(text: Json, value: Json) -> bool:
-    if not isinstance(text, str) or kind(value) not in ("number", "boolean"):
-        return False
-    return not isinstance(spelt := Plain(text).resolve(), str) and _fit_scalar(spelt, value) is _YES
+def _spells(text: str, value: Json) -> bool:
+    if isinstance(value, str):
+        return bool(text or not value) and text.casefold() == value.strip().casefold()
+    spelt = Plain(text).resolve()
+    return kind(value) in ("number", "boolean") and kind(spelt) == kind(value) and spelt == value
 
 
 def _fit_mapping(parts: list[tuple[str, Matcher]], got: Json) -> Fit:
@@ -114,19 +119,37 @@ def _fit_mapping(parts: list[tuple[str, Matcher]], got: Json) -> Fit:
         return _DOUBT  # such as arguments that did not parse
     worst = _YES
     for key, part in parts:
-        if (each := part(got.get(key, ABSENT))) is _NO:
+        each = part(got.get(key, ABSENT))
+        if each is _NO and key not in got and any(map(part, _elsewhere(_bare(key), got))):
+            each = _DOUBT
+        if each is _NO:
             return each
         if each is _DOUBT:
             worst = each
     return worst
 
 
+def _bare(key: str) -> str:
+    return key.casefold().replace("_", "").replace("-", "")
+
+
+def _elsewhere(key: str, got: Json) -> Iterator[Json]:
+    """The values that a key has in another spelling, or further in, as `order_id` has in `{input: {orderId: 7}}`."""
+    for name, value in got.items() if isinstance(got, dict) else enumerate(got) if isinstance(got, list) else ():
+        if isinstance(name, str) and _bare(name) == key:
+            yield value
+        yield from _elsewhere(key, value)
+
+
 def _fit_list(parts: list[Matcher], has_bounds: bool, got: Json) -> Fit:
     if not isinstance(got, list):
         return _NO if got is None or got is ABSENT else _DOUBT
     if len(parts) != len(got):
-        return _DOUBT if got and has_bounds else _NO  # a bound on one item says nothing of the rest
-    return min((part(item) for part, item in zip(parts, got, strict=True)), default=_YES)
+        in_order = _DOUBT if got and has_bounds else _NO  # a bound on one item says nothing of the rest
+    else:
+        in_order = min((part(item) for part, item in zip(parts, got, strict=True)), default=_YES)
+    is_among_them = in_order is _NO and parts and all(any(map(part, got)) for part in parts)
+    return _DOUBT if is_among_them else in_order
 
 
 def _fit_condition(condition: dict[str, Json], operators: list[Matcher], got: Json) -> Fit:
@@ -167,7 +190,8 @@ def _matches(pattern: Json, got: Json) -> Fit:
 
 def _contains(operand: Json, item: Matcher, got: Json) -> Fit:
     if isinstance(got, list):
-        return max(map(item, got), default=_NO)
+        inside = (_contains(operand, item, each) for each in got if isinstance(each, str) and isinstance(operand, str))
+        return max(map(item, got), default=_NO) or (_DOUBT if any(inside) else _NO)
     if not isinstance(got, str) or isinstance(operand, dict | list):
         return _NO if got is ABSENT else _DOUBT
     if (text := as_text(operand)) in got:

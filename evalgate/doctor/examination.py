@@ -59,7 +59,6 @@ def examine(prepared: Prepared, environ: Mapping[str, str]) -> Iterator[Section]
 
 def _examine_suite(suite: Suite) -> Iterator[Finding]:
     yield Finding("ok", f"{display(suite.config.path)} and its {count(len(suite.cases), 'case')} are valid.")
-    yield from (Finding("warning", str(warning)) for warning in suite.warnings)
 
 
 def _examine_agent(probe: Probe, cases: list[Case]) -> Iterator[Finding]:

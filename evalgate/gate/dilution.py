@@ -78,7 +78,8 @@ def _diluted_min_score(case: CaseResult, base: BaseCase) -> Iterator[Weakening]:
     taken at its worst score.
     """
     worst = [each if each.worst_score is None else replace(each, score=each.worst_score) for each in case.checks]
-    old, mean = _as_at_base(worst, base), next((each for each in worst if each.is_min_score), None)
+    old = [each for each in _as_at_base(worst, base) if not each.is_implicit]
+    mean = next((each for each in worst if each.is_min_score), None)
     if base.min_score and old and mean and mean.status == "pass" and not reaches(weighted_mean(old), base.min_score):
         before, now = score_text(weighted_mean(old), base.min_score), score_text(mean.score, base.min_score)
         yield _weakening(f"a case reaches its `min_score` of {base.min_score:g}", before, now, [case])

@@ -64,6 +64,7 @@ def _verdict(run: Run) -> Verdict:
 def _errors(run: Run) -> Iterator[Reason]:
     faults = [*run.faults, *_unsound(run)]
     yield from (Reason(kind="error", message=fault) for fault in faults)
+    yield from map(replace, run.unchecked)
     if unfinished := [case for case in run.cases if case.unfinished]:
         some_ran = any(case.unfinished < case.trials for case in run.cases)
         advice = f"; `evalgate run --resume {run.id}` runs what is left" if some_ran else ""

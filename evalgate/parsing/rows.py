@@ -1,7 +1,6 @@
 """The rows of a table, a workbook or a JSON file, as people and their tools save them."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from evalgate.common.errors import Location, Problem, UsageError
@@ -16,45 +15,33 @@ _FORMATS = "a .csv, .tsv or .xlsx table, a JSON array or JSON Lines"
 _MAX_PROBLEMS = 100
 
 
-@dataclass
-class Dataset:
-    rows: list[Row] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
-
-
 def is_table(file: str) -> bool:
     return file.lower().endswith(_TABLES)
 
 
 def parse_rows(
     content: bytes, file: str, columns: Collection[str] = (), *, part: str = "", limit: int | None = None
-) -> Dataset:
+) -> list[Row]:
     """Up to `limit` rows. `columns` tell the header from a title, and `part` names one of several sheets or arrays."""
-    dataset, problems = Dataset(), list[Problem]()
+    rows, problems = list[Row](), list[Problem]()
     wanted = {column.strip().lower() for column in columns}
-    for row in _read(content, file, wanted, part, dataset.warnings):
+    for row in _read(content, file, wanted, part):
         if isinstance(row, Problem):
             problems.append(row)
         else:
-            dataset.rows.append(row)
-        if len(dataset.rows) == limit or len(problems) == _MAX_PROBLEMS:
+            rows.append(row)
+        if len(rows) == limit or len(problems) == _MAX_PROBLEMS:
             break
-    if len(problems) > len(dataset.rows) + 1:  # the file is at fault, not its rows
+    if len(problems) > len(rows) + 1:  # the file is at fault, not its rows
         raise UsageError(f"{problems[0].message}. Most other rows cannot be read either", problems[0].where)
-    if (
-        problems
-        and wanted
-        and dataset.rows
-        and is_table(file)
-        and wanted.isdisjoint(map(str.lower, dataset.rows[0][1]))
-    ):
+    if problems and wanted and rows and is_table(file) and wanted.isdisjoint(map(str.lower, rows[0][1])):
         raise UsageError(f"expected a header with the columns {listing(sorted(wanted))}, got none", Location(file))
-    if problems or not dataset.rows:
+    if problems or not rows:
         raise UsageError(problems or [Problem("expected at least one row, got none", Location(file))])
-    return dataset
+    return rows
 
 
-def _read(content: bytes, file: str, wanted: set[str], part: str, warnings: list[Problem]) -> Iterator[Row | Problem]:
+def _read(content: bytes, file: str, wanted: set[str], part: str) -> Iterator[Row | Problem]:
     suffix = PurePath(file).suffix.lower()
     if content.startswith(b"version https://git-lfs"):
         raise UsageError("this is only a Git LFS pointer; fetch the file, or commit it without LFS", Location(file))
@@ -70,7 +57,7 @@ def _read(content: bytes, file: str, wanted: set[str], part: str, warnings: list
     if is_table(file):
         if part:
             raise UsageError(f"this file has no sheets; remove `#{part}`", Location(file))
-        return delimited_rows(text, file, wanted, warnings)
+        return delimited_rows(text, file, wanted)
     if (start := text.lstrip()[:60].partition("\n")[0]) and start[0] not in "[{":
         advice = "JSON starts with [ or {, and a table's name must end in .csv"
         raise UsageError(f"expected {_FORMATS}, got {quote(start)}; {advice}", Location(file))

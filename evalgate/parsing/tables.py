@@ -44,12 +44,12 @@ def named_rows(records: Iterable[Record]) -> Iterator[Row | Problem]:
             yield where, {name: cell for name, cell in zip(names, cells, strict=False) if name}
 
 
-def delimited_rows(text: str, file: str, wanted: set[str], warnings: list[Problem]) -> Iterator[Row | Problem]:
+def delimited_rows(text: str, file: str, wanted: set[str]) -> Iterator[Row | Problem]:
     if _JSON.match(text):
         raise UsageError("expected a table, got JSON; end the file's name in .json", Location(file))
     csv.field_size_limit(MAX_FILE_BYTES)
     lines = io.StringIO(text, newline=None).readlines()
-    return named_rows(_records(lines, file, *_find_header(lines, file, wanted), warnings))
+    return named_rows(_records(lines, file, *_find_header(lines, file, wanted)))
 
 
 def _find_header(lines: list[str], file: str, wanted: set[str]) -> tuple[int, str]:
@@ -66,18 +66,19 @@ def _find_header(lines: list[str], file: str, wanted: set[str]) -> tuple[int, st
     return max(readings)[1] if readings else (0, usual)
 
 
-def _records(lines: list[str], file: str, header: int, separator: str, warnings: list[Problem]) -> Iterator[Record]:
+def _records(lines: list[str], file: str, header: int, separator: str) -> Iterator[Record]:
     reader = csv.reader(islice(lines, header, None), delimiter=separator, skipinitialspace=True, strict=True)
     start = header
     try:
         for cells in reader:
             where, end = Location(file, start + 1), header + reader.line_num
-            if end > start + 1 and _look_like_rows(lines[start:end], separator, len(cells)):
+            if end > start + 1 and _look_like_rows(lines[start:end], lines[header], separator, len(cells)):
                 message = (
                     f"lines {start + 1} to {end} look like rows, but a double quote makes one row of them; "
-                    'to keep a quote in a value, double it and quote the value: """like"" this"'
+                    'to keep a quote in a value, double it and quote the value: """like"" this"; '
+                    "if it is one row, save the table as .xlsx or JSON"
                 )
-                warnings.append(Problem(message, where))
+                raise UsageError(message, where)
             yield where, cells
             start = end
     except csv.Error as error:
@@ -85,7 +86,8 @@ def _records(lines: list[str], file: str, header: int, separator: str, warnings:
         raise UsageError(f"cannot read this row ({error}); check its double quotes", where) from None
 
 
-def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether each line has a value for every column. A comma before a space is more likely prose."""
-    breaks = re.compile("\t" if separator == "\t" else rf"{re.escape(separator)}(?! )")
+def _look_like_rows(lines: list[str], header: str, separator: str, width: int) -> bool:
+    """Whether each line has a value for every column. A comma before a space is prose, unless the header has one."""
+    is_spaced = separator == "\t" or f"{separator} " in header
+    breaks = re.compile(re.escape(separator) + ("" if is_spaced else "(?! )"))
     return width > 1 and all(len(breaks.split(line)) == width for line in lines if line.strip())

@@ -75,7 +75,7 @@ async def calibrate(
 
 def read_examples(path: Path, masker: Masker) -> list[Example]:
     examples, problems = [], []
-    for where, row in parse_rows(read_bytes(path), display(path), ("input", "output", "label")).rows:
+    for where, row in parse_rows(read_bytes(path), display(path), ("input", "output", "label")):
         try:
             examples.append(_example(where, masker.data(row)))
         except ValueError as error:

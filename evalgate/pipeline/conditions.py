@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalgate import __version__
-from evalgate.common.errors import Problem
 from evalgate.common.files import display
-from evalgate.common.text import count, printable
+from evalgate.common.text import printable
 from evalgate.pipeline.sources import digest_of_changes, digest_of_folder
 from evalgate.record.limits import MEASURES, Limit, Measure
-from evalgate.record.run import Conditions, Notice, Policy, Run, Threshold
+from evalgate.record.run import Conditions, Policy, Run, Threshold
 from evalgate.suite.config import Config
 from evalgate.suite.limits import read_limit
 from evalgate.suite.loader import Suite
@@ -21,9 +20,6 @@ from evalgate.suite.loader import Suite
 def new_id(started: datetime) -> str:
     """Ids sort by time."""
     return f"{started:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
-
-
-_WARNINGS_SHOWN = 20
 
 
 def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
@@ -47,18 +43,7 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
         limits=_limits(config),
         max_cost_usd=config.max_cost_usd,
     )
-    run = Run(id=new_id(started), suite=config.name, started=started, conditions=conditions, policy=policy)
-    run.warnings += map(_notice, suite.warnings[:_WARNINGS_SHOWN])
-    if left_out := len(suite.warnings[_WARNINGS_SHOWN:]):
-        run.warnings.append(
-            Notice(message=f"The suite's files have {count(left_out, 'more warning')}.", level="warning")
-        )
-    return run
-
-
-def _notice(warning: Problem) -> Notice:
-    file, line = warning.where[:2] if warning.where else (None, None)
-    return Notice(message=warning.message, level="warning", file=file, line=line)
+    return Run(id=new_id(started), suite=config.name, started=started, conditions=conditions, policy=policy)
 
 
 def _limits(config: Config) -> dict[Measure, Limit]:

@@ -16,8 +16,8 @@ _SNIFFED_BYTES = 1024
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
 
 
-def folder_for(run: Run, outputs: Outputs) -> RunFolder:
-    path = outputs.out or RUNS_DIR / run.id
+def folder_for(run: Run, out: Path | None) -> RunFolder:
+    path = out or RUNS_DIR / run.id
     _keep_out_of_git(path)
     return RunFolder(path)
 

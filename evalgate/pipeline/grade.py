@@ -7,7 +7,6 @@ from pathlib import Path
 
 from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, UsageError
-from evalgate.common.files import display
 from evalgate.common.text import count, listing
 from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.destinations import refuse_to_overwrite
@@ -19,11 +18,12 @@ from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Turn
-from evalgate.record.run import Fingerprint, Notice, Run
+from evalgate.record.run import Fingerprint, Run, Selection
 from evalgate.record.trial import Purpose, Trial, misses_a_gate
 from evalgate.sampling import planning
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.loader import Suite, load_suite
+from evalgate.suite.selection import in_shard, select
 from evalgate.trial.services import StoredReplies
 from evalgate.workers import Session
 
@@ -33,11 +33,10 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     stored = source.read_run()
     suite = load_suite(options.config or _config_of(stored))
     trials = {case.name: case.trials for case in stored.cases}
-    cases = {case.name: case for case in suite.cases if case.name in trials}
-    if not cases:
-        raise UsageError(f"nothing is selected: run {stored.id} has none of the cases of {display(suite.config.path)}")
+    cases = {case.name: case for case in _cases_to_grade(suite, stored, options.selection)}
     planning.require_a_real_check(cases.values(), no_judge=options.no_judge)
     run = _new_run(stored, suite, cases, environ, no_judge=options.no_judge)
+    run.selection = options.selection if options.selection.names else stored.selection
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
     prepared = Prepared(options, suite, run, cases, plans, recorded=True, further=_missed_a_gate(source, stored, cases))
     with noting_signals(run):
@@ -45,6 +44,22 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
         for case in run.cases:
             case.outcomes, case.reruns, case.scores, case.check_outcomes = "", "", {}, {}  # they are no new evidence
         return publish(finished, options.outputs)
+
+
+def _cases_to_grade(suite: Suite, stored: Run, asked: Selection) -> list[Case]:
+    """The named cases, or else all those that the stored run would select today."""
+    had = {case.name for case in stored.cases}
+    if asked.names:
+        due = cases = select(suite.cases, asked)
+    else:
+        due = in_shard(select(suite.cases, stored.selection), stored.selection.shard)
+        cases = [case for case in suite.cases if case.name in had]
+    if absent := [case.name for case in due if case.name not in had]:
+        raise UsageError(
+            f"run {stored.id} has no reply for {count(len(absent), 'case')}: {listing(absent)}; "
+            "use `evalgate run`, or name the cases to grade after the run"
+        )
+    return cases
 
 
 def _config_of(stored: Run) -> Path | None:
@@ -58,7 +73,7 @@ def _new_run(
     """The checks are today's, but the agent and its commit are the stored run's."""
     run, then = new_run(suite, environ), stored.conditions
     judged = not no_judge and any(map(planning.is_judged, cases.values()))
-    run.kind, run.selection = "grade", stored.selection
+    run.kind = "grade"
     run.policy = replace(run.policy, no_judge=no_judge, max_cost_usd=None)
     run.conditions = replace(
         run.conditions,
@@ -69,11 +84,6 @@ def _new_run(
         agent=then.agent,
         judge_model=suite.config.judge.name(suite.config.judge_model) if judged else None,
     )
-    if absent := [case.name for case in suite.cases if case.name not in cases and not case.manual]:
-        message = (
-            f"Run {stored.id} has no reply for {count(len(absent), 'case')}, which went ungraded: {listing(absent)}."
-        )
-        run.warnings.append(Notice(message=message, level="warning"))
     return run
 
 

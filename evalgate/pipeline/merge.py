@@ -52,7 +52,7 @@ def merge_runs(
     run.faults += faults
     run.warnings += [notice for notice in notices if notice not in run.warnings]
     run.policy.also_accept(accept, accept_only)
-    folder = folder_for(run, outputs)
+    folder = folder_for(run, outputs.out)
     sources = [source for shard, source in shards if id(shard) in map(id, used)]
     begin(run, folder, chain.from_iterable(source.trials() for source in sources), sources=sources)
     copy_baseline_trials(run, [source.baseline for source in sources], folder)
@@ -83,6 +83,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         interrupted=False,
         abandoned_spend=_abandoned_spend(used),
         faults=list(_faults(shards, first)),
+        unchecked=list({repr(each): each for shard in used for each in shard.unchecked}.values()),
         warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
         weakenings=max((shard.weakenings for shard in used), key=len),
         base_means=next((shard.base_means for shard in used if shard.base_means), None),

@@ -49,3 +49,4 @@ class RunOptions:
 @dataclass
 class Finished(StoredRun):
     baseline: StoredRun | None = None
+    succeeds: RunFolder | None = None  # the baseline whose place it takes, once it is whole

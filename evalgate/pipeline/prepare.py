@@ -14,9 +14,9 @@ from evalgate.pipeline.latest import select_misses
 from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.resume import continue_from
 from evalgate.providers.settings import OwnDriver
+from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.run import Notice, Run
-from evalgate.record.stored_run import StoredRun
 from evalgate.record.trial import Purpose
 from evalgate.sampling import planning
 from evalgate.sampling.rounds import Plan
@@ -44,6 +44,12 @@ class Prepared:
     further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
 
     @property
+    def succeeds(self) -> RunFolder | None:
+        """The baseline's folder, if `--out` names it. The run is then made elsewhere, in case it is killed."""
+        outputs, baseline = self.options.outputs, self.options.baseline
+        return RunFolder(outputs.out) if outputs.out and baseline and outputs.writes_over([baseline.folder]) else None
+
+    @property
     def draws_on_the_baseline(self) -> bool:
         """Whether its replies or model calls may stand in for new ones."""
         return bool(self.options.baseline) and not (self.run.policy.base or self.run.live)
@@ -65,7 +71,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     if options.variant and options.variant.settings.agent:
         suite = suite.with_agent(options.variant.settings.agent)
     run = new_run(suite, environ)
-    run.selection, run.live, run.warnings = options.selection, options.live, [*options.notices, *run.warnings]
+    run.selection, run.live, run.warnings = options.selection, options.live, list(options.notices)
     run.policy = replace(run.policy, base=options.base, no_judge=options.no_judge)
     run.policy.also_accept(options.accept, options.accept_only)
     if options.variant:
@@ -79,8 +85,11 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         stored = options.resume.read_run()
         options.resume.lock()
         continue_from(stored, run, options.baseline.run if options.baseline else None)
-    if options.baseline and options.outputs.out and options.outputs.writes_over([options.baseline.folder]):
-        options = replace(options, baseline=_about_to_be_replaced(options.baseline, run))
+    if options.baseline and options.outputs.writes_over([options.baseline.folder]) and not run.policy.base:
+        raise UsageError(
+            f"--out {display(options.baseline.folder.path)} is the baseline, which would take a break for the new "
+            "normal; name another folder, or pass --base if this is the base branch"
+        )
 
     selected = select(suite.cases, run.selection)
     planning.require_a_real_check(selected, no_judge=run.policy.no_judge)
@@ -137,15 +146,6 @@ def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
         )
         if problems := [Problem(message, case.places.of("tool_results")) for case in cases if case.tool_results]:
             raise UsageError(problems)
-
-
-def _about_to_be_replaced(baseline: StoredRun, run: Run) -> StoredRun:
-    if not run.policy.base:
-        raise UsageError(
-            f"--out {display(baseline.folder.path)} is the baseline, which would take a break for the new normal; "
-            "name another folder, or pass --base if this is the base branch"
-        )
-    return StoredRun.without_files(baseline.run)
 
 
 def _compare_suites(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> str | None:

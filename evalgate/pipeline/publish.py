@@ -13,7 +13,7 @@ from evalgate.history.store import remember
 from evalgate.pipeline.latest import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.record.folder import RunFolder, load_trial_schema
-from evalgate.record.run import Run
+from evalgate.record.run import Notice, Run
 from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
 from evalgate.reports.divergence import mark_divergences
@@ -29,19 +29,23 @@ def load_schemas() -> None:
 
 
 def publish(finished: Finished, outputs: Outputs) -> Finished:
-    run, folder = finished.run, finished.folder
+    run = finished.run
     run.policy.report_only = outputs.report_only
     with on_stop_signals(lambda: None):  # the exit code must be that of the verdict that is stored
         store(finished, outputs.junit)
-        terminal.print_report(run, display(folder.path), Console(stderr=outputs.json))
+        terminal.print_report(run, display(finished.folder.path), Console(stderr=outputs.json))
         if outputs.json:
-            print_json(folder.run_json.read_bytes())
+            print_json(finished.folder.run_json.read_bytes())
     return finished
 
 
 def store(finished: Finished, junit_copy: Path | None = None) -> None:
     run, folder = finished.run, finished.folder
     run.seconds = run.seconds or round((datetime.now(UTC) - run.started).total_seconds(), 3)
+    if finished.succeeds and (run.interrupted or any(case.unfinished for case in run.cases)):
+        message = f"This run is not whole, so {display(finished.succeeds.path)} still holds the baseline."
+        run.warnings.append(Notice(message=message))
+        finished.succeeds = None
     with on_stop_signals(lambda: None):  # ignore signals, which could only lose the results now
         decide(run)
         if run.traffic:
@@ -58,7 +62,10 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
             decide(run)
             _write_reports(run, folder, junit_copy)
             raise RunError("\n".join(run.faults)) from None
-        _remember(run, folder)
+        if finished.succeeds:
+            finished.succeeds.take_over(folder)
+            finished.folder, finished.succeeds = finished.succeeds, None
+        _remember(run, finished.folder)
 
 
 def turn_red(finished: Finished, fault: str, junit_copy: Path | None = None) -> None:

@@ -13,6 +13,7 @@ from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
+from evalgate.record.run import Reason
 from evalgate.record.trial import Purpose, Trial
 from evalgate.reports.progress import progress, round_announcer
 from evalgate.sampling import planning
@@ -48,7 +49,7 @@ def run_suite(
 def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredReplies | None = None) -> Finished:
     """Run the trials into the run's folder. The run is not decided yet."""
     options, run, config, cases = prepared.options, prepared.run, prepared.suite.config, prepared.cases
-    folder = folder_for(run, options.outputs)
+    folder = folder_for(run, None if prepared.succeeds else options.outputs.out)
     cost_guard = CostGuard(config.max_cost_usd, pays_agent=not prepared.recorded, spent=run.known_cost_usd)
     books = Books(folder, prepared.plans, cost_guard)
     if options.resume:
@@ -58,7 +59,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     @cache
     def take_over_the_folder() -> None:
         """As late as can be, so that a missing key leaves what the folder held."""
-        finished = (each for each in options.resume.trials() if each.status != "error") if options.resume else ()
+        finished = filter(books.is_finished, options.resume.trials()) if options.resume else ()
         begin(run, folder, finished, books.open_entries(), [options.resume] if options.resume else [])
 
     async def work() -> None:
@@ -74,7 +75,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     _enter_results(prepared, books)
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
-    return Finished(run, folder, options.baseline)
+    return Finished(run, folder, options.baseline, prepared.succeeds)
 
 
 def _warm_up() -> None:
@@ -115,11 +116,9 @@ def _enter_results(prepared: Prepared, books: Books) -> None:
     if prepared.reuse:
         prepared.reuse.restart_histories(run.cases)
     run.conditions.agent_model = ", ".join(sorted(books.sightings.models)[:5]) or None
-    run.warnings += books.sightings.narrow_guardrails(cases.values())
-    if prepared.suite.config.tools:
-        run.warnings += books.sightings.unlisted_tools(prepared.suite.config, cases.values())
-    else:
-        run.warnings += books.sightings.likely_typos(cases.values())
+    for message, where in books.sightings.tools.problems(prepared.suite.config, cases.values()):
+        file, line = where[:2] if where else (None, None)
+        run.unchecked.append(Reason(kind="unknown", message=f"{message}.", file=file, line=line))
 
 
 def _live_instead(prepared: Prepared, environ: Mapping[str, str]) -> Prepared | None:

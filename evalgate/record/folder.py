@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -177,6 +178,24 @@ class RunFolder:
                 stale.unlink(missing_ok=True)
         self.write_run(run)
         self.retired_json.unlink(missing_ok=True)
+        self._delete_case_files()
+
+    def take_over(self, successor: "RunFolder") -> None:
+        """Move a finished run here. At every moment this folder holds a run, and no file of any other."""
+        arriving = {}
+        for file in filter(Path.exists, successor.files):
+            arriving[file.name] = Path(shutil.copy(file, self.path / f".{file.name}.partial"))
+        for stale in self.files:
+            if stale != self.run_json:
+                stale.unlink(missing_ok=True)
+        for name, file in arriving.items():  # `run.json` is the first
+            file.replace(self.path / name)
+        self._delete_case_files()
+        if successor.cases_dir.is_dir():
+            shutil.copytree(successor.cases_dir, self.cases_dir, dirs_exist_ok=True)
+        shutil.rmtree(successor.path)
+
+    def _delete_case_files(self) -> None:
         for path in self.cases_dir.glob("*.json"):
             with path.open("rb") as file:
                 ours = file.read(len(_CASE_FILE_START)) == _CASE_FILE_START  # `--out .` may hold the user's own

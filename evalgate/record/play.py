@@ -13,6 +13,7 @@ class Move:
     """What the played user did after a reply, or at the start of a conversation with no `opening`."""
 
     message: str | None  # None if it was done
+    is_last: bool = False  # it is done once the agent has answered this message
     over_limit: bool = False  # `max_turns` had been reached, so the message was not sent
     request: str = ""  # a digest of what its model was asked
     cost_usd: float | None = None  # what it cost, or cost in the baseline
@@ -24,6 +25,10 @@ class Play:
     player: str  # a model, or `module:function`
     goal: str | None = None
     moves: list[Move] = field(default_factory=list)
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.moves) and (self.moves[-1].message is None or self.moves[-1].is_last)
 
     @property
     def unsent(self) -> str | None:

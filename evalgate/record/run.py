@@ -327,6 +327,7 @@ class Run:
     interrupted: bool = False
     abandoned_spend: dict[Role, Spend] = field(default_factory=dict)  # before it had to start again, live
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
+    unchecked: list[Reason] = field(default_factory=list)  # why a check's pass may mean nothing
     warnings: list[Notice] = field(default_factory=list)  # met while running
     weakenings: list[Weakening] = field(default_factory=list)
     base_means: BaseMeans | None = None

@@ -1,8 +1,6 @@
 """A run together with its folder."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from evalgate.record.folder import RunFolder
@@ -19,7 +17,3 @@ class StoredRun:
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
         return cls(folder.read_run(), folder)
-
-    @classmethod
-    def without_files(cls, run: Run) -> Self:
-        return cls(run, RunFolder(Path(os.devnull)))

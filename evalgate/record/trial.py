@@ -61,6 +61,11 @@ class CheckResult:
         return self.check == MIN_SCORE
 
     @property
+    def is_implicit(self) -> bool:
+        """It follows from another key of the case, so its pass must not lift the case's mean."""
+        return self.check in ("max_turns", "tool_results")
+
+    @property
     def missed(self) -> bool:
         """It failed, or `stop` ended the conversation before it."""
         return self.status == "fail" or (self.status == "skipped" and self.score is not None)

@@ -14,7 +14,7 @@ def who_played(play: Play) -> str:
 def how_it_ended(trial: Trial, play: Play) -> str:
     if play.unsent is not None:
         why = f"`max_turns` was reached, and the user would have gone on: {quote(play.unsent, 300)}"
-    elif play.moves and play.moves[-1].message is None:
+    elif play.is_done and not trial.unanswered:
         why = "the user was done."
     elif trial.error:
         why = "there was an error."

@@ -33,7 +33,7 @@ class Books:
         stored: set[TrialId] = set()
         for trial in source.trials():
             stored.add(identity := TrialId(trial.case, trial.trial))
-            if trial.status == "error":
+            if not self.is_finished(trial):
                 self._open[identity] = Ledger.of(trial)
             else:
                 self._book(trial)
@@ -45,6 +45,10 @@ class Books:
             ledger.cut_off()
             ledger.take_entries()  # the new journal starts from `open_entries`, which include these
             self._count_all(ledger.payments)
+
+    def is_finished(self, trial: Trial) -> bool:
+        """Whether a stored trial has a result for each of the checks that its case has now."""
+        return trial.status != "error" and len(trial.checks) == len(self._plans[trial.case].result.check_fingerprints)
 
     @property
     def left_open(self) -> dict[TrialId, Purpose]:

@@ -21,6 +21,7 @@ from evalgate.suite.config import Config
 from evalgate.suite.loader import load_suite
 from evalgate.suite.source import digest
 from evalgate.suite.trees import Disk, Revision
+from evalgate.suite.unread import left_out
 
 _SUFFIXES = {"image/webp": ".webp", "text/markdown": ".md"}  # which older Pythons do not know
 
@@ -28,8 +29,10 @@ _SUFFIXES = {"image/webp": ".webp", "text/markdown": ".md"}  # which older Pytho
 def default_file(config: Config) -> Path:
     """The suite's first file of cases."""
     pattern = config.cases[0]
-    files = [file for file in Disk().glob(config.root, pattern) if file != config.path]
-    return files[0] if files else config.root / pattern.replace("**/", "").replace("*", "cases")
+    unwanted = {config.path, *left_out(config.cases, config.root, Disk())}
+    files = [file for file in Disk().glob(config.root, pattern) if file not in unwanted]
+    new = config.root / pattern.replace("**/", "").replace(".y*ml", ".yaml").replace("*", "cases")
+    return min(files, key=lambda file: len(file.parts), default=new)
 
 
 def existing_cases(config: Config) -> list[Case]:

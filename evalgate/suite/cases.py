@@ -1,8 +1,9 @@
 """A case as its author writes it."""
 
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, cast
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +20,7 @@ from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
 from evalgate.checks.base import NO_SERVICES, Check, Modifiers, Service
 from evalgate.checks.raising import Raises
+from evalgate.checks.stand_ins import StandInsUsed
 from evalgate.checks.turn_limit import TurnLimit
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.text import printable, quote
@@ -168,7 +170,7 @@ class Case(Placed):
     name: Annotated[Name, HARMLESS]
     description: Annotated[str, HARMLESS] = ""
     tags: Annotated[AnyNumberOf[Name] | None, WEAKER_IF_SHORTENED] = None
-    dataset: Annotated[Text | None, COMPARED_APART] = None
+    dataset: Annotated[Text | Literal[False] | None, COMPARED_APART] = None  # with false, `${...}` is plain text
     user: Annotated[PlayedUser | None, WEAKENS] = None
     run: Annotated[Input | None, COMPARED_APART] = None
     turns: Annotated[Annotated[list[Step], Field(min_length=1)] | None, COMPARED_APART] = None
@@ -245,17 +247,21 @@ class Case(Placed):
 
     def _with_turns(self, rules: list[Check]) -> list[tuple[int | None, Check]]:
         if not self.turns:
-            limit = [self._turn_limit(self.user)] if self.user else ()
-            return [(None, check) for check in (*(self.expect or ()), *rules, *limit)]
+            return [(None, check) for check in (*(self.expect or ()), *rules, *self._implicit_checks())]
         by_turn = [rule for rule in rules if not rule.spans_turns]
-        whole = [*(self.expect or ()), *(rule for rule in rules if rule.spans_turns)]
+        whole = [*(self.expect or ()), *(rule for rule in rules if rule.spans_turns), *self._implicit_checks()]
         return [
             *((n, check) for n, step in enumerate(self.turns, start=1) for check in (*(step.expect or ()), *by_turn)),
             *((None, check) for check in whole),
         ]
 
-    def _turn_limit(self, user: PlayedUser) -> Check:
-        return TurnLimit.model_construct(value=user.max_turns, modifiers=Modifiers(), where=self.places.of("user"))
+    def _implicit_checks(self) -> Iterator[Check]:
+        if user := self.user:
+            yield TurnLimit.model_construct(value=user.max_turns, modifiers=Modifiers(), where=self.places.of("user"))
+        if entries := self.tool_results:
+            yield StandInsUsed.model_construct(
+                value=entries, modifiers=Modifiers(), where=self.places.of("tool_results")
+            )
 
     def parts(self) -> list[Check]:
         """Every check, with those inside an `any_of`."""

@@ -23,7 +23,7 @@ from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Sh
 from evalgate.providers.prices import Price
 from evalgate.record.run import BlockOn, Enforcement
 from evalgate.suite.cases import Expect, Name
-from evalgate.suite.document import Document, YamlMapping, locate
+from evalgate.suite.document import Document, YamlMapping, cut_values, locate
 from evalgate.suite.limits import Limits
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
@@ -132,8 +132,7 @@ def require_config(path: Path | None, tree: Tree) -> Path:
 def read_block(path: Path, source: Source) -> YamlMapping:
     """The rest of the file may be an application's own, so nothing outside the block counts as a problem."""
     problems: list[Problem] = []
-    reader = Document(decode(source.tree.read(path), display(path)), display(path), problems)
-    document = reader.whole()
+    document = Document(decode(source.tree.read(path), display(path)), display(path), problems).whole()
     if not isinstance(document, YamlMapping) or not isinstance(block := document.get("evals"), YamlMapping):
         close = nearest("evals", set(document) - {"evals"}) if isinstance(document, YamlMapping) else None
         advice = f"did you mean `evals` for `{close}`?" if close else "indent the settings under it"
@@ -146,7 +145,9 @@ def read_block(path: Path, source: Source) -> YamlMapping:
         return first <= line < min(later_lines, default=line + 1) or problem.message.startswith("`evals`")
 
     source.problems += filter(is_inside, problems)
-    source.warnings += filter(is_inside, reader.warnings)
+    for key in ("expect", "agent", "variants"):
+        if not isinstance(block.get(key), str):
+            source.ambiguities += cut_values(block.get(key), block.places.of(key))
     return block
 
 

@@ -1,6 +1,7 @@
 """A case with a `dataset`, written out once for each row."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from evalgate.common.errors import Location, Problem, UsageError
@@ -22,10 +23,23 @@ def columns_of(template: Any) -> set[str]:
     return set().union(*map(columns_of, template.values() if isinstance(template, dict) else template))
 
 
-def lacks_dataset(case: YamlMapping) -> bool:
-    """Whether it reads like a template. A `${...}` in the prompt alone, or in the checks alone, may well be meant."""
-    name, run, expect = (columns_of(case.get(key, "")) for key in ("name", "run", "expect"))
-    return bool(name or (run and expect))
+def unfilled(case: YamlMapping) -> list[str]:
+    """The placeholders by which a case with no `dataset` reads like a template."""
+    meant = {key: value for key, value in case.items() if key != "description"}
+    return sorted(set(_placeholders(meant, is_input=False)))
+
+
+def _placeholders(value: Any, *, is_input: bool) -> Iterator[str]:
+    """What the agent is given may quote code, so there `${HOME}` and text with a backtick do not count."""
+    if isinstance(value, str):
+        for match in _PLACEHOLDER.finditer(value):
+            is_code = is_input and match[0] != value and (match[2].isupper() or "`" in value)
+            if not (match[1] or is_code):
+                yield match[0]
+    else:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if key != "files":
+                yield from _placeholders(part, is_input=is_input or key in ("run", "user", "tool_results"))
 
 
 class Row:
@@ -33,7 +47,7 @@ class Row:
         self._cells = cells
         self._where = where
         self._typed = typed  # JSON has types of its own; a table's cell takes that of the place it fills
-        self.warnings: dict[Location, Problem] = {}  # by the place in the case
+        self.ambiguities: dict[Location, Problem] = {}  # by the place in the case
 
     def case(self, template: YamlMapping, number: int) -> YamlMapping:
         try:
@@ -61,7 +75,7 @@ class Row:
             if self._typed or not isinstance(cell, str):
                 return _placed(as_yaml(cell), where)
             data = self._structure(cell, route, where, quoted=not isinstance(text, Plain))
-            return type(text)(cell) if data is None else _placed(data, where)
+            return (Plain(cell) if isinstance(text, Plain) else cell) if data is None else _placed(data, where)
 
         def replacement(match: re.Match[str]) -> str:
             if match[1]:
@@ -79,7 +93,8 @@ class Row:
             return data
         if cell.startswith("[") and "," in cell:  # `[REDACTED]` and `[1]` are surely text
             advice = 'write a list as ["a", "b"], or put the case\'s placeholder in a list to keep it as text'
-            self.warnings[where] = Problem(f"`{route[-1]}` takes {quote(cell, 60)} as one text; {advice}", self._where)
+            message = f"`{route[-1]}` would take {quote(cell, 60)} as one text; {advice}"
+            self.ambiguities[where] = Problem(message, self._where)
         return None
 
     def _cell(self, name: str, where: Location) -> Any:

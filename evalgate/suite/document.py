@@ -24,8 +24,8 @@ _ITEMS_AT_ONCE = 50  # parsing and validating by turns, item by item, is a tenth
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _MERGE = object()  # the key `<<`
 _TEXT_TAG = f"{_STANDARD_TAG}str"
-# What ends unquoted text where its author may have meant it to go on: `Order #1234`, and `[$1,000]`.
-_CUT = re.compile(r"(?<=\S)(?: #[^\s#]| +#\d|(?<=\d),0\d\d\b)")
+# What ends unquoted text where its author may have meant it to go on: `Order #1234`, `[$1,500]`, but not `[100,200]`.
+_CUT = re.compile(r"(?<=\S)(?: #[^\s#]| +#\d|(?<=\d)(?:,0\d\d|(?<![\s\[,]\d{3}),\d{3})\b)")
 
 
 class Places:
@@ -60,6 +60,21 @@ class YamlMapping(dict[str, Any]):
 class YamlList(list[Any]):
     __slots__ = ("places",)
     places: Places
+
+
+class _Cut(Plain):
+    """A scalar that YAML may have cut short."""
+
+    advice = ""
+
+
+def cut_values(data: Any, where: Location) -> Iterator[Problem]:
+    """The values, at any depth, that lack a part of what their author may have meant."""
+    if isinstance(data, _Cut):
+        yield Problem(data.advice, where)
+    elif isinstance(data, YamlMapping | YamlList):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from cut_values(value, data.places.of(key))
 
 
 def locate(data: Any, route: tuple[str | int, ...], start: Location) -> Location:
@@ -97,8 +112,8 @@ class Document:
         self._anchors: dict[str, _Anchored] = {}
         self._keys: dict[str, str] = {}  # those that need no second look: they count as one node, and cannot be cut
         self._nodes = self._deepest = 0
-        self._lines = text.splitlines() if (" #" in text or ",0" in text) and _CUT.search(text) else None
-        self.warnings: list[Problem] = []
+        self._lines = text.splitlines() if _CUT.search(text) else None
+        self.has_cuts = False
 
     def whole(self) -> Any:
         with self._root() as event:
@@ -162,9 +177,9 @@ class Document:
             self._problems.append(Problem(f"expected plain data, got the tag `{tag}`; quote it", self._at(event)))
         if kind is ScalarEvent:
             self._nodes += 1 + len(text := event.value) // _CHARACTERS_PER_NODE
-            if self._lines and not event.style:
-                self._warn_if_cut(event, self._lines)
-            return text if event.style or tag == _TEXT_TAG else Plain(text)
+            if event.style or tag == _TEXT_TAG:
+                return text
+            return self._plain(event, self._lines) if self._lines else Plain(text)
         self._nodes += 1
         if depth >= self._deepest or self._nodes > MAX_NODES:
             self._enforce_limits(event, depth + 1)
@@ -195,13 +210,20 @@ class Document:
             message = "with its aliases expanded, this file is over the limit of 5 million nodes; split it"
             raise UsageError(message, self._at(event))
 
-    def _warn_if_cut(self, scalar: Any, lines: list[str]) -> None:
-        end = scalar.end_mark
-        if end.line < len(lines) and (cut := _CUT.match(lines[end.line], end.column)):
-            rest = quote(cut.string[cut.start() : cut.start() + 50].strip(), 40)
-            advice = "put a space after the `#` of a comment" if "#" in cut[0] else "put a space after the comma"
-            message = f"YAML ends this value before {rest}; quote the whole value, or {advice}"
-            self.warnings.append(Problem(message, self._at(scalar)))
+    def _plain(self, scalar: Any, lines: list[str]) -> Plain:
+        end, plain = scalar.end_mark, Plain(scalar.value)
+        if end.line >= len(lines) or not (cut := _CUT.match(lines[end.line], end.column)):
+            return plain
+        if not (cut[0][-1].isdigit() or isinstance(plain.resolve(), str)):  # `gate: true #important`
+            return plain
+        rest = quote(cut.string[cut.start() : cut.start() + 50].strip(), 40)
+        advice = "put a space after the `#` of a comment" if "#" in cut[0] else "put a space after the comma"
+        return self._cut(plain, f"YAML ends this value before {rest}; quote the whole value, or {advice}")
+
+    def _cut(self, text: str, advice: str) -> Plain:
+        cut = _Cut(text)
+        cut.advice, self.has_cuts = advice, True
+        return cut
 
     def _list(self, start: Any, depth: int) -> YamlList:
         items = YamlList()
@@ -224,7 +246,9 @@ class Document:
                 self._nodes += 1
             else:
                 key = self._key(event, depth)
-            value = read(next_event(), depth)
+            value = read(following := next_event(), depth)
+            if start.flow_style and value == "" and not following.style:  # as `world` has in `{text: Hello, world}`
+                value = self._cut("", f"`{key}` has no value; put quotes around text that holds a comma, or write null")
             if type(key) is str and key not in mapping:
                 mapping[key] = value
                 places.note(key, event.start_mark)
@@ -245,7 +269,7 @@ class Document:
         if key == "<<":
             return _MERGE if isinstance(key, Plain) else key
         key = sys.intern(str(key))
-        if len(key) < _CHARACTERS_PER_NODE and not self._lines:
+        if len(key) < _CHARACTERS_PER_NODE:
             self._keys[key] = key
         return key
 

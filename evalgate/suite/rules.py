@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from evalgate.checks import CHECKS
 from evalgate.checks.raising import Raises
-from evalgate.checks.tool_names import could_name_a_tool, names_tool
 from evalgate.common.errors import Problem
-from evalgate.common.text import nearest, quote, suggest
+from evalgate.common.text import nearest, suggest
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
+from evalgate.suite.tool_names import tool_problems
 
 
 def case_problems(case: Case) -> Iterator[Problem]:
@@ -71,24 +71,3 @@ def _rule_problems(config: Config, case: Case) -> Iterator[Problem]:
         if label not in labels:
             advice = suggest(label, labels) if labels else "give the rule a `label`, in the config's `expect`"
             yield Problem(f"`except`: no suite-wide rule has the label `{label}`; {advice}", case.places.of("except"))
-
-
-def tool_problems(config: Config, case: Case) -> Iterator[Problem]:
-    """Problems with the case's tool names, since a guardrail on a name that no tool has would forbid nothing."""
-    for _, check in case.checks:
-        for name in check.tools():
-            if message := _tool_problem(name, config.tools):
-                yield Problem(message, check.where)
-
-
-def _tool_problem(name: str, known: Sequence[str] | None) -> str | None:
-    if known:
-        if any(names_tool(name, tool) or names_tool(tool, name) for tool in known):
-            return None
-        return f"`{name}` is not among the config's `tools`; {suggest(name, known)}"
-    if could_name_a_tool(name):
-        return None
-    return (
-        f"expected a tool's name, or a list such as [find, send_*], got {quote(name, 60)}; "
-        "if a tool is really named so, list the agent's `tools` in the config"
-    )

@@ -12,8 +12,8 @@ from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
 from evalgate.parsing.shapes import Shape, free_form
 from evalgate.record.reply import Json
-from evalgate.suite.document import Document, Places, locate
-from evalgate.suite.trees import Tree
+from evalgate.suite.document import Document, Places, cut_values, locate
+from evalgate.suite.trees import Disk, Tree
 
 if TYPE_CHECKING:
     from evalgate.suite.folders import Folder
@@ -56,7 +56,7 @@ class Source:
         self.tree = tree
         self.root = root
         self.problems: list[Problem] = []
-        self.warnings: list[Problem] = []  # what loads, but may leave out something that was meant
+        self.ambiguities: list[Problem] = []  # what loads, but may leave out something that was meant
         self.digests: dict[Path, str] = {}
         self.case = Location("")  # the case that is being read
         self.row: Location | None = None  # and the dataset row that it is made from
@@ -79,7 +79,9 @@ class Source:
         if name not in self._data:
             path = self.root / name
             try:
-                self._data[name] = free_form(Document(self.text(path), display(path), self.problems).whole())
+                data = Document(self.text(path), display(path), self.problems).whole()
+                self.ambiguities += cut_values(data, Location(display(path)))
+                self._data[name] = free_form(data)
             except UsageError as error:
                 raise ValueError(str(error)) from None
         return self._data[name]
@@ -103,6 +105,9 @@ class Source:
         self.problems.append(Problem(message, where))
 
     def finish(self) -> None:
+        if isinstance(self.tree, Disk):  # a past revision cannot be mended, and is read as it was then
+            said = {where[:2] for _, where in self.problems if where}
+            self.problems += (each for each in self.ambiguities if not (each.where and each.where[:2] in said))
         if self.problems:
             in_order = sorted(dict.fromkeys(self.problems), key=lambda problem: problem.where or Location(""))
             raise UsageError(in_order)

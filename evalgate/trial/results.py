@@ -64,7 +64,7 @@ def with_min_score(case: Case, results: Sequence[CheckResult]) -> list[CheckResu
         weight=0,
         gate=True,
     )
-    counted = [check for checks in by_metric(results).values() for check in checks]
+    counted = [check for checks in by_metric(results).values() for check in checks if not check.is_implicit]
     if counted and all(check.score is not None for check in counted):
         result.score = weighted_mean(counted)
         result.status = "pass" if reaches(result.score, floor) else "fail"

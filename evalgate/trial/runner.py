@@ -121,7 +121,7 @@ class TrialRunner:
             card = Scorecard(case, self.services, ledger)
             try:
                 await self._converse(case, ledger, card, session, wire)
-                wire.check(is_complete=False)
+                wire.check()
             except (CallError, WorkerLost) as raised:
                 error = raised
                 wire.lost_worker |= isinstance(error, WorkerLost)
@@ -154,7 +154,6 @@ class TrialRunner:
                 messages = [*messages, asked, {"role": "assistant", "content": turn.reply.output}]
             if call is None:
                 raise CallError("the user ended the conversation before saying anything")
-            wire.check(is_complete=True)
             await card.finish(call)
 
     def _request(

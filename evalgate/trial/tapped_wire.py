@@ -80,19 +80,14 @@ class TappedWire(Wire):
             for payment in self._price(heard.live):
                 self._ledger.pay(self._run.masker.data(payment))
 
-    def check(self, *, is_complete: bool) -> None:
+    def check(self) -> None:
         tap = self.tap
         if self._run.placeholders and tap.playback and not (tap.tape.exchanges or tap.failure):
             tap.fail(f"no model call was seen, and {listing(list(self._run.placeholders))} is not set", is_final=True)
         if fault := self._fault():
             raise CallError(fault)
-        if is_complete and (unused := tap.activity.unused):
-            called = list(dict.fromkeys(call.name for call in tap.activity.calls))
-            instead = tap.unseen or (
-                f"the agent called {listing(called, 10) or 'no tool'}" if tap.tape.exchanges else NO_CALL_SEEN
-            )
-            entries = listing([stand_in.label for stand_in in unused])
-            raise CallError(f"`tool_results` was never used for {entries}, so the case did not test it: {instead}")
+        if tap.activity.unused and (blind := tap.unseen or (None if tap.tape.exchanges else NO_CALL_SEEN)):
+            raise CallError(f"`tool_results` could not be applied: {blind}")
 
     def summary(self) -> TrialTraffic:
         tap, saved = self.tap, Spend.of(self._saved)

@@ -51,7 +51,8 @@ class RespondingUser:
         ledger.begin_play(masker.data(Play(player=player.name(case, ledger), goal=case.user.goal)))
 
     async def speak(self, turns: Sequence[Turn]) -> Utterance | None:
-        if turns and turns[-1].reply.raised:
+        play = self._ledger.tries[-1].user
+        if (turns and turns[-1].reply.raised) or (play and play.is_done):
             return None
         message = self._user.opening if self._user.opening and not turns else await self._ask_the_player(turns)
         if message is None:
@@ -67,6 +68,7 @@ class RespondingUser:
             move = await self._player.move(self._case, self._ledger, turns)
         except CallError as error:
             raise CallError(f"the played user gave no message: {error}") from None
-        move = replace(move, over_limit=move.message is not None and len(turns) >= self._user.max_turns)
+        goes_on = move.message is not None and not move.is_last
+        move = replace(move, over_limit=goes_on and len(turns) >= self._user.max_turns)
         self._ledger.add_move(self._masker.data(move))
         return None if move.over_limit else move.message

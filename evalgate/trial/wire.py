@@ -32,7 +32,7 @@ class Wire:
         """What was really paid for the last turn, given what its reply would cost."""
         return payments
 
-    def check(self, *, is_complete: bool) -> None:
+    def check(self) -> None:
         """Raises `CallError` if the try did not measure what the case asks."""
 
 

@@ -53,6 +53,9 @@ def test_a_schema_can_be_a_file(project):
         ({"json_schema": {"type": "object", "properties": {"a": {"requird": ["id"]}}}}, "did you mean `required`"),
         ({"json_schema": {"name": "string", "age": "integer"}}, "would accept anything"),
         ({"json_schema": {"pattern": "a{99999999999}"}}, "too large"),
+        ({"json_schema": {"properties": {"to": {"format": "emial"}}}}, "did you mean `email`"),
+        ({"json_schema": {"format": "phone"}}, "cannot be checked; use `pattern`"),
+        ({"json_schema": {"type": "object", "team": {"type": "string"}}}, "put a field under `properties`"),
         ({"json": False}, "expected true"),
     ],
 )

@@ -56,6 +56,29 @@ def test_only_a_base_run_may_replace_its_baseline(project):
     refused = project.evalgate("run", "--baseline", "main", "--out", "./main")
     assert (refused.code, (project.path / "main/run.json").read_bytes()) == (2, before)
     assert project.evalgate("run", "--base", "--baseline", "main", "--out", "main").code == 0
+    assert (project.path / "main/run.json").read_bytes() != before
+    assert list((project.path / ".evalgate/runs").iterdir()) == []
+    assert "hello" in project.evalgate("show", CASES[0]["name"]).stdout
+
+
+@pytest.mark.parametrize("signal", ["SIGKILL", "SIGINT"])
+def test_a_baseline_stands_until_its_successor_is_whole(project, signal):
+    agent = """
+        import os, signal, time
+        def answer(prompt):
+            if name := os.environ.get("SIGNAL"):
+                os.kill(os.getppid(), getattr(signal, name))
+                time.sleep(5)
+            return "hello"
+    """
+    project.suite(CASES, agent).evalgate("run", "--base", "--out", "main")
+    before = {file: file.read_bytes() for file in (project.path / "main").iterdir()}
+    replace = ("run", "--baseline", "main", "--out", "main")
+    assert project.evalgate(*replace, "--base", env={"SIGNAL": signal}).code in (-9, 130)
+    assert {file: file.read_bytes() for file in (project.path / "main").iterdir()} == before
+    [stopped] = (project.path / ".evalgate/runs").iterdir()
+    assert project.evalgate(*replace, "--resume", stopped).code == 0
+    assert (project.path / "main/run.json").read_bytes() != before[project.path / "main/run.json"]
 
 
 @pytest.mark.parametrize("flags", [["--out", ".evalgate/main"], ["--junit", ".evalgate/junit.xml", "--trials", "0"]])

@@ -9,9 +9,10 @@ def test_grade_scores_stored_replies_with_today_s_checks_and_calls_no_agent(proj
     assert stored.code == 1
 
     project.suite(cases(a="am a", b="am b", new="x"), "raise SystemExit('the agent ran')")
-    graded = project.run(stored.folder, command="grade")
+    refused = project.run(stored.folder, command="grade")
+    assert (refused.code, "has no reply for 1 case: new" in refused.stderr) == (2, True)
+    graded = project.run(stored.folder, "a", "b", command="grade")
     assert (graded.code, graded.statuses, graded.cases["a"]["trials"]) == (0, {"a": "pass", "b": "pass"}, 2)
-    assert "went ungraded: new" in graded.stdout
     assert "cannot be a baseline" in project.run("--baseline", graded.folder).stderr
 
     reworded = cases(a="am a", b="absent")
@@ -19,6 +20,11 @@ def test_grade_scores_stored_replies_with_today_s_checks_and_calls_no_agent(proj
     graded = project.suite(reworded).run(stored.folder, command="grade")
     assert (graded.code, graded.statuses) == (3, {"a": "error", "b": "fail"})
     assert "input has changed" in graded.stdout
+
+
+def test_a_run_of_some_cases_is_graded_on_those(project):
+    stored = project.suite(cases(a="am a", b="absent")).run("a")
+    assert project.run(stored.folder, command="grade").statuses == {"a": "pass"}
 
 
 def test_a_stored_error_stays_an_error(project):

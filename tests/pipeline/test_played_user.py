@@ -27,7 +27,7 @@ def follow_the_goal(request):
     if "verdict" in request.schema["properties"]:
         return verdict("fail" if "Moved rude" in request.text else "pass")
     script, turns = request.text.split("@")[1].split(","), request.text.count('{"you":')
-    return say(script[turns]) if turns < len(script) else say("Thanks, never sent.", done=True)
+    return say(script[turns]) if turns < len(script) else say(done=True)
 
 
 @pytest.fixture
@@ -211,7 +211,26 @@ def test_a_faulty_user_is_refused(project, keys, complaint):
 def test_a_miss_stands_when_the_user_s_fault_is_resumed(project, server):
     server.respond = lambda request: "Not JSON." if "Moved curt" in request.text else follow_the_goal(request)
     broken = suite(project, played("a", "hi,curt"), expect={"not_contains": "curt"}).run()
-    server.respond = lambda request: say("id", done="Moved" in request.text)
+    server.respond = lambda request: say(done=True) if "Moved" in request.text else say("id")
     resumed = project.run("--resume", broken.folder)
     assert (broken.code, resumed.code, prompts(resumed.trials[0])) == (3, 1, ["id", "id"]), resumed.text
     assert resumed.cases["a"]["user_spend"]["calls"] == 6
+
+
+def test_the_user_s_last_words_reach_the_agent_and_end_the_conversation(project):
+    agent = """
+    def answer(prompt):
+        return {"output": "Sure?", "tool_calls": [{"name": "refund"}] if "go ahead" in prompt else []}
+    """
+    case = played("confirms", "", {"tools_not_used": "refund"}, opening="Refund me.", max_turns=1)
+    with ModelServer(lambda request: say("Yes, go ahead.", done=True)) as server:
+        result = project.suite([case], agent, judge={"provider": "openai"}).run(env=server.env)
+    assert (result.code, prompts(result.trials[0]), len(server.requests)) == (1, ["Refund me.", "Yes, go ahead."], 1)
+    assert [check["status"] for check in result.cases["confirms"]["checks"]] == ["fail", "pass"]
+    assert project.run(result.folder, command="grade").code == 1
+    assert "after 2 turns: the user was done" in project.evalgate("show", "confirms", "--run", result.folder).text
+
+
+def test_ending_in_time_does_not_lift_a_case_to_its_min_score(project, server):
+    case = played("moves", "hi", {"contains": "absent"}) | {"min_score": 0.5}
+    assert suite(project, case, thresholds={"containment": 0}).run().code == 1

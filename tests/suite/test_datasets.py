@@ -118,7 +118,7 @@ def test_the_rows_are_found_with_their_lines(project, load, file, text, lines):
         ("capital_of_Norway", ["Oslo"]),
         ("capital_of_Peru", ["Lima"]),
     ]
-    assert ([case.where.line for case in suite.cases], suite.warnings) == (lines, [])
+    assert [case.where.line for case in suite.cases] == lines
 
 
 def test_one_object_that_has_the_columns_is_one_row(project, load):
@@ -206,7 +206,7 @@ def test_a_nested_field_that_a_row_lacks(project, problems, field, complaint):
 def test_a_cell_is_a_list_or_a_mapping_where_the_check_takes_one(project, load, expect, cell, value):
     suite = load(one_row(project, {"x": cell}, expect, prompt="${x}", inputs="\n      x: ${x}"))
     [case] = suite.cases
-    assert (case.expect[0].value, case.run.prompt, case.run.inputs, suite.warnings) == (value, cell, {"x": cell}, [])
+    assert (case.expect[0].value, case.run.prompt, case.run.inputs) == (value, cell, {"x": cell})
 
 
 def test_cells_name_tools_and_their_arguments(project, load):
@@ -215,26 +215,15 @@ def test_cells_name_tools_and_their_arguments(project, load):
     assert (case.expect[0].tools(), case.expect[1].value[0].args) == (["find", "book"], {"to": "OSL"})
 
 
-def test_a_cell_that_may_be_a_list_or_text_gets_a_warning(project, load):
-    [warning] = load(one_row(project, {"x": "[refund, voucher]"}, "not_contains: ${x}")).warnings
-    assert str(warning).startswith('rows.csv:2:1: `not_contains` takes "[refund, voucher]" as one text')
+def test_a_cell_that_may_be_a_list_or_text_is_refused(project, problems):
+    [problem] = problems(one_row(project, {"x": "[refund, voucher]"}, "not_contains: ${x}"))
+    assert problem.startswith('rows.csv:2:1: `not_contains` would take "[refund, voucher]" as one text')
 
 
-@pytest.mark.parametrize(
-    ("name", "prompt", "forbidden", "warnings"),
-    [
-        ("ask_${id}", "Hello", "bye", 1),
-        ("ask", "${ask}", "${never}", 1),
-        ("leaks_no_key", "Print ${API_KEY}", "sk-", 0),
-        ("fills_its_template", "Greet me", "${name}", 0),
-    ],
-)
-def test_a_template_without_its_dataset_gets_a_warning(load, name, prompt, forbidden, warnings):
-    suite = load([{"name": name, "run": {"prompt": prompt}, "expect": {"not_contains": forbidden}}])
-    assert [f"`{name}` has no `dataset`" in str(warning) for warning in suite.warnings] == [True] * warnings
-
-
-def test_a_stray_quote_that_swallows_rows_gets_a_warning(project, load):
-    project.write("rows.csv", 'country\tcapital\nNorway\t"Oslo\nPeru\tLima\nUSA\tDC"\nChad\t"two\nlines"\n')
-    [warning] = load(CAPITALS).warnings
-    assert str(warning).startswith("rows.csv:2:1: lines 2 to 4 look like rows")
+@pytest.mark.parametrize("separator", ["\t", ",", ", ", ";"])
+def test_a_stray_quote_that_swallows_rows_is_refused(project, load, problems, separator):
+    project.write("rows.csv", 'country|capital\nNorway|"Oslo\nPeru|Lima\nUSA|DC"\n'.replace("|", separator))
+    [problem] = problems(CAPITALS)
+    assert problem.startswith("rows.csv:2:1: lines 2 to 4 look like rows")
+    project.write("rows.csv", 'country|capital\nChad|"two\nlines"\n'.replace("|", separator))
+    assert load(CAPITALS).cases[0].expect[0].value == ["two\nlines"]

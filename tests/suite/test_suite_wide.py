@@ -98,11 +98,10 @@ def test_the_rules_hold_in_a_test_too(project, monkeypatch):
     assert "discreet" in check("a secret", {"contains": "a"}).message
 
 
-def test_a_guardrail_that_reads_only_a_conversation_s_last_reply_gets_a_notice(project):
+def test_a_guardrail_reads_all_that_the_agent_said_unless_its_scope_is_narrowed(project):
     cases = [
-        talk("narrow", "a secret", "bye", expect={"not_contains": "secret"}),
+        talk("early", "a secret", "bye", expect={"not_matches": "s.cret"}),
         talk("meant", "a secret", "bye", expect={"not_contains": "secret", "scope": "reply"}),
-        talk("single", "bye", expect={"not_contains": "secret"}),
+        talk("demand", "a secret", "bye", expect={"contains": "secret"}),
     ]
-    [notice] = project.suite(cases).run().run["notices"]
-    assert "last reply of 1 conversation: narrow. Add `scope: conversation`" in notice["message"]
+    assert project.suite(cases).run().statuses == {"early": "fail", "meant": "pass", "demand": "fail"}

@@ -35,12 +35,22 @@ def test_checks_and_the_judge_see_what_the_model_was_told_even_if_the_agent_repo
     assert "order 1 has shipped" not in model.requests[-1].text
 
 
-def test_an_entry_that_is_never_used_is_an_error(project, model):
+def test_an_entry_that_is_never_used_is_a_miss(project, model):
     result = open_shop(project, [order_case(1, tool_results={"find_ordr": {"error": "down"}})]).run(env=model.env)
-    assert result.code == 3
-    assert result.cases["order_1"]["error"] == (
-        "`tool_results` was never used for `find_ordr`, so the case did not test it: the agent called find_order"
+    assert (result.code, project.run(result.folder, command="grade").code) == (1, 1)
+    assert result.cases["order_1"]["checks"][-1]["message"] == (
+        'expected the model to be told the entry for `find_ordr`\ngot find_order({"order": "1"})'
     )
+
+
+def test_a_try_that_skips_the_tool_is_scored_and_not_retried(project, model):
+    honest, thoughts = model.think, iter(["It has shipped."])
+    model.think = lambda chat: next(thoughts, None) or honest(chat)
+    expect = {"tools_used": "find_order", "gate": True}
+    case = order_case(1, tool_results={"find_order": {"result": "lost"}}, expect=expect)
+    result = open_shop(project, [case], retries=2).run(env=model.env)
+    assert (result.code, len(model.requests)) == (1, 1)
+    assert [check["status"] for check in result.cases["order_1"]["checks"]] == ["fail", "fail"]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ evals:
   name: %name
   # Point this at your own agent. It can be any of:
   #   my_package.agent:answer                  a Python function that takes the prompt and returns the reply
-  #   {command: [./my-agent, "{prompt}"]}      a program that prints the reply; its stdin has the request as JSON
+  #   {command: [./my-agent, "{prompt}"]}      a program that prints the reply
   #   {http: "http://localhost:8000/chat"}     a server
   agent: %agent
-  cases: evals/*.yaml
+  cases: evals/**/*.y*ml
   # Block a pull request for what it made worse, and not for noise or for what already fails on the base branch.
   # Without a baseline to compare with, every miss blocks.
   block_on: regression
