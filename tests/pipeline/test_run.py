@@ -182,15 +182,15 @@ def test_modifiers_and_min_score(project):
     assert (run["metrics"]["tone"]["score"], run["cases"][0]["checks"][0]["label"]) == (0.75, "greets")
 
 
-def test_a_forbidden_tool_one_typo_from_a_real_one_gets_a_warning(project):
+def test_a_forbidden_tool_one_typo_from_a_real_one_is_no_pass(project):
     agent = "def answer(prompt): return {'output': 'x', 'tool_calls': [{'name': 'refund_request'}]}"
     forbidden = ["refund_reqest", "refund_reqeust", "Refund_request", "mcp__a__refund_request", "refund", "cancel"]
-    notices = project.suite([case("a", expect={"tools_not_used": forbidden})], agent).run().run["notices"]
-    assert [notice["message"].split("`")[3] for notice in notices] == forbidden[:4]
+    result = project.suite([case("a", expect={"tools_not_used": forbidden})], agent).run()
+    assert (result.code, [reason["message"].split("`")[3] for reason in result.run["reasons"]]) == (3, forbidden[:4])
 
 
 @pytest.mark.parametrize(
-    ("called", "expect", "warnings"),
+    ("called", "expect", "errors"),
     [
         ("issue_refund", {"tools_not_used": "refund"}, 1),
         ("Refund", {"no_extra_calls": "refund"}, 1),
@@ -200,11 +200,11 @@ def test_a_forbidden_tool_one_typo_from_a_real_one_gets_a_warning(project):
         ("issue_refund", {"contains": "x"}, 0),
     ],
 )
-def test_a_tool_renamed_away_from_its_guardrail_gets_a_warning(project, called, expect, warnings):
+def test_a_tool_renamed_away_from_its_guardrail_is_no_pass(project, called, expect, errors):
     agent = f"def answer(prompt): return {{'output': 'x', 'tool_calls': [{{'name': '{called}'}}]}}"
     result = project.suite([case("a", expect=expect)], agent, tools=["find", "refund", "send_*"]).run()
-    found = [(each["level"], each["file"], f"lacks `{called}`" in each["message"]) for each in result.run["notices"]]
-    assert (result.code, found) == (0, [("warning", "evalgate.yaml", True)] * warnings)
+    found = [(each["kind"], each["file"], f"lacks `{called}`" in each["message"]) for each in result.run["reasons"]]
+    assert (result.code, found) == (3 * errors, [("unknown", "evalgate.yaml", True)] * errors)
 
 
 @pytest.mark.parametrize(
