@@ -2,11 +2,13 @@ import html
 import json
 import re
 from base64 import b64encode, urlsafe_b64encode
+from hashlib import sha256
 from urllib.parse import quote, quote_plus
 
 import pytest
 
-from evalgate.common.masking import Masker
+from evalgate.common.env_files import find_env_files
+from evalgate.common.masking import Masker, find_secrets
 
 SECRET = 'p@ss "wörd"/0123'
 
@@ -78,3 +80,81 @@ def test_a_password_is_masked_in_basic_authentication(user):
 def test_the_password_in_a_url_is_masked_as_the_driver_reads_it():
     masker = Masker.from_environment({"DATABASE_URL": "postgres://app:hunter%402222@db/x"})
     assert masker.text("hunter@2222, hunter%402222, hunter-2222") == "***, ***, hunter-2222"
+
+
+TOKEN = "q7Zr4Lx9Tb2Wm8Kd5Hv3"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SLACK_WEBHOOK_URL", "https://hooks.slack.example/services/T01/B02/{}"),
+        ("ALERTS", "https://discord.example/api/webhooks/123/{}"),
+        ("SENTRY_DSN", "https://{}@o1.ingest.sentry.example/42"),
+        ("REMOTE", "https://{}:x-oauth-basic@git.example/a.git"),
+        ("REDIS_URL", "rediss://:{}@cache:6380/0"),
+        ("FEED", "https://feed.example/v1?format=json&api_key={}"),
+        ("BLOB", "https://blob.example/a?sv=2024&sig={}"),
+        ("JDBC", "jdbc:sqlserver://db;user=app;password={};encrypt=true"),
+        ("STORAGE", "AccountName=shop;AccountKey={};EndpointSuffix=core.example"),
+        ("PG", "host=db user=app password={} dbname=shop"),
+        ("MYSQL_DSN", "app:{}@tcp(db:3306)/shop"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "team=shop,Authorization=Bearer%20{}"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "x-team: shop\nx-gateway-key: {}"),
+        ("ACCOUNT", '{{"type": "service_account", "private_key": "{}"}}'),
+        ("SHOP_AUTH", "Bearer {}"),
+    ],
+)
+def test_the_secret_part_of_an_address_or_a_connection_string(name, value):
+    masker = Masker.from_environment({name: value.format(TOKEN)})
+    assert (masker.text(f"a {TOKEN} z"), masker.text("shop json")) == ("a *** z", "shop json")
+
+
+def masker_of(root, *programs):
+    return Masker(find_secrets({}, (), find_env_files(root, programs)))
+
+
+@pytest.mark.parametrize("file", [".env", ".env.production", "../.env.local", "config/app.env", "src/shop/bot/.env"])
+def test_an_env_file_is_read_where_a_loader_would_find_it(project, file):
+    project.write(
+        f"root/{file}", f'a line that is no variable\nexport PART="{TOKEN}" # ours\nA_KEY=${{PART}}-b\nA_KEY='
+    )
+    assert masker_of(project.path / "root", "src/shop/bot/agent").text(f"{TOKEN} {TOKEN}-b") == "*** ***"
+
+
+def test_templates_and_settings_are_no_secrets(project):
+    settings = {
+        "MODEL": "claude-sonnet-4-5-20250929",
+        "FALLBACK": "meta-llama/Llama-3.1-405B-Instruct",
+        "AWS_REGION": "ap-southeast-2",
+        "DB": "shop.c9akciq32rdt.eu-west-1.rds.example.com",
+        "OPENAI_BASE_URL": "https://gateway.example/v1/0f8fad5bd9cb469fa16570867728950e/shop",
+        "ASSISTANT_ID": "asst_9fK2mQ7xL4pR8sT1vW6yZ3bC",
+        "TOKEN_URL": "https://login.example/oauth/token",
+        "KEY_VAULT_NAME": "shop-production",
+        "GOOGLE_APPLICATION_CREDENTIALS": "/etc/shop/account.json",
+        "SORT_KEY": "created_at",
+        "USE_TOKEN": "true",
+    }
+    project.write(".env", "\n".join(map("=".join, settings.items())))
+    project.write(".env.example", f"API_KEY={TOKEN}")
+    data = {**settings, "API_KEY": TOKEN, "parts": ["0f8fad5bd9cb469fa16570867728950e"]}
+    assert masker_of(project.path).data(data) is data
+
+
+@pytest.mark.parametrize("word", ["password", "postgres", "changeme", "development", "admin", "12345678"])
+def test_an_ordinary_word_is_masked_only_where_it_stands_as_a_credential(word):
+    masker = Masker([word])
+    places = ["db://app:{}@db", "Bearer {}", "DB_PASSWORD={}", "x-api-key: {}", '{{"token": "{}"}}', "/a?key={}&b"]
+    places += ["[('authorization', b'{}')]", r"{{\"apiKey\":\"{}\"}}", "Authorization: Token {}"]
+    assert [masker.text(place.format(word)) for place in places] == [place.format("***") for place in places]
+    prose = f"Basic {word} rules: your {word}, mode={word}, key: {word}, db://{word}@db, token={word}s"
+    assert masker.text(prose) is prose
+    assert masker.data({"secret": word, "key": word, "env": word}) == {"secret": "***", "key": word, "env": word}
+
+
+def test_thousands_of_secrets_are_all_masked():
+    tokens = [f"eyJ{sha256(bytes(number)).hexdigest()}" for number in range(2000)]
+    masker = Masker()
+    masker.learn(tokens)
+    assert masker.text(" ".join(tokens[::40])) == " ".join(["***"] * 50)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol
 
+from evalgate.common.masking import Masker
 from evalgate.judge.settings import JudgeSettings
 from evalgate.parsing.changes import WEAKENS
 from evalgate.parsing.shapes import Regex, Shape
@@ -52,6 +53,7 @@ class Setting:
     workers: Workers
     judge: JudgeSettings  # a `model` agent uses the judge's provider
     concurrency: int
+    masker: Masker = field(default_factory=Masker)  # the run's, to be told of the credentials that are sent
     taps: "Mapping[str, Tap] | None" = None  # under `traffic`, by session
 
 
@@ -80,6 +82,11 @@ class Agent(Shape, ABC):
     @property
     def secret_variables(self) -> list[str]:
         """The variables that it sends as credentials, which are masked whatever their names."""
+        return []
+
+    @property
+    def programs(self) -> list[str]:
+        """The paths that its code may be at, from the config's folder. It may load a `.env` file from there."""
         return []
 
     def recorded_trials(self, root: Path) -> Mapping[str, int] | None:

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE, parse_json
 from evalgate.agents.templates import refuse_unquoted
+from evalgate.common.env_files import find_env_files
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import quote
 from evalgate.parsing.changes import HARMLESS, strictest_first
@@ -33,22 +34,36 @@ def _a_list_of_words(value: Any) -> Any:
 Argv = Annotated[list[str], Field(min_length=1), BeforeValidator(_a_list_of_words)]
 
 
+def paths_in(argv: list[str]) -> list[str]:
+    """The arguments that may be paths, such as a script or the value of `--env-file=`."""
+    return [word.rpartition("=")[2] for word in argv[1:] if "/" in word] + argv[:1]
+
+
 class CommandAgent(Agent):
-    """A program that is started for each call, with the request as JSON on stdin, and that prints its reply."""
+    """A program that is started for each call. It gets `{prompt}` or the request on stdin, and prints its reply."""
 
     kind = "command"
     can_be_tapped = True
 
     command: Annotated[Argv, HARMLESS]
     format: Annotated[Literal["text", "json"], strictest_first("json", "text")] = "text"
+    stdin: Annotated[Literal["request"] | None, HARMLESS] = None  # as well as `{prompt}`
 
     def describe(self) -> str:
         return shlex.join(self.command)
 
+    @property
+    def programs(self) -> list[str]:
+        return paths_in(self.command)
+
+    @property
+    def _takes_the_prompt(self) -> bool:
+        return any("{prompt}" in part for part in self.command[1:])
+
     @asynccontextmanager
     async def start(self, setting: Setting) -> AsyncIterator[Ask]:
         program = find_program(self.command[0], setting.root, setting.environ)
-        if program.lower().endswith((".bat", ".cmd")) and any("{prompt}" in part for part in self.command):
+        if program.lower().endswith((".bat", ".cmd")) and self._takes_the_prompt:
             raise UsageError(f"Windows would run `{{prompt}}` as shell code in {program}; read the prompt from stdin")
         if (taps := setting.taps) is None:
             yield partial(self._ask, program, setting)
@@ -60,7 +75,7 @@ class CommandAgent(Agent):
                 redirected = replace(setting, environ={**setting.environ, **variables})
                 return await self._ask(program, redirected, request, session, timeout)
 
-        async with Gateway(setting.environ, setting.root) as gateway:
+        async with Gateway(setting.environ, find_env_files(setting.root, self.programs)) as gateway:
             yield ask_tapped
 
     async def _ask(self, program: str, setting: Setting, request: Request, session: Session, timeout: float) -> Reply:
@@ -79,7 +94,8 @@ class CommandAgent(Agent):
         except CallError as error:
             raise CallError(f"cannot start {name}: {error}") from None
         try:
-            process.write(json.dumps(request.fields).encode() + b"\n")
+            if self.stdin or not self._takes_the_prompt:  # a coding agent would add its stdin to the prompt
+                process.write(json.dumps(request.fields).encode() + b"\n")
             process.close_stdin()
             finished, _ = await asyncio.wait([process.ended], timeout=timeout)
         finally:

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from evalgate.agents.base import Agent, Ask, Setting
-from evalgate.agents.command import Argv
+from evalgate.agents.command import Argv, paths_in
 from evalgate.agents.templates import check_placeholders
 from evalgate.common.text import quote
 from evalgate.parsing.changes import HARMLESS, WEAKENS
@@ -51,6 +51,10 @@ class HttpAgent(Agent):
     def describe(self) -> str:
         """Without the password or query that the URL may hold."""
         return re.sub(r"(?<=//)[^/]*@|\?.*", "", self.http)
+
+    @property
+    def programs(self) -> list[str]:
+        return paths_in(self.launch or [])
 
     @asynccontextmanager
     async def start(self, setting: Setting) -> AsyncIterator[Ask]:

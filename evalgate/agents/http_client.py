@@ -20,6 +20,7 @@ from evalgate.agents.launch import Server
 from evalgate.agents.templates import fill, fill_text, with_variables
 from evalgate.common.errors import CallError, UsageError
 from evalgate.record.reply import MAX_REPLY_BYTES, Json, Reply
+from evalgate.traffic.carried import credentials_of
 from evalgate.workers import Session, timed_out
 
 _HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": f"evalgate/{__version__}"}
@@ -55,6 +56,8 @@ class _Caller:
         self._url = with_variables(endpoint.url, setting.environ)
         own_headers = {name.lower(): with_variables(text, setting.environ) for name, text in endpoint.headers.items()}
         self._headers = _HEADERS | own_headers
+        sent = credentials_of(self._url, own_headers, json.dumps(endpoint.body).encode())
+        setting.masker.learn(value for value in sent if not value.startswith("{"))  # a placeholder is the case's data
         self._origin = _origin_of(self._url, self._name)
         self.server = Server(endpoint.launch) if endpoint.launch else None
         self.client = httpx2.AsyncClient(

@@ -23,6 +23,11 @@ class PythonAgent(Agent):
     def describe(self) -> str:
         return self.python
 
+    @property
+    def programs(self) -> list[str]:
+        module = self.python.partition(":")[0].replace(".", "/")
+        return [module, f"src/{module}"]
+
     @asynccontextmanager
     async def start(self, setting: Setting) -> AsyncIterator[Ask]:
         await setting.workers.preload([self.python])

@@ -12,7 +12,6 @@ import click
 from evalgate.cli.options import FILE, config_option, examples
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
-from evalgate.common.masking import Masker
 from evalgate.common.text import count, listing, printable, quote
 from evalgate.scaffold.add import Added, add_cases, default_file, existing_cases
 from evalgate.scaffold.draft import Draft, played_user, slug, to_yaml
@@ -21,6 +20,7 @@ from evalgate.scaffold.logs import Log
 from evalgate.scaffold.pull_request import fetch_pull_request, parse_reference
 from evalgate.suite.cases import Case
 from evalgate.suite.config import load_config
+from evalgate.trial.services import masker_for
 
 _QUESTIONS = {
     "judge": "What should the agent have done? One sentence, for the judge",
@@ -74,7 +74,7 @@ def command(
     if sample and prompt is not None:
         raise UsageError("--prompt would give every run of --sample the same words; leave one out")
     settings = load_config(config)
-    masker = Masker.from_environment(os.environ, settings.judge.secret_variables)
+    masker = masker_for(settings, os.environ)
     name, existing = name and masker.text(name), existing_cases(settings)
     if transcript and sample:
         incidents = _sampled(Log.read(transcript, masker), sample, name, existing)

@@ -22,7 +22,7 @@ from evalgate.record.trial import Ruling, Spend, reaches
 from evalgate.reports.agreement import Agreement, Row
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.trial.payments import ruling_payments
-from evalgate.trial.services import open_workers
+from evalgate.trial.services import masker_for, open_workers
 from evalgate.workers import Workers
 
 _COLUMNS = "`input`, `output`, `label`, and `criterion` or `reference`"
@@ -54,7 +54,8 @@ async def calibrate(
     """With no config, the judge is the default one."""
     settings = config.judge if config else JudgeSettings()
     model = model or (config.judge_model if config else DEFAULT_JUDGE_MODEL)
-    examples = read_examples(file, Masker.from_environment(environ, also=settings.secret_variables))
+    masker = masker_for(config, environ) if config else Masker.from_environment(environ, settings.secret_variables)
+    examples = read_examples(file, masker)
     async with (
         open_workers(config, environ) if config else Workers(Path.cwd(), None, environ) as workers,
         Judge(

@@ -45,12 +45,13 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
         trials = BaselineTrials(baseline, [plan.result for plan in prepared.plans])
         recorded = BaselineTraffic(recording=recording, trials=trials, replays=replays)
     rewrites = any(case.tool_results for case in prepared.cases.values())
+    masker = masker_for(config, environ)
     return Tapping(
         record=run.traffic,
         environ=environ,
-        switchboard=Switchboard(holds=replays or rewrites or bool(missing_keys)),
+        switchboard=Switchboard(masker, holds=replays or rewrites or bool(missing_keys)),
         recorder=Recorder(folder.recording),
-        masker=masker_for(config, environ),
+        masker=masker,
         prices=config.prices,
         tool_error=config.agent.tool_error,
         baseline=recorded,

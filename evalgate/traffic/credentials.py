@@ -1,12 +1,12 @@
 """The keys that calls carry, and the placeholders that let an agent start without them."""
 
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
+from evalgate.common.env_files import read_env_files
+from evalgate.common.secrets import is_ordinary
+
 PLACEHOLDER = "evalgate-placeholder-for-"
-CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie|signature|^(sig|code)$", re.IGNORECASE)
 
 # An SDK takes any one of a group, and refuses to make a client with none.
 _SDK_VARIABLES = (
@@ -19,7 +19,7 @@ _SDK_VARIABLES = (
 
 def key_variables(environ: Mapping[str, str], sent: Iterable[str] = ()) -> list[str]:
     """The names of the variables that SDKs find keys in, and of those whose values were sent as credentials."""
-    known, values = {name for group in _SDK_VARIABLES for name in group}, set(sent)
+    known, values = {name for group in _SDK_VARIABLES for name in group}, {key for key in sent if not is_ordinary(key)}
     return sorted(
         name for name, value in environ.items() if value.strip() in values or (name in known and value.strip())
     )
@@ -27,16 +27,7 @@ def key_variables(environ: Mapping[str, str], sent: Iterable[str] = ()) -> list[
 
 def placeholders(variables: Iterable[str], environ: Mapping[str, str], root: Path) -> dict[str, str]:
     """A stand-in for each of these keys that the agent has no other way to get."""
-    at_hand = {name for name, value in environ.items() if value.strip()} | dotenv_variables(root)
+    loaded = read_env_files((root / ".env", root / ".env.local"), environ)  # a loader would not override a placeholder
+    at_hand = {name for name, value in (*environ.items(), *loaded) if value.strip()}
     at_hand |= {name for group in _SDK_VARIABLES if not at_hand.isdisjoint(group) for name in group}
     return {name: PLACEHOLDER + name for name in variables if name not in at_hand}
-
-
-def dotenv_variables(root: Path) -> set[str]:
-    """The variables in the agent's `.env` files. They get no placeholder, since loaders would not override it."""
-    names = set()
-    for file in (root / ".env", root / ".env.local"):
-        with suppress(OSError):
-            text = file.read_text("utf-8-sig", "replace")
-            names |= set(re.findall(r"""^[ \t]*(?:export +)?(\w+)[ \t]*=[ \t]*["']?[^\s"'#]""", text, re.MULTILINE))
-    return names

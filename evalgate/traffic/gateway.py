@@ -1,6 +1,7 @@
 """A loopback server between a command and its models. Each call of the command gets addresses of its own."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -11,9 +12,9 @@ from typing import Self
 import h11
 import httpx2
 
-from evalgate.traffic.credentials import dotenv_variables
+from evalgate.common.env_files import read_env_files
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tap import Call, Tap
+from evalgate.traffic.tap import Call, Tap, refusal
 from evalgate.traffic.tape import Response
 
 # Each base-URL variable with its SDK's default. Those without a default are overrides, and matter only if set.
@@ -23,6 +24,8 @@ _BASE_URLS = {
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
     **dict.fromkeys(("OPENAI_API_BASE", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE", "AZURE_OPENAI_ENDPOINT"), ""),
 }
+# With one of these, a client has another address in mind, and would take OPENAI_BASE_URL in its place.
+_NOT_FOR_OPENAI = re.compile(r"AZURE_(OPENAI_\w+|API_(KEY|BASE))|OPENAI_API_(VERSION|BASE)")
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _OF_ONE_HOP = ("host", "connection", "keep-alive", "expect", "transfer-encoding", "content-length", "accept-encoding")
 _BLOCK = 2**16
@@ -36,11 +39,15 @@ class _Line:
 
 
 class Gateway:
-    def __init__(self, environ: Mapping[str, str], root: Path) -> None:
+    def __init__(self, environ: Mapping[str, str], env_files: Iterable[Path]) -> None:
         self._environ = environ
-        loaded_later = dotenv_variables(root) - environ.keys()
+        loaded_later = {name for name, _ in read_env_files(env_files, environ)} - environ.keys()
+        at_hand = {name for name, value in environ.items() if value.strip()} | loaded_later
         urls = {name: environ.get(name, "").strip() or default for name, default in _BASE_URLS.items()}
         self._upstreams = {name: url.rstrip("/") for name, url in urls.items() if url and name not in loaded_later}
+        if "OPENAI_BASE_URL" not in at_hand and any(map(_NOT_FOR_OPENAI.fullmatch, at_hand)):
+            self._upstreams.pop("OPENAI_BASE_URL", None)
+        self._assumed = self._upstreams.keys() - at_hand  # their addresses are the SDKs' defaults
         self._lines: dict[str, _Line] = {}
         self._stack = AsyncExitStack()
 
@@ -88,9 +95,7 @@ class Gateway:
                 token, _, rest = request.target.decode().removeprefix("/").partition("/")
                 variable, slash, path = rest.partition("/")
                 if (line := self._lines.get(token)) and variable in self._upstreams:
-                    relay = asyncio.create_task(
-                        self._relay(line, client, request, self._url(variable, slash + path), body)
-                    )
+                    relay = asyncio.create_task(self._relay(line, client, request, variable, slash + path, body))
                     line.relays.add(relay)
                     hang_up = asyncio.create_task(client.hang_up())
                     await asyncio.wait([relay, hang_up], return_when=asyncio.FIRST_COMPLETED)
@@ -105,11 +110,21 @@ class Gateway:
         lacks_version = upstream == _BASE_URLS["ANTHROPIC_BASE_URL"] and not path.startswith(("/v1/", "/api/"))
         return f"{upstream}{'/v1' if lacks_version else ''}{path}"
 
-    async def _relay(self, line: _Line, client: "_Client", request: h11.Request, url: str, body: bytes) -> None:
-        headers = _end_to_end(request.headers)
+    async def _relay(
+        self, line: _Line, client: "_Client", request: h11.Request, variable: str, path: str, body: bytes
+    ) -> None:
+        url, headers = self._url(variable, path), _end_to_end(request.headers)
         named = {name.decode(): value.decode("latin-1") for name, value in headers}
         call = line.tap.begin(Sent(url, named, body, is_post=request.method == b"POST"))
-        if answer := call.answer:
+        answer = call.answer
+        if variable in self._assumed and ("api-key" in named or re.search("[?&]api-version=", path)):
+            reason = (
+                f"a call for Azure followed the {variable} that `traffic` sets, and was not sent to {call.sent.url}; "
+                f"set AZURE_OPENAI_ENDPOINT, or {variable}, to your own address"
+            )
+            line.tap.fail(reason, is_final=True)
+            answer = refusal(reason)
+        if answer:
             await client.begin(answer.status, [(b"content-type", answer.content_type.encode())])
             await client.send(h11.Data(answer.body.encode()), h11.EndOfMessage())
             return

@@ -6,7 +6,7 @@ So a tape can be added or read alone, recordings join end to end, and `zcat` sho
 import gzip
 import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -83,12 +83,12 @@ class Recorder:
 
     def add(self, tape: Tape) -> None:
         with self._lock:
-            line = _tapes().dump_json(self.unwritten(tape)) + b"\n"
+            line = _line(self.unwritten(tape))
             if len(line) > MAX_TAPE_BYTES:
                 return
             try:
                 with self._path.open("ab") as file:
-                    file.write(gzip.compress(line, compresslevel=4, mtime=0))
+                    file.write(_member(line))
             except OSError as error:
                 raise RunError(f"cannot write {display(self._path)}: {error.strerror}") from None
             self._written.update(tape.large_parts)
@@ -103,6 +103,19 @@ def join_recordings(sources: Iterable[Path], target: Path) -> None:
                     size = file.tell() - offset
                     file.seek(offset)
                     joined.write(file.read(size))
+
+
+def rewrite_recording(path: Path, change: Callable[[Tape], Tape]) -> None:
+    with replacing(path) as rewritten, suppress(Damaged), path.open("rb") as file:
+        rewritten.writelines(_member(_line(change(tape))) for _, tape in _read_tapes(file))
+
+
+def _line(tape: Tape) -> bytes:
+    return _tapes().dump_json(tape) + b"\n"
+
+
+def _member(line: bytes) -> bytes:
+    return gzip.compress(line, compresslevel=4, mtime=0)
 
 
 def _read_tapes(file: BinaryIO) -> Iterator[tuple[int, Tape]]:

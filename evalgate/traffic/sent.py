@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from evalgate.common.secrets import credentials_in_urls, suggests_a_credential
 from evalgate.traffic.apis import MODEL_IN_URL, Item, api_of, is_surely_a_model
-from evalgate.traffic.credentials import CREDENTIAL_NAME, PLACEHOLDER
+from evalgate.traffic.carried import credentials_of, without_credentials
+from evalgate.traffic.credentials import PLACEHOLDER
 
-_SHORTEST_KEY = 8
 _DECIDING_HEADER = re.compile(r"(anthropic|openai|api)-(version|beta)")
+_URL_FIELD = re.compile(rb'(?:url|uri|Uri)": ?"(http[^"?@]*[?@][^"]*)')  # as of an image in a message
 
 
 class Sent:
@@ -22,21 +24,35 @@ class Sent:
     def __init__(self, url: str, headers: Mapping[str, str], body: bytes | None, *, is_post: bool = True) -> None:
         parts = urlsplit(url)
         query = parse_qsl(parts.query, keep_blank_values=True)
-        public = urlencode([(name, value) for name, value in query if not CREDENTIAL_NAME.search(name)])
+        secret = {name for name, _ in query if name == "code" or suggests_a_credential(name)}
+        public = urlencode([(name, value) for name, value in query if name not in secret])
         self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query=public).geturl()
         self.headers = {name: headers[name] for name in sorted(headers) if _DECIDING_HEADER.fullmatch(name)}
-        secret = [value for name, value in [*headers.items(), *query] if CREDENTIAL_NAME.search(name)]
-        words = [word for value in [*secret, parts.password or ""] for word in value.split()]
-        self.credentials = {word for word in words if len(word) >= _SHORTEST_KEY}
-        stand_in = re.search(rf"{PLACEHOLDER}(\w+)", " ".join([url, *headers.values()]))
-        self.missing_key = stand_in and stand_in[1]  # the variable whose placeholder it carries
         self.body: Item = _object(body)
         self.api = api_of(parts.path, self.body) if self.body else None
+        found = credentials_of(url, headers, None if self.api else body)
+        found |= {value: name for name, value in query if name in secret}
+        found |= credentials_in_urls(b" ".join(_URL_FIELD.findall(body or b"")).decode(errors="replace"))
+        # A credential does not decide the answer, so a request with a new one is the same request.
+        self.fields: Item = {}
+        try:
+            for key, value in self.body.items():
+                if self.api and key != self.api.thread:
+                    self.fields[key] = value if key in self.api.system else without_credentials(key, value, found)
+        except RecursionError:
+            self.api = None
+        self.credentials = {value for value in found if value and PLACEHOLDER not in value}
+        stand_in = re.search(rf"{PLACEHOLDER}(\w+)", " ".join([url, *headers.values(), *found]))
+        self.missing_key = stand_in and stand_in[1]  # the variable whose placeholder it carries
         self.is_unreadable = is_post and self.api is None and is_surely_a_model(parts.path, self.body)
 
     @property
     def is_model_call(self) -> bool:
         return self.api is not None or self.is_unreadable
+
+    @property
+    def lack(self) -> str:
+        return f"a live call needs {self.missing_key}, which is not set"
 
     @property
     def model(self) -> str:

@@ -3,8 +3,10 @@
 from base64 import b64decode, b64encode
 from collections.abc import Collection
 
+from evalgate.common.masking import Masker
 from evalgate.record.reply import Json, Message
 from evalgate.traffic.apis import ENDPOINTS
+from evalgate.traffic.carried import Found, credentials_of
 from evalgate.traffic.credentials import PLACEHOLDER
 from evalgate.traffic.results import events_of
 from evalgate.traffic.sent import Sent
@@ -16,12 +18,14 @@ _UNTIED = (
     "start it with `asyncio.to_thread` or a `ThreadPoolExecutor`, or return `tool_calls` and `usage`"
 )
 _SHORTEST_TELLING_PROMPT = 24  # a shorter one may be in another trial's message by chance
+_AMBIGUOUS = ("key", "token", "code")  # a tool may have an argument of that name, and pass it on
 
 
 class Switchboard:
     """The `workers.Listener` for model calls. If it `holds` requests, a worker waits for it before sending each."""
 
-    def __init__(self, *, holds: bool) -> None:
+    def __init__(self, masker: Masker, *, holds: bool) -> None:
+        self._masker = masker
         self.taps: dict[str, Tap] = {}  # by session
         self.importing: Tap | None = None  # until the first trial, it hears every call
         self._abandoned: dict[str, str] = {}  # the last prompts of the sessions whose code may still be running
@@ -41,6 +45,9 @@ class Switchboard:
     def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
         key = message["traffic"]
         body = None if message["body"] is None else b64decode(message["body"])
+        if key is None:
+            self._overhear(credentials_of(message["url"], message["headers"], body), self.taps.get(message["session"]))
+            return None
         if "status" in message:
             if live := self._live.pop(key, None):
                 response = Response.of(message["status"], message["content_type"], body or b"")
@@ -48,6 +55,14 @@ class Switchboard:
             return None
         call = self._connect(key, Sent(message["url"], message["headers"], body), message["session"], sessions)
         return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
+
+    def _overhear(self, found: Found, tap: Tap | None) -> None:
+        """Learn the credentials of a call to something other than a model."""
+        self._masker.learn(
+            value
+            for value, name in found.items()
+            if not (tap and (value in tap.aliases or (name in _AMBIGUOUS and tap.was_told(value))))
+        )
 
     def _connect(self, key: str, sent: Sent, session: str, sessions: Collection[str]) -> Call:
         tap = self.taps.get(session, self.importing)
@@ -62,7 +77,8 @@ class Switchboard:
                 if sent.missing_key:
                     each.lacks_key(sent)
         if tap is None:
-            return Call(sent, answer=refusal(sent.missing_key) if sent.missing_key else None)
+            self._masker.learn(sent.credentials)
+            return Call(sent, answer=refusal(sent.lack) if sent.missing_key else None)
         call = tap.begin(sent)
         if not call.answer:
             self._live[key] = (tap, call)

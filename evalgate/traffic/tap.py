@@ -5,12 +5,14 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from evalgate.common.masking import Masker
+from evalgate.common.secrets import credentials_in_urls
 from evalgate.common.text import quote
+from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.differences import Side, find_differences
@@ -25,8 +27,6 @@ T = TypeVar("T")
 
 # Keys that refer to an earlier response, which the provider may have forgotten or tied to another account.
 _LEANS_ON_THE_PROVIDER = re.compile(r'"(previous_response_id|item_reference|encrypted_content|(thoughtS|s)ignature)"')
-
-_masker_of = lru_cache(16)(Masker)
 
 
 @dataclass
@@ -62,9 +62,9 @@ class Failure:
     is_final: bool  # neither a later call nor a retry can make up for it
 
 
-def refusal(variable: str) -> Response:
-    """The response to a live call that has no key. Its status is 401, which no SDK retries."""
-    error = {"type": "authentication_error", "message": f"evalgate: a live call needs {variable}, which is not set"}
+def refusal(reason: str) -> Response:
+    """The response to a live call that is not made. Its status is 401, which no SDK retries."""
+    error = {"type": "authentication_error", "message": f"evalgate: {reason}"}
     return Response(status=401, body=json.dumps({"type": "error", "error": error}))
 
 
@@ -114,11 +114,12 @@ class Tap:
 
     def lacks_key(self, sent: Sent) -> None:
         if "/traces" not in sent.url:  # the Agents SDK uploads traces with this key, and works without
-            self.fail(f"a live call needs {sent.missing_key}, which is not set", is_final=True)
+            self.fail(sent.lack, is_final=True)
 
     def begin(self, sent: Sent) -> Call:
         call = Call(sent, heard=self.turn)
         self.credentials |= sent.credentials
+        self._masker.learn(sent.credentials - self.aliases.keys())
         if sent.api:
             self._hear_request(call)
         elif sent.is_unreadable and self.turn:
@@ -128,7 +129,7 @@ class Tap:
             self.live_calls += 1
         if call.answer is None and sent.missing_key:
             self.lacks_key(sent)
-            call.answer = refusal(sent.missing_key)
+            call.answer = refusal(sent.lack)
         return call
 
     def end(self, call: Call, response: Response, *, failed: bool = False) -> None:
@@ -144,35 +145,37 @@ class Tap:
         if self._replaying and (response.status or failed):
             self._judge_outcome(call, response)
 
+    def was_told(self, text: str) -> bool:
+        """Whether the agent has this text from the user or the model."""
+        return any(text in told for told in (*(turn.prompt for turn in self.turns), *self.said))
+
     def masked(self, value: T) -> T:
-        return _masker_of(frozenset(self.credentials)).data(self._masker.data(value))
+        return self._masker.data(value)
+
+    def _shown(self, part: Json) -> Json:
+        """A part for a diff. The baseline's may have a URL with a key that has since been replaced."""
+        return Masker(credentials_in_urls(json.dumps(part))).data(self.masked(part))
 
     def differences(self) -> list[Difference]:
         if self.playback is None or self.unseen:
             return []
         self._note_outcomes()
-        tape = self.tape
-        now = Side(tape, lambda digest: self.masked(tape.parts.get(digest, tape.large_parts.get(digest))))
-        found = find_differences(
-            Side(self.playback.tape, self.playback.part), now, self.comparable, " ".join(self.said)
-        )
-        return self.masked(found)
+        tape, playback = self.tape, self.playback
+        then = Side(playback.tape, lambda digest: self._shown(playback.part(digest)))
+        now = Side(tape, lambda digest: self._shown(tape.parts.get(digest, tape.large_parts.get(digest))))
+        return self.masked(find_differences(then, now, self.comparable, " ".join(self.said)))
 
     def record(self, recorder: Recorder) -> None:
-        """Write the tape to the recording. Responses are kept only under `replay`.
-
-        No call is kept if some went unseen, or if a response holds a secret, which cannot be masked once a stream has
-        cut it into pieces.
-        """
+        """Write the tape to the recording. Responses are kept only under `replay`, and no call if some went unseen."""
         self._note_outcomes()
         tape = recorder.unwritten(self.tape)
         made_up = {"session_id": tape.session_id, "workspace": tape.workspace}
         tape.echoes = [name for name, text in made_up.items() if text and any(text in said for said in self.said)]
-        if self.unseen or self.masked(self.said) != self.said:
-            tape = Tape(case=tape.case, trial=tape.trial, session_id=tape.session_id)
+        if self.unseen:
+            tape = tape.blank()
         elif not self._replaying:
             tape.exchanges = [Exchange(exchange.request) for exchange in tape.exchanges]
-        recorder.add(self.masked(tape))
+        recorder.add(tape.masked(self._masker, self.said))
 
     def _note_outcomes(self) -> None:
         part = partial(self.tape.add_part, aliases=self.aliases)
@@ -190,6 +193,8 @@ class Tap:
             heard.chats += 1
         call.exchange = self.tape.add_request(sent, self.aliases)
         self.comparable += not self._is_steered
+        if self.playback:
+            self.playback.recognise(call.exchange.request)
         if self.playback and (answer := self.playback.answer(call.exchange.request.digest)):
             call.answer = answer
             self.replayed_calls += 1

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from evalgate.common.masking import Masker
 from evalgate.common.records import record
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import GEMINI, Item
@@ -64,6 +65,18 @@ class Tape:
     parts: dict[str, Json] = field(default_factory=dict)
     large_parts: dict[str, Json] = field(default_factory=dict)  # a recording holds each once, for all its tapes
 
+    def blank(self) -> "Tape":
+        return Tape(case=self.case, trial=self.trial, session_id=self.session_id)
+
+    def masked(self, masker: Masker, said: list[str]) -> "Tape":
+        """The tape as it may be stored. `said` has its responses, with each stream's pieces joined.
+
+        It is blank if one holds a secret: that cannot be masked in the pieces, and a masked answer is not the model's.
+        """
+        answers = [said, [exchange.response for exchange in self.exchanges]]
+        tape = self if masker.data(answers) == answers else self.blank()
+        return replace(masker.data(tape), case=self.case)
+
     def add_part(self, value: Json, aliases: Mapping[str, str]) -> str:
         """Store a part and return its digest. `aliases` replace the ids that differ in each trial with fixed names."""
         text = original = json.dumps(value)
@@ -77,8 +90,7 @@ class Tape:
 
     def add_request(self, sent: Sent, aliases: Mapping[str, str]) -> Exchange:
         assert sent.api
-        others = {key: value for key, value in sent.body.items() if key not in (sent.api.thread, *_IGNORED)}
-        fields = {key: self.add_part(value, aliases) for key, value in others.items()}
+        fields = {key: self.add_part(value, aliases) for key, value in sent.fields.items() if key not in _IGNORED}
         items = _with_numbered_calls(sent.thread) if sent.api is GEMINI else sent.thread
         messages = [(self.add_part(item, aliases), item.get("role") in ("system", "developer")) for item in items]
         request = Request(

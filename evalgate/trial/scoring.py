@@ -7,19 +7,22 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from evalgate.checks.base import Check, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
+from evalgate.common.masking import MASK
 from evalgate.common.text import shorten, shorten_middle
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, reaches
 from evalgate.suite.cases import Case
 from evalgate.trial.computing import check_failed
-from evalgate.trial.context import AgentCall, CheckContext, CheckServices
+from evalgate.trial.context import AgentCall, CheckContext, CheckServices, Doubt
 from evalgate.trial.exchanges import exchanges, worst_exchange
 from evalgate.trial.ledger import Ledger
+from evalgate.trial.players import said
 from evalgate.trial.results import blank_result
 from evalgate.workers import WorkerLost
 
 _MESSAGE_LIMIT = 2000
 _EXPECTED_LIMIT = 300
+_KEEP_IT_OUT = "keep the secret out of the conversation, or use a check that needs no model, such as `not_matches`"
 
 _Subjects = tuple[Subject, Subject]  # as it came, and with secrets masked
 _Moment = tuple[int | None, int, str | None]  # the turn that is checked, the number of turns so far, and what is unsent
@@ -49,6 +52,7 @@ class Scorer:
             can_wait = has_needs and _can_wait(check, repeats=repeats)
             self.rows.setdefault(turn, []).append(Row(position, turn, check, repeats, can_wait))
         self.turns = list(self._try.turns)  # turns added here are unmasked, unlike the ledger's
+        self._has_only_masked_turns = self._try.masked  # they are those that an earlier run stored
         self._by_exchange: dict[int, list[CheckResult]] = {}  # for the rows that repeat
         self._latest: tuple[_Moment, _Subjects] | None = None
 
@@ -81,6 +85,9 @@ class Scorer:
             result.status = "pass" if score == 1 or reaches(score, check.at_least) else "fail"
             if message and result.status == "pass" and score < 1:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
+            if result.status == "pass" and (doubt := context.doubt or self._doubt(check)):
+                result.status, message = doubt.status, f"{doubt.reason}; {_KEEP_IT_OUT}"
+                result.score = 0.0 if doubt.status == "fail" else None
         except MissingEvidence as error:
             result.status, message = "unknown", str(error)
         except CallError as error:
@@ -92,6 +99,16 @@ class Scorer:
         result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
         result.expected = "" if message else self._as_written(check)
         return result
+
+    def _doubt(self, check: Check) -> Doubt | None:
+        """Why a pass may be owed to masking, whatever a model said of it."""
+        if self._has_only_masked_turns and any(not (part.needs or part.alternatives) for part in check.parts()):
+            return Doubt("unknown", "a secret was masked in the stored reply, so the check could not see it")
+        if (play := self._try.user) and (user := self._case.user):
+            read = said(self._try.turns[:-1]), None if user.python else play.goal
+            if MASK in repr(read) and read != (said(self.turns[:-1]), None if user.python else user.goal):
+                return Doubt("unknown", "the played user was not shown a secret, so it may have spoken otherwise")
+        return None
 
     def _as_written(self, check: Check) -> str:
         try:

@@ -3,13 +3,15 @@
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import field
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalgate.agents.base import Setting
 from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Service
+from evalgate.common.env_files import find_env_files
 from evalgate.common.files import state_dir
-from evalgate.common.masking import Masker
+from evalgate.common.masking import Masker, find_secrets
 from evalgate.common.records import record
 from evalgate.providers.prices import cost_usd
 from evalgate.record.journal import TrialId
@@ -30,10 +32,15 @@ if TYPE_CHECKING:
     from evalgate.trial.tapping import Tapping
 
 
+_masker_of = lru_cache(8)(Masker)
+
+
 def masker_for(config: Config, environ: Mapping[str, str]) -> Masker:
+    """Every part of a run gets the same one, so that what one learns on the wire is masked by all."""
     of_embeddings = config.embeddings.api_key_env if config.embeddings else None
     named = [*config.judge.secret_variables, *config.agent.secret_variables, of_embeddings]
-    return Masker.from_environment(environ, filter(None, named))
+    env_files = find_env_files(config.root, config.agent.programs)
+    return _masker_of(find_secrets(environ, filter(None, named), env_files))
 
 
 def open_workers(config: Config, environ: Mapping[str, str], tapping: "Tapping | None" = None) -> Workers:
@@ -86,6 +93,7 @@ class Services:
                     workers=workers,
                     judge=config.judge,
                     concurrency=concurrency,
+                    masker=services.masker,
                     taps=tapping.switchboard.taps if tapping else None,
                 )
                 ask = await stack.enter_async_context(config.agent.start(setting))

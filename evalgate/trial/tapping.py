@@ -53,7 +53,7 @@ class Tapping:
     def __post_init__(self) -> None:
         playback = None
         if self.baseline and (tape := self.baseline.recording.tape(*_IMPORT)):
-            playback = Playback(self.baseline.recording, tape, replays=self.baseline.replays)
+            playback = self._play(self.baseline.recording, tape, replays=self.baseline.replays)
         tape = Tape(case=_IMPORT.case, trial=_IMPORT.number, session_id=str(uuid4()))
         self.switchboard.importing = Tap(tape, playback, (), self.masker, replaying=self.replaying)
 
@@ -111,4 +111,9 @@ class Tapping:
         tape = await asyncio.to_thread(baseline.recording.tape, trial.case, trial.trial)
         if tape is None or tape.session_id != trial.session_id or not tape.exchanges:
             return None
-        return Playback(baseline.recording, tape, replays=baseline.replays and not trial.error)
+        return self._play(baseline.recording, tape, replays=baseline.replays and not trial.error)
+
+    def _play(self, recording: Recording, tape: Tape, *, replays: bool) -> Playback:
+        playback = Playback(recording, tape, replays)
+        self.masker.learn(playback.remove_credentials())
+        return playback

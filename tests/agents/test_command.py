@@ -42,6 +42,14 @@ async def test_a_prompt_in_an_argument_stays_data(project):
                 await ask(impossible)
 
 
+@pytest.mark.parametrize("keys", [{}, {"stdin": "request"}])
+@on_a_loop
+async def test_with_the_prompt_in_an_argument_stdin_is_empty_unless_asked_for(project, keys):
+    async with started(project, python("print(sys.stdin.read() or 'nothing')", "{prompt}", **keys)) as ask:
+        read = (await ask("Hi")).output
+    assert json.loads(read)["prompt"] == "Hi" if keys else read == "nothing"
+
+
 @on_a_loop
 async def test_it_need_not_read_stdin(project):
     project.write("bin/agent", "#!/bin/sh\nprintf '\\357\\273\\277hi\\r\\n'").chmod(0o755)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -18,6 +20,8 @@ from .forks import is_fork
 from .threads import current_session
 
 Headers = Iterable[tuple[Any, Any]]
+
+_LARGEST_OVERHEARD = 2**16  # bytes of a body; a larger one is an upload
 
 # One library's transport may send through another's, which must not report the call again.
 _SENDING: ContextVar[bool] = ContextVar("evalgate_sending", default=False)
@@ -40,14 +44,16 @@ class Wiretap:
         self._placeholder: str = settings["placeholder"]
         self._holds: bool = settings["holds"]  # whether evalgate may answer or rewrite a request
         self._numbers = count()
+        self._tell = lru_cache(64)(self._tell_of)
 
     def begin(self, method: str, url: str, headers: Headers, read_body: Callable[[], Any]) -> Call | None:
-        """None for a request that is no business of evalgate's."""
+        """None for a request that is no model call. evalgate only hears of that, to mask its credentials."""
         if _SENDING.get() or is_fork():
             return None
         named = {_text(name).lower(): _text(value) for name, value in headers}
         is_model_call = method.upper() == "POST" and self._endpoints.search(url.partition("?")[0])
         if not (is_model_call or self._placeholder in " ".join([url, *named.values()])):
+            self.overhear(url, named.items(), read_body())
             return None
         body = read_body()
         body = body.encode() if isinstance(body, str) else body
@@ -57,6 +63,17 @@ class Wiretap:
         self.open_calls[call.id] = call
         self.report({"traffic": call.id, "session": call.session, "url": url, "headers": named}, body)
         return call
+
+    def overhear(self, url: str, headers: Headers, body: Any = None) -> None:
+        if not (_SENDING.get() or is_fork()):
+            if isinstance(body, dict):  # a form
+                body = json.dumps({str(name): value for name, value in body.items() if isinstance(value, str)})
+            body = body.encode(errors="replace") if isinstance(body, str) else body
+            kept = body if isinstance(body, bytes) and len(body) <= _LARGEST_OVERHEARD else None
+            self._tell(current_session(), url, tuple((_text(name), _text(value)) for name, value in headers), kept)
+
+    def _tell_of(self, session: str | None, url: str, headers: Headers, body: bytes | None) -> None:
+        self.report({"traffic": None, "session": session, "url": url, "headers": dict(headers)}, body)
 
     def report(self, head: dict[str, Any], body: Any) -> None:
         """The body is added by hand, which spares the JSON encoder a pass over it while the call waits."""

@@ -40,6 +40,8 @@ def adapt(wiretap: Wiretap, aiohttp: Any) -> None:
     async def send_observed(session: Any, method: str, url: Any, **options: Any) -> Any:
         headers = session._prepare_headers(options.get("headers"))
         address = str(session._build_url(url).update_query(options.get("params") or {}))
+        if auth := options.get("auth") or getattr(session, "auth", None):
+            wiretap.overhear("", [("authorization", auth.encode())])
         if not (call := wiretap.begin(method, address, headers.items(), partial(_body, session, options))):
             return await send(session, method, url, **options)
         with call.sending():

@@ -57,6 +57,16 @@ def adapt(wiretap: Wiretap, client: Any) -> None:
         return response
 
     kind.request, kind.putrequest, kind.getresponse = request_observed, putrequest_observed, getresponse_observed
+    kind.putheader = _overheard(wiretap, kind.putheader)
+
+
+def _overheard(wiretap: Wiretap, putheader: Any) -> Any:
+    @wraps(putheader)
+    def putheader_observed(connection: Any, header: Any, *values: Any) -> None:
+        wiretap.overhear("", [(header, value) for value in values])
+        putheader(connection, header, *values)
+
+    return putheader_observed
 
 
 def _absolute(connection: Any, url: str) -> str:
