@@ -103,11 +103,17 @@ TOKEN = "q7Zr4Lx9Tb2Wm8Kd5Hv3"
         ("ANTHROPIC_CUSTOM_HEADERS", "x-team: shop\nx-gateway-key: {}"),
         ("ACCOUNT", '{{"type": "service_account", "private_key": "{}"}}'),
         ("SHOP_AUTH", "Bearer {}"),
+        ("AUTH_HEADER", "Bearer {}"),
     ],
 )
 def test_the_secret_part_of_an_address_or_a_connection_string(name, value):
     masker = Masker.from_environment({name: value.format(TOKEN)})
     assert (masker.text(f"a {TOKEN} z"), masker.text("shop json")) == ("a *** z", "shop json")
+
+
+def test_a_dsn_whose_secret_does_not_look_like_one():
+    masker = Masker.from_environment({"SENTRY_DSN": "https://abc@sentry.example/1", "DB": "pg://app:p@ss/wo#rd@db/x"})
+    assert masker.text("https://abc@sentry.example/1 p@ss/wo#rd") == "*** ***"
 
 
 def masker_of(root, *programs):

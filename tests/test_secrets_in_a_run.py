@@ -7,7 +7,7 @@ import string
 
 import pytest
 
-from support.model_server import KEY, ModelServer, verdict
+from support.model_server import KEY, ModelServer, Raw, verdict
 from support.shop import PRICES
 
 LEAKY_AGENT = """
@@ -143,3 +143,21 @@ def test_what_a_model_cannot_tell_without_the_secret_is_no_pass(project):
     assert statuses == ["fail"] * 2 + ["unknown"] * 3 + ["pass"] * 2
     judged = [request.text for request in server.requests if request.schema]
     assert ["hides a real secret" in text for text in judged] == ["***" in text for text in judged]
+
+
+def test_a_resumed_run_does_not_pass_a_guardrail_on_the_masked_reply(project):
+    project.suite([case("a", "sk-q7Zr4Lx9Tb2Wm8", any_of=[{"not_contains": "sk-"}, {"judge": "It is a test."}])])
+    with ModelServer(lambda request: "No verdict.") as server:
+        env = server.env | {"SHOP_TOKEN": "sk-q7Zr4Lx9Tb2Wm8"}
+        broken = project.run(env=env)
+        resumed = project.run("--resume", broken.folder, env=env)
+    assert (broken.statuses, resumed.statuses) == ({"a": "error"}, {"a": "unknown"})
+
+
+def test_what_an_http_agent_is_sent_as_a_credential_is_masked_whatever_its_variable_is_called(project):
+    with ModelServer(lambda request: Raw(401, f"{request.path} {request.headers['authorization']}")) as server:
+        agent = {"http": f"{server.url}/chat?token=${{GATE}}", "headers": {"Authorization": "Bearer ${DOOR}"}}
+        result = project.suite([case("a", contains="Hi")], agent=agent, retries=0).run(
+            env={"DOOR": "open-sesame", "GATE": "let-me-in"}
+        )
+    assert "/chat?token=*** Bearer ***" in result.cases["a"]["error"]

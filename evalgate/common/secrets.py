@@ -9,7 +9,7 @@ SHORTEST_SECRET = 8  # a shorter one may be in any text by chance
 
 _SECRET_VARIABLE = re.compile(
     r"^(?!.*(MAX_\w*TOKENS|TOKENIZER)).*TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(API|PRIVATE)KEY"
-    r"|(^|[_-])(KEYS?|PASS|PAT)($|[_-])|_(PWD|AUTH|AUTHORIZATION|COOKIE|JWT|BEARER)$",
+    r"|(^|[_-])(KEYS?|PASS|PAT)($|[_-])|_(PWD?|SALT|AUTH|AUTHORIZATION|COOKIE|JWT|BEARER)$",
     re.IGNORECASE,
 )
 # These three read a name as `_snake_case` gives it.
@@ -28,8 +28,10 @@ _IDENTIFIER = re.compile(r"_(id|sha|commit|revision|bucket|project|org|organizat
 _HOST_OR_PATH = re.compile(r"([\w.@-]+\.[a-z]{2,12}(:\d+)?|[.~]*(/[\w.@-]+)+/?|\w+://.*)")
 _ISSUED = re.compile(r"(sk|rk|xox.|gh[pousr]|glpat|hf|whsec)[-_]\S{12}")
 _URL = re.compile(r"://(?:(?P<user>[^\s:/@\"]*)(?::(?P<password>[^\s/\"]*))?@)?(?P<rest>[^\s\"'<>\\,]*)")
-_PASSWORD_IN_DSN = re.compile(r"[\w.-]+:(\S+)@(?:tcp|unix)\(")
-_WEBHOOK = re.compile(r"(?<![a-z])(web)?hooks?(?![a-z])|webhook|/bot\d+:|_rpc_", re.IGNORECASE)
+_PASSWORD_IN_DSN = re.compile(r"(?:[\w+:]+://[^\s:/@]*:(?!\d+[/?])|[\w.-]+:(?=\S+@(?:tcp|unix)\())(\S+)@")
+_WEBHOOK = re.compile(
+    r"(?<![a-z])(web)?hooks?(?![a-z])|webhook|/bot\d+:|_rpc_|_secret_ur[il]_|_dsn_ http", re.IGNORECASE
+)
 _PAIR = re.compile(
     r"(?<![\w-])(?P<name>[\w-]+)(?:=|\"\s*:\s*(?=\")|(?P<colon>: ))(?:(?:Bearer|Basic)(?: |%20))?"
     r"(?:\"(?P<quoted>[^\"]*)\"|'(?P<single>[^']*)'|(?P<bare>[^\s;&,?\"']+(?<!:)))"
@@ -40,9 +42,9 @@ _PARAMETER = re.compile(r"(?<=[?&;#])([^=?&;#]+)=([^&;#]+)")
 def secrets_of_variable(name: str, value: str, *, is_named: bool = False, in_env_file: bool = False) -> Iterator[str]:
     """The secrets in a variable. It `is_named` if the config sends it as a credential."""
     words, value = _snake_case(name), value.strip()
-    if is_named or (_SECRET_VARIABLE.search(name) and not _is_setting(words, value)):
+    is_secret = is_named or (_SECRET_VARIABLE.search(name) and not _is_setting(words, value))
+    if is_secret:
         yield from (value, *value.splitlines())  # a log may hold only some of a key's lines
-        yield from re.findall(r"^(?:Bearer|Basic) (\S+)$", value)
         yield from (key for key in value.split(",") if is_opaque(key))
     elif in_env_file and not (_SETTING.search(words) or _IDENTIFIER.search(words) or _HOST_OR_PATH.fullmatch(value)):
         yield from [value] if " " not in value and (looks_random(value) or _ISSUED.match(value)) else ()
@@ -52,7 +54,9 @@ def secrets_of_variable(name: str, value: str, *, is_named: bool = False, in_env
             yield from (value, *tokens_in_paths(value, SHORTEST_SECRET))
         elif in_env_file or _SECRET_VARIABLE.search(name):
             yield from tokens_in_paths(value) if "_base" not in words and "_endpoint" not in words else ()
-    yield from _PASSWORD_IN_DSN.findall(value) if "(" in value else ()
+    if dsn := _PASSWORD_IN_DSN.match(value):  # drivers take one with a `/` or `#` that is not escaped
+        yield dsn[1]
+    yield from re.findall(r"^(?:Bearer|Basic) (\S+)$", value) if is_secret or "_auth" in words else ()
     for pair in _PAIR.finditer(value):  # of a connection string, a list of headers or a JSON object
         given = pair["quoted"] or pair["single"] or pair["bare"] or ""
         is_prose = pair["colon"] and "-" not in pair["name"] and pair["name"].lower() != "authorization"
