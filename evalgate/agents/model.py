@@ -24,6 +24,7 @@ from evalgate.providers.headers import Headers, variables_in
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import ExtraBody
 from evalgate.record.reply import Json, Message, Reply
+from evalgate.transcripts.spend import add_up
 from evalgate.workers import Session
 
 
@@ -70,7 +71,8 @@ class ModelAgent(Agent):
             completion = await _complete(provider, prompt, timeout, setting, session)
             reply = self.read({"output": completion.text}, request)
             threads[session] = (*said, Message("assistant", reply.output))
-            return replace(reply, tool_calls=[], usage=completion.usage, model=model)
+            add_up([replace(completion.spent, model=model)], reply)
+            return replace(reply, tool_calls=[])
 
         async with provider:
             await provider.ready()  # or the first calls would be timed with the client's import

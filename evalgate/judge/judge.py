@@ -15,7 +15,7 @@ from evalgate.judge.settings import JudgeSettings
 from evalgate.judge.verdict import Verdict, read_verdict
 from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Prompt
-from evalgate.providers.prices import Price, cost_usd
+from evalgate.providers.prices import Price, price_call
 from evalgate.providers.provider import Provider
 from evalgate.record.reply import Usage
 from evalgate.record.trial import Ruling
@@ -69,7 +69,8 @@ class Judge:
             completion = await self._provider.complete(body, self._settings.timeout)
             ruling.usage = completion.usage
             # The first time, this loads the price list, which must not hold up the next requests.
-            ruling.cost_usd = await asyncio.to_thread(cost_usd, self._model, completion.usage, self._prices)
+            spent = replace(completion.spent, model=self._model)
+            ruling.cost_usd = await asyncio.to_thread(price_call, spent, self._prices)
             if completion.fault:
                 raise CallError(completion.fault)
             verdict = read_verdict(completion.text, question.scale)

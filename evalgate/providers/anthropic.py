@@ -1,15 +1,14 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from evalgate.common.text import quote
 from evalgate.providers.access import fill_headers, find_base_url, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.endpoint import Endpoint
 from evalgate.providers.settings import ProviderSettings
-from evalgate.providers.wire import read_body, read_usage
-from evalgate.record.reply import Json, Message, Usage
+from evalgate.providers.wire import read_body, spent_on
+from evalgate.record.reply import Json, Message
 
 API_VERSION = "2026-10-21"
 _OFF_SCHEMA = "schema_enforcement_failed"
@@ -82,12 +81,4 @@ def _completion(reply: Json) -> Completion:
         fault = f"the reply did not follow the schema, with the stop reason {quote(stop)}: {quote(text)}"
     else:
         fault = f"the reply was cut short, with the stop reason {quote(stop)}: {quote(text)}"
-    return Completion(text=text, fault=fault, off_schema=stop == _OFF_SCHEMA, usage=_usage(reply.get("usage") or {}))
-
-
-def _usage(counts: Json) -> Usage | None:
-    names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    if (usage := read_usage(*map(counts.get, names))) is None:
-        return None
-    # This API leaves cached tokens out of `input_tokens`.
-    return replace(usage, input_tokens=usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens)
+    return Completion(text=text, fault=fault, off_schema=stop == _OFF_SCHEMA, spent=spent_on(reply))

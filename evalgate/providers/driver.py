@@ -1,10 +1,10 @@
 """What a model is asked, what it answers, and the driver that carries the two across one API."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
-from evalgate.record.reply import Json, Message, Usage
+from evalgate.record.reply import Json, Message, Spent, Usage
 
 # Thinking counts against this, so it is far more than a verdict needs.
 MAX_OUTPUT_TOKENS = 8192
@@ -22,8 +22,13 @@ class Prompt:
 class Completion:
     text: str = ""
     fault: str | None = None  # why this is no whole answer; its tokens are paid for all the same
-    off_schema: bool = False  # the server failed to hold the model to the schema, and may not fail twice
-    usage: Usage | None = None
+    off_schema: bool = False  # the model did not keep to the schema, and may not fail twice
+    spent: Spent = field(default_factory=Spent)  # on every request for it; whoever asked knows the model
+    rejected: tuple[str, ...] = ()  # the earlier texts, which were off the schema
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.spent.usage
 
 
 class Driver(ABC):

@@ -7,7 +7,7 @@ from evalgate.providers.access import fill_headers, find_base_url, find_key, req
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.endpoint import Endpoint
 from evalgate.providers.settings import ProviderSettings
-from evalgate.providers.wire import read_body, read_usage
+from evalgate.providers.wire import read_body, spent_on
 from evalgate.record.reply import Json, Message
 
 
@@ -76,12 +76,4 @@ def _completion(reply: Json) -> Completion:
         fault = f"the reply was cut short, with the finish reason {quote(finish)}: {quote(text)}"
     else:
         fault = None
-    counts = reply.get("usage") or {}
-    cached = counts.get("prompt_tokens_details") or {}
-    usage = read_usage(
-        counts.get("prompt_tokens"),
-        counts.get("completion_tokens"),
-        cached.get("cached_tokens"),
-        cached.get("cache_write_tokens"),
-    )
-    return Completion(text=text, fault=fault, usage=usage)
+    return Completion(text=text, fault=fault, spent=spent_on(reply))

@@ -17,7 +17,7 @@ from evalgate.providers.openai import OpenAIDriver
 from evalgate.providers.python import PythonDriver
 from evalgate.providers.retries import Throttle, with_retries
 from evalgate.providers.settings import OwnDriver, ProviderSettings
-from evalgate.record.reply import Json, Usage
+from evalgate.record.reply import Json, Spent
 from evalgate.workers import Workers
 
 _FAULT_LENGTH = 1000
@@ -89,8 +89,7 @@ class Provider:
         except (CallError, RunError) as error:
             if isinstance(error, RunError) or not paid_for:
                 raise (RunError if isinstance(error, RunError) else CallError)(self.brief(str(error))) from None
-        usages = [completion.usage for completion in paid_for if completion.usage]
-        return replace(paid_for[-1], usage=sum(usages, Usage(0, 0)) if len(usages) == len(paid_for) else None)
+        return replace(paid_for[-1], spent=Spent.of([completion.spent for completion in paid_for]))
 
     def brief(self, fault: str) -> str:
         """A fault quotes the server, which may be long-winded and may repeat the key."""

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import quote
-from evalgate.record.reply import Json, Usage
+from evalgate.record.reply import Json, Spent
+from evalgate.transcripts.usage import read_spent
 
 T = TypeVar("T")
 
@@ -18,7 +20,9 @@ def read_body(body: str, read: Callable[[Json], T], expected: str) -> T:
         raise CallError(f"expected {expected} from the server, got {quote(body)}") from None
 
 
-def read_usage(input_tokens: Json, output_tokens: Json, cache_read: Json, cache_write: Json) -> Usage | None:
-    """None unless they are all counts. The cached ones may be left out."""
-    counts = [input_tokens, output_tokens, cache_read or 0, cache_write or 0]
-    return Usage(*counts) if all(type(count) is int and count >= 0 for count in counts) else None
+def spent_on(reply: Json) -> Spent:
+    """Counts that make no sense leave the cost unknown, and the answer as it is."""
+    try:
+        return replace(read_spent(reply, str(reply.get("model"))), model="")
+    except CallError:
+        return Spent()

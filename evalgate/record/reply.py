@@ -3,7 +3,8 @@
 `None` always means "not reported", which is never the same as empty or zero.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 Json: TypeAlias = Any
@@ -31,6 +32,39 @@ class Usage:
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
         )
+
+
+@dataclass(slots=True, frozen=True)
+class Spent:
+    """What one model call, or one whole run, used. One unknown figure makes the turn's total unknown."""
+
+    usage: Usage | None = None
+    model: str = ""
+    cost_usd: float | None = None  # as reported
+    extras: dict[str, int] = field(default_factory=dict)  # what has a price of its own, such as `web_searches`
+    tier: str = ""  # the service tier, speed or region, unless it is the ordinary one
+    is_total: bool = False  # of several calls, so its size says nothing about a long-context rate
+    parts: tuple["Spent", ...] = ()  # if it took several requests; one that names no model has this one's
+
+    @staticmethod
+    def of(parts: Sequence["Spent"]) -> "Spent":
+        if len(parts) < 2:
+            return parts[0] if parts else Spent()
+        usages = [part.usage for part in parts if part.usage]
+        costs = [part.cost_usd for part in parts if part.cost_usd is not None]
+        return Spent(
+            usage=sum(usages, Usage(0, 0)) if len(usages) == len(parts) else None,
+            cost_usd=sum(costs) if len(costs) == len(parts) else None,
+            parts=tuple(parts),
+        )
+
+    @property
+    def named_parts(self) -> list["Spent"]:
+        return [part if part.model else replace(part, model=self.model) for part in self.parts]
+
+    @property
+    def requests(self) -> list["Spent"]:
+        return [request for part in self.named_parts for request in part.requests] or [self]
 
 
 @dataclass(slots=True, frozen=True)
@@ -79,6 +113,7 @@ class Reply:
     cost_usd: float | None = None
     model: str | None = None
     usage_by_model: dict[str, Usage] = field(default_factory=dict)  # only where `usage` is that of several models
+    spent: list[Spent] = field(default_factory=list)  # `usage` call by call, as far as that is known
     fault: str | None = None  # why it is not a whole answer, such as a cut-off; it is still paid for
     unseen_calls: str | None = None  # why there may be calls that `tool_calls` lacks, and how to see them
     raised: list[str] = field(default_factory=list)  # the class and bases of an exception whose message is `output`

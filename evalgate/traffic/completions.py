@@ -8,11 +8,13 @@ from dataclasses import asdict
 from evalgate.common.errors import CallError
 from evalgate.providers.driver import Completion
 from evalgate.providers.provider import Provider
-from evalgate.record.reply import Json, Usage
+from evalgate.record.reply import Json
+from evalgate.traffic.responses import OWN_BILL, read_own_bill
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tap import Tap
 from evalgate.traffic.tape import Response
 from evalgate.transcripts.endings import UNFINISHED
+from evalgate.transcripts.usage import read_spent
 
 
 async def complete_tapped(
@@ -35,13 +37,14 @@ async def complete_tapped(
 def _response(completion: Completion) -> Response:
     """In the form of a chat completion, whatever the provider's own."""
     choice = {"message": {"content": completion.text}, "finish_reason": UNFINISHED if completion.fault else "stop"}
-    return Response(
-        status=200, body=json.dumps({"choices": [choice], "usage": completion.usage and asdict(completion.usage)})
-    )
+    bill = {"usage": completion.usage and asdict(completion.usage), OWN_BILL: asdict(completion.spent)}
+    return Response(status=200, body=json.dumps({"choices": [choice], **bill}))
 
 
 def _completion(response: Response) -> Completion:
     match json.loads(response.body):
-        case {"choices": [{"message": {"content": text}}], "usage": usage}:
-            return Completion(text=text, usage=usage and Usage(**usage))
+        case {
+            "choices": [{"message": {"content": text}}],
+        } as body:
+            return Completion(text=text, spent=read_own_bill(body) or read_spent(body))
     raise CallError(f"the model was not asked: {response.body}")

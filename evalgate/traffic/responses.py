@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
+
+from pydantic import TypeAdapter
 
 from evalgate.common.errors import CallError
 from evalgate.common.reasoning import without_reasoning
-from evalgate.record.reply import Json, Message, Usage
+from evalgate.record.reply import Json, Message
 from evalgate.traffic.apis import Api
 from evalgate.traffic.tape import Response
 from evalgate.transcripts.endings import UNFINISHED, UNFINISHED_STREAM
@@ -15,10 +18,12 @@ from evalgate.transcripts.events import CutOff, Event, Failed, Spent, Unread
 from evalgate.transcripts.formats import read_events
 from evalgate.transcripts.streams import join_streams, openai_chat
 from evalgate.transcripts.unread_calls import unread_in_messages
+from evalgate.transcripts.usage import read_embedding_spent
 from evalgate.transcripts.written_calls import written_calls
 
 _REFUSED_FOR_ITS_CONTENT = (400, 404, 413, 422)  # so the same request would be refused again
 _DONE = "[DONE]"
+OWN_BILL = "evalgate_spent"  # in the response that stands for a `model` agent's call
 
 
 @dataclass
@@ -46,7 +51,7 @@ def read_response(api: Api, response: Response, asked_model: str) -> Reading:
         return Reading(spent=unknown, unreadable=str(error).partition(";")[0])
     if any(item.get("status") in ("queued", "in_progress") for item in items):
         return Reading(spent=unknown, unreadable="it is still being made, in the background")
-    spent = next((event for event in events if isinstance(event, Spent)), None)
+    spent = read_own_bill(chunks[0]) or next((event for event in events if isinstance(event, Spent)), None)
     broke = any(isinstance(event, Failed) or event == CutOff(UNFINISHED_STREAM) for event in events)
     return Reading(
         events=[event for event in events if not isinstance(event, Spent)],
@@ -54,6 +59,18 @@ def read_response(api: Api, response: Response, asked_model: str) -> Reading:
         is_whole=not (broke or any(item.get("status") in (UNFINISHED, "failed") for item in items)),
         text=json.dumps([items, "".join(_texts(items))]),
     )
+
+
+def read_own_bill(body: Json) -> Spent | None:
+    with suppress(ValueError):
+        if isinstance(body, dict) and OWN_BILL in body:
+            return _bills().validate_python(body[OWN_BILL])
+    return None
+
+
+@cache
+def _bills() -> TypeAdapter[Spent]:
+    return TypeAdapter(Spent)
 
 
 def _calls_in_text(events: list[Event]) -> Iterator[Unread]:
@@ -85,7 +102,7 @@ def _texts(value: Json) -> Iterator[str]:
 
 
 def _embedding_cost(items: list[Json], asked_model: str) -> Spent:
-    match items:
-        case [{"usage": {"total_tokens": int(tokens)}} | {"usageMetadata": {"promptTokenCount": int(tokens)}}]:
-            return Spent(Usage(tokens, 0), asked_model)
+    with suppress(CallError):
+        if isinstance(items[0], dict):
+            return read_embedding_spent(items[0], asked_model)
     return Spent(None, asked_model)

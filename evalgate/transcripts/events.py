@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from evalgate.record.reply import Json, Message, Usage
+from evalgate.record.reply import Json, Message
+from evalgate.record.reply import Spent as Spent
 
 
 @dataclass(slots=True, frozen=True)
@@ -36,15 +37,6 @@ class Cited:
     """A passage that the provider retrieved for the model, or that the model quotes from a source."""
 
     text: str
-
-
-@dataclass(slots=True, frozen=True)
-class Spent:
-    """What one model response, or one whole run, used. One unknown figure makes the turn's total unknown."""
-
-    usage: Usage | None = None
-    model: str = ""
-    cost_usd: float | None = None
 
 
 @dataclass(slots=True, frozen=True)

@@ -4,22 +4,38 @@ from collections.abc import Mapping
 from dataclasses import astuple, replace
 from math import isclose
 
-from evalgate.providers.prices import Price, cost_usd
-from evalgate.record.reply import Reply, Usage
+from evalgate.providers.prices import Price, price_call
+from evalgate.record.reply import Reply, Spent, Usage
 from evalgate.record.trial import Payment, Role, Ruling, Spend
+from evalgate.transcripts.spend import UNNAMED_MODEL
 
 
 def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent") -> list[Payment]:
     """One payment for each model in the reply. If the reply reported no cost, its cost is set to their total."""
     if not needs_pricing(reply):
         return as_reported(reply, role)
-    by_model = reply.usage_by_model.items() or [(reply.model, reply.usage)]
     payments = [
-        Payment(role=role, model=model, usage=usage, cost_usd=cost_usd(model, usage, prices), calls=int(number == 0))
-        for number, (model, usage) in enumerate(by_model)
+        Payment(role=role, model=each.model, usage=each.usage, cost_usd=price_call(each, prices), calls=int(not number))
+        for number, each in enumerate(_by_model(reply))
     ]
     reply.cost_usd = Spend.of(payments).cost_usd
     return payments
+
+
+def _by_model(reply: Reply) -> list[Spent]:
+    """What each model used, with its calls as the parts. A stored reply may have only the totals."""
+    totals = reply.usage_by_model or {reply.model or "": reply.usage or Usage(0, 0)}
+    calls: dict[str, list[Spent]] = {model: [] for model in totals}
+    for call in reply.spent:
+        for each in call.requests if reply.usage_by_model else [call]:
+            model = (each.model or UNNAMED_MODEL) if reply.usage_by_model else reply.model or ""
+            calls.setdefault(model, []).append(replace(each, model=model))
+    return [
+        Spent(usage, model, parts=tuple(calls[model]))
+        if sum(call.usage.total for call in calls[model] if call.usage) == usage.total and calls[model]
+        else Spent(usage, model, is_total=True)
+        for model, usage in totals.items()
+    ]
 
 
 def as_reported(reply: Reply, role: Role = "agent") -> list[Payment]:

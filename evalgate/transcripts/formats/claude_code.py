@@ -11,7 +11,8 @@ from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Abridged, Called, Delegated, Event, Failed, Spent
 from evalgate.transcripts.formats.anthropic import read_block
 from evalgate.transcripts.output_tools import without_calls_to
-from evalgate.transcripts.spend import read_cost, read_usage
+from evalgate.transcripts.spend import read_total
+from evalgate.transcripts.usage import read_cost
 from evalgate.transcripts.values import Item, first, optional, tag
 
 _TYPES = {
@@ -103,8 +104,8 @@ def _result(line: Item, said: str, model: str) -> Iterator[Event]:
 def _spent(line: Item, main_model: str) -> Iterator[Spent]:
     """The counts by model include subagents; `usage` leaves them out. The one cost is that of all models."""
     by_model = optional(line, "modelUsage", dict) or optional(line, "model_usage", dict)
-    usages = {model: read_usage(by_model, model) for model in by_model} or {main_model: read_usage(line)}
+    totals = [read_total(by_model, model, model) for model in by_model] or [read_total(line, main_model)]
     cost = read_cost(line, "total_cost_usd")
-    for model in sorted(usages, key=lambda model: model == main_model):
-        yield Spent(usages[model], model, cost)
+    for total in sorted(totals, key=lambda total: total.model == main_model):
+        yield replace(total, cost_usd=cost)
         cost = cost and 0.0

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from evalgate.record.reply import Message
 from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned, Spent
+from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned
 from evalgate.transcripts.formats.claude_code import read_message, starts_a_subagent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, optional, tag
 
 _NOT_TYPED = re.compile(r"\s*<(local-command-\w+|command-(name|message)|bash-\w+|task-notification)>")
@@ -45,7 +45,7 @@ def _events(items: list[Item]) -> Iterator[Event]:
                 yield Delegated(event.name)
         is_last = not tag(message, "id") or last_lines[message["id"]] is item
         if item["type"] == "assistant" and is_last and message.get("model") != _NO_MODEL:
-            yield Spent(read_usage(message), tag(message, "model"))
+            yield read_spent(message, tag(message, "model"))
             yield from () if overheard else read_ending(message)
 
 

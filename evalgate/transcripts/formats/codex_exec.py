@@ -1,12 +1,14 @@
 """The events of `codex exec --json`, which the Codex SDK also yields."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evalgate.common.text import as_text
 from evalgate.record.reply import Message
 from evalgate.transcripts.content import result_of
-from evalgate.transcripts.events import Called, Delegated, Event, Failed, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.events import Called, Delegated, Event, Failed, Returned
+from evalgate.transcripts.formats.openai_responses import is_billed_search
+from evalgate.transcripts.spend import read_total
 from evalgate.transcripts.values import Item, first, required, tag
 
 _ITEM_EVENTS = ("item.started", "item.updated", "item.completed")
@@ -20,13 +22,15 @@ def fits(item: Item) -> bool:
 
 def read(items: list[Item]) -> Iterator[Event]:
     begun: set[str] = set()
+    searches = 0
     trouble: str | None = "Codex's output ends without `turn.completed`"
     for event in items:
         if event["type"] in _ITEM_EVENTS:
             yield from _item(required(event, "item", dict), begun, completed=event["type"] == "item.completed")
+            searches += event["type"] == "item.completed" and is_billed_search(event["item"], "web_search")
         elif event["type"] == "turn.completed":
-            begun, trouble = set(), None
-            yield Spent(read_usage(event))
+            yield replace(read_total(event), extras={"web_searches": searches} if searches else {})
+            begun, trouble, searches = set(), None, 0
         elif event["type"] == "turn.started":
             trouble = "Codex's output ends without `turn.completed`"
         elif event["type"] in ("turn.failed", "error"):  # after an `error`, Codex may connect again

@@ -7,9 +7,9 @@ from dataclasses import replace
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json
 from evalgate.transcripts.content import read_content
-from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned, Spent
-from evalgate.transcripts.formats.openai_responses import read_item
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned
+from evalgate.transcripts.formats.openai_responses import hosted_tools, read_item
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, tag
 
 _ADDED_CONTEXT = re.compile(
@@ -33,6 +33,7 @@ def fits(item: Item) -> bool:
 
 def read(items: list[Item]) -> Iterator[Event]:
     model, total, running = "", None, False
+    unbilled: list[Item] = []
     for item in items:
         payload = optional(item, "payload", dict)
         kind = tag(payload, "type") if item["type"] == "event_msg" else ""
@@ -40,9 +41,11 @@ def read(items: list[Item]) -> Iterator[Event]:
             model = tag(payload, "model")
         elif item["type"] == "response_item":
             yield from _item(payload)
+            unbilled.append(payload)
         elif kind == "token_count" and first(payload, "info.total_token_usage") not in (None, total):
             total = payload["info"]["total_token_usage"]  # the same counts are sent again with each rate limit
-            yield Spent(read_usage(payload["info"], "last_token_usage"), model)
+            yield read_spent(payload["info"], model, "last_token_usage", hosted_tools(unbilled))
+            unbilled = []
         elif kind in ("turn_aborted", "error") or (kind == "task_complete" and payload.get("error")):
             yield CutOff(as_text(first(payload, "error.message", "message", "reason", "type")))
         running = {"task_started": True, "task_complete": False}.get(kind, running)

@@ -8,7 +8,7 @@ from evalgate.transcripts.content import read_content, refuse_unread_calls
 from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
 from evalgate.transcripts.events import Abridged, Called, Cited, CutOff, Delegated, Event, Returned, Spent
 from evalgate.transcripts.output_tools import without_calls_to
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, mappings, optional, required, snake_case, tag
 
 _ROLES = {"model": "assistant", "user": "user", "": "user", "function": "tool", "tool": "tool", "system": "system"}
@@ -72,7 +72,7 @@ def _response(response: Item) -> Iterator[Event]:
     candidate = snake_case(next(iter(mappings(response, "candidates")), {}))
     yield from _grounding(candidate)
     yield from _content(optional(candidate, "content", dict), "model")
-    yield Spent(read_usage(response, "usage_metadata"), tag(response, "model_version"))
+    yield _spent(response, candidate)
     yield from _ending(candidate)
     if reason := snake_case(optional(response, "prompt_feedback", dict)).get("block_reason"):
         yield CutOff(f"the provider's filter blocked the prompt ({as_text(reason)})")
@@ -90,12 +90,21 @@ def _event(event: Item) -> Iterator[Event]:
         if isinstance(each, Called) and isinstance(each.args, dict) and each.args.keys() == {"request"}:
             yield Delegated(each.name)  # the one parameter of an `AgentTool`, whose run has a session of its own
     if "usage_metadata" in event:
-        yield Spent(read_usage(event, "usage_metadata"), tag(event, "model_version"))
+        yield _spent(event, event)
     elif content.get("role") == "model":
         yield Spent()
     yield from _ending(event)
     if error := first(event, "error_message", "error_code"):
         yield CutOff(as_text(error))
+
+
+def _spent(response: Item, candidate: Item) -> Spent:
+    model, grounding = tag(response, "model_version"), snake_case(optional(candidate, "grounding_metadata", dict))
+    searches = len({as_text(query) for query in optional(grounding, "web_search_queries", list) if query})
+    if "gemini-1." in model or "gemini-2." in model:  # these charge for a grounded prompt, and later ones for a query
+        searches = min(searches, 1)
+    on_maps = any(chunk.get("maps") for chunk in mappings(grounding, "grounding_chunks"))
+    return read_spent(response, model, "usage_metadata", {"web_searches": searches, "maps_searches": int(on_maps)})
 
 
 def _ending(response: Item) -> Iterator[Event]:

@@ -1,12 +1,13 @@
 """OpenAI Responses: a Response object, or its items, which are also the Agents SDK's `to_input_list()`."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from evalgate.common.text import as_text
 from evalgate.record.reply import Message
 from evalgate.transcripts.content import read_content, result_of
 from evalgate.transcripts.events import Aside, Called, CutOff, Event, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import hosted_uses, read_spent
 from evalgate.transcripts.values import Item, first, mappings, parsed, required, tag
 
 _RESULTS = ("_call_output", "tool_search_output")
@@ -35,14 +36,29 @@ def fits(item: Item) -> bool:
 def read(items: list[Item]) -> Iterator[Event]:
     for item in items:
         if item.get("object") != "response":
+            if tools := hosted_tools([item]):  # a total of tokens may be reported beside the items
+                yield Spent(extras={**tools})
             yield from read_item(item)
             continue
         for part in mappings(item, "output"):
             yield from read_item(part)
-        yield Spent(read_usage(item), tag(item, "model"))
+        tools = hosted_tools(mappings(item, "output"))
+        if type(billed := first(item, "tool_usage.web_search.num_requests")) is int:
+            tools["web_searches"] = billed
+        yield read_spent(item, tag(item, "model"), tools=tools)
         if tag(item, "status") not in ("completed", ""):
             cause = first(item, "error.message", "incomplete_details.reason") or "it gives no reason"
             yield CutOff(f"the response is {item['status']}: {as_text(cause)}")
+
+
+def hosted_tools(items: list[Item]) -> Counter[str]:
+    """The uses that are charged for beside the tokens."""
+    billed = (item for item in items if item.get("type") != "web_search_call" or is_billed_search(item))
+    return hosted_uses(kind.removesuffix("_call") for item in billed if (kind := tag(item, "type")).endswith("_call"))
+
+
+def is_billed_search(item: Item, kind: str = "web_search_call") -> bool:
+    return item.get("type") == kind and first(item, "action.type") not in ("open_page", "find_in_page")
 
 
 def read_item(item: Item) -> Iterator[Event]:

@@ -7,7 +7,7 @@ from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
 from evalgate.transcripts.endings import read_ending
 from evalgate.transcripts.events import Called, Event, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import hosted_uses, read_spent
 from evalgate.transcripts.values import Item, mappings, optional, parsed, required, tag
 
 
@@ -20,8 +20,9 @@ def read(items: list[Item]) -> Iterator[Event]:
         parts = mappings(item, "parts")
         if item["kind"] == "response":
             yield from read_content("assistant", [_as_content(part) for part in parts], _read_tool_part)
-            usage = read_usage(item)
-            yield Spent(usage if usage and usage.total else None, tag(item, "model_name"))  # zeros are its default
+            hosted = (tag(part, "tool_name") for part in parts if part.get("part_kind") == "builtin-tool-call")
+            spent = read_spent(item, tag(item, "model_name"), tools=hosted_uses(hosted))
+            yield spent if spent.usage and spent.usage.total else Spent(None, spent.model)  # zeros are its default
             yield from read_ending(item)
             continue
         for part in parts:

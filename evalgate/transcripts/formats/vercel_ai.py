@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
 from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
 from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import hosted_uses, read_spent
 from evalgate.transcripts.values import Item, first, has_part, mappings, optional, parsed, required, tag
 
 _APPROVALS = ("tool-approval-request", "tool-approval-response")
@@ -62,7 +62,11 @@ def _step(step: Item) -> Iterator[Event]:
         return _model_part(part)
 
     yield from read_content("assistant", step.get("content"), read_part)
-    yield Spent(read_usage(step), tag(optional(step, "response", dict), "modelId"))
+    calls = (
+        part for part in optional(step, "content", list) if isinstance(part, dict) and part.get("type") == "tool-call"
+    )
+    hosted = hosted_uses(tag(call, "toolName") for call in calls if call.get("providerExecuted"))
+    yield read_spent(step, tag(optional(step, "response", dict), "modelId"), tools=hosted)
     yield from read_ending(step)
 
 

@@ -29,4 +29,5 @@ def join(chunks: list[Item]) -> Iterator[Item]:
             "output": {"message": {"role": "assistant", "content": list(filter(None, map(added_up, blocks)))}},
             "stopReason": first(whole, "messageStop.stopReason") or UNFINISHED,
             "usage": first(whole, "metadata.usage"),
+            "serviceTier": first(whole, "metadata.serviceTier"),
         }

@@ -1,11 +1,9 @@
 """LangChain's message chunks."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import groupby
 
-from evalgate.record.reply import Json, Usage
-from evalgate.transcripts.spend import read_usage
+from evalgate.record.reply import Json
 from evalgate.transcripts.streams.pieces import added_up, by_key, responses
 from evalgate.transcripts.values import Item, mappings, optional
 
@@ -21,15 +19,23 @@ def join(chunks: list[Item]) -> Iterator[Item]:
     """Graph nodes that run side by side mix their chunks, which only the ids tell apart."""
     for run in by_key(chunks, _run_id) if all(map(_run_id, chunks)) else [chunks]:
         for own in responses(run, opens=lambda chunk: chunk["content"], closes=_is_last):
-            usages = [usage for chunk in own if (usage := read_usage(chunk, "usage_metadata"))]
             yield {
                 "type": "ai",
                 "content": _content([chunk["content"] for chunk in own]),
                 "tool_calls": _calls(own),
                 "additional_kwargs": added_up(optional(chunk, "additional_kwargs", dict) for chunk in own),
-                "usage_metadata": asdict(sum(usages, Usage(0, 0))) if usages else None,
+                "usage_metadata": _counted([optional(chunk, "usage_metadata", dict) for chunk in own]),
                 "response_metadata": added_up(optional(chunk, "response_metadata", dict) for chunk in own),
             }
+
+
+def _counted(values: list[Json]) -> Json:
+    """Each chunk's counts are its own, at every depth."""
+    values = [value for value in values if value is not None]
+    if all(isinstance(value, dict) for value in values):
+        keys = dict.fromkeys(key for value in values for key in value)
+        return {key: _counted([value.get(key) for value in values]) for key in keys} or None
+    return sum(values) if all(type(value) in (int, float) for value in values) else values[-1]
 
 
 def _run_id(chunk: Item) -> str | None:

@@ -23,11 +23,12 @@ def is_unmistakable(chunk: Item) -> bool:
 
 def join(chunks: list[Item]) -> Iterator[Item]:
     for own in responses(chunks, opens=_says_something, closes=lambda chunk: _choice(chunk).get("finish_reason")):
-        whole = added_up({**_choice(chunk), "model": chunk.get("model"), "usage": chunk.get("usage")} for chunk in own)
+        whole = added_up(map(_choice, own))
+        bill = added_up({key: chunk.get(key) for key in ("model", "usage", "service_tier")} for chunk in own)
         message = optional(whole, "delta", dict)
         message["tool_calls"] = _calls(mappings(message, "tool_calls"))
         choice = {"message": message, "finish_reason": whole.get("finish_reason") or UNFINISHED}
-        yield {"choices": [choice], "model": whole.get("model"), "usage": whole.get("usage")}
+        yield {"choices": [choice], **bill}
 
 
 def finished(items: list[Json]) -> list[Json]:
