@@ -30,6 +30,8 @@ def add_up(spent: Sequence[Spent], reply: Reply) -> None:
     reply.spent = [each for each in spent if each.usage or each.extras or each.cost_usd is not None]
     reply.usage_by_model = by_model if len(by_model) > 1 else {}
     reply.model = next((item.model for item in reversed(spent) if item.model), None)
+    if reply.spent == [Spent(reply.usage, reply.model or "", is_total=True)]:
+        reply.spent = []  # it would only repeat `usage`
 
 
 def set_spending(reply: Reply, value: Item) -> None:
@@ -46,21 +48,44 @@ def set_spending(reply: Reply, value: Item) -> None:
             calls = [replace(call, model=total.model) for call in calls]
         add_up(itemised([total], calls), reply)
         cost = total.cost_usd if cost is None else cost
-    if reply.spent == [Spent(reply.usage, reply.model or "", is_total=True)]:
-        reply.spent = []  # it would only repeat `usage`
     reply.cost_usd, reply.model = reply.cost_usd if cost is None else cost, model or reply.model
+
+
+def take_in_observed(reply: Reply, wire: Reply) -> bool:
+    """Square the agent's report with its observed calls. Returns whether they took its place.
+
+    They do if it reported fewer tokens, as it does when it leaves out a subagent's. Otherwise they itemise it.
+    """
+    if wire.usage is None:
+        return False
+    cost, unseen = reply.cost_usd, reply.usage.total - wire.usage.total if reply.usage else -1
+    if unseen < 0 or (unseen == 0 and wire.usage_by_model and not reply.usage_by_model):
+        cost = None if reply.usage and unseen else cost
+        add_up(wire.spent, reply)
+    elif unseen == 0 or not reply.spent or any(call.is_total for call in reply.spent):
+        totals = []
+        for model, usage in reply.usage_by_model.items() or [(reply.model or "", reply.usage)]:
+            extras = _extras([call for call in reply.spent if call.model == model or not reply.usage_by_model])
+            totals.append(Spent(usage, model.removeprefix(UNNAMED_MODEL), extras={**extras}, is_total=True))
+        main_model = reply.model
+        add_up(itemised(totals, wire.spent), reply)
+        reply.model = main_model or reply.model
+    reply.cost_usd = reply.cost_usd if cost is None else cost
+    return unseen < 0
 
 
 def itemised(totals: Sequence[Spent], calls: Sequence[Spent]) -> list[Spent]:
     """The totals, one for each model, with the calls that are known to be in them taken apart."""
-    spent: list[Spent] = []
-    for total in totals:
-        own = [call for call in calls if len(totals) == 1 or call.model == total.model]
-        calls = [call for call in calls if call not in own]
-        spent += _taken_apart(total, [replace(call, model=total.model or call.model) for call in own])
-    if tools := _extras([call for call in calls if not call.usage]):  # whose model the transcript does not name
-        spent.append(Spent(Usage(0, 0), totals[-1].model, extras={**tools}))
-    return spent
+    if len(totals) > 1:
+        calls = [request for call in calls for request in call.requests]
+    within: dict[str, list[Spent]] = {total.model: [] for total in totals}
+    for call in calls:
+        # A response adds a date to the name that the model was asked by.
+        fitting = [model for model in within if call.model.startswith(model)]
+        if fitting or len(totals) == 1 or not call.usage:
+            model = max(fitting, key=len, default=totals[-1].model)
+            within[model].append(replace(call, model=model or call.model))
+    return [each for total in totals for each in _taken_apart(total, within[total.model])]
 
 
 def _taken_apart(total: Spent, calls: list[Spent]) -> list[Spent]:
@@ -72,7 +97,7 @@ def _taken_apart(total: Spent, calls: list[Spent]) -> list[Spent]:
     if counted.total == total.usage.total:
         taken = given = 0
     elif min(taken, given) < 0:  # so it is not known which of the calls the total is of
-        return [total]
+        return [replace(total, extras={**_extras([total]) | _extras(calls)})]
     read = min(max(read, 0), taken)
     rest = Usage(taken, given, read, min(max(written, 0), taken - read))
     extras = {**(_extras([total]) | _extras(calls)) - _extras(known)}
