@@ -82,9 +82,9 @@ def itemised(totals: Sequence[Spent], calls: Sequence[Spent]) -> list[Spent]:
     for call in calls:
         # A response adds a date to the name that the model was asked by.
         fitting = [model for model in within if call.model.startswith(model)]
-        if fitting or len(totals) == 1 or not call.usage:
-            model = max(fitting, key=len, default=totals[-1].model)
-            within[model].append(replace(call, model=model or call.model))
+        model = max(fitting, key=len, default=totals[-1].model)
+        usage = call.usage if fitting or len(totals) == 1 else None  # its hosted tools are charged for all the same
+        within[model].append(replace(call, model=model or call.model, usage=usage))
     return [each for total in totals for each in _taken_apart(total, within[total.model])]
 
 
