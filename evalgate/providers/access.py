@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from evalgate.common.errors import UsageError
-from evalgate.providers.headers import VARIABLE
+from evalgate.providers.headers import NAME, VARIABLE
 from evalgate.providers.settings import check_url
 
 _NO_SECRETS = (
@@ -36,6 +36,15 @@ def require_key(environ: Mapping[str, str], *variables: str) -> str:
 
 def fill_headers(headers: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
     return {name: VARIABLE.sub(lambda match: require_key(environ, match[1]), value) for name, value in headers.items()}
+
+
+def custom_headers(environ: Mapping[str, str], variable: str) -> dict[str, str]:
+    """From a variable with one `Name: value` on each line, as the SDKs read it."""
+    lines = (line.partition(":") for line in environ.get(variable, "").splitlines())
+    headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    if not all(NAME.fullmatch(name) and value.isascii() and value.isprintable() for name, value in headers.items()):
+        raise UsageError(f"expected {variable} to hold one `Name: value` on each line, in ASCII")
+    return headers
 
 
 def find_base_url(configured: str | None, environ: Mapping[str, str], variable: str) -> str | None:

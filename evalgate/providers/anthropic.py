@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from evalgate.common.text import quote
-from evalgate.providers.access import fill_headers, find_base_url, require_key
+from evalgate.providers.access import custom_headers, fill_headers, find_base_url, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.endpoint import Endpoint
 from evalgate.providers.settings import ProviderSettings
@@ -43,9 +43,7 @@ class AnthropicDriver(MessagesDriver):
         base_url = find_base_url(settings.base_url, environ, "ANTHROPIC_BASE_URL")
         variables = [settings.api_key_env] if settings.api_key_env else ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
         headers = {"authorization": f"Bearer {require_key(environ, *variables)}", "anthropic-version": API_VERSION}
-        custom = (line.partition(":") for line in environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines())
-        headers |= {name.strip(): value.strip() for name, colon, value in custom if colon}
-        headers |= fill_headers(settings.headers, environ)
+        headers |= custom_headers(environ, "ANTHROPIC_CUSTOM_HEADERS") | fill_headers(settings.headers, environ)
         self._server = Endpoint(base_url or "https://api.anthropic.com", headers)
         self.endpoint = f"anthropic {base_url or ''}"
 

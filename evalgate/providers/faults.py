@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from evalgate.common.errors import CallError, EvalgateError, RunError
 from evalgate.common.text import quote
+from evalgate.providers.wire import spent_on
+from evalgate.record.reply import Spent
 
 if TYPE_CHECKING:
     import httpx2
@@ -21,6 +23,12 @@ _FATAL = {
     402: "the account has hit a spend limit or a billing problem; raise the limit or add credit",
     403: "the API key has no permission for this model",
     404: "the model is unknown or retired; check its name, and the base URL",
+}
+_STATUSES = {  # of the errors that have a name in place of a number
+    **dict.fromkeys(("invalid_api_key", "authentication_error"), 401),
+    **dict.fromkeys(("model_not_found", "not_found_error"), 404),
+    **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error", "insufficient_quota"), 429),
+    **dict.fromkeys(("server_error", "api_error", "overloaded_error", "timeout_error"), 500),
 }
 # By what the server says, for the refusals that a first run is likeliest to meet.
 _ADVICE = {
@@ -45,15 +53,36 @@ class TryAgain(CallError):
         super().__init__(message)
         self.wait = wait
         self.rate_limited = rate_limited
+        self.spent = Spent()  # a reply that broke off may have been charged for
 
 
 class Unreachable(TryAgain):
     """No connection was made."""
 
 
-def http_fault(response: "httpx2.Response") -> EvalgateError:
-    status = response.status_code
-    said = f"{response.url.host} answered HTTP {status}: {quote(_server_message(response.text))}"
+def fault_in_body(response: "httpx2.Response") -> EvalgateError | None:
+    """A gateway that has sent its 200 already puts the provider's error in the body."""
+    if '"error"' not in response.text:
+        return None
+    try:
+        body = json.loads(response.text)
+    except (ValueError, RecursionError):
+        return None
+    match body:
+        case {"error": dict(error)} | {"choices": [{"error": dict(error)}]}:
+            for code in (str(error.get(key)) for key in ("code", "status", "type")):
+                if status := int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUSES.get(code):
+                    fault = http_fault(response, status)
+                    if isinstance(fault, TryAgain):
+                        fault.spent = spent_on(body)
+                    return fault
+    return None
+
+
+def http_fault(response: "httpx2.Response", in_body: int | None = None) -> EvalgateError:
+    status = in_body or response.status_code
+    answer = f"HTTP {response.status_code}{f' with the error {in_body}' if in_body else ''}"
+    said = f"{response.url.host} answered {answer}: {quote(_server_message(response.text))}"
     if status in (400, 403, 429) and _OUT_OF_MONEY.search(response.text):
         return RunError(f"{_FATAL[402]}. {said}")
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, response.text)), None)

@@ -10,12 +10,13 @@ from evalgate.common.text import quote
 from evalgate.parsing.shapes import Text
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL = re.compile(r"(^|[-_])(authorization|auth|(api)?key|token|secret|password|cookie)$")
 _FRAMING = ("content-length", "transfer-encoding")
 
 
 def _header_name(name: str) -> str:
-    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+    if not NAME.fullmatch(name):
         raise ValueError(f"expected a header's name, such as Authorization, got {quote(name, 60)}")
     return name
 

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 
 from evalgate.common.text import quote
-from evalgate.providers.access import fill_headers, find_base_url, find_key, require_key
+from evalgate.providers.access import custom_headers, fill_headers, find_base_url, find_key, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.endpoint import Endpoint
 from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.wire import read_body, spent_on
 from evalgate.record.reply import Json, Message
+
+_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_WHOLE = ("stop", "eos", "eos_token")
 
 
 def openai_endpoint(settings: ProviderSettings, environ: Mapping[str, str]) -> Endpoint:
@@ -17,7 +20,10 @@ def openai_endpoint(settings: ProviderSettings, environ: Mapping[str, str]) -> E
     keyless = settings.api_key_env is None and base_url.startswith("http://")
     key = (find_key if keyless else require_key)(environ, settings.api_key_env or "OPENAI_API_KEY")
     signed = {"authorization": f"Bearer {key}"} if key else {}
-    return Endpoint(base_url, signed | fill_headers(settings.headers, environ))
+    ambient = {name: value for name, variable in _ACCOUNT.items() if (value := find_key(environ, variable))}
+    ambient |= custom_headers(environ, "OPENAI_CUSTOM_HEADERS")
+    headers = ambient | signed if settings.api_key_env else signed | ambient  # the config comes before the environment
+    return Endpoint(base_url, headers | fill_headers(settings.headers, environ))
 
 
 class OpenAIDriver(Driver):
@@ -67,12 +73,16 @@ def _content(message: Message) -> Json:
 
 def _completion(reply: Json) -> Completion:
     [choice] = reply["choices"]
-    text, finish = choice["message"].get("content") or "", choice["finish_reason"]
-    if not isinstance(text, str):
-        raise TypeError
-    if refusal := choice["message"].get("refusal"):
+    content, finish = choice["message"].get("content") or "", choice["finish_reason"]
+    listed = content if isinstance(content, list) else [content]
+    parts: list[Json] = [{"type": "text", "text": part} if isinstance(part, str) else part for part in listed]
+    # Reasoning has parts of its own.
+    text = "".join(
+        part["text"] for part in parts if part["type"] in ("text", "output_text") and not part.get("thought")
+    )
+    if refusal := next(filter(None, (each.get("refusal") for each in (choice["message"], *parts))), None):
         fault = f"the model refused: {quote(refusal)}"
-    elif finish != "stop":
+    elif str(finish).lower() not in _WHOLE:
         fault = f"the reply was cut short, with the finish reason {quote(finish)}: {quote(text)}"
     else:
         fault = None

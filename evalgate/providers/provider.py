@@ -1,7 +1,7 @@
 """A configured provider: its driver, loaded in the background, behind the retry loop."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Self
 
@@ -13,6 +13,8 @@ from evalgate.providers.anthropic import AnthropicDriver
 from evalgate.providers.anthropic_cloud import CloudDriver
 from evalgate.providers.breaker import Breaker
 from evalgate.providers.driver import Completion, Driver, Prompt
+from evalgate.providers.endpoint import check_client
+from evalgate.providers.faults import TryAgain
 from evalgate.providers.openai import OpenAIDriver
 from evalgate.providers.python import PythonDriver
 from evalgate.providers.retries import Throttle, with_retries
@@ -25,7 +27,7 @@ _TRIES_AT_THE_SCHEMA = 3  # each is paid for
 
 
 class Provider:
-    """An async context manager. Making one may raise `MissingKey`, and entering it does not wait for the driver.
+    """An async context manager. Making one may raise `MissingKey`, and entering it `RunError`.
 
     With `on_demand`, the driver is loaded and the key is required only when the first call is made.
     """
@@ -51,8 +53,12 @@ class Provider:
         self.masker = Masker.from_environment(environ, also=settings.secret_variables)
 
     async def __aenter__(self) -> Self:
+        if not (self._missing_key or isinstance(self.driver, PythonDriver)):
+            await check_client()
         if not self._on_demand:
             self._open()
+            if isinstance(self.driver, CloudDriver):  # it may lack its region, which must show before anything is paid
+                await self.ready()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -73,15 +79,23 @@ class Provider:
     def body(self, prompt: Prompt) -> dict[str, Json]:
         return _merged(self.driver.body(prompt), self._extra_body)
 
-    async def complete(self, body: dict[str, Json], timeout: float) -> Completion:
-        """Raises `CallError` for a fault of this call, and `RunError` for one that no call would escape."""
+    async def complete(self, body: dict[str, Json], timeout: float, read: Callable[[str], object] = str) -> Completion:
+        """Raises `CallError` for a fault of this call, and `RunError` for one that no call would escape.
+
+        A text that `read` refuses with a `CallError` is asked for again, and the last one is returned as it is.
+        """
         await self.ready()
-        paid_for: list[Completion] = []
+        answers: list[Completion] = []
+        paid_for: list[Spent] = []
 
         async def send(seconds_left: float) -> None:
-            paid_for.append(await self.driver.send(body, seconds_left))
-            while paid_for[-1].off_schema and len(paid_for) < _TRIES_AT_THE_SCHEMA:
-                paid_for.append(await self.driver.send(body, seconds_left))
+            while not answers or (len(answers) < _TRIES_AT_THE_SCHEMA and _is_off_schema(answers[-1], read)):
+                try:
+                    answers.append(await self.driver.send(body, seconds_left))
+                except TryAgain as fault:
+                    paid_for.extend([fault.spent] if fault.spent.usage else [])
+                    raise
+                paid_for.append(answers[-1].spent)
 
         try:
             with self._breaker.guarding():
@@ -89,11 +103,22 @@ class Provider:
         except (CallError, RunError) as error:
             if isinstance(error, RunError) or not paid_for:
                 raise (RunError if isinstance(error, RunError) else CallError)(self.brief(str(error))) from None
-        return replace(paid_for[-1], spent=Spent.of([completion.spent for completion in paid_for]))
+            answers = answers or [Completion(fault=str(error))]
+        return replace(answers[-1], spent=Spent.of(paid_for), rejected=tuple(each.text for each in answers[:-1]))
 
     def brief(self, fault: str) -> str:
         """A fault quotes the server, which may be long-winded and may repeat the key."""
         return shorten(self.masker.text(fault), _FAULT_LENGTH)
+
+
+def _is_off_schema(completion: Completion, read: Callable[[str], object]) -> bool:
+    if completion.fault:
+        return completion.off_schema
+    try:
+        read(completion.text)
+    except CallError:
+        return True
+    return False
 
 
 def _driver(settings: ProviderSettings, environ: Mapping[str, str], workers: Workers) -> Driver:
