@@ -1,6 +1,7 @@
 """Reasoning that a model writes into its text, between tags."""
 
 import re
+from collections.abc import Iterator
 
 _CLOSINGS = {
     **{f"<{name}>": f"</{name}>" for name in ("think", "thinking", "thought", "reasoning", "seed:think")},
@@ -23,6 +24,14 @@ _TAG = re.compile(  # as text, or in a regular expression
 def names_a_tag(text: str) -> bool:
     may_hold_one = "<" in text or "[" in text or "\u25c1" in text  # far quicker than the pattern
     return may_hold_one and _TAG.search(text) is not None
+
+
+def after_reasoning(text: str) -> Iterator[str]:
+    """For a text that begins with reasoning: what follows each closing tag, since the reasoning may quote one."""
+    opening = _OPENING.match(text.lstrip())
+    closing = opening and _CLOSINGS.get(opening[0].lower())
+    endings = re.compile(re.escape(closing), re.IGNORECASE) if closing else _ENDING_ALONE
+    return (text[ending.end() :] for ending in endings.finditer(text))
 
 
 def without_reasoning(text: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,7 @@ from evalgate.judge.cache import CacheEntry
 from evalgate.judge.prompt import build_prompt, quotations
 from evalgate.judge.question import Question
 from evalgate.judge.settings import JudgeSettings
-from evalgate.judge.verdict import Verdict, read_verdict
+from evalgate.judge.verdict import Verdict, read_verdict, refuse_a_second_chance
 from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import Price, price_call
@@ -65,15 +66,17 @@ class Judge:
         entry = CacheEntry(self._cache_dir, self._provider.endpoint, body) if self._cache_dir else None
         if entry and not fresh and (verdict := entry.read(question)):
             return _decided(replace(ruling, cached=True, usage=Usage(0, 0), cost_usd=0.0), verdict)
+        read = partial(read_verdict, scale=question.scale)
         try:
-            completion = await self._provider.complete(body, self._settings.timeout)
+            completion = await self._provider.complete(body, self._settings.timeout, read)
             ruling.usage = completion.usage
             # The first time, this loads the price list, which must not hold up the next requests.
             spent = replace(completion.spent, model=self._model)
             ruling.cost_usd = await asyncio.to_thread(price_call, spent, self._prices)
             if completion.fault:
                 raise CallError(completion.fault)
-            verdict = read_verdict(completion.text, question.scale)
+            verdict = read(completion.text)
+            refuse_a_second_chance(verdict, completion.rejected, question.scale)
         except CallError as error:
             return replace(ruling, error=self._provider.brief(str(error)))
         except RunError as error:
