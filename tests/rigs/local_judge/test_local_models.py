@@ -88,10 +88,14 @@ def test_local_embeddings_see_a_paraphrase_and_not_a_negation(project):
         "paraphrase": "France's capital is Paris.",
         "negation": "Paris is not the capital of France.",
         "unrelated": "My cat likes tuna.",
+        "too_long": "Paris is the capital of France. " * 80 + "My cat likes tuna.",
     }
     expect = {"similar_to": "Paris is the capital of France."}
     cases = [{"name": name, "run": {"prompt": output}, "expect": expect} for name, output in outputs.items()]
     hub = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
     result = project.suite(cases, embeddings={}).run(env={**hub, "FASTEMBED_CACHE_PATH": str(FOLDER / "embeddings")})
-    scores = {name: case["checks"][0]["score"] for name, case in result.cases.items()}
+    checks = {name: case["checks"][0] for name, case in result.cases.items()}
+    too_long = checks.pop("too_long")
+    assert (too_long["status"], "only the first 512 tokens" in too_long["message"]) == ("unknown", True)
+    scores = {name: check["score"] for name, check in checks.items()}
     assert scores == pytest.approx({"paraphrase": 0.99, "negation": 0.82, "unrelated": 0}, abs=0.02)
