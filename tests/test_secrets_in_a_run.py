@@ -20,7 +20,7 @@ LEAKY_AGENT = """
         everything = [*OWN.values(), *(os.environ[name] for name in open("names").read().split())]
         print(everything)
         if prompt == "early":
-            return str(everything)
+            return str(everything[:3])
         shop = {"model": "shop", "client_secret": OWN["other field"]}
         requests.post(f"{BASE}/shop?access_token={OWN['other query']}", json=shop, auth=("app", OWN["basic"]))
         urllib3.request("POST", f"{BASE}/shop", json={}, headers={"X-Shop-Token": OWN["other header"]})
@@ -74,6 +74,7 @@ def all_that_got_out(project, server, results):
 def test_no_planted_secret_gets_out(project, seed):
     rng = random.Random(seed)
     cases = [
+        case("early", equals="Hi"),  # it gives the secrets out before any call has shown them
         case("judged", judge="It is polite.", evidence="tools"),
         case("missed", equals="Hi", no_tools=True),
         case("raise", contains="Hi"),
@@ -90,6 +91,32 @@ def test_no_planted_secret_gets_out(project, seed):
     assert [results[1].statuses[name] for name in ("judged", "missed", "raise")] == ["pass", "fail", "error"]
     assert "+Be kind." in (results[1].folder / "summary.md").read_text()
     assert all(b"***" in out[place] for place in ("the terminal", "the judge"))
+
+
+def test_what_was_stored_before_a_secret_was_known_is_masked_and_no_longer_graded(project):
+    source = """
+        import os, httpx2
+        OWN = open("own").read()
+        def answer(prompt):
+            headers = {"x-api-key": OWN} if prompt == "late" else {}
+            body = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": OWN * (prompt == "early")}]}
+            httpx2.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", headers=headers, json=body)
+            return f"It is {OWN}"
+    """
+    own = project.write("own", "q7Zr4Lx9Tb2Wm8Kd5Hv3").read_text()
+    cases = [case("early", judge="It is polite."), case("late", contains="It is")]
+    with ModelServer(lambda request: verdict("pass", request.text)) as server:
+        main = project.suite(cases[:1], source, traffic="replay", prices=PRICES).run(
+            "--base", "--no-cache", env=server.env
+        )
+        project.suite(cases, source, traffic="replay", prices=PRICES, concurrency=1)
+        result = project.run("--baseline", main.folder, "--live", env=server.env)
+        graded = project.run(result.folder, command="grade", env=server.env)
+        server.requests.clear()  # the judge may have been asked before the wire showed it
+    assert (own in (main.folder / "trials.jsonl").read_text(), result.code) == (True, 0), result.text
+    out = all_that_got_out(project, server, [result])
+    assert [place for place, data in out.items() if own.encode() in data] == []
+    assert graded.statuses == {"early": "error", "late": "error"}
 
 
 def literal_judge(request):

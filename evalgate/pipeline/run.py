@@ -11,6 +11,7 @@ from evalgate.pipeline.destinations import begin, folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
+from evalgate.pipeline.remasking import mask_again
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.run import Reason
@@ -54,7 +55,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
     books = Books(folder, prepared.plans, cost_guard)
     if options.resume:
         books.carry_over(options.resume)
-    services = _services(prepared, folder, environ, stored)
+    services, masker = _services(prepared, folder, environ, stored), masker_for(config, environ)
 
     @cache
     def take_over_the_folder() -> None:
@@ -70,11 +71,12 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str], stored: StoredRep
             await _run_rounds(prepared, runner, books)
 
     if cases:
-        execute(work, run, masker_for(config, environ))
+        execute(work, run, masker)
     take_over_the_folder()
     _enter_results(prepared, books)
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
+    mask_again(run, folder, masker, resumed=options.resume is not None)
     return Finished(run, folder, options.baseline, prepared.succeeds)
 
 

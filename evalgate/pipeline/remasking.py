@@ -1,0 +1,91 @@
+"""Masks a run once more, since a secret may show on the wire only after a trial has logged it."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from evalgate.common.files import STATE_DIR, replacing
+from evalgate.common.masking import Masker
+from evalgate.record.folder import RunFolder
+from evalgate.record.reply import Json
+from evalgate.record.run import Run
+
+if TYPE_CHECKING:
+    from evalgate.traffic.tape import Tape
+
+_TEXTS_OF_A_CASE = ("checks", "error", "output", "warnings", "traffic", "baseline")
+
+
+def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) -> None:
+    """The baseline's trials and a resumed run's were stored by a run that may have known fewer secrets."""
+    _mask_trials(folder.baseline.trials_jsonl, masker)
+    if not (masker.has_learned or resumed or run.baseline):
+        return
+    _mask_fields(run, ("faults", "warnings"), masker)
+    for case in run.cases:
+        _mask_fields(case, _TEXTS_OF_A_CASE, masker)
+    if masker.has_learned or resumed:
+        if _mask_trials(folder.trials_jsonl, masker):
+            _forget_verdicts(masker)
+        if folder.recording.exists():
+            from evalgate.traffic.recording import rewrite_recording
+
+            rewrite_recording(folder.recording, partial(_masked_tape, masker))
+
+
+def _mask_fields(record: object, names: Sequence[str], masker: Masker) -> None:
+    for name in names:
+        setattr(record, name, masker.data(getattr(record, name)))
+
+
+def _mask_trials(path: Path, masker: Masker) -> bool:
+    """Returns whether any held a secret."""
+    if not path.exists():
+        return False
+    with path.open("rb") as lines:
+        if not any(_holds_a_secret(line, masker) for line in lines):
+            return False
+    with replacing(path) as file, path.open("rb") as lines:
+        for line in lines:
+            with suppress(ValueError):  # a line that a kill cut short
+                file.write(_masked_line(line, masker) if _holds_a_secret(line, masker) else line)
+    return True
+
+
+def _holds_a_secret(line: bytes, masker: Masker) -> bool:
+    return masker.text(text := line.decode(errors="replace")) != text
+
+
+def _masked_line(line: bytes, masker: Masker) -> bytes:
+    old: Json = json.loads(line)
+    new = {**masker.data(old), "case": old["case"]}
+    for before, after in zip([old, *old.get("earlier", ())], [new, *new.get("earlier", ())], strict=True):
+        if before.get("turns") != after.get("turns"):
+            after["masked"] = True  # so that nothing takes these for the replies that were checked
+    return json.dumps(new, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+
+
+def _forget_verdicts(masker: Masker) -> None:
+    """The judge's explanation may quote a secret that it was shown."""
+    for path in (STATE_DIR / "cache").glob("*.json"):
+        with suppress(OSError):
+            if _holds_a_secret(path.read_bytes(), masker):
+                path.unlink()
+
+
+def _masked_tape(masker: Masker, tape: "Tape") -> "Tape":
+    from evalgate.traffic.apis import api_of
+    from evalgate.traffic.responses import read_response
+
+    said = []
+    for exchange in tape.exchanges:
+        keys = dict.fromkeys([*exchange.request.fields, "messages", "input", "contents"])
+        if exchange.response and (api := api_of(urlsplit(exchange.request.url).path, keys)):
+            said.append(read_response(api, exchange.response, "").text)
+    # Other tapes may refer to its large parts, even if it is now blank.
+    return replace(tape.masked(masker, said), large_parts=masker.data(tape.large_parts))
