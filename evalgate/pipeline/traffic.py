@@ -49,7 +49,7 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
     return Tapping(
         record=run.traffic,
         environ=environ,
-        switchboard=Switchboard(masker, holds=replays or rewrites or bool(missing_keys)),
+        switchboard=Switchboard(masker, holds=replays or rewrites or bool(missing_keys or config.max_cost_usd)),
         recorder=Recorder(folder.recording),
         masker=masker,
         prices=config.prices,

@@ -1,7 +1,7 @@
 """A run's books: the ledgers of the trials that are under way, and what all its trials add up to."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from evalgate.common.errors import RunError
@@ -65,6 +65,7 @@ class Books:
 
     def close(self, identity: TrialId, trial: Trial) -> None:
         del self._open[identity]
+        self.cost_guard.unbilled.pop(identity, None)
         self._write_soon()
         self._ended.append(trial)
         self.sightings.add(trial)
@@ -100,6 +101,10 @@ class Books:
 
     def count(self, payment: Payment) -> None:
         self.cost_guard.add(payment)
+
+    def watch_spending(self, identity: TrialId, unbilled_usd: Callable[[], float]) -> Callable[[], str | None]:
+        self.cost_guard.unbilled[identity] = unbilled_usd
+        return self.cost_guard.excess
 
     def journal_soon(self, ledger: Ledger) -> None:
         self._write_soon()

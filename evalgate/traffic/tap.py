@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -82,7 +82,9 @@ class Tap:
         self.comparable = 0  # how many requests were made before a live answer could have steered the agent
         self.unseen: str | None = None  # why its calls are not known
         self.failure: Failure | None = None
+        self.was_capped = False
         self.stranded = False  # it began as a replay, and cannot go on live
+        self.cap_reached: Callable[[], str | None] = lambda: None  # why no further call may be paid for
         self._masker, self._replaying = masker, replaying
         self._waited_until = 0.0
         self._is_steered = False
@@ -124,6 +126,9 @@ class Tap:
             self._hear_request(call)
         elif sent.is_unreadable and self.turn:
             self.lose_sight(f"a call to {sent.url} is in a form that evalgate cannot read")
+        if call.answer is None and sent.is_model_call and (reason := self.cap_reached()):
+            self.fail(reason, is_final=True)
+            self.was_capped, call.answer = True, refusal(reason)
         if call.answer is None and sent.is_model_call:
             call.continues_a_replay = self.replayed_calls > 0 == self.live_calls
             self.live_calls += 1

@@ -1,6 +1,6 @@
 """All that happened in one trial. Retries, redos and `--resume` add to it, and nothing is ever taken out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Protocol, Self
@@ -16,6 +16,9 @@ class Keeper(Protocol):
     """Hears of what must not be lost with a ledger."""
 
     def count(self, payment: Payment) -> None: ...
+
+    def watch_spending(self, identity: TrialId, unbilled_usd: Callable[[], float]) -> Callable[[], str | None]:
+        """Count the calls of a turn that is under way. Returns what tells why no further call may be paid for."""
 
     def journal_soon(self, ledger: "Ledger") -> None:
         """Called for the first change after each `take_entries`."""

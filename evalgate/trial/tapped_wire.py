@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from evalgate.checks.tool_names import names_tool
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing, quote
+from evalgate.providers.prices import price_call
 from evalgate.record.reply import Reply, Turn
 from evalgate.record.traffic import Filled, TrialTraffic
 from evalgate.record.trial import Payment, Spend
@@ -41,6 +42,15 @@ class TappedWire(Wire):
         self._filled: dict[Filled, None] = {}
         self._unbilled: Heard | None = None
         self._saved: list[Payment] = []
+        self._costs: list[float] = []  # of the unbilled turn's live calls, as far as they have been priced
+        if ledger.keeper:
+            self.tap.cap_reached = ledger.keeper.watch_spending(ledger.identity, self._unbilled_usd)
+
+    def _unbilled_usd(self) -> float:
+        if self._unbilled is None:
+            return 0
+        self._costs += [price_call(each, self._run.prices) or 0 for each in self._unbilled.live[len(self._costs) :]]
+        return sum(self._costs)
 
     def note_workspace(self, workspace: Path) -> None:
         self.tap.note_workspace(workspace)
@@ -48,6 +58,7 @@ class TappedWire(Wire):
     async def hear(self, given: Input | None, answering: Awaitable[Turn]) -> Turn:
         tap = self.tap
         self._unbilled = heard = tap.begin_turn(given.prompt if given else "")
+        self._costs = []
         try:
             turn = await answering
         except (CallError, WorkerLost) as error:
@@ -75,7 +86,8 @@ class TappedWire(Wire):
 
     def pay_the_rest(self) -> None:
         """Pay for the calls of a turn that ended before it was billed."""
-        if heard := self._unbilled:
+        heard, self._unbilled = self._unbilled, None
+        if heard:
             self._saved += self._price(heard.replayed)
             for payment in self._price(heard.live):
                 self._ledger.pay(self._run.masker.data(payment))
@@ -111,7 +123,8 @@ class TappedWire(Wire):
         if not (failure := self.tap.failure):
             return None
         self.is_hopeless = failure.is_final
-        return self.tap.masked(f"not measured: {failure.reason}. {self._why_it_was_live()}")
+        why_live = "" if self.tap.was_capped else f" {self._why_it_was_live()}"
+        return self.tap.masked(f"not measured: {failure.reason}.{why_live}")
 
     def _why_it_was_live(self) -> str:
         tap, playback = self.tap, self.tap.playback
