@@ -100,7 +100,12 @@ def _listed(model: str) -> "tuple[Provider, ModelInfo] | None":
     from genai_prices.data_snapshot import get_snapshot
 
     for name in _names(model):
-        for seller in ("aws",) if _BEDROCK_ID.match(name) else (None, "litellm"):  # the last goes by the prefix
+        sellers: list[str | None] = (
+            ["aws"] if _BEDROCK_ID.match(name) else [None, "litellm"]
+        )  # the last goes by the prefix
+        if name.startswith("text-embedding-"):  # genai-prices lists these, but cannot tell whose they are
+            sellers += ["openai", "google"]
+        for seller in sellers:
             with suppress(LookupError):
                 provider, listing = get_snapshot().find_provider_model(name, None, seller, None)
                 if name == model or provider.id in _SOLE_SELLERS:

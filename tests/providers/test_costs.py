@@ -138,6 +138,7 @@ def test_the_config_can_price_what_is_charged_beside_tokens():
         ("openrouter/anthropic/claude-haiku-4.5", 1),
         ("bedrock/us.anthropic.claude-sonnet-5-5", 2.2),
         ("models/gemini-2.5-flash", 0.3),
+        ("text-embedding-3-small", 0.02),
         ("openai/house", 7),
         ("tuned", 9),
         ("other/tuned", None),
