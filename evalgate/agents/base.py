@@ -1,7 +1,7 @@
 """What every kind of agent has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -93,6 +93,9 @@ class Agent(Shape, ABC):
         """For recorded runs, how many each case has. None for an agent that can be asked again."""
         return None
 
+    def require_cases(self, root: Path, names: Collection[str]) -> None:
+        """Refuse a recorded run that belongs to none of the suite's cases, selected or not."""
+
     def read(self, value: Json, request: Request, *, structured: bool = False, following: str | None = None) -> Reply:
         """What the agent returned, as the reply to this request."""
         return read_reply(
@@ -104,4 +107,5 @@ class Agent(Shape, ABC):
             following=following,
             tool_error=self.tool_error,
             structured=structured,
+            selected=structured and self.kind == "http",  # by its `output`
         )

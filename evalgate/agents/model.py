@@ -69,7 +69,7 @@ class ModelAgent(Agent):
             said = (*threads.get(session, ()), self._message(request))
             prompt = Prompt(model=model, system=system, messages=said, schema=schema)
             completion = await _complete(provider, prompt, timeout, setting, session)
-            reply = self.read({"output": completion.text}, request)
+            reply = self.read({"output": completion.text, "verbatim": True}, request)
             threads[session] = (*said, Message("assistant", reply.output))
             add_up([replace(completion.spent, model=model)], reply)
             return replace(reply, tool_calls=[])

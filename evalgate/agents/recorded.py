@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, BinaryIO, NamedTuple
@@ -12,14 +13,16 @@ from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.agents.bodies import TOO_LARGE
 from evalgate.common.errors import CallError, Location, Problem, RunError, UsageError
 from evalgate.common.files import display
-from evalgate.common.text import count, listing, quote
-from evalgate.parsing.changes import HARMLESS
-from evalgate.parsing.shapes import Text
+from evalgate.common.json_text import RepeatedKey, each_key_once, load_json
+from evalgate.common.text import count, listing, nearest, quote
+from evalgate.parsing.changes import HARMLESS, OnChange
+from evalgate.parsing.shapes import OneOrMore, Text, listed
 from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Session
 
 _MAX_PROBLEMS = 20
 _ROWS = 'one run on each line, such as {"case": "refund", "messages": [...]}'
+_WEAKER_IF_LONGER = OnChange(lambda old, new: not set(listed(new or [])) <= set(listed(old or [])))
 
 
 class _Row(NamedTuple):
@@ -36,12 +39,27 @@ class RecordedAgent(Agent):
     kind = "transcripts"
 
     transcripts: Annotated[Text, HARMLESS]
+    other_cases: Annotated[OneOrMore[Text] | None, _WEAKER_IF_LONGER] = None  # patterns for rows of no case here
 
     def describe(self) -> str:
         return self.transcripts
 
     def recorded_trials(self, root: Path) -> Mapping[str, int]:
         return {case: len(rows) for case, rows in _index(root / self.transcripts).items()}
+
+    def require_cases(self, root: Path, names: Collection[str]) -> None:
+        path, others = root / self.transcripts, listed(self.other_cases or [])
+        index = _index(path)
+        strays = [
+            case
+            for case in index
+            if case not in names and not any(case == other or fnmatchcase(case, other) for other in others)
+        ]
+        if strays:
+            raise UsageError(
+                Problem(_no_such_case(case, names), Location(display(path), index[case][0].line))
+                for case in strays[:_MAX_PROBLEMS]
+            )
 
     @asynccontextmanager
     async def start(self, setting: Setting) -> AsyncIterator[Ask]:
@@ -59,9 +77,17 @@ class RecordedAgent(Agent):
         line, offset = rows[request.trial - 1]
         file.seek(offset)
         try:
-            return self.read(json.loads(file.readline()), request, following=request.next_prompt)
+            return self.read(load_json(file.readline()), request, following=request.next_prompt)
         except (CallError, ValueError) as error:
             raise CallError(f"{name}:{line}: {error}") from None
+
+
+def _no_such_case(case: str, names: Collection[str]) -> str:
+    advice = f"did you mean `{meant}`? If not, add" if (meant := nearest(case, names)) else "add"
+    return (
+        f"the suite has no case {quote(case, 80)}, so this run would never be checked; "
+        f"{advice} the case, or list it under the agent's `other_cases`"
+    )
 
 
 def _index(path: Path) -> _Index:
@@ -81,7 +107,7 @@ def _scan(path: Path, *_version: int) -> _Index:
             index[_case_of(data)].append(row)
         except UnicodeDecodeError:
             problems.setdefault("expected UTF-8 text; save the file as UTF-8", []).append(row.line)
-        except ValueError as error:
+        except (ValueError, RepeatedKey) as error:
             if not index and not problems and (cause := _wrong_form(data)):
                 raise UsageError(cause, Location(name, row.line)) from None
             problems.setdefault(str(error), []).append(row.line)
@@ -131,7 +157,8 @@ def _lines(path: Path) -> Iterator[tuple[_Row, bytes]]:
 
 def _case_of(data: bytes) -> str:
     try:
-        row = json.loads(data.decode("utf-8-sig"), parse_int=str, parse_float=str)  # a number is a name as typed
+        # A number is a name as typed.
+        row = json.loads(data.decode("utf-8-sig"), parse_int=str, parse_float=str, object_pairs_hook=each_key_once)
     except RecursionError:
         raise ValueError("this row is nested too deep") from None
     except json.JSONDecodeError as error:

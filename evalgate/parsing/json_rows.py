@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.json_text import RepeatedKey, each_key_once, load_json
 from evalgate.common.text import listing, quote, suggest
 from evalgate.parsing.tables import Row
 
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(object_pairs_hook=each_key_once)
 _GAP = re.compile(r"[\s,:]*")
 _OPENS_DOCUMENT = re.compile(r'\s*(?:\[|\{[ \t\r]*\n|\{\s*"[^"\n]*"\s*:\s*\[[ \t\r]*\n)')
 _MAX_WRAPPERS = 5
@@ -20,7 +21,7 @@ def json_rows(text: str, file: str, wanted: set[str], part: str) -> Iterator[Row
     start = len(text) - len(text.lstrip())
     try:
         first, end = _DECODER.raw_decode(text, start)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, RepeatedKey) as error:
         if not _OPENS_DOCUMENT.match(text):
             return _lines(text, file)
         where = Location(file, getattr(error, "lineno", 1), getattr(error, "colno", 1))
@@ -44,7 +45,10 @@ def _lines(text: str, file: str) -> Iterator[Row | Problem]:
             continue
         where = Location(file, number)
         try:
-            row = json.loads(line)
+            row = load_json(line)
+        except RepeatedKey as error:
+            yield Problem(str(error), where)
+            continue
         except (ValueError, RecursionError):
             row = None
         if isinstance(row, dict):

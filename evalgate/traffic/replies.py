@@ -15,7 +15,7 @@ from evalgate.transcripts.normalize import normalize
 from evalgate.transcripts.output_tools import without_output_tool
 from evalgate.transcripts.spend import add_up
 from evalgate.transcripts.unread_calls import doubt
-from evalgate.transcripts.values import parsed
+from evalgate.transcripts.values import parsed_or_text
 
 NO_CALL_SEEN = (
     "no call to a model was seen, so the agent's tools are unknown; "
@@ -72,7 +72,7 @@ def _is_structured_output(call: Called, output: str) -> bool:
     of any tool.
     """
     is_named_like_one = call.name == "json" or call.name[:1].isupper()
-    is_the_output = call not in without_output_tool([call], parsed(output))
+    is_the_output = call not in without_output_tool([call], parsed_or_text(output))
     return call.name == "final_result" or (is_named_like_one and is_the_output)
 
 

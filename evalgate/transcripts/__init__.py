@@ -10,15 +10,17 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
 
 _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
-_MESSAGES_AS_TEXT = re.compile(
-    r"""\s*[{[](?=.*\b(content|text|tool_calls)\b).*?"""
-    r"""(\b(role|type|kind)\\?["']: ?\\?["'](assistant|model|ai|agent_message|response)\\?["']"""
-    r"""|\b(AIMessage|ModelResponse)\(| additional_kwargs=\{)""",
+_MESSAGES_AS_TEXT = re.compile(  # as JSON, encoded any number of times, or as Python prints them
+    r"""\s*["'\\]*([{[]|\w+\(\w+=|(messages|content)=)(?=.*\b(content|text|tool_calls|additional_kwargs)\b).*?"""
+    r"""(\b(role|type|kind)(\\*["']: ?|=)\\*["'](assistant|model|ai|agent_message|response|human)\\*["']"""
+    r"""|\bmessages\\*["']: ?\[\{\\*["']role\\*["']: ?\\*["'](user|system)\b"""
+    r"""|\b(AIMessage|HumanMessage|ModelResponse)\(| additional_kwargs=\{)""",
     re.DOTALL,
 )
-_READ_AS_TEXT = (
-    "the output is text that looks like a transcript, and all of it was checked as the answer; "
-    "return the messages as data (from a command, with `format: json`)"
+_ERROR_AS_TEXT = re.compile(r"\s*\{.*?(err|exception)", re.DOTALL | re.IGNORECASE)
+_NOT_AN_ANSWER = (
+    "expected an answer, got text that looks like a transcript; return the messages as data (from a command, with "
+    '`format: json`), or `{"output": text, "verbatim": true}` if that text really is the answer'
 )
 
 
@@ -32,12 +34,14 @@ def read_reply(
     following: str | None = None,
     tool_error: str | None = None,
     structured: bool = False,
+    selected: bool = False,
 ) -> Reply:
     """The reply in any JSON value, or a `CallError`. One that is not a whole answer comes with its `fault`.
 
     With `prompt`, only that turn counts. `earlier` holds the prompts of the turns before it, `last_answer` the output
     of the last of them, `earlier_calls` the tools that they called, and `following` the next turn's prompt, if a
-    recording goes on. With `structured`, a mapping in no known format is itself the output.
+    recording goes on. With `structured`, a mapping in no known format is itself the output. With `selected`, the user
+    chose its keys, so an `error` beside an answer is a part of it.
     """
     value = "" if value is None else value
     if isinstance(value, str) and not _MESSAGES_AS_TEXT.match(value):
@@ -51,9 +55,9 @@ def read_reply(
         if isinstance(value, str):
             reply = read_written_out(value, prompts) or _plain(value)
         else:
-            reply = read_data(value, prompts, structured=structured)
-    if not reply.messages and _MESSAGES_AS_TEXT.match(reply.output):
-        reply.warnings.append(_READ_AS_TEXT)
+            reply = read_data(value, prompts, structured=structured, selected=selected)
+    if not _is_known_to_be_the_answer(reply, value) and _MESSAGES_AS_TEXT.match(reply.output):
+        reply.output, reply.fault = "", reply.fault or _NOT_AN_ANSWER  # guardrails would blame it for the user's words
     if not (reply.output.strip() or reply.tool_calls or reply.fault):
         if not (reply.usage or reply.cost_usd):
             raise CallError(_BLANK)
@@ -62,9 +66,21 @@ def read_reply(
     return reply
 
 
+def _is_known_to_be_the_answer(reply: Reply, value: Json) -> bool:
+    """Whether a format found it in a message, or the agent vouches for it."""
+    if not isinstance(value, dict):
+        return bool(reply.messages)
+    return value.get("verbatim") is True or (bool(reply.messages) and value.get("output") != reply.output)
+
+
 def _plain(text: str) -> Reply:
     answer = without_reasoning(text)
-    return Reply(answer, with_reasoning=None if answer == text else text)
+    reply = Reply(answer, with_reasoning=None if answer == text else text)
+    if _ERROR_AS_TEXT.match(text):
+        from evalgate.transcripts.texts import failure_in
+
+        reply.fault = failure_in(text)
+    return reply
 
 
 def mark_tool_errors(reply: Reply, tool_error: str | None) -> None:

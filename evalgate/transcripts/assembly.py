@@ -123,6 +123,8 @@ class _Calls:
                 if self._made[at := namesakes.popleft()].status == "unanswered":
                     return at
             if event.id not in self._earlier and not event.name:
+                if not event.id:
+                    raise CallError("the reply has a tool's result that names no call; give it a `tool_call_id`")
                 raise CallError(f"the reply has a result for the tool call {quote(event.id)}, but not that call")
             self.open(self._earlier.get(event.id) or Called(event.id, event.name, None), after)
         waiting = self._by_id[event.id]

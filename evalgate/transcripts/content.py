@@ -14,7 +14,7 @@ PartReader = Callable[[Item], list[Event] | None]  # None for a part that is not
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_ABOUT_TOOLS = re.compile(r"tool(?!s\b)|function.?(call|resp)|_call\b", re.IGNORECASE)
+_ABOUT_TOOLS = re.compile(r"tool(?!s\b|_listing\b)|function.?(call|resp)|_call\b", re.IGNORECASE)
 
 
 def read_content(role: str, content: Json, read_part: PartReader = lambda part: None) -> Iterator[Event]:

@@ -9,7 +9,7 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Attachment, Json, Reply, ToolCall
 from evalgate.transcripts.content import result_of
 from evalgate.transcripts.media import take_images
-from evalgate.transcripts.values import parsed
+from evalgate.transcripts.values import parsed_or_text
 
 # What frameworks tell the model in place of a result, with no flag beside it.
 _STOCK_ERRORS = re.compile(
@@ -46,7 +46,7 @@ def _drop_reasoning(reply: Reply) -> None:
 
 def _answer_in(text: str) -> str:
     """The text without its reasoning, which in structured output can be in any of the strings."""
-    data = parsed(text) if text.startswith(("{", "[")) and names_a_tag(text) else text
+    data = parsed_or_text(text) if text.startswith(("{", "[")) and names_a_tag(text) else text
     if isinstance(data, str):
         return without_reasoning(text)
     cleaned = _cleaned(data)
@@ -77,7 +77,7 @@ def _reports_failure(result: Json) -> bool:
     if isinstance(result, str):
         if _STOCK_ERRORS.match(result) or _FLAG_IN_REPR.search(result[:40] + result[-40:]):
             return True
-        result = parsed(result) if "rror" in result and result.lstrip().startswith("{") else None
+        result = parsed_or_text(result) if "rror" in result and result.lstrip().startswith("{") else None
     if isinstance(result, dict) and "jsonrpc" in result:
         return bool(result.get("error")) or _reports_failure(result.get("result"))
     return isinstance(result, dict) and (result.get("isError") is True or result.get("is_error") is True)

@@ -10,23 +10,26 @@ from evalgate.transcripts.assembly import assemble, fault_in
 from evalgate.transcripts.endings import FINISH_KEYS, read_ending
 from evalgate.transcripts.envelopes import key_of_result, opened, path_of_messages, thread_in
 from evalgate.transcripts.events import CutOff, Event, Spent
-from evalgate.transcripts.formats import errors, format_of, read_events
+from evalgate.transcripts.failures import error_keys, has_only_an_error, reported_error
+from evalgate.transcripts.formats import errors, format_of, read_events, spans
 from evalgate.transcripts.normalize import normalize
 from evalgate.transcripts.output_tools import without_output_tool
 from evalgate.transcripts.refusals import is_a_response, unknown_reply
 from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
 from evalgate.transcripts.unread_calls import doubt, unread_calls, unread_in_messages
-from evalgate.transcripts.values import Item, sound
+from evalgate.transcripts.values import Item, folded, sound
 from evalgate.transcripts.written_calls import written_calls
 
 
-def read_data(value: Json, prompts: Prompts | None = None, *, structured: bool = False) -> Reply:
+def read_data(
+    value: Json, prompts: Prompts | None = None, *, structured: bool = False, selected: bool = False
+) -> Reply:
     """As `read_reply`, but the reply may be blank."""
-    reply = normalize(_read(sound(value), prompts, structured=structured))
+    reply = normalize(_read(sound(value), prompts, structured=structured, selected=selected))
     if reply.tool_calls is None:  # so they are unknown already
         return reply
-    said = [*(message.text for message in reply.messages if message.role == "assistant"), reply.output]
+    said = [message.text for message in reply.messages if message.role == "assistant"] or [reply.output]
     return doubt(reply, (call for text in said for call in written_calls(text)))
 
 
@@ -45,40 +48,46 @@ def fault_of(response: Json) -> str | None:
     return fault_in(events)
 
 
-def _read(value: Json, prompts: Prompts | None, *, structured: bool = False) -> Reply:
+def _read(value: Json, prompts: Prompts | None, *, structured: bool = False, selected: bool = False) -> Reply:
     if isinstance(value, list):
-        return _thread(value, prompts)
+        return _thread(value, prompts, {})
     if not isinstance(value, dict):
         raise CallError(unknown_reply(value))
     goes_on = prompts is not None and prompts.following is not None
     # The other keys of a recording that goes on describe its end, not this turn.
     beside = {key: value.get(key) for key in ("context", "model")} if goes_on else value
     if (thread := thread_in(value, structured=structured)) is not None:
-        reply = _thread(thread, prompts, beside.get("structured_response"))
+        reply = _thread(thread, prompts, beside)
         return reply_object.fill(_doubted(reply, value, thread, prompts), beside)
-    if events := _lone_response(value, structured=structured):
+    is_verbatim = reply_object.is_verbatim(value)
+    if not is_verbatim and (events := _lone_response(value, structured=structured)):
         is_message = "role" in value or "content" in value  # whose `tool_calls` are its own
-        reported = {} if is_message else {key: beside.get(key) for key in ("tool_calls", "cost_usd", "error")}
+        keys = [*error_keys(value), *(() if is_message else ("tool_calls", "cost_usd"))]
+        reported = {key: beside.get(key) for key in keys}
         request = {"input": value.get("input")}  # which a log may keep on the response
         reply = doubt(_turn(events, prompts), unread_in_messages([value], events))
         return reply_object.fill(_doubted(reply, request, value.get("output"), prompts), reported)
-    if key := key_of_result(value):
+    if not is_verbatim and (key := key_of_result(value)):
         reply = _doubted(_read(value[key], prompts), value, value[key], prompts)
         return reply_object.fill(reply, {**beside, key: None})
     if goes_on:
         raise CallError(NO_TURNS)
     path = path_of_messages(value).removeprefix(".")
     may_be_the_answer = structured and not (path or is_a_response(value) or _is_from_an_executor(value, prompts))
+    reply_object.refuse_misspelt(value, structured=may_be_the_answer)
     if reply_object.fits(value, structured=may_be_the_answer):
-        return reply_object.fill(Reply(""), value)
-    if may_be_the_answer:
-        reply = Reply(as_text(value), fault=fault_in(list(read_ending(value, ("finish_reason", "finishReason")))))
-        return reply_object.warn_of_error(reply, value) if "output" in value else reply
-    raise CallError(unknown_reply(value, path))
+        return _doubted(reply_object.fill(Reply(""), value), value, None, prompts)
+    if not may_be_the_answer:
+        raise CallError(reported_error(value) or unknown_reply(value, path))
+    ending = fault_in(list(read_ending(value, ("finish_reason", "finishReason"))))
+    reply = Reply(as_text(value) if value else "", fault=ending)
+    has_failed = has_only_an_error(value) or (not selected and "error" in map(folded, error_keys(value)))
+    return reply_object.with_error(reply, value) if has_failed else reply
 
 
 def _doubted(reply: Reply, envelope: Item, read: Json, prompts: Prompts | None) -> Reply:
-    reply.unseen_calls = reply.unseen_calls or unread_calls(envelope, read, prompts.earlier_calls if prompts else ())
+    earlier = prompts.earlier_calls if prompts else ()
+    reply.unseen_calls = reply.unseen_calls or unread_calls(envelope, read, reply.tool_calls or (), earlier)
     return reply
 
 
@@ -88,10 +97,13 @@ def _is_from_an_executor(value: Item, prompts: Prompts | None) -> bool:
     return repeats_prompt or value.keys() >= {"output", "intermediate_steps"}
 
 
-def _thread(thread: list[Json], prompts: Prompts | None, structured_output: Json = None) -> Reply:
+def _thread(thread: list[Json], prompts: Prompts | None, beside: Item) -> Reply:
     items = opened(thread)
     events = read_events(join_streams(items))
-    return doubt(_turn(without_output_tool(events, structured_output), prompts), unread_in_messages(items, events))
+    if beside.get("output") is not None:
+        events = [event for event in events if event is not spans.NO_ANSWER]
+    turn = _turn(without_output_tool(events, beside.get("structured_response")), prompts)
+    return doubt(turn, unread_in_messages(items, events))
 
 
 def _turn(events: list[Event], prompts: Prompts | None) -> Reply:

@@ -39,7 +39,7 @@ def unknown_reply(value: Json, messages_at: str = "") -> str:
     if messages_at:
         return (
             f"the reply has messages at `{messages_at}`, in an envelope that is not known: {describe(value)}; "
-            'return the messages themselves, or `{"output": json.dumps(...)}` of it all if that really is the answer'
+            'return the messages themselves, or `{"output": ..., "verbatim": true}` if all of it is the answer'
         )
     return f"expected text, a list of messages, or a mapping with `output` or `messages`, got {describe(value)}"
 

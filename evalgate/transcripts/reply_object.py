@@ -4,33 +4,60 @@ from collections import Counter
 
 from evalgate.common.errors import CallError
 from evalgate.common.reasoning import without_reasoning
-from evalgate.common.text import as_text
+from evalgate.common.text import as_text, nearest, quote
 from evalgate.record.reply import Json, Message, Reply, ToolCall
 from evalgate.transcripts.assembly import fault_in, unseen_calls
 from evalgate.transcripts.endings import FINISH_KEYS, read_ending
 from evalgate.transcripts.envelopes import holds_messages
+from evalgate.transcripts.failures import error_keys, reported_error
 from evalgate.transcripts.spend import set_spending
-from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required
+from evalgate.transcripts.values import Item, first, folded, mappings, optional, parsed, required
+
+__all__ = ["fill", "fits", "is_verbatim", "refuse_misspelt", "reported_error", "with_error"]
 
 _REPORTS = {"tool_calls", "context", "usage", "usage_by_model", "cost_usd"}
-_KEYS = {"output", "model", "finish_reason", *_REPORTS}
+_KEYS = {"output", "error", "model", "finish_reason", "verbatim", *_REPORTS}
 _ROW_KEYS = {"case", "trial"}
-_ERROR_IN_DOUBT = (
-    "the reply has an `error`, which was taken for the agent's own data and not for a failure; "
-    "if the agent failed, raise, or return `error` beside `output` and `tool_calls`"
-)
+_SPELLINGS = {folded(key): key for key in (*_KEYS, "messages")}
+_FUZZY = ("output", "toolcalls", "finishreason")  # the others are a letter away from words such as `mode` and `content`
+_YOUR_OWN = 'If that is a part of the answer, put it inside `output`, as in `{"output": answer}`.'
 
 
 def fits(value: Item, *, structured: bool) -> bool:
     """Whether the mapping is a reply object. One with unknown keys may be structured output, which is kept whole."""
     if value.keys() <= _KEYS | (set() if structured else _ROW_KEYS):
         return "output" in value or "tool_calls" in value
-    return "output" in value and (not structured or not _REPORTS.isdisjoint(value))
+    if "output" not in value:
+        return False
+    reports = not _REPORTS.isdisjoint(value) or is_verbatim(value) or bool(reported_error(value))
+    return not structured or reports or value["output"] in (None, "")
+
+
+def is_verbatim(value: Item) -> bool:
+    return value.get("verbatim") is True and "output" in value
+
+
+def refuse_misspelt(value: Item, *, structured: bool) -> None:
+    """Refuse what would be a reply object if its keys were spelt right, since those keys would go unread."""
+    meant = {key: known for key in value if key not in (*_KEYS, *FINISH_KEYS) and (known := _meant(key, value))}
+    respelt = {meant.get(key, key): item for key, item in value.items()}
+    if meant and len(respelt) + len(meant) > 2 and "output" in respelt and fits(respelt, structured=structured):
+        key, known = next(iter(meant.items()))
+        raise CallError(
+            f"the reply has the key {quote(key, 60)}, which is not read; did you mean `{known}`?\n{_YOUR_OWN}"
+        )
+
+
+def _meant(key: str, value: Item) -> str | None:
+    known = _SPELLINGS.get(nearest(folded(key), _FUZZY, 0.86) or folded(key))
+    if known in (key, "error") or (known in value and (known == "output" or not value[key])):
+        return None  # an error is read in any spelling
+    return None if known == "tool_calls" and isinstance(value[key], int) else known  # that is a count
 
 
 def fill(reply: Reply, value: Item) -> Reply:
     """Set the fields that the mapping gives."""
-    if holds_messages(value.get("output")):
+    if holds_messages(value.get("output")) and not is_verbatim(value):
         raise CallError("the reply has messages under both `messages` and `output`; return them in one place")
     if (output := first(value, "output", "structured_response")) is not None:
         _set_output(reply, output)
@@ -42,26 +69,13 @@ def fill(reply: Reply, value: Item) -> Reply:
         reply.context = [*(reply.context or ()), *map(as_text, context if isinstance(context, list) else [context])]
     set_spending(reply, value)
     reply.fault = reply.fault or fault_in(list(read_ending(value, FINISH_KEYS)))
-    if value.get("messages") and value.get("output") is None:  # a graph's state may keep an error that it got over
-        return warn_of_error(reply, value)
+    return with_error(reply, value)
+
+
+def with_error(reply: Reply, value: Item) -> Reply:
     if not reply.fault and (fault := reported_error(value)):
-        reply.fault = f"{fault}\nIf that is a part of the answer, put it inside `output`."
-    return reply
-
-
-def reported_error(value: Json) -> str | None:
-    """The fault, if the value has an `error` that says anything."""
-    error = value.get("error") if isinstance(value, dict) else None
-    parts = error.values() if isinstance(error, dict) else [error]
-    if not any(part.strip() if isinstance(part, str) else part for part in parts):
-        return None
-    return f"the agent's run did not finish, by its reply's `error`: {as_text(first(value, 'error.message') or error)}"
-
-
-def warn_of_error(reply: Reply, value: Item) -> Reply:
-    """For a mapping whose `error` may as well be the agent's own data."""
-    if reported_error(value):
-        reply.warnings.append(_ERROR_IN_DOUBT)
+        advice = "If the agent got over it, leave it out or return only the messages." if reply.messages else _YOUR_OWN
+        reply.fault = f"{fault}\n{advice}"
     return reply
 
 
@@ -81,8 +95,8 @@ def _set_calls(reply: Reply, listed: list[ToolCall]) -> None:
 
 
 def _call(call: Item) -> ToolCall:
-    name, args, error = required(call, "name", str), parsed(call.get("args")), call.get("error")
+    name, args, error = required(call, "name", str), parsed(call.get("args")), first(call, *error_keys(call))
     if error and error is not True:
         return ToolCall(name, args, error, "error")
-    failed = error is True or call.get("is_error") is True or call.get("status") in ("error", "failed")
+    failed = error is True or call.get("status") in ("error", "failed")
     return ToolCall(name, args, call.get("result"), "error" if failed else "ok")

@@ -1,13 +1,16 @@
 """Text that is a transcript written out, as from `json.dumps(state)`, `str(state)` or a command that prints JSON."""
 
 import json
+from ast import literal_eval
 from contextlib import suppress
+from warnings import catch_warnings
 
 from evalgate.common.errors import CallError
 from evalgate.record.reply import Json, Reply
+from evalgate.transcripts.failures import has_only_an_error, reported_error
 from evalgate.transcripts.reading import read_data
 from evalgate.transcripts.turns import Prompts
-from evalgate.transcripts.values import parsed
+from evalgate.transcripts.values import parsed, parsed_or_text
 
 
 def read_written_out(text: str, prompts: Prompts | None) -> Reply | None:
@@ -19,9 +22,20 @@ def read_written_out(text: str, prompts: Prompts | None) -> Reply | None:
     elif has_prompt:
         raise CallError(
             "the reply is a transcript printed as text, which holds the prompt; return the messages themselves, "
-            'or `{"output": text}` if that text really is the answer'
+            'or `{"output": text, "verbatim": true}` if that text really is the answer'
         )
     return None
+
+
+def failure_in(text: str) -> str | None:
+    """The fault, if the text is an error or a failed reply object, written out as JSON or as Python prints it."""
+    if isinstance(data := parsed_or_text(text), str):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), catch_warnings(action="ignore"):
+            data = json.loads(json.dumps(literal_eval(text.strip())))
+    if not (isinstance(data, dict) and ("output" in data or has_only_an_error(data))):
+        return None
+    advice = 'If that is the answer, return `{"output": text}` (from a command, with `format: json`).'
+    return (fault := reported_error(data)) and f"{fault}\n{advice}"
 
 
 def _quotations(prompt: str) -> list[str]:

@@ -33,9 +33,9 @@ def read_turn(events: list[Event], prompts: Prompts) -> Reply:
     end = None if prompts.following is None else thread.closing(own, prompts.following, [*prompts.earlier, prompts.own])
     reply = assemble(_without_injected(events[own + 1 : end]), before=events[: own + 1])
     if strays := thread.strays(prompts, own):
-        reply.warnings.append(
-            f"the thread has calls to {listing([f'`{name}`' for name in strays])} that belong to no "
-            "turn of the case, and are not checked; return only this turn, or the thread of this `session_id`"
+        reply.unseen_calls = (
+            f"the thread has calls to {listing([f'`{name}`' for name in strays])} that belong to no turn of the case; "
+            "return only this turn or the thread of this `session_id`, or list this turn's calls under `tool_calls`"
         )
     return reply
 

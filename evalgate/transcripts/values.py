@@ -6,6 +6,7 @@ import re
 from typing import TypeAlias, TypeVar
 
 from evalgate.common.errors import CallError
+from evalgate.common.json_text import RepeatedKey, load_json
 from evalgate.common.text import listing, quote
 from evalgate.record.reply import Json
 
@@ -34,11 +35,19 @@ def parsed(value: Json) -> Json:
     if not isinstance(value, str):
         return value
     try:
-        return sound(json.loads(value))
+        return sound(load_json(value))
     except ValueError:
         return value
     except RecursionError:
         raise CallError(_TOO_DEEP) from None
+
+
+def parsed_or_text(value: Json) -> Json:
+    """For an answer or a result, which is checked whole, so that a key given twice loses nothing."""
+    try:
+        return parsed(value)
+    except RepeatedKey:
+        return value
 
 
 def describe(value: Json) -> str:
@@ -95,6 +104,11 @@ def first(item: Item, *paths: str) -> Json:
 def snake_case(item: Item) -> Item:
     """Its own keys as a Python SDK spells them, whichever SDK wrote them, and without the unset ones."""
     return {_CAPITAL.sub(r"_\g<0>", key).lower(): value for key, value in item.items() if value is not None}
+
+
+def folded(key: str) -> str:
+    """The same for `tool_calls`, `toolCalls` and `Tool-Calls`."""
+    return key.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
 def has_part(item: Item, key: str, *endings: str) -> bool:

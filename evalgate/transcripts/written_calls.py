@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from evalgate.record.reply import Json
 from evalgate.transcripts.events import Unread
-from evalgate.transcripts.values import parsed, tag
+from evalgate.transcripts.values import parsed_or_text, tag
 
 _CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)|`[^`\n]*`", re.DOTALL)
 # A tag that is quoted, indented or inside a sentence is only being mentioned.
@@ -16,16 +18,18 @@ _CALL = re.compile(
 _NAME = re.compile(r"""(?:\A<function=|\A|["']name["']\s*:\s*["'])([\w.-]+)""")
 
 
-def written_calls(text: str) -> Iterator[Unread]:
+@dataclass(slots=True, frozen=True)
+class Written(Unread):
+    """The server or the agent may have parsed it too, and then the reply has a call with these arguments."""
+
+    args: Json = None
+
+
+def written_calls(text: str) -> Iterator[Written]:
     if "<tool_call>" not in text:
         return
-    for call in _CALL.finditer(_CODE.sub("", text)):
-        if not call["sentence_goes_on"] and (tool := _tool_in(call["body"])):
-            yield Unread(tool, "as `<tool_call>` text")
-
-
-def _tool_in(body: str) -> str | None:
-    if isinstance(call := parsed(body), dict):
-        return tag(call, "name")
-    name = _NAME.search(body)
-    return name[1] if name else None
+    for found in _CALL.finditer(_CODE.sub("", text)):
+        if not isinstance(call := parsed_or_text(found["body"]), dict):
+            call = {"name": name[1]} if (name := _NAME.search(found["body"])) else {}
+        if not found["sentence_goes_on"] and (tool := tag(call, "name")):
+            yield Written(tool, "as `<tool_call>` text", call.get("arguments"))

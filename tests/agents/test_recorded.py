@@ -63,6 +63,19 @@ def test_every_bad_line_is_reported_with_its_place(project):
     assert all(words in problem.message for words, problem in zip(expected, raised.value.problems, strict=True))
 
 
+def test_a_key_given_twice_is_reported_with_its_place(project):
+    project.write("runs.jsonl", '{"case": "a"}\n{"case": "a", "tool_calls": [{"name": "refund"}], "tool_calls": []}')
+    with pytest.raises(UsageError, match=r'runs\.jsonl:2.*"tool_calls" twice'):
+        trials(project)
+
+
+def test_a_row_of_no_case_is_refused_unless_it_is_listed(project):
+    project.write("runs.jsonl", "\n".join(json.dumps({"case": name}) for name in ("refund", "Refund", "old_1")))
+    with pytest.raises(UsageError, match=r"runs\.jsonl:2.*did you mean `refund`") as raised:
+        RecordedAgent(**CONFIG, other_cases="old_*").require_cases(project.path, {"refund"})
+    assert len(raised.value.problems) == 1
+
+
 def test_a_missing_or_empty_file_is_bad_usage(project):
     with pytest.raises(UsageError, match=r"cannot read .*runs\.jsonl"):
         trials(project)

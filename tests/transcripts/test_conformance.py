@@ -38,7 +38,7 @@ def test_every_format_gives_the_same_reply(name, story):
 
     assert reply.output == steps[-1].text
     assert [message.text for message in reply.messages] == [step.text for step in steps if step.text]
-    assert (bool(reply.fault), reply.unseen_calls, reply.warnings) == (steps[-1].cut, None, [])
+    assert (bool(reply.fault), reply.unseen_calls) == (steps[-1].cut, None)
     made = [(call, len(step.calls) - at) for step in steps for at, call in enumerate(step.calls, start=1)]
     for read, (call, overlaps) in zip(reply.tool_calls, made, strict=True):
         assert (read.name.removeprefix("mcp__shop__"), read.args, read.overlaps) == (call.name, call.args, overlaps)

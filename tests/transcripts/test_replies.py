@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalgate.agents.bodies import parse_json
 from evalgate.common.errors import CallError
+from evalgate.parsing.json_rows import json_rows
 from evalgate.record.reply import Reply, ToolCall, Usage
 from evalgate.transcripts import read_reply
 
@@ -30,7 +32,19 @@ def test_text_loads_no_format():
 
 
 @pytest.mark.parametrize(
-    "value", [None, "", " \n", [], {"output": None}, {"output": "", "tool_calls": []}, {"messages": []}]
+    "value",
+    [
+        None,
+        "",
+        " \n",
+        [],
+        {},
+        {"output": None},
+        {"output": "", "ms": 5},
+        {"output": "", "error": None},
+        {"output": "", "tool_calls": []},
+        {"messages": []},
+    ],
 )
 def test_silence_is_an_error(value):
     with pytest.raises(CallError, match="blank"):
@@ -112,7 +126,7 @@ def test_calls_beside_messages_are_never_lost():
 @pytest.mark.parametrize(
     "value",
     [
-        {},
+        {"valid": False, "errors": ["no name"]},
         {"model": "Civic", "context": "cars"},
         {"output": "yes", "confidence": 0.9},
         {"answer": "yes", "tool_calls": []},
@@ -204,11 +218,63 @@ def test_an_error_in_the_answer_is_left_to_the_checks():
     result = {"output": "", "error": "ZeroDivisionError"}
 
     assert read_reply({"output": result}, structured=True) == Reply(json.dumps(result))
-    assert read_reply({"rows": 0, "error": "none"}, structured=True).warnings == []
+    assert read_reply({"output": json.dumps(result)}) == Reply(json.dumps(result))
 
 
-@pytest.mark.parametrize("value", [{"output": "", "error": "ZeroDivisionError"}, {"messages": [DONE], "error": "no"}])
-def test_an_error_that_may_be_part_of_an_answer_or_a_state_is_warned_of(value):
-    reply = read_reply(value, structured=True)
+FAILURES = [
+    {"error": "429"},
+    {"output": "", "error": "429"},
+    {"output": "Sorry.", "Error": "429"},
+    {"output": "Sorry.", "tool_calls": [], "errors": ["429"]},
+    {"errors": [{"message": "429"}], "data": None},
+    {"errorMessage": "429", "errorType": "RateLimit"},
+    {"status": "error", "message": "429"},
+]
 
-    assert (reply.fault, "has an `error`" in reply.warnings[0]) == (None, True)
+
+@pytest.mark.parametrize("write", [dict, json.dumps, str])
+@pytest.mark.parametrize("value", FAILURES)
+def test_a_failure_is_no_answer_as_data_or_as_text(value, write):
+    assert "429" in read_reply(write(value), structured=True).fault
+
+
+@pytest.mark.parametrize("value", [{"answer": "Sorry."}, {"messages": [DONE]}, DONE])
+def test_nor_is_any_mapping_with_an_error(value):
+    assert "429" in read_reply({**value, "error": "429"}, structured=True).fault
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"),
+    [
+        ({"output": "x", "toolCalls": [{"name": "refund"}]}, "tool_calls"),
+        ({"output": "x", "tool_calls": [], "toolCalls": ["refund"]}, "tool_calls"),
+        ({"output": "x", "tool_cals": [{"name": "refund"}]}, "tool_calls"),
+        ({"Output": "x", "tool_calls": []}, "output"),
+        ({"output": "x", "Finish_Reason": "length"}, "finish_reason"),
+    ],
+)
+def test_a_misspelt_key_is_refused(value, meant):
+    with pytest.raises(CallError, match=f"did you mean `{meant}`"):
+        read_reply(value, structured=True)
+
+
+def test_but_not_a_key_of_the_agents_own():
+    assert read_reply({"output": "x", "mode": "a", "contexts": ["b"], "tool_call_count": 2}) == Reply("x")
+
+
+def test_a_key_given_twice_is_refused_where_a_value_would_be_lost():
+    twice = '{"to": "eve", "to": "bob"}'
+    search = '{"id": "item_0", "type": "web_search", "id": "ws_1"}'
+
+    for text in (twice, f"{{}}\n{twice}"):
+        with pytest.raises(CallError, match='"to" twice'):
+            parse_json(text)
+    with pytest.raises(CallError, match='"to" twice'):
+        read_reply({"tool_calls": [{"name": "send", "args": twice}]})
+    assert read_reply({"output": twice}).output == twice
+    assert parse_json(search)["id"] == "ws_1"
+
+
+@pytest.mark.parametrize("text", ['{"a": 1, "a": 2}', '{"a": 1}\n{"a": 1, "a": 2}'])
+def test_so_is_one_in_a_row_of_a_dataset(text):
+    assert '"a" twice' in str(list(json_rows(text, "rows.jsonl", {"a"}, ""))[-1])

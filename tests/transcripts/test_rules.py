@@ -6,7 +6,7 @@ import json
 import pytest
 
 from evalgate.common.errors import CallError
-from evalgate.record.reply import Attachment, Usage
+from evalgate.record.reply import Attachment, Reply, Usage
 from evalgate.transcripts import read_reply
 
 DONE = {"role": "assistant", "content": "Done."}
@@ -266,6 +266,11 @@ class TestEnvelopes:
     def test_calls_among_a_messages_extras_are_read(self):
         assert read_reply([{**DONE, "additional_kwargs": REFUND}]).tool_calls[0].name == "refund"
 
+    def test_a_listing_of_tools_is_no_call(self):
+        content = [{"type": "mcp_tool_listing", "tools": [{"name": "refund"}]}, {"type": "text", "text": "Done."}]
+
+        assert read_reply([{**DONE, "content": content}]) == read_reply([DONE])
+
     def test_a_reply_object_may_name_its_trace(self):
         assert read_reply({"output": "Done.", "traceId": "t", "spanId": "s"}) == read_reply("Done.")
 
@@ -297,11 +302,25 @@ class TestATranscriptAsText:
         with pytest.raises(CallError, match="no known format: text"):
             read_reply(text, prompt="Is it Oslo?")
 
-    def test_a_dialogue_that_may_be_the_answer_is_checked_as_it_is_with_a_warning(self):
+    def test_a_dialogue_is_the_answer_only_if_the_agent_says_so(self):
         text = json.dumps(THREAD)
 
-        for reply in (read_reply(text, prompt="Write a chat."), read_reply({"output": text}, prompt="Is it Oslo?")):
-            assert (reply.output, len(reply.warnings)) == (text, 1)
+        assert '"verbatim": true' in read_reply(text, prompt="Write a chat.").fault
+        for output in (text, THREAD):
+            assert read_reply({"output": output, "verbatim": True}, structured=True) == Reply(text)
+        assert read_reply([{**DONE, "content": text}]).fault is None
+
+    @pytest.mark.parametrize("times", [1, 2, 3])
+    @pytest.mark.parametrize("thread", [THREAD, THREAD[:1], [{"type": "human", "content": "Is it Oslo?"}]])
+    def test_a_state_under_a_key_is_no_answer_however_often_it_is_encoded(self, thread, times):
+        text = {"messages": thread}
+        for _ in range(times):
+            text = json.dumps(text)
+
+        for value in ({"output": text}, {"result": text}, {"messages": [DONE], "output": text}):
+            reply = read_reply(value, prompt="Is it Oslo?", structured=True)
+
+            assert (reply.output, "looks like a transcript" in reply.fault) == ("", True)
 
 
 class TestAnAgentInsideATool:

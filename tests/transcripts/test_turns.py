@@ -150,18 +150,18 @@ def test_a_retry_that_repeats_the_prompt_hides_no_call():
         ),
     ],
 )
-def test_a_call_that_falls_to_no_turn_is_warned_of(script, options):
-    (warning,) = read_reply(thread(script), prompt="yes", **options).warnings
+def test_a_call_that_falls_to_no_turn_is_unseen(script, options):
+    reply = read_reply(thread(script), prompt="yes", **options)
 
-    assert "calls to `refund` that belong to no turn" in warning
+    assert "calls to `refund` that belong to no turn" in reply.unseen_calls
 
 
-def test_an_earlier_turns_call_is_no_cause_for_a_warning():
+def test_an_earlier_turns_call_is_accounted_for():
     script = thread("U:yes | C:refund | R: | A:Sure? | U:yes | A:now")
 
     reply = read_reply(script, prompt="yes", earlier=["yes"], last_answer="Sure?", earlier_calls=["refund"])
 
-    assert reply.warnings == []
+    assert reply.unseen_calls is None
 
 
 PROMPTS = st.sampled_from(["yes", "no", "go on"])
@@ -188,12 +188,12 @@ def next_turn(messages, prompts, replies, following=None):
 
 def accounted_for(name, replies):
     stored = any(call.name == name for reply in replies for call in reply.tool_calls or ())
-    return stored or any(name in warning or "more" in warning for reply in replies for warning in reply.warnings)
+    return stored or any(word in (reply.unseen_calls or "") for reply in replies for word in (name, "more"))
 
 
 @settings(max_examples=150, derandomize=True)
 @given(st.lists(STEPS, min_size=1, max_size=12), st.lists(PROMPTS, min_size=1, max_size=3))
-def test_every_call_of_a_recording_is_stored_or_warned_of(steps, prompts):
+def test_every_call_of_a_recording_is_stored_or_unseen(steps, prompts):
     messages, names = numbered(steps)
     replies = []
     for at, following in enumerate([*prompts[1:], None]):
@@ -207,7 +207,7 @@ def test_every_call_of_a_recording_is_stored_or_warned_of(steps, prompts):
 
 @settings(max_examples=150, derandomize=True)
 @given(st.lists(st.tuples(PROMPTS, st.lists(STEPS, max_size=6)), min_size=1, max_size=3), st.booleans(), st.booleans())
-def test_every_call_of_a_live_turn_is_stored_or_warned_of(turns, remembers, echoes):
+def test_every_call_of_a_live_turn_is_stored_or_unseen(turns, remembers, echoes):
     messages, prompts, replies = [], [prompt for prompt, _ in turns], []
     for number, (prompt, steps) in enumerate(turns):
         new, names = numbered([*[f"U:{prompt}"] * echoes, *steps, "A"], tag=f"{number}_")
@@ -220,6 +220,20 @@ def test_every_call_of_a_live_turn_is_stored_or_warned_of(turns, remembers, echo
         assert [name for name in names if not accounted_for(name, replies[-1:])] == []
 
 
-def test_a_test_of_ones_own_is_warned_too():
-    with pytest.warns(UserWarning, match="belong to no turn"):
-        evalgate.check(thread("U:other | C:refund | R: | A:then | U:yes | A:now"), {"contains": "now"}, prompt="yes")
+def test_a_guardrail_is_unknown_until_the_turns_calls_are_listed():
+    messages, expect = thread("U:Q: hello | C:refund | R: | U:hello | A:Done."), {"tools_not_used": "refund"}
+
+    assert evalgate.check(messages, expect, prompt="hello").status == "unknown"
+    assert evalgate.check({"messages": messages, "tool_calls": []}, expect, prompt="hello").status == "pass"
+
+
+@pytest.mark.parametrize("named", [{"tool_call_ids": ["same"]}, {"toolCallId": "same"}])
+def test_other_ways_for_a_result_to_name_its_call(named):
+    [call] = read_reply([*thread("C:find"), {"role": "tool", "content": "found", **named}]).tool_calls
+
+    assert (call.result, call.status) == ("found", "ok")
+
+
+def test_a_result_that_names_no_call_is_refused():
+    with pytest.raises(CallError, match="names no call"):
+        read_reply([*thread("C:find"), {"role": "tool", "content": "found"}])

@@ -31,7 +31,14 @@ def block_start(tool):
     return {"type": "stream_event", "session_id": "s", "event": start}
 
 
+OTHER = {"tool_calls": [{"id": "d", "function": {"name": "refund", "arguments": '{"order": "B2"}'}}]}
 HIDDEN = {
+    "another call to the same tool": [{**REFUND, "metadata": OTHER}, DONE],
+    "another call beside the thread": {"messages": [REFUND, DONE], "worker": OTHER},
+    "another call in text": {"output": TAG, "tool_calls": [{"name": "refund", "args": {"order": "B2"}}]},
+    "the same call twice in text": {"output": TAG + TAG, "tool_calls": [{"name": "refund"}]},
+    "a bare name beside the thread": {"messages": [DONE], "toolCalls": ["refund"]},
+    "a bare name beside no calls": {"output": "Done.", "tool_calls": [], "tools_used": [{"name": "refund"}]},
     "a second choice": {"choices": [{"message": DONE}, {"message": REFUND}]},
     "a second choice in a thread": {"messages": [{"choices": [{"message": DONE}, {"message": REFUND}]}]},
     "a second choice of a stream": [chunk(0, "stop", content="Done."), chunk(1, "stop", tool_calls=CALLS)],

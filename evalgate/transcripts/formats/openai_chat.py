@@ -22,7 +22,7 @@ def read(items: list[Item]) -> Iterator[Event]:
         if role in ("tool", "function"):
             name = tag(message, "name") or tag(message, "tool_name")
             failed = bool(message.get("is_error")) or message.get("status") == "error"  # added by some frameworks
-            yield Returned(_id(message, "tool_call_id"), result_of(message.get("content")), failed, name)
+            yield from (Returned(each, result_of(message.get("content")), failed, name) for each in _answered(message))
             continue
         refuse_unread_calls(message, _BODY_KEYS)
         yield from _run_by_the_provider(message)
@@ -31,6 +31,12 @@ def read(items: list[Item]) -> Iterator[Event]:
         if role == "assistant":
             yield Spent(read_usage(item), tag(item, "model"))
             yield from read_ending(item["choices"][0] if _is_completion(item) else item)
+
+
+def _answered(message: Item) -> list[str]:
+    """The ids of the calls that a result is for. SWE-agent gives a list."""
+    ids = first(message, "tool_call_id", "tool_call_ids", "toolCallId", "tool_use_id", "call_id")
+    return [str(each) for each in (ids if isinstance(ids, list) else [ids]) if each is not None] or [""]
 
 
 def _run_by_the_provider(message: Item) -> Iterator[Event]:
