@@ -10,7 +10,8 @@ from evalgate.transcripts.formats.genai import read_message
 from evalgate.transcripts.formats.spans import smolagents
 from evalgate.transcripts.formats.spans.exports import Span, holds_spans, spans_in
 from evalgate.transcripts.formats.spans.openinference import as_genai
-from evalgate.transcripts.spend import read_cost, read_usage
+from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import read_cost
 from evalgate.transcripts.values import Item, mappings, parsed, required, tag
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
