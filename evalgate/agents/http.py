@@ -13,7 +13,7 @@ from evalgate.agents.templates import check_placeholders
 from evalgate.common.text import quote
 from evalgate.parsing.changes import HARMLESS, WEAKENS
 from evalgate.parsing.shapes import FreeForm, Text
-from evalgate.providers.headers import HeaderName
+from evalgate.providers.settings import HeaderName
 
 
 def _url(url: str) -> str:

@@ -18,11 +18,9 @@ from evalgate.common.errors import CallError, Location, RunError, UsageError
 from evalgate.common.files import display, read_text
 from evalgate.parsing.changes import HARMLESS
 from evalgate.parsing.shapes import Text
-from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Completion, Prompt
-from evalgate.providers.headers import Headers, variables_in
 from evalgate.providers.provider import Provider
-from evalgate.providers.settings import ExtraBody
+from evalgate.providers.settings import ExtraBody, Headers, MissingKey, variables_in
 from evalgate.record.reply import Json, Message, Reply
 from evalgate.transcripts.spend import add_up
 from evalgate.workers import Session

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import as_text, nearest, suggest
 from evalgate.parsing.shapes import free_form
-from evalgate.providers.headers import VARIABLE
+from evalgate.providers.settings import VARIABLE
 from evalgate.record.reply import Json
 
 FIELDS = (

@@ -19,7 +19,7 @@ from evalgate.doctor.watch import examine_watch
 from evalgate.doctor.workflow import examine_workflows
 from evalgate.pipeline.execution import run_interruptibly
 from evalgate.pipeline.prepare import Prepared
-from evalgate.providers.headers import VARIABLE, variables_in
+from evalgate.providers.settings import VARIABLE, variables_in
 from evalgate.record.trial import Payment
 from evalgate.sampling.planning import is_judged
 from evalgate.suite.cases import Case

@@ -10,13 +10,11 @@ from typing import Any, Self
 from evalgate.common.errors import CallError, MissingEvidence, RunError, UsageError
 from evalgate.common.text import quote
 from evalgate.judge.settings import LOCAL_EMBEDDINGS, EmbeddingSettings
-from evalgate.providers.access import MissingKey
-from evalgate.providers.breaker import Breaker
+from evalgate.providers.endpoint import read_body
 from evalgate.providers.openai import openai_endpoint
 from evalgate.providers.prices import Price, price_call
-from evalgate.providers.retries import Throttle, with_retries
-from evalgate.providers.settings import ProviderSettings
-from evalgate.providers.wire import read_body
+from evalgate.providers.retries import Breaker, Throttle, with_retries
+from evalgate.providers.settings import MissingKey, ProviderSettings
 from evalgate.record.reply import Json, Usage
 from evalgate.record.trial import Payment
 from evalgate.transcripts.usage import read_embedding_spent

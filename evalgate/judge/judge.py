@@ -1,24 +1,25 @@
-"""Puts questions to the judge, one fresh request each."""
+"""Puts questions to the judge, one fresh request each, unless the baseline or the cache has the verdict."""
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from evalgate.common.errors import CallError, MissingEvidence, RunError
-from evalgate.judge.cache import CacheEntry
-from evalgate.judge.prompt import build_prompt, quotations
-from evalgate.judge.question import Question
+from evalgate.common.files import replacing
+from evalgate.judge.question import Question, build_prompt, quotations
 from evalgate.judge.settings import JudgeSettings
 from evalgate.judge.verdict import Verdict, read_verdict, refuse_a_second_chance
-from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import Price, price_call
 from evalgate.providers.provider import Provider
-from evalgate.record.reply import Usage
+from evalgate.providers.settings import MissingKey
+from evalgate.record.reply import Json, Usage
 from evalgate.record.trial import Ruling
 from evalgate.workers import Workers
 
@@ -117,3 +118,23 @@ def _without_image_data(prompt: Prompt) -> Prompt:
         for image in message.attachments
     )
     return replace(prompt, messages=(replace(message, attachments=images),))
+
+
+class CacheEntry:
+    """A valid verdict on disk, one file to a request. Whatever goes wrong here costs only a new call."""
+
+    def __init__(self, folder: Path, endpoint: str, body: Json) -> None:
+        key = hashlib.sha256(json.dumps([endpoint, body]).encode()).hexdigest()
+        self._path = folder / f"{key}.json"
+
+    def read(self, question: Question) -> Verdict | None:
+        try:
+            return read_verdict(self._path.read_text(encoding="ascii"), question.scale)
+        except (OSError, ValueError, CallError):
+            return None
+
+    def write(self, verdict: Verdict) -> None:
+        with suppress(OSError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self._path) as file:
+                file.write(json.dumps({"explanation": verdict.explanation, "verdict": verdict.word}).encode())

@@ -74,7 +74,9 @@ def refuse_a_second_chance(verdict: Verdict, rejected: Iterable[str], scale: Map
         for word in sorted(scores, key=len, reverse=True):  # `approximately_equal` does not name `equal`
             said, times = re.subn(rf"(?<!\w){re.escape(_plain(word))}", " ", said)
             named += [scores[word]] * times
-        if verdict.score > min([*named, *[min(scale.values())] * bool(_REFUSING.search(said))], default=1):
+        if _REFUSING.search(said):
+            named.append(min(scale.values()))
+        if verdict.score > min(named, default=1):
             raise CallError(
                 f"the judge said `{verdict.word}` only when it was asked again, after a reply that was off the schema "
                 f"and reads as a worse verdict: {quote(answer)}; use a judge that keeps to the schema"

@@ -6,8 +6,7 @@ from statistics import fmean
 
 from evalgate.baseline.evidence import ENOUGH
 from evalgate.checks.base import Subject
-from evalgate.judge.estimate import estimate_usd
-from evalgate.judge.question import Question
+from evalgate.judge.question import Question, estimate_usd
 from evalgate.pipeline.prepare import Prepared
 from evalgate.record.reply import Message, Reply, Turn
 from evalgate.record.run import CaseResult, Run

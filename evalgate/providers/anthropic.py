@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 
 from evalgate.common.text import quote
-from evalgate.providers.access import custom_headers, fill_headers, find_base_url, require_key
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
-from evalgate.providers.endpoint import Endpoint
-from evalgate.providers.settings import ProviderSettings
-from evalgate.providers.wire import read_body, spent_on
+from evalgate.providers.endpoint import Endpoint, read_body, spent_on
+from evalgate.providers.settings import ProviderSettings, custom_headers, fill_headers, find_base_url, require_key
 from evalgate.record.reply import Json, Message
 
 API_VERSION = "2026-10-21"

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from evalgate.common.errors import CallError, RunError
-from evalgate.providers.access import fill_headers, find_base_url, require_key
 from evalgate.providers.anthropic import MessagesDriver, read_message
 from evalgate.providers.driver import Completion
-from evalgate.providers.faults import connection_fault, http_fault
-from evalgate.providers.settings import ProviderSettings
+from evalgate.providers.endpoint import connection_fault, http_fault
+from evalgate.providers.settings import ProviderSettings, fill_headers, find_base_url, require_key
 from evalgate.record.reply import Json
 
 if TYPE_CHECKING:

@@ -1,22 +1,60 @@
-"""A model API's address, and the connection to it."""
+"""HTTP to a model's API: the connection, what each failure means, and reading JSON that no library validates."""
 
 import asyncio
 import json
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
-from evalgate.common.errors import RunError
-from evalgate.common.text import listing
-from evalgate.providers.faults import connection_fault, fault_in_body, http_fault
-from evalgate.record.reply import Json
+from evalgate.common.errors import CallError, EvalgateError, RunError
+from evalgate.common.text import listing, quote
+from evalgate.record.reply import Json, Spent
+from evalgate.transcripts.usage import read_spent
 
 if TYPE_CHECKING:
     import httpx2
 
+
 _FILES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE")
 _PROXIES = ("ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
+
+
+_OUT_OF_MONEY = re.compile(
+    r"spend_limit|usage_limit_exceeded|insufficient_quota|credit.balance|You have reached your specified"
+)
+_FATAL = {
+    401: "the API key was rejected; check that it is current and belongs to this provider",
+    402: "the account has hit a spend limit or a billing problem; raise the limit or add credit",
+    403: "the API key has no permission for this model",
+    404: "the model is unknown or retired; check its name, and the base URL",
+}
+_STATUSES = {  # of the errors that have a name in place of a number
+    **dict.fromkeys(("invalid_api_key", "authentication_error"), 401),
+    **dict.fromkeys(("model_not_found", "not_found_error"), 404),
+    **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error", "insufficient_quota"), 429),
+    **dict.fromkeys(("server_error", "api_error", "overloaded_error", "timeout_error"), 500),
+}
+# By what the server says, for the refusals that a first run is likeliest to meet.
+_ADVICE = {
+    r"anthropic-workspace-id": "name the key's workspace under `headers`, as `anthropic-workspace-id`",
+    r"allowedPartnerModelFeatures": (
+        "have structured outputs allowed in the organisation policy `constraints/vertexai.allowedPartnerModelFeatures`"
+    ),
+    r"model identifier is invalid|on-demand throughput": (
+        "name the model by its Bedrock inference profile, such as `us.anthropic.claude-sonnet-5-5`"
+    ),
+    r"\b(temperature|top_p|top_k)\b": "if `extra_body` sets `temperature`, `top_p` or `top_k`, take it out",
+    r"\bmax_completion_tokens\b": (
+        "if the server knows only `max_tokens`, set `extra_body: {max_completion_tokens: null, max_tokens: 8192}`"
+    ),
+}
+
+T = TypeVar("T")
 
 
 class Endpoint:
@@ -76,3 +114,91 @@ def _connect() -> "httpx2.AsyncClient":
         )
         cause = f"a proxy setting cannot be used, since {why}; correct or unset {listing(_set_among(*_PROXIES))}"
     raise RunError(f"no client for the model's API can be made: {cause}")
+
+
+class TryAgain(CallError):
+    """A fault that may pass. `wait` is how long the server asked us to stay away."""
+
+    def __init__(self, message: str, *, wait: float | None = None, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.wait = wait
+        self.rate_limited = rate_limited
+        self.spent = Spent()  # a reply that broke off may have been charged for
+
+
+class Unreachable(TryAgain):
+    """No connection was made."""
+
+
+def fault_in_body(response: "httpx2.Response") -> EvalgateError | None:
+    """A gateway that has sent its 200 already puts the provider's error in the body."""
+    if '"error"' not in response.text:
+        return None
+    try:
+        body = json.loads(response.text)
+    except (ValueError, RecursionError):
+        return None
+    match body:
+        case {"error": dict(error)} | {"choices": [{"error": dict(error)}]}:
+            for code in (str(error.get(key)) for key in ("code", "status", "type")):
+                if status := int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUSES.get(code):
+                    fault = http_fault(response, status)
+                    if isinstance(fault, TryAgain):
+                        fault.spent = spent_on(body)
+                    return fault
+    return None
+
+
+def http_fault(response: "httpx2.Response", in_body: int | None = None) -> EvalgateError:
+    status = in_body or response.status_code
+    answer = f"HTTP {response.status_code}{f' with the error {in_body}' if in_body else ''}"
+    said = f"{response.url.host} answered {answer}: {quote(_server_message(response.text))}"
+    if status in (400, 403, 429) and _OUT_OF_MONEY.search(response.text):
+        return RunError(f"{_FATAL[402]}. {said}")
+    advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, response.text)), None)
+    if status in _FATAL:
+        return RunError(f"{advice or _FATAL[status]}. {said}")
+    if 300 <= status < 400:
+        return CallError(f"redirects are not followed; make the base URL the final address. {said}")
+    if (status in (408, 409, 429) or status >= 500) and response.headers.get("x-should-retry") != "false":
+        return TryAgain(said, wait=_retry_after(response.headers), rate_limited=status == 429)
+    return CallError(f"{advice}. {said}" if advice else said)
+
+
+def connection_fault(url: "httpx2.URL", error: BaseException) -> TryAgain:
+    import httpx2
+
+    fault = Unreachable if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else TryAgain
+    return fault(f"no answer from {url.netloc.decode()}: {str(error) or type(error).__name__}")
+
+
+def _server_message(body: str) -> str:
+    try:
+        return str(json.loads(body)["error"]["message"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return body
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]{1,15}(\.[0-9]+)?", value := headers.get(name, "")):
+            return float(value) * unit
+    try:
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+def read_body(body: str, read: Callable[[Json], T], expected: str) -> T:
+    try:
+        return read(json.loads(body))
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise CallError(f"expected {expected} from the server, got {quote(body)}") from None
+
+
+def spent_on(reply: Json) -> Spent:
+    """Counts that make no sense leave the cost unknown, and the answer as it is."""
+    try:
+        return replace(read_spent(reply, str(reply.get("model"))), model="")
+    except CallError:
+        return Spent()

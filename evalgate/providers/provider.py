@@ -2,23 +2,19 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Self
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
-from evalgate.common.text import shorten
-from evalgate.providers.access import MissingKey
+from evalgate.common.text import as_text, shorten
 from evalgate.providers.anthropic import AnthropicDriver
 from evalgate.providers.anthropic_cloud import CloudDriver
-from evalgate.providers.breaker import Breaker
 from evalgate.providers.driver import Completion, Driver, Prompt
-from evalgate.providers.endpoint import check_client
-from evalgate.providers.faults import TryAgain
+from evalgate.providers.endpoint import TryAgain, check_client
 from evalgate.providers.openai import OpenAIDriver
-from evalgate.providers.python import PythonDriver
-from evalgate.providers.retries import Throttle, with_retries
-from evalgate.providers.settings import OwnDriver, ProviderSettings
+from evalgate.providers.retries import Breaker, Throttle, with_retries
+from evalgate.providers.settings import MissingKey, OwnDriver, ProviderSettings
 from evalgate.record.reply import Json, Spent
 from evalgate.workers import Workers
 
@@ -140,3 +136,30 @@ def _merged(body: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Jso
         else:
             merged[name] = change
     return merged
+
+
+class PythonDriver(Driver):
+    """The user's own driver: a function that runs in a worker, as an agent does."""
+
+    repeatable = False  # its code can change
+
+    def __init__(self, target: str, workers: Workers) -> None:
+        self.endpoint = target
+        self._workers = workers
+
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        *earlier, last = prompt.messages
+        return {
+            "model": prompt.model,
+            "system": prompt.system,
+            "messages": [{"role": message.role, "content": message.text} for message in earlier],
+            "prompt": last.text,
+            "images": [asdict(image) for message in prompt.messages for image in message.attachments],
+            "schema": prompt.schema,
+        }
+
+    async def send(self, body: dict[str, Json], timeout: float) -> Completion:
+        return Completion(text=as_text(await self._workers.call(self.endpoint, body["prompt"], body, timeout)))
+
+    async def open(self) -> None:
+        await self._workers.preload([self.endpoint])

@@ -2,12 +2,15 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from time import monotonic
 from typing import TypeVar
 
-from evalgate.common.errors import CallError
-from evalgate.providers.faults import TryAgain, Unreachable
+from evalgate.common.errors import CallError, RunError
+from evalgate.providers.endpoint import TryAgain, Unreachable
 
 T = TypeVar("T")
 
@@ -15,6 +18,10 @@ TRIES_TO_CONNECT = 5  # to a server that has never been reached, whose address i
 FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0
 SHORTEST_PAUSE = 0.05
 CALM_SECONDS = 10.0
+
+# Once a server has answered, a few faults in a row more likely come from the cases than from the settings.
+FAULTS_AT_FIRST, FAULTS_AFTER_AN_ANSWER = 5, 20
+_VARYING = re.compile(r"\b\w*\d\w*")  # counts and request ids
 
 
 class Throttle:
@@ -90,3 +97,34 @@ async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle
 
 def backoff(tries: int) -> float:
     return min(FIRST_WAIT * 2.0 ** min(tries - 1, 10), LONGEST_WAIT) * random.uniform(0.75, 1)
+
+
+class Breaker:
+    """Stops the run when every call to a server meets the same fault."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+        self._under_way: set[int] = set()
+        self._limit = FAULTS_AT_FIRST
+        self._fault, self._repeats = "", 0
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """Wrap one call, retries included.
+
+        Its `CallError` becomes a `RunError` if the same fault has come too often.
+        """
+        self._under_way.add(number := next(self._numbers))
+        try:
+            yield
+        except CallError as error:
+            fault = _VARYING.sub("", str(error))
+            self._fault, self._repeats = fault, self._repeats + 1 if fault == self._fault else 1
+            # A refusal comes back sooner than an answer, so an earlier call may yet succeed.
+            if self._repeats >= self._limit and number == min(self._under_way):
+                raise RunError(f"{self._repeats} requests in a row met the same fault: {error}") from None
+            raise
+        else:
+            self._limit, self._repeats = FAULTS_AFTER_AN_ANSWER, 0
+        finally:
+            self._under_way.remove(number)

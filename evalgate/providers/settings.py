@@ -1,19 +1,60 @@
-"""Where a model is served, as the config says it."""
+"""Where a model is served and how to sign in, from the config and the environment."""
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
+from evalgate.common.errors import UsageError
 from evalgate.common.text import quote
 from evalgate.parsing.changes import HARMLESS, WEAKENS, WEAKENS_UNSHOWN, WEAKER_IF_REWRITTEN
 from evalgate.parsing.shapes import Count, FreeForm, FunctionName, Positive, Shape, Text, free_form
-from evalgate.providers.headers import Headers, variables_in
 from evalgate.record.reply import Json
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")  # how a header names a secret, which is then in no config and no record
+NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CREDENTIAL = re.compile(r"(^|[-_])(authorization|auth|(api)?key|token|secret|password|cookie)$")
+_FRAMING = ("content-length", "transfer-encoding")
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "bedrock": None, "vertex": None}
 _RESERVED_FIELDS = ("model", "system", "messages", "tools", "tool_choice", "mcp_servers", "stream")
+
+_NO_SECRETS = (
+    " Pull requests from forks and from Dependabot get no secrets: docs/github.md#forks has a workflow that runs them"
+    " once a maintainer approves."
+)
+
+
+def _header_name(name: str) -> str:
+    if not NAME.fullmatch(name):
+        raise ValueError(f"expected a header's name, such as Authorization, got {quote(name, 60)}")
+    return name
+
+
+def _sendable(headers: dict[str, str]) -> dict[str, str]:
+    """With names in lower case, so that one replaces another however it is spelt. No message shows a value."""
+    lowered = {name.lower(): value.strip() for name, value in headers.items()}
+    for name, value in lowered.items():
+        if name in _FRAMING:
+            raise ValueError(f"`{name}` is worked out for each request; remove it")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"expected `{name}` to be one line of ASCII, which is all that a header can hold")
+        if "${" in VARIABLE.sub("", value):
+            raise ValueError(f"expected `{name}` to name an environment variable as ${{NAME}}")
+        if _CREDENTIAL.search(name) and not VARIABLE.search(value):
+            raise ValueError(f"`{name}` is a credential; keep it in an environment variable, and write ${{NAME}} here")
+    return lowered
+
+
+def variables_in(headers: Mapping[str, str]) -> list[str]:
+    return [variable for value in headers.values() for variable in VARIABLE.findall(value)]
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+Headers = Annotated[dict[HeaderName, Text], AfterValidator(_sendable)]
 
 
 def check_url(url: str) -> str:
@@ -84,3 +125,47 @@ class ProviderSettings(Shape):
     def key_variable(self) -> str | None:
         """The environment variable that holds the key."""
         return self.api_key_env or (KEY_VARIABLES[self.provider] if isinstance(self.provider, str) else None)
+
+
+class MissingKey(UsageError):
+    def advising(self, advice: str, environ: Mapping[str, str]) -> UsageError:
+        on_github = environ.get("GITHUB_ACTIONS") == "true"
+        return UsageError(f"{self}; {advice}.{_NO_SECRETS if on_github else ''}")
+
+
+def find_key(environ: Mapping[str, str], *variables: str) -> str | None:
+    """The first of these variables that is not blank, as GitHub leaves a secret that it withholds."""
+    for variable in variables:
+        if key := environ.get(variable, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise UsageError(f"{variable} holds a line break or another character that no API key has")
+            return key
+    return None
+
+
+def require_key(environ: Mapping[str, str], *variables: str) -> str:
+    if key := find_key(environ, *variables):
+        return key
+    raise MissingKey(f"{variables[0]} is {'blank' if variables[0] in environ else 'not set'}")
+
+
+def fill_headers(headers: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: VARIABLE.sub(lambda match: require_key(environ, match[1]), value) for name, value in headers.items()}
+
+
+def custom_headers(environ: Mapping[str, str], variable: str) -> dict[str, str]:
+    """From a variable with one `Name: value` on each line, as the SDKs read it."""
+    lines = (line.partition(":") for line in environ.get(variable, "").splitlines())
+    headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    if not all(NAME.fullmatch(name) and value.isascii() and value.isprintable() for name, value in headers.items()):
+        raise UsageError(f"expected {variable} to hold one `Name: value` on each line, in ASCII")
+    return headers
+
+
+def find_base_url(configured: str | None, environ: Mapping[str, str], variable: str) -> str | None:
+    if configured or not (url := environ.get(variable, "").strip()):
+        return configured
+    try:
+        return check_url(url)
+    except ValueError:
+        raise UsageError(f"expected {variable} to be a URL that starts with http:// or https://") from None

@@ -11,8 +11,7 @@ from evalgate.agents.python import PythonAgent
 from evalgate.agents.recorded import RecordedAgent
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
-from evalgate.providers.headers import VARIABLE
-from evalgate.providers.settings import OwnDriver
+from evalgate.providers.settings import VARIABLE, OwnDriver
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
 from evalgate.watch.patterns import Matcher

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from evalgate.common.errors import MissingEvidence, UsageError
-from evalgate.judge.estimate import estimate_usd
+from evalgate.judge.question import estimate_usd
 from evalgate.judge.settings import JudgeSettings
 from evalgate.providers.prices import Price
 from evalgate.record.reply import Attachment, Message, Usage

@@ -7,7 +7,7 @@ import pytest
 from evalgate.checks import CHECKS
 from evalgate.checks.base import Modifiers, Subject
 from evalgate.common.errors import Location, MissingEvidence
-from evalgate.judge.prompt import build_prompt
+from evalgate.judge.question import build_prompt
 from evalgate.record.reply import Message, Reply, ToolCall, Turn
 from evalgate.transcripts import read_reply
 

@@ -8,7 +8,7 @@ import pytest
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.providers import retries
-from evalgate.providers.faults import TryAgain, Unreachable, http_fault
+from evalgate.providers.endpoint import TryAgain, Unreachable, http_fault
 from evalgate.providers.retries import Throttle, with_retries
 from support.judging import ask, ask_all, question
 from support.model_server import ModelServer, Raw, Said, failure, verdict

@@ -9,10 +9,10 @@ from typing import Self
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.text import quote
 from evalgate.judge.verdict import read_object
-from evalgate.providers.access import MissingKey
 from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import cost_usd
 from evalgate.providers.provider import Provider
+from evalgate.providers.settings import MissingKey
 from evalgate.record.play import Move
 from evalgate.record.reply import Message, Turn
 from evalgate.record.trial import Payment
