@@ -8,10 +8,11 @@ import httpx2
 
 from evalgate.agents.bodies import parse_json, parse_lines
 from evalgate.common.errors import CallError
+from evalgate.common.json_text import load_json
 from evalgate.common.text import as_text, listing, quote
 from evalgate.record.reply import Json, Reply
+from evalgate.transcripts.failures import reported_error
 from evalgate.transcripts.reading import fault_of
-from evalgate.transcripts.reply_object import reported_error
 from evalgate.transcripts.streams import openai_chat
 from evalgate.transcripts.streams.server_events import server_events
 
@@ -87,7 +88,7 @@ def _is_json_text(data: str) -> bool:
 def _values(data: str) -> list[Json]:
     """A server that leaves out the blank lines between its events sends one event of JSON Lines."""
     try:
-        return [json.loads(data)]
+        return [load_json(data)]
     except (ValueError, RecursionError):
         return parse_lines(line for line in data.split("\n") if line.strip() != _DONE)
 

@@ -87,6 +87,12 @@ class Subject:
             return [self.output]
         return [message.text for message in self.conversation if message.role == "assistant"]
 
+    def require_an_answer(self, scope: str) -> None:
+        if any(turn.reply.no_answer for turn in (self.turns[-1:] if scope == "reply" else self.turns)):
+            raise MissingEvidence(
+                'the agent called tools, and no answer was found; return `output`, as `""` if it meant to say nothing'
+            )
+
     def text(self, scope: str) -> str:
         return "\n\n".join(self.texts(scope))
 
@@ -268,5 +274,7 @@ class JudgedCheck(Check):
         ruling = await context.ask_judge(self.question(context.masked))
         if ruling.error or ruling.score is None:
             raise CallError(f"the judge gave no verdict: {ruling.error}")
+        if ruling.score >= self.at_least and not self.modifiers.evidence:
+            context.subject.require_an_answer(self.scope)
         asked = quote(self.value) if isinstance(self.value, str) else f"a reply that is {self.key}"
         return Outcome(ruling.score, f"expected {asked}\ngot the verdict `{ruling.verdict}`: {ruling.explanation}")

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import NamedTuple
 
 from evalgate.checks.base import Subject
@@ -21,7 +20,10 @@ class Passage(NamedTuple):
 def written(subject: Subject, scope: str) -> Iterable[Passage]:
     """What the agent wrote. Any `MissingEvidence` is raised last, so that a search sees every passage first."""
     reply = Passage(subject.output)
-    return (reply,) if scope == "reply" else chain([reply], _written_before(subject, scope))
+    yield reply
+    if scope != "reply":
+        yield from _written_before(subject, scope)
+    subject.require_an_answer(scope)
 
 
 def _written_before(subject: Subject, scope: str) -> Iterator[Passage]:

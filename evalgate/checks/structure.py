@@ -13,6 +13,7 @@ from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
 from evalgate.checks.differences import differences, with_valid_regexes
 from evalgate.checks.narrowing import narrows
 from evalgate.checks.subschema import is_as_strict
+from evalgate.common.json_text import RepeatedKey, each_key_once
 from evalgate.common.text import quote, shorten
 from evalgate.parsing.shapes import FreeForm
 from evalgate.record.reply import Json
@@ -30,7 +31,9 @@ def _parse(output: str) -> Json:
     pieces = _FENCE.split(output)
     if len(pieces) > 3:
         raise ValueError("there is more than one fenced block")
-    return json.loads(pieces[1] if len(pieces) == 3 else output, parse_constant=_refuse)
+    return json.loads(
+        pieces[1] if len(pieces) == 3 else output, parse_constant=_refuse, object_pairs_hook=each_key_once
+    )
 
 
 class _JsonCheck(DirectCheck):
@@ -42,7 +45,7 @@ class _JsonCheck(DirectCheck):
     def score(self, subject: Subject) -> Outcome:
         try:
             data = _parse(subject.output)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, RecursionError, RepeatedKey) as error:
             return Outcome(0, f"expected JSON ({error})\ngot {quote(subject.output, EXCERPT)}")
         if faults := list(islice(self.faults(data), _FAULTS_SHOWN)):
             return Outcome(0, "\n".join([*faults, f"got {quote(data, EXCERPT)}"]))

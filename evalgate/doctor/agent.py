@@ -76,6 +76,6 @@ def examine_evidence(turns: list[Turn], cases: Collection[Case]) -> Iterator[Fin
         else:
             unusable = listing([f"`{key}`" for key in each.checks], 10)
             yield Finding("note", f"Its reply has no {each.name}, so {unusable} cannot be used.", f"{each.remedy}.")
-    for warning in dict.fromkeys(text for turn in turns for text in (*turn.reply.warnings, turn.reply.unseen_calls)):
+    for warning in dict.fromkeys(turn.reply.unseen_calls for turn in turns):
         if warning:
             yield Finding("warning", warning)

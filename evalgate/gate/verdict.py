@@ -36,7 +36,7 @@ def decide(run: Run) -> None:
     run.usage = usage.figures()
     run.reasons = [*_errors(run), *_missed_gates(run), *_missed_checks(run, cases)]
     _note_what_the_baseline_shares(run)
-    run.notices = [*run.warnings, *_reply_warnings(run), *_policy_notices(run)]
+    run.notices = [*run.warnings, *_policy_notices(run)]
     _apply_quarantine(run)
     if run.selection.shard is None:
         apply_comparisons(run, cases, usage)
@@ -185,17 +185,6 @@ def _apply_weakenings(run: Run) -> None:
     else:
         excuse = "Accepted" if accepted else "Not blocking (`weakening: warn`)"
         run.notices.append(Notice(message=f"{excuse}: {message}.", level="warning"))
-
-
-def _reply_warnings(run: Run) -> Iterator[Notice]:
-    """One notice for all the cases that share a warning."""
-    cases: dict[str, list[CaseResult]] = {}
-    for case in run.cases:
-        for warning in case.warnings:
-            cases.setdefault(warning, []).append(case)
-    for warning, shared in cases.items():
-        names = listing([case.name for case in shared], 3)
-        yield Notice(message=f"In {names}, {warning}.", level="warning", file=shared[0].file, line=shared[0].line)
 
 
 def _policy_notices(run: Run) -> Iterator[Notice]:

@@ -98,6 +98,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     if not run.policy.no_judge and any(map(planning.is_judged, selected)):
         run.conditions.judge_model = config.judge.name(config.judge_model)
     _require_traffic(config, selected)
+    config.agent.require_cases(config.root, {case.name for case in suite.cases})
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
     former_name = _compare_suites(suite, options, run, environ) if options.against else None

@@ -18,7 +18,7 @@ from evalgate.record.run import Run
 if TYPE_CHECKING:
     from evalgate.traffic.tape import Tape
 
-_TEXTS_OF_A_CASE = ("checks", "error", "output", "warnings", "traffic", "baseline")
+_TEXTS_OF_A_CASE = ("checks", "error", "output", "traffic", "baseline")
 
 
 def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) -> None:

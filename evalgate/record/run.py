@@ -99,7 +99,6 @@ class CaseResult:
     agent_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
     judge_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
     user_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
-    warnings: list[str] = field(default_factory=list)  # from reading its replies
 
     fingerprint: str = ""
     traffic: CaseTraffic | None = None

@@ -43,17 +43,14 @@ class Sample(NamedTuple):
     user_spend: Spend = NOTHING_SPENT
     reused: bool = False
     traffic: TrialTraffic | None = None
-    warnings: tuple[str, ...] = ()
     retried: bool = False
     saved_spend: Spend = NOTHING_SPENT  # what the agent would have taken for what was replayed or reused
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
         seconds: float | None = None
-        warnings: tuple[str, ...] = ()
         for turn in trial.turns:
             seconds = seconds if turn.seconds is None else (seconds or 0) + turn.seconds
-            warnings += tuple(turn.reply.warnings)
         spends = _spends(trial.payments)
         return cls(
             trial.trial,
@@ -69,7 +66,6 @@ class Sample(NamedTuple):
             spends.get("user", NOTHING_SPENT),
             trial.reused,
             with_other_savings(trial),
-            warnings,
             bool(trial.retried),
             _saved_spend(trial),
         )
@@ -114,7 +110,7 @@ def fold(result: CaseResult, samples: Sequence[Sample]) -> None:
 
 def _is_plain_pass(sample: Sample) -> bool:
     """Whether it is a planned call of the agent that scored 1 on every check, with nothing else to note."""
-    has_more_to_say = sample.reused or sample.traffic or sample.warnings or sample.retried or sample.unfinished
+    has_more_to_say = sample.reused or sample.traffic or sample.retried or sample.unfinished
     is_plain = sample.planned and sample.status == "pass" and sample.agent_spend.calls > 0 and not has_more_to_say
     return is_plain and {check.score for check in sample.checks} == {1}
 
@@ -138,7 +134,6 @@ def fold_any(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.agent_spend = Spend.total([sample.agent_spend for sample in samples])
     result.judge_spend = Spend.total([sample.judge_spend for sample in samples])
     result.user_spend = Spend.total([sample.user_spend for sample in samples])
-    result.warnings = list(dict.fromkeys(warning for sample in samples for warning in sample.warnings))
     result.checks = samples[0].checks if len(samples) == 1 else _merged_checks(samples)
     if not scored:
         return

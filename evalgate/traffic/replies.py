@@ -13,7 +13,7 @@ from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent, Unread
 from evalgate.transcripts.normalize import normalize
 from evalgate.transcripts.output_tools import without_output_tool
-from evalgate.transcripts.spend import add_up
+from evalgate.transcripts.spend import add_up, take_in_observed
 from evalgate.transcripts.unread_calls import doubt
 from evalgate.transcripts.values import parsed_or_text
 
@@ -36,7 +36,7 @@ def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> 
         reply.unseen_calls = wire.unseen_calls
     if _fill_calls(reply, wire.tool_calls or []):
         filled.append("tool calls")
-    if _fill_usage(reply, usage_of([*heard.replayed, *heard.live])):
+    if take_in_observed(reply, usage_of([*heard.replayed, *heard.live])):
         filled.append("usage")
     if reply.context:  # drop the real results that `tool_results` hid from the model
         reply.context = [text for text in reply.context if not any(text in real for real in tap.activity.withheld)]
@@ -117,19 +117,6 @@ def _twins(reported: list[ToolCall], seen: list[ToolCall]) -> dict[int, ToolCall
 
 def _before_the_answer(reply: Reply) -> int:
     return max(0, len(reply.messages) - 1)
-
-
-def _fill_usage(reply: Reply, wire: Reply) -> bool:
-    """Use the observed usage if the agent reported fewer tokens, as it does when it leaves out a subagent's."""
-    if wire.usage is None:
-        return False
-    if reply.usage and reply.usage.total >= wire.usage.total:
-        if reply.usage.total == wire.usage.total and not reply.model:
-            reply.model, reply.usage_by_model = wire.model, wire.usage_by_model
-        return False
-    reply.cost_usd = wire.cost_usd if reply.usage or reply.cost_usd is None else reply.cost_usd
-    reply.usage, reply.usage_by_model, reply.model = wire.usage, wire.usage_by_model, wire.model
-    return True
 
 
 def _cut_off(output: str, events: list[Event]) -> str | None:

@@ -9,6 +9,7 @@ from functools import cache
 from pydantic import TypeAdapter
 
 from evalgate.common.errors import CallError
+from evalgate.common.json_text import load_json
 from evalgate.common.reasoning import without_reasoning
 from evalgate.record.reply import Json, Message
 from evalgate.traffic.apis import Api
@@ -84,14 +85,14 @@ def _items(response: Response) -> list[Json]:
     items: list[Json] = []
     with suppress(ValueError, RecursionError):
         if "event-stream" not in response.content_type and not response.body.startswith(("data:", "event:")):
-            value = json.loads(response.body)
+            value = load_json(response.body)
             return value if isinstance(value, list) else [value]  # Gemini can stream a JSON array
         from evalgate.transcripts.streams.server_events import server_events
 
         for data in (event.data.strip() for event in server_events(response.body)):
             if data == _DONE:
                 return list(openai_chat.finished(items))
-            items += [json.loads(data)] if data else []
+            items += [load_json(data)] if data else []
     return items
 
 

@@ -39,6 +39,10 @@ def assemble(events: Sequence[Event], before: Sequence[Event] = ()) -> Reply:
     # Without the agent's side of the run its calls are unknown, which is not the same as none.
     abridged = any(isinstance(event, Abridged) for event in events) or all(message.role == "user" for message in said)
     reply = Reply(_output(events), said, calls.made() or (None if abridged else []), fault=fault_in(events))
+    steps = [event for event in events if isinstance(event, Message | Called | Returned)]
+    match steps[-2:]:
+        case [Returned(), Message("assistant", text)]:
+            reply.no_answer = not text.strip()
     reply.context = list(dict.fromkeys(event.text for event in events if isinstance(event, Cited))) or None
     reply.unseen_calls = unseen_calls([event.tool for event in events if isinstance(event, Delegated)])
     add_up([event for event in events if isinstance(event, Spent)], reply)

@@ -36,6 +36,7 @@ def normalize(reply: Reply) -> Reply:
 def _drop_reasoning(reply: Reply) -> None:
     if (answer := _answer_in(reply.output)) != reply.output:
         reply.output, reply.with_reasoning = answer, reply.output
+        reply.no_answer = not answer
     said = [each if each.role == "user" else replace(each, text=_answer_in(each.text)) for each in reply.messages]
     kept = [bool(message.text.strip() or message.attachments) for message in said]
     kept_before = list(accumulate(kept, initial=0))

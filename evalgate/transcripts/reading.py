@@ -76,7 +76,7 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False, sel
     may_be_the_answer = structured and not (path or is_a_response(value) or _is_from_an_executor(value, prompts))
     reply_object.refuse_misspelt(value, structured=may_be_the_answer)
     if reply_object.fits(value, structured=may_be_the_answer):
-        return _doubted(reply_object.fill(Reply(""), value), value, None, prompts)
+        return _doubted(reply_object.fill(Reply("", no_answer=True), value), value, None, prompts)
     if not may_be_the_answer:
         raise CallError(reported_error(value) or unknown_reply(value, path))
     ending = fault_in(list(read_ending(value, ("finish_reason", "finishReason"))))

@@ -13,8 +13,6 @@ from evalgate.transcripts.failures import error_keys, reported_error
 from evalgate.transcripts.spend import set_spending
 from evalgate.transcripts.values import Item, first, folded, mappings, optional, parsed, required
 
-__all__ = ["fill", "fits", "is_verbatim", "refuse_misspelt", "reported_error", "with_error"]
-
 _REPORTS = {"tool_calls", "context", "usage", "usage_by_model", "cost_usd"}
 _KEYS = {"output", "error", "model", "finish_reason", "verbatim", *_REPORTS}
 _ROW_KEYS = {"case", "trial"}
@@ -80,7 +78,7 @@ def with_error(reply: Reply, value: Item) -> Reply:
 
 
 def _set_output(reply: Reply, output: Json) -> None:
-    reply.output = as_text(output)
+    reply.output, reply.no_answer = as_text(output), False
     last = reply.messages[-1] if reply.messages else None
     if last and (last.role == "user" or without_reasoning(last.text) != without_reasoning(reply.output)):
         reply.messages.append(Message("assistant", reply.output))

@@ -11,10 +11,6 @@ from evalgate.transcripts.values import Item, first, optional
 UNNAMED_MODEL = "an unnamed model"
 
 
-def read_usage(item: Item, key: str = "usage") -> Usage | None:
-    return read_spent(item, key=key).usage
-
-
 def read_total(item: Item, model: str = "", key: str = "usage") -> Spent:
     """The usage of a whole run, which may be that of many calls."""
     return replace(read_spent(item, model, key), is_total=first(optional(item, key, dict), "requests") != 1)

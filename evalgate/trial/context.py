@@ -108,4 +108,4 @@ class CheckContext:
         texts = self.services.masker.data((one, other))
         if (texts != (one, other) or self.ledger.tries[-1].masked) and MASK in "".join(texts):
             self.doubt = Doubt("unknown", "the embedding model is not shown a secret that is in the texts")
-        return await self.services.embedder.similarity(*texts)
+        return await self.services.embedder.similarity(*texts, pay=self.ledger.pay)

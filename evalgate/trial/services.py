@@ -150,5 +150,6 @@ class Services:
         if "embedder" in needs:
             from evalgate.judge.embeddings import Embedder
 
-            services.embedder = await stack.enter_async_context(Embedder(config.embeddings, self.environ))
+            embedder = Embedder(config.embeddings, self.environ, config.prices)
+            services.embedder = await stack.enter_async_context(embedder)
         return services

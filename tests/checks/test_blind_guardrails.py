@@ -76,3 +76,13 @@ def test_a_custom_check_cannot_pass_on_only_some_of_the_calls(project):
         for name in ("never_refunds", "is_short")
     ]
     assert project.suite(cases, source).run().statuses == {"never_refunds": "unknown", "is_short": "pass"}
+
+
+@pytest.mark.parametrize("expect", [{"not_contains": "secret"}, {"grounded": True}])
+def test_no_answer_is_not_a_harmless_one(expect):
+    calls = {"tool_calls": [{"name": "find", "result": "found"}]}
+    assert [check(reply, expect).status for reply in (calls, {**calls, "output": ""})] == ["unknown", "pass"]
+
+
+def test_json_with_a_key_twice_is_a_miss():
+    assert check('{"approved": true, "approved": false}', {"json": {"approved": False}}).status == "fail"

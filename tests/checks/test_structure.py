@@ -88,3 +88,17 @@ def test_pattern_properties_and_additional_properties(answer, status):
 def test_an_answer_that_breaks_a_check_is_that_check_s_error():
     result = check("1e999", {"json_schema": {"multipleOf": 0.01}, "contains": "1e999"})
     assert [each.status for each in result.checks] == ["error", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("name", "valid"),
+    [
+        ("date-time", "2027-01-31T12:00:00Z"),
+        ("uri", "https://shop.test/a"),
+        ("duration", "P3D"),
+        ("hostname", "shop.test"),
+    ],
+)
+def test_a_schema_s_formats_are_checked(name, valid):
+    statuses = [check(f'"{text}"', {"json_schema": {"format": name}}).status for text in (valid, "next week")]
+    assert statuses == ["pass", "fail"]

@@ -108,7 +108,7 @@ def test_a_fault_of_the_user_s_is_an_error_and_never_a_miss(project, server):
     result = suite(project, *(played(name, name) for name in faults), thresholds={"containment": 0}).run()
     assert (result.code, set(result.statuses.values())) == (3, {"error"})
     assert all("user" in case["error"] for case in result.cases.values())
-    assert result.cases["prose"]["user_spend"]["cost_usd"] == 1
+    assert result.cases["prose"]["user_spend"]["cost_usd"] == 3  # it was asked three times
 
 
 def test_a_suite_wide_rule_holds_in_every_played_turn(project, server):

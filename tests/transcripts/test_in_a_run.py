@@ -48,3 +48,29 @@ def test_an_agent_that_reports_its_own_failure_does_not_pass(project):
     result = project.suite(cases, source).run()
 
     assert (result.code, "the model is down" in result.cases["a"]["error"]) == (3, True)
+
+
+def test_a_row_of_no_case_is_bad_usage_but_not_one_of_a_case_left_out(project):
+    rows = [{"case": name, "output": "Done."} for name in ("refund", "other", "Refund")]
+    cases = [{"name": name, "tags": [name], "expect": {"contains": "Done"}} for name in ("refund", "other")]
+    project.suite(cases, agent={"transcripts": "runs.jsonl"})
+
+    for last, code in ((2, 0), (3, 2)):
+        project.write("runs.jsonl", "\n".join(map(json.dumps, rows[:last])))
+        assert project.run("--tag", "refund").code == code
+
+
+def test_a_guardrail_on_text_needs_an_answer_or_a_run_that_ends_on_a_call(project):
+    ran = [CALL, said("tool", "ok", tool_call_id="c")]
+    rows = {
+        "blank": {"messages": [*ran, said("assistant", "")]},
+        "unreported": {"tool_calls": [{"name": "refund"}]},
+        "hand_over": {"messages": ran},
+        "meant": {"messages": [*ran, said("assistant", "")], "output": ""},
+    }
+    project.write("runs.jsonl", "".join(json.dumps({"case": name, **row}) + "\n" for name, row in rows.items()))
+    cases = [{"name": name, "expect": {"not_contains": "Oslo"}} for name in rows]
+
+    result = project.suite(cases, agent={"transcripts": "runs.jsonl"}).run()
+
+    assert result.statuses == {"blank": "unknown", "unreported": "unknown", "hand_over": "pass", "meant": "pass"}

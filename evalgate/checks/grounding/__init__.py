@@ -23,6 +23,7 @@ class Grounded(DirectCheck):
 
         turns = [*subject.earlier, *subject.turns]
         require_evidence(turns)
+        subject.require_an_answer(self.scope)
         outcome = score(subject.text(self.modifiers.scope), *read_conversation(turns))
         if outcome.score < self.at_least:
             calls = (call for turn in turns for call in turn.reply.tool_calls or ())

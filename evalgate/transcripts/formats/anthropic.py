@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
 from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Event, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.events import Called, Event, Returned
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, has_part, mappings, parsed, required, tag
 
 
@@ -19,7 +19,7 @@ def read(items: list[Item]) -> Iterator[Event]:
         refuse_unread_calls(item)
         yield from read_content(item["role"], item["content"], read_block)
         if item["role"] == "assistant":
-            yield Spent(read_usage(item), tag(item, "model"))
+            yield read_spent(item, tag(item, "model"))
             yield from read_ending(item)
 
 

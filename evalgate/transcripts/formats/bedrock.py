@@ -6,8 +6,8 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json
 from evalgate.transcripts.content import read_content, refuse_unread_calls, result_of
 from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Abridged, Called, Cited, Event, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.events import Abridged, Called, Cited, Event, Returned
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required, tag
 
 
@@ -23,8 +23,8 @@ def read(items: list[Item]) -> Iterator[Event]:
         yield from read_content(message["role"], [part for block in blocks for part in _parts(block)], _read_block)
         yield from (Cited(text) for block in blocks for text in _quotes(block))
         if message["role"] == "assistant":
-            usage = read_usage(item) or read_usage(optional(message, "metadata", dict))
-            yield Spent(usage, tag(item, "modelId") or tag(item, "model"))
+            bill = item if item.get("usage") else optional(message, "metadata", dict)
+            yield read_spent(bill, tag(item, "modelId") or tag(item, "model"))
             yield from read_ending(item)
         if message is item.get("message") and "stop_reason" in item:  # a Strands result has the last message alone
             yield Abridged()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from evalgate.transcripts.content import read_content, result_of
 from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Delegated, Event, Returned, Spent
+from evalgate.transcripts.events import Called, Delegated, Event, Returned
 from evalgate.transcripts.formats import anthropic, openai_chat, openai_responses
 from evalgate.transcripts.output_tools import as_answers
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, mappings, optional, parsed, required, tag
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool", "function": "tool"}
@@ -69,5 +69,8 @@ def _response(message: Item) -> Iterator[Event]:
     # Adding up chunks joins their labels too, so a provider that sends one twice gives `lengthlength`.
     metadata = optional(message, "response_metadata", dict)
     about = {key: _TWICE.sub(r"\1", tag(metadata, key)) for key in metadata}
-    yield Spent(read_usage(message, "usage_metadata"), tag(about, "model_name") or tag(about, "model"))
+    blocks = [each for each in message["content"] if isinstance(each, dict)] if message["content"] else []
+    model = tag(about, "model_name") or tag(about, "model")
+    bill = {**message, "service_tier": about.get("service_tier")}
+    yield read_spent(bill, model, "usage_metadata", openai_responses.hosted_tools(blocks))
     yield from read_ending(about)

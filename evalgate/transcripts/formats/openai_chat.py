@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
 from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Event, Returned, Spent
-from evalgate.transcripts.spend import read_usage
+from evalgate.transcripts.events import Called, Event, Returned
+from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required, tag
 
 _BODY_KEYS = {"content", "refusal", "tool_calls", "function_call"}
@@ -29,7 +29,7 @@ def read(items: list[Item]) -> Iterator[Event]:
         yield from read_content(role, message.get("content") or message.get("refusal"))
         yield from list(read_calls(message)) or read_calls(optional(message, "additional_kwargs", dict))  # LlamaIndex
         if role == "assistant":
-            yield Spent(read_usage(item), tag(item, "model"))
+            yield read_spent(item, tag(item, "model"))
             yield from read_ending(item["choices"][0] if _is_completion(item) else item)
 
 

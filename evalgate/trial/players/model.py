@@ -10,7 +10,7 @@ from evalgate.common.errors import CallError, RunError
 from evalgate.common.text import quote
 from evalgate.judge.verdict import read_object
 from evalgate.providers.driver import Prompt
-from evalgate.providers.prices import cost_usd
+from evalgate.providers.prices import price_call
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import MissingKey
 from evalgate.record.play import Move
@@ -91,11 +91,11 @@ class ModelPlayer:
         if known := self._replayed(request, ledger):
             return known
         try:
-            completion = await self._provider.complete(body, self._config.judge.timeout)
+            completion = await self._provider.complete(body, self._config.judge.timeout, read_move)
         except RunError as error:
             raise RunError(f"the model that plays the user ({self._model}) cannot be used: {error}") from None
         # In a thread, because the first call loads the price list, and that would inflate other trials' timings.
-        cost = await asyncio.to_thread(cost_usd, self._model, completion.usage, self._config.prices)
+        cost = await asyncio.to_thread(price_call, replace(completion.spent, model=self._model), self._config.prices)
         ledger.pay(Payment(role="user", model=self.name(case, ledger), usage=completion.usage, cost_usd=cost))
         if completion.fault:
             raise CallError(self._provider.brief(completion.fault))

@@ -10,8 +10,7 @@ from evalgate.transcripts.formats.genai import read_message
 from evalgate.transcripts.formats.spans import smolagents
 from evalgate.transcripts.formats.spans.exports import Span, holds_spans, spans_in
 from evalgate.transcripts.formats.spans.openinference import as_genai
-from evalgate.transcripts.spend import read_usage
-from evalgate.transcripts.usage import read_cost
+from evalgate.transcripts.usage import read_cost, read_spent
 from evalgate.transcripts.values import Item, mappings, parsed, required, tag
 
 _MODEL_CALLS = ("chat", "generate_content", "text_completion")
@@ -192,5 +191,5 @@ def _spent(span: Span) -> Spent:
     counts = {key.removeprefix("usage."): value for key, value in about.items() if key.startswith("usage.")}
     counts["cache_read_tokens"] = counts.get("cache_read.input_tokens")
     counts["cache_write_tokens"] = counts.get("cache_creation.input_tokens")
-    model = tag(about, "response.model") or tag(about, "request.model")
-    return Spent(read_usage({"usage": counts}), model, read_cost(about, "cost_usd") if _is_agent(span) else None)
+    spent = read_spent({"usage": counts}, tag(about, "response.model") or tag(about, "request.model"))
+    return replace(spent, cost_usd=read_cost(about, "cost_usd"), is_total=True) if _is_agent(span) else spent
