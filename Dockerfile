@@ -12,8 +12,8 @@ RUN python -m venv --without-pip venv \
 
 COPY entrypoint.py ./
 COPY evalgate evalgate
-# Leaves bytecode for what start-up imports, and for no more.
-RUN venv/bin/python -I -c "import entrypoint"
+# Leaves bytecode for what start-up and the judge's client import, and for no more.
+RUN venv/bin/python -I -c "import entrypoint, anthropic, httpcore2"
 
 ENV EVALGATE_CONTAINER=1
 WORKDIR /github/workspace

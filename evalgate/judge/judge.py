@@ -25,7 +25,7 @@ from evalgate.workers import Workers
 
 
 class Judge:
-    """An async context manager. Entering it starts to load the provider's client, while the agent is being called."""
+    """An async context manager. The provider's client loads in the background, while the agent is being called."""
 
     def __init__(
         self,
@@ -38,8 +38,10 @@ class Judge:
         cache_dir: Path | None,
         on_demand: bool = False,
     ) -> None:
+        # Once there is a cache, it may hold every verdict, and then no client is needed.
+        may_be_cached = cache_dir is not None and cache_dir.is_dir() and isinstance(settings.provider, str)
         try:
-            self._provider = Provider(settings, environ, workers, on_demand=on_demand)
+            self._provider = Provider(settings, environ, workers, on_demand=on_demand, preload=not may_be_cached)
         except MissingKey as error:
             advice = "the judge needs it. Set it, or leave the judge's checks out with `run --no-judge`"
             raise error.advising(advice, environ) from None

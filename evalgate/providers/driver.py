@@ -35,6 +35,7 @@ class Driver(ABC):
     repeatable: ClassVar[bool] = True  # the endpoint and the body are all that decides the answer
 
     endpoint: str
+    opens_first = False  # only `open` shows a fault in its settings, which must show before anything is paid
 
     @abstractmethod
     def body(self, prompt: Prompt) -> dict[str, Json]:
@@ -47,6 +48,9 @@ class Driver(ABC):
     def fit_schema(self, schema: Json) -> Json:
         """A user's JSON Schema, within what this API enforces. Raises `ValueError` if that cannot be done."""
         return schema
+
+    def find_credentials(self) -> None:  # noqa: B027
+        """Look for those that are slow to find, or raise `MissingKey`. `open` does this if nobody has."""
 
     async def open(self) -> None:  # noqa: B027
         """Load what `send` needs, without holding up the event loop."""

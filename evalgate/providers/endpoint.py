@@ -5,7 +5,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, TypeVar
@@ -58,7 +59,7 @@ T = TypeVar("T")
 
 
 class Endpoint:
-    """Posts JSON. It follows no redirect, so the key goes nowhere else."""
+    """Posts JSON to a server that needs no SDK."""
 
     def __init__(self, base_url: str, headers: Mapping[str, str]) -> None:
         self.base_url = base_url
@@ -75,14 +76,10 @@ class Endpoint:
             response = await self._client.post(url, content=json.dumps(body), headers=self._headers)
         except httpx2.RequestError as error:
             raise connection_fault(error.request.url, error) from None
-        if not response.is_success:
-            raise http_fault(response)
-        if fault := fault_in_body(response):
-            raise fault
-        return response.text
+        return answer_in(response)
 
     async def open(self) -> None:
-        self._client = await asyncio.to_thread(_connect)
+        self._client = await asyncio.to_thread(new_client)
 
     async def close(self) -> None:
         if self._client:
@@ -92,19 +89,30 @@ class Endpoint:
 async def check_client() -> None:
     """Raise `RunError` if the environment keeps a client from being made. With nothing set, this loads nothing."""
     if _set_among(*_FILES, *_PROXIES):
-        await (await asyncio.to_thread(_connect)).aclose()
+        await (await asyncio.to_thread(new_client)).aclose()
 
 
 def _set_among(*variables: str) -> list[str]:
     return [name for name, value in sorted(os.environ.items()) if value and name.upper() in variables]
 
 
-def _connect() -> "httpx2.AsyncClient":
+def new_client() -> "httpx2.AsyncClient":
+    """It follows no redirect, so the key goes nowhere else."""
     import httpx2
 
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-    try:
+    with naming_unusable_settings():
         return httpx2.AsyncClient(timeout=httpx2.Timeout(None, connect=10), limits=limits)
+
+
+@contextmanager
+def naming_unusable_settings() -> Iterator[None]:
+    """Wrap the making of a client, which reads the proxy and certificate variables."""
+    import httpx2
+
+    try:
+        yield
+        return
     except OSError as error:
         files = listing([f"{name}={os.environ[name]}" for name in _set_among(*_FILES)]) or "the system's certificates"
         cause = f"{files} cannot be used ({error.strerror or error}); name a file that exists here, or unset it"
@@ -130,7 +138,18 @@ class Unreachable(TryAgain):
     """No connection was made."""
 
 
-def fault_in_body(response: "httpx2.Response") -> EvalgateError | None:
+def answer_in(response: "httpx2.Response") -> str:
+    """The body, unless the response is a fault, which is raised."""
+    if fault := _fault_in_body(response) if response.is_success else http_fault(response):
+        raise fault
+    return response.text
+
+
+def may_pass(status: int) -> bool:
+    return status in (408, 409, 429) or status >= 500
+
+
+def _fault_in_body(response: "httpx2.Response") -> EvalgateError | None:
     """A gateway that has sent its 200 already puts the provider's error in the body."""
     if '"error"' not in response.text:
         return None
@@ -160,7 +179,7 @@ def http_fault(response: "httpx2.Response", in_body: int | None = None) -> Evalg
         return RunError(f"{advice or _FATAL[status]}. {said}")
     if 300 <= status < 400:
         return CallError(f"redirects are not followed; make the base URL the final address. {said}")
-    if (status in (408, 409, 429) or status >= 500) and response.headers.get("x-should-retry") != "false":
+    if may_pass(status) and response.headers.get("x-should-retry") != "false":
         return TryAgain(said, wait=_retry_after(response.headers), rate_limited=status == 429)
     return CallError(f"{advice}. {said}" if advice else said)
 

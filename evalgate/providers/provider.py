@@ -9,7 +9,6 @@ from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
 from evalgate.common.text import as_text, shorten
 from evalgate.providers.anthropic import AnthropicDriver
-from evalgate.providers.anthropic_cloud import CloudDriver
 from evalgate.providers.driver import Completion, Driver, Prompt
 from evalgate.providers.endpoint import TryAgain, check_client
 from evalgate.providers.openai import OpenAIDriver
@@ -26,35 +25,47 @@ class Provider:
     """An async context manager. Making one may raise `MissingKey`, and entering it `RunError`.
 
     With `on_demand`, the driver is loaded and the key is required only when the first call is made.
+    Without `preload`, the key is required at once, and only the loading waits for a call.
     """
 
     def __init__(
-        self, settings: ProviderSettings, environ: Mapping[str, str], workers: Workers, *, on_demand: bool = False
+        self,
+        settings: ProviderSettings,
+        environ: Mapping[str, str],
+        workers: Workers,
+        *,
+        on_demand: bool = False,
+        preload: bool = True,
     ) -> None:
-        self._on_demand = on_demand
+        self._on_demand, self._preload = on_demand, preload
         self._opening: asyncio.Task[None] | None = None
         self._missing_key: MissingKey | None = None
+        self.masker = Masker.from_environment(environ, also=settings.secret_variables)
         try:
-            self.driver = _driver(settings, environ, workers)
+            self.driver = _driver(settings, environ, workers, self.masker)
+            if not on_demand:
+                self.driver.find_credentials()
         except MissingKey as error:
             if not on_demand:
                 raise
             # This driver only builds request bodies, and is never opened.
-            self.driver = _driver(settings, {**environ, **dict.fromkeys(settings.secret_variables, "none")}, workers)
+            placeholders = dict.fromkeys(settings.secret_variables, "none")
+            self.driver = _driver(settings, {**environ, **placeholders}, workers, self.masker)
             self._missing_key = error
         # A header can send a request to another model, as a gateway's do.
         self.endpoint = " ".join([self.driver.endpoint, *map(": ".join, sorted(settings.headers.items()))])
         self._extra_body = settings.extra_body
         self._throttle, self._breaker = Throttle(settings.concurrency), Breaker()
-        self.masker = Masker.from_environment(environ, also=settings.secret_variables)
 
     async def __aenter__(self) -> Self:
         if not (self._missing_key or isinstance(self.driver, PythonDriver)):
             await check_client()
-        if not self._on_demand:
+        if self._on_demand:
+            return self
+        if self.driver.opens_first:
+            await self.ready()
+        elif self._preload:
             self._open()
-            if isinstance(self.driver, CloudDriver):  # it may lack its region, which must show before anything is paid
-                await self.ready()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -64,9 +75,12 @@ class Provider:
         await self.driver.close()
 
     async def ready(self) -> None:
-        if self._missing_key:
-            raise CallError(f"this request is new, so it needs a live call, and {self._missing_key}")
-        await asyncio.shield(self._open())
+        try:
+            if self._missing_key:
+                raise self._missing_key
+            await asyncio.shield(self._open())
+        except MissingKey as error:
+            raise CallError(f"this request is new, so it needs a live call, and {error}") from None
 
     def _open(self) -> asyncio.Task[None]:
         self._opening = self._opening or asyncio.create_task(self.driver.open())
@@ -117,12 +131,12 @@ def _is_off_schema(completion: Completion, read: Callable[[str], object]) -> boo
     return False
 
 
-def _driver(settings: ProviderSettings, environ: Mapping[str, str], workers: Workers) -> Driver:
+def _driver(settings: ProviderSettings, environ: Mapping[str, str], workers: Workers, masker: Masker) -> Driver:
     if isinstance(settings.provider, OwnDriver):
         return PythonDriver(settings.provider.python, workers)
-    if settings.provider in ("bedrock", "vertex"):
-        return CloudDriver(settings, environ)
-    return (OpenAIDriver if settings.provider == "openai" else AnthropicDriver)(settings, environ)
+    if settings.provider == "openai":
+        return OpenAIDriver(settings, environ)
+    return AnthropicDriver(settings, environ, masker)
 
 
 def _merged(body: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:

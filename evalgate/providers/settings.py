@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
@@ -128,6 +128,10 @@ class ProviderSettings(Shape):
 
 
 class MissingKey(UsageError):
+    @classmethod
+    def of(cls, variable: str, environ: Mapping[str, str]) -> Self:
+        return cls(f"{variable} is {'blank' if variable in environ else 'not set'}")
+
     def advising(self, advice: str, environ: Mapping[str, str]) -> UsageError:
         on_github = environ.get("GITHUB_ACTIONS") == "true"
         return UsageError(f"{self}; {advice}.{_NO_SECRETS if on_github else ''}")
@@ -143,10 +147,10 @@ def find_key(environ: Mapping[str, str], *variables: str) -> str | None:
     return None
 
 
-def require_key(environ: Mapping[str, str], *variables: str) -> str:
-    if key := find_key(environ, *variables):
+def require_key(environ: Mapping[str, str], variable: str) -> str:
+    if key := find_key(environ, variable):
         return key
-    raise MissingKey(f"{variables[0]} is {'blank' if variables[0] in environ else 'not set'}")
+    raise MissingKey.of(variable, environ)
 
 
 def fill_headers(headers: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from evalgate.parsing.shapes import Shape
 from evalgate.record import folder
 from evalgate.reports import html
 
-for library in ("support.forked", "genai_prices.data", "httpx2", "httpcore2", "jsonschema", "regex"):
+for library in ("support.forked", "anthropic", "genai_prices.data", "httpx2", "httpcore2", "jsonschema", "regex"):
     import_module(library)
 for module in walk_packages(evalgate.__path__, "evalgate."):
     if not any(part in module.name for part in ("__main__", ".child", "pytest_plugin")):
