@@ -1,3 +1,3 @@
-from evalgate.cli import script
+from evalgate.cli import main
 
-script()
+main()

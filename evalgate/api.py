@@ -11,21 +11,20 @@ from typing import Any
 
 from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, EvalgateError, Location
-from evalgate.common.files import display
+from evalgate.common.files import display, state_dir
 from evalgate.parsing.shapes import free_form
-from evalgate.record.journal import TrialId
+from evalgate.providers.billing import price_reply
 from evalgate.record.reply import MAX_REPLY_BYTES, Message, Reply, Turn
-from evalgate.record.trial import CheckResult, Status, Trial
+from evalgate.record.trial import CheckResult, Status
 from evalgate.reports.wording import check_title
 from evalgate.sampling.planning import require_a_real_check
-from evalgate.suite.cases import Case, Input
+from evalgate.scoring.scorecard import Scores, score
+from evalgate.scoring.services import custom_checks, start_services
+from evalgate.suite.cases import Case
 from evalgate.suite.config import Config, find_config, load_config
 from evalgate.suite.source import Source
 from evalgate.suite.tool_names import CalledTools, tool_problems
 from evalgate.suite.trees import Disk
-from evalgate.trial.ledger import Ledger
-from evalgate.trial.services import Services, StoredReplies
-from evalgate.workers import Session
 from evalgate.workers.child.faults import Refusal, identify
 from evalgate.workers.child.values import Converter
 
@@ -71,20 +70,21 @@ def _check(reply: object, expect: Expect, prompt: str | None, config_file: str |
     path = Path(config_file) if config_file else find_config(None, Disk())
     config = load_config(path) if path else Config.default()
     case = _case(expect, prompt, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
-    trial = _run_apart(_score(reply, case, config))
+    turn = Turn(None if prompt is None else Message("user", prompt), _read(reply, prompt, config))
+    scores = _run_apart(_score(case, turn, config))
     called = CalledTools()
-    called.add(call for turn in trial.turns for call in turn.reply.tool_calls or ())
-    if trial.status == "pass" and (problems := list(called.problems(config, [case]))):
-        return Result("unknown", trial.checks, "\n\n".join(problem.message for problem in problems))
-    misses = (each for each in trial.checks if each.effect not in ("pass", "skipped"))
-    message = trial.error or "\n\n".join(f"{check_title(each)}:\n{each.message}" for each in misses)
-    return Result(trial.status, trial.checks, message)
+    called.add(turn.reply.tool_calls)
+    if scores.status == "pass" and (problems := list(called.problems(config, [case]))):
+        return Result("unknown", scores.checks, "\n\n".join(problem.message for problem in problems))
+    misses = (each for each in scores.checks if each.effect not in ("pass", "skipped"))
+    message = scores.error or "\n\n".join(f"{check_title(each)}:\n{each.message}" for each in misses)
+    return Result(scores.status, scores.checks, message)
 
 
-def _run_apart(scoring: Coroutine[Any, Any, Trial]) -> Trial:
+def _run_apart(scoring: Coroutine[Any, Any, Scores]) -> Scores:
     """On an event loop of its own, which leaves the test's as it was."""
 
-    def run() -> Trial:
+    def run() -> Scores:
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
             return runner.run(scoring)
 
@@ -106,21 +106,29 @@ def _case(expect: Expect, prompt: str | None, config: Config, where: Location) -
     return case
 
 
-async def _score(reply: object, case: Case, config: Config) -> Trial:
-    async def respond(given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
-        return Turn(Message("user", given.prompt) if given else None, _read(reply, request, config))
-
+async def _score(case: Case, turn: Turn, config: Config) -> Scores:
     environ = {**os.environ, "EVALGATE_PYTHON": sys.executable}  # custom checks live beside the tests
-    async with Services(config=config, environ=environ, stored_replies=StoredReplies(respond)).runner([case]) as runner:
-        return await runner.run(case, Ledger(TrialId(case.name, 1)))
+    cache_dir = state_dir() / "cache" if "judge" in case.needs else None
+    async with (
+        config.workers(environ) as workers,
+        start_services(config, [case], environ, workers, config.masker(environ), cache_dir=cache_dir) as services,
+    ):
+        await workers.preload(custom_checks([case]))
+        return await score(case, [turn], services)
 
 
-def _read(reply: object, request: Request, config: Config) -> Reply:
+def _read(reply: object, prompt: str | None, config: Config) -> Reply:
     if isinstance(reply, BaseException):
         raised = identify(reply)
         return Reply(raised["message"], raised=raised["classes"])
     try:
         data = Converter(MAX_REPLY_BYTES).convert(reply)
+        read = config.agent.read(
+            data, Request(prompt=prompt or "", case="reply", trial=1, session_id=""), structured=True
+        )
     except Refusal as refusal:
-        raise CallError(f"the test {refusal}") from None
-    return config.agent.read(data, request, structured=True)
+        return Reply("", fault=f"the test {refusal}")
+    except CallError as error:
+        return Reply("", fault=str(error))
+    price_reply(read, config.prices)
+    return read

@@ -23,11 +23,9 @@ def test_no_field_of_a_run_is_lost(stored):
     assert list(differences(json.loads(folder.run_json.read_text()), json.loads(dump_run(folder.read_run())))) == []
 
 
-def test_a_large_run_is_written_in_batches_to_the_same_effect(stored, monkeypatch):
+def test_a_run_is_written_case_by_case_to_the_same_effect(stored):
     folder = RunFolder(stored.path / "run")
     run = folder.read_run()
-    monkeypatch.setattr("evalgate.record.folder._CASES_WORTH_A_SCHEMA", 1)
-    monkeypatch.setattr("evalgate.record.folder._CASES_AT_ONCE", 1)
     folder.write_run(run)
     assert json.loads(folder.run_json.read_text()) == json.loads(dump_run(run))
 

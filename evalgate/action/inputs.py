@@ -8,8 +8,7 @@ from typing import Any, Literal, Self, get_args
 
 from evalgate.common.errors import Problem, UsageError
 from evalgate.common.text import nearest, quote
-from evalgate.record.acceptance import Acceptable
-from evalgate.record.run import Shard
+from evalgate.record.run import Acceptable, Shard
 from evalgate.suite.selection import parse_shard
 
 

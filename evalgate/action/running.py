@@ -52,8 +52,7 @@ def run(job: Job, scratch: Path) -> Finished:
 
 def _install(job: Job, config: Config, prepared: Prepared | None = None) -> None:
     """Install what the run will use. Without `prepared` that is not known, so install everything."""
-    reuse = prepared.reuse if prepared else None
-    install_extras(config, job.environ, asks_the_provider=not (reuse and reuse.has_every_verdict))
+    install_extras(config, job.environ, asks_the_provider=not (prepared and prepared.replies.has_every_verdict))
     if (job.inputs.install or in_container(job.environ)) and (prepared is None or prepared.runs_project_code):
         job.environ |= install_project(config, job.inputs.install, job.environ)
 

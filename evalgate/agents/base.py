@@ -16,7 +16,7 @@ from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
 
 if TYPE_CHECKING:
-    from evalgate.traffic.tap import Tap
+    from evalgate.traffic.trial_recorder import TrialRecorder
 
 
 @dataclass(kw_only=True)
@@ -54,7 +54,7 @@ class Setting:
     judge: JudgeSettings  # a `model` agent uses the judge's provider
     concurrency: int
     masker: Masker = field(default_factory=Masker)  # the run's, to be told of the credentials that are sent
-    taps: "Mapping[str, Tap] | None" = None  # under `traffic`, by session
+    recorders: "Mapping[str, TrialRecorder] | None" = None  # under `traffic`, by session
 
 
 class Ask(Protocol):
@@ -67,7 +67,8 @@ class Agent(Shape, ABC):
     """An `agent:` mapping. Each kind owns its YAML shape and its way of being called."""
 
     kind: ClassVar[str]  # the key that selects it
-    can_be_tapped: ClassVar[bool] = False  # evalgate can see its model calls
+    is_recorded: ClassVar[bool] = False  # it has already run, so it takes no time and cannot be asked again
+    can_be_observed: ClassVar[bool] = False  # evalgate can see its model calls
 
     tool_error: Annotated[Regex | None, WEAKENS] = None
 

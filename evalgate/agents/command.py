@@ -43,7 +43,7 @@ class CommandAgent(Agent):
     """A program that is started for each call. It gets `{prompt}` or the request on stdin, and prints its reply."""
 
     kind = "command"
-    can_be_tapped = True
+    can_be_observed = True
 
     command: Annotated[Argv, HARMLESS]
     format: Annotated[Literal["text", "json"], strictest_first("json", "text")] = "text"
@@ -65,13 +65,13 @@ class CommandAgent(Agent):
         program = find_program(self.command[0], setting.root, setting.environ)
         if program.lower().endswith((".bat", ".cmd")) and self._takes_the_prompt:
             raise UsageError(f"Windows would run `{{prompt}}` as shell code in {program}; read the prompt from stdin")
-        if (taps := setting.taps) is None:
+        if (recorders := setting.recorders) is None:
             yield partial(self._ask, program, setting)
             return
         from evalgate.traffic.gateway import Gateway
 
         async def ask_tapped(request: Request, session: Session, timeout: float, /) -> Reply:
-            async with gateway.line(taps[session.id], session.write_log) as variables:
+            async with gateway.line(recorders[session.id], session.write_log) as variables:
                 redirected = replace(setting, environ={**setting.environ, **variables})
                 return await self._ask(program, redirected, request, session, timeout)
 

@@ -30,7 +30,7 @@ class ModelAgent(Agent):
     """A model on the judge's provider. A variant's `params` can replace its `model` and its `system` file."""
 
     kind = "model"
-    can_be_tapped = True
+    can_be_observed = True
 
     model: Annotated[Text, HARMLESS]
     system: Annotated[Text | None, HARMLESS] = None
@@ -96,13 +96,13 @@ async def _complete(
 ) -> Completion:
     body = provider.body(prompt)
     try:
-        if setting.taps is None or not provider.driver.repeatable:
+        if setting.recorders is None or not provider.driver.repeatable:
             completion = await provider.complete(body, timeout)
         else:
-            from evalgate.traffic.completions import complete_tapped
+            from evalgate.traffic.completions import complete_recorded
 
             keys = {name: setting.environ.get(name, "") for name in setting.judge.secret_variables}
-            completion = await complete_tapped(setting.taps[session.id], provider, keys, body, timeout)
+            completion = await complete_recorded(setting.recorders[session.id], provider, keys, body, timeout)
     except RunError as error:
         raise RunError(f"the agent's model ({prompt.model}) cannot be used: {error}") from None
     if completion.fault:

@@ -15,7 +15,7 @@ class PythonAgent(Agent):
     """A sync or async function, given the prompt and whichever request fields its signature names."""
 
     kind = "python"
-    can_be_tapped = True
+    can_be_observed = True
 
     python: Annotated[FunctionName, HARMLESS]
     interpreter: Annotated[Text | None, HARMLESS] = None

@@ -37,6 +37,7 @@ class RecordedAgent(Agent):
     """Recorded runs in JSON Lines, each a reply with a `case` name. Rows with one name are that case's trials."""
 
     kind = "transcripts"
+    is_recorded = True
 
     transcripts: Annotated[Text, HARMLESS]
     other_cases: Annotated[OneOrMore[Text] | None, _WEAKER_IF_LONGER] = None  # patterns for rows of no case here

@@ -42,12 +42,12 @@ def a_few_broke(cases: Counter[Tally], bar: float) -> tuple[float, set[Tally]]:
     overall = log_mean(chain.from_iterable(changed.values()))
     if (odds := from_log(overall - log_mean(unchanged))) < bar:
         return odds, set()
-    innocence = {tally: exp(log_mean(_sparing(tally, changed)) - overall) for tally in suspects}
+    innocence = {tally: exp(log_mean(_given_it_is_intact(tally, changed)) - overall) for tally in suspects}
     limit = max(0.5, min(innocence.values()))  # blame those more likely broken than not, or else the likeliest
     return odds, {tally for tally in suspects if innocence[tally] <= limit}
 
 
-def _sparing(suspect: Tally, changed: dict[float, list[float]]) -> Iterator[float]:
+def _given_it_is_intact(suspect: Tally, changed: dict[float, list[float]]) -> Iterator[float]:
     """The log likelihoods in `changed`, given that one case with this tally is not broken."""
     for share, fits in changed.items():
         log_intact = log(1 - share)

@@ -65,8 +65,6 @@ class Evidence:
     def of(cls, case: CaseResult) -> Self:
         past, now = case.baseline, case.outcomes + case.reruns
         whole = Track(past.outcomes, now, past.broken) if past else Track("", now)
-        if not (past or case.check_outcomes or "0" in now):  # each check has the case's own outcomes
-            return cls(case, whole, dict.fromkeys(filter(None, case.check_fingerprints), whole), [whole])
         checks = {}
         for fingerprint, check in zip(case.check_fingerprints, case.checks, strict=False):
             if fingerprint:
@@ -75,12 +73,22 @@ class Evidence:
         return cls(case, whole, checks, list(dict.fromkeys([whole, *checks.values()])))
 
     @property
+    def is_repeat(self) -> bool:
+        """Its planned trials were the baseline's own over again, with no new miss. So they say nothing new."""
+        return bool(self.case.baseline) and self.case.origin in ("repeated", "reused")
+
+    @property
+    def has_replays(self) -> bool:
+        """The baseline's recording answered some of its model calls, so its trials must not join the history."""
+        return self.case.origin in ("continued", "replayed", "repeated")
+
+    @property
     def comparable(self) -> bool:
         return bool(self.case.baseline) and not self.case.quarantine and any(track.comparable for track in self.tracks)
 
     @property
     def suspects(self) -> list[Track]:
-        return [] if self.case.repeats_baseline else [track for track in self.tracks if track.suspect]
+        return [] if self.is_repeat else [track for track in self.tracks if track.suspect]
 
     @property
     def was_broken(self) -> bool:
@@ -121,7 +129,7 @@ class Evidence:
 
     def new_misses(self) -> list[CheckResult]:
         """The misses that cannot be compared with a history, because the check is new or this run gave no outcomes."""
-        if self.case.repeats_baseline:
+        if self.is_repeat:
             return []
         return [
             check

@@ -47,11 +47,9 @@ def _blocked(baseline: Run) -> dict[ReasonKind, list[str]]:
 
 def continued(evidence: Evidence) -> CaseHistory | None:
     """The case's history with today's planned trials added, unless they drew on the baseline's recording."""
-    if not evidence.whole.now or evidence.case.has_replays:
+    if not evidence.whole.now or evidence.has_replays:
         return evidence.case.baseline
     added = len(evidence.case.outcomes)
-    if not (evidence.case.baseline or "0" in evidence.whole.now or evidence.case.check_outcomes):
-        return _first_history(evidence, added)
     return _history(evidence, {track: _extended(track, added) for track in evidence.tracks}, added, keep_scores=True)
 
 
@@ -100,21 +98,6 @@ def _unconditional_trials(evidence: Evidence) -> int:
 
 def _extended(track: Track, trials: int) -> Track:
     return Track((track.before + track.now[:trials])[-KEPT:], "", track.was_broken)
-
-
-def _first_history(evidence: Evidence, trials: int) -> CaseHistory:
-    """What `_history` comes to for a case that has no past and missed nothing, as in most runs outside CI."""
-    case = evidence.case
-    history = CaseHistory(
-        fingerprint=case.fingerprint,
-        demands=case.demands,
-        outcomes=case.outcomes[-KEPT:],
-        output=case.output,
-        scores=_scores(None, case.scores, trials),
-        checks=dict.fromkeys(evidence.checks),
-    )
-    _count_retries(history, None, case.retried, len(evidence.whole.now))
-    return history
 
 
 def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, keep_scores: bool) -> CaseHistory:

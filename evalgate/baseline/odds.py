@@ -43,6 +43,7 @@ class Sign:
     reason: Reason  # what was seen
     odds: float
     telling: list[str]  # the cases worth one more trial each; empty once the odds are settled
+    is_weighed: bool = True  # otherwise `odds` only says whether it is certain or in doubt
 
     @property
     def blocks(self) -> bool:

@@ -53,6 +53,6 @@ def _fair_sample(cases: Sequence[Evidence]) -> Sequence[Evidence]:
     They stay in if some case went live partway through its replay. Such cases are often the ones that were about to
     miss, so on their own they would look like a slide.
     """
-    if any(each.case.has_replays and not each.case.repeats_baseline for each in cases):
+    if any(each.has_replays and not each.is_repeat for each in cases):
         return cases
-    return [each for each in cases if not each.case.repeats_baseline]
+    return [each for each in cases if not each.is_repeat]

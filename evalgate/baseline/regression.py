@@ -1,7 +1,6 @@
 """The regression rule: what a whole run made worse than its baseline, and what each case's history becomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from math import fsum
 
 from evalgate.baseline import histories
@@ -10,7 +9,7 @@ from evalgate.baseline.noise import mean
 from evalgate.baseline.odds import BLOCKING, DOUBTFUL, Sign, rounded
 from evalgate.baseline.pass_rates import PassRate
 from evalgate.baseline.retried import rise_in_retries
-from evalgate.baseline.suspicions import Finding, find, suspects, worst_track
+from evalgate.baseline.suspicions import Falls, find_falls, suspects, worst_track
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
 
@@ -18,54 +17,44 @@ from evalgate.record.run import Notice, Reason, Run
 _RESTARTING_ODDS = 2
 
 
-@dataclass(slots=True)
-class Assessment:
-    regressions: list[Reason] = field(default_factory=list)
-    doubts: list[Reason] = field(default_factory=list)  # what the trials could neither clear nor confirm
-    notices: list[Notice] = field(default_factory=list)
-
-    def add(self, sign: Sign) -> None:
-        sign.reason.odds = rounded(sign.odds)
-        if sign.blocks:
-            self.regressions.append(sign.reason)
-        elif sign.undecided:
-            sign.reason.message += " There were too few trials to tell whether that is chance."
-            self.doubts.append(sign.reason)
-
-
-def assess(run: Run, cases: Sequence[Evidence]) -> Assessment:
+def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
     """Compare a run with its baseline, and set each case's `change`, `comparison` and `history`."""
     compared = [each for each in cases if each.comparable]
-    finding, assessment = find(compared), Assessment()
+    falls, signs = find_falls(compared), list[Sign]()
     if run.policy.base:
-        _settle_histories(run, cases, finding)
+        _settle_histories(run, cases, falls)
     else:
         for each in cases:
             each.case.history = histories.continued(each)
     if not run.baseline:
-        return assessment
+        return signs
 
     where = run.baseline.where
-    regressed = finding.slid | finding.broke
+    regressed = falls.slid | falls.broke
     doubtful = [each for each in suspects(compared) if each.case.name not in regressed]
     _describe(cases, regressed, doubtful, where)
-    overall = finding.rates[0]
+    overall = falls.rates[0]
     run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
 
-    if broke := [each for each in compared if each.case.name in finding.broke]:
-        assessment.add(Sign(_reason(f"{count(len(broke), 'case')} regressed", broke), finding.odds_of_break, []))
+    if broke := [each for each in compared if each.case.name in falls.broke]:
+        signs.append(Sign(_reason(f"{count(len(broke), 'case')} regressed", broke), falls.odds_of_break, []))
     if doubtful:
-        assessment.doubts.append(_unsettled(doubtful))
-    may_have_slid = finding.worst_rate.slide.odds >= DOUBTFUL and finding.worst_rate.worse()
-    if finding.slid or (may_have_slid and not regressed and not doubtful):
-        assessment.add(_slide(compared, finding.worst_rate, where))
-    if sign := rise_in_retries(run.cases, where):
-        assessment.add(sign)
+        signs.append(Sign(_unsettled(doubtful), DOUBTFUL, [], is_weighed=False))
+    may_have_slid = falls.worst_rate.slide.odds >= DOUBTFUL and falls.worst_rate.worse()
+    if falls.slid or (may_have_slid and not regressed and not doubtful):
+        signs.append(_slide(compared, falls.worst_rate, where))
+    if sign := rise_in_retries(cases, where):
+        signs.append(sign)
         if sign.blocks and run.policy.base:
             histories.restart_retries(cases)
-    assessment.regressions += _unmended(cases) if run.policy.base else []
-    assessment.notices = _unchecked(run, cases) if run.policy.base else _too_short(cases, where)
-    return assessment
+    signs += (Sign(reason, BLOCKING, [], is_weighed=False) for reason in _unmended(cases) if run.policy.base)
+    return [sign for sign in signs if sign.odds >= DOUBTFUL]
+
+
+def notices_of_history(run: Run, cases: Sequence[Evidence]) -> list[Notice]:
+    if not run.baseline:
+        return []
+    return _unchecked(run, cases) if run.policy.base else _too_short(cases, run.baseline.where)
 
 
 def _describe(cases: Sequence[Evidence], regressed: dict[str, Track], doubtful: Sequence[Evidence], where: str) -> None:
@@ -76,19 +65,19 @@ def _describe(cases: Sequence[Evidence], regressed: dict[str, Track], doubtful: 
         each.case.change, each.case.comparison = "undecided", each.comparison(where, worst_track(each))
 
 
-def _settle_histories(run: Run, cases: Sequence[Evidence], finding: Finding) -> None:
+def _settle_histories(run: Run, cases: Sequence[Evidence], falls: Falls) -> None:
     """Update the histories after a run of the base branch, dropping outcomes that the branch has moved away from."""
     accepted, compared = run.policy.accepts("regression"), [each for each in cases if each.comparable]
-    outdated = find(compared, _RESTARTING_ODDS) if accepted or finding.broke else finding
-    slid = bool(finding.slid or outdated.slid)
+    outdated = find_falls(compared, _RESTARTING_ODDS) if accepted or falls.broke else falls
+    slid = bool(falls.slid or outdated.slid)
     edited = run.baseline and run.baseline.suite_digest != run.conditions.suite_digest
     if accepted and not (edited or outdated.broke or any(each.was_broken for each in cases)):
         # A regression was accepted, and no edit or broken case accounts for it, so it must have been a slide. Any fall
         # in this run is then enough to restart the histories.
-        slid |= fsum(track.tally.fall for track in finding.rates[0].tracks.values()) > 0
+        slid |= fsum(track.tally.fall for track in falls.rates[0].tracks.values()) > 0
     for each in cases:
         fallen = _fallen(each, outdated.broke.get(each.case.name))
-        broken = fallen if each.case.name in finding.broke and not accepted else ()
+        broken = fallen if each.case.name in falls.broke and not accepted else ()
         each.case.history = histories.settled(each, outdated=fallen, broken=broken, slid=slid, accepted=accepted)
     if slid:
         run.unselected = {name: histories.forgotten(past) for name, past in run.unselected.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import fsum, log
 
+from evalgate.baseline.evidence import Evidence
 from evalgate.baseline.odds import CONCLUSIVE, DOUBTFUL, Sign, from_log, log_mean
 from evalgate.common.text import count, listing
 from evalgate.record.run import CaseHistory, CaseResult, Reason
@@ -10,15 +11,15 @@ from evalgate.record.run import CaseHistory, CaseResult, Reason
 _RISES = (2, 5, 20, 100)  # how many times as frequent the errors may have become
 
 
-def rise_in_retries(cases: Sequence[CaseResult], where: str) -> Sign | None:
+def rise_in_retries(evidence: Sequence[Evidence], where: str) -> Sign | None:
     """The sign that retries became more frequent, if there is one.
 
     If nothing changed, each of a case's errors is equally likely to fall on any of its trials, old or new.
     """
     # A replayed trial cannot meet a provider's error, so it would dilute a rise. Replayed cases count only if one of
     # them was retried, which shows that the errors are the agent's own.
-    if not any(case.retried for case in cases if case.repeats_baseline):
-        cases = [case for case in cases if not case.repeats_baseline]
+    repeats_count = any(each.case.retried for each in evidence if each.is_repeat)
+    cases = [each.case for each in evidence if repeats_count or not each.is_repeat]
     compared = [
         (case, case.baseline)
         for case in cases

@@ -14,7 +14,7 @@ _FEW = 2
 
 
 @dataclass(slots=True)
-class Finding:
+class Falls:
     """What got worse. It names no case if chance explains the run."""
 
     broke: dict[str, Track]  # by case, the track that shows it best
@@ -27,13 +27,13 @@ class Finding:
         return max(self.rates, key=lambda rate: rate.slide.odds)
 
 
-def find(cases: Sequence[Evidence], bar: float = BLOCKING) -> Finding:
+def find_falls(cases: Sequence[Evidence], bar: float = BLOCKING) -> Falls:
     """Look for breaks and then for a slide, among cases that are all `comparable`."""
     odds, broke = find_breaks(cases, bar)
-    finding = Finding(broke, odds, pass_rates([each for each in cases if each.case.name not in broke]), {})
-    if finding.worst_rate.slide.odds >= bar:
-        finding.slid = finding.worst_rate.worse()
-    return finding
+    falls = Falls(broke, odds, pass_rates([each for each in cases if each.case.name not in broke]), {})
+    if falls.worst_rate.slide.odds >= bar:
+        falls.slid = falls.worst_rate.worse()
+    return falls
 
 
 def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
@@ -52,7 +52,7 @@ def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
 
 def worst_track(evidence: Evidence) -> Track | None:
     """The track whose pass rate fell furthest, among those that may have broken."""
-    if evidence.case.repeats_baseline:
+    if evidence.is_repeat:
         return None
     tracks = [track for track in evidence.tracks if "0" in track.now and track.comparable]
     fallen = [track for track in tracks if may_have_broken(track.tally)]

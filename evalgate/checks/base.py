@@ -1,7 +1,7 @@
 """What every check has in common: its modifiers, what it looks at, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
@@ -124,8 +124,8 @@ class Context(Protocol):
     subject: Subject  # as it came, secrets and all
     masked: Subject  # for whatever is shown or sent to a model; the same object if there is no secret
 
-    def compute(self, check: "DirectCheck", subject: Subject) -> Awaitable[Outcome]:
-        """`check.score(subject)`, under a time limit and without holding up other trials."""
+    async def compute(self, check: "DirectCheck", subject: Subject) -> Outcome:
+        """`check.score(subject)`, without holding up other trials."""
 
     async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: "Extras") -> Json:
         """Call the user's function in the trial's worker, offering it these fields and the request's."""
@@ -186,7 +186,7 @@ class Check(Shape, ABC):
         return self.forbids and not reads_last_reply
 
     @abstractmethod
-    def evaluate(self, context: Context) -> Awaitable[Outcome]:
+    async def evaluate(self, context: Context) -> Outcome:
         """From 0 to 1, with what was expected and what came. Raises `MissingEvidence` if it cannot tell."""
 
     def functions(self) -> list[str]:
@@ -236,17 +236,19 @@ class Check(Shape, ABC):
 class DirectCheck(Check):
     """A check that is a pure function of the reply."""
 
+    can_be_slow: ClassVar[bool] = False
+
     @abstractmethod
     def score(self, subject: Subject) -> Outcome:
-        """Score the subject. It can be interrupted anywhere and rerun in another process, so keep it free of state."""
+        """Each loop that could run away calls `enforce_time_limit`."""
 
-    def evaluate(self, context: Context) -> Awaitable[Outcome]:
-        has_secrets = context.masked is not context.subject
-        return self._evaluate_with_secrets(context) if has_secrets else context.compute(self, context.subject)
+    def may_be_slow(self, subject: Subject) -> bool:
+        """If so, it is scored on another thread, under a time limit."""
+        return self.can_be_slow
 
-    async def _evaluate_with_secrets(self, context: Context) -> Outcome:
+    async def evaluate(self, context: Context) -> Outcome:
         outcome = await context.compute(self, context.subject)
-        if not outcome.message:
+        if context.masked is context.subject or not outcome.message:
             return outcome
         # The message may quote part of a secret, which masking would not recognise. So build it again from the masked
         # conversation.

@@ -12,7 +12,10 @@ from evalgate.common.errors import MissingEvidence
 from evalgate.common.patterns import search
 from evalgate.common.reasoning import names_a_tag
 from evalgate.common.text import count, quote
+from evalgate.common.time_limit import enforce_time_limit
 from evalgate.parsing.shapes import OneOrMore, Regex, Text, listed
+
+_MUCH_TEXT = 100_000  # characters to search
 
 
 def _quoted(texts: Iterable[str]) -> str:
@@ -37,7 +40,15 @@ class _TextCheck(DirectCheck):
     def passages(self, subject: Subject) -> Iterable[Passage]:
         return written(subject, self.scope)
 
+    def may_be_slow(self, subject: Subject) -> bool:
+        return (
+            self.can_be_slow
+            or self.scope == "all"
+            or len(subject.text(self.scope)) * len(listed(self.value)) > _MUCH_TEXT
+        )
+
     def is_in(self, item: str, text: str) -> bool:
+        enforce_time_limit()
         return occurs(item, text, exact=self.modifiers.exact, forbidden=self.forbids)
 
     def find(self, subject: Subject, *, one_decides: bool = False) -> dict[str, Passage]:
@@ -104,6 +115,7 @@ class ContextContains(Contains):
 
     key = "context_contains"
     special_modifiers = frozenset({"exact"})
+    can_be_slow = True
 
     def passages(self, subject: Subject) -> Iterable[Passage]:
         return retrieved(subject)
@@ -172,6 +184,10 @@ class Equals(_TextCheck):
 class _PatternCheck(_TextCheck):
     itemwise = True
     value: OneOrMore[Regex]
+
+    def may_be_slow(self, subject: Subject) -> bool:
+        """It takes a group to backtrack without end on a short text."""
+        return any("(" in pattern for pattern in self.value) or super().may_be_slow(subject)
 
     def is_in(self, item: str, text: str) -> bool:
         return search(item, text) is not None

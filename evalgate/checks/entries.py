@@ -12,6 +12,7 @@ from evalgate.checks.narrowing import narrows
 from evalgate.checks.subset import Fit, has_operators, matcher, same
 from evalgate.checks.tool_names import ToolName, names_tool
 from evalgate.common.text import as_text, count, quote
+from evalgate.common.time_limit import enforce_time_limit
 from evalgate.parsing.shapes import Count, Shape
 from evalgate.record.reply import ToolCall
 
@@ -53,6 +54,7 @@ class _Entry(Shape):
 
         Only calls with this tool, one of `statuses` and a possible fit are given.
         """
+        enforce_time_limit()
         found = dict.fromkeys(self.named(calls), Fit.YES)
         if self.args:
             match = matcher(self.args)

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from evalgate.checks.base import Context, JudgedCheck, Outcome, Subject, Yes
 from evalgate.checks.tool_names import names_tool
-from evalgate.checks.unreadable import doubt_a_miss, require_evidence
+from evalgate.checks.unreadable import require_evidence, require_readable_evidence
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.parsing.shapes import Text
 from evalgate.record.reply import Message, ToolCall, Turn
@@ -108,7 +108,9 @@ class Faithful(_BuiltIn):
     async def evaluate(self, context: Context) -> Outcome:
         outcome = await super().evaluate(context)
         if outcome.score < self.at_least:
-            doubt_a_miss(outcome.message, self.question(context.masked).tool_calls or (), reads_images=True)
+            require_readable_evidence(
+                outcome.message, self.question(context.masked).tool_calls or (), reads_images=True
+            )
         return outcome
 
 

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
+from evalgate.common.time_limit import enforce_time_limit
+
 
 class Pairing:
     """Bipartite matching: each claim gets an offer of its own, and earlier claims are moved if that makes room."""
@@ -23,6 +25,7 @@ class Pairing:
 
     def claim_up_to(self, acceptable: Sequence[int], times: int) -> int:
         """Take as many of the acceptable offers as can be had, up to `times`. Returns how many."""
+        enforce_time_limit()
         free = [offer for offer in acceptable if offer not in self._holders][:times]
         self._holders.update(dict.fromkeys(free, acceptable))
         taken = len(free)
@@ -31,6 +34,7 @@ class Pairing:
         return taken
 
     def _displace(self, acceptable: Sequence[int]) -> bool:
+        enforce_time_limit()
         displaced_from: dict[int, int | None] = dict.fromkeys(acceptable)
         queue = deque(acceptable)
         explored = {id(acceptable)}  # a holder of many offers is asked to move only once

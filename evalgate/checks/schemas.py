@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache, partial
 
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from jsonschema.protocols import Validator
@@ -14,6 +14,7 @@ from referencing.jsonschema import DRAFT202012
 from evalgate.checks.schema_keywords import KEYWORDS
 from evalgate.common.errors import CallError
 from evalgate.common.text import nearest, quote
+from evalgate.common.time_limit import enforce_time_limit
 from evalgate.record.reply import Json
 
 # The keywords of any draft that assert nothing by themselves.
@@ -73,10 +74,15 @@ def validator_for(text: str) -> Validator:
         _refuse_what_is_ignored(part, draft.VALIDATORS)
         if validators.validator_for(part, draft) is draft:
             part.pop("$schema", None)  # on meeting it, the library would go back to its own keywords
-    replaced = {keyword: KEYWORDS[keyword] for keyword in KEYWORDS.keys() & draft.VALIDATORS.keys()}
+    replaced = {name: partial(_in_time, KEYWORDS.get(name) or keyword) for name, keyword in draft.VALIDATORS.items()}
     extended = validators.extend(draft, replaced)  # type: ignore[no-untyped-call]
     validator: Validator = extended(schema, registry=Registry(), format_checker=_FORMATS)
     return validator
+
+
+def _in_time(keyword: Callable[..., Json], *arguments: Json) -> Json:
+    enforce_time_limit()
+    return keyword(*arguments)
 
 
 def _parts(resource: Resource[Json]) -> Iterator[Json]:

@@ -14,7 +14,7 @@ class StandInsUsed(DirectCheck):
 
     key = "tool_results"
     default_metric = "tool_results"
-    implicit = True
+    implicit = can_be_slow = True
     value: dict[str, list[Any]]
 
     def score(self, subject: Subject) -> Outcome:

@@ -38,6 +38,7 @@ def _parse(output: str) -> Json:
 
 class _JsonCheck(DirectCheck):
     default_metric = "format"
+    can_be_slow = True
 
     @abstractmethod
     def faults(self, data: Json) -> Iterator[str]: ...

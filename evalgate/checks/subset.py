@@ -11,6 +11,7 @@ from typing import Any
 
 from evalgate.common.patterns import search
 from evalgate.common.text import as_text
+from evalgate.common.time_limit import enforce_time_limit
 from evalgate.parsing.shapes import Plain, listed
 from evalgate.record.reply import Json
 
@@ -144,6 +145,7 @@ def _elsewhere(key: str, got: Json) -> Iterator[Json]:
 def _fit_list(parts: list[Matcher], has_bounds: bool, got: Json) -> Fit:
     if not isinstance(got, list):
         return _NO if got is None or got is ABSENT else _DOUBT
+    enforce_time_limit()
     if len(parts) != len(got):
         in_order = _DOUBT if got and has_bounds else _NO  # a bound on one item says nothing of the rest
     else:

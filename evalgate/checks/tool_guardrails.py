@@ -16,13 +16,14 @@ from evalgate.checks.tool_names import FALSE_WORDS, TRUE_WORDS, ToolName, may_ov
 from evalgate.checks.tools import ToolsUsed
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.text import listing, quote
+from evalgate.common.time_limit import enforce_time_limit
 from evalgate.parsing.shapes import OneOrMore, listed
 from evalgate.record.reply import ToolCall
 
 
 class _Guardrail(DirectCheck):
     default_metric = "guardrails"
-    forbids = True
+    forbids = can_be_slow = True
 
     def tools(self) -> list[str]:
         return self.value if isinstance(self.value, list) else []
@@ -145,7 +146,9 @@ class NoExtraCalls(_Guardrail):
             options.append(
                 [choice for each in own or check.alternatives for choice in self._choices(each)] or [[check]]
             )
-        return (list(chain.from_iterable(chosen)) for chosen in product(*options))
+        for chosen in product(*options):
+            enforce_time_limit()
+            yield list(chain.from_iterable(chosen))
 
     def asks_as_much(self, other: Self) -> bool:
         return all(map(self.watches, other.value or ["*"]))

@@ -20,6 +20,7 @@ class ToolsUsed(DirectCheck):
 
     key = "tools_used"
     default_metric = "tool_use"
+    can_be_slow = True
     value: OneOrMore[Annotated[Wanted, BeforeValidator(as_entry, json_schema_input_type=str | Wanted)]]
 
     def tools(self) -> list[str]:

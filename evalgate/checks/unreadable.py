@@ -13,7 +13,7 @@ def require_evidence(turns: Sequence[Turn]) -> None:
         )
 
 
-def doubt_a_miss(message: str, calls: Iterable[ToolCall], *, reads_images: bool) -> None:
+def require_readable_evidence(message: str, calls: Iterable[ToolCall], *, reads_images: bool) -> None:
     """Raises `MissingEvidence` if the support that a check missed may be in what it could not read."""
     for call in calls:
         if call.result_hidden:

@@ -1,11 +1,9 @@
 """The `evalgate` command. Each subcommand is a module of this package, imported only when it is used."""
 
-import atexit
 import gc
 import io
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -78,28 +76,13 @@ def set_up_process() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def _exit_code() -> int:
+def main() -> NoReturn:
     set_up_process()
     try:
         with interruptible():
-            return _dispatch()
+            code = _dispatch()
     except (Exception, KeyboardInterrupt) as error:
         from evalgate.pipeline.failures import print_failure
 
-        return print_failure(error, os.environ)
-
-
-def main() -> NoReturn:
-    code = _exit_code()
-    gc.freeze()  # spares the exit a last collection
+        code = print_failure(error, os.environ)
     sys.exit(code)
-
-
-def script() -> NoReturn:
-    """Like `main`, but leaves by `os._exit`, without freeing every object or waiting for a thread."""
-    code = _exit_code()
-    atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):  # its reader has gone
-            stream.flush()
-    os._exit(code)

@@ -20,7 +20,6 @@ from evalgate.scaffold.logs import Log
 from evalgate.scaffold.pull_request import fetch_pull_request, parse_reference
 from evalgate.suite.cases import Case
 from evalgate.suite.config import load_config
-from evalgate.trial.services import masker_for
 
 _QUESTIONS = {
     "judge": "What should the agent have done? One sentence, for the judge",
@@ -74,7 +73,7 @@ def command(
     if sample and prompt is not None:
         raise UsageError("--prompt would give every run of --sample the same words; leave one out")
     settings = load_config(config)
-    masker = masker_for(settings, os.environ)
+    masker = settings.masker(os.environ)
     name, existing = name and masker.text(name), existing_cases(settings)
     if transcript and sample:
         incidents = _sampled(Log.read(transcript, masker), sample, name, existing)

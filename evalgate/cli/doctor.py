@@ -16,7 +16,6 @@ from evalgate.pipeline.options import RunOptions
 from evalgate.pipeline.prepare import prepare
 from evalgate.record.run import Selection
 from evalgate.reports.console import Console, Piece
-from evalgate.trial.services import masker_for
 
 _MARKS: dict[str, Piece] = {
     "ok": ("✓", "pass"),
@@ -36,7 +35,7 @@ def command(name: str | None, config: Path | None) -> int:
     Nothing is stored. The exit code is 1 if there is a problem.
     """
     prepared = prepare(RunOptions(config=config, selection=Selection(names=[name] if name else [])), os.environ)
-    console, masker = Console(), masker_for(prepared.suite.config, os.environ)
+    console, masker = Console(), prepared.masker
     levels: Counter[str] = Counter()
     for title, findings in examine(prepared, os.environ):
         if findings:

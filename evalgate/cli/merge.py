@@ -8,8 +8,8 @@ from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
 from evalgate.pipeline.merge import merge_runs
 from evalgate.pipeline.options import Outputs
-from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
+from evalgate.record.run import Acceptable
 
 
 @click.command("merge", cls=GateCommand, epilog=options.examples("evalgate merge shards/* --junit junit.xml"))

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import click
-
-from evalgate.record.acceptance import Acceptable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,7 +60,7 @@ accept_options = _together(
     click.option("--accept", is_flag=True, help="Let regressions and weakenings through, and list them."),
     click.option(
         "--accept-only",
-        type=click.Choice(get_args(Acceptable), case_sensitive=False),
+        type=click.Choice(["regression", "weakening"], case_sensitive=False),
         multiple=True,
         help="Let one of the two through.",
     ),

@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from evalgate.common.errors import CallError
+from evalgate.common.time_limit import enforce_time_limit
 
 if TYPE_CHECKING:
     import regex
 
 _SECONDS = 2
-_SHORT_TEXT = 1000
 _MAX_SIZE = 100_000
 _TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\{(\d{1,20})(?:,\d*)?\}|.", re.DOTALL)
 
@@ -43,16 +43,9 @@ def _written_out_size(pattern: str) -> int:
     return max(sum(groups), len(pattern))
 
 
-@lru_cache(maxsize=4096)
-def _is_tame(pattern: str) -> bool:
-    """With no group, no braces and at most one repeat, a short pattern cannot run away on a short text."""
-    return len(pattern) <= 100 and "(" not in pattern and "{" not in pattern and sum(map(pattern.count, "*+?")) <= 1
-
-
 def search(pattern: str, text: str) -> "regex.Match[str] | None":
-    # Reading the clock costs more than most searches do.
-    timeout = None if len(text) <= _SHORT_TEXT and _is_tame(pattern) else _SECONDS
+    enforce_time_limit()
     try:
-        return compiled(pattern).search(text, timeout=timeout, concurrent=False)
+        return compiled(pattern).search(text, timeout=_SECONDS)
     except TimeoutError:
         raise CallError(f"the regex /{pattern}/ ran past its limit of {_SECONDS} s; make it backtrack less") from None

@@ -11,7 +11,6 @@ from evalgate.providers.prices import cost_usd
 from evalgate.record.reply import Message, Usage
 from evalgate.record.trial import Payment
 from evalgate.suite.config import Config
-from evalgate.trial.services import open_workers
 
 _LONGEST_WAIT = 30.0
 _EASY_QUESTION = Question(
@@ -27,7 +26,7 @@ async def examine_judge(config: Config, environ: Mapping[str, str]) -> Finding:
     settings = config.judge.model_copy(update={"timeout": min(config.judge.timeout, _LONGEST_WAIT)})
     try:
         async with (
-            open_workers(config, environ) as workers,
+            config.workers(environ) as workers,
             Judge(config.judge_model, settings, environ=environ, workers=workers, prices={}, cache_dir=None) as judge,
         ):
             ruling = await judge.ask(_EASY_QUESTION)

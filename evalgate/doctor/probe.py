@@ -12,6 +12,7 @@ from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.run import run_trials
 from evalgate.record.trial import Trial
 from evalgate.sampling.rounds import Plan
+from evalgate.trial.reuse import Replies
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Probe:
             options=replace(whole.options, outputs=Outputs(out=out), baseline=baseline),
             suite=replace(whole.suite, config=config),
             run=replace(whole.run, policy=replace(whole.run.policy, no_judge=True), warnings=[], faults=[]),
+            replies=Replies(),
             plans=[replace(plan, result=result, rerunnable=False, samples=[])],
         )
         with redirect_stderr(StringIO()):  # the run's progress

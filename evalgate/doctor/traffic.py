@@ -17,7 +17,7 @@ _FIX_IT = "Give it a fixed value in evals, which the request's `purpose` tells a
 
 def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe]) -> Iterator[Finding]:
     """`again` repeats the probe, answering its model calls from the first one's recording."""
-    if not (first.trial and config.agent.can_be_tapped) or first.trial.error:
+    if not (first.trial and config.agent.can_be_observed) or first.trial.error:
         return
     if not (traffic := first.trial.traffic):
         advice = "With `traffic: replay`, evalgate reads its tools and cost there, and an unchanged request is free."

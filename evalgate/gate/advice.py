@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from evalgate.baseline.evidence import ENOUGH, Evidence
 from evalgate.common.text import count, listing
-from evalgate.gate.metrics import by_metric
 from evalgate.record.run import CaseHistory, CaseResult, Notice, Run, Threshold
-from evalgate.record.trial import CheckResult, reaches
+from evalgate.record.trial import CheckResult, by_metric, reaches
 
 OFTEN = 0.05  # the share of runs blocked by chance that is worth a notice
 RARELY = 0.01  # what a suggested value aims for

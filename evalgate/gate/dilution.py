@@ -1,26 +1,25 @@
 """Finds the means that reach their bar only because of what a change added to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evalgate.baseline.evidence import Evidence
 from evalgate.baseline.noise import mean
 from evalgate.common.text import listing, score_text
 from evalgate.gate.limits import AgentUsage
-from evalgate.gate.metrics import by_metric, weighted_mean
 from evalgate.gate.thresholds import shortfalls
 from evalgate.record.limits import amount_text
 from evalgate.record.run import BaseCase, BaseMeans, CaseResult, Metric, Run, Weakening
-from evalgate.record.trial import CheckResult, reaches
+from evalgate.record.trial import CheckResult, by_metric, reaches, weighted_mean
 
 
-def dilutions(run: Run) -> Iterator[Weakening]:
-    """A weakening for each mean that passes only thanks to additions. Call it after the thresholds are applied."""
+def dilutions(run: Run, failed: Container[str | None]) -> Iterator[Weakening]:
+    """A weakening for each mean that passes only thanks to additions."""
     if (base := run.base_means) is None:
         return
     counted = [case for case in run.cases if not case.quarantine]
     for metric, threshold in base.thresholds.items():
-        if metric in run.policy.thresholds and run.metrics[metric].status == "pass":
+        if metric in run.policy.thresholds and run.metrics[metric].status == "pass" and metric not in failed:
             yield from _diluted_metric(run, metric, threshold, counted, base.cases)
     for case in counted:
         if case.name in base.cases:
@@ -61,7 +60,7 @@ def _shifted(case: CaseResult, metric: str, mean: float, old_mean: float) -> Cas
 def _would_block(run: Run, metric: str, score: float, threshold: float) -> bool:
     """Under `block_on: regression`, noise or the base branch may account for a score under its threshold."""
     policy = replace(run.policy, thresholds={metric: replace(run.policy.thresholds[metric], value=threshold)})
-    metrics = {metric: Metric(score=score, threshold=threshold, status="fail")}
+    metrics = {metric: Metric(score=score, threshold=threshold)}
     found = shortfalls(replace(run, policy=policy), metrics, [Evidence.of(case) for case in run.cases])
     return any(each.sign.blocks or (each.sign.undecided and policy.undecided == "block") for each in found)
 
@@ -91,9 +90,11 @@ def _diluted_caps(run: Run, base: BaseMeans) -> Iterator[Weakening]:
     added = [case for case in run.cases if case.name in is_new]
     if not added or not base.limits:
         return
-    cases = [replace(case, baseline=None) for case in run.cases]  # so that new cases count in the figures too
-    now = AgentUsage(replace(run, cases=cases))
-    before = AgentUsage(replace(run, cases=[case for case in cases if case.name not in is_new]))
+    cases = [
+        Evidence.of(replace(case, baseline=None)) for case in run.cases
+    ]  # so that new cases count in the figures too
+    now = AgentUsage(run, cases)
+    before = AgentUsage(run, [each for each in cases if each.case.name not in is_new])
     for measure in sorted(dict(before.over_caps()).keys() - dict(now.over_caps())):
         if measure in base.limits and measure in now.figures():
             was, is_now = (amount_text(measure, usage.figures()[measure].now or 0) for usage in (before, now))

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from math import ceil, fsum, isclose
 from typing import NamedTuple
 
+from evalgate.baseline.evidence import Evidence
 from evalgate.baseline.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
 from evalgate.baseline.odds import DOUBTFUL, Sign
 from evalgate.common.text import count, listing
 from evalgate.record.limits import MEASURES, Limit, Measure, Quantity, UsageFigure, amount_text
-from evalgate.record.run import CaseResult, Notice, Reason, Run
+from evalgate.record.run import CaseResult, Reason, Run
 from evalgate.record.trial import reaches
 
 _JITTER_SECONDS = 0.01  # a smaller rise in time says more about the machine than about the agent
@@ -27,17 +28,18 @@ class _Case(NamedTuple):
 class AgentUsage:
     """A run's usage, without errored or quarantined cases. Replayed and reused trials count at their original cost."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, evidence: Sequence[Evidence]) -> None:
         self._run = run
         self._cases: dict[Quantity, list[_Case]] = {quantity: [] for quantity in _TO_BE_KNOWN}
         self._lacking: dict[Quantity, list[str]] = {quantity: [] for quantity in _TO_BE_KNOWN}
-        for case in run.cases:
+        for each in evidence:
+            case = each.case
             if case.status not in ("pass", "fail") or case.quarantine:
                 continue
             before, now = case.baseline.usage if case.baseline else {}, case.usage_by_trial()
             for quantity, cases in self._cases.items():
                 if readings := now.get(quantity):
-                    cases.append(_Case(case, _readings(case, before.get(quantity, ()), readings)))
+                    cases.append(_Case(case, _readings(each, before.get(quantity, ()), readings)))
                 else:
                     self._lacking[quantity].append(case.name)
 
@@ -88,12 +90,12 @@ class AgentUsage:
             else:
                 yield measure, _weigh_mean(reason, readings, 1 + limit.value)
 
-    def uncompared(self) -> Iterator[tuple[Measure, Notice]]:
+    def uncompared(self) -> Iterator[tuple[Measure, Reason]]:
         for measure, limit in self._limits(relative=True):
             if self._known(measure) and not self._compared(measure):
                 why = "the baseline has no figure for these cases" if self._run.baseline else "there is no baseline"
                 message = f"`limits: {{{measure}: {limit}}}` was not checked, because {why}."
-                yield measure, Notice(message=message, level="warning", file=limit.file, line=limit.line)
+                yield measure, Reason(kind="limit", message=message, file=limit.file, line=limit.line)
 
     def _limits(self, *, relative: bool) -> Iterator[tuple[Measure, Limit]]:
         return ((measure, limit) for measure, limit in self._run.policy.limits.items() if limit.relative == relative)
@@ -107,10 +109,10 @@ class AgentUsage:
         return [case for case in self._known(measure) if case.readings.before]
 
 
-def _readings(case: CaseResult, before: Sequence[float], now: Sequence[float]) -> Readings:
+def _readings(evidence: Evidence, before: Sequence[float], now: Sequence[float]) -> Readings:
     """Pair a case's readings. One that repeats the baseline takes all its readings, so the two figures agree."""
-    repeats = len(now) <= len(before) and case.repeats_baseline and all(map(isclose, before, now))
-    return Readings(case.name, before, before if repeats else now)
+    repeats = len(now) <= len(before) and evidence.is_repeat and all(map(isclose, before, now))
+    return Readings(evidence.case.name, before, before if repeats else now)
 
 
 def _figure(measure: Measure, cases: Sequence[_Case], *, before: bool = False) -> float:

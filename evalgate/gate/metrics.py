@@ -1,35 +1,18 @@
 """Scores: of a case's checks, and of each metric over the cases."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from math import fsum
 
 from evalgate.record.run import Metric, Run
-from evalgate.record.trial import MIN_SCORE, CheckResult, Status, reaches, worst
-
-
-def weighted_mean(checks: Sequence[CheckResult]) -> float:
-    """A check that broke counts as 0, so that it cannot fall out of the mean."""
-    if len(checks) == 1:
-        return checks[0].score or 0.0
-    if {check.score for check in checks} == {1}:
-        return 1.0
-    heaviest = max(check.weight for check in checks)  # dividing by it keeps any weight from overflowing
-    weights = [check.weight / heaviest for check in checks]
-    return fsum(weight * (check.score or 0) for weight, check in zip(weights, checks, strict=True)) / fsum(weights)
-
-
-def by_metric(checks: Iterable[CheckResult], *, soft: bool = False) -> dict[str, list[CheckResult]]:
-    """Group the checks by metric: those that count or, with `soft`, those that are only shown."""
-    groups: dict[str, list[CheckResult]] = {}
-    for check in checks:
-        if check.soft == soft and check.check != MIN_SCORE and (check.status != "skipped" or check.missed):
-            groups.setdefault(check.metric, []).append(check)
-    return groups
+from evalgate.record.trial import CheckResult, Status, by_metric, weighted_mean, worst
 
 
 def measure(run: Run) -> dict[str, Metric]:
-    """A metric is the mean over cases of each case's weighted mean. Quarantined cases have no part in it."""
+    """A metric is the mean over cases of each case's weighted mean. Quarantined cases have no part in it.
+
+    None of them has failed yet, since that depends on what blocks.
+    """
     counted: dict[str, list[list[CheckResult]]] = defaultdict(list)
     shown: dict[str, list[list[CheckResult]]] = defaultdict(list)
     for case in run.cases:
@@ -65,6 +48,4 @@ def _metric(cases: list[list[CheckResult]], threshold: float | None) -> Metric:
     metric = Metric(score=score, threshold=threshold, passed=passed, failed=failed, errors=len(cases) - passed - failed)
     if metric.errors:
         metric.status = "error"
-    elif failed if threshold is None else not reaches(score, threshold):
-        metric.status = "fail"
     return metric

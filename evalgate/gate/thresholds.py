@@ -8,9 +8,8 @@ from evalgate.baseline.evidence import Evidence
 from evalgate.baseline.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
 from evalgate.baseline.odds import DOUBTFUL, Sign, from_log
 from evalgate.common.text import count, listing, score_text
-from evalgate.gate.metrics import by_metric, weighted_mean
-from evalgate.record.run import CaseResult, Metric, Reason, Run
-from evalgate.record.trial import reaches
+from evalgate.record.run import Metric, Reason, Run
+from evalgate.record.trial import by_metric, reaches, weighted_mean
 
 _CERTAIN = from_log(inf)
 
@@ -29,13 +28,13 @@ class _Case(NamedTuple):
 def shortfalls(run: Run, metrics: dict[str, Metric], cases: Sequence[Evidence]) -> Iterator[Shortfall]:
     """One for each score that is under its threshold."""
     for name, threshold in run.policy.thresholds.items():
-        if metrics[name].status != "fail":
+        if not metrics[name].is_under_its_threshold:
             continue
         reason = _reason(run, name, metrics[name])
         if not run.blocks_on_regression or _has_new_miss(name, cases):
             yield Shortfall(name, Sign(reason, _CERTAIN, []))
             continue
-        scores = _scores(run.cases, name, threshold.value)
+        scores = _scores(cases, name, threshold.value)
         whole, bar = _paired(scores), threshold.value * len(scores)
         odds = under = odds_beyond_noise(bar - fsum(each.now for each in whole), whole, baseline_weight=0)
         # The base branch is judged by its whole history and by its last run, since it may have changed only lately.
@@ -46,10 +45,10 @@ def shortfalls(run: Run, metrics: dict[str, Metric], cases: Sequence[Evidence]) 
         yield Shortfall(name, sign, as_low_before=odds < DOUBTFUL <= under)
 
 
-def telling_in_a_shard(run: Run) -> Iterator[str]:
+def telling_in_a_shard(run: Run, cases: Sequence[Evidence]) -> Iterator[str]:
     """The cases worth another trial in a shard. It cannot know the whole score, so it looks at any fall in its own."""
     for name, threshold in run.policy.thresholds.items() if run.blocks_on_regression else ():
-        if threshold.value and (scores := _scores(run.cases, name, threshold.value)):
+        if threshold.value and (scores := _scores(cases, name, threshold.value)):
             paired = _paired(scores)
             yield from _telling(_odds_of_a_fall(paired), scores, paired)
 
@@ -59,15 +58,16 @@ def _has_new_miss(metric: str, cases: Sequence[Evidence]) -> bool:
     return any(check.metric == metric for each in missing for check in each.new_misses())
 
 
-def _scores(cases: Sequence[CaseResult], metric: str, threshold: float) -> list[_Case]:
+def _scores(cases: Sequence[Evidence], metric: str, threshold: float) -> list[_Case]:
     scores = []
-    for case in cases:
+    for evidence in cases:
+        case = evidence.case
         if case.quarantine or not (checks := by_metric(case.checks).get(metric)):
             continue
         trials, past = len(case.outcomes + case.reruns), case.baseline
         now = case.scores.get(metric, [1.0] * trials) or [round(weighted_mean(checks), 6)]
         before = past.scores.get(metric, [1.0] * len(past.outcomes)) if past else []
-        if case.repeats_baseline and min(before, default=1) <= min(now):
+        if evidence.is_repeat and min(before, default=1) <= min(now):
             before = now
         # A case without history counts only if it is under the threshold, so a new easy case cannot hide a fall.
         if before or mean(now) < threshold:

@@ -1,17 +1,55 @@
-"""The one place that decides the verdict and the exit code."""
+"""The one place that decides what blocks, and so the verdict and the exit code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from enum import IntEnum
+from typing import NamedTuple
 
 from evalgate.baseline.evidence import Evidence
-from evalgate.common.text import count, listing, shorten
-from evalgate.gate.comparisons import apply_comparisons, how_to_accept
-from evalgate.gate.dilution import dilutions
+from evalgate.baseline.regression import notices_of_history
+from evalgate.common.text import count, listing
+from evalgate.gate.advice import advise
+from evalgate.gate.findings import Finding, Kind, find
 from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import measure
-from evalgate.record.run import CaseResult, Notice, Reason, ReasonKind, Run, Verdict
-from evalgate.record.trial import CheckResult, reaches
+from evalgate.record.limits import UsageFigure
+from evalgate.record.run import Acceptable, Notice, Reason, Run, Verdict
+
+
+class Waiver(NamedTuple):
+    """When a finding does not block, and what is said of it then."""
+
+    applies: Callable[[Run, Reason], bool]
+    prefix: str | None = ""  # of the notice; None for no notice
+    is_warning: bool = True
+
+
+_ACCEPTED = Waiver(lambda run, _: run.policy.accepts("regression"), "Accepted: ")
+_REGRESSIONS_WARN = Waiver(
+    lambda run, reason: reason.kind == "regression" and run.policy.regression == "warn",
+    "Not blocking (`regression: warn`): ",
+)
+_DOUBTS_WARN = Waiver(lambda run, _: run.policy.undecided == "warn", "Undecided: ")
+
+# A finding blocks unless one of its kind's waivers applies.
+WAIVERS: dict[Kind, Sequence[Waiver]] = {
+    "unchecked": (),
+    "gate": (),
+    "new_miss": (),
+    "threshold": (),
+    "cap": (),
+    "miss": [Waiver(lambda run, _: run.blocks_on_regression, None)],  # the regression rule weighs it instead
+    "regression": [_ACCEPTED, _REGRESSIONS_WARN],
+    "rise": [_ACCEPTED],
+    "doubt": [each._replace(prefix=_DOUBTS_WARN.prefix) for each in (_DOUBTS_WARN, _ACCEPTED, _REGRESSIONS_WARN)],
+    "weakening": [
+        Waiver(lambda run, _: run.policy.accepts("weakening"), "Accepted: "),
+        Waiver(lambda run, _: run.policy.weakening == "warn", "Not blocking (`weakening: warn`): "),
+    ],
+    "expired_quarantine": [Waiver(lambda run, _: not run.policy.base)],  # it is no pull request's fault
+    "not_compared": [Waiver(lambda *_: True)],
+    "noise": [Waiver(lambda *_: True, is_warning=False)],
+}
 
 
 class Exit(IntEnum):
@@ -32,25 +70,30 @@ def exit_code(run: Run) -> int:
 
 def decide(run: Run) -> None:
     """Fill in the metrics, the reasons and the verdict. Deciding twice gives the same result."""
-    run.metrics, cases, usage = measure(run), [Evidence.of(case) for case in run.cases], AgentUsage(run)
-    run.usage = usage.figures()
-    run.reasons = [*_errors(run), *_missed_gates(run), *_missed_checks(run, cases)]
-    _note_what_the_baseline_shares(run)
-    run.notices = [*run.warnings, *_policy_notices(run)]
-    _apply_quarantine(run)
-    if run.selection.shard is None:
-        apply_comparisons(run, cases, usage)
-        if run.baseline or run.policy.base:
-            from evalgate.gate.advice import advise
-
-            run.notices += advise(run)
-        _apply_weakenings(run)
-    blocking = {name for reason in run.reasons for name in reason.cases}
-    for case in run.cases:
-        case.blocking = case.name in blocking
-    if run.blocks_on_regression:
-        _allow_old_misses(run)
+    cases = [Evidence.of(case) for case in run.cases]
+    run.metrics, usage = measure(run), AgentUsage(run, cases)
+    findings, blocking, waived = find(run, cases, usage), [], []
+    for finding in findings:
+        waiver = next((each for each in WAIVERS[finding.kind] if each.applies(run, finding.reason)), None)
+        if waiver is None:
+            blocking.append(finding)
+        elif waiver.prefix is not None:
+            waived.append(_notice(finding.reason, waiver))
+    for_good = {
+        name for each in blocking if not WAIVERS[each.kind] or each.kind == "miss" for name in each.reason.cases
+    }
+    run.reasons = [_with_remedy(run, each, for_good) for each in blocking]
     run.verdict = _verdict(run)
+    run.notices = [*run.warnings, *_policy_notices(run), *waived]
+    if not run.selection.shard:
+        _hold_back_histories(run, findings, blocking)
+        run.notices += [*notices_of_history(run, cases), *advise(run)] if run.baseline or run.policy.base else ()
+    blocked = {name for reason in run.reasons for name in reason.cases}
+    for case in run.cases:
+        case.blocking = case.name in blocked
+    run.usage = usage.figures()
+    _mark_metrics(run, findings, blocking)
+    _mark_limits(run, findings, blocking)
 
 
 def _verdict(run: Run) -> Verdict:
@@ -61,130 +104,71 @@ def _verdict(run: Run) -> Verdict:
     return "partial" if run.selection.shard else "pass"
 
 
-def _errors(run: Run) -> Iterator[Reason]:
-    faults = [*run.faults, *_unsound(run)]
-    yield from (Reason(kind="error", message=fault) for fault in faults)
-    yield from map(replace, run.unchecked)
-    if unfinished := [case for case in run.cases if case.unfinished]:
-        some_ran = any(case.unfinished < case.trials for case in run.cases)
-        advice = f"; `evalgate run --resume {run.id}` runs what is left" if some_ran else ""
-        message = f"{count(len(unfinished), 'case')} did not finish{advice}."
-        yield Reason(kind="error", message=message, cases=[case.name for case in unfinished])
-    if broken := [case for case in run.cases if case.error]:
-        yield _about(broken, "error", "ended in an error", broken[0].error)
-    others = [case for case in run.cases if not case.error and not case.unfinished]
-    yield from _with_check(others, "error", "had a check that broke", lambda check: check.status == "error")
-    yield from _with_check(run.cases, "unknown", "could not be checked", lambda check: check.effect == "unknown")
+def _notice(reason: Reason, waiver: Waiver) -> Notice:
+    file, line = (None, None) if reason.kind == "weakening" else (reason.file, reason.line)  # each has its own place
+    message = f"{waiver.prefix}{reason.message}"
+    return Notice(message=message, level="warning" if waiver.is_warning else "notice", file=file, line=line)
 
 
-def _unsound(run: Run) -> Iterator[str]:
-    """The errors of the run as a whole, which no single case shows."""
-    if run.interrupted:
-        yield "The run was interrupted."
-    elif run.faults:
-        return
-    elif not run.selection.shard and not any(metric.status != "skipped" for metric in run.metrics.values()):
-        yield "Nothing was checked that could fail."
-    elif (cap := run.policy.max_cost_usd) and not reaches(cap, run.known_cost_usd):  # a shard knew only its own cost
-        yield f"The run cost ${run.known_cost_usd:.4g}, which is over `max_cost_usd: {cap:g}`."
-
-
-def _missed_gates(run: Run) -> Iterator[Reason]:
-    cases = [case for case in run.cases if not case.quarantine]
-    yield from _with_check(  # a quarantined case has no gate of its own, and is not excused from the suite's
-        run.cases, "gate", "missed a gate", lambda check: check.missed and check.gate and not check.is_min_score
+def _hold_back_histories(run: Run, findings: Sequence[Finding], blocking: Sequence[Finding]) -> None:
+    """A change that got worse hands on its baseline's histories, or in a chain of runs it would come to look normal."""
+    got_worse = any(each.kind in ("regression", "rise", "doubt") for each in findings) or (
+        run.blocks_on_regression and any(each.kind != "weakening" for each in blocking)
     )
-    yield from _with_check(cases, "gate", "scored under `min_score`", lambda check: check.missed and check.is_min_score)
+    run.may_have_regressed = got_worse and not (run.policy.base or run.policy.accepts("regression"))
+    for case in run.cases if run.may_have_regressed else ():
+        case.history = case.baseline
 
 
-def _missed_checks(run: Run, cases: Sequence[Evidence]) -> Iterator[Reason]:
-    """The misses in metrics that have no threshold. `block_on: regression` leaves out those that have a history."""
-    missed: dict[str, dict[str, tuple[CaseResult, CheckResult]]] = {name: {} for name in run.metrics}
-    for each in cases:
-        if each.case.status != "pass" and not each.case.quarantine:
-            for check in each.new_misses() if run.blocks_on_regression else each.case.checks:
-                if check.effect == "fail" and not check.gate and check.metric not in run.policy.thresholds:
-                    missed[check.metric].setdefault(each.case.name, (each.case, check))
-    what = "a check without history" if run.blocks_on_regression else "a check"
-    for name, found in missed.items():
-        if found:
-            results, checks = zip(*found.values(), strict=True)
-            reason = _about(results, "check", f"missed {what} in `{name}`, which has no threshold")
-            yield replace(reason, file=checks[0].file, line=checks[0].line)
-
-
-def _note_what_the_baseline_shares(run: Run) -> None:
-    if not (run.baseline and run.baseline.blocked):
-        return
-    former_names = {case.name: case.baseline_name or case.name for case in run.cases}
-    for reason in run.reasons:
-        blocked = set(run.baseline.blocked.get(reason.kind, ()))
-        if shared := [name for name in reason.cases if former_names[name] in blocked]:
-            which = "" if shared == reason.cases else f" for {listing(shared)}"
-            reason.message = f"{reason.message.removesuffix('.')}. That is so {run.baseline.where} too{which}."
-
-
-def _allow_old_misses(run: Run) -> None:
-    """A metric with no threshold is shown as failed only if one of its misses is in a case that blocks."""
-    blocking = (check for case in run.cases if case.blocking for check in case.checks)
-    failed = {check.metric for check in blocking if check.effect == "fail"}
+def _mark_metrics(run: Run, findings: Sequence[Finding], blocking: Sequence[Finding]) -> None:
+    """A metric has failed if its threshold blocks or, with none, if a case that blocks has a miss in it."""
+    missed = {check.metric for case in run.cases if case.blocking for check in case.checks if check.effect == "fail"}
+    under = {each.metric for each in blocking if each.kind == "threshold"}
+    allowances = {each.metric: each.allowance for each in findings}
     for name, metric in run.metrics.items():
-        if metric.threshold is None and not metric.soft:
-            metric.allowance = "old_misses"
-            if metric.status == "fail" and name not in failed:
-                metric.status = "pass"
+        has_no_bar = metric.threshold is None and not metric.soft
+        metric.allowance = "old_misses" if has_no_bar and run.blocks_on_regression else allowances.get(name)
+        if metric.status == "pass" and (metric.failed and name in missed if has_no_bar else name in under):
+            metric.status = "fail"
 
 
-def _with_check(
-    cases: Sequence[CaseResult], kind: ReasonKind, what: str, test: Callable[[CheckResult], bool]
-) -> Iterator[Reason]:
-    found = [(case, check) for case in cases for check in case.checks if check.status != "pass" and test(check)]
-    if found:
-        check = found[0][1]
-        reason = _about(
-            list({case.name: case for case, _ in found}.values()),
-            kind,
-            what,
-            check.message if kind in ("error", "unknown") else None,
-        )
-        reason.file, reason.line = check.file, check.line
-        yield reason
+def _mark_limits(run: Run, findings: Sequence[Finding], blocking: Sequence[Finding]) -> None:
+    for each in findings:
+        if each.measure and each.kind == "unchecked":
+            run.usage[each.measure] = UsageFigure(now=None, status="unknown")
+        elif each.measure and each.kind == "not_compared":
+            run.usage[each.measure].status = "skipped"
+        elif each.measure and each.kind != "doubt" and each in blocking:
+            run.usage[each.measure].status = "fail"
 
 
-def _about(cases: Sequence[CaseResult], kind: ReasonKind, what: str, cause: str | None = None) -> Reason:
-    names = [case.name for case in cases]
-    message = f"{count(len(names), 'case')} {what}: {listing(names)}."
-    if cause:
-        first_line = cause.partition("\n")[0].removesuffix(":")
-        message += f" {'The first cause' if len(names) > 1 else 'Cause'}: {shorten(first_line, 200)}"
-    return Reason(kind=kind, message=message, cases=names, file=cases[0].file, line=cases[0].line)
+def _with_remedy(run: Run, finding: Finding, for_good: Set[str]) -> Reason:
+    """`for_good` holds the cases that block for a reason which accepting would not clear."""
+    reason = finding.reason
+    match finding.kind:
+        case "regression" | "rise":
+            remedy = f"Fix the agent or, if this is intended, {_how_to_clear(run, reason, for_good)}."
+        case "weakening":
+            remedy = f"Undo that or, if it is intended, {_how_to_accept('weakening')}."
+        case "doubt":
+            remedy = f"That blocks under `undecided: block`. Allow more trials, or {_how_to_accept('regression')}."
+            reason = replace(reason, kind="undecided", odds=None)
+        case _:
+            return reason
+    return replace(reason, message=f"{reason.message} {remedy}")
 
 
-def _apply_quarantine(run: Run) -> None:
-    expired = [case for case in run.cases if case.quarantine and case.quarantine.until < run.started.date()]
-    if not expired:
-        return
-    reason = _about(expired, "check", "stayed in quarantine past the date")
-    reason.message += " Mend the agent and remove `quarantine`, or give it a new date."
-    if run.policy.base:
-        run.reasons.append(reason)
-    else:
-        run.notices.append(Notice(message=reason.message, level="warning", file=reason.file, line=reason.line))
+def _how_to_accept(kind: Acceptable) -> str:
+    return f"pass `--accept-only {kind}` (on GitHub: the label evalgate:accept-{kind})"
 
 
-def _apply_weakenings(run: Run) -> None:
-    run.weakenings += [each for each in dilutions(run) if each not in run.weakenings]
-    if not run.weakenings:
-        return
-    first = run.weakenings[0]
-    message = f"{count(len(run.weakenings), 'change')} weakened the suite"
-    accepted = run.policy.accepts("weakening")
-    if run.policy.weakening == "block" and not accepted:
-        message += f". Undo that or, if it is intended, {how_to_accept('weakening')}."
-        run.reasons.append(Reason(kind="weakening", message=message, file=first.file, line=first.line))
-    else:
-        excuse = "Accepted" if accepted else "Not blocking (`weakening: warn`)"
-        run.notices.append(Notice(message=f"{excuse}: {message}.", level="warning"))
+def _how_to_clear(run: Run, regression: Reason, for_good: Set[str]) -> str:
+    late = "pass --accept once (on GitHub: merge a pull request with the label evalgate:accept)"
+    how = late if run.policy.base else _how_to_accept("regression")
+    if not (both := [name for name in regression.cases if name in for_good]):
+        return how
+    edit = f"edit {listing(both)} to expect the new behaviour"
+    return edit if len(both) == len(regression.cases) else f"{edit}. For the other cases, {how}"
 
 
 def _policy_notices(run: Run) -> Iterator[Notice]:

@@ -12,8 +12,7 @@ from evalgate.github.baseline import ancestors
 from evalgate.github.client import GitHub
 from evalgate.github.event import Event, repository_id
 from evalgate.github.transport import GitHubError
-from evalgate.record.acceptance import Acceptable
-from evalgate.record.run import Notice
+from evalgate.record.run import Acceptable, Notice
 
 LABEL = "evalgate:accept"
 _KINDS: dict[str, Acceptable | None] = {LABEL: None} | {f"{LABEL}-{kind}": kind for kind in get_args(Acceptable)}

@@ -17,12 +17,11 @@ from evalgate.judge.judge import Judge
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.judge.settings import JudgeSettings
 from evalgate.parsing.rows import parse_rows
+from evalgate.providers.billing import ruling_payments
 from evalgate.record.reply import Json, Message
 from evalgate.record.trial import Ruling, Spend, reaches
 from evalgate.reports.agreement import Agreement, Row
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
-from evalgate.trial.payments import ruling_payments
-from evalgate.trial.services import masker_for, open_workers
 from evalgate.workers import Workers
 
 _COLUMNS = "`input`, `output`, `label`, and `criterion` or `reference`"
@@ -54,10 +53,10 @@ async def calibrate(
     """With no config, the judge is the default one."""
     settings = config.judge if config else JudgeSettings()
     model = model or (config.judge_model if config else DEFAULT_JUDGE_MODEL)
-    masker = masker_for(config, environ) if config else Masker.from_environment(environ, settings.secret_variables)
+    masker = config.masker(environ) if config else Masker.from_environment(environ, settings.secret_variables)
     examples = read_examples(file, masker)
     async with (
-        open_workers(config, environ) if config else Workers(Path.cwd(), None, environ) as workers,
+        config.workers(environ) if config else Workers(Path.cwd(), None, environ) as workers,
         Judge(
             model,
             settings,

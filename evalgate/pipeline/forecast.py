@@ -37,7 +37,7 @@ def forecast(prepared: Prepared) -> Forecast:
     cost = most_cost = 0.0
     for plan in prepared.plans:
         case, (trials, most) = prepared.cases[plan.result.name], _trials(prepared, plan)
-        fewest_turns, turns = (0, 0) if prepared.recorded else _turns(case)
+        fewest_turns, turns = (0, 0) if prepared.suite.config.agent.is_recorded else _turns(case)
         its_questions = [] if run.policy.no_judge else list(_questions(case))
         result.agent_calls += trials * turns
         result.least_agent_calls += trials * fewest_turns
@@ -62,7 +62,7 @@ def _trials(prepared: Prepared, plan: Plan) -> tuple[int, int]:
     if plan.rerunnable and policy.base:
         trials = max(trials, min(ENOUGH - _shortest_history(case), policy.max_trials))
     most = max(trials, policy.max_trials) if plan.rerunnable and prepared.run.baseline else trials
-    reused = prepared.reuse.trials_of(case) if prepared.reuse else 0
+    reused = prepared.replies.trials_of(case)
     return (0, 0) if reused == case.trials else (trials - reused, most - reused)
 
 
@@ -83,7 +83,7 @@ def _turns(case: Case) -> tuple[int, int]:
 
 def _prices_of_a_trial(prepared: Prepared) -> dict[str, float]:
     """What the agent and a played user cost in the baseline, by case. A case that it cannot price gets the mean."""
-    if prepared.options.baseline is None or prepared.recorded:
+    if prepared.options.baseline is None or prepared.suite.config.agent.is_recorded:
         return {}
     paid = dict(_paid_for_a_trial(prepared.options.baseline.run))
     usual = fmean(paid.values()) if paid else 0

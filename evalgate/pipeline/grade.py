@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from evalgate.agents.base import Request
-from evalgate.common.errors import CallError, UsageError
+from evalgate.common.errors import UsageError
 from evalgate.common.text import count, listing
 from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.destinations import refuse_to_overwrite
@@ -17,15 +15,14 @@ from evalgate.pipeline.publish import publish
 from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
-from evalgate.record.reply import Turn
-from evalgate.record.run import Fingerprint, Run, Selection
-from evalgate.record.trial import Purpose, Trial, misses_a_gate
+from evalgate.record.run import Run, Selection
+from evalgate.record.stored_run import StoredRun
+from evalgate.record.trial import Purpose, misses_a_gate
 from evalgate.sampling import planning
-from evalgate.suite.cases import Case, Input
+from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
-from evalgate.trial.services import StoredReplies
-from evalgate.workers import Session
+from evalgate.trial.reuse import to_grade
 
 
 def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]) -> Finished:
@@ -38,12 +35,11 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     run = _new_run(stored, suite, cases, environ, no_judge=options.no_judge)
     run.selection = options.selection if options.selection.names else stored.selection
     plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
-    prepared = Prepared(options, suite, run, cases, plans, recorded=True, further=_missed_a_gate(source, stored, cases))
+    further = _missed_a_gate(source, stored, cases)
+    replies = to_grade(StoredRun(stored, source), suite.config, cases, [plan.result for plan in plans], further)
+    prepared = Prepared(options, suite, run, cases, plans, suite.config.masker(environ), replies, further)
     with noting_signals(run):
-        finished = run_trials(prepared, environ, _stored_replies(source, stored, cases))
-        for case in run.cases:
-            case.outcomes, case.reruns, case.scores, case.check_outcomes = "", "", {}, {}  # they are no new evidence
-        return publish(finished, options.outputs)
+        return publish(run_trials(prepared, environ), options.outputs)
 
 
 def _cases_to_grade(suite: Suite, stored: Run, asked: Selection) -> list[Case]:
@@ -96,28 +92,3 @@ def _missed_a_gate(source: RunFolder, stored: Run, cases: Mapping[str, Case]) ->
         for trial in source.trials_of(name)
         if not trial.planned and misses_a_gate(trial.checks)
     }
-
-
-def _trial(source: RunFolder, identity: TrialId) -> Trial | None:
-    return next((trial for trial in source.trials_of(identity.case) if trial.trial == identity.number), None)
-
-
-def _stored_replies(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> StoredReplies:
-    inputs = {case.name: Fingerprint.parse(case.fingerprint).input for case in stored.cases}
-
-    async def respond(_given: Input | None, request: Request, _session: Session, _timeout: float) -> Turn:
-        if inputs[request.case] != cases[request.case].fingerprint():
-            raise CallError("the case's input has changed since the stored reply; use `evalgate run`")
-        trial = _trial(source, TrialId(request.case, request.trial))
-        if trial and trial.error:
-            raise CallError(trial.error)
-        if trial and any(each.turns for each in trial.earlier):
-            raise CallError("the agent also answered in an earlier try, which would go unchecked; use `evalgate run`")
-        if trial and trial.masked:
-            raise CallError("a secret was masked in the stored reply, so a check could not see it; use `evalgate run`")
-        turn = len(request.messages) // 2
-        if trial is None or turn >= len(trial.turns):
-            raise CallError("the stored run ended before this reply; use `evalgate run`")
-        return trial.turns[turn]
-
-    return StoredReplies(respond, partial(_trial, source))

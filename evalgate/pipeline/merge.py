@@ -13,9 +13,8 @@ from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.destinations import begin, folder_for, refuse_to_overwrite
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import publish
-from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
-from evalgate.record.run import Notice, Policy, Run, Shard
+from evalgate.record.run import Acceptable, Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Role, Spend
 from evalgate.watch.digests import is_named_in_watch

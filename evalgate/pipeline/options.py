@@ -4,16 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.common.records import record
-from evalgate.record.acceptance import Acceptable
 from evalgate.record.folder import RunFolder
-from evalgate.record.run import Notice, Selection
+from evalgate.record.run import Acceptable, Notice, Selection
 from evalgate.record.stored_run import StoredRun
 from evalgate.suite.trees import Revision
 from evalgate.suite.variants import ChosenVariant
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Outputs:
     """Where a finished run goes. `run`, `merge` and `grade` share these."""
 
@@ -26,7 +24,7 @@ class Outputs:
         return any(self.out and source and source.path.resolve() == self.out.resolve() for source in sources)
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class RunOptions:
     config: Path | None = None
     selection: Selection = field(default_factory=Selection)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from evalgate.baseline.histories import inherit
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.common.files import display
+from evalgate.common.masking import Masker
 from evalgate.common.text import shorten
 from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.latest import select_misses
@@ -24,10 +24,8 @@ from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
-from evalgate.trial.services import masker_for
-
-if TYPE_CHECKING:
-    from evalgate.watch.reuse import Reuse
+from evalgate.trial.reuse import Replies, under_watch
+from evalgate.watch.digests import SetupDigests, agent_digests
 
 
 @dataclass
@@ -39,8 +37,8 @@ class Prepared:
     run: Run
     cases: dict[str, Case]
     plans: list[Plan]
-    recorded: bool
-    reuse: "Reuse | None" = None
+    masker: Masker  # one for the whole run, so that what one part learns on the wire is masked by all
+    replies: Replies = field(default_factory=Replies)
     further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
 
     @property
@@ -55,8 +53,12 @@ class Prepared:
         return bool(self.options.baseline) and not (self.run.policy.base or self.run.live)
 
     @property
+    def pays_the_agent(self) -> bool:
+        return not (self.suite.config.agent.is_recorded or self.replies.origin == "graded")
+
+    @property
     def calls_the_agent(self) -> bool:
-        return bool(self.cases) and not (self.reuse and self.reuse.is_total)
+        return bool(self.cases) and self.replies.needs_the_agent
 
     @property
     def runs_project_code(self) -> bool:
@@ -78,7 +80,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.kind, run.conditions.variant = "compare" if options.variant.compared else "variant", options.variant.name
         run.conditions.agent += f" ({options.variant.name})"
     else:
-        run.conditions.watched = _watched(suite.config, environ)
+        run.conditions.watched = agent_digests(suite.config, environ)
     if options.failed:
         select_misses(run, suite)
     if options.resume:
@@ -101,7 +103,8 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     config.agent.require_cases(config.root, {case.name for case in suite.cases})
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
-    former_name = _compare_suites(suite, options, run, environ) if options.against else None
+    masker = config.masker(environ)
+    former_name = _compare_suites(suite, options, run, masker) if options.against else None
     if options.baseline:
         baseline = options.baseline.run
         if baseline.suite not in (run.suite, former_name) or not baseline.cases:
@@ -109,39 +112,27 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
             raise RunError(f"run {baseline.id} cannot be the baseline: it {why}; name a finished run of `{run.suite}`")
         run.baseline, history = inherit(baseline)
         run.unselected = planning.match_history(history, suite, plans)
-    run.conditions.agent = masker_for(config, environ).text(run.conditions.agent)
-    prepared = Prepared(options, suite, run, {case.name: case for case in cases}, plans, recorded is not None)
+    run.conditions.agent = masker.text(run.conditions.agent)
+    prepared = Prepared(options, suite, run, {case.name: case for case in cases}, plans, masker)
     if run.conditions.watched:
         _plan_reuse(prepared)
     return prepared
 
 
-def _watched(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
-    if not config.watch:
-        return {}
-    from evalgate.watch.digests import agent_digests
-
-    return agent_digests(config, environ)
-
-
 def _plan_reuse(prepared: Prepared) -> None:
-    from evalgate.watch.digests import SetupDigests
-    from evalgate.watch.reuse import plan_reuse
-
     options, run, config = prepared.options, prepared.run, prepared.suite.config
     results = [plan.result for plan in prepared.plans]
     setups = SetupDigests(config)
     for result in results:
         result.setup = setups.of(prepared.cases[result.name])
     if options.baseline and prepared.draws_on_the_baseline:
-        prepared.reuse = plan_reuse(run, options.baseline, config, prepared.cases, results)
-    if reuse := prepared.reuse:
-        for plan in prepared.plans:
-            plan.rerunnable &= reuse.trials_of(plan.result) < plan.result.trials
+        prepared.replies = under_watch(run, options.baseline, config, prepared.cases, results) or prepared.replies
+    for plan in prepared.plans:
+        plan.rerunnable &= prepared.replies.trials_of(plan.result) < plan.result.trials
 
 
 def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
-    if config.traffic == "off" or not config.agent.can_be_tapped:
+    if config.traffic == "off" or not config.agent.can_be_observed:
         message = (
             "`tool_results` rewrites the agent's model calls; set `traffic: observe`, on a `python` or `command` agent"
         )
@@ -149,7 +140,7 @@ def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
             raise UsageError(problems)
 
 
-def _compare_suites(suite: Suite, options: RunOptions, run: Run, environ: Mapping[str, str]) -> str | None:
+def _compare_suites(suite: Suite, options: RunOptions, run: Run, masker: Masker) -> str | None:
     """Enter the weakenings in the run, and return the name that the suite had at the base revision."""
     from evalgate.baseline.weakening import compare_with
 
@@ -160,7 +151,7 @@ def _compare_suites(suite: Suite, options: RunOptions, run: Run, environ: Mappin
         run.warnings.append(Notice(message="The base revision has no such config, so there is no suite to weaken."))
         return None
     run.policy.weakening, run.policy.regression = comparison.weakening, comparison.regression
-    masked = masker_for(suite.config, environ).data(comparison.found)
+    masked = masker.data(comparison.found)
     run.weakenings = [
         replace(each, old=each.old and shorten(each.old, 500), new=each.new and shorten(each.new, 500))
         for each in masked

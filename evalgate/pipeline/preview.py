@@ -37,8 +37,8 @@ def _print(prepared: Prepared, totals: Forecast) -> None:
     console.print(f"\n{count(len(cases), 'case')}: {calls}.")
     for line in (*_ranges(prepared, totals), *_costs(prepared, totals)):
         console.print(line)
-    if prepared.reuse:
-        reused = count(len(prepared.reuse.trials), "trial")
+    if prepared.replies.usable:
+        reused = count(len(prepared.replies.usable), "trial")
         console.print(f"`watch` would give {reused} the baseline's replies, and its verdicts unless a check is new.")
     if prepared.suite.config.traffic == "replay" and prepared.draws_on_the_baseline:
         console.print("These figures are a live run's. Each request that is replayed from the baseline costs nothing.")

@@ -12,7 +12,7 @@ from evalgate.gate.verdict import decide
 from evalgate.history.store import remember
 from evalgate.pipeline.latest import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.record.folder import RunFolder, load_trial_schema
+from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run
 from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
@@ -21,11 +21,6 @@ from evalgate.traffic.changes import group_changes
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _CASES_WITH_A_DIVERGENCE = 200
-
-
-def load_schemas() -> None:
-    load_trial_schema()
-    html.load_transcript_schema()
 
 
 def publish(finished: Finished, outputs: Outputs) -> Finished:

@@ -2,33 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
 
 from evalgate.common.errors import RunError
 from evalgate.gate.verdict import decide
 from evalgate.pipeline.prepare import Prepared, prepare
+from evalgate.providers.billing import CostGuard
 from evalgate.record.folder import RunFolder
-from evalgate.record.run import Notice, Run
+from evalgate.record.run import Notice
 from evalgate.record.stored_run import StoredRun
 from evalgate.record.traffic import RunTraffic
 from evalgate.reports.wording import dollars
 from evalgate.traffic.credentials import key_variables, placeholders
-from evalgate.traffic.recording import Damaged, Recorder, Recording
-from evalgate.traffic.switchboard import Switchboard
-from evalgate.trial.baseline_trials import BaselineTrials
-from evalgate.trial.services import masker_for
-from evalgate.trial.tapping import BaselineTraffic, Tapping
-
-MAX_AGE = timedelta(days=14)
+from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
+from evalgate.traffic.router import CallRouter
+from evalgate.traffic.run_recorder import RunRecorder
+from evalgate.trial.reuse import Replies, from_the_baseline, why_not_replayed
 
 
-def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, str]) -> Tapping:
+def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, environ: Mapping[str, str]) -> RunRecorder:
     run, options, config = prepared.run, prepared.options, prepared.suite.config
     replaying, baseline = config.traffic == "replay", options.baseline
     before = baseline.run.traffic if baseline else None
     recording, flaw = _open_recording(baseline)
     by_choice = "--base runs are live" if run.policy.base else "this run is --live" if run.live else None
-    why_live = by_choice or flaw or (_why_not_replayable(baseline.run, run) if baseline else None)
+    why_live = by_choice or flaw or (why_not_replayed(baseline.run, run) if baseline else None)
     if replaying and baseline and why_live and not by_choice:
         run.warnings.append(Notice(message=f"This run is live, since {why_live}.", level="warning"))
     replays = replaying and not why_live
@@ -40,32 +37,33 @@ def start_tapping(prepared: Prepared, folder: RunFolder, environ: Mapping[str, s
         recorded=min([run.started, *(each.recorded for each in (before if replays else None, resumed) if each)]),
         key_variables=sorted({*key_variables(environ), *missing_keys, *(resumed.key_variables if resumed else ())}),
     )
-    recorded = None
-    if baseline and recording:
-        trials = BaselineTrials(baseline, [plan.result for plan in prepared.plans])
-        recorded = BaselineTraffic(recording=recording, trials=trials, replays=replays)
+    replies = from_the_baseline(baseline, [plan.result for plan in prepared.plans]) if baseline else Replies()
+    if replays and not prepared.replies.stored:
+        prepared.replies = replies
     rewrites = any(case.tool_results for case in prepared.cases.values())
-    masker = masker_for(config, environ)
-    return Tapping(
+    return RunRecorder(
         record=run.traffic,
         environ=environ,
-        switchboard=Switchboard(masker, holds=replays or rewrites or bool(missing_keys or config.max_cost_usd)),
-        recorder=Recorder(folder.recording),
-        masker=masker,
-        prices=config.prices,
+        router=CallRouter(prepared.masker, holds=replays or rewrites or bool(missing_keys or config.max_cost_usd)),
+        writer=RecordingWriter(folder.recording),
+        masker=prepared.masker,
+        cap=cap,
         tool_error=config.agent.tool_error,
-        baseline=recorded,
+        baseline=recording,
+        baseline_trials=replies.stored,
         why_live=why_live,
         placeholders=missing_keys,
     )
 
 
-def start_again_live(stranded: Prepared, environ: Mapping[str, str]) -> Prepared | None:
+def start_again_live(first_start: Prepared, environ: Mapping[str, str]) -> Prepared | None:
     """Restart the whole run live, since restarting only the trials that diverged would hide most breaks.
 
-    None if the first start has decided the verdict already.
+    None if there is no need, or if the first start has decided the verdict already.
     """
-    run, options = stranded.run, stranded.options
+    run, options = first_start.run, first_start.options
+    if not (run.traffic and run.traffic.needs_live_restart):
+        return None
     decide(run)
     if run.interrupted or run.faults or any(reason.kind in ("gate", "check") for reason in run.reasons):
         return None
@@ -94,13 +92,3 @@ def _open_recording(baseline: StoredRun | None) -> tuple[Recording | None, str |
     except (OSError, StopIteration):
         return None, "the baseline's recording is missing"
     return recording, None
-
-
-def _why_not_replayable(baseline: Run, run: Run) -> str | None:
-    if (before := baseline.traffic) is None or before.mode != "replay":
-        return "the baseline was made without `traffic: replay`"
-    if baseline.uncleared:  # or its misses would be excused as old ones
-        return "the baseline was not cleared against its own baseline"
-    if (age := run.started - before.recorded) > MAX_AGE:
-        return f"the baseline's recording is {age.days} days old, and one is replayed for {MAX_AGE.days}"
-    return None

@@ -1,26 +1,28 @@
 """A run folder: where the record is stored and read back."""
 
 import hashlib
-import json
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import STATE_DIR, display, lock_folder, replacing
 from evalgate.record.journal import Entry
+from evalgate.record.reply import Json
 from evalgate.record.run import FORMAT, CaseResult, Run
 from evalgate.record.trial import Trial
-from evalgate.record.upgrades import upgrade_trial
+from evalgate.record.upgrades import upgrade_entry, upgrade_run, upgrade_trial
+
+T = TypeVar("T")
 
 RUNS_DIR = STATE_DIR / "runs"
 COMPARISONS_DIR = STATE_DIR / "comparisons"
@@ -36,8 +38,6 @@ FILES = (
     "report.html",
 )
 RUN_FILE = re.compile("|".join([*map(re.escape, FILES), r"cases/[\w~-]{1,100}\.json"]))
-_CASES_WORTH_A_SCHEMA, _CASES_AT_ONCE = 1000, 50
-_PASSED = re.compile(rb'\{"case":"(?:[^"\\]++|\\.)*+","trial":\d+,"status":"pass"')
 _CASE_FILE_START = b'{\n  "result": {\n    "name": '
 
 
@@ -47,63 +47,41 @@ class _CaseFile:
     trials: list[Trial]
 
 
-@cache
-def _case_files() -> TypeAdapter[_CaseFile]:
-    return TypeAdapter(_CaseFile)
+_schema: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-@cache
-def _runs() -> TypeAdapter[Run]:
-    return TypeAdapter(Run)
+def _line(value: Trial | Entry) -> bytes:
+    return _schema(type(value)).dump_json(value, exclude_defaults=True) + b"\n"
 
 
-@cache
-def _case_lists() -> TypeAdapter[list[CaseResult]]:
-    return TypeAdapter(list[CaseResult])
-
-
-@cache
-def _trials() -> TypeAdapter[Trial]:
-    return TypeAdapter(Trial)
-
-
-@cache
-def _entries() -> TypeAdapter[Entry]:
-    return TypeAdapter(Entry)
-
-
-def load_trial_schema() -> None:
-    _trials()
+def _parse(kind: type[T], upgrade: Callable[[Json], Json], data: bytes) -> T:
+    """Raises `ValueError` for anything but a stored record of this kind."""
+    try:
+        return cast(T, _schema(kind).validate_python(upgrade(from_json(data))))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(" ".join([".".join(map(str, first["loc"])), first["msg"]]).strip()) from None
+    except (AttributeError, LookupError, TypeError):
+        raise ValueError("it has another shape") from None
 
 
 def dump_run(run: Run) -> bytes:
-    """Without a schema, which takes longer to build than a small run takes to write."""
     return to_json(run, inf_nan_mode="null")
 
 
-def _in_batches(run: Run) -> Iterator[bytes]:
+def _in_pieces(run: Run) -> Iterator[bytes]:
     """A large run's JSON takes more memory than its record."""
     yield to_json(run, exclude={"cases"}, inf_nan_mode="null").removesuffix(b"}") + b',"cases":['
-    for start in range(0, len(run.cases), _CASES_AT_ONCE):
-        yield b"," * (start > 0) + _case_lists().dump_json(run.cases[start : start + _CASES_AT_ONCE])[1:-1]
+    for number, case in enumerate(run.cases):
+        yield (b"," if number else b"") + _schema(CaseResult).dump_json(case)
     yield b"]}\n"
-
-
-def _dump_trial(trial: Trial) -> bytes:
-    return _trials().dump_json(trial, exclude_defaults=True) + b"\n"
-
-
-def _dump_entry(entry: Entry) -> bytes:
-    return _entries().dump_json(entry, exclude_defaults=True) + b"\n"
 
 
 def parse_run(data: bytes, source: str) -> Run:
     try:
-        run = _runs().validate_json(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        detail = " ".join([".".join(map(str, first["loc"])), first["msg"]]).strip()
-        raise RunError(f"{source} is not a run.json that this evalgate can read: {detail}") from None
+        run = _parse(Run, upgrade_run, data)
+    except ValueError as error:
+        raise RunError(f"{source} is not a run.json that this evalgate can read: {error}") from None
     if run.format > FORMAT:
         raise RunError(f"{source} has format {run.format}, and this evalgate reads up to {FORMAT}; upgrade evalgate")
     return run
@@ -168,11 +146,11 @@ class RunFolder:
         # Write the journal first, because the new trials file leaves out the trials that are reopened.
         if entries:
             with replacing(self.journal_jsonl) as file:
-                file.writelines(map(_dump_entry, entries))
+                file.writelines(map(_line, entries))
         else:
             self.journal_jsonl.unlink(missing_ok=True)
         with replacing(self.trials_jsonl) as file:
-            file.writelines(map(_dump_trial, trials))
+            file.writelines(map(_line, trials))
         for stale in self.files:
             if stale not in (self.trials_jsonl, self.journal_jsonl, *kept):
                 stale.unlink(missing_ok=True)
@@ -211,13 +189,13 @@ class RunFolder:
 
     def write_run(self, run: Run) -> None:
         with replacing(self.run_json) as file:
-            file.writelines(_in_batches(run) if len(run.cases) > _CASES_WORTH_A_SCHEMA else [dump_run(run), b"\n"])
+            file.writelines(_in_pieces(run))
 
     def add_trials(self, trials: Iterable[Trial]) -> None:
-        self._append(self.trials_jsonl, b"".join(map(_dump_trial, trials)))
+        self._append(self.trials_jsonl, b"".join(map(_line, trials)))
 
     def add_entries(self, entries: Iterable[Entry]) -> None:
-        self._append(self.journal_jsonl, b"".join(map(_dump_entry, entries)))
+        self._append(self.journal_jsonl, b"".join(map(_line, entries)))
 
     def _append(self, path: Path, data: bytes) -> None:
         """Append and flush, so that the data survives a kill. After a failed write, nothing more is appended."""
@@ -246,8 +224,8 @@ class RunFolder:
 
     def journal(self) -> Iterator[Entry]:
         try:
-            yield from map(_entries().validate_json, _whole_lines(self.journal_jsonl))
-        except ValidationError:
+            yield from (_parse(Entry, upgrade_entry, line) for line in _whole_lines(self.journal_jsonl))
+        except ValueError:
             raise RunError(f"{display(self.journal_jsonl)} is damaged, so the run cannot be resumed") from None
 
     def trials(self) -> Iterator[Trial]:
@@ -256,9 +234,9 @@ class RunFolder:
     def readable_trials(self, most_passing: int) -> Iterator[Trial]:
         """For a report, which shows what it can: every trial that did not pass, and the first of those that did."""
         for line in self.trial_lines():
-            most_passing -= (passed := _PASSED.match(line) is not None)
-            if most_passing >= 0 or not passed:
-                with suppress(RunError):
+            with suppress(RunError, ValueError, LookupError, TypeError):
+                most_passing -= (passed := from_json(line)["status"] == "pass")
+                if most_passing >= 0 or not passed:
                     yield self._parse_trial(line)
 
     def trial_lines_of(self, case: str) -> Iterator[bytes]:
@@ -273,7 +251,7 @@ class RunFolder:
     def write_case(self, case: CaseResult) -> None:
         self.cases_dir.mkdir(exist_ok=True)
         content = _CaseFile(case, self.trials_of(case.name))
-        (self.cases_dir / f"{file_name(case.name)}.json").write_bytes(_case_files().dump_json(content, indent=2))
+        (self.cases_dir / f"{file_name(case.name)}.json").write_bytes(_schema(_CaseFile).dump_json(content, indent=2))
 
     @cached_property
     def _offsets(self) -> dict[str, list[int]]:
@@ -281,7 +259,7 @@ class RunFolder:
         offset = 0
         for line in self.trial_lines():
             try:
-                offsets[json.loads(line)["case"]].append(offset)
+                offsets[from_json(line)["case"]].append(offset)
             except (ValueError, LookupError, TypeError):
                 raise self._damaged() from None
             offset += len(line)
@@ -289,8 +267,8 @@ class RunFolder:
 
     def _parse_trial(self, line: bytes) -> Trial:
         try:
-            return upgrade_trial(_trials().validate_json(line))
-        except ValidationError:
+            return _parse(Trial, upgrade_trial, line)
+        except ValueError:
             raise self._damaged() from None
 
     def _damaged(self) -> RunError:

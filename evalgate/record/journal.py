@@ -1,7 +1,8 @@
 """A line of `journal.jsonl`: one thing that happened in a trial, kept for `--resume` in case the run is killed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
@@ -14,32 +15,71 @@ class TrialId(NamedTuple):
     number: int
 
 
-class Beginning(NamedTuple):
+@dataclass(slots=True)
+class Carried:
+    """A whole try, from the run that this one resumes."""
+
+    carried: Try
+
+
+@dataclass(slots=True)
+class Began:
     restart: Restart | None
     session_id: str
 
 
-class Ending(NamedTuple):
+@dataclass(slots=True)
+class Played:
+    play: Play
+
+
+@dataclass(slots=True)
+class Moved:
+    move: Move
+
+
+@dataclass(slots=True)
+class Answered:
+    turn: Turn
+    masked: bool = False  # the turn held a secret
+
+
+@dataclass(slots=True)
+class Scored:
+    position: int
+    result: CheckResult
+
+
+@dataclass(slots=True)
+class Ruled:
+    ruling: Ruling
+
+
+@dataclass(slots=True)
+class Observed:
+    traffic: TrialTraffic
+
+
+@dataclass(slots=True)
+class Paid:
+    payment: Payment
+
+
+@dataclass(slots=True)
+class Ended:
     error: str | None
     log: str
     unanswered: str | None = None
 
 
+Step: TypeAlias = Carried | Began | Played | Moved | Answered | Scored | Ruled | Observed | Paid | Ended
+Note: TypeAlias = Callable[[Step], None]
+
+
 @dataclass(slots=True)
 class Entry:
-    """It has one of the events below."""
+    """No two kinds of step have the same fields, so those tell which it is."""
 
     trial: TrialId
     purpose: Purpose
-
-    carried: Try | None = None  # whole, from the run that this one resumes
-    began: Beginning | None = None
-    play: Play | None = None  # with no moves yet
-    move: Move | None = None
-    turn: Turn | None = None
-    masked: bool = False  # the turn held a secret
-    result: tuple[int, CheckResult] | None = None
-    ruling: Ruling | None = None
-    traffic: TrialTraffic | None = None
-    payment: Payment | None = None
-    ending: Ending | None = None
+    step: Step

@@ -1,8 +1,8 @@
 """What a trial takes of the agent's money, tokens and time, and the `limits` on that. Part of `run.json`."""
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from evalgate.common.records import record
 from evalgate.record.trial import Status
 
 Quantity: TypeAlias = Literal["cost_usd", "tokens", "seconds"]  # of one trial
@@ -23,7 +23,7 @@ MEASURES: dict[Measure, Definition] = {
 }
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Limit:
     value: float
     relative: bool  # if so, `value` is the share by which the baseline's figure may rise; otherwise it is a cap
@@ -34,7 +34,7 @@ class Limit:
         return f"+{100 * self.value:.10g}%" if self.relative else f"{self.value:.10g}"
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class UsageFigure:
     now: float | None  # None if it is unknown, though it has a limit
     baseline: float | None = None

@@ -3,12 +3,11 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
-from dataclasses import field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from evalgate.common.records import record
 
-
-@record
+@dataclass(slots=True, kw_only=True)
 class Move:
     """What the played user did after a reply, or at the start of a conversation with no `opening`."""
 
@@ -19,8 +18,12 @@ class Move:
     cost_usd: float | None = None  # what it cost, or cost in the baseline
     replayed: bool = False  # it is the baseline's answer to the same request
 
+    def within(self, turns: int, max_turns: int) -> Self:
+        """The move, after so many turns. Last words are sent even at the limit."""
+        return replace(self, over_limit=self.message is not None and not self.is_last and turns >= max_turns)
 
-@record
+
+@dataclass(slots=True, kw_only=True)
 class Play:
     player: str  # a model, or `module:function`
     goal: str | None = None

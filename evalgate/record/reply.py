@@ -134,3 +134,15 @@ class Turn:
         """What each side said, in order."""
         said = self.reply.messages or [Message("assistant", self.reply.output)]
         return said if self.prompt is None or said[0].role == "user" else [self.prompt, *said]
+
+
+def said(turns: Sequence[Turn]) -> list[dict[str, str]]:
+    """All that a user gets to see of a conversation: no tool, check or reasoning."""
+    messages = []
+    for turn in turns:
+        answers = [message.text for message in turn.conversation if message.role == "assistant"]
+        if turn.reply.output not in answers:  # structured output is not among the messages
+            answers.append(turn.reply.output)
+        messages.append({"role": "user", "content": turn.prompt.text if turn.prompt else ""})
+        messages += [{"role": "assistant", "content": text} for text in answers]
+    return messages

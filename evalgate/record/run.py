@@ -4,15 +4,13 @@ These fields are a stored format. A new field needs a default, and none is renam
 """
 
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-from evalgate.common.records import record
-from evalgate.record.acceptance import Acceptable
 from evalgate.record.limits import Limit, Measure, Quantity, UsageFigure
 from evalgate.record.traffic import CaseTraffic, RunTraffic
-from evalgate.record.trial import NOTHING_SPENT, CheckResult, Role, Spend, Status
+from evalgate.record.trial import NOTHING_SPENT, CheckResult, Origin, Role, Spend, Status, reaches
 
 FORMAT = 1
 SUBJECT_CHARS = 200
@@ -24,6 +22,7 @@ ReasonKind: TypeAlias = Literal[
 Allowance: TypeAlias = Literal["old_misses", "noise", "as_low_before", "undecided"]
 BlockOn: TypeAlias = Literal["miss", "regression"]
 Change: TypeAlias = Literal["regressed", "already_failing", "fixed", "new", "flaky", "undecided"]
+Acceptable: TypeAlias = Literal["regression", "weakening"]
 Enforcement: TypeAlias = Literal["block", "warn"]
 
 
@@ -45,7 +44,7 @@ class Fingerprint(NamedTuple):
         return self.input == earlier.input and (self.judge == earlier.judge or not (self.judge and earlier.judge))
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class CaseHistory:
     """What a chain of baselines knows about one case."""
 
@@ -63,13 +62,13 @@ class CaseHistory:
     usage: dict[Quantity, list[float]] = field(default_factory=dict)  # in the baseline's trials; set when inherited
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Quarantine:
     until: date
     reason: str
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Divergence:
     """The first turn in which a case went otherwise than in the baseline: its calls and answers, then and now."""
 
@@ -78,7 +77,7 @@ class Divergence:
     now: str
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class CaseResult:
     name: str
     status: Status
@@ -93,6 +92,7 @@ class CaseResult:
     quarantine: Quarantine | None = None
     error: str | None = None  # why the agent gave no reply
     unfinished: int = 0  # planned trials that a stopped run never completed
+    origin: Origin = "live"  # that of its planned trials; `continued` if they differ, and some drew on the recording
     reused: int = 0  # planned trials that `watch` gave the baseline's replies
     output: str = ""  # the start of its worst trial's answer
     seconds: float | None = None  # the agent's mean time for a trial
@@ -122,15 +122,6 @@ class CaseResult:
     divergence: Divergence | None = None  # for the cases that reports show first
     history: CaseHistory | None = None  # for the run that takes this one as its baseline
 
-    @property
-    def repeats_baseline(self) -> bool:
-        """Its planned trials were the baseline's own over again, reused or replayed, and have no new miss."""
-        return bool(self.baseline and (self.reused == self.trials or (self.traffic and self.traffic.repeats_baseline)))
-
-    @property
-    def has_replays(self) -> bool:
-        return bool(self.traffic and (self.traffic.replayed or self.traffic.continued))
-
     def usage_by_trial(self) -> dict[Quantity, list[float]]:
         """What the agent took, as far as that is known. A record that has only the totals gives their means."""
         if self.usage or self.reused or self.status not in ("pass", "fail"):
@@ -146,7 +137,7 @@ class CaseResult:
         return means
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Metric:
     score: float | None  # None if no selected case uses the metric
     threshold: float | None
@@ -158,8 +149,14 @@ class Metric:
     baseline: float | None = None
     allowance: Allowance | None = None  # why `block_on: regression` lets it pass with misses, or would
 
+    @property
+    def is_under_its_threshold(self) -> bool:
+        if self.status in ("error", "skipped") or self.score is None or self.threshold is None:
+            return False
+        return not reaches(self.score, self.threshold)
 
-@record
+
+@dataclass(slots=True, kw_only=True)
 class Reason:
     """Why the verdict is not `pass`."""
 
@@ -171,7 +168,7 @@ class Reason:
     odds: float | None = None  # against chance, where that was weighed
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Notice:
     """Worth knowing, and no part of the verdict."""
 
@@ -181,7 +178,7 @@ class Notice:
     line: int | None = None
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Weakening:
     """A change to the suite that is not provably as strict as before."""
 
@@ -193,7 +190,7 @@ class Weakening:
     case: str | None = None
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class BaseCheck:
     """A check of the base revision. Its shortfall from 1 is at most a weighted sum of its successors' shortfalls."""
 
@@ -202,14 +199,14 @@ class BaseCheck:
     successors: dict[int, float]  # each one's factor in that sum, by its position in the case
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class BaseCase:
     is_new: bool = False  # it was not there, not selected or in quarantine
     checks: list[BaseCheck] = field(default_factory=list)
     min_score: float | None = None
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class BaseMeans:
     """What the means were made of at the base revision, so that the gate can work them out without any additions."""
 
@@ -218,14 +215,14 @@ class BaseMeans:
     cases: dict[str, BaseCase]  # only those that differ
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Threshold:
     value: float
     file: str
     line: int
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Policy:
     """The rules that the run is judged by."""
 
@@ -251,13 +248,13 @@ class Policy:
         self.accept_only = sorted({*self.accept_only, *kinds})
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Shard:
     index: int  # from 1
     total: int
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Selection:
     """Which cases were asked for, and how often."""
 
@@ -268,7 +265,7 @@ class Selection:
     shard: Shard | None = None
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Conditions:
     commit: str | None = None
     branch: str | None = None
@@ -292,7 +289,7 @@ class Conditions:
     version: str = ""  # evalgate's
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Baseline:
     """The run that this one is compared with."""
 
@@ -308,7 +305,7 @@ class Baseline:
         return f"on {self.branch}" if self.branch else "in the baseline"
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Run:
     format: int = FORMAT
     verdict: Verdict = "error"  # until the gate has decided otherwise
@@ -338,7 +335,7 @@ class Run:
     metrics: dict[str, Metric] = field(default_factory=dict)
     usage: dict[Measure, UsageFigure] = field(default_factory=dict)
     odds_of_a_slide: float | None = None  # of a fall by a fifth in every pass rate, if no case regressed
-    uncleared: bool = False  # it is a change that got worse or may have, so it hands on its baseline's histories
+    may_have_regressed: bool = False  # it is a change that did, or may have, so it hands on its baseline's histories
 
     cases: list[CaseResult] = field(default_factory=list)
     unselected: dict[str, CaseHistory] = field(default_factory=dict)  # carried over for cases that did not run

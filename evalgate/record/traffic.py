@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias
 
-from evalgate.common.records import record
-
 # `replayed`: every answer was the baseline's. `continued`: some were, and then the trial went on live.
 Source: TypeAlias = Literal["live", "continued", "replayed"]
 DifferenceKind: TypeAlias = Literal["address", "model", "setting", "system", "tool", "tool_result", "message", "calls"]
@@ -26,10 +24,9 @@ class Difference:
     varies: str = ""  # "a date or time", if that is all that differs
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class TrialTraffic:
     source: Source = "live"
-    repeats_baseline: bool = False  # it was replayed, and has no miss that the baseline's trial did not have
     calls: int = 0
     replayed_calls: int = 0
     saved_tokens: int | None = 0  # what the replayed calls would have used; None is unknown
@@ -40,13 +37,12 @@ class TrialTraffic:
     differences: list[Difference] = field(default_factory=list)
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class CaseTraffic:
     """Of a case's planned trials."""
 
     replayed: int = 0
     continued: int = 0
-    repeats_baseline: bool = False  # every one of them does
     replayed_calls: int = 0  # the judge's too
     saved_usd: float | None = 0.0
     filled: list[Filled] = field(default_factory=list)
@@ -55,7 +51,7 @@ class CaseTraffic:
     differences: list[Difference] = field(default_factory=list)
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class RequestChange:
     """A difference, and the cases that have one like it."""
 
@@ -64,10 +60,10 @@ class RequestChange:
     cases: list[str]
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class RunTraffic:
     mode: Literal["observe", "replay"]
     recorded: datetime  # when the oldest answer in its recording was given
     key_variables: list[str] = field(default_factory=list)  # a replay puts placeholders in those that it lacks
-    stranded: bool = False  # a provider would not go on from a replayed response, so the run has to be live
+    needs_live_restart: bool = False  # a provider would not go on from a replayed response, so the run has to be live
     changes: list[RequestChange] = field(default_factory=list)

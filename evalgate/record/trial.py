@@ -4,11 +4,10 @@ These fields are a stored format. A new field needs a default, and none is renam
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field, fields
 from math import fsum
 from typing import Literal, TypeAlias
 
-from evalgate.common.records import record
 from evalgate.record.play import Play
 from evalgate.record.reply import Json, Turn, Usage
 from evalgate.record.traffic import TrialTraffic
@@ -19,6 +18,16 @@ Role: TypeAlias = Literal["agent", "judge", "user"]
 # Only planned trials are scored. The others fill a short history, confirm a case's change, or measure the suite.
 Purpose: TypeAlias = Literal["planned", "top_up", "confirm", "measure"]
 Restart: TypeAlias = Literal["retry", "redo", "resume"]  # a redo follows a hang or crash that may be a neighbour's
+
+# Where a trial's replies came from, which decides what it is evidence of. `regression/evidence.py` reads that.
+Origin: TypeAlias = Literal[
+    "live",
+    "continued",  # the baseline's recording answered its first model calls, and the model the rest
+    "replayed",  # the recording answered them all, and it has a miss that the baseline's trial did not have
+    "repeated",  # the recording answered them all, and it has no such miss
+    "reused",  # `watch` gave it the baseline's replies
+    "graded",  # `grade` gave it a stored run's
+]
 
 MIN_SCORE = "min_score"
 
@@ -34,7 +43,7 @@ def reaches(value: float, bar: float) -> bool:
     return value >= bar - 1e-12
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class CheckResult:
     """One check in one trial; in `run.json`, its worst trial with the mean score of all."""
 
@@ -82,11 +91,27 @@ class CheckResult:
         return (self.label or self.check) + (f" (turn {self.turn})" if self.turn else "")
 
 
+def weighted_mean(checks: Sequence[CheckResult]) -> float:
+    """A check that broke counts as 0, so that it cannot fall out of the mean."""
+    heaviest = max(check.weight for check in checks)  # dividing by it keeps any weight from overflowing
+    weights = [check.weight / heaviest for check in checks]
+    return fsum(weight * (check.score or 0) for weight, check in zip(weights, checks, strict=True)) / fsum(weights)
+
+
+def by_metric(checks: Iterable[CheckResult], *, soft: bool = False) -> dict[str, list[CheckResult]]:
+    """Group the checks by metric: those that count or, with `soft`, those that are only shown."""
+    groups: dict[str, list[CheckResult]] = {}
+    for check in checks:
+        if check.soft == soft and check.check != MIN_SCORE and (check.status != "skipped" or check.missed):
+            groups.setdefault(check.metric, []).append(check)
+    return groups
+
+
 def misses_a_gate(results: Iterable[CheckResult]) -> bool:
     return any(result.gate and result.missed for result in results)
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Ruling:
     """One question put to the judge. It has either a verdict or an error."""
 
@@ -103,7 +128,7 @@ class Ruling:
     cost_usd: float | None = None
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Payment:
     """What one model cost, for one reply or verdict. None is unknown."""
 
@@ -118,7 +143,7 @@ class Payment:
         return Spend(calls=self.calls, tokens=self.usage.total if self.usage else None, cost_usd=self.cost_usd)
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Try:
     """One conversation with the agent. A trial has more than one only after an error."""
 
@@ -127,43 +152,46 @@ class Try:
     error: str | None = None
     turns: list[Turn] = field(default_factory=list)
     unanswered: str | None = None  # the prompt that it failed on
-    user: Play | None = None
+    user: Play | None = None  # if the user was played
     traffic: TrialTraffic | None = None
     scored: dict[int, CheckResult] = field(default_factory=dict)  # by position among the case's checks
     rulings: list[Ruling] = field(default_factory=list)
-    masked: bool = False
+    masked: bool = False  # its turns held a secret, so they are not quite what was checked
     session_id: str = ""
-    log: str = ""
+    log: str = ""  # what the agent printed
 
 
-@record
-class Trial:
-    """One run of one case, in full. `turns`, `rulings`, `error` and `log` are those of its last try."""
+@dataclass(slots=True, kw_only=True)
+class Trial(Try):
+    """One run of one case: its last try, those before it, and what they come to together."""
 
     case: str
     trial: int
     status: Status
     planned: bool = True
     purpose: Purpose = "planned"
+    origin: Origin = "live"
     unfinished: bool = False  # the run stopped in the middle of it
-    reused: bool = False  # `watch` gave it the baseline's replies
-    session_id: str = ""
-    error: str | None = None
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
-    turns: list[Turn] = field(default_factory=list)
-    unanswered: str | None = None  # the prompt that it failed on
-    user: Play | None = None  # if the user was played
-    traffic: TrialTraffic | None = None
-    checks: list[CheckResult] = field(default_factory=list)  # each as its lowest-scoring try had it
-    rulings: list[Ruling] = field(default_factory=list)
-    masked: bool = False  # its turns held a secret, so they are not quite what was checked
-    log: str = ""  # what the agent printed
-    restart: Restart | None = None
+    checks: list[CheckResult] = field(default_factory=list)  # in place of `scored`: each as its worst try had it
     earlier: list[Try] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)  # of every try
 
+    @property
+    def tries(self) -> list[Try]:
+        scored = {n: each for n, each in enumerate(self.checks) if each.score is not None and not each.is_min_score}
+        return [*self.earlier, Try(**conversation_of(self), ended=True, scored=scored)]
 
-@record
+
+_CONVERSATION = [each.name for each in fields(Try) if each.name not in ("ended", "scored")]
+
+
+def conversation_of(attempt: Try) -> dict[str, Json]:
+    """The fields that a trial takes from its last try."""
+    return {name: getattr(attempt, name) for name in _CONVERSATION}
+
+
+@dataclass(slots=True, kw_only=True)
 class Spend:
     """Calls and their totals. A total is None once any call leaves it unknown."""
 

@@ -137,10 +137,6 @@ def _transcripts() -> TypeAdapter[TrialTranscript]:
     return TypeAdapter(TrialTranscript)
 
 
-def load_transcript_schema() -> None:
-    _transcripts()
-
-
 def _trial_lines(run: Run, folder: RunFolder) -> Iterator[bytes]:
     """`[the case's position, the transcript]` for each trial that fits its allowance."""
     positions = {case.name: position for position, case in enumerate(run.cases)}

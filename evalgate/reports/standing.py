@@ -35,7 +35,9 @@ class UsageRow(NamedTuple):
 def groups(run: Run) -> Groups:
     found = Groups([], [], [], [], [])
     for case in wording.troubled(run):
-        is_old = case.change in ("flaky", "already_failing") or case.repeats_baseline
+        is_old = case.change in ("flaky", "already_failing") or bool(
+            case.baseline and case.origin in ("repeated", "reused")
+        )
         if case.change == "regressed" or (case.blocking and not is_old and case.status in ("pass", "fail")):
             found.worse.append(case)
         elif case.blocking:

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from evalgate.common.errors import RunError
-from evalgate.common.records import record
 from evalgate.common.text import count, score_text
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
@@ -27,7 +26,7 @@ _WHAT_FOLLOWED: dict[Restart | None, str] = {
 }
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class CheckView:
     title: str
     status: Status
@@ -38,7 +37,7 @@ class CheckView:
     line: int
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class RulingView:
     title: str
     answer: str
@@ -47,7 +46,7 @@ class RulingView:
     request: list[tuple[str, str]]  # each of its parts, with a label
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Transcript:
     """One try."""
 
@@ -59,7 +58,7 @@ class Transcript:
     log: str = ""
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class TrialTranscript(Transcript):
     """A trial's last try, and what else there is to say of the trial."""
 
@@ -120,7 +119,7 @@ def check_view(check: CheckResult) -> CheckView:
 
 
 def _marks(trial: Trial) -> Iterator[str]:
-    if trial.reused:
+    if trial.origin == "reused":
         yield "reused"
     elif trial.traffic and trial.traffic.source != "live":
         yield "replayed" if trial.traffic.source == "replayed" else "partly replayed"
@@ -129,7 +128,7 @@ def _marks(trial: Trial) -> Iterator[str]:
 def _notes(trial: Trial) -> Iterator[str]:
     if not trial.planned:
         yield f"This trial was bought {_WHY_BOUGHT[trial.purpose]}. It is no part of any score."
-    if trial.reused:
+    if trial.origin == "reused":
         yield "No file under `watch` changed, so the baseline's replies were checked again."
     elif (traffic := trial.traffic) and traffic.replayed_calls:
         calls = f"{traffic.replayed_calls:,} of its {count(traffic.calls, 'model call')}"

@@ -1,19 +1,18 @@
 """From the selected cases to the plans that the scheduler works through."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from zlib import crc32
 
 from evalgate.baseline.matching import CaseKey, match_cases
-from evalgate.checks.base import UNMODIFIED, Check
+from evalgate.checks.base import Check
 from evalgate.common.errors import Problem, UsageError
 from evalgate.record.run import CaseHistory, CaseResult, Fingerprint, Quarantine
 from evalgate.record.trial import MIN_SCORE
 from evalgate.sampling.rounds import Plan
+from evalgate.scoring.results import unscored
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite
 from evalgate.suite.source import digest
-from evalgate.trial.results import unscored
 
 
 def is_judged(case: Case) -> bool:
@@ -83,17 +82,8 @@ def _check_fingerprints(case: Case) -> list[str | None]:
 
 def _fingerprint(turn: int | None, check: Check) -> str:
     """A checksum of all that decides whether a check passes. Its history restarts when this changes."""
-    how = _how_it_is_read(check) if check.modifiers is not UNMODIFIED else _how_a_kind_is_read(type(check))
+    how = f"{check.at_least!a}, {[getattr(check.modifiers, name) for name in sorted(check.special_modifiers)]!a}"
     return crc32(f"('{check.key}', {turn}, {check.value!a}, {how})".encode()).to_bytes(4).hex()
-
-
-def _how_it_is_read(check: Check) -> str:
-    return f"{check.at_least!a}, {[getattr(check.modifiers, name) for name in sorted(check.special_modifiers)]!a}"
-
-
-@cache
-def _how_a_kind_is_read(kind: type[Check]) -> str:
-    return _how_it_is_read(kind.model_construct(modifiers=UNMODIFIED))
 
 
 def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:

@@ -37,7 +37,7 @@ class Sampler:
 
     def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> list[Order]:
         """The trials to run next. An empty list ends the run."""
-        starts_again = self._run.traffic and self._run.traffic.stranded
+        starts_again = self._run.traffic and self._run.traffic.needs_live_restart
         if starts_again or not (self._run.baseline or self._run.policy.base):
             return []
         run, evidence = replace(self._run, cases=list(cases)), [self._evidence_of(case) for case in cases]
@@ -64,7 +64,7 @@ class Sampler:
 
     def _has_room(self, evidence: Evidence) -> bool:
         case = evidence.case
-        may_tell = case.status in ("pass", "fail") and not case.repeats_baseline
+        may_tell = case.status in ("pass", "fail") and not evidence.is_repeat
         return may_tell and 0 < len(evidence.whole.now) < self._run.policy.max_trials
 
     def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
@@ -82,7 +82,7 @@ def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:
     """The suspects to rerun. Reruns are most of a replaying run's cost, so it stops once their break is conclusive."""
     unsettled = suspects(compared)
     missed_live = all(each.case.reruns for each in unsettled)
-    if unsettled and missed_live and any(each.case.has_replays for each in compared):
+    if unsettled and missed_live and any(each.has_replays for each in compared):
         _, broke = find_breaks(compared, CONCLUSIVE)
         if all(each.case.name in broke for each in unsettled):
             return []
@@ -106,11 +106,11 @@ def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evid
             return
         # These have room left only if `max_trials` is over `CONFIRM`.
         yield from (Order(each.case.name, "confirm") for each in unsettled if each.case.name in open_cases)
-    names = [*_telling_of_a_slide(compared, open_cases), *_telling_of_other_signs(run, cases)]
+    names = [*_worth_trying_for_a_slide(compared, open_cases), *_worth_measuring(run, cases)]
     yield from (Order(name, "measure") for name in names if name in open_cases)
 
 
-def _telling_of_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
+def _worth_trying_for_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
     """The cases whose next trial would say most about a slide. A run without a miss needs none."""
     rates = [rate for rate in pass_rates(compared) if rate.has_a_miss]
     if any(rate.slide.odds >= CONCLUSIVE for rate in rates):
@@ -124,13 +124,13 @@ def _telling_of_a_slide(compared: Sequence[Evidence], open_cases: Container[str]
     return sorted(filter(worth.__getitem__, worth), key=worth.__getitem__, reverse=True)[:size]
 
 
-def _telling_of_other_signs(run: Run, cases: Sequence[Evidence]) -> Iterable[str]:
+def _worth_measuring(run: Run, cases: Sequence[Evidence]) -> Iterable[str]:
     assert run.baseline
-    signs = [rise_in_retries(run.cases, run.baseline.where)]
+    signs = [rise_in_retries(cases, run.baseline.where)]
     if any(limit.relative for limit in run.policy.limits.values()):
-        signs += (sign for _, sign in AgentUsage(run).rises())
+        signs += (sign for _, sign in AgentUsage(run, cases).rises())
     if run.selection.shard:
-        yield from telling_in_a_shard(run)
+        yield from telling_in_a_shard(run, cases)
     elif run.blocks_on_regression and run.policy.thresholds:
         signs += (each.sign for each in shortfalls(run, measure(run), cases))
     yield from (name for sign in signs if sign for name in sign.telling)

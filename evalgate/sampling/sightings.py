@@ -12,6 +12,6 @@ class Sightings:
     tools: CalledTools = field(default_factory=CalledTools)
 
     def add(self, trial: Trial) -> None:
-        for turn in (*trial.turns, *(turn for each in trial.earlier for turn in each.turns)):
+        for turn in (turn for each in (*trial.earlier, trial) for turn in each.turns):
             self.models.update(filter(None, [turn.reply.model, *turn.reply.usage_by_model]))
             self.tools.add(turn.reply.tool_calls)

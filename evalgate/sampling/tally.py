@@ -6,7 +6,7 @@ from math import fsum
 from typing import NamedTuple, Self
 
 from evalgate.common.text import shorten
-from evalgate.gate.metrics import by_metric, weighted_mean
+from evalgate.providers.billing import as_reported
 from evalgate.record.limits import Quantity
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import TrialTraffic
@@ -14,15 +14,17 @@ from evalgate.record.trial import (
     NOTHING_SPENT,
     WORST_FIRST,
     CheckResult,
+    Origin,
     Payment,
     Role,
     Spend,
     Status,
     Trial,
+    by_metric,
     misses_a_gate,
+    weighted_mean,
 )
 from evalgate.sampling.traffic import fold_traffic, with_other_savings
-from evalgate.trial.payments import as_reported
 
 _OUTPUT_LIMIT = 1000
 
@@ -41,7 +43,7 @@ class Sample(NamedTuple):
     agent_spend: Spend = NOTHING_SPENT
     judge_spend: Spend = NOTHING_SPENT
     user_spend: Spend = NOTHING_SPENT
-    reused: bool = False
+    origin: Origin = "live"
     traffic: TrialTraffic | None = None
     retried: bool = False
     saved_spend: Spend = NOTHING_SPENT  # what the agent would have taken for what was replayed or reused
@@ -64,7 +66,7 @@ class Sample(NamedTuple):
             spends.get("agent", NOTHING_SPENT),
             spends.get("judge", NOTHING_SPENT),
             spends.get("user", NOTHING_SPENT),
-            trial.reused,
+            trial.origin,
             with_other_savings(trial),
             bool(trial.retried),
             _saved_spend(trial),
@@ -74,7 +76,7 @@ class Sample(NamedTuple):
     def is_evidence(self) -> bool:
         """Whether it tells the regression rule anything."""
         is_whole = self.status in ("pass", "fail") and not any(check.skip == "no_judge" for check in self.checks)
-        return is_whole and not self.reused
+        return is_whole and self.origin not in ("reused", "graded")
 
     @property
     def is_scored(self) -> bool:
@@ -87,45 +89,19 @@ class Sample(NamedTuple):
 
 
 def _spends(payments: Sequence[Payment]) -> dict[Role, Spend]:
-    if len(payments) == 1:
-        return {payments[0].role: payments[0].spend}
     roles = {payment.role for payment in payments}
     return {role: Spend.of(payment for payment in payments if payment.role == role) for role in roles}
 
 
 def _saved_spend(trial: Trial) -> Spend:
-    if trial.reused:
+    if trial.origin == "reused":
         return Spend.of(payment for turn in trial.turns for payment in as_reported(turn.reply))
     return (
         Spend(tokens=trial.traffic.saved_tokens, cost_usd=trial.traffic.saved_usd) if trial.traffic else NOTHING_SPENT
     )
 
 
-def fold(result: CaseResult, samples: Sequence[Sample]) -> None:
-    if result.trials == len(samples) == 1 and _is_plain_pass(samples[0]):
-        _fold_plain_pass(result, samples[0])
-    else:
-        fold_any(result, samples)
-
-
-def _is_plain_pass(sample: Sample) -> bool:
-    """Whether it is a planned call of the agent that scored 1 on every check, with nothing else to note."""
-    has_more_to_say = sample.reused or sample.traffic or sample.retried or sample.unfinished
-    is_plain = sample.planned and sample.status == "pass" and sample.agent_spend.calls > 0 and not has_more_to_say
-    return is_plain and {check.score for check in sample.checks} == {1}
-
-
-def _fold_plain_pass(result: CaseResult, sample: Sample) -> None:
-    """Most cases end this way. It gives what `fold_any` would, far more quickly."""
-    result.status, result.passed, result.unfinished, result.outcomes = "pass", 1, 0, "1"
-    result.checks, result.output = sample.checks, sample.output
-    result.seconds = sample.seconds and round(sample.seconds, 6)
-    result.agent_spend = sample.agent_spend
-    result.judge_spend = sample.judge_spend
-    result.user_spend = sample.user_spend
-
-
-def fold_any(result: CaseResult, samples: Iterable[Sample]) -> None:
+def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     samples = sorted(samples, key=lambda sample: sample.number)
     scored = [sample for sample in samples if sample.is_scored]
     result.unfinished = result.trials - len(scored)
@@ -141,7 +117,8 @@ def fold_any(result: CaseResult, samples: Iterable[Sample]) -> None:
     worst_trial = min(shown, key=lambda sample: WORST_FIRST.index(sample.status))
     result.status = "error" if result.unfinished else worst_trial.status
     result.passed = sum(sample.status == "pass" for sample in scored)
-    result.reused = sum(sample.reused for sample in scored)
+    result.origin = _origin({sample.origin for sample in scored})
+    result.reused = sum(sample.origin == "reused" for sample in scored)
     result.traffic = fold_traffic([sample.traffic for sample in scored if sample.traffic])
     result.error = next((sample.error for sample in shown if sample.error), None)
     result.output = worst_trial.output
@@ -151,11 +128,17 @@ def fold_any(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
     result.retried = sum(sample.retried for sample in evidence)
-    if len(samples) > 1 or result.has_replays or not result.agent_spend.calls:  # otherwise its spend says it all
+    if len(samples) > 1 or result.origin != "live" or not result.agent_spend.calls:  # otherwise its spend says it all
         reruns = [each for each in samples if not each.planned]
         paid = [spend for each in reruns for spend in (each.agent_spend, each.judge_spend, each.user_spend)]
         result.reruns_cost_usd = Spend.total(paid).cost_usd
         result.usage = _usage([each for each in samples if each.status in ("pass", "fail")])
+
+
+def _origin(origins: set[Origin]) -> Origin:
+    if len(origins) == 1:
+        return next(iter(origins))
+    return "live" if origins <= {"live", "reused"} else "continued"
 
 
 def _decides(sample: Sample) -> bool:

@@ -26,7 +26,6 @@ def fold_traffic(planned: Sequence[TrialTraffic]) -> CaseTraffic | None:
     return CaseTraffic(
         replayed=sum(trial.source == "replayed" for trial in planned),
         continued=sum(trial.source == "continued" for trial in planned),
-        repeats_baseline=all(trial.repeats_baseline for trial in planned),
         replayed_calls=sum(trial.replayed_calls for trial in planned),
         saved_usd=_total([trial.saved_usd for trial in planned]),
         filled=list(dict.fromkeys(what for trial in planned for what in trial.filled)),

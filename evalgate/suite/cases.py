@@ -41,6 +41,7 @@ from evalgate.suite.folders import Folder, read_folder
 from evalgate.suite.played_user import PlayedUser
 from evalgate.suite.source import Placed, Source, digest
 from evalgate.suite.tool_results import ToolResults
+from evalgate.traffic.activity import StandIn
 
 
 class AttachedFile(NamedTuple):
@@ -235,10 +236,17 @@ class Case(Placed):
         """One for each turn. A recorded run may have none, and a played user's turns share one or have none."""
         return [step.run for step in self.turns] if self.turns else [self.run] if self.run else []
 
+    def input_of(self, turn: int, message: str | None = None) -> Input | None:
+        """What the agent is given in a turn, counted from 0. A played user's `message` is its prompt."""
+        if not self.user:
+            return self.inputs[turn] if self.inputs else None
+        # The workspace is filled and the attachments are sent once, with the first message.
+        run = self.run or Surroundings()
+        given = Surroundings.model_construct(inputs=run.inputs) if turn else run
+        return given.model_copy(update={"prompt": message})
+
     @property
     def has_workspace(self) -> bool:
-        if self.run:
-            return self.run.has_files
         return any(given.has_files for given in self.inputs)
 
     @property
@@ -262,6 +270,9 @@ class Case(Placed):
             yield StandInsUsed.model_construct(
                 value=entries, modifiers=Modifiers(), where=self.places.of("tool_results")
             )
+
+    def stand_ins(self) -> list[StandIn]:
+        return [entry.stand_in(tool) for tool, entries in (self.tool_results or {}).items() for entry in entries]
 
     def parts(self) -> list[Check]:
         """Every check, with those inside an `any_of`."""

@@ -1,13 +1,17 @@
 """The `evals:` block."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from evalgate.agents import AnyAgent
+from evalgate.agents.python import PythonAgent
+from evalgate.common.env_files import find_env_files
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
+from evalgate.common.masking import Masker, find_secrets
 from evalgate.common.text import nearest
 from evalgate.judge.settings import EmbeddingSettings, JudgeSettings
 from evalgate.parsing.changes import (
@@ -29,6 +33,8 @@ from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
 from evalgate.suite.variants import Variants
 from evalgate.suite.watch import WatchList, sees_less
+from evalgate.workers import Workers
+from evalgate.workers.worker import Listener
 
 DEFAULT_FILES = (Path("evalgate.yaml"), Path("evalgate.yml"))
 DEFAULT_CASES = "evals/cases.yaml"
@@ -71,7 +77,7 @@ class Config(Shape):
     @field_validator("traffic")
     @classmethod
     def _can_be_seen(cls, traffic: str, info: ValidationInfo) -> str:
-        if traffic != "off" and (agent := info.data.get("agent")) and not agent.can_be_tapped:
+        if traffic != "off" and (agent := info.data.get("agent")) and not agent.can_be_observed:
             raise ValueError(
                 f"expected `off`, since evalgate cannot see the model calls of this kind of agent (`{agent.kind}`); "
                 "`watch` can spare it the calls"
@@ -110,6 +116,15 @@ class Config(Shape):
     @property
     def digest(self) -> str:
         return digest(free_form(self._block))
+
+    def masker(self, environ: Mapping[str, str]) -> Masker:
+        of_embeddings = self.embeddings.api_key_env if self.embeddings else None
+        named = [*self.judge.secret_variables, *self.agent.secret_variables, of_embeddings]
+        return Masker(find_secrets(environ, filter(None, named), find_env_files(self.root, self.agent.programs)))
+
+    def workers(self, environ: Mapping[str, str], listener: Listener | None = None) -> Workers:
+        interpreter = self.agent.interpreter if isinstance(self.agent, PythonAgent) else None
+        return Workers(self.root, interpreter, environ, listener)
 
     def where(self, *keys: str | int) -> Location:
         return locate(self._block, keys, self._block.places.of())

@@ -1,6 +1,6 @@
 """YAML as data that remembers its lines and keeps each scalar as it was typed.
 
-It is built from the parser's events, a few cases at a time, so a large file never stands in memory as a tree of nodes.
+It is built from the parser's events, one case at a time, so a large file never stands in memory as a tree of nodes.
 """
 
 import re
@@ -20,7 +20,6 @@ MAX_DEPTH = 100
 MAX_NODES = 5_000_000
 TOO_DEEP = f"this is nested deeper than the limit of {MAX_DEPTH} levels"
 _CHARACTERS_PER_NODE = 64  # so that an alias to a long text costs what it expands to
-_ITEMS_AT_ONCE = 50  # parsing and validating by turns, item by item, is a tenth slower
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _MERGE = object()  # the key `<<`
 _TEXT_TAG = f"{_STANDARD_TAG}str"
@@ -110,7 +109,6 @@ class Document:
         self._next: Callable[[], Any] = yaml.CSafeLoader(text).get_event
         self._text = text
         self._anchors: dict[str, _Anchored] = {}
-        self._keys: dict[str, str] = {}  # those that need no second look: they count as one node, and cannot be cut
         self._nodes = self._deepest = 0
         self._lines = text.splitlines() if _CUT.search(text) else None
         self.has_cuts = False
@@ -121,19 +119,6 @@ class Document:
 
     def items(self, what: str) -> Iterator[tuple[Any, Location]]:
         """The items of a file that is a list. Those before a syntax error are still given."""
-        batch: list[tuple[Any, Location]] = []
-        try:
-            for item in self._items(what):
-                batch.append(item)
-                if len(batch) == _ITEMS_AT_ONCE:
-                    yield from batch
-                    batch.clear()
-        except UsageError:
-            yield from batch
-            raise
-        yield from batch
-
-    def _items(self, what: str) -> Iterator[tuple[Any, Location]]:
         with self._root() as root:
             if not isinstance(root, yaml.SequenceStartEvent):
                 got = "text" if getattr(root, "value", None) else "an empty file"
@@ -239,14 +224,9 @@ class Document:
         mapping = YamlMapping()
         mapping.places = places = Places(self._file, start.start_mark)
         merged: list[Any] = []
-        next_event, read = self._next, self._value
-        while type(event := next_event()) is not MappingEndEvent:
-            if type(event) is ScalarEvent and event.value in self._keys and not (event.anchor or event.tag):
-                key = self._keys[event.value]  # nearly all keys have been met before, and share one string
-                self._nodes += 1
-            else:
-                key = self._key(event, depth)
-            value = read(following := next_event(), depth)
+        while type(event := self._next()) is not MappingEndEvent:
+            key = self._key(event, depth)
+            value = self._value(following := self._next(), depth)
             if start.flow_style and value == "" and not following.style:  # as `world` has in `{text: Hello, world}`
                 value = self._cut("", f"`{key}` has no value; put quotes around text that holds a comma, or write null")
             if type(key) is str and key not in mapping:
@@ -268,10 +248,7 @@ class Document:
             return key
         if key == "<<":
             return _MERGE if isinstance(key, Plain) else key
-        key = sys.intern(str(key))
-        if len(key) < _CHARACTERS_PER_NODE:
-            self._keys[key] = key
-        return key
+        return sys.intern(str(key))
 
     def _report_key(self, key: Any, event: Any, places: Places) -> None:
         message = "expected a key; put quotes around text that has braces"

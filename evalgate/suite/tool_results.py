@@ -6,10 +6,12 @@ from pydantic import Field, model_validator
 
 from evalgate.checks.differences import Args
 from evalgate.checks.subset import Fit, fit
-from evalgate.checks.tool_names import ToolName
+from evalgate.checks.tool_names import ToolName, names_tool
+from evalgate.common.text import quote
 from evalgate.parsing.changes import WEAKENS
 from evalgate.parsing.shapes import Count, FreeForm, OneOrMore, Shape, Text
 from evalgate.record.reply import Json
+from evalgate.traffic.activity import StandIn
 
 
 class ToolResult(Shape):
@@ -28,6 +30,15 @@ class ToolResult(Shape):
 
     def fits(self, args: Json) -> bool:
         return not self.args or fit(self.args, args) is Fit.YES
+
+    def stand_in(self, tool: str) -> StandIn:
+        return StandIn(
+            label=f"`{tool}({quote(self.args, 80)})`" if self.args else f"`{tool}`",
+            fits=lambda name, args: names_tool(tool, name) and self.fits(args),
+            told=self.error or self.result,
+            failed=self.error is not None,
+            times=self.times,
+        )
 
     def identity(self) -> list[Any]:
         return [self.result, self.error, self.args, self.times]

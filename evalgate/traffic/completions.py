@@ -1,4 +1,4 @@
-"""The calls of a `model` agent, which evalgate makes itself and so can hand to the tap."""
+"""The calls of a `model` agent, which evalgate makes itself and so can hand to the recorder."""
 
 import hashlib
 import json
@@ -11,26 +11,26 @@ from evalgate.providers.provider import Provider
 from evalgate.record.reply import Json
 from evalgate.traffic.responses import OWN_BILL, read_own_bill
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tap import Tap
 from evalgate.traffic.tape import Response
+from evalgate.traffic.trial_recorder import TrialRecorder
 from evalgate.transcripts.endings import UNFINISHED
 from evalgate.transcripts.usage import read_spent
 
 
-async def complete_tapped(
-    tap: Tap, provider: Provider, keys: Mapping[str, str], body: dict[str, Json], timeout: float
+async def complete_recorded(
+    recorder: TrialRecorder, provider: Provider, keys: Mapping[str, str], body: dict[str, Json], timeout: float
 ) -> Completion:
-    """Make a model call through the tap, which may replay it. `keys` holds the credentials, by variable name."""
+    """Make a model call through the recorder, which may replay it. `keys` holds the credentials, by variable name."""
     platform, _, base_url = provider.driver.endpoint.partition(" ")
     url = f"{base_url or platform}/{'chat/completions' if platform == 'openai' else 'v1/messages'}"
     sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode())
     if provider.endpoint != provider.driver.endpoint:  # a header can choose the model, and can be a secret
         sent.headers["digest of all"] = hashlib.sha256(provider.endpoint.encode()).hexdigest()[:16]
-    call = tap.begin(sent)
+    call = recorder.begin(sent)
     if call.answer:
         return _completion(call.answer)
     completion = await provider.complete(body, timeout)
-    tap.end(call, _response(completion))
+    recorder.end(call, _response(completion))
     return completion
 
 

@@ -14,8 +14,8 @@ import httpx2
 
 from evalgate.common.env_files import read_env_files
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tap import Call, Tap, refusal
 from evalgate.traffic.tape import Response
+from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
 
 # Each base-URL variable with its SDK's default. Those without a default are overrides, and matter only if set.
 _BASE_URLS = {
@@ -33,7 +33,7 @@ _BLOCK = 2**16
 
 @dataclass
 class _Line:
-    tap: Tap
+    recorder: TrialRecorder
     log: Callable[[str], None]
     relays: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -62,10 +62,10 @@ class Gateway:
         await self._stack.aclose()
 
     @asynccontextmanager
-    async def line(self, tap: Tap, log: Callable[[str], None]) -> AsyncIterator[dict[str, str]]:
-        """Yields the variables that lead a command's calls to this tap."""
+    async def line(self, recorder: TrialRecorder, log: Callable[[str], None]) -> AsyncIterator[dict[str, str]]:
+        """Yields the variables that lead a command's calls to this recorder."""
         token = secrets.token_hex(16)
-        line = self._lines[token] = _Line(tap, log)
+        line = self._lines[token] = _Line(recorder, log)
         direct = self._environ.get("no_proxy") or self._environ.get("NO_PROXY")
         try:
             yield {
@@ -115,14 +115,14 @@ class Gateway:
     ) -> None:
         url, headers = self._url(variable, path), _end_to_end(request.headers)
         named = {name.decode(): value.decode("latin-1") for name, value in headers}
-        call = line.tap.begin(Sent(url, named, body, is_post=request.method == b"POST"))
+        call = line.recorder.begin(Sent(url, named, body, is_post=request.method == b"POST"))
         answer = call.answer
         if variable in self._assumed and ("api-key" in named or re.search("[?&]api-version=", path)):
             reason = (
                 f"a call for Azure followed the {variable} that `traffic` sets, and was not sent to {call.sent.url}; "
                 f"set AZURE_OPENAI_ENDPOINT, or {variable}, to your own address"
             )
-            line.tap.fail(reason, is_final=True)
+            line.recorder.fail(reason, is_final=True)
             answer = refusal(reason)
         if answer:
             await client.begin(answer.status, [(b"content-type", answer.content_type.encode())])
@@ -131,11 +131,11 @@ class Gateway:
         try:
             headers.append((b"accept-encoding", b"identity"))
             outgoing = httpx2.Request(request.method.decode(), url, headers=headers, content=call.new_body or body)
-            await self._forward(outgoing, client, line.tap, call)
+            await self._forward(outgoing, client, line.recorder, call)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             line.log(f"evalgate's call to {call.sent.url} failed: {type(error).__name__}: {error}\n")
 
-    async def _forward(self, request: httpx2.Request, client: "_Client", tap: Tap, call: Call) -> None:
+    async def _forward(self, request: httpx2.Request, client: "_Client", recorder: TrialRecorder, call: Call) -> None:
         status, content_type, body, failed = 0, "", bytearray(), False
         try:
             response = await self._client.send(request, stream=True)
@@ -151,7 +151,7 @@ class Gateway:
             failed = True
             raise
         finally:
-            tap.end(call, Response.of(status, content_type, bytes(body)), failed=failed)
+            recorder.end(call, Response.of(status, content_type, bytes(body)), failed=failed)
         await client.send(h11.EndOfMessage())
 
 

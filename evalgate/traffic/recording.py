@@ -67,7 +67,7 @@ class Recording:
             raise RunError(f"{display(self._path)} changed while this run was reading it") from None
 
 
-class Recorder:
+class RecordingWriter:
     """Adds tapes to a recording, from any thread."""
 
     def __init__(self, path: Path) -> None:

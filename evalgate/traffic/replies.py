@@ -7,7 +7,7 @@ from dataclasses import replace
 from evalgate.record.reply import Reply, ToolCall, Usage
 from evalgate.record.traffic import Filled
 from evalgate.traffic.activity import Activity
-from evalgate.traffic.tap import Heard, Tap
+from evalgate.traffic.trial_recorder import Heard, TrialRecorder
 from evalgate.transcripts import mark_tool_errors
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent, Unread
@@ -23,13 +23,13 @@ NO_CALL_SEEN = (
 )
 
 
-def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> list[Filled]:
+def fill_reply(reply: Reply, recorder: TrialRecorder, heard: Heard, tool_error: str | None) -> list[Filled]:
     """Add the observed calls and usage that the agent's own report lacks. Returns what was added."""
-    if tap.unseen or not any(turn.chats for turn in tap.turns):
+    if recorder.unseen or not any(turn.chats for turn in recorder.turns):
         if reply.tool_calls is None:
-            reply.unseen_calls = tap.unseen or NO_CALL_SEEN
+            reply.unseen_calls = recorder.unseen or NO_CALL_SEEN
         return []
-    wire = _wire_reply(tap.activity, heard, reply.output)
+    wire = _wire_reply(recorder.activity, heard, reply.output)
     mark_tool_errors(wire, tool_error)
     filled: list[Filled] = []
     if reply.tool_calls is None or reply.unseen_calls:
@@ -39,7 +39,7 @@ def fill_reply(reply: Reply, tap: Tap, heard: Heard, tool_error: str | None) -> 
     if take_in_observed(reply, usage_of([*heard.replayed, *heard.live])):
         filled.append("usage")
     if reply.context:  # drop the real results that `tool_results` hid from the model
-        reply.context = [text for text in reply.context if not any(text in real for real in tap.activity.withheld)]
+        reply.context = [text for text in reply.context if not any(text in real for real in recorder.activity.withheld)]
     else:
         reply.context = wire.context or reply.context
     reply.fault = reply.fault or _cut_off(reply.output, heard.last.events)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from evalgate.common.masking import Masker
-from evalgate.common.records import record
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import GEMINI, Item
 from evalgate.traffic.sent import Sent
@@ -16,7 +15,7 @@ _LARGE_PART = 1024
 _IGNORED = ("prompt_cache_key",)  # the Agents SDK makes up a new one for each run
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Request:
     """`system`, `fields` and `thread` hold the digests of parts, since each request repeats most of the one before."""
 
@@ -28,7 +27,7 @@ class Request:
     thread: list[str]
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Response:
     status: int  # 0 if none came
     content_type: str = "application/json"
@@ -53,7 +52,7 @@ class ToolOutcome:
     result: str
 
 
-@record
+@dataclass(slots=True, kw_only=True)
 class Tape:
     case: str
     trial: int

@@ -2,190 +2,191 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack, aclosing, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
 from evalgate.agents.base import Ask, Request
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import shorten_middle
-from evalgate.providers.prices import Price
+from evalgate.providers.billing import needs_pricing, price_reply
 from evalgate.providers.retries import backoff
-from evalgate.record.reply import Json, Reply, Turn
-from evalgate.record.trial import Restart, Trial, worst
+from evalgate.record.journal import Began, Ended, Paid, Played
+from evalgate.record.reply import Reply, Turn
+from evalgate.record.trial import Restart, Trial
+from evalgate.scoring.context import AgentCall, Judging
+from evalgate.scoring.results import with_min_score
+from evalgate.scoring.scorecard import Scorecard, Scores
+from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case, Input
-from evalgate.trial.context import AgentCall, CheckServices
+from evalgate.traffic.observation import Observation
+from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.payments import needs_pricing, price_reply
-from evalgate.trial.players import Player
-from evalgate.trial.results import with_min_score
-from evalgate.trial.scorecard import Scorecard
-from evalgate.trial.users import RespondingUser, ScriptedUser, User, Utterance
-from evalgate.trial.wire import Wire, untapped
+from evalgate.trial.reuse import Replies
+from evalgate.trial.users import Player, PythonPlayer, inputs
 from evalgate.trial.workspace import fill_workspace, temporary_workspace
-from evalgate.workers import Session, WorkerLost, Workers
+from evalgate.workers import Session, WorkerLost
 
 _ERROR_LIMIT = 4000
 
-Respond = Callable[[Input | None, Request, Session, float], Awaitable[Turn]]
 
-
-def asking(ask: Ask, *, timed: bool) -> Respond:
-    """A `Respond` that calls the agent."""
-
-    async def respond(given: Input | None, request: Request, session: Session, timeout: float) -> Turn:
-        try:
-            prompt = given.message() if given else None
-        except UsageError as error:
-            raise CallError(str(error)) from None
-        started = time.perf_counter()
-        reply = await ask(request, session, timeout)
-        return Turn(prompt, reply, round(time.perf_counter() - started, 6) if timed else None)
-
-    return respond
+class _Outcome(NamedTuple):
+    card: Scorecard
+    lost_worker: bool  # it died, perhaps through another trial's fault
+    is_hopeless: bool  # a retry would end the same way
 
 
 @dataclass(kw_only=True)
 class TrialRunner:
-    respond: Respond
-    player_for: Callable[[Case], Player]
-    workers: Workers
-    services: CheckServices
-    prices: Mapping[str, Price]
+    services: Services
+    ask: Ask | None  # None if no trial calls the agent
     concurrency: int
-    timeout: float
-    retries: int = 0
-    fixture: str | None = None
-    params: dict[str, Json] = field(default_factory=dict)
-    live: bool = True  # stored replies have no workspace and no fixture
-    reuses: bool = False  # the replies are the baseline's, so they cost nothing
-    wire: Callable[[Case, Ledger, Session], AbstractAsyncContextManager[Wire]] = untapped
+    replies: Replies = field(default_factory=Replies)
+    model_player: Player | None = None
+    recorder: RunRecorder | None = None
 
     def __post_init__(self) -> None:
+        self._config = self.services.config
         self._agent_calls = asyncio.Semaphore(self.concurrency)
-        self._priced_models: set[str | None] = set(self.prices)
+        self._priced_models: set[str | None] = set(self._config.prices)
+        self._python_player = PythonPlayer(self.services.workers, self._config.timeout)
 
     async def run(self, case: Case, ledger: Ledger) -> Trial:
         """Begin a trial, or take up one that an earlier run left with an error or unfinished."""
+        began_live = any(payment.role == "agent" for payment in ledger.payments)  # in the run that this resumes
+        is_stored = self.ask is None or (ledger.identity in self.replies.usable and not began_live)
         card = await self._take_up(case, ledger) if ledger.tries else None
         if card is None:
             async with self._agent_calls:
-                card = await self._try_until_whole(case, ledger)
-        is_whole = ledger.is_whole
-        if is_whole and case.needs:
+                card = await self._try_until_whole(case, ledger, is_stored=is_stored)
+        if ledger.is_whole:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
         trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
-        trial.status = worst([result.effect for result in trial.checks]) if is_whole else "error"
-        trial.reused = self.reuses
-        if trial.traffic and trial.traffic.source == "replayed" and self.services.baseline_trials:
-            trial.traffic.repeats_baseline = self.services.baseline_trials.has_every_miss(trial)
+        trial.status = Scores(trial.checks, trial.error).status
+        trial.origin = self.replies.origin if is_stored else self.replies.origin_of(trial)
         return trial
+
+    def _scorecard(self, case: Case, ledger: Ledger) -> Scorecard:
+        known = self.replies.rulings(ledger.identity) if "judge" in case.needs else ()
+        card = Scorecard(case, self.services, ledger.add, Judging(known, fresh=ledger.purpose != "planned"))
+        card.missed_a_gate = ledger.missed_a_gate
+        return card
 
     async def _take_up(self, case: Case, ledger: Ledger) -> Scorecard | None:
         """Score the replies that an earlier run stored. Returns None if the agent has to be called again."""
-        card = await Scorecard.restore(case, self.services, ledger)
+        card = self._scorecard(case, ledger)
+        await card.restore(ledger.tries[-1])
         await card.ask_models()
         all_scored = ledger.is_whole and all(result.status != "error" for result in card.results)
         return card if all_scored or card.is_undecided else None
 
-    async def _try_until_whole(self, case: Case, ledger: Ledger) -> Scorecard:
+    async def _try_until_whole(self, case: Case, ledger: Ledger, *, is_stored: bool) -> Scorecard:
         restart: Restart | None = "resume" if ledger.tries else None
-        retries = 0
+        retries, most_retries = 0, 0 if is_stored or self._config.agent.is_recorded else self._config.retries
         while True:
-            card, wire = await self._try(case, ledger, restart)
-            lost = wire.lost_worker
+            card, lost, is_hopeless = await self._try(case, ledger, restart, is_stored=is_stored)
             if ledger.is_whole:
                 return card
             await card.score_final_misses()
-            if not lost and (retries == self.retries or ledger.missed_a_gate or wire.is_hopeless):
+            if not lost and (retries == most_retries or card.missed_a_gate or is_hopeless):
                 return card
             # What the agent said in this try has to be judged before another can take its place.
             await card.ask_models()
-            if card.is_undecided or (ledger.missed_a_gate and not lost):
+            if card.is_undecided or (card.missed_a_gate and not lost):
                 return card
             restart, retries = ("redo", retries) if lost else ("retry", retries + 1)
             if not lost:
                 await asyncio.sleep(backoff(retries))  # still in its slot, which eases the load on a provider
 
-    async def _try(self, case: Case, ledger: Ledger, restart: Restart | None) -> tuple[Scorecard, Wire]:
-        mask, error = self.services.masker.text, None
+    async def _try(self, case: Case, ledger: Ledger, restart: Restart | None, *, is_stored: bool) -> _Outcome:
+        mask, error, card = self.services.masker.text, None, self._scorecard(case, ledger)
         async with (
-            self.workers.session(isolated=restart == "redo") as session,
-            self.wire(case, ledger, session) as wire,
+            self.services.workers.session(isolated=restart == "redo") as session,
+            self.recorder.observe(ledger.identity, ledger.purpose, session.id, case.stand_ins(), ledger.add)
+            if self.recorder and not is_stored
+            else nullcontext() as observed,
         ):
             if restart == "redo":
                 session.write_log(f"redone alone, after: {ledger.tries[-1].error}\n")
-            ledger.begin_try(restart, wire.session_id)
-            card = Scorecard(case, self.services, ledger)
+            ledger.add(Began(restart, observed.session_id if observed else session.id))
             try:
-                await self._converse(case, ledger, card, session, wire)
-                wire.check()
+                if is_stored:
+                    await self._check_stored(case, ledger, card, session)
+                else:
+                    await self._converse(case, ledger, card, session, observed)
+                if observed:
+                    observed.check()
             except (CallError, WorkerLost) as raised:
                 error = raised
-                wire.lost_worker |= isinstance(error, WorkerLost)
         message = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None
-        ledger.end_try(message, mask(session.log), card.unanswered and mask(card.unanswered))
-        return card, wire
+        ledger.add(Ended(message, mask(session.log), card.unanswered and mask(card.unanswered)))
+        lost_worker = isinstance(error, WorkerLost) or bool(observed and observed.lost_worker)
+        return _Outcome(card, lost_worker, bool(observed and observed.is_hopeless))
 
-    async def _converse(self, case: Case, ledger: Ledger, card: Scorecard, session: Session, wire: Wire) -> None:
-        timeout, user = case.timeout or self.timeout, self._user(case, ledger)
-        messages: list[dict[str, str]] = []
-        call = None
+    async def _check_stored(self, case: Case, ledger: Ledger, card: Scorecard, session: Session) -> None:
+        turns, play = self.replies.conversation(case, ledger.identity)
+        if play:
+            ledger.add(Played(play))
+            card.follow(play)
+        for turn in turns if self.replies.origin == "graded" else ():  # so that `limits` see what it cost then
+            await self._pay_for(turn.reply, ledger, None)
+        await card.add_all(turns, ledger.identity, session)
+
+    async def _converse(
+        self, case: Case, ledger: Ledger, card: Scorecard, session: Session, observed: Observation | None
+    ) -> None:
+        timeout, attempt, call = case.timeout or self._config.timeout, ledger.tries[-1], None
+        player = self.model_player if self.model_player and case.has_model_as_user else self._python_player
         async with AsyncExitStack() as stack:
             workspace = None
-            if self.live and case.has_workspace:
-                wire.note_workspace(workspace := stack.enter_context(temporary_workspace(wire.workspace_name)))
-            while utterance := await user.speak(ledger.tries[-1].turns):
-                given, request = utterance.given, self._request(case, ledger, utterance, messages, workspace)
+            if case.has_workspace:
+                workspace = stack.enter_context(temporary_workspace(observed.workspace_name if observed else None))
+                if observed:
+                    observed.recorder.note_workspace(workspace)
+            async for given in await stack.enter_async_context(
+                aclosing(inputs(case, player, ledger, self.services.masker))
+            ):
+                card.follow(attempt.user)
+                request = card.request(given, ledger.identity, attempt.session_id, workspace)
                 card.unanswered = request.prompt or None
                 if workspace and given:
                     await fill_workspace(workspace, given)
-                if self.live and not messages and (fixture := case.fixture or self.fixture):
+                if call is None and (fixture := case.fixture or self._config.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
-                turn = await wire.hear(given, self.respond(given, request, session, timeout))
-                if not self.reuses:
-                    await self._pay_for(turn.reply, ledger, wire)
+                turn = await self._ask(given, request, session, timeout, observed)
+                await self._pay_for(turn.reply, ledger, observed)
                 call = AgentCall(session, request.fields, timeout)
                 if not await card.add(turn, call):
                     return
-                asked = {"role": "user", "content": request.prompt}
-                messages = [*messages, asked, {"role": "assistant", "content": turn.reply.output}]
             if call is None:
                 raise CallError("the user ended the conversation before saying anything")
             await card.finish(call)
 
-    def _request(
-        self, case: Case, ledger: Ledger, utterance: Utterance, messages: list[dict[str, str]], workspace: Path | None
-    ) -> Request:
-        given, so_far = utterance.given, ledger.tries[-1]
-        return Request(
-            prompt=given.prompt if given else "",
-            messages=messages,
-            inputs=(given and given.inputs) or {},
-            attachments=[str(file.path) for file in given.attachments] if given and given.attachments else [],
-            workspace=str(workspace) if workspace else None,
-            case=case.name,
-            trial=ledger.identity.number,
-            session_id=so_far.session_id,
-            params=self.params,
-            earlier_calls=[call.name for turn in so_far.turns for call in turn.reply.tool_calls or ()],
-            next_prompt=utterance.next_prompt,
-            expects=partial(case.expects_exception, len(so_far.turns) + 1),
-        )
+    async def _ask(
+        self, given: Input | None, request: Request, session: Session, timeout: float, observed: Observation | None
+    ) -> Turn:
+        try:
+            prompt = given.message() if given else None
+        except UsageError as error:
+            raise CallError(str(error)) from None
 
-    def _user(self, case: Case, ledger: Ledger) -> User:
-        if case.user:
-            return RespondingUser(case, self.player_for(case), ledger, self.services.masker)
-        return ScriptedUser(case)
+        async def answer() -> Turn:
+            assert self.ask
+            started = time.perf_counter()
+            reply = await self.ask(request, session, timeout)
+            return Turn(
+                prompt, reply, None if self._config.agent.is_recorded else round(time.perf_counter() - started, 6)
+            )
 
-    async def _pay_for(self, reply: Reply, ledger: Ledger, wire: Wire) -> None:
+        return await (observed.hear(prompt, answer()) if observed else answer())
+
+    async def _pay_for(self, reply: Reply, ledger: Ledger, observed: Observation | None) -> None:
         try:
             if needs_pricing(reply) and reply.model not in self._priced_models:
                 # In a thread, because loading the price list would inflate other trials' timings.
-                await asyncio.to_thread(price_reply, replace(reply), self.prices)
+                await asyncio.to_thread(price_reply, replace(reply), self._config.prices)
                 self._priced_models.add(reply.model)
         finally:
-            for payment in wire.bill(price_reply(reply, self.prices)):
-                ledger.pay(self.services.masker.data(payment) if payment.model else payment)
+            payments = price_reply(reply, self._config.prices)
+            for payment in observed.bill(payments) if observed else payments:
+                ledger.add(Paid(self.services.masker.data(payment)))

@@ -1,74 +1,80 @@
-"""The user's side of a conversation."""
+"""The user's side of a conversation: the case's own turns, or a model or a function that answers the agent."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple, Protocol
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from evalgate.common.errors import CallError
 from evalgate.common.masking import Masker
-from evalgate.record.play import Play
-from evalgate.record.reply import Turn
-from evalgate.suite.cases import Case, Input, Surroundings
+from evalgate.common.text import quote
+from evalgate.record.journal import Moved, Played
+from evalgate.record.play import Move, Play
+from evalgate.record.reply import Turn, said
+from evalgate.suite.cases import Case, Input
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.players import Player
+from evalgate.workers import Workers
 
 
-class Utterance(NamedTuple):
-    """What the user gives the agent in one turn."""
+class Player(Protocol):
+    def name(self, case: Case) -> str:
+        """The player's name in reports."""
 
-    given: Input | None  # None for a recorded run with no `run`, whose transcript holds the user's side
-    next_prompt: str | None = None  # if it is known already: it shows where this turn ends in a recorded thread
-
-
-class User(Protocol):
-    """Serves one try of one trial."""
-
-    async def speak(self, turns: Sequence[Turn]) -> Utterance | None:
-        """The next input, given the conversation so far with its secrets masked. None ends the conversation."""
+    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
+        """The user's next move. Records its cost in the ledger, and raises `CallError` if the player fails."""
 
 
-class ScriptedUser:
-    """Says what the case's `run` or `turns` say, whatever the agent answers."""
+async def inputs(case: Case, player: Player, ledger: Ledger, masker: Masker) -> AsyncGenerator[Input | None]:
+    """What the agent is given, turn by turn. A recorded run with no `run` gets None: its transcript has the user."""
+    if not (user := case.user):
+        for turn in range(len(case.inputs) or 1):
+            yield case.input_of(turn)
+        return
+    ledger.add(Played(masker.data(Play(player=player.name(case), goal=user.goal))))
+    turns = ledger.tries[-1].turns  # with their secrets masked
+    move = Move(message=user.opening) if user.opening else await _next_move(case, player, ledger, masker)
+    while move.message is not None and not move.over_limit:
+        yield case.input_of(len(turns), move.message)
+        if move.is_last or turns[-1].reply.raised:
+            return
+        move = await _next_move(case, player, ledger, masker)
 
-    def __init__(self, case: Case) -> None:
-        self._inputs = case.inputs
 
-    async def speak(self, turns: Sequence[Turn]) -> Utterance | None:
-        match self._inputs[len(turns) : len(turns) + 2]:
-            case [given, following]:
-                return Utterance(given, following.prompt)
-            case [given]:
-                return Utterance(given)
-        return None if turns else Utterance(None)
+async def _next_move(case: Case, player: Player, ledger: Ledger, masker: Masker) -> Move:
+    """The player is asked after `max_turns` too, to learn whether it was done by then."""
+    assert case.user
+    turns = ledger.tries[-1].turns
+    try:
+        move = await player.move(case, ledger, turns)
+    except CallError as error:
+        raise CallError(f"the played user gave no message: {error}") from None
+    move = move.within(len(turns), case.user.max_turns)
+    ledger.add(Moved(masker.data(move)))
+    return move
 
 
-class RespondingUser:
-    """A case's `user`: its player answers the agent, until it is done or has used up its turns."""
+@dataclass
+class PythonPlayer:
+    """The team's own function as the user."""
 
-    def __init__(self, case: Case, player: Player, ledger: Ledger, masker: Masker) -> None:
-        assert case.user
-        self._case, self._user, self._player, self._ledger, self._masker = case, case.user, player, ledger, masker
-        ledger.begin_play(masker.data(Play(player=player.name(case, ledger), goal=case.user.goal)))
+    workers: Workers
+    timeout: float
 
-    async def speak(self, turns: Sequence[Turn]) -> Utterance | None:
-        play = self._ledger.tries[-1].user
-        if (turns and turns[-1].reply.raised) or (play and play.is_done):
-            return None
-        message = self._user.opening if self._user.opening and not turns else await self._ask_the_player(turns)
-        if message is None:
-            return None
-        # The workspace is filled and the attachments are sent once, with the first message.
-        run = self._case.run or Surroundings()
-        given = Surroundings.model_construct(inputs=run.inputs) if turns else run
-        return Utterance(given.model_copy(update={"prompt": message}))
+    def name(self, case: Case) -> str:
+        assert case.user and case.user.python
+        return case.user.python
 
-    async def _ask_the_player(self, turns: Sequence[Turn]) -> str | None:
-        """The player's next message. It is asked after `max_turns` too, to learn whether it was done by then."""
-        try:
-            move = await self._player.move(self._case, self._ledger, turns)
-        except CallError as error:
-            raise CallError(f"the played user gave no message: {error}") from None
-        goes_on = move.message is not None and not move.is_last
-        move = replace(move, over_limit=goes_on and len(turns) >= self._user.max_turns)
-        self._ledger.add_move(self._masker.data(move))
-        return None if move.over_limit else move.message
+    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
+        """It runs outside the trial's session, so that the models it calls are never taken for the agent's."""
+        function, messages = self.name(case), said(turns)
+        fields = {
+            "messages": messages,
+            "goal": case.user and case.user.goal,
+            "turn": len(turns) + 1,
+            "inputs": (case.run and case.run.inputs) or {},
+            "case": case.name,
+            "trial": ledger.identity.number,
+        }
+        message = await self.workers.call(function, messages, fields, case.timeout or self.timeout)
+        if message is not None and not (isinstance(message, str) and message.strip()):
+            raise CallError(f"expected `{function}` to return text, or None when it is done, got {quote(message, 200)}")
+        return Move(message=message)

@@ -1,9 +1,9 @@
 """One try of one trial: its calls, its fixture and its log, and whose fault it is when a call never returns."""
 
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import NamedTuple, Self
+from uuid import uuid4
 
 from evalgate.common.errors import CallError
 from evalgate.record.reply import Json
@@ -42,7 +42,7 @@ class Session:
     """Takes a worker at its first call, and stays on it. Its calls are made one after another."""
 
     def __init__(self, find_worker: Callable[[bool], Awaitable[Worker]], *, isolated: bool) -> None:
-        self.id = _random_uuid()
+        self.id = str(uuid4())
         self._find_worker, self._isolated = find_worker, isolated
         self._worker: Worker | None = None
         self._log = Log()
@@ -134,12 +134,6 @@ class Session:
         worker.logs[self.id] = self._log
         worker.exclusive = self._isolated
         return worker
-
-
-def _random_uuid() -> str:
-    """A valid UUID of version 4. `str(uuid4())` is slow enough to show in a large run."""
-    digits = os.urandom(15).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
 
 
 def timed_out(name: str, timeout: float) -> str:

@@ -10,7 +10,6 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.record.reply import MAX_REPLY_BYTES, Json
-from evalgate.workers.deadlines import Deadlines
 from evalgate.workers.environment import cannot_start, find_program
 from evalgate.workers.log import Log
 from evalgate.workers.process import Process, describe_exit
@@ -19,7 +18,6 @@ IMPORT_SECONDS = 300
 _ANSWER_SECONDS = 0.5  # a worker that takes longer to say where a call is stuck is frozen
 _EXIT_SECONDS = 1.0
 _SCRIPT = Path(__file__).parent / "child" / "__main__.py"
-_decode = json.JSONDecoder().raw_decode
 
 # One of {value}, {error}, {stuck, starved, frozen} and {died}.
 Answer = dict[str, Json]
@@ -49,7 +47,6 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._process = Process(self._on_stray_output, self._on_bytes)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
-        self._deadlines = Deadlines(self._stop)
         self._imports: dict[str, asyncio.Task[None]] = {}
         self._loaded: set[str] = set()
         self._last_id = 0
@@ -141,7 +138,7 @@ class Worker:
         job["id"] = number
         self._send(job)
         self._answers[number] = asyncio.Future(loop=self._loop)
-        self._deadlines.set(job, timeout)
+        deadline = self._loop.call_later(timeout, self._stop, job)
         try:
             return await self._answers[number]
         except asyncio.CancelledError:
@@ -149,7 +146,7 @@ class Worker:
             self._stop(job)
             raise
         finally:
-            self._deadlines.lift(job)
+            deadline.cancel()
             del self._answers[number]
 
     def _stop(self, job: dict[str, Json]) -> None:
@@ -185,7 +182,7 @@ class Worker:
 
     def _on_line(self, line: bytearray) -> None:
         if line.startswith(b'{"id":'):
-            answer = _decode(line.decode(errors="surrogatepass"))[0]
+            answer = json.loads(line)
             self._settle(answer["id"], answer)
         elif line.startswith(b'{"log":'):
             message = json.loads(line)

@@ -9,15 +9,15 @@ from evalgate.baseline.weakening import compare_with
 from evalgate.common.errors import UsageError
 from evalgate.gate.verdict import decide
 from evalgate.record.limits import Limit
-from evalgate.record.reply import Message, Reply, ToolCall, Turn, Usage
+from evalgate.record.reply import Reply, ToolCall, Usage
 from evalgate.record.run import Policy, Run, Selection, Threshold
 from evalgate.sampling.planning import make_plans, require_a_real_check
 from evalgate.sampling.tally import Sample, fold
 from evalgate.suite.loader import load_suite
 from evalgate.suite.selection import select
 from evalgate.trial.ledger import Ledger, TrialId
-from evalgate.trial.services import Services, StoredReplies
 from support.revisions import revision
+from support.runners import runner_with
 from support.suite_editor import EDITS, REPLIES, TIDYING, Editor, files_of
 
 SUITES = int(os.environ.get("EVALGATE_RANDOM_SUITES", "40"))
@@ -25,15 +25,14 @@ EDITS_OF_EACH = 35
 SELECTIONS = [Selection(), Selection(), Selection(), Selection(tags=["smoke"]), Selection(skip_tags=["slow"])]
 
 
-async def respond(given, request, _session, _timeout):
-    output, calls = REPLIES[given.prompt][1 - request.trial % 2]
-    reply = Reply(output, tool_calls=[ToolCall(**call) for call in calls], usage=Usage(0, len(output)))
-    return Turn(Message("user", given.prompt), reply)
+async def ask(request, _session, _timeout):
+    output, calls = REPLIES[request.prompt][1 - request.trial % 2]
+    return Reply(output, tool_calls=[ToolCall(**call) for call in calls], usage=Usage(0, len(output)))
 
 
 async def scored(suite, cases):
     results = [plan.result for plan in make_plans(suite, cases, trials=None, recorded=None)]
-    async with Services(config=suite.config, environ={}, stored_replies=StoredReplies(respond)).runner(cases) as runner:
+    async with runner_with(ask, suite.config, cases, {}) as runner:
         for case, result in zip(cases, results, strict=True):
             trials = [await runner.run(case, Ledger(TrialId(case.name, n + 1))) for n in range(result.trials)]
             fold(result, list(map(Sample.of, trials)))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from evalgate.providers.billing import price_reply
 from evalgate.transcripts import read_reply
-from evalgate.trial.payments import price_reply
 from support.model_server import ModelServer, Raw, Said
 
 HAIKU, SONNET = "claude-haiku-4-5", "claude-sonnet-4-5"

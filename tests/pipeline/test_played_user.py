@@ -161,7 +161,7 @@ def test_watch_reuses_the_conversation_unless_another_model_plays(project, serve
     suite(project, played("a", "hi,id"), watch=["agent.py"]).commit()
     base, asked = project.run("--base"), len(server.requests)
     again = project.run("--baseline", base.folder, env={"OPENAI_API_KEY": ""})
-    assert (again.code, again.trials[0]["reused"], len(server.requests)) == (0, True, asked)
+    assert (again.code, again.trials[0]["origin"], len(server.requests)) == (0, "reused", asked)
     other = suite(project, played("a", "hi,id"), watch=["agent.py"], user_model="other").run("--baseline", base.folder)
     assert (other.cases["a"]["reused"], other.cases["a"]["baseline"]) == (0, None)
 

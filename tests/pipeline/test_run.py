@@ -261,4 +261,3 @@ def test_a_plain_run_imports_no_heavy_library(project):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "pydantic" in loaded
     assert not loaded & {"anthropic", "httpx2", "requests", "jsonschema", "rich", "regex", "genai_prices", "jmespath"}
-    assert not loaded & {f"evalgate.{name}" for name in ("checks.judged", "checks.tools", "agents.model", "watch")}

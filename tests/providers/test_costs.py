@@ -2,11 +2,11 @@
 
 import pytest
 
+from evalgate.providers.billing import price_reply
 from evalgate.providers.prices import Price, price_call
 from evalgate.record.reply import Usage
 from evalgate.transcripts import read_reply
 from evalgate.transcripts.usage import read_spent
-from evalgate.trial.payments import price_reply
 from support.judging import ask
 from support.model_server import ModelServer, Raw, verdict
 

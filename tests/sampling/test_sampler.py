@@ -5,7 +5,6 @@ import random
 import pytest
 
 from evalgate.record.run import Shard
-from evalgate.record.traffic import TrialTraffic
 from support.chain import (
     STEADY,
     Reply,
@@ -107,8 +106,8 @@ def test_the_cap_holds_when_the_planned_trials_were_free():
     assert play(scripts, steady_main(), max_cost_usd=5).agent_spend.cost_usd == 5
 
 
-def replayed(outcome, *, repeats=True, source="replayed"):
-    return Reply({"right": outcome}, traffic=TrialTraffic(source=source, repeats_baseline=repeats))
+def replayed(outcome, origin="repeated"):
+    return Reply({"right": outcome}, origin=origin)
 
 
 def test_a_run_that_repeats_the_baseline_buys_nothing_and_passes_whatever_its_misses():
@@ -119,13 +118,13 @@ def test_a_run_that_repeats_the_baseline_buys_nothing_and_passes_whatever_its_mi
 
 
 def test_a_replayed_pass_that_misses_is_a_suspect():
-    scripts = {name: [replayed(1)] for name in STEADY} | {"a": [replayed(0, repeats=False), "0"]}
+    scripts = {name: [replayed(1)] for name in STEADY} | {"a": [replayed(0, "replayed"), "0"]}
     run = play(scripts, steady_main(a=TEN))
     assert (blamed(run), list(bought(run))) == (["a"], ["a"])
 
 
 def test_a_replaying_run_stops_buying_at_a_conclusive_break():
-    broken = {name: [replayed(0, repeats=False, source="continued"), "0"] for name in "abc"}
+    broken = {name: [replayed(0, "continued"), "0"] for name in "abc"}
     scripts = {f"replayed_{number}": [replayed(1)] for number in range(27)} | broken
     run = play(scripts, main_with(dict.fromkeys(scripts, "111")))
     assert (blamed(run), bought(run)) == (["a", "b", "c"], dict.fromkeys("abc", 1))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide
 from evalgate.record.run import CaseHistory, CaseResult, Conditions, Policy, Run, Threshold
-from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Spend, worst
 from evalgate.sampling.sampler import Sampler
 from evalgate.sampling.tally import Sample, fold
@@ -23,7 +22,7 @@ class Reply(NamedTuple):
     seconds: float | None = None
     retried: bool = False
     output: str = ""
-    traffic: TrialTraffic | None = None
+    origin: str = "live"
 
 
 def main_with(histories):
@@ -99,7 +98,7 @@ def _sample(reply, number, *, planned):
     spend = Spend(calls=1, tokens=reply.tokens, cost_usd=reply.cost_usd)
     status = worst(result.effect for result in results)
     facts = {"output": reply.output, "seconds": reply.seconds, "agent_spend": spend, "retried": reply.retried}
-    return Sample(number, planned, status, results, traffic=reply.traffic, **facts)
+    return Sample(number, planned, status, results, origin=reply.origin, **facts)
 
 
 def _result(name, score):

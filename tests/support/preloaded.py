@@ -23,6 +23,7 @@ def _build(shape):
 
 
 _build(Shape)
-for adapter in (folder._runs, folder._trials, folder._case_lists, folder._case_files, html._transcripts):
-    adapter()
+for kind in (folder.Run, folder.Trial, folder.CaseResult, folder.Entry, folder._CaseFile):
+    folder._schema(kind)
+html._transcripts()
 gc.freeze()

@@ -8,10 +8,10 @@ import pytest
 from evalgate.common.masking import Masker
 from evalgate.traffic import gateway
 from evalgate.traffic.playback import Playback
-from evalgate.traffic.recording import Recorder, Recording
+from evalgate.traffic.recording import Recording, RecordingWriter
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tap import Tap
 from evalgate.traffic.tape import Response, Tape
+from evalgate.traffic.trial_recorder import TrialRecorder
 from support.model_server import ModelServer
 from support.workers import on_a_loop
 
@@ -31,14 +31,14 @@ def after(path, request):
     """The tap of a later run that sends this request, and whether it was replayed."""
     recording = Recording(path)
     playback = Playback(recording, recording.tape("c", 1), replays=True)
-    tap = Tap(new_tape(), playback, [], Masker(playback.remove_credentials()), replaying=True)
+    tap = TrialRecorder(new_tape(), playback, [], Masker(playback.remove_credentials()), replaying=True)
     return tap, tap.begin(request).answer is not None
 
 
 def record(path, request):
     tape = new_tape()
     tape.add_request(request, {}).response = Response(status=400)
-    Recorder(path).add(tape)
+    RecordingWriter(path).add(tape)
     return json.dumps(tape.parts)
 
 
@@ -106,7 +106,7 @@ def default_address(monkeypatch):
 @on_a_loop
 async def test_an_agent_with_another_address_is_not_led_to_openai(project, default_address, name, in_a_file):
     files = [project.write(".env", f"{name}=http://127.0.0.1:9")] if in_a_file else []
-    tap = Tap(new_tape(), None, [], Masker(), replaying=False)
+    tap = TrialRecorder(new_tape(), None, [], Masker(), replaying=False)
     environ = {} if in_a_file else {name: "http://127.0.0.1:9"}
     async with gateway.Gateway(environ, files) as opened, opened.line(tap, print) as variables:
         assert ("OPENAI_BASE_URL" in variables, "ANTHROPIC_BASE_URL" in variables) == (False, True)
@@ -116,7 +116,10 @@ async def test_an_agent_with_another_address_is_not_led_to_openai(project, defau
 @pytest.mark.parametrize("is_set", [False, True])
 @on_a_loop
 async def test_a_call_for_azure_goes_only_to_an_address_that_the_user_set(default_address, query, header, is_set):
-    tap, environ = Tap(new_tape(), None, [], Masker(), replaying=False), {"OPENAI_BASE_URL": default_address.url}
+    tap, environ = (
+        TrialRecorder(new_tape(), None, [], Masker(), replaying=False),
+        {"OPENAI_BASE_URL": default_address.url},
+    )
     async with (
         gateway.Gateway(environ if is_set else {}, []) as opened,
         opened.line(tap, print) as variables,

@@ -8,8 +8,8 @@ from evalgate.common.masking import Masker
 from evalgate.traffic.credentials import PLACEHOLDER
 from evalgate.traffic.playback import Playback
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tap import Tap
 from evalgate.traffic.tape import Response, Tape
+from evalgate.traffic.trial_recorder import TrialRecorder
 
 URL = "http://127.0.0.1/v1/chat/completions"
 KEYLESS = {"authorization": f"Bearer {PLACEHOLDER}OPENAI_API_KEY"}
@@ -26,7 +26,7 @@ def answer(text):
 
 
 def new_tap(playback=None):
-    return Tap(Tape(case="c", trial=1, session_id="id-0000"), playback, [], Masker(), replaying=True)
+    return TrialRecorder(Tape(case="c", trial=1, session_id="id-0000"), playback, [], Masker(), replaying=True)
 
 
 def after(*exchanges, replays=True):

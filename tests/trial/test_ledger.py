@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from evalgate.providers.billing import CostGuard
 from evalgate.record.folder import RunFolder
-from evalgate.record.journal import TrialId
+from evalgate.record.journal import Answered, Began, Ended, Moved, Observed, Paid, Played, Ruled, Scored, TrialId
 from evalgate.record.play import Move, Play
 from evalgate.record.reply import Message, Reply, Turn
 from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Payment, Ruling
-from evalgate.sampling.books import Books
-from evalgate.sampling.cost_guard import CostGuard
+from evalgate.sampling.store import TrialStore
 from evalgate.trial.ledger import Ledger
 
 TALK = TrialId("talk", 1)
@@ -21,33 +21,33 @@ MISS = CheckResult(check="contains", metric="containment", status="fail", score=
 
 def changes_of_a_try(text):
     return [
-        lambda ledger: ledger.begin_play(Play(player="model", goal=text)),
-        lambda ledger: ledger.add_move(Move(message=text)),
-        lambda ledger: ledger.pay(Payment(role="agent", cost_usd=0.25)),
-        lambda ledger: ledger.add_turn(Turn(Message("user", text), Reply(text)), masked=text == "second"),
-        lambda ledger: ledger.add_result(0, replace(MISS, message=text)),
-        lambda ledger: ledger.add_ruling(Ruling(request=text)),
-        lambda ledger: ledger.add_traffic(TrialTraffic(unseen=text)),
-        lambda ledger: ledger.end_try(f"the {text} broke", "a log", text),
+        Played(Play(player="model", goal=text)),
+        Moved(Move(message=text)),
+        Paid(Payment(role="agent", cost_usd=0.25)),
+        Answered(Turn(Message("user", text), Reply(text)), masked=text == "second"),
+        Scored(0, replace(MISS, message=text)),
+        Ruled(Ruling(request=text)),
+        Observed(TrialTraffic(unseen=text)),
+        Ended(f"the {text} broke", "a log", text),
     ]
 
 
 @pytest.mark.parametrize("changes_at_once", [1, 3])
 def test_after_each_turn_of_the_loop_the_journal_holds_every_change(tmp_path, changes_at_once):
     folder, guard = RunFolder(tmp_path), CostGuard(None, pays_agent=True)
-    books = Books(folder, [], guard)
-    ledger = books.open(TALK, "confirm")
+    store = TrialStore(folder, [], guard)
+    ledger = store.open(TALK, "confirm")
 
     async def converse(restart, text):
-        ledger.begin_try(restart, text)
+        ledger.add(Began(restart, text))
         changes = changes_of_a_try(text)
         for start in range(0, len(changes), changes_at_once):
             for change in changes[start : start + changes_at_once]:
-                change(ledger)
+                ledger.add(change)
             await asyncio.sleep(0)
             again = Ledger(TALK)
             for entry in folder.journal():
-                again.apply(entry)
+                again.add(entry.step)
             assert (again.tries, again.payments) == (ledger.tries, ledger.payments)
 
     asyncio.run(converse(None, "first"))
@@ -62,28 +62,28 @@ def test_after_each_turn_of_the_loop_the_journal_holds_every_change(tmp_path, ch
 def test_a_journal_that_cannot_be_written_stops_nothing(tmp_path):
     folder = RunFolder(tmp_path)
     folder.journal_jsonl.mkdir()
-    books = Books(folder, [], CostGuard(None, pays_agent=True))
+    store = TrialStore(folder, [], CostGuard(None, pays_agent=True))
 
     async def converse():
-        (ledger := books.open(TALK, "planned")).begin_try(None, "")
-        ledger.end_try(None, "")
+        (ledger := store.open(TALK, "planned")).add(Began(None, ""))
+        ledger.add(Ended(None, ""))
         await asyncio.sleep(0)
-        books.close(TALK, ledger.trial([MISS]))
+        store.close(TALK, ledger.trial([MISS]))
         await asyncio.sleep(0)
 
     asyncio.run(converse())
-    books.raise_if_stopped()
+    store.raise_if_stopped()
     assert [trial.checks for trial in folder.trials()] == [[MISS]]
 
 
 def test_only_a_try_that_is_under_way_is_cut_off():
     ledger = Ledger(TALK)
     assert not ledger.is_whole
-    ledger.begin_try(None, "")
-    ledger.end_try(None, "")
+    ledger.add(Began(None, ""))
+    ledger.add(Ended(None, ""))
     ledger.cut_off()
     assert ledger.is_whole
-    ledger.begin_try("resume", "")
+    ledger.add(Began("resume", ""))
     assert not ledger.is_whole
     ledger.cut_off()
     assert (ledger.is_whole, "stopped in the middle" in ledger.tries[1].error) == (False, True)
@@ -92,8 +92,8 @@ def test_only_a_try_that_is_under_way_is_cut_off():
 @pytest.mark.parametrize(("then", "now", "stands"), [(0.75, 0.5, "now"), (0.5, 0.5, "now"), (0.25, 0.5, "then")])
 def test_the_lower_of_two_tries_stands_and_a_missed_gate_is_remembered(then, now, stands):
     ledger = Ledger(TALK)
-    ledger.begin_try(None, "")
-    ledger.add_result(0, replace(MISS, score=then, message="then", gate=True))
-    ledger.begin_try("redo", "")
+    ledger.add(Began(None, ""))
+    ledger.add(Scored(0, replace(MISS, score=then, message="then", gate=True)))
+    ledger.add(Began("redo", ""))
     [result] = ledger.standing([replace(MISS, score=now, message="now")])
     assert (result.message.split()[0], result.score, ledger.missed_a_gate) == (stands, min(then, now), True)

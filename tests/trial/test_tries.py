@@ -8,13 +8,13 @@ import pytest
 
 from evalgate.common.errors import CallError
 from evalgate.record.journal import TrialId
-from evalgate.record.reply import Message, Reply, ToolCall, Turn
+from evalgate.record.reply import Reply, ToolCall
 from evalgate.record.trial import Ruling
 from evalgate.suite.loader import load_suite
 from evalgate.trial import runner as runner_module
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.services import Services, StoredReplies
 from evalgate.workers import WorkerLost
+from support.runners import runner_with
 
 ON_THE_TURN = {"contains": "fine"}
 GATE = {"contains": "fine", "gate": True}
@@ -34,7 +34,7 @@ class ScriptedJudge(AsyncExitStack):
 
 @pytest.fixture
 def play(project, monkeypatch):
-    monkeypatch.setattr("evalgate.judge.judge.Judge", ScriptedJudge)
+    monkeypatch.setattr("evalgate.scoring.services.Judge", ScriptedJudge)
     monkeypatch.setattr(ScriptedJudge, "is_down", False)
     monkeypatch.setenv("SHOP_TOKEN", "a-secret-word")
     monkeypatch.chdir(project.path)
@@ -43,22 +43,21 @@ def play(project, monkeypatch):
     def play(script, first=ON_THE_TURN, *, retries=0, ledger=None, **keys):
         """Each call takes the script's next word, and answers "fine" once there is none."""
         turns = [{"run": {"prompt": "a"}, "expect": first}, {"run": {"prompt": "b"}}]
-        project.suite([{"name": "talk", "turns": turns, "expect": {"tools_not_used": "refund"}, **keys}])
+        project.suite(
+            [{"name": "talk", "turns": turns, "expect": {"tools_not_used": "refund"}, **keys}], retries=retries
+        )
         suite, acts = load_suite(None), iter(script.split())
 
-        async def respond(given, *_):
+        async def ask(*_):
             act = next(acts, "fine")
             if error := {"raise": CallError, "lost": WorkerLost, "stop": KeyboardInterrupt}.get(act):
                 raise error(act)
             calls = None if act == "silent" else [ToolCall("refund")] * (act == "refund")
             said = "fine" if act == "refund" else act
-            reply = Reply(said, tool_calls=calls, cost_usd=1, fault="cut off" if act == "cut" else None)
-            return Turn(Message("user", given.prompt), reply)
+            return Reply(said, tool_calls=calls, cost_usd=1, fault="cut off" if act == "cut" else None)
 
         async def run():
-            services = Services(config=suite.config, environ=os.environ, stored_replies=StoredReplies(respond))
-            async with services.runner(suite.cases) as runner:
-                runner.retries = retries
+            async with runner_with(ask, suite.config, suite.cases, os.environ) as runner:
                 return await runner.run(suite.cases[0], ledger or Ledger(TrialId("talk", 1)))
 
         return asyncio.run(run())
@@ -118,12 +117,13 @@ def test_a_stored_trial_is_taken_up_with_its_misses_and_payments(play):
 
 @pytest.mark.parametrize("compacted", [False, True])
 def test_a_ledger_s_entries_give_it_again(play, compacted):
-    killed = Ledger(TrialId("talk", 1))
+    killed, journal = Ledger(TrialId("talk", 1)), []
+    killed.on_entry = journal.append
     with pytest.raises(KeyboardInterrupt):
         play("refund stop", ledger=killed)
     again = Ledger(killed.identity)
-    for entry in killed.entries() if compacted else killed.take_entries():
-        again.apply(entry)
+    for entry in killed.entries() if compacted else journal:
+        again.add(entry.step)
     again.cut_off()
     resumed = play("", ledger=again)
     assert story(resumed) == ("fail", ["resume"], ["pass", "fail"], 3)

@@ -1,7 +1,7 @@
 """Grounding without a model: is what the agent states found in what it was given?"""
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject, Yes
-from evalgate.checks.unreadable import doubt_a_miss, require_evidence
+from evalgate.checks.unreadable import require_evidence, require_readable_evidence
 
 __all__ = ["Grounded"]
 
@@ -12,6 +12,7 @@ class Grounded(DirectCheck):
     key = "grounded"
     default_metric = "grounding"
     default_at_least = 0.7
+    can_be_slow = True
     special_modifiers = frozenset({"scope"})
 
     value: Yes
@@ -27,5 +28,5 @@ class Grounded(DirectCheck):
         outcome = score(subject.text(self.modifiers.scope), *read_conversation(turns))
         if outcome.score < self.at_least:
             calls = (call for turn in turns for call in turn.reply.tool_calls or ())
-            doubt_a_miss(outcome.message, calls, reads_images=False)
+            require_readable_evidence(outcome.message, calls, reads_images=False)
         return outcome

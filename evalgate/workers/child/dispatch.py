@@ -18,7 +18,7 @@ from .sessions import Lane, Sessions
 from .threads import adapt_threads
 
 if TYPE_CHECKING:
-    from .traffic import Wiretap
+    from .traffic import CallHook
 
 _EXIT_SECONDS = 1.0
 
@@ -30,27 +30,27 @@ def serve() -> None:
     adapt_threads()
     [hello] = json.loads(channel.requests.readline())
     main = Lane(threading.main_thread())
-    wiretap = _start_wiretap(channel, hello["traffic"]) if hello["traffic"] else None
-    sessions = Sessions(channel, main, hello["max_bytes"], wiretap)
-    threading.Thread(target=_read, args=(channel, sessions, wiretap), daemon=True).start()
+    hook = _start_hook(channel, hello["traffic"]) if hello["traffic"] else None
+    sessions = Sessions(channel, main, hello["max_bytes"], hook)
+    threading.Thread(target=_read, args=(channel, sessions, hook), daemon=True).start()
     channel.send({"id": hello["id"], "value": None})
     main.serve()
 
 
-def _start_wiretap(channel: Channel, settings: dict[str, Any]) -> Wiretap:
-    from .traffic import Wiretap
+def _start_hook(channel: Channel, settings: dict[str, Any]) -> CallHook:
+    from .traffic import CallHook
     from .transports import listen_to_libraries
 
-    wiretap = Wiretap(channel, settings)
-    listen_to_libraries(wiretap)
-    return wiretap
+    hook = CallHook(channel, settings)
+    listen_to_libraries(hook)
+    return hook
 
 
-def _read(channel: Channel, sessions: Sessions, wiretap: Wiretap | None) -> None:
+def _read(channel: Channel, sessions: Sessions, hook: CallHook | None) -> None:
     try:
         for job in (job for line in channel.requests for job in json.loads(line.decode())):
-            if wiretap and "traffic" in job:
-                wiretap.decide(job)
+            if hook and "traffic" in job:
+                hook.decide(job)
             elif job["op"] == "has_children":
                 channel.send({"id": job["id"], "value": _may_have_children()})
             else:

@@ -21,7 +21,7 @@ from .values import Converter
 
 if TYPE_CHECKING:
     from .tasks import SessionTask
-    from .traffic import Wiretap
+    from .traffic import CallHook
 
 Job = dict[str, Any]
 
@@ -125,8 +125,8 @@ class Session:
 class Sessions:
     """All the sessions on this worker. `handle` is called from one thread, and never blocks."""
 
-    def __init__(self, channel: Channel, main: Lane, max_bytes: int, wiretap: Wiretap | None) -> None:
-        self._channel, self._max_bytes, self._wiretap = channel, max_bytes, wiretap
+    def __init__(self, channel: Channel, main: Lane, max_bytes: int, hook: CallHook | None) -> None:
+        self._channel, self._max_bytes, self._hook = channel, max_bytes, hook
         self._main = main  # signal handlers, and what an import ties to its thread, work only here
         self._main_is_free = True
         self._importing = main
@@ -206,8 +206,8 @@ class Sessions:
         exit_if_fork()
         if session.job is job:
             session.job = None
-            if self._wiretap:
-                self._wiretap.end_calls(job["session"])
+            if self._hook:
+                self._hook.end_calls(job["session"])
             self._channel.write(line)
 
     def _do(self, session: Session, job: Job) -> bytes:

@@ -35,7 +35,7 @@ class Answer(NamedTuple):
     body: bytes
 
 
-class Wiretap:
+class CallHook:
     def __init__(self, channel: Channel, settings: dict[str, Any]) -> None:
         self._channel = channel
         channel.widen()
@@ -92,13 +92,13 @@ class Wiretap:
 
 
 class Call:
-    def __init__(self, wiretap: Wiretap, identity: str) -> None:
+    def __init__(self, hook: CallHook, identity: str) -> None:
         self.id, self.session = identity, current_session()
         self.decision: Future[dict[str, Any]] = Future()
         self.decision.set_running_or_notify_cancel()  # so that cancelling whoever waits for it does not cancel it
         self.answer: Answer | None = None
         self.new_body: bytes | None = None
-        self._wiretap = wiretap
+        self._hook = hook
         self._status, self._content_type = 0, ""
         self._chunks: list[bytes] = []
         self._decode: Callable[[bytes], bytes] = bytes
@@ -108,7 +108,7 @@ class Call:
         decision = self.decision.result()
         if "status" in decision:
             self.answer = Answer(decision["status"], decision["headers"], b64decode(decision["body"]))
-            self._wiretap.open_calls.pop(self.id, None)
+            self._hook.open_calls.pop(self.id, None)
         elif "body" in decision:
             self.new_body = b64decode(decision["body"])
 
@@ -135,14 +135,14 @@ class Call:
         self._chunks.append(bytes(chunk))
 
     def end(self, *, failed: bool = False) -> None:
-        if not self._wiretap.open_calls.pop(self.id, None):
+        if not self._hook.open_calls.pop(self.id, None):
             return
         body = b""
         with suppress(Exception):  # each library has its own errors for a body that was cut short
             body = self._decode(b"".join(self._chunks))
         self._chunks = []
         head = {"traffic": self.id, "status": self._status, "content_type": self._content_type, "failed": failed}
-        self._wiretap.report(head, body)
+        self._hook.report(head, body)
 
 
 def _text(value: Any) -> str:

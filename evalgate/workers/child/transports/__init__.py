@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ..imports import when_imported
-from ..traffic import Wiretap
+from ..traffic import CallHook
 from . import aiohttp, http_client, httpx, requests
 
 _LIBRARIES = {
@@ -17,6 +17,6 @@ _LIBRARIES = {
 }
 
 
-def listen_to_libraries(wiretap: Wiretap) -> None:
+def listen_to_libraries(hook: CallHook) -> None:
     for name, adapt in _LIBRARIES.items():
-        when_imported(name, partial(adapt, wiretap))
+        when_imported(name, partial(adapt, hook))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial, wraps
 from typing import Any
 
-from ..traffic import Answer, Call, Wiretap
+from ..traffic import Answer, Call, CallHook
 from .http_client import response_head
 
 
@@ -28,7 +28,7 @@ class _Tee:
         return data
 
 
-def adapt(wiretap: Wiretap, aiohttp: Any) -> None:
+def adapt(hook: CallHook, aiohttp: Any) -> None:
     send = aiohttp.ClientSession._request
     # These read through the methods above, whatever object they are given.
     iterators = {
@@ -41,8 +41,8 @@ def adapt(wiretap: Wiretap, aiohttp: Any) -> None:
         headers = session._prepare_headers(options.get("headers"))
         address = str(session._build_url(url).update_query(options.get("params") or {}))
         if auth := options.get("auth") or getattr(session, "auth", None):
-            wiretap.overhear("", [("authorization", auth.encode())])
-        if not (call := wiretap.begin(method, address, headers.items(), partial(_body, session, options))):
+            hook.overhear("", [("authorization", auth.encode())])
+        if not (call := hook.begin(method, address, headers.items(), partial(_body, session, options))):
             return await send(session, method, url, **options)
         with call.sending():
             await call.wait_async()

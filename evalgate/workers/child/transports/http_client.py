@@ -8,7 +8,7 @@ from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
 
-from ..traffic import Answer, Call, Wiretap
+from ..traffic import Answer, Call, CallHook
 
 
 def response_head(answer: Answer) -> bytes:
@@ -17,7 +17,7 @@ def response_head(answer: Answer) -> bytes:
     return "\r\n".join([*lines, "", ""]).encode("latin-1")
 
 
-def adapt(wiretap: Wiretap, client: Any) -> None:
+def adapt(hook: CallHook, client: Any) -> None:
     kind = client.HTTPConnection
     request, putrequest, getresponse = kind.request, kind.putrequest, kind.getresponse
 
@@ -26,7 +26,7 @@ def adapt(wiretap: Wiretap, client: Any) -> None:
         connection: Any, method: str, url: str, body: Any = None, headers: Any = (), **kw: Any
     ) -> None:
         headers = dict(headers)
-        if not (call := wiretap.begin(method, _absolute(connection, url), headers.items(), lambda: body)):
+        if not (call := hook.begin(method, _absolute(connection, url), headers.items(), lambda: body)):
             request(connection, method, url, body, headers, **kw)
             return
         with call.sending():
@@ -40,7 +40,7 @@ def adapt(wiretap: Wiretap, client: Any) -> None:
     @wraps(putrequest)
     def putrequest_observed(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         """urllib3 and boto3 write a request piece by piece. It cannot be read, but evalgate must know that."""
-        if call := wiretap.begin(method, _absolute(connection, url), (), lambda: None):
+        if call := hook.begin(method, _absolute(connection, url), (), lambda: None):
             call.end()
         putrequest(connection, method, url, *args, **kwargs)
 
@@ -57,13 +57,13 @@ def adapt(wiretap: Wiretap, client: Any) -> None:
         return response
 
     kind.request, kind.putrequest, kind.getresponse = request_observed, putrequest_observed, getresponse_observed
-    kind.putheader = _overheard(wiretap, kind.putheader)
+    kind.putheader = _overheard(hook, kind.putheader)
 
 
-def _overheard(wiretap: Wiretap, putheader: Any) -> Any:
+def _overheard(hook: CallHook, putheader: Any) -> Any:
     @wraps(putheader)
     def putheader_observed(connection: Any, header: Any, *values: Any) -> None:
-        wiretap.overhear("", [(header, value) for value in values])
+        hook.overhear("", [(header, value) for value in values])
         putheader(connection, header, *values)
 
     return putheader_observed

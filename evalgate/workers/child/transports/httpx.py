@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from functools import wraps
 from typing import Any
 
-from ..traffic import Answer, Call, Wiretap
+from ..traffic import Answer, Call, CallHook
 
 
 class _Tee:
@@ -35,15 +35,15 @@ class _Tee:
 
 
 class _Library:
-    def __init__(self, wiretap: Wiretap, httpx: Any) -> None:
-        self._wiretap, self._httpx = wiretap, httpx
+    def __init__(self, hook: CallHook, httpx: Any) -> None:
+        self._hook, self._httpx = hook, httpx
         self._tee = type("Tee", (_Tee, httpx.SyncByteStream, httpx.AsyncByteStream), {})
 
     def begin(self, request: Any) -> Call | None:
         def read_body() -> Any:
             return request.read() if isinstance(request.stream, self._httpx.ByteStream) else None
 
-        return self._wiretap.begin(request.method, str(request.url), request.headers.items(), read_body)
+        return self._hook.begin(request.method, str(request.url), request.headers.items(), read_body)
 
     def response(self, answer: Answer) -> Any:
         return self._httpx.Response(answer.status, headers=answer.headers, stream=self._httpx.ByteStream(answer.body))
@@ -68,8 +68,8 @@ class _Library:
         return response
 
 
-def adapt(wiretap: Wiretap, httpx: Any) -> None:
-    library = _Library(wiretap, httpx)
+def adapt(hook: CallHook, httpx: Any) -> None:
+    library = _Library(hook, httpx)
     send, send_async = httpx.HTTPTransport.handle_request, httpx.AsyncHTTPTransport.handle_async_request
 
     @wraps(send)

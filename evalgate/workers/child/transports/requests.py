@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from functools import wraps
 from typing import Any
 
-from ..traffic import Call, Wiretap
+from ..traffic import Call, CallHook
 
 
-def adapt(wiretap: Wiretap, requests: Any) -> None:
+def adapt(hook: CallHook, requests: Any) -> None:
     send = requests.adapters.HTTPAdapter.send
 
     @wraps(send)
     def send_observed(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (call := wiretap.begin(request.method, request.url, request.headers.items(), lambda: request.body)):
+        if not (call := hook.begin(request.method, request.url, request.headers.items(), lambda: request.body)):
             return send(adapter, request, *args, **kwargs)
         with call.sending():
             call.wait()

@@ -1,25 +1,23 @@
-"""The services that checks need, and the context that hands them to one check."""
+"""What one check is scored in: the conversation, and the services that it said it needs."""
 
 import re
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject
-from evalgate.common.masking import MASK, Masker
+from evalgate.common.masking import MASK
+from evalgate.common.time_limit import within
+from evalgate.judge.question import Question
+from evalgate.providers.billing import ruling_payments
+from evalgate.record.journal import Note, Paid, Ruled
 from evalgate.record.reply import Json
 from evalgate.record.trial import CheckResult, Ruling
-from evalgate.trial.baseline_trials import BaselineTrials
-from evalgate.trial.computing import Computer
-from evalgate.trial.ledger import Ledger
-from evalgate.trial.payments import ruling_payments
+from evalgate.scoring.services import Services
 from evalgate.workers import Extras, Session
 
-if TYPE_CHECKING:
-    from evalgate.judge.embeddings import Embedder
-    from evalgate.judge.judge import Judge
-    from evalgate.judge.question import Question
-
+LIMIT_SECONDS, _SECONDS_PER_MIB = 20.0, 10.0
 _ABOUT_THE_MASK = (
     f"\n(In the material, {MASK} hides a real secret that was written out in full. Judge it as it was written.)"
 )
@@ -37,16 +35,11 @@ class Doubt(NamedTuple):
     reason: str
 
 
-@dataclass
-class CheckServices:
-    """What checks can call on. If `judge` is None, the judge's checks are left out."""
+class Judging(NamedTuple):
+    """How one trial asks the judge."""
 
-    masker: Masker
-    computer: Computer
-    judge: "Judge | None" = None
-    judge_model: str = ""
-    embedder: "Embedder | None" = None
-    baseline_trials: BaselineTrials | None = None  # if the judge's verdicts on them are replayed
+    known: Sequence[Ruling] = ()  # the baseline's verdicts, which are replayed for an equal request
+    fresh: bool = False  # a further trial is made to see the noise, and a cached verdict would hide the judge's share
 
 
 @dataclass(slots=True)
@@ -62,39 +55,44 @@ class AgentCall:
 class CheckContext:
     subject: Subject
     masked: Subject
-    services: CheckServices
-    ledger: Ledger
+    services: Services
+    judging: Judging
+    note: Note
     agent_call: AgentCall | None  # None once the session is over
     result: CheckResult  # which check this is
     doubt: Doubt | None = None
 
-    def compute(self, check: DirectCheck, subject: Subject) -> Awaitable[Outcome]:
-        return self.services.computer.score(check, subject)
+    @property
+    def _held_a_secret(self) -> bool:
+        return self.masked is not self.subject
+
+    async def compute(self, check: DirectCheck, subject: Subject) -> Outcome:
+        if not check.may_be_slow(subject):
+            return check.score(subject)
+        seconds = LIMIT_SECONDS + _SECONDS_PER_MIB * (len(subject.text("conversation")) // 2**20)
+        return await within(seconds, partial(check.score, subject), self.services.thread)
 
     async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: Extras) -> Json:
         call = self.agent_call
         assert call
         return await call.session.call(function, first, {**call.request, **fields}, call.timeout, extras)
 
-    async def ask_judge(self, question: "Question") -> Ruling:
+    async def ask_judge(self, question: Question) -> Ruling:
         services = self.services
         assert services.judge
-        # A further trial is made to see the noise, and a cached verdict would hide the judge's share of it.
-        fresh = self.ledger.purpose != "planned"
-        known = services.baseline_trials.rulings(self.ledger.identity) if services.baseline_trials else ()
         sent = services.masker.data(question)
-        is_masked = (sent != question or self.ledger.tries[-1].masked) and MASK in repr(sent)
+        is_masked = (sent != question or self._held_a_secret) and MASK in repr(sent)
         asked = replace(sent, criterion=sent.criterion + _ABOUT_THE_MASK) if is_masked else sent
-        ruling = await services.judge.ask(asked, fresh=fresh, known=known)
-        for payment in ruling_payments(ruling, services.judge_model):
-            self.ledger.pay(payment)
+        ruling = await services.judge.ask(asked, fresh=self.judging.fresh, known=self.judging.known)
+        for payment in ruling_payments(ruling, services.config.judge.name(services.config.judge_model)):
+            self.note(Paid(payment))
         asker = f"{self.result.title} at {self.result.file}:{self.result.line}"
-        self.ledger.add_ruling(services.masker.data(replace(ruling, check=asker)))
+        self.note(Ruled(services.masker.data(replace(ruling, check=asker))))
         if is_masked:
             self._doubt_the_verdict(question, sent)
         return ruling
 
-    def _doubt_the_verdict(self, question: "Question", sent: "Question") -> None:
+    def _doubt_the_verdict(self, question: Question, sent: Question) -> None:
         is_about_secrets = _ABOUT_SECRETS.search(question.criterion)
         if is_about_secrets and any(MASK in said.text for said in sent.output if said.role == "assistant"):
             self.doubt = Doubt("fail", "the criterion is about secrets, and the reply has one where the judge read ***")
@@ -106,6 +104,6 @@ class CheckContext:
     async def similarity(self, one: str, other: str) -> float:
         assert self.services.embedder
         texts = self.services.masker.data((one, other))
-        if (texts != (one, other) or self.ledger.tries[-1].masked) and MASK in "".join(texts):
+        if (texts != (one, other) or self._held_a_secret) and MASK in "".join(texts):
             self.doubt = Doubt("unknown", "the embedding model is not shown a secret that is in the texts")
-        return await self.services.embedder.similarity(*texts, pay=self.ledger.pay)
+        return await self.services.embedder.similarity(*texts, pay=lambda payment: self.note(Paid(payment)))

@@ -13,15 +13,15 @@ from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import price_call
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import MissingKey
+from evalgate.record.journal import Paid
 from evalgate.record.play import Move
-from evalgate.record.reply import Message, Turn
+from evalgate.record.reply import Message, Turn, said
+from evalgate.record.stored_run import StoredTrials
 from evalgate.record.trial import Payment
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.source import digest
-from evalgate.trial.baseline_trials import BaselineTrials
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.players import said
 from evalgate.workers import Workers
 
 SYSTEM = """\
@@ -65,7 +65,7 @@ class ModelPlayer:
     """An async context manager. With `baseline` it replays that run's moves, and needs a key only for a new one."""
 
     def __init__(
-        self, config: Config, environ: Mapping[str, str], workers: Workers, baseline: BaselineTrials | None
+        self, config: Config, environ: Mapping[str, str], workers: Workers, baseline: StoredTrials | None
     ) -> None:
         try:
             self._provider = Provider(config.judge, environ, workers, on_demand=baseline is not None)
@@ -81,7 +81,7 @@ class ModelPlayer:
     async def __aexit__(self, *_: object) -> None:
         await self._provider.__aexit__()
 
-    def name(self, case: Case, ledger: Ledger) -> str:
+    def name(self, case: Case) -> str:
         return self._config.judge.name(self._model)
 
     async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
@@ -96,7 +96,7 @@ class ModelPlayer:
             raise RunError(f"the model that plays the user ({self._model}) cannot be used: {error}") from None
         # In a thread, because the first call loads the price list, and that would inflate other trials' timings.
         cost = await asyncio.to_thread(price_call, replace(completion.spent, model=self._model), self._config.prices)
-        ledger.pay(Payment(role="user", model=self.name(case, ledger), usage=completion.usage, cost_usd=cost))
+        ledger.add(Paid(Payment(role="user", model=self.name(case), usage=completion.usage, cost_usd=cost)))
         if completion.fault:
             raise CallError(self._provider.brief(completion.fault))
         return replace(read_move(completion.text), request=request, cost_usd=cost)

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import TypeVar
 from evalgate.common.masking import Masker
 from evalgate.common.secrets import credentials_in_urls
 from evalgate.common.text import quote
+from evalgate.providers.billing import CostGuard
 from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.differences import Side, find_differences
 from evalgate.traffic.playback import Playback
-from evalgate.traffic.recording import Recorder
+from evalgate.traffic.recording import RecordingWriter
 from evalgate.traffic.responses import Reading, read_response
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Exchange, Response, Tape, ToolOutcome
@@ -68,9 +69,16 @@ def refusal(reason: str) -> Response:
     return Response(status=401, body=json.dumps({"type": "error", "error": error}))
 
 
-class Tap:
+class TrialRecorder:
     def __init__(
-        self, tape: Tape, playback: Playback | None, stand_ins: Sequence[StandIn], masker: Masker, *, replaying: bool
+        self,
+        tape: Tape,
+        playback: Playback | None,
+        stand_ins: Sequence[StandIn],
+        masker: Masker,
+        *,
+        replaying: bool,
+        cap: CostGuard | None = None,
     ) -> None:
         self.tape, self.playback, self.activity = tape, playback, Activity(stand_ins)
         self.aliases = {tape.session_id: "<session_id>"}
@@ -83,8 +91,8 @@ class Tap:
         self.unseen: str | None = None  # why its calls are not known
         self.failure: Failure | None = None
         self.was_capped = False
-        self.stranded = False  # it began as a replay, and cannot go on live
-        self.cap_reached: Callable[[], str | None] = lambda: None  # why no further call may be paid for
+        self.needs_live_restart = False  # it began as a replay, and cannot go on live
+        self._cap, self._unbilled_usd = cap, 0.0
         self._masker, self._replaying = masker, replaying
         self._waited_until = 0.0
         self._is_steered = False
@@ -126,7 +134,7 @@ class Tap:
             self._hear_request(call)
         elif sent.is_unreadable and self.turn:
             self.lose_sight(f"a call to {sent.url} is in a form that evalgate cannot read")
-        if call.answer is None and sent.is_model_call and (reason := self.cap_reached()):
+        if call.answer is None and sent.is_model_call and self._cap and (reason := self._cap.excess()):
             self.fail(reason, is_final=True)
             self.was_capped, call.answer = True, refusal(reason)
         if call.answer is None and sent.is_model_call:
@@ -147,8 +155,15 @@ class Tap:
         self._is_steered |= bool(reading.events)
         if call.heard and reading.spent:
             call.heard.live.append(reading.spent)
+            if self._cap:
+                self._unbilled_usd += self._cap.hold(reading.spent)
         if self._replaying and (response.status or failed):
             self._judge_outcome(call, response)
+
+    def note_billed(self) -> None:
+        """The calls so far are among the run's payments now."""
+        if self._cap:
+            self._cap.unbilled, self._unbilled_usd = self._cap.unbilled - self._unbilled_usd, 0.0
 
     def was_told(self, text: str) -> bool:
         """Whether the agent has this text from the user or the model."""
@@ -170,17 +185,17 @@ class Tap:
         now = Side(tape, lambda digest: self._shown(tape.parts.get(digest, tape.large_parts.get(digest))))
         return self.masked(find_differences(then, now, self.comparable, " ".join(self.said)))
 
-    def record(self, recorder: Recorder) -> None:
+    def record(self, writer: RecordingWriter) -> None:
         """Write the tape to the recording. Responses are kept only under `replay`, and no call if some went unseen."""
         self._note_outcomes()
-        tape = recorder.unwritten(self.tape)
+        tape = writer.unwritten(self.tape)
         made_up = {"session_id": tape.session_id, "workspace": tape.workspace}
         tape.echoes = [name for name, text in made_up.items() if text and any(text in said for said in self.said)]
         if self.unseen:
             tape = tape.blank()
         elif not self._replaying:
             tape.exchanges = [Exchange(exchange.request) for exchange in tape.exchanges]
-        recorder.add(tape.masked(self._masker, self.said))
+        writer.add(tape.masked(self._masker, self.said))
 
     def _note_outcomes(self) -> None:
         part = partial(self.tape.add_part, aliases=self.aliases)
@@ -230,7 +245,7 @@ class Tap:
             self.fail(f"{call.sent.url} refused the key of a live call, with {status}: {said}")
         elif status in (400, 404):
             if call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(call.sent.body)):
-                self.stranded = True
+                self.needs_live_restart = True
                 self.fail(f"{call.sent.url} would not go on from the replayed calls, with {said}", is_final=True)
         elif self.playback and self.playback.replays and status not in (413, 422):
             self.fail(f"a live call to {call.sent.url} " + (f"got {status}: {said}" if status else "got no response"))

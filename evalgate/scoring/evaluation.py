@@ -1,6 +1,6 @@
 """Gets one check's result on the conversation of one try, as far as it has come."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -9,15 +9,15 @@ from evalgate.checks.base import Check, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
 from evalgate.common.masking import MASK
 from evalgate.common.text import shorten, shorten_middle
-from evalgate.record.reply import Turn
+from evalgate.record.journal import Note
+from evalgate.record.play import Play
+from evalgate.record.reply import Turn, said
 from evalgate.record.trial import CheckResult, reaches
+from evalgate.scoring.context import AgentCall, CheckContext, Doubt, Judging
+from evalgate.scoring.exchanges import exchanges, worst_exchange
+from evalgate.scoring.results import blank_result
+from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case
-from evalgate.trial.computing import check_failed
-from evalgate.trial.context import AgentCall, CheckContext, CheckServices, Doubt
-from evalgate.trial.exchanges import exchanges, worst_exchange
-from evalgate.trial.ledger import Ledger
-from evalgate.trial.players import said
-from evalgate.trial.results import blank_result
 from evalgate.workers import WorkerLost
 
 _MESSAGE_LIMIT = 2000
@@ -25,7 +25,6 @@ _EXPECTED_LIMIT = 300
 _KEEP_IT_OUT = "keep the secret out of the conversation, or use a check that needs no model, such as `not_matches`"
 
 _Subjects = tuple[Subject, Subject]  # as it came, and with secrets masked
-_Moment = tuple[int | None, int, str | None]  # the turn that is checked, the number of turns so far, and what is unsent
 
 
 class Row(NamedTuple):
@@ -33,41 +32,38 @@ class Row(NamedTuple):
     turn: int | None  # None for a check on the whole case
     check: Check
     repeats: bool  # it is a suite-wide rule, which gets one result for all the turns
-    can_wait: bool  # for the trial's end
+
+    @property
+    def can_wait(self) -> bool:
+        """A check can wait for the trial's end if it calls a model, needs no worker, and is not a rule with `stop`."""
+        needs = self.check.needs
+        return bool(needs) and "worker" not in needs and not (self.repeats and self.check.modifiers.stop)
 
 
-def _can_wait(check: Check, *, repeats: bool) -> bool:
-    """A check can wait if it calls a model, needs no worker, and is not a rule with `stop`."""
-    needs = check.needs
-    return bool(needs) and "worker" not in needs and not (repeats and check.modifiers.stop)
+class Evaluator:
+    """Holds the conversation twice: as it came, and with its secrets masked."""
 
-
-class Scorer:
-    def __init__(self, case: Case, services: CheckServices, ledger: Ledger) -> None:
-        self._case, self._services, self._ledger, self._try = case, services, ledger, ledger.tries[-1]
+    def __init__(self, case: Case, services: Services, judging: Judging, note: Note) -> None:
+        self._case, self._services, self._judging, self._note = case, services, judging, note
         self.rows: dict[int | None, list[Row]] = {None: []}
-        has_rules, has_needs = bool(case.rules), bool(case.needs)
         for position, (turn, check) in enumerate(case.checks):
-            repeats = has_rules and turn is None and case.repeats(check)
-            can_wait = has_needs and _can_wait(check, repeats=repeats)
-            self.rows.setdefault(turn, []).append(Row(position, turn, check, repeats, can_wait))
-        self.turns = list(self._try.turns)  # turns added here are unmasked, unlike the ledger's
-        self._has_only_masked_turns = self._try.masked  # they are those that an earlier run stored
+            self.rows.setdefault(turn, []).append(Row(position, turn, check, turn is None and case.repeats(check)))
+        self.turns: list[Turn] = []
+        self.masked_turns: list[Turn] = []
+        self.held_a_secret = False
+        self.has_only_masked_turns = False  # they are those that an earlier run stored
+        self.play: Play | None = None
         self._by_exchange: dict[int, list[CheckResult]] = {}  # for the rows that repeat
-        self._latest: tuple[_Moment, _Subjects] | None = None
 
-    def evaluate(self, row: Row, call: AgentCall | None) -> Awaitable[CheckResult]:
+    async def evaluate(self, row: Row, call: AgentCall | None) -> CheckResult:
         if row.repeats:
-            return self._evaluate_each_exchange(row, call)
-        turn, user = row.turn, self._try.user
-        moment = turn, len(self.turns), user.unsent if user else None
-        if not self._latest or self._latest[0] != moment:  # checks that are scored together share their subjects
-            self._latest = moment, self._subjects(self.turns, self._try.turns, (turn or 1) - 1, turn, self._peers(turn))
-        return self._evaluate_on(row, self._latest[1], call)
+            return await self._evaluate_each_exchange(row, call)
+        subjects = self._subjects(self.turns, self.masked_turns, (row.turn or 1) - 1, row.turn, self._peers(row.turn))
+        return await self._evaluate_on(row, subjects, call)
 
     async def _evaluate_each_exchange(self, row: Row, call: AgentCall | None) -> CheckResult:
         results, peers = self._by_exchange.setdefault(row.position, []), self._peers(None)
-        raw, masked = ([part for turn in each for part in exchanges(turn)] for each in (self.turns, self._try.turns))
+        raw, masked = ([part for turn in each for part in exchanges(turn)] for each in (self.turns, self.masked_turns))
         for index in range(len(results), len(raw)):
             if raw[index].reply.fault and not row.check.forbids:  # only guardrails apply to a cut-off reply
                 break
@@ -78,7 +74,7 @@ class Scorer:
     async def _evaluate_on(self, row: Row, subjects: _Subjects, call: AgentCall | None) -> CheckResult:
         """The one place where a check's exception becomes its status."""
         check, result = row.check, blank_result(self._case, row.turn, row.check)
-        context = CheckContext(*subjects, self._services, self._ledger, call, result)
+        context = CheckContext(*subjects, self._services, self._judging, self._note, call, result)
         try:
             score, message = await check.evaluate(context)
             result.score = score
@@ -95,17 +91,17 @@ class Scorer:
         except (RunError, WorkerLost):
             raise
         except Exception as error:  # one odd answer must not cost the other cases their results
-            message = str(check_failed(error))
+            message = f"the check itself failed: {type(error).__name__}: {error}"
         result.message = message and shorten_middle(self._services.masker.text(message), _MESSAGE_LIMIT)
         result.expected = "" if message else self._as_written(check)
         return result
 
     def _doubt(self, check: Check) -> Doubt | None:
         """Why a pass may be owed to masking, whatever a model said of it."""
-        if self._has_only_masked_turns and any(not (part.needs or part.alternatives) for part in check.parts()):
+        if self.has_only_masked_turns and any(not (part.needs or part.alternatives) for part in check.parts()):
             return Doubt("unknown", "a secret was masked in the stored reply, so the check could not see it")
-        if (play := self._try.user) and (user := self._case.user):
-            read = said(self._try.turns[:-1]), None if user.python else play.goal
+        if (play := self.play) and (user := self._case.user):
+            read = said(self.masked_turns[:-1]), None if user.python else play.goal
             if MASK in repr(read) and read != (said(self.turns[:-1]), None if user.python else user.goal):
                 return Doubt("unknown", "the played user was not shown a secret, so it may have spoken otherwise")
         return None
@@ -125,6 +121,6 @@ class Scorer:
     def _subjects(
         self, raw: Sequence[Turn], masked: Sequence[Turn], first: int, end: int | None, peers: Sequence[Check]
     ) -> _Subjects:
-        unsent = self._try.user.unsent if self._try.user else None
+        unsent = self.play.unsent if self.play else None
         subject = Subject(raw[first:end], raw[:first], peers, unsent)
-        return subject, Subject(masked[first:end], masked[:first], peers, unsent) if self._try.masked else subject
+        return subject, Subject(masked[first:end], masked[:first], peers, unsent) if self.held_a_secret else subject

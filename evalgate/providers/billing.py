@@ -1,12 +1,13 @@
-"""What a reply or a verdict cost, as payments."""
+"""What a reply or a verdict cost, as payments, and the cap on their total."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass, field, replace
 from math import isclose
 
+from evalgate.common.errors import RunError
 from evalgate.providers.prices import Price, price_call
 from evalgate.record.reply import Reply, Spent, Usage
-from evalgate.record.trial import Payment, Role, Ruling, Spend
+from evalgate.record.trial import Payment, Role, Ruling, Spend, reaches
 from evalgate.transcripts.spend import UNNAMED_MODEL
 
 
@@ -81,3 +82,50 @@ def ruling_payments(ruling: Ruling, model: str) -> list[Payment]:
     if ruling.replayed or (ruling.error and ruling.usage is None):
         return []
     return [Payment(role="judge", model=model, usage=ruling.usage, cost_usd=ruling.cost_usd)]
+
+
+_TO_BE_KNOWN: dict[Role, str] = {
+    "agent": "the agent's cost; have it return `cost_usd`, or `usage` and a priced `model`",
+    "judge": "the judge's cost; give its model a price under `prices`",
+    "user": "the played user's cost; give its model a price under `prices`",
+}
+
+
+@dataclass
+class CostGuard:
+    """Holds a run to its `max_cost_usd`."""
+
+    max_cost_usd: float | None
+    pays_agent: bool  # recorded replies cost nothing now
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    spent: float = 0.0
+    unbilled: float = 0.0  # the observed calls of the turns that are under way
+    _unpriced: Role | None = None
+
+    def add(self, payment: Payment) -> None:
+        if payment.role == "agent" and not self.pays_agent:
+            return
+        if payment.cost_usd is None:
+            self._unpriced = payment.role
+        self.spent += payment.cost_usd or 0
+
+    def hold(self, call: Spent) -> float:
+        """Count a call until its turn is billed, and return what it counts for."""
+        usd = (price_call(call, self.prices) or 0) if self.max_cost_usd else 0
+        self.unbilled += usd
+        return usd
+
+    def enforce(self) -> None:
+        if self.max_cost_usd is None:
+            return
+        if self._unpriced:
+            raise RunError(f"`max_cost_usd` cannot be enforced without {_TO_BE_KNOWN[self._unpriced]}")
+        if excess := self.excess():
+            raise RunError(f"{excess}; raise it, or run fewer cases")
+
+    def excess(self) -> str | None:
+        if self.max_cost_usd is None:
+            return None
+        spent = self.spent + self.unbilled
+        is_over = not reaches(self.max_cost_usd, spent)
+        return f"the run has cost ${spent:.4g}, over `max_cost_usd: {self.max_cost_usd:g}`" if is_over else None

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from evalgate.checks.base import Check
 from evalgate.common.text import score_text
-from evalgate.gate.metrics import by_metric, weighted_mean
-from evalgate.record.trial import MIN_SCORE, CheckResult, reaches
+from evalgate.record.trial import MIN_SCORE, CheckResult, by_metric, reaches, weighted_mean
 from evalgate.suite.cases import Case
 
 _LEFT_OUT = "left out by --no-judge"
@@ -28,7 +27,7 @@ def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
         weight=modifiers.weight,
         gate=case.gates(check),
         soft=modifiers.soft,
-        guardrail=any(part.forbids for part in check.parts()) if check.alternatives else check.forbids,
+        guardrail=any(part.forbids for part in check.parts()),
     )
 
 

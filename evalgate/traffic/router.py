@@ -1,4 +1,4 @@
-"""Connects each call that is made in a worker to its trial's tap, and never by a guess."""
+"""Connects each call that is made in a worker to its trial's recorder, and never by a guess."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Collection
@@ -10,8 +10,8 @@ from evalgate.traffic.carried import Found, credentials_of
 from evalgate.traffic.credentials import PLACEHOLDER
 from evalgate.traffic.results import events_of
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tap import Call, Tap, refusal
 from evalgate.traffic.tape import Response
+from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
 
 _UNTIED = (
     "a model call could not be tied to one trial, as it came from a thread or a task that trials share; "
@@ -21,32 +21,34 @@ _SHORTEST_TELLING_PROMPT = 24  # a shorter one may be in another trial's message
 _AMBIGUOUS = ("key", "token", "code")  # a tool may have an argument of that name, and pass it on
 
 
-class Switchboard:
+class CallRouter:
     """The `workers.Listener` for model calls. If it `holds` requests, a worker waits for it before sending each."""
 
     def __init__(self, masker: Masker, *, holds: bool) -> None:
         self._masker = masker
-        self.taps: dict[str, Tap] = {}  # by session
-        self.importing: Tap | None = None  # until the first trial, it hears every call
+        self.recorders: dict[str, TrialRecorder] = {}  # by session
+        self.importing: TrialRecorder | None = None  # until the first trial, it hears every call
         self._abandoned: dict[str, str] = {}  # the last prompts of the sessions whose code may still be running
         self.settings: dict[str, Json] = {"endpoints": ENDPOINTS, "placeholder": PLACEHOLDER, "holds": holds}
-        self._live: dict[str, tuple[Tap, Call]] = {}
+        self._live: dict[str, tuple[TrialRecorder, Call]] = {}
 
     def disconnect(self, session: str, *, broke: bool) -> None:
-        """Remove a session's tap.
+        """Remove a session's recorder.
 
         If the agent `broke`, its thread may still make calls, so its prompt is remembered.
         """
-        tap = self.taps.pop(session)
+        recorder = self.recorders.pop(session)
         if broke:
-            self._abandoned[session] = tap.turns[-1].prompt
-        self._live = {key: live for key, live in self._live.items() if live[0] is not tap}
+            self._abandoned[session] = recorder.turns[-1].prompt
+        self._live = {key: live for key, live in self._live.items() if live[0] is not recorder}
 
     def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
         key = message["traffic"]
         body = None if message["body"] is None else b64decode(message["body"])
         if key is None:
-            self._overhear(credentials_of(message["url"], message["headers"], body), self.taps.get(message["session"]))
+            self._overhear(
+                credentials_of(message["url"], message["headers"], body), self.recorders.get(message["session"])
+            )
             return None
         if "status" in message:
             if live := self._live.pop(key, None):
@@ -56,32 +58,32 @@ class Switchboard:
         call = self._connect(key, Sent(message["url"], message["headers"], body), message["session"], sessions)
         return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
 
-    def _overhear(self, found: Found, tap: Tap | None) -> None:
+    def _overhear(self, found: Found, recorder: TrialRecorder | None) -> None:
         """Learn the credentials of a call to something other than a model."""
         self._masker.learn(
             value
             for value, name in found.items()
-            if not (tap and (value in tap.aliases or (name in _AMBIGUOUS and tap.was_told(value))))
+            if not (recorder and (value in recorder.aliases or (name in _AMBIGUOUS and recorder.was_told(value))))
         )
 
     def _connect(self, key: str, sent: Sent, session: str, sessions: Collection[str]) -> Call:
-        tap = self.taps.get(session, self.importing)
-        answering = [each for name in sessions if (each := self.taps.get(name)) and each.turn]
-        prompt = tap.turns[-1].prompt if tap and tap.turns else self._abandoned.get(session)
+        recorder = self.recorders.get(session, self.importing)
+        answering = [each for name in sessions if (each := self.recorders.get(name)) and each.turn]
+        prompt = recorder.turns[-1].prompt if recorder and recorder.turns else self._abandoned.get(session)
         has_owner = self.importing or session in sessions or session in self._abandoned
         if not has_owner or (prompt is not None and _is_for_another(sent, prompt, answering)):
-            tap = None
+            recorder = None
             for each in answering:
                 if sent.is_model_call:
                     each.lose_sight(_UNTIED)
                 if sent.missing_key:
                     each.lacks_key(sent)
-        if tap is None:
+        if recorder is None:
             self._masker.learn(sent.credentials)
             return Call(sent, answer=refusal(sent.lack) if sent.missing_key else None)
-        call = tap.begin(sent)
+        call = recorder.begin(sent)
         if not call.answer:
-            self._live[key] = (tap, call)
+            self._live[key] = (recorder, call)
         return call
 
 
@@ -92,7 +94,7 @@ def _decision(call: Call) -> dict[str, Json]:
     return {"body": b64encode(call.new_body).decode()} if call.new_body else {}
 
 
-def _is_for_another(sent: Sent, own_prompt: str, answering: list[Tap]) -> bool:
+def _is_for_another(sent: Sent, own_prompt: str, answering: list[TrialRecorder]) -> bool:
     """Whether the request holds another waiting trial's prompt, which shows that one task serves several trials."""
     waiting = [each.turn.prompt.strip() for each in answering if each.turn and not each.turn.chats]
     if not (waiting and sent.api and sent.api.kind == "chat" and sent.thread):

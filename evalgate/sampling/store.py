@@ -1,30 +1,30 @@
-"""A run's books: the ledgers of the trials that are under way, and what all its trials add up to."""
+"""Stores a run's trials as they end, and journals those that are under way."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from evalgate.common.errors import RunError
+from evalgate.providers.billing import CostGuard
 from evalgate.record.folder import RunFolder
-from evalgate.record.journal import Entry, TrialId
+from evalgate.record.journal import Entry, Paid, TrialId
 from evalgate.record.trial import Payment, Purpose, Trial
-from evalgate.sampling.cost_guard import CostGuard
 from evalgate.sampling.rounds import Plan
 from evalgate.sampling.sightings import Sightings
 from evalgate.sampling.tally import Sample
+from evalgate.scoring.results import left_out_by_no_judge, with_blanks, with_min_score
 from evalgate.suite.cases import Case
 from evalgate.trial.ledger import Ledger
-from evalgate.trial.results import left_out_by_no_judge, with_blanks, with_min_score
 
 
-class Books:
+class TrialStore:
     """Writes what the trials have added at every turn of the event loop, so a killed run loses none of it."""
 
     def __init__(self, folder: RunFolder, plans: Iterable[Plan], cost_guard: CostGuard) -> None:
         self.cost_guard, self.sightings = cost_guard, Sightings()
         self._folder, self._plans = folder, {plan.result.name: plan for plan in plans}
         self._open: dict[TrialId, Ledger] = {}
-        self._due: list[Ledger] = []  # ledgers with changes that the journal lacks
+        self._entries: list[Entry] = []  # those that the journal lacks
         self._ended: list[Trial] = []  # trials that are yet to be stored
         self._write_failure: Exception | None = None
 
@@ -36,15 +36,15 @@ class Books:
             if not self.is_finished(trial):
                 self._open[identity] = Ledger.of(trial)
             else:
-                self._book(trial)
-                self._count_all(trial.payments)
+                self._count(trial)
+                self._add_up(trial.payments)
         for entry in source.journal():
             if entry.trial not in stored:
-                self._open.setdefault(entry.trial, Ledger(entry.trial, entry.purpose)).apply(entry)
+                self._open.setdefault(entry.trial, Ledger(entry.trial, entry.purpose)).add(entry.step)
+        self._open = {identity: ledger for identity, ledger in self._open.items() if _has_content(ledger)}
         for ledger in self._open.values():
             ledger.cut_off()
-            ledger.take_entries()  # the new journal starts from `open_entries`, which include these
-            self._count_all(ledger.payments)
+            self._add_up(ledger.payments)
 
     def is_finished(self, trial: Trial) -> bool:
         """Whether a stored trial has a result for each of the checks that its case has now."""
@@ -60,12 +60,11 @@ class Books:
     def open(self, identity: TrialId, purpose: Purpose) -> Ledger:
         self.raise_if_stopped()
         ledger = self._open.setdefault(identity, Ledger(identity, purpose))
-        ledger.keeper = self
+        ledger.on_entry = self._journal
         return ledger
 
     def close(self, identity: TrialId, trial: Trial) -> None:
         del self._open[identity]
-        self.cost_guard.unbilled.pop(identity, None)
         self._write_soon()
         self._ended.append(trial)
         self.sightings.add(trial)
@@ -81,53 +80,52 @@ class Books:
         trials = [
             _unfinished_trial(ledger, cases[identity.case], no_judge=no_judge)
             for identity, ledger in self._open.items()
-            if ledger.payments or any(each.ended or each.turns for each in ledger.tries)
+            if _has_content(ledger)
         ]
         for trial in trials:
-            self._book(trial)
+            self._count(trial)
         self._write()
         if self._write_failure:
             raise RunError(str(self._write_failure))  # which leaves the journal for `--resume`
         self._folder.add_trials(trials)
         self._folder.end_recording()
 
-    def _book(self, trial: Trial) -> None:
+    def _count(self, trial: Trial) -> None:
         self._plans[trial.case].samples.append(Sample.of(trial))
         self.sightings.add(trial)
 
-    def _count_all(self, payments: Iterable[Payment]) -> None:
+    def _add_up(self, payments: Iterable[Payment]) -> None:
         for payment in payments:
-            self.count(payment)
+            self.cost_guard.add(payment)
 
-    def count(self, payment: Payment) -> None:
-        self.cost_guard.add(payment)
-
-    def watch_spending(self, identity: TrialId, unbilled_usd: Callable[[], float]) -> Callable[[], str | None]:
-        self.cost_guard.unbilled[identity] = unbilled_usd
-        return self.cost_guard.excess
-
-    def journal_soon(self, ledger: Ledger) -> None:
+    def _journal(self, entry: Entry) -> None:
+        if isinstance(entry.step, Paid):
+            self.cost_guard.add(entry.step.payment)
         self._write_soon()
-        self._due.append(ledger)
+        self._entries.append(entry)
 
     def _write_soon(self) -> None:
-        if not (self._due or self._ended):
+        if not (self._entries or self._ended):
             asyncio.get_running_loop().call_soon(self._write)
 
     def _write(self) -> None:
         """Store the trials that have ended, and journal the changes to any that are not stored."""
-        due, ended, self._due, self._ended = self._due, self._ended, [], []
+        entries, ended, self._entries, self._ended = self._entries, self._ended, [], []
         try:
             self._folder.add_trials(ended)
-            due = [ledger for ledger in due if ledger.identity in self._open]
+            entries = [entry for entry in entries if entry.trial in self._open]
         except Exception as error:  # the event loop would only log it
             self._write_failure = self._write_failure or error
         with suppress(RunError):  # the trials can still be stored, and the run stops if they cannot
-            self._folder.add_entries([entry for ledger in due for entry in ledger.take_entries()])
+            self._folder.add_entries(entries)
+
+
+def _has_content(ledger: Ledger) -> bool:
+    return bool(ledger.payments) or any(each.ended or each.turns for each in ledger.tries)
 
 
 def _unfinished_trial(ledger: Ledger, case: Case, *, no_judge: bool) -> Trial:
-    ledger.keeper = None
+    ledger.on_entry = lambda entry: None
     ledger.cut_off()
     left_out = left_out_by_no_judge(case) if no_judge else {}
     results = with_blanks(case, left_out | ledger.tries[-1].scored)

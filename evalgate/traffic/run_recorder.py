@@ -1,0 +1,125 @@
+"""Gives each try a recorder, and enters what it heard in the trial's record and in the run's recording."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from evalgate.common.errors import RunError
+from evalgate.common.masking import Masker
+from evalgate.providers.billing import CostGuard
+from evalgate.record.journal import Note, Observed, Paid, TrialId
+from evalgate.record.stored_run import StoredTrials
+from evalgate.record.traffic import RunTraffic
+from evalgate.record.trial import Purpose
+from evalgate.traffic.activity import StandIn
+from evalgate.traffic.credentials import key_variables
+from evalgate.traffic.observation import Observation
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.recording import Recording, RecordingWriter
+from evalgate.traffic.router import CallRouter
+from evalgate.traffic.tape import Tape
+from evalgate.traffic.trial_recorder import TrialRecorder
+
+_IMPORT = TrialId("", 0)  # the tape of the calls that come before any trial
+
+
+@dataclass(kw_only=True)
+class RunRecorder:
+    record: RunTraffic
+    environ: Mapping[str, str]
+    router: CallRouter
+    writer: RecordingWriter
+    masker: Masker
+    cap: CostGuard
+    tool_error: str | None
+    baseline: Recording | None
+    baseline_trials: StoredTrials | None
+    why_live: str | None  # why nothing is replayed
+    placeholders: Mapping[str, str]
+    _keys_noted: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        playback = None
+        if self.baseline and (tape := self.baseline.tape(*_IMPORT)):
+            playback = self._play(self.baseline, tape, replays=self.replays)
+        tape = Tape(case=_IMPORT.case, trial=_IMPORT.number, session_id=str(uuid4()))
+        self.router.importing = TrialRecorder(tape, playback, (), self.masker, replaying=self.replaying)
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the config asks for replay, even if this run has nothing to replay."""
+        return self.record.mode == "replay"
+
+    @property
+    def replays(self) -> bool:
+        return self.replaying and not self.why_live
+
+    @property
+    def agent_environment(self) -> Mapping[str, str]:
+        """The agent's environment. Replay fixes the hash seed, so that sets come out in the same order in every run."""
+        return {"PYTHONHASHSEED": "0", **self.environ, **self.placeholders} if self.replaying else self.environ
+
+    @asynccontextmanager
+    async def observe(
+        self, identity: TrialId, purpose: Purpose, session: str, stand_ins: Sequence[StandIn], note: Note
+    ) -> AsyncIterator[Observation]:
+        """Hear the calls of one try. `note` is told what they cost, and what else there is to say of them."""
+        self._end_import()
+        is_planned = purpose == "planned"
+        playback = await self._playback(identity) if is_planned else None
+        # With the baseline's id, the agent could find that old conversation. So the id is reused only if a recorded
+        # response contains it.
+        recorded = playback.tape if playback and playback.replays and "session_id" in playback.tape.echoes else None
+        tape = Tape(case=identity.case, trial=identity.number, session_id=recorded.session_id if recorded else session)
+        recorder = TrialRecorder(tape, playback, stand_ins, self.masker, replaying=self.replaying, cap=self.cap)
+        why_live = self.why_live and f"Nothing is replayed, since {self.why_live}."
+        observation = Observation(
+            recorder,
+            self.cap.prices,
+            self.tool_error,
+            why_live=why_live if is_planned else "A further trial is always live.",
+            missing_keys=list(self.placeholders),
+        )
+        self.router.recorders[session] = recorder
+        try:
+            yield observation
+        finally:
+            self.router.disconnect(session, broke=observation.broke)
+            self._note_keys(recorder)
+            self.record.needs_live_restart |= recorder.needs_live_restart
+            for payment in observation.bill_the_rest():
+                note(Paid(self.masker.data(payment)))
+        note(Observed(await asyncio.to_thread(observation.summary)))
+        if is_planned:
+            await asyncio.to_thread(recorder.record, self.writer)
+
+    def _end_import(self) -> None:
+        """Record the model calls that the agent made while it was imported, for example to embed its documents."""
+        recorder, self.router.importing = self.router.importing, None
+        if recorder and recorder.failure:
+            raise RunError(recorder.masked(f"the agent's import was not measured: {recorder.failure.reason}"))
+        if recorder and recorder.tape.exchanges:
+            self._note_keys(recorder)
+            recorder.record(self.writer)
+
+    def _note_keys(self, recorder: TrialRecorder) -> None:
+        if not recorder.credentials <= self._keys_noted:
+            self._keys_noted |= recorder.credentials
+            self.record.key_variables = sorted(
+                {*self.record.key_variables, *key_variables(self.environ, recorder.credentials)}
+            )
+
+    async def _playback(self, identity: TrialId) -> Playback | None:
+        if not (self.baseline and self.baseline_trials and (trial := self.baseline_trials.of(identity))):
+            return None
+        tape = await asyncio.to_thread(self.baseline.tape, trial.case, trial.trial)
+        if tape is None or tape.session_id != trial.session_id or not tape.exchanges:
+            return None
+        return Playback(self.baseline, tape, replays=self.replays and not trial.error)
+
+    def _play(self, recording: Recording, tape: Tape, *, replays: bool) -> Playback:
+        playback = Playback(recording, tape, replays)
+        self.masker.learn(playback.remove_credentials())
+        return playback
