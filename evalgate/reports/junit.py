@@ -1,10 +1,9 @@
 """JUnit XML. It has a `failure` or an `error` exactly when the verdict is `fail` or `error`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from html import escape
-from math import fsum
 from typing import Literal, NamedTuple, Protocol
+
+from junit_xml import TestCase, TestSuite, to_xml_report_string
 
 from evalgate.common.errors import Problem
 from evalgate.common.text import printable, score_text, shorten
@@ -14,18 +13,13 @@ from evalgate.reports import standing, wording
 
 _Ending = Literal["failure", "error", "skipped"]
 _OF_A_THRESHOLD: dict[str, _Ending] = {"fail": "failure", "error": "error", "skipped": "skipped"}
+_SHORTEST_TIME = 0.0001  # junit-xml leaves out a time of 0, and writes a smaller sum with an exponent
 
 
 class _Finding(NamedTuple):
     ending: _Ending
     text: str  # its first line is the message
     kind: str | None = None
-
-
-class _Test(NamedTuple):
-    xml: str
-    ending: _Ending | None  # None if it passed
-    seconds: float
 
 
 class _Place(Protocol):
@@ -40,10 +34,9 @@ def render(run: Run) -> bytes:
     tests = [*(_case(run, case) for case in run.cases), *_thresholds(run), *_other_reasons(run)]
     tests = tests or [_test(f"{run.suite}.gate", "nothing to run", None, _Finding("skipped", "this shard has no case"))]
     lines = [standing.certainty(run), standing.usage_line(run), *(notice.message for notice in run.notices)]
-    notices = "\n".join(filter(None, lines))
-    properties = f'<property name="verdict" value="{run.verdict}" /><property name="run" value="{_escaped(run.id)}" />'
-    output = f"<system-out>{_escaped(notices)}</system-out>" if notices else ""
-    return _document(run.suite, tests, f"<properties>{properties}</properties>{output}")
+    notices = printable("\n".join(filter(None, lines)))
+    properties = {"verdict": run.verdict, "run": printable(run.id)}
+    return _document(TestSuite(printable(run.suite), tests, properties=properties, stdout=notices))
 
 
 def render_problems(problems: Sequence[Problem]) -> bytes:
@@ -52,38 +45,30 @@ def render_problems(problems: Sequence[Problem]) -> bytes:
         _test("evalgate", f"problem {number}", problem.where, _Finding("error", str(problem)))
         for number, problem in enumerate(problems, start=1)
     ]
-    return _document("evalgate", tests)
+    return _document(TestSuite("evalgate", tests))
 
 
-def _document(name: str, tests: Sequence[_Test], about: str = "") -> bytes:
-    """Written as text, because building a tree first is slow for a large run."""
-    endings, seconds = Counter([test.ending for test in tests]), fsum([test.seconds for test in tests])
-    totals = (
-        f'disabled="0" errors="{endings["error"]}" failures="{endings["failure"]}" '
-        f'tests="{len(tests)}" time="{seconds:f}"'
-    )
-    opening = f'<testsuites {totals}><testsuite {totals} name="{_escaped(name)}" skipped="{endings["skipped"]}">'
-    return "".join([opening, about, *[test.xml for test in tests], "</testsuite></testsuites>"]).encode()
+def _document(suite: TestSuite) -> bytes:
+    xml: str = to_xml_report_string([suite], prettyprint=False, encoding="utf-8")  # indenting would parse it all again
+    return xml.encode()
 
 
-def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> _Test:
-    opening = f'<testcase name="{_escaped(name)}" time="{seconds:f}" classname="{_escaped(group)}"'
+def _test(group: str, name: str, place: _Place | None, finding: _Finding | None, seconds: float = 0) -> TestCase:
+    test = TestCase(printable(name), printable(group), max(seconds, _SHORTEST_TIME))
     if place and place.file:
-        opening += f' file="{_escaped(place.file)}"' + (f' line="{place.line}"' if place.line else "")
-    if not finding:
-        return _Test(f"{opening} />", None, seconds)
-    ending, body = finding.ending, printable(finding.text) or finding.ending
-    message = shorten(body.partition("\n")[0], 300) or ending
-    kind = finding.kind if finding.kind and ending != "skipped" else ending
-    inside = f'<{ending} type="{kind}" message="{_escaped(message)}">{_escaped(body)}</{ending}>'
-    return _Test(f"{opening}>{inside}</testcase>", ending, seconds)
+        test.file, test.line = printable(place.file), place.line
+    if finding:
+        body = printable(finding.text) or finding.ending  # junit-xml passes a test whose failure has no text
+        message = shorten(body.partition("\n")[0], 300) or finding.ending
+        if finding.ending == "skipped":
+            test.add_skipped_info(message, body)
+        else:
+            add = test.add_error_info if finding.ending == "error" else test.add_failure_info
+            add(message, body, finding.kind)
+    return test
 
 
-def _escaped(text: str) -> str:
-    return escape(printable(text))
-
-
-def _case(run: Run, case: CaseResult) -> _Test:
+def _case(run: Run, case: CaseResult) -> TestCase:
     first = next(iter(wording.findings(case)), None)
     finding = None
     if case.blocking or first or case.status != "pass":
@@ -106,7 +91,7 @@ def _in_one_line(run: Run, case: CaseResult, first: CheckResult | None) -> str:
     return next((reason.message for reason in run.reasons if case.name in reason.cases), case.status)
 
 
-def _thresholds(run: Run) -> Iterator[_Test]:
+def _thresholds(run: Run) -> Iterator[TestCase]:
     for name, threshold in run.policy.thresholds.items():
         metric = run.metrics[name]
         score = score_text(metric.score, metric.threshold)
@@ -116,7 +101,7 @@ def _thresholds(run: Run) -> Iterator[_Test]:
         yield _test(f"{run.suite}.thresholds", name, threshold, ending and _Finding(ending, text, "threshold"))
 
 
-def _other_reasons(run: Run) -> Iterator[_Test]:
+def _other_reasons(run: Run) -> Iterator[TestCase]:
     """Those that no case and no threshold stands for."""
     for number, reason in enumerate(run.reasons, start=1):
         if reason.cases or reason.kind == "threshold":
