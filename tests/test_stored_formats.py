@@ -1,15 +1,19 @@
-"""What a release stored must open, whole, in every later one. The folders in `fixtures/format-*` are never edited."""
+"""What a release stored must open, whole, in every later one. Its files in `fixtures/` are never edited."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
 from evalgate.checks.differences import differences
 from evalgate.record.folder import RunFolder, dump_run
 from support.project import REPO
+from support.shop import think
+from support.tool_model import ToolModel
 
 
 @pytest.fixture(params=sorted(REPO.glob("tests/fixtures/format-*")), ids=lambda path: path.name)
@@ -99,3 +103,40 @@ def test_a_migrated_history_keeps_every_field_and_gains_what_the_folder_knows(st
     assert list(differences(json.loads(summary), listed["runs"][0])) == []
     assert ("agent" in listed["runs"][0]["spend"], listed["standing"]["headline"]) == (has_folder, "shop is green")
     assert json.loads(stored.evalgate("history", "missed", "--json").stdout)["runs"][0]["outcomes"] == "000"
+
+
+@pytest.fixture
+def model(project):
+    """Beside it, what the release that added recordings wrote: three runs, and the history of the two that ended."""
+    shutil.copytree(REPO / "tests/fixtures/released-recording", project.path, dirs_exist_ok=True)
+    for file in project.path.glob("*/run.json"):  # a recording is replayed only while it is fresh
+        file.write_text(re.sub(r'(?<="recorded":")[^"]+', datetime.now(UTC).isoformat(), file.read_text()))
+    with ToolModel(think) as model:
+        project.env["MODEL_PROXY"] = model.url.removeprefix("http://")
+        yield model
+
+
+@pytest.mark.parametrize("baseline", ["main", "replayed"])
+def test_a_released_recording_is_replayed_with_no_key_and_blocks_a_regression(project, model, baseline):
+    same = project.run("--baseline", baseline, env=model.keyless_env)
+    assert (same.code, {case["origin"] for case in same.run["cases"]}, model.requests) == (0, {"repeated"}, [])
+    broken = project.run("--baseline", baseline, env=model.env | {"BROKEN": "order 1"})
+    assert (broken.code, [each["cases"] for each in broken.run["reasons"]]) == (1, [["tracked"]])
+
+
+def test_a_released_replay_keeps_its_origin(project, model):
+    folder = RunFolder(project.path / "replayed")
+    assert {each.origin for each in (*folder.read_run().cases, *folder.trials())} == {"repeated"}
+
+
+def test_a_released_journal_is_resumed_with_its_miss_and_its_spending(project, model):
+    resumed = project.run("--resume", "killed", env=model.env)
+    assert (resumed.code, resumed.statuses) == (1, {"tracked": "pass", "talk": "fail"}), resumed.text
+    assert [case["agent_spend"]["calls"] for case in resumed.run["cases"]] == [1, 3]
+
+
+def test_a_released_history_with_costs_opens(project, model):
+    with closing(sqlite3.connect(project.write(".evalgate/history.db", b""))) as database:
+        database.executescript((project.path / "history.sql").read_text())
+    assert len(json.loads(project.evalgate("history", "--json").stdout)["runs"]) == 2
+    assert "order 1 has shipped" in project.evalgate("show", "tracked", "--run", "main").stdout

@@ -6,20 +6,16 @@ from pydantic import GetPydanticSchema, ValidationError
 from pydantic_core import InitErrorDetails, core_schema
 
 from evalgate.agents.base import Agent
-from evalgate.common.catalogue import Catalogue
+from evalgate.agents.command import CommandAgent
+from evalgate.agents.http import HttpAgent
+from evalgate.agents.model import ModelAgent
+from evalgate.agents.python import PythonAgent
+from evalgate.agents.recorded import RecordedAgent
 from evalgate.common.text import nearest, quote
 from evalgate.parsing.shapes import free_form
 
-AGENTS: Catalogue[type[Agent]] = Catalogue(
-    __name__,
-    {
-        "python": "python:PythonAgent",
-        "command": "command:CommandAgent",
-        "http": "http:HttpAgent",
-        "transcripts": "recorded:RecordedAgent",
-        "model": "model:ModelAgent",
-    },
-)
+_KINDS: tuple[type[Agent], ...] = (PythonAgent, CommandAgent, HttpAgent, RecordedAgent, ModelAgent)
+AGENTS = {kind.kind: kind for kind in _KINDS}
 
 
 def _choose(value: Any) -> Agent:

@@ -5,18 +5,16 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from evalgate.common.masking import Masker
 from evalgate.judge.settings import JudgeSettings
 from evalgate.parsing.changes import WEAKENS
 from evalgate.parsing.shapes import Regex, Shape
 from evalgate.record.reply import Json, Reply
+from evalgate.traffic.trial_recorder import TrialRecorder
 from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
-
-if TYPE_CHECKING:
-    from evalgate.traffic.trial_recorder import TrialRecorder
 
 
 @dataclass(kw_only=True)
@@ -54,7 +52,7 @@ class Setting:
     judge: JudgeSettings  # a `model` agent uses the judge's provider
     concurrency: int
     masker: Masker = field(default_factory=Masker)  # the run's, to be told of the credentials that are sent
-    recorders: "Mapping[str, TrialRecorder] | None" = None  # under `traffic`, by session
+    recorders: Mapping[str, TrialRecorder] | None = None  # under `traffic`, by session
 
 
 class Ask(Protocol):

@@ -22,6 +22,7 @@ from evalgate.providers.driver import Completion, Prompt
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import ExtraBody, Headers, MissingKey, variables_in
 from evalgate.record.reply import Json, Message, Reply
+from evalgate.traffic.completions import complete_recorded
 from evalgate.transcripts.spend import add_up
 from evalgate.workers import Session
 
@@ -99,8 +100,6 @@ async def _complete(
         if setting.recorders is None or not provider.driver.repeatable:
             completion = await provider.complete(body, timeout)
         else:
-            from evalgate.traffic.completions import complete_recorded
-
             keys = {name: setting.environ.get(name, "") for name in setting.judge.secret_variables}
             completion = await complete_recorded(setting.recorders[session.id], provider, keys, body, timeout)
     except RunError as error:

@@ -18,6 +18,7 @@ from evalgate.common.text import count, listing, nearest, quote
 from evalgate.parsing.changes import HARMLESS, OnChange
 from evalgate.parsing.shapes import OneOrMore, Text, listed
 from evalgate.record.reply import MAX_REPLY_BYTES, Reply
+from evalgate.transcripts.formats import format_of
 from evalgate.workers import Session
 
 _MAX_PROBLEMS = 20
@@ -129,7 +130,6 @@ def _scan(path: Path, *_version: int) -> _Index:
 
 def _wrong_form(first_line: bytes) -> str | None:
     """What the whole file is, where its first line shows that it is not one recorded run on each line."""
-    from evalgate.transcripts.formats import format_of
 
     text = first_line.decode("utf-8-sig").strip()
     if text.startswith("["):

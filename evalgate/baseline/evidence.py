@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple, Self
 
 from evalgate.baseline.odds import Tally
-from evalgate.record.run import CaseHistory, CaseResult, Change
+from evalgate.record.run import CaseResult, Change
 from evalgate.record.trial import CheckResult
 
 KEPT = 30  # trials in a full history
@@ -68,7 +68,7 @@ class Evidence:
         checks = {}
         for fingerprint, check in zip(case.check_fingerprints, case.checks, strict=False):
             if fingerprint:
-                before, was_broken = _history_of(fingerprint, check, past) if past else ("", False)
+                before, was_broken = past.of_check(fingerprint, check.metric) if past else ("", False)
                 checks[fingerprint] = Track(before, case.check_outcomes.get(fingerprint, "1" * len(now)), was_broken)
         return cls(case, whole, checks, list(dict.fromkeys([whole, *checks.values()])))
 
@@ -170,19 +170,6 @@ class Evidence:
             return figures
         title = next((check.title for check, its_track in self.by_check() if its_track == track), None)
         return f"`{title}` passed {figures}" if title else f"some of its checks passed {figures}"
-
-
-def _history_of(fingerprint: str, check: CheckResult, past: CaseHistory) -> tuple[str, bool]:
-    """A check's past outcomes, and whether it is marked as broken."""
-    if fingerprint in past.checks:
-        return past.checks[fingerprint] or "1" * len(past.outcomes), fingerprint in past.broken_checks
-    if past.checks or past.demands:  # the second alone, if all its checks were soft
-        return "", False
-    # An older history has no outcomes by check. A check passed whenever its case did or its metric scored 1.
-    scores = past.scores.get(check.metric, [1.0] * len(past.outcomes)) if past.scores else []
-    full = "".join("1" if score == 1 else "0" for score in scores).rjust(len(past.outcomes), "0")
-    outcomes = "".join(map(max, past.outcomes, full))
-    return outcomes, past.broken and (outcomes == past.outcomes or not usually_passes(outcomes))
 
 
 def _all_pass(outcomes: list[str]) -> str:

@@ -109,7 +109,7 @@ def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, 
     checks = {fingerprint: following[track] for fingerprint, track in evidence.checks.items()}
     never_missed = "1" * len(whole.before)
     # A metric's old scores are not comparable once the case's checks have changed.
-    keep_scores = keep_scores and past is not None and (not past.checks or past.checks.keys() == checks.keys())
+    keep_scores = keep_scores and past is not None and ("*" in past.checks or past.checks.keys() == checks.keys())
     history = CaseHistory(
         fingerprint=case.fingerprint,
         demands=case.demands,

@@ -1,38 +1,46 @@
 """The checks that an `expect` mapping can hold. Each owns its YAML shape, its scoring and its message."""
 
+from evalgate.checks.alternatives import AnyOf
 from evalgate.checks.base import Check
-from evalgate.common.catalogue import Catalogue
+from evalgate.checks.budget import MaxCostUsd, MaxSeconds, MaxTokens, MaxToolCalls
+from evalgate.checks.containment import Contains, ContainsAny, ContextContains, Equals, Matches, NotContains, NotMatches
+from evalgate.checks.custom import PythonCheck
+from evalgate.checks.grounding import Grounded
+from evalgate.checks.judged import Correct, Criterion, Faithful, Relevant, Safe
+from evalgate.checks.raising import Raises
+from evalgate.checks.similarity import SimilarTo
+from evalgate.checks.structure import IsJson, JsonSchema
+from evalgate.checks.tool_guardrails import NoExtraCalls, NoTools, ToolOrder, ToolsNotUsed
+from evalgate.checks.tools import ToolsUsed
 
-CHECKS: Catalogue[type[Check]] = Catalogue(
-    __name__,
-    {
-        "contains": "containment:Contains",
-        "contains_any": "containment:ContainsAny",
-        "not_contains": "containment:NotContains",
-        "equals": "containment:Equals",
-        "matches": "containment:Matches",
-        "not_matches": "containment:NotMatches",
-        "context_contains": "containment:ContextContains",
-        "json": "structure:IsJson",
-        "json_schema": "structure:JsonSchema",
-        "tools_used": "tools:ToolsUsed",
-        "tools_not_used": "tool_guardrails:ToolsNotUsed",
-        "no_tools": "tool_guardrails:NoTools",
-        "no_extra_calls": "tool_guardrails:NoExtraCalls",
-        "tool_order": "tool_guardrails:ToolOrder",
-        "max_tool_calls": "budget:MaxToolCalls",
-        "max_tokens": "budget:MaxTokens",
-        "max_seconds": "budget:MaxSeconds",
-        "max_cost_usd": "budget:MaxCostUsd",
-        "grounded": "grounding:Grounded",
-        "similar_to": "similarity:SimilarTo",
-        "judge": "judged:Criterion",
-        "relevant": "judged:Relevant",
-        "safe": "judged:Safe",
-        "faithful": "judged:Faithful",
-        "correct": "judged:Correct",
-        "python": "custom:PythonCheck",
-        "raises": "raising:Raises",
-        "any_of": "alternatives:AnyOf",
-    },
+_KINDS: tuple[type[Check], ...] = (
+    Contains,
+    ContainsAny,
+    NotContains,
+    Equals,
+    Matches,
+    NotMatches,
+    ContextContains,
+    IsJson,
+    JsonSchema,
+    ToolsUsed,
+    ToolsNotUsed,
+    NoTools,
+    NoExtraCalls,
+    ToolOrder,
+    MaxToolCalls,
+    MaxTokens,
+    MaxSeconds,
+    MaxCostUsd,
+    Grounded,
+    SimilarTo,
+    Criterion,
+    Relevant,
+    Safe,
+    Faithful,
+    Correct,
+    PythonCheck,
+    Raises,
+    AnyOf,
 )
+CHECKS = {kind.key: kind for kind in _KINDS}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import SkipValidation, model_serializer
 from pydantic_core import to_jsonable_python
@@ -10,12 +10,10 @@ from pydantic_core import to_jsonable_python
 from evalgate.checks.base import Check, Context, Outcome, Service, Subject
 from evalgate.checks.tool_guardrails import NoExtraCalls
 from evalgate.common.errors import MissingEvidence
+from evalgate.judge.question import Question
 from evalgate.parsing.shapes import Shape
 from evalgate.record.reply import Json
 from evalgate.record.trial import reaches
-
-if TYPE_CHECKING:
-    from evalgate.judge.question import Question
 
 
 class Alternative(Shape):
@@ -99,7 +97,7 @@ class AnyOf(Check):
     def functions(self) -> list[str]:
         return [function for check in self._inner for function in check.functions()]
 
-    def questions(self, subject: Subject) -> list["Question"]:
+    def questions(self, subject: Subject) -> list[Question]:
         return [question for check in self._inner for question in check.questions(subject)]
 
     def tools(self) -> list[str]:

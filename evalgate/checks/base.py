@@ -4,20 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import AfterValidator, Field, SkipValidation
 
 from evalgate.common.errors import CallError, Location, MissingEvidence
 from evalgate.common.text import quote
+from evalgate.judge.question import Question
 from evalgate.parsing.changes import COMPARED_APART, HARMLESS, WEAKER_IF_LOWERED, WEAKER_IF_RAISED
 from evalgate.parsing.shapes import OneOrMore, Positive, Shape, Share, Text
 from evalgate.record.reply import Json, Message, ToolCall, Turn
 from evalgate.record.trial import Ruling
-
-if TYPE_CHECKING:
-    from evalgate.judge.question import Question
-    from evalgate.workers import Extras
+from evalgate.workers import Extras
 
 T = TypeVar("T")
 Service: TypeAlias = Literal["worker", "judge", "embedder"]
@@ -127,10 +125,10 @@ class Context(Protocol):
     async def compute(self, check: "DirectCheck", subject: Subject) -> Outcome:
         """`check.score(subject)`, without holding up other trials."""
 
-    async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: "Extras") -> Json:
+    async def call(self, function: str, first: Json, fields: Mapping[str, Json], extras: Extras) -> Json:
         """Call the user's function in the trial's worker, offering it these fields and the request's."""
 
-    async def ask_judge(self, question: "Question") -> Ruling:
+    async def ask_judge(self, question: Question) -> Ruling:
         """The ruling is paid for and recorded, whether or not it has a verdict."""
 
     async def similarity(self, one: str, other: str) -> float: ...
@@ -193,7 +191,7 @@ class Check(Shape, ABC):
         """The user's `module:function`s that it calls."""
         return []
 
-    def questions(self, subject: Subject) -> list["Question"]:
+    def questions(self, subject: Subject) -> list[Question]:
         """What it would ask the judge, for an estimate of the cost."""
         return []
 
@@ -262,14 +260,14 @@ class JudgedCheck(Check):
     default_metric = "judge"
 
     @abstractmethod
-    def question(self, subject: Subject) -> "Question":
+    def question(self, subject: Subject) -> Question:
         """All that the judge will see."""
 
     @property
     def needs(self) -> frozenset[Service]:
         return frozenset({"judge"})
 
-    def questions(self, subject: Subject) -> list["Question"]:
+    def questions(self, subject: Subject) -> list[Question]:
         return [self.question(subject)]
 
     async def evaluate(self, context: Context) -> Outcome:

@@ -1,7 +1,7 @@
 """The user's own check: a Python function, run in the agent's worker."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
@@ -21,12 +21,10 @@ from evalgate.checks.signatures import takes
 from evalgate.checks.subset import same
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text, quote
+from evalgate.judge.question import Question
 from evalgate.parsing.shapes import FreeForm, FunctionName, Shape
 from evalgate.record.reply import Json, ToolCall
 from evalgate.workers import Extras
-
-if TYPE_CHECKING:
-    from evalgate.judge.question import Question
 
 
 class Invocation(Shape):
@@ -77,7 +75,7 @@ class PythonCheck(Check):
     def functions(self) -> list[str]:
         return [self.value.function]
 
-    def questions(self, subject: Subject) -> list["Question"]:
+    def questions(self, subject: Subject) -> list[Question]:
         """One question for the cost estimate, since how often the function will ask is not known."""
         return self._criterion({"judge": self.label}).questions(subject) if self.value.judge else []
 

@@ -11,6 +11,7 @@ from evalgate.cli.gating import GateCommand, gate
 from evalgate.common.errors import UsageError
 from evalgate.pipeline.announce import guarded
 from evalgate.pipeline.options import Outputs, RunOptions
+from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
 from evalgate.pipeline.variants import choose_variant
 from evalgate.record.folder import RunFolder
@@ -66,8 +67,6 @@ def command(
     outputs = Outputs(out=out, junit=junit, json=json, report_only=report_only)
     runs = _Runs(*(None if name is None else RunFolder.named(name) for name in (baseline, resume)))
     if dry:
-        from evalgate.pipeline.preview import preview
-
         return guarded(lambda: preview(_read(outputs, runs, **flags), os.environ), os.environ, junit, stderr=json)
     return gate(lambda: run_suite(_read(outputs, runs, **flags), os.environ), outputs, runs)
 

@@ -10,7 +10,9 @@ from evalgate.pipeline.conditions import directory_on_github, on_github
 from evalgate.pipeline.destinations import claim_folder, claim_junit
 from evalgate.pipeline.failures import explain, print_failure
 from evalgate.pipeline.options import Finished, Outputs
+from evalgate.pipeline.publish import turn_red, write_file
 from evalgate.record.folder import RunFolder
+from evalgate.reports import annotations, junit, markdown
 from evalgate.reports.console import echo
 
 
@@ -20,8 +22,6 @@ def announce(
     """On GitHub: the job summary and the annotations."""
     if not on_github(environ):
         return
-    from evalgate.pipeline.publish import turn_red
-    from evalgate.reports import annotations, markdown
 
     run, outputs = finished.run, outputs or Outputs()
     try:
@@ -75,8 +75,6 @@ def guarded(
 def _announce_problems(
     problems: list[Problem], environ: Mapping[str, str], reports: list[Path], *, stderr: bool
 ) -> None:
-    from evalgate.pipeline.publish import write_file
-    from evalgate.reports import annotations, junit, markdown
 
     with suppress(OSError):  # the exit code is red already, and the cause is on the screen
         if on_github(environ):

@@ -9,6 +9,7 @@ from pathlib import Path
 from evalgate import __version__
 from evalgate.common.files import display
 from evalgate.common.text import printable
+from evalgate.github.event import Event
 from evalgate.pipeline.sources import digest_of_changes, digest_of_folder
 from evalgate.record.limits import MEASURES, Limit, Measure
 from evalgate.record.run import Conditions, Policy, Run, Threshold
@@ -72,7 +73,6 @@ def directory_on_github(environ: Mapping[str, str], file: Path) -> str:
 
 
 def _on_github(environ: Mapping[str, str], config: Path) -> Conditions:
-    from evalgate.github.event import Event
 
     event = Event.read(environ)
     return Conditions(

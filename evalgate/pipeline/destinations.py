@@ -11,6 +11,7 @@ from evalgate.record.folder import RUNS_DIR, RunFolder
 from evalgate.record.journal import Entry
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
+from evalgate.traffic.recording import join_recordings
 
 _SNIFFED_BYTES = 1024
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
@@ -39,8 +40,6 @@ def begin(
         [folder.recording] if recordings else [],
     )
     if recordings:
-        from evalgate.traffic.recording import join_recordings
-
         join_recordings(recordings, folder.recording)
 
 

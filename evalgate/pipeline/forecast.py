@@ -69,8 +69,7 @@ def _trials(prepared: Prepared, plan: Plan) -> tuple[int, int]:
 def _shortest_history(case: CaseResult) -> int:
     if (past := case.baseline) is None:
         return 0
-    checks = (past.checks.get(each, "") for each in case.check_fingerprints if each and past.checks)
-    return min(len(past.outcomes if outcomes is None else outcomes) for outcomes in (None, *checks))
+    return min([len(past.outcomes), *(len(past.of_check(each)[0]) for each in case.check_fingerprints if each)])
 
 
 def _turns(case: Case) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalgate.baseline.histories import inherit
+from evalgate.baseline.weakening import compare_with
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.masking import Masker
@@ -142,7 +143,6 @@ def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
 
 def _compare_suites(suite: Suite, options: RunOptions, run: Run, masker: Masker) -> str | None:
     """Enter the weakenings in the run, and return the name that the suite had at the base revision."""
-    from evalgate.baseline.weakening import compare_with
 
     assert options.against
     was_at = Path(options.baseline.run.conditions.config) if options.baseline else None

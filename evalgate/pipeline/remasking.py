@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from evalgate.common.files import STATE_DIR, replacing
@@ -14,9 +13,10 @@ from evalgate.common.masking import Masker
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import Run
-
-if TYPE_CHECKING:
-    from evalgate.traffic.tape import Tape
+from evalgate.traffic.apis import api_of
+from evalgate.traffic.recording import rewrite_recording
+from evalgate.traffic.responses import read_response
+from evalgate.traffic.tape import Tape
 
 _TEXTS_OF_A_CASE = ("checks", "error", "output", "traffic", "baseline")
 
@@ -33,8 +33,6 @@ def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) ->
         if _mask_trials(folder.trials_jsonl, masker):
             _forget_verdicts(masker)
         if folder.recording.exists():
-            from evalgate.traffic.recording import rewrite_recording
-
             rewrite_recording(folder.recording, partial(_masked_tape, masker))
 
 
@@ -78,9 +76,7 @@ def _forget_verdicts(masker: Masker) -> None:
                 path.unlink()
 
 
-def _masked_tape(masker: Masker, tape: "Tape") -> "Tape":
-    from evalgate.traffic.apis import api_of
-    from evalgate.traffic.responses import read_response
+def _masked_tape(masker: Masker, tape: Tape) -> Tape:
 
     said = []
     for exchange in tape.exchanges:

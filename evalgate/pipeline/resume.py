@@ -34,7 +34,7 @@ def _what_changed(before: Conditions, now: Conditions) -> str | None:
         return "the commit"
     if changed := [part for part, digest in before.watched.items() if now.watched.get(part) != digest]:
         return f"what `watch` covers ({listing(changed)})"
-    if before.sources_digest is None:  # as an earlier release left it
+    if before.sources_digest is None:  # it is known only whether there were edits
         edited = before.edited or now.edited
     else:
         edited = before.sources_digest != now.sources_digest

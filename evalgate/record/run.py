@@ -54,12 +54,18 @@ class CaseHistory:
     broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
     output: str = ""  # the start of its latest answer
     scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, of its last trials; left out if all are 1
-    # Each check's own outcomes, by its fingerprint; None if it passed in all of `outcomes`. Older histories have none.
+    # Each check's own outcomes, by its fingerprint; None if it passed in all of `outcomes`. `*METRIC` stands for any
+    # other check of that metric, and `*` for any at all.
     checks: dict[str, str | None] = field(default_factory=dict)
     broken_checks: list[str] = field(default_factory=list)
     retried: float = 0  # so many of `retried_of` trials met an error that a retry absorbed
     retried_of: int = 0
     usage: dict[Quantity, list[float]] = field(default_factory=dict)  # in the baseline's trials; set when inherited
+
+    def of_check(self, fingerprint: str, metric: str = "") -> tuple[str, bool]:
+        """A check's past outcomes, and whether it is marked as broken."""
+        key = next((key for key in (fingerprint, f"*{metric}", "*") if key in self.checks), None)
+        return ("", False) if key is None else (self.checks[key] or "1" * len(self.outcomes), key in self.broken_checks)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -16,7 +16,25 @@ def upgrade_run(run: Json) -> Json:
             traffic = case.get("traffic") or {}
             source = "continued" if traffic.get("replayed") or traffic.get("continued") else "live"
             case["origin"] = _origin(case.get("reused") == case["trials"], traffic, source)
+        for history in filter(None, (case.get("history"), case.get("baseline"))):
+            upgrade_history(history)
+    for history in run.get("unselected", {}).values():
+        upgrade_history(history)
     return run
+
+
+def upgrade_history(history: Json) -> Json:
+    """The first release kept no outcomes by check. A check passed whenever its case did or its metric scored 1."""
+    if history.get("checks") or history.get("demands"):
+        return history
+    outcomes, scores = history["outcomes"], history.get("scores", {})
+    checks = {"*": "1" * len(outcomes) if scores else outcomes}
+    for metric, row in scores.items():
+        full = "".join("1" if score == 1 else "0" for score in row).rjust(len(outcomes), "0")
+        checks[f"*{metric}"] = "".join(map(max, outcomes, full))
+    failing = [key for key, each in checks.items() if each == outcomes or 2 * each.count("1") < len(each)]
+    history["checks"], history["broken_checks"] = checks, failing if history.get("broken") else []
+    return history
 
 
 def upgrade_trial(trial: Json) -> Json:

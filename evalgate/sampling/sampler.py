@@ -51,7 +51,7 @@ class Sampler:
 
     def _note_the_cap(self) -> None:
         run = self._run
-        message = f"No more trials were bought, to stay under `max_cost_usd: {run.policy.max_cost_usd:g}`."
+        message = f"No more trials were run, to stay under `max_cost_usd: {run.policy.max_cost_usd:g}`."
         run.warnings.append(Notice(message=message, level="warning"))
         if run.lowered_cap and run.lowered_cap not in run.weakenings:
             run.weakenings.append(run.lowered_cap)

@@ -1,11 +1,12 @@
 """An `expect` block as a flat list of checks."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
 from evalgate.checks import CHECKS
+from evalgate.checks.alternatives import Alternative
 from evalgate.checks.base import UNMODIFIED, Check, Modifiers
 from evalgate.common.errors import Location
 from evalgate.common.text import quote, suggest
@@ -13,10 +14,6 @@ from evalgate.parsing.shapes import free_form
 from evalgate.suite.document import locate
 from evalgate.suite.source import Source
 
-if TYPE_CHECKING:
-    from evalgate.checks.alternatives import Alternative
-
-_KEYS_OF_CHECKS = frozenset(CHECKS)
 _MODIFIERS = frozenset(Modifiers.model_fields)
 _SPECIAL_MODIFIERS = ("scope", "exact", "evidence", "choices")
 _OF_THE_WHOLE = ("gate", "soft", "stop", "weight", "label", "metric")  # what has no meaning inside an `any_of`
@@ -37,7 +34,7 @@ def read_expect(data: Any, source: Source, start: Location, *, played: bool = Fa
 
 
 def _read_mapping(mapping: dict[str, Any], source: Source, where: Location, played: bool) -> list[Check]:
-    kinds = {key: CHECKS[key] for key in mapping if key in _KEYS_OF_CHECKS}
+    kinds = {key: CHECKS[key] for key in mapping if key in CHECKS}
     modifiers = UNMODIFIED
     if len(kinds) < len(mapping):
         modifiers = _read_modifiers(mapping, list(kinds.values()), source, where) or UNMODIFIED
@@ -68,8 +65,7 @@ def _for_a_played_user(kind: type[Check], modifiers: Modifiers) -> Modifiers:
     return modifiers.model_copy(update={"scope": "conversation"}) if has_open_scope and looks_for_a_fault else modifiers
 
 
-def _alternatives(data: Any, source: Source, start: Location, played: bool) -> list["Alternative"]:
-    from evalgate.checks.alternatives import Alternative
+def _alternatives(data: Any, source: Source, start: Location, played: bool) -> list[Alternative]:
 
     if not isinstance(data, list) or not data:
         example = "[{tools_used: refund}, {contains: sorry}]"

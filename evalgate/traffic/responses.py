@@ -18,6 +18,7 @@ from evalgate.transcripts.endings import UNFINISHED, UNFINISHED_STREAM
 from evalgate.transcripts.events import CutOff, Event, Failed, Spent, Unread
 from evalgate.transcripts.formats import read_events
 from evalgate.transcripts.streams import join_streams, openai_chat
+from evalgate.transcripts.streams.server_events import server_events
 from evalgate.transcripts.unread_calls import unread_in_messages
 from evalgate.transcripts.usage import read_embedding_spent
 from evalgate.transcripts.written_calls import written_calls
@@ -87,7 +88,6 @@ def _items(response: Response) -> list[Json]:
         if "event-stream" not in response.content_type and not response.body.startswith(("data:", "event:")):
             value = load_json(response.body)
             return value if isinstance(value, list) else [value]  # Gemini can stream a JSON array
-        from evalgate.transcripts.streams.server_events import server_events
 
         for data in (event.data.strip() for event in server_events(response.body)):
             if data == _DONE:

@@ -8,6 +8,9 @@ from evalgate.common.patterns import search
 from evalgate.common.reasoning import without_reasoning
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
+from evalgate.transcripts.reading import read_data
+from evalgate.transcripts.texts import failure_in, read_written_out
+from evalgate.transcripts.turns import Prompts
 
 _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
 _MESSAGES_AS_TEXT = re.compile(  # as JSON, encoded any number of times, or as Python prints them
@@ -47,10 +50,6 @@ def read_reply(
     if isinstance(value, str) and not _MESSAGES_AS_TEXT.match(value):
         reply = _plain(value)
     else:
-        from evalgate.transcripts.reading import read_data  # plain text never pays for loading the formats
-        from evalgate.transcripts.texts import read_written_out
-        from evalgate.transcripts.turns import Prompts
-
         prompts = None if prompt is None else Prompts(prompt, earlier, last_answer, earlier_calls, following)
         if isinstance(value, str):
             reply = read_written_out(value, prompts) or _plain(value)
@@ -77,8 +76,6 @@ def _plain(text: str) -> Reply:
     answer = without_reasoning(text)
     reply = Reply(answer, with_reasoning=None if answer == text else text)
     if _ERROR_AS_TEXT.match(text):
-        from evalgate.transcripts.texts import failure_in
-
         reply.fault = failure_in(text)
     return reply
 

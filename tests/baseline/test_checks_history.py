@@ -6,7 +6,7 @@ import pytest
 
 from evalgate.baseline.histories import inherit
 from evalgate.record.run import CaseHistory, Shard
-from support.chain import STEADY, blamed, bought, by_name, checks, kinds, main_with, messages
+from support.chain import STEADY, blamed, bought, by_name, checks, first_release_history, kinds, main_with, messages
 from support.chain import play as play_any
 
 play = partial(play_any, block_on="regression", thresholds={})
@@ -98,7 +98,7 @@ def test_a_new_check_is_topped_up_on_main_and_the_old_one_keeps_its_history():
 
 def test_a_history_of_whole_cases_carries_on_for_each_check():
     released = main_with(dict.fromkeys(STEADY, "1" * 10))
-    released.unselected["a"] = CaseHistory(fingerprint="f", outcomes="0" * 10, scores={"right": [0.0] * 10})
+    released.unselected["a"] = first_release_history("0" * 10, scores={"right": [0.0] * 10})
     assert blamed(play(STEADY | {"a": checks(right="0", safe="0")}, released)) == ["a"]
     following = play(STEADY | {"a": checks(right="0", safe="1")}, released, base=True)
     assert (following.verdict, inherit(following)[1]["a"].checks) == ("pass", {"right": "0" * 11, "safe": None})

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from evalgate.gate.advice import advise
-from evalgate.record.run import Baseline, CaseHistory, Policy, Threshold
+from evalgate.record.run import Baseline, Policy, Threshold
 from evalgate.record.trial import CheckResult
 from support.chain import case_result, empty_run
 
@@ -18,7 +18,7 @@ def check(metric, **fields):
 
 def case(outcomes, scores=None, checks=None, **fields):
     scores = scores or ({"containment": list(map(float, outcomes))} if "0" in outcomes else {})
-    past = CaseHistory(fingerprint="f", outcomes=outcomes, scores=scores)
+    past = first_release_history(outcomes, scores=scores)
     return case_result("a", "1", baseline=past, checks=checks or [check("containment")], **fields)
 
 

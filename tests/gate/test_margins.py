@@ -8,7 +8,17 @@ from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide, exit_code
 from evalgate.record.run import Baseline, CaseHistory, Selection, Shard
 from evalgate.record.trial import Spend
-from support.chain import STEADY, blamed, by_name, handed_down, main_with, messages, play, steady_main
+from support.chain import (
+    STEADY,
+    blamed,
+    by_name,
+    first_release_history,
+    handed_down,
+    main_with,
+    messages,
+    play,
+    steady_main,
+)
 from support.records import QUARANTINED, case, check, decided
 
 TEN = "1" * 10
@@ -127,7 +137,7 @@ def test_an_unfinished_case_is_not_mended():
 
 def test_a_broken_case_is_not_blamed_on_a_pull_request_whatever_its_history_holds():
     main = steady_main(a=TEN)
-    main.unselected["a"].broken = True
+    main.unselected["a"] = first_release_history(TEN, broken=True)
     run = play(STEADY | {"a": "0"}, main, trials=8)
     assert (run.reasons, by_name(run)["a"].change) == ([], "already_failing")
 

@@ -98,7 +98,7 @@ def test_buying_stops_before_the_cost_cap(cap, shard, reruns):
     scripts = {name: [Reply({"right": float(script)}, cost_usd=1)] for name, script in (STEADY | {"a": "0"}).items()}
     run = play(scripts, steady_main(a=TEN), max_cost_usd=cap, shard=shard)
     assert (sum(bought(run).values()), run.verdict != "error") == (reruns, True)
-    assert f"No more trials were bought, to stay under `max_cost_usd: {cap}`" in messages(run.notices)
+    assert f"No more trials were run, to stay under `max_cost_usd: {cap}`" in messages(run.notices)
 
 
 def test_the_cap_holds_when_the_planned_trials_were_free():

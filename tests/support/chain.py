@@ -7,6 +7,7 @@ from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide
 from evalgate.record.run import CaseHistory, CaseResult, Conditions, Policy, Run, Threshold
 from evalgate.record.trial import CheckResult, Spend, worst
+from evalgate.record.upgrades import upgrade_history
 from evalgate.sampling.sampler import Sampler
 from evalgate.sampling.tally import Sample, fold
 
@@ -25,12 +26,17 @@ class Reply(NamedTuple):
     origin: str = "live"
 
 
+def first_release_history(outcomes, **fields):
+    """As the first release stored it, with no outcomes for each check."""
+    return CaseHistory(**upgrade_history({"fingerprint": "f", "outcomes": outcomes, **fields}))
+
+
 def main_with(histories):
-    """A baseline that holds these outcomes, by case, as the first release stored them: with none for each check."""
+    """A baseline that holds these outcomes, by case."""
     run = empty_run()
     for name, outcomes in histories.items():
         scores = {"right": list(map(float, outcomes))} if "0" in outcomes else {}
-        run.unselected[name] = CaseHistory(fingerprint="f", outcomes=outcomes, scores=scores)
+        run.unselected[name] = first_release_history(outcomes, scores=scores)
     return run
 
 

@@ -1,6 +1,8 @@
 """Grounding without a model: is what the agent states found in what it was given?"""
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject, Yes
+from evalgate.checks.grounding.conversation import read_conversation
+from evalgate.checks.grounding.scoring import score
 from evalgate.checks.unreadable import require_evidence, require_readable_evidence
 
 __all__ = ["Grounded"]
@@ -18,9 +20,6 @@ class Grounded(DirectCheck):
     value: Yes
 
     def score(self, subject: Subject) -> Outcome:
-        # Imported here, because compiling their patterns would slow every run that has no such check.
-        from evalgate.checks.grounding.conversation import read_conversation
-        from evalgate.checks.grounding.scoring import score
 
         turns = [*subject.earlier, *subject.turns]
         require_evidence(turns)
