@@ -6,7 +6,7 @@ import pytest
 from evalgate.gate.advice import advise
 from evalgate.record.run import Baseline, Policy, Threshold
 from evalgate.record.trial import CheckResult
-from support.chain import case_result, empty_run
+from support.chain import case_result, empty_run, first_release_history
 
 SURE = "1" * 10
 COIN = "10" * 5
