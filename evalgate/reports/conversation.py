@@ -9,6 +9,7 @@ from typing import Literal
 
 from evalgate.common.text import as_text, count, quote
 from evalgate.record.reply import Attachment, Message, ToolCall, Turn
+from evalgate.record.turns import split_turn
 
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to make
@@ -29,7 +30,9 @@ class Step:
     def line(self) -> str:
         if self.kind != "tool":
             return self.text + "".join(f"\n(attached: {file.name})" for file in self.attachments)
-        marks = [self.status] * (self.status != "ok") + ["tool_results"] * self.stood_in
+        marks: list[str] = [] if self.status == "ok" else [self.status]
+        if self.stood_in:
+            marks.append("tool_results")
         return f"{self.tool}({self.text})" + "".join(f" [{mark}]" for mark in marks)
 
     @property
@@ -56,10 +59,10 @@ class Exchange:
 
 def lay_out(turns: Sequence[Turn], unanswered: str | None = None) -> list[Exchange]:
     """`unanswered` is the prompt that the agent failed on."""
-    groups = [(list(_steps(turn)), _about(turn)) for turn in turns]
-    if len(turns) == 1 and turns[0].reply.messages:  # a recorded conversation is stored as one turn
-        *earlier, last = _split_at_prompts(groups[0][0])
-        groups = [*((steps, "") for steps in earlier), (last, groups[0][1])]
+    groups: list[tuple[list[Step], str]] = []
+    for turn in turns:
+        *earlier, last = _steps_by_turn(turn)
+        groups += [*((steps, "") for steps in earlier), (last, _about(turn))]
     if unanswered:
         groups.append(([Step("user", unanswered)], "no reply"))
     return [Exchange(number, steps, about) for number, (steps, about) in enumerate(groups, start=1)]
@@ -74,19 +77,22 @@ def beside(now: Sequence[Exchange], baseline: Sequence[Exchange]) -> list[Exchan
     ]
 
 
-def _steps(turn: Turn) -> Iterator[Step]:
+def _steps_by_turn(turn: Turn) -> list[list[Step]]:
     reply, said = turn.reply, turn.conversation
     # `after` counts the reply's own messages, which may not include the prompt.
     shift = len(said) - (len(reply.messages) or 1)
     calls: dict[int, list[Step]] = {}
     for call in reply.tool_calls or ():
         calls.setdefault(min(call.after + shift, len(said)), []).append(_called(call))
-    for index, message in enumerate(said):
-        yield from calls.get(index, ())
-        if index == len(said) - 1:
-            yield from (Step("context", passage) for passage in reply.context or ())
-        yield _said(message)
-    yield from calls.get(len(said), ())
+    groups = []
+    for span in split_turn(turn):
+        steps = [] if span.start else calls.get(0, [])
+        for index in span:
+            if index == len(said) - 1:
+                steps += [Step("context", passage) for passage in reply.context or ()]
+            steps += [_said(said[index]), *calls.get(index + 1, ())]
+        groups.append(steps)
+    return groups
 
 
 def _said(message: Message) -> Step:
@@ -108,15 +114,6 @@ def _about(turn: Turn) -> str:
         "tool calls not reported" if reply.tool_calls is None else None,
     ]
     return " · ".join(filter(None, facts))
-
-
-def _split_at_prompts(steps: Sequence[Step]) -> list[list[Step]]:
-    groups: list[list[Step]] = [[]]
-    for step in steps:
-        if step.kind == "user" and groups[-1] and groups[-1][-1].kind != "user":
-            groups.append([])
-        groups[-1].append(step)
-    return groups
 
 
 def _aligned(before: list[Step], now: list[Step]) -> Iterator[Step]:

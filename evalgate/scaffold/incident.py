@@ -9,6 +9,7 @@ from evalgate.common.files import display, read_text
 from evalgate.common.masking import Masker
 from evalgate.common.text import shorten
 from evalgate.record.reply import Json, Message, Reply
+from evalgate.record.turns import split_messages
 from evalgate.transcripts.reading import read_data
 
 
@@ -71,16 +72,11 @@ def _one_run(value: Json) -> Reply:
 def _user_turns(reply: Reply) -> dict[int, Message]:
     """By position. Messages in a row are one prompt, except those that a framework put between tool calls."""
     calls_before = {call.after for call in reply.tool_calls or ()}
-    turns: dict[int, list[Message]] = {}
-    parts: list[Message] = []
-    for at, message in enumerate(reply.messages):
-        if message.role == "assistant":
-            parts = []
-        elif not parts:
-            parts = turns[at] = [message]
-        elif at not in calls_before:
-            parts.append(message)
-    return {at: _joined(parts) for at, parts in turns.items()}
+    turns = {}
+    for span in split_messages(reply.messages):
+        if asked := [at for at in span if reply.messages[at].role == "user"]:
+            turns[asked[0]] = _joined([reply.messages[at] for at in asked if at == asked[0] or at not in calls_before])
+    return turns
 
 
 def _joined(parts: list[Message]) -> Message:

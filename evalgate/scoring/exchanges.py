@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from evalgate.record.reply import Turn
 from evalgate.record.trial import WORST_FIRST, CheckResult
+from evalgate.record.turns import split_turn
 
 
 def exchanges(turn: Turn) -> list[Turn]:
@@ -14,10 +14,11 @@ def exchanges(turn: Turn) -> list[Turn]:
     Usage, cost and context are known only for the whole, so each part carries all of them.
     """
     reply, said = turn.reply, turn.reply.messages
-    speakers = enumerate(pairwise(message.role for message in said), start=1)
-    starts = [] if turn.prompt else [index for index, pair in speakers if pair == ("assistant", "user")]
+    if len(spans := split_turn(turn)) == 1:
+        return [turn]
     parts = []
-    for start, end in pairwise([0, *starts, len(said)]) if starts else ():
+    for span in spans:
+        start, end = span.start, span.stop
         answers = [message.text for message in said[start:end] if message.role == "assistant"]
         calls = reply.tool_calls and [
             replace(call, after=call.after - start)
@@ -27,8 +28,6 @@ def exchanges(turn: Turn) -> list[Turn]:
         if answers or calls:
             output = answers[-1] if answers else ""
             parts.append(replace(turn, reply=replace(reply, output=output, messages=said[start:end], tool_calls=calls)))
-    if not parts:
-        return [turn]
     answered = [part.reply for part in parts if part.reply.output] or [parts[-1].reply]
     answered[-1].output = reply.output or answered[-1].output  # structured output is not among the messages
     return parts

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeGuard
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text, listing
 from evalgate.record.reply import Message, Reply
+from evalgate.record.turns import turn_starts
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Aside, Called, Event, Returned
 
@@ -102,13 +103,13 @@ class _Thread:
 
 def _after_speech(events: list[Event]) -> list[int]:
     """The user messages that directly follow the assistant's words."""
-    found, listening = [], False
-    for at, event in enumerate(events):
-        if listening and _is_user(event):
-            found.append(at)
-        if isinstance(event, Message | Aside | Called | Returned):
-            listening = isinstance(event, Message) and event.role == "assistant"
-    return found
+    speakers = {
+        at: event.role if isinstance(event, Message) else "other"
+        for at, event in enumerate(events)
+        if isinstance(event, Message | Aside | Called | Returned)
+    }
+    positions = list(speakers)
+    return [positions[start] for start in turn_starts(speakers.values())]
 
 
 def _is_user(event: Event) -> TypeGuard[Message]:

@@ -93,6 +93,30 @@ def test_a_rule_holds_for_each_reply_of_a_recorded_conversation(project):
     assert result.cases["leaks"]["checks"][0]["message"].endswith('got "a secret"\n(in turn 2)')
 
 
+def said(role, text):
+    return {"role": role, "content": text}
+
+
+@pytest.mark.parametrize(
+    ("opening", "number"),
+    [
+        ([said("user", "hi"), said("user", "anyone?"), said("assistant", "hello")], 2),
+        ([said("assistant", "welcome"), *recording("hi", "hello")], 3),
+        ([*recording("hi", "@verify")[:-1], *recording("well?", "hello")], 2),
+        ([*recording("hi", "hello"), *recording("look", "@verify")[:-1]], 2),
+    ],
+    ids=["two user messages in a row", "the assistant opens", "only tool calls at first", "only tool calls later"],
+)
+def test_show_and_a_check_give_a_turn_the_same_number(project, opening, number):
+    messages = [*opening, *recording("tell me", "a secret", "oh", "bye")]
+    project.write("runs.jsonl", json.dumps({"case": "leaks", "messages": messages}))
+    result = project.suite([{"name": "leaks"}], agent={"transcripts": "runs.jsonl"}, expect=RULES[0]).run()
+    assert result.cases["leaks"]["checks"][0]["message"].endswith(f"(in turn {number})")
+    shown = project.evalgate("show", "leaks", "--run", result.folder).stdout
+    assert "a secret" in shown.split(f"  turn {number}\n")[1].split(f"  turn {number + 1}\n")[0]
+    assert f"  turn {number + 2}\n" not in shown
+
+
 def test_the_rules_hold_in_a_test_too(project, monkeypatch):
     monkeypatch.chdir(project.suite([], expect=RULES[0]).path)
     assert "discreet" in check("a secret", {"contains": "a"}).message
