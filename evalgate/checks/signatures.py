@@ -6,6 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
+from evalgate.common.project import module_files, module_folders
+
 
 class Files(Protocol):
     def exists(self, path: Path) -> bool: ...
@@ -14,11 +16,9 @@ class Files(Protocol):
 
 
 def takes(parameter: str, function: str, root: Path, files: Files) -> bool:
-    """Whether the function has this parameter. False if its source is not found under the config's folder."""
+    """Whether the function has this parameter. False if its source is not found in the project."""
     module, _, name = function.partition(":")
-    stem = module.replace(".", "/")
-    candidates = (root / folder / f"{stem}{ending}" for folder in ("", "src") for ending in ("/__init__.py", ".py"))
-    file = next(filter(files.exists, candidates), None)
+    file = next(module_files(module, module_folders(root), files.exists), None)
     return file is not None and name.rpartition(".")[2] in _functions_that_take(parameter, files.read(file))
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from evalgate.agents.python import PythonAgent
 from evalgate.baseline.scorers.project import Project
 from evalgate.common.files import display
+from evalgate.common.project import module_folders
 from evalgate.common.text import count, listing
 from evalgate.doctor.finding import Finding
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
-from evalgate.watch.sources import module_folders, own_files, watched_files
+from evalgate.watch.sources import own_files, watched_files
 
 
 def examine_watch(config: Config) -> Iterator[Finding]:

@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 from evalgate.common.files import MAX_FILE_BYTES
+from evalgate.common.project import file_digest, is_ignored
 from evalgate.record.folder import FILES, RUN_FILE, RunFolder
 
 # Of the files that git does not track, only these count: an agent may well keep logs and state beside its code.
 _SOURCE = re.compile(
     r"\.(py|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|sh|md|jinja2?|j2)$|prompt|instruction|system", re.IGNORECASE
 )
-_NOT_THE_PROJECTS = re.compile(r"\..+|node_modules|site-packages|__pycache__|venv")
 _MOST_FOLDERS, _MOST_FILES = 500, 5000
 
 
@@ -31,12 +31,12 @@ def digest_of_folder(root: Path) -> str:
 
 
 def _is_source(name: str) -> bool:
-    return bool(_SOURCE.search(name)) and not any(map(_NOT_THE_PROJECTS.fullmatch, name.split("/")[:-1]))
+    return bool(_SOURCE.search(name)) and not any(is_ignored(folder, "sources") for folder in name.split("/")[:-1])
 
 
 def _files_below(root: Path) -> Iterator[str]:
     for folder, folders, files in islice(os.walk(root), _MOST_FOLDERS):
-        folders[:] = sorted(name for name in folders if not _NOT_THE_PROJECTS.fullmatch(name))
+        folders[:] = sorted(name for name in folders if not is_ignored(name, "sources"))
         prefix = Path(folder).relative_to(root).as_posix()
         yield from (name if prefix == "." else f"{prefix}/{name}" for name in sorted(files))
 
@@ -47,16 +47,15 @@ def _digest(root: Path, names: Iterable[str]) -> str:
         digest.update(os.fsencode(name) + b"\0")
         with suppress(OSError):  # one that is gone counts by its name alone
             if (root / name).is_file():
-                digest.update(_file_digest(root / name))
+                digest.update(_version_of(root / name))
     return digest.hexdigest()[:16]
 
 
-def _file_digest(path: Path) -> bytes:
+def _version_of(path: Path) -> bytes:
     """A huge file would take too long to read, so any write to it counts as a change."""
     if (status := path.stat()).st_size > MAX_FILE_BYTES:
         return f"{status.st_size} {status.st_mtime_ns}".encode()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    return file_digest(path)
 
 
 def _is_a_runs_file(path: Path) -> bool:

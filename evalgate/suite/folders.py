@@ -7,12 +7,11 @@ from pydantic import ValidationInfo
 
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
+from evalgate.common.project import is_ignored
 from evalgate.common.text import quote
 from evalgate.suite.source import Source, digest
 
 MAX_FILES = 10_000
-# Tools leave these behind. They are in no revision, so they would make an untouched folder look edited.
-_LITTER = frozenset({".git", ".evalgate", "__pycache__", ".pytest_cache", ".DS_Store"})
 
 
 class Folder(NamedTuple):
@@ -36,7 +35,7 @@ def read_folder(name: Any, info: ValidationInfo) -> Folder:
 def _read(path: Path, source: Source) -> Folder:
     files = []
     for file in source.tree.files_under(path):
-        if _LITTER.isdisjoint(file.split("/")):
+        if not any(is_ignored(name, "folder") for name in file.split("/")):
             files.append(file)
         if len(files) > MAX_FILES:
             raise UsageError(f"{display(path)} is over the limit of {MAX_FILES:,} files; build it in a `fixture`")

@@ -1,6 +1,5 @@
 """Digests of all that decides the agent's replies. Two runs whose digests are equal had the same agent."""
 
-import hashlib
 import os
 import re
 import sys
@@ -15,13 +14,13 @@ from evalgate.agents.recorded import RecordedAgent
 from evalgate.baseline.keys import guarded_functions
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display, read_bytes
+from evalgate.common.project import file_digest, folders_up_to_the_top
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.source import digest
 from evalgate.watch.sources import (
-    folders_up_to_the_top,
+    files_of_module,
     lock_files,
-    module_files,
     named_variables,
     own_files,
     url_variables,
@@ -66,7 +65,7 @@ class SetupDigests:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._code_of = cache(lambda function: _files_digest(module_files(function, config.root), config.root))
+        self._code_of = cache(lambda function: _files_digest(files_of_module(function, config.root), config.root))
 
     def of(self, case: Case) -> str:
         keys = {key: value for key, value in case if value is not None and key not in _NOT_THE_AGENTS}
@@ -81,13 +80,12 @@ class SetupDigests:
 
 def _files_digest(paths: Iterable[Path], root: Path) -> str:
     """A digest of the files' names and contents."""
-    return digest(sorted((Path(os.path.relpath(path, root)).as_posix(), _file_digest(path)) for path in set(paths)))
+    return digest(sorted((Path(os.path.relpath(path, root)).as_posix(), _hex_digest(path)) for path in set(paths)))
 
 
-def _file_digest(path: Path) -> str:
+def _hex_digest(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path).hex()
     except OSError as error:
         raise UsageError(f"cannot read {display(path)}, which the agent depends on: {error.strerror}") from None
 

@@ -10,12 +10,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from evalgate.common.files import STATE_DIR
+from evalgate.common.project import is_ignored
 
-# Files that tools generate. Installed packages are watched through the lock files instead.
-_LITTER = re.compile(
-    rf"\.git|{re.escape(STATE_DIR.name)}|__pycache__|node_modules|\.(pytest|mypy|ruff)_cache|.*\.egg-info|\.DS_Store"
-)
 _LEADING_DOTS = re.compile(r"(\.\.?(/|$))*")
 _LITERAL_FOLDERS = re.compile(r"([^*?\[\\/]+/)*(?=.)")
 
@@ -48,8 +44,8 @@ def _walk(top: Path) -> Iterator[Path]:
         if _is_generated(names) or (path.is_symlink() and _leads_back(path)):
             folders.clear()
             continue
-        folders[:] = [name for name in folders if not _LITTER.fullmatch(name)]
-        yield from (path / name for name in names if not _LITTER.fullmatch(name) and (path / name).is_file())
+        folders[:] = [name for name in folders if not is_ignored(name, "watch")]
+        yield from (path / name for name in names if not is_ignored(name, "watch") and (path / name).is_file())
 
 
 def _is_generated(names: list[str]) -> bool:

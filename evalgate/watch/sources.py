@@ -11,6 +11,7 @@ from evalgate.agents.python import PythonAgent
 from evalgate.agents.recorded import RecordedAgent
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
+from evalgate.common.project import folders_up_to_the_top, module_files, module_folders
 from evalgate.providers.settings import VARIABLE, OwnDriver
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
@@ -79,7 +80,7 @@ def own_files(config: Config) -> Iterator[Path]:
         # An installed program, such as /usr/bin/node, differs from one machine to the next.
         if Disk().exists(path := config.root / name) and not _is_installed(name, config.root):
             yield path
-        yield from module_files(name, config.root)
+        yield from files_of_module(name, config.root)
 
 
 def _is_installed(name: str, root: Path) -> bool:
@@ -88,30 +89,14 @@ def _is_installed(name: str, root: Path) -> bool:
     return os.access(path, os.X_OK) and (outside or (path.parent.parent / "pyvenv.cfg").exists())
 
 
-def module_files(function: str, root: Path) -> list[Path]:
-    """Where `module` or `module:function` may be in the project. Nothing is imported to find out."""
-    parts = function.partition(":")[0].split(".")
-    if not all(map(str.isidentifier, parts)):
+def files_of_module(function: str, root: Path) -> list[Path]:
+    """Every file of the project that `module:function` or `python -m module` may stand for."""
+    module = function.partition(":")[0]
+    if not all(map(str.isidentifier, module.split("."))):
         return []
-    names = ["/".join(parts) + ending for ending in (".py", "/__init__.py", "/__main__.py")]
-    return [folder / name for folder in module_folders(root) for name in names if Disk().exists(folder / name)]
-
-
-def module_folders(root: Path) -> list[Path]:
-    return [base / below for base in folders_up_to_the_top(root) for below in ("", "src")]
+    folders = module_folders(root)
+    return [file for name in (module, f"{module}.__main__") for file in module_files(name, folders, Disk().exists)]
 
 
 def lock_files(folders: list[Path]) -> list[Path]:
     return [file for folder in folders for pattern in _LOCK_FILES for file in Disk().glob(folder, pattern)]
-
-
-def folders_up_to_the_top(root: Path) -> list[Path]:
-    """From the config's folder to the repository's root; the folder alone outside a repository."""
-    upwards = [root, *root.parents]
-    depth = next((depth for depth, folder in enumerate(upwards) if _is_top(folder)), 0)
-    return upwards[: depth + 1]
-
-
-def _is_top(folder: Path) -> bool:
-    """A checkout that was made without git has no .git."""
-    return (folder / ".git").exists() or (folder / ".github" / "workflows").is_dir()

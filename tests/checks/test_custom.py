@@ -107,6 +107,15 @@ def test_a_check_that_names_the_judge_gets_it_and_fails_closed(project, judge):
     assert all(("find(" in each.text) == ("@ tools" in each.text) for each in judge.requests)
 
 
+def test_a_check_above_the_configs_folder_gets_the_judge(project, judge):
+    judged(project, "refused").commit()
+    (project.path / "service").mkdir()
+    project.git("mv", "evalgate.yaml", "evals", "agent.py", "service")
+    result = project.run("--config", "service/evalgate.yaml", env={"PYTHONPATH": str(project.path)})
+    assert result.statuses == {"refused": "fail"}
+    assert "It is curt." in result.cases["refused"]["checks"][0]["message"]
+
+
 def test_its_verdicts_are_recorded_priced_and_cached(project, judge):
     first, second = judged(project, "twice").run(), project.run()
     assert [ruling["verdict"] for ruling in first.trials[0]["rulings"]] == ["pass", "fail"]

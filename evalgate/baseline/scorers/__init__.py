@@ -10,6 +10,7 @@ from evalgate.baseline.keys import guarded_functions
 from evalgate.baseline.scorers.project import Definition, Line, Project
 from evalgate.common.errors import Location
 from evalgate.common.files import display
+from evalgate.common.project import module_folders
 from evalgate.record.run import Weakening
 from evalgate.suite.loader import Suite
 
@@ -29,10 +30,10 @@ def edited_scorers(old: Suite, new: Suite, top: Path) -> Iterator[Weakening]:
 
 
 def _project(suite: Suite, top: Path, functions: list[str]) -> Project:
-    """The project's code, looked for in the config's folder, the repository's root, `src`, and beside each scorer."""
+    """The project's code, looked for wherever its modules may be, and beside each scorer."""
     root = suite.config.root
     beside = (root.joinpath(*function.partition(":")[0].split(".")[:-1]) for function in functions)
-    return Project(suite.tree, list(dict.fromkeys([root, root / "src", top, top / "src", *beside])))
+    return Project(suite.tree, list(dict.fromkeys([*module_folders(root), *module_folders(top), *beside])))
 
 
 def _functions(suite: Suite) -> set[str]:

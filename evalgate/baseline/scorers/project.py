@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalgate.baseline.scorers.statements import ANY_NAME, REFLECTION, Dotted, Statement, statements_by_name
+from evalgate.common.project import module_files
 from evalgate.suite.trees import Tree
 
 _LONGEST_PATH = 12  # `from .a import a` in a package would lengthen a path for ever
@@ -87,8 +88,7 @@ class Project:
                 yield module, path[length:]
 
     def _read(self, name: Dotted) -> _Module | None:
-        files = (folder / ("/".join(name) + ending) for folder in self._folders for ending in ("/__init__.py", ".py"))
-        if (file := next(filter(self._tree.exists, files), None)) is None:
+        if (file := next(module_files(".".join(name), self._folders, self._tree.exists), None)) is None:
             return None
         source = self._tree.read(file)
         try:
