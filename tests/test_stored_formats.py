@@ -41,6 +41,15 @@ def test_a_run_serves_as_a_baseline_and_can_be_shown_and_graded(stored):
     assert stored.run("run", command="grade").statuses == {"tracked": "pass", "missed": "fail"}
 
 
+def test_tries_of_which_only_the_errors_were_stored_are_shown(stored):
+    file = stored.path / "run/trials.jsonl"
+    trials = [{**json.loads(line), "retried": ["timed out", "refused"]} for line in file.read_text().splitlines()]
+    file.write_text("".join(json.dumps(trial, separators=(",", ":")) + "\n" for trial in trials))
+    shown = stored.evalgate("show", "tracked", "--run", "run").stdout
+    first, second = shown.split("Try 1, after which it was retried")[1].split("Try 2, after which it was retried")
+    assert ("timed out" in first, "refused" in second) == (True, True)
+
+
 def test_the_history_opens_and_takes_new_runs(stored):
     with closing(sqlite3.connect(stored.write(".evalgate/history.db", b""))) as database:
         database.executescript((stored.path / "history.sql").read_text())

@@ -46,6 +46,12 @@ def upgrade_trial(trial: Json) -> Json:
             *(_payment("agent", turn["reply"]) for turn in trial.get("turns", ())),
             *(_payment("judge", ruling) for ruling in trial.get("rulings", ()) if ruling.get("usage")),
         ]
+    if trial.get("retried") and not trial.get("earlier"):  # only the errors of the earlier tries were kept
+        trial["earlier"] = [
+            {"restart": "retry" if index else None, "ended": True, "error": error}
+            for index, error in enumerate(trial["retried"])
+        ]
+        trial["restart"] = "retry"
     for check in trial.get("checks", ()):
         if check["message"] == "left out by --no-judge":
             check["skip"] = "no_judge"

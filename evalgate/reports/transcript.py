@@ -13,8 +13,9 @@ from evalgate.record.traffic import Difference
 from evalgate.record.trial import CheckResult, Purpose, Restart, Ruling, Status, Trial, Try
 from evalgate.reports.conversation import Exchange, beside, lay_out
 from evalgate.reports.played_user import how_it_ended, who_played
+from evalgate.reports.wording import check_marks
 
-_WHY_BOUGHT: dict[Purpose, str] = {
+_WHY_RUN: dict[Purpose, str] = {
     "top_up": "to fill a short history",
     "confirm": "to tell a change in this case from noise",
     "measure": "to tell a change in the whole suite from noise",
@@ -85,7 +86,7 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
         rulings=[_ruling(ruling) for ruling in trial.rulings],
         log=trial.log.rstrip(),
         request_changes=trial.traffic.differences if trial.traffic else [],
-        earlier=list(_earlier_tries(trial)) if trial.earlier or trial.retried else [],
+        earlier=list(_earlier_tries(trial)),
     )
     view.marks, view.notes = list(_marks(trial)), list(_notes(trial))
     if trial.user:
@@ -104,14 +105,14 @@ def baseline_trials(case: CaseResult, folder: RunFolder) -> list[Trial]:
 
 
 def check_view(check: CheckResult) -> CheckView:
-    about = [check.metric] * (check.metric != check.check)
+    about = [] if check.metric == check.check else [check.metric]
     if check.score not in (None, 0, 1):
         about.append(score_text(check.score))
     return CheckView(
         title=check.title,
         status=check.status,
         about=" · ".join(about),
-        marks=["gate"] * (check.gate and not check.is_min_score) + ["soft"] * check.soft,
+        marks=check_marks(check),
         message=check.message or check.expected,
         file=check.file,
         line=check.line,
@@ -127,7 +128,7 @@ def _marks(trial: Trial) -> Iterator[str]:
 
 def _notes(trial: Trial) -> Iterator[str]:
     if not trial.planned:
-        yield f"This trial was bought {_WHY_BOUGHT[trial.purpose]}. It is no part of any score."
+        yield f"This extra trial was run {_WHY_RUN[trial.purpose]}. It is no part of any score."
     if trial.origin == "reused":
         yield "No file under `watch` changed, so the baseline's replies were checked again."
     elif (traffic := trial.traffic) and traffic.replayed_calls:
@@ -156,8 +157,6 @@ def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[Exc
 
 
 def _earlier_tries(trial: Trial) -> Iterator[Transcript]:
-    if not trial.earlier:  # an earlier release kept only their errors
-        yield from (Transcript(title=f"Try {number}", error=error) for number, error in enumerate(trial.retried, 1))
     restarts = [*(each.restart for each in trial.earlier[1:]), trial.restart]
     for number, (each, restart) in enumerate(zip(trial.earlier, restarts, strict=False), start=1):
         yield _try(each, f"Try {number}, after which {_WHAT_FOLLOWED.get(restart, 'it began again')}")
@@ -181,7 +180,7 @@ def _ruling(ruling: Ruling) -> RulingView:
         title=ruling.check or "a judged check",
         answer=ruling.error or f"{ruling.verdict}: {ruling.explanation}",
         failed=ruling.error is not None,
-        marks=["cached"] * ruling.cached + ["replayed"] * ruling.replayed,
+        marks=[mark for mark, applies in (("cached", ruling.cached), ("replayed", ruling.replayed)) if applies],
         request=[*texts, ("the request", json.dumps(rest, indent=2, ensure_ascii=False))],
     )
 

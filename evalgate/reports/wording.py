@@ -22,8 +22,10 @@ def tally(run: Run) -> str:
     cases = Counter("unfinished" if case.unfinished else case.status for case in run.cases)
     parts = [f"{cases['pass']:,} passed"]
     excused = " but not blocking" if run.verdict == "pass" else ""
-    parts += [f"{cases['fail']:,} failed{excused}"] * bool(cases["fail"])
-    parts += [count(cases["error"], "error")] * bool(cases["error"])
+    if cases["fail"]:
+        parts.append(f"{cases['fail']:,} failed{excused}")
+    if cases["error"]:
+        parts.append(count(cases["error"], "error"))
     parts += [f"{cases[status]:,} {status}" for status in ("unknown", "skipped", "unfinished") if cases[status]]
     return f"{', '.join(parts)}, of {len(run.cases):,}"
 
@@ -76,7 +78,7 @@ def reproduce(run: Run, case: CaseResult) -> str:
 
 
 def case_argument(case: CaseResult) -> str:
-    return "-- " * case.name.startswith("-") + shlex.quote(case.name)
+    return ("-- " if case.name.startswith("-") else "") + shlex.quote(case.name)
 
 
 def rerun_command(run: Run) -> str:
@@ -115,9 +117,15 @@ def findings(case: CaseResult) -> list[CheckResult]:
     return found
 
 
+def check_marks(check: CheckResult) -> list[str]:
+    marks = ["gate"] if check.gate and not check.is_min_score else []
+    return [*marks, "soft"] if check.soft else marks
+
+
 def check_title(check: CheckResult) -> str:
-    marks = ["gate"] * (check.gate and not check.is_min_score) + ["soft"] * check.soft
-    marks += [check.status] * (check.status in ("error", "unknown"))
+    marks = check_marks(check)
+    if check.status in ("error", "unknown"):
+        marks.append(check.status)
     return check.title + (f" [{', '.join(marks)}]" if marks else "")
 
 

@@ -45,7 +45,7 @@ def test_each_trial_stands_beside_the_baselines_own(page, project, inspect):
 
     open_case(page, result, "recovers&trial=2")
     expect(sides).to_have_text(["Fine", "Fine again"])
-    expect(detail).to_contain_text("This trial was bought")
+    expect(detail).to_contain_text("This extra trial was run")
     open_case(page, result, "silent")
     expect(sides).to_have_text(["Fine", "(empty)"])
     open_case(page, result, "long")
