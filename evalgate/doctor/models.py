@@ -43,7 +43,9 @@ async def examine_judge(config: Config, environ: Mapping[str, str]) -> Finding:
 def examine_prices(config: Config, payments: Sequence[Payment], *, judged: bool, played: bool) -> Iterator[Finding]:
     """`payments` are the agent's. A model that reports no usage has no use for a price."""
     is_priced = {each.model: each.cost_usd is not None for each in payments if each.model and each.usage}
-    asked = [config.judge_model] * judged + [config.user_model or config.judge_model] * played
+    asked = [config.judge_model] if judged else []
+    if played:
+        asked.append(config.user_model or config.judge_model)
     if isinstance(config.judge.provider, str):
         is_priced |= {model: cost_usd(model, Usage(1, 1), config.prices) is not None for model in asked}
     elif asked and config.max_cost_usd:

@@ -12,7 +12,7 @@ from evalgate.record.trial import Trial
 from evalgate.suite.config import Config
 from evalgate.traffic.recording import Damaged, Recording
 
-_FIX_IT = "Give it a fixed value in evals, which the request's `purpose` tells apart from production."
+_FIX_IT = "Give it a fixed value when the variable EVALGATE_PURPOSE is `eval`."
 
 
 def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe]) -> Iterator[Finding]:

@@ -103,13 +103,15 @@ def landmark(run: IndexedRun) -> Json:
 
 def commit_text(run: Json) -> str:
     """A landmark's commit, with `+` for uncommitted edits."""
-    return run["commit"][:7] + "+" * run["edited"] if run["commit"] else ""
+    mark = "+" if run["edited"] else ""
+    return f"{run['commit'][:7]}{mark}" if run["commit"] else ""
 
 
 def since_text(first_bad: Json) -> str:
     if not first_bad["commit"]:
         return f"since run {first_bad['id']}"
-    return f"since {'uncommitted edits to ' * first_bad['edited']}{first_bad['commit'][:7]}"
+    edits = "uncommitted edits to " if first_bad["edited"] else ""
+    return f"since {edits}{first_bad['commit'][:7]}"
 
 
 def changes(before: Json, after: Json) -> list[str]:

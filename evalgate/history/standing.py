@@ -95,7 +95,7 @@ def case_headline(case: Json) -> str:
 def spending_text(spending: Json) -> str | None:
     if not (spending["cost_usd"] or spending["saved_usd"]):
         return None
-    spent = f"{'at least ' * spending['incomplete']}{dollars(spending['cost_usd'])}"
+    spent = f"{'at least ' if spending['incomplete'] else ''}{dollars(spending['cost_usd'])}"
     saved = f", and replay saved {dollars(spending['saved_usd'])}" if spending["saved_usd"] else ""
     return f"{spent} in the last {count(spending['runs'], 'run')} of every branch{saved}"
 
@@ -111,7 +111,7 @@ def _headline(lineage: Lineage, latest: Json, blamed: Json) -> str:
     elif latest["verdict"] == "fail":
         state = f"{verb} red, {since_text(blamed['first_bad'])}" if blamed["last_good"] else f"{verb} red"
     else:
-        state = f"{verb} green" + " with uncommitted edits" * latest["edited"]
+        state = f"{verb} green with uncommitted edits" if latest["edited"] else f"{verb} green"
     part = "" if is_whole(latest) else " on part of the suite"
     as_of = f", as of {(latest['conditions']['commit'] or '')[:7] or latest['id']}" if lineage.before else ""
     return f"{name} {state}{part}{as_of}"

@@ -71,7 +71,8 @@ def _print_standing(standing: Json, console: Console) -> None:
 
 def _failing(case: Json) -> str:
     notes = [since_text(case["first_bad"])] if case["last_good"] and case["first_bad"] else []
-    notes += ["flaky"] * case["flaky"]
+    if case["flaky"]:
+        notes.append("flaky")
     return f"{case['case']} ({', '.join(notes)})" if notes else str(case["case"])
 
 

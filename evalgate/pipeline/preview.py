@@ -48,13 +48,17 @@ def _print(prepared: Prepared, totals: Forecast) -> None:
 def _ranges(prepared: Prepared, totals: Forecast) -> Iterator[str]:
     if totals.least_agent_calls < totals.most_agent_calls:
         line = f"It can make from {totals.least_agent_calls:,} to {count(totals.most_agent_calls, 'agent call')}"
-        line += f", up to {count(totals.most_judge_calls, 'judge call')}" * bool(totals.most_judge_calls)
-        line += f", up to {count(totals.most_user_calls, 'call')} for the played user" * bool(totals.most_user_calls)
-        causes = [f"trials bought in doubt (`max_trials: {prepared.run.policy.max_trials}`)"] * bool(
-            prepared.run.baseline
-        )
-        causes += ["`retries`"] * bool(prepared.suite.config.retries)
-        causes += ["how long conversations last"] * (totals.least_agent_calls < totals.agent_calls)
+        if totals.most_judge_calls:
+            line += f", up to {count(totals.most_judge_calls, 'judge call')}"
+        if totals.most_user_calls:
+            line += f", up to {count(totals.most_user_calls, 'call')} for the played user"
+        causes = []
+        if prepared.run.baseline:
+            causes.append(f"how many more trials unclear results need (`max_trials: {prepared.run.policy.max_trials}`)")
+        if prepared.suite.config.retries:
+            causes.append("`retries`")
+        if totals.least_agent_calls < totals.agent_calls:
+            causes.append("how long conversations last")
         yield f"{line}. That depends on {' and on '.join(causes)}."
 
 
@@ -64,9 +68,10 @@ def _costs(prepared: Prepared, totals: Forecast) -> Iterator[str]:
         yield f"The judge's cost is {cost}, less what its cache holds."
     if totals.cost_usd is not None and totals.most_cost_usd is not None:
         line = f"Going by the baseline, the run would cost about {dollars(totals.cost_usd)}"
-        line += f", and {dollars(totals.most_cost_usd)} at the most" * (totals.most_cost_usd > totals.cost_usd)
+        if totals.most_cost_usd > totals.cost_usd:
+            line += f", and {dollars(totals.most_cost_usd)} at the most"
         if (cap := prepared.run.policy.max_cost_usd) and totals.most_cost_usd > cap:
-            stop = "stop it with an error" if totals.cost_usd > cap else "end the buying of trials before that"
+            stop = "stop it with an error" if totals.cost_usd > cap else "stop the extra trials before that"
             line += f". `max_cost_usd: {cap:g}` would {stop}"
         yield f"{line}."
     elif totals.agent_calls:

@@ -19,10 +19,12 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
     in_full: list[TrialTranscript] = []
     for trial in trials:
         marks = "".join(f" [{mark}]" for mark in trial.marks)
-        marks += " [played user]" * trial.played
+        if trial.played:
+            marks += " [played user]"
         heading: list[Piece] = [(f"{trial.title}: ", "bold"), (trial.status, trial.status), (marks, "dim")]
         if original := next((other for other in in_full if _repeats(trial, other)), None):
-            console.print("\n" * (trial.number - 1 == in_full[-1].number), *heading, f", like {original.title.lower()}")
+            gap = "\n" if trial.number - 1 == in_full[-1].number else ""
+            console.print(gap, *heading, f", like {original.title.lower()}")
             continue
         in_full.append(trial)
         console.print("\n", *heading)

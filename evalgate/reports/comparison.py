@@ -69,7 +69,8 @@ def compare(runs: Mapping[str, Run]) -> Comparison:
     first = next(iter(runs.values()))
     contenders = [_contender(name, run, max(1, len(runs) - 1)) for name, run in runs.items()]
     standings = [_standing(each, runs[each.name], contenders[0]) for each in contenders]
-    warnings = ["The judge's checks were left out (--no-judge)."] * first.policy.no_judge + [
+    warnings = ["The judge's checks were left out (--no-judge)."] if first.policy.no_judge else []
+    warnings += [
         f"{name}: {reason.message}"
         for name, run in runs.items()
         for reason in run.reasons

@@ -30,7 +30,7 @@ def _first(turns: Sequence[Exchange]) -> Divergence | None:
     before, now = _text(turn.steps, lambda step: step.in_baseline), _text(turn.steps, lambda step: step.in_trial)
     unequal = (index for index, (old, new) in enumerate(zip(before, now, strict=False)) if old != new)
     skipped = max(0, next(unequal, min(len(before), len(now))) - _LEAD_IN)
-    before, now = (shorten("…" * bool(skipped) + text[skipped:], CHARS) for text in (before, now))
+    before, now = (shorten(f"…{text[skipped:]}" if skipped else text, CHARS) for text in (before, now))
     return Divergence(turn=turn.number if len(turns) > 1 else None, before=before, now=now)
 
 

@@ -124,16 +124,22 @@ def _add_figures(page: _Page, run: Run) -> None:
     rows = standing.usage_rows(run)
     if run.metrics:
         page.add("\n### Scores, cost, tokens and time" if rows else "\n### Scores")
-        page.add(_table_head(["Metric", "Score", "Threshold", *["Baseline"] * bool(run.baseline), "Cases"]))
+        page.add(_table_head(["Metric", "Score", "Threshold", *(["Baseline"] if run.baseline else []), "Cases"]))
         page.fill(_metric_rows(run), len(run.metrics), "metric", 0.4)
     if rows:
-        compared, limited = bool(run.baseline), bool(run.policy.limits)
-        page.add(
-            _table_head(["The agent, for a trial", "Now", *["Baseline", "Change"] * compared, *["Limit"] * limited])
-        )
+        columns = ["The agent, for a trial", "Now"]
+        if run.baseline:
+            columns += ["Baseline", "Change"]
+        if run.policy.limits:
+            columns.append("Limit")
+        page.add(_table_head(columns))
         for row in rows:
             title = f"{_ICONS[row.status]} {row.title}" if row.limit else row.title
-            cells = [title, row.now, *[row.baseline, row.change] * compared, *[row.limit] * limited]
+            cells = [title, row.now]
+            if run.baseline:
+                cells += [row.baseline, row.change]
+            if run.policy.limits:
+                cells.append(row.limit)
             page.add(f"| {' | '.join(cells)} |".replace("$", "\\$"))
 
 
@@ -170,7 +176,7 @@ def _metric_rows(run: Run) -> Iterator[str]:
             f"{_ICONS[metric.status]} {cell(code(shorten(name, 100)))}",
             f"**{score}**" if metric.status == "fail" else score,
             wording.threshold_text(metric),
-            *[score_text(metric.baseline, metric.threshold)] * bool(run.baseline),
+            *([score_text(metric.baseline, metric.threshold)] if run.baseline else []),
             wording.metric_cases(metric),
         ]
         yield f"| {' | '.join(cells)} |"

@@ -25,7 +25,9 @@ def page(entry: str, data: object, details: Iterable[bytes] = (), *, served: boo
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    ) + "; connect-src 'self'" * served
+    )
+    if served:
+        policy += "; connect-src 'self'"
     yield _read("page.html").format(policy=policy, style=style).encode()
     yield _embedded('id="data"', to_json(data, inf_nan_mode="null"))
     for lines in details:

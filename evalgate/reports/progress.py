@@ -30,7 +30,8 @@ def round_announcer() -> Callable[[int], None]:
     def on_round(trials: int) -> None:
         nonlocal total, quiet_until
         if time.monotonic() >= quiet_until:
-            Console(stderr=True).print(("running more trials" + f" ({total:,} done)" * bool(total), "dim"))
+            done = f" ({total:,} done)" if total else ""
+            Console(stderr=True).print((f"running more trials{done}", "dim"))
             quiet_until = time.monotonic() + _SECONDS_BETWEEN_ROUND_LINES
         total += trials
 

@@ -50,8 +50,8 @@ def groups(run: Run) -> Groups:
 
 
 def certainty(run: Run) -> str:
-    """How sure the comparison is, and what was bought to find out. Empty if there is nothing to say."""
-    return " ".join([*_how_sure(run), *_bought(run)])
+    """How sure the comparison is, and how many more trials were run to find out. Empty if there is nothing to say."""
+    return " ".join([*_how_sure(run), *_more_trials(run)])
 
 
 def _how_sure(run: Run) -> Iterator[str]:
@@ -70,14 +70,14 @@ def _odds_text(odds: float) -> str:
     return f"over {_MOST_ODDS:,} to 1" if odds >= _MOST_ODDS else f"about {odds:.0f} to 1"
 
 
-def _bought(run: Run) -> Iterator[str]:
+def _more_trials(run: Run) -> Iterator[str]:
     if not (cases := [case for case in run.cases if case.reruns]):
         return
     trials, costs = sum(len(case.reruns) for case in cases), [case.reruns_cost_usd for case in cases]
     cost = sum(filter(None, costs))
     price = f", for {wording.dollars(cost)}" if cost and None not in costs else ""
     why = "To give pull requests enough to compare with" if run.policy.base else "To find out"
-    yield f"{why}, the run bought {count(trials, 'more trial')} of {count(len(cases), 'case')}{price}."
+    yield f"{why}, evalgate ran {count(trials, 'more trial')} of {count(len(cases), 'case')}{price}."
 
 
 def usage_rows(run: Run) -> list[UsageRow]:

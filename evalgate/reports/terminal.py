@@ -117,13 +117,13 @@ def _print_usage(run: Run, console: Console) -> None:
     titles = (
         "  agent, for a trial",
         "now",
-        *["baseline", "change"] * bool(run.baseline),
-        "limit" * bool(run.policy.limits),
+        *(["baseline", "change"] if run.baseline else []),
+        "limit" if run.policy.limits else "",
     )
     rows: list[list[Piece]] = [[(title, "dim") for title in titles]]
     for row in standing.usage_rows(run):
         label: Piece = (f"{_MARKS[row.status]} {row.title}", row.status) if row.limit else f"  {row.title}"
-        rows.append([label, row.now, *[row.baseline, row.change] * bool(run.baseline), row.limit])
+        rows.append([label, row.now, *([row.baseline, row.change] if run.baseline else []), row.limit])
     if len(rows) > 1:
         console.print()
         console.table(rows)

@@ -29,7 +29,8 @@ def varying_note(run: Run, change: RequestChange) -> str | None:
         return None
     if run.traffic and run.traffic.mode == "replay":
         return (
-            f"It differs only in {varies}. If that varies by itself, no run can be replayed past it: fix it in evals."
+            f"It differs only in {varies}. If that varies by itself, no run can be replayed past it. "
+            "Give it a fixed value when the variable EVALGATE_PURPOSE is `eval`."
         )
     return f"It differs only in {varies}."
 
@@ -59,7 +60,8 @@ def _replay_note(run: Run) -> str:
     if not (replayed or continued or calls):
         return "No model call was replayed."
     note = f"Replayed {replayed:,} of {count(sum(case.trials for case in run.cases), 'trial')}"
-    note += f", and {continued:,} more in part" * bool(continued)
+    if continued:
+        note += f", and {continued:,} more in part"
     note += f". Spent {_total([each.cost_usd for each in (run.agent_spend, run.judge_spend, run.user_spend)])}"
     return f"{note}; saved {_total([each.saved_usd for each in cases])} ({count(calls, 'model call')})."
 

@@ -30,7 +30,9 @@ def show_diff(old: str, new: str) -> str:
         "…" if line.startswith("@@") else line for line in islice(unified_diff(old_lines, new_lines, n=1), 3, None)
     ]
     shown = [shorten(line, _LINE) for line in lines[:_LINES_SHOWN]]
-    return "\n".join(shown + [f"… {len(lines) - _LINES_SHOWN} more lines"] * (len(lines) > _LINES_SHOWN))
+    if len(lines) > _LINES_SHOWN:
+        shown.append(f"… {len(lines) - _LINES_SHOWN} more lines")
+    return "\n".join(shown)
 
 
 def what_varies(old: str, new: str) -> str:
@@ -42,9 +44,8 @@ def what_varies(old: str, new: str) -> str:
     old, new = _around_the_change(old, new)
     kinds = []
     for kind, pattern in _VARYING.items():
-        kinds += [kind] * (
-            [found[0] for found in pattern.finditer(old)] != [found[0] for found in pattern.finditer(new)]
-        )
+        if [found[0] for found in pattern.finditer(old)] != [found[0] for found in pattern.finditer(new)]:
+            kinds.append(kind)
         old, new = pattern.sub("\0", old), pattern.sub("\0", new)
     return " and ".join(kinds) if old == new else ""
 

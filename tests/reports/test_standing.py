@@ -38,7 +38,7 @@ def test_an_old_miss_that_blocks_is_neither_folded_away_nor_blamed_on_the_change
         (
             STEADY | {"a": [Reply({"right": 0}, cost_usd=0.25)]},
             "This is unlikely to be chance: the odds of a real change are over 1,000 to 1. "
-            "To find out, the run bought 7 more trials of 1 case, for $1.75.",
+            "To find out, evalgate ran 7 more trials of 1 case, for $1.75.",
         ),
         (STEADY, "No case regressed, and the odds are about 70 to 1 against the pass rate having fallen by a fifth."),
         ({"a": "1"}, "No case regressed, but these trials are too few to rule out that the pass rate fell by a fifth."),
