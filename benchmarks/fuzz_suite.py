@@ -15,10 +15,10 @@ import yaml
 from fuzz_edits import Editor
 
 with atheris.instrument_imports(include=["evalgate"]):
-    from evalgate.baseline.weakening import compare_with
     from evalgate.common.errors import UsageError
     from evalgate.suite.loader import load_suite
     from evalgate.suite.trees import Revision
+    from evalgate.weakening.comparison import compare_with
 
 CONFIGS = """
 - agent: agent:answer

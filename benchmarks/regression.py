@@ -18,13 +18,13 @@ from pathlib import Path
 from statistics import fmean, median_high
 from typing import NamedTuple
 
-from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide
 from evalgate.record.journal import TrialId
 from evalgate.record.run import CaseResult, Policy, Run, Threshold
 from evalgate.record.trial import CheckResult, Purpose, Trial
-from evalgate.sampling.rounds import Plan, run_rounds
-from evalgate.sampling.sampler import Sampler
+from evalgate.regression.histories import inherit
+from evalgate.trials.rounds import Plan, run_rounds
+from evalgate.trials.sampler import Sampler
 
 Rates = tuple[float, ...]  # a case's chance of passing each of its checks
 Suite = list[Rates]

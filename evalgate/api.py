@@ -12,19 +12,19 @@ from typing import Any
 from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, EvalgateError, Location
 from evalgate.common.files import display, state_dir
-from evalgate.parsing.shapes import free_form
+from evalgate.common.shapes import free_form
 from evalgate.providers.billing import price_reply
 from evalgate.record.reply import MAX_REPLY_BYTES, Message, Reply, Turn
 from evalgate.record.trial import CheckResult, Status
 from evalgate.reports.wording import check_title
-from evalgate.sampling.planning import require_a_real_check
 from evalgate.scoring.scorecard import Scores, score
 from evalgate.scoring.services import custom_checks, start_services
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config, find_config, load_config
+from evalgate.suite.rules import CalledTools, tool_problems
 from evalgate.suite.source import Source
-from evalgate.suite.tool_names import CalledTools, tool_problems
 from evalgate.suite.trees import Disk
+from evalgate.trials.planning import require_a_real_check
 from evalgate.workers.child.faults import Refusal, identify
 from evalgate.workers.child.values import Converter
 

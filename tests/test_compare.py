@@ -8,7 +8,7 @@ from evalgate.record.trial import Spend
 from evalgate.reports.comparison import compare
 from evalgate.reports.comparison_views import print_comparison
 from evalgate.reports.console import Console
-from evalgate.suite.variants import Variants, expand
+from evalgate.suite.config import Variants, expand
 from support.past_runs import case, run
 
 AGENT = """

@@ -7,8 +7,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from evalgate.common.env_files import find_env_files
 from evalgate.common.masking import Masker, find_secrets
+from evalgate.common.secrets import find_env_files
 
 SECRET = 'p@ss "wörd"/0123'
 

@@ -19,7 +19,7 @@ from evalgate.agents.http import HttpAgent
 from evalgate.agents.python import PythonAgent
 from evalgate.checks.base import Check
 from evalgate.checks.custom import PythonCheck
-from evalgate.checks.similarity import SimilarTo
+from evalgate.checks.judged import SimilarTo
 from evalgate.common.errors import Location, UsageError
 from evalgate.common.files import display, read_text
 from evalgate.common.masking import Masker

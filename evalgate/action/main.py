@@ -5,14 +5,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from evalgate.action.commenting import comment_on_run, commenting_on_faults
-from evalgate.action.inputs import Inputs
-from evalgate.action.job import Job, in_container
-from evalgate.action.merging import merge
-from evalgate.action.outputs import StepOutputs
-from evalgate.action.ownership import handing_back
-from evalgate.action.running import run
-from evalgate.action.uploading import upload
+from evalgate.action.job import Inputs, Job, in_container
+from evalgate.action.publishing import StepOutputs, comment_on_run, commenting_on_faults, handing_back, upload
+from evalgate.action.running import merge, run
 from evalgate.gate.verdict import exit_code
 from evalgate.pipeline.announce import announce, guarded
 

@@ -11,8 +11,8 @@ from evalgate.agents.http import HttpAgent
 from evalgate.agents.model import ModelAgent
 from evalgate.agents.python import PythonAgent
 from evalgate.agents.recorded import RecordedAgent
+from evalgate.common.shapes import free_form
 from evalgate.common.text import nearest, quote
-from evalgate.parsing.shapes import free_form
 
 _KINDS: tuple[type[Agent], ...] = (PythonAgent, CommandAgent, HttpAgent, RecordedAgent, ModelAgent)
 AGENTS = {kind.kind: kind for kind in _KINDS}

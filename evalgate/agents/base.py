@@ -1,20 +1,62 @@
-"""What every kind of agent has in common."""
+"""What every kind of agent has in common: its request, its attachments, and the reading of what it printed or sent."""
 
+import base64
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Protocol
 
+from evalgate.common.errors import CallError
+from evalgate.common.files import read_bytes, read_text
+from evalgate.common.json_text import load_json
 from evalgate.common.masking import Masker
+from evalgate.common.shapes import WEAKENS, Regex, Shape
+from evalgate.common.text import quote
 from evalgate.judge.settings import JudgeSettings
-from evalgate.parsing.changes import WEAKENS
-from evalgate.parsing.shapes import Regex, Shape
-from evalgate.record.reply import Json, Reply
+from evalgate.record.reply import MAX_REPLY_BYTES, Attachment, Json, Reply
 from evalgate.traffic.trial_recorder import TrialRecorder
 from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
+
+IMAGE_TYPES = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+}
+
+
+def read_attachment(path: Path) -> Attachment:
+    if media_type := IMAGE_TYPES.get(path.suffix.lower()):
+        return Attachment(path.name, media_type, base64.b64encode(read_bytes(path)).decode())
+    return Attachment(path.name, "text/plain", read_text(path))
+
+
+TOO_LARGE = f"more than the limit of {MAX_REPLY_BYTES >> 20} MiB for one reply"
+
+
+def parse_json(text: str) -> Json:
+    """One JSON value, or JSON Lines as a list."""
+    try:
+        return load_json(text)
+    except (ValueError, RecursionError):
+        return parse_lines(text.split("\n")) or None
+
+
+def parse_lines(lines: Iterable[str]) -> list[Json]:
+    return [_parse_line(line, number) for number, line in enumerate(lines, start=1) if line.strip()]
+
+
+def _parse_line(line: str, number: int) -> Json:
+    try:
+        return load_json(line)
+    except RecursionError:
+        raise CallError("the reply's JSON is nested too deep") from None
+    except ValueError:
+        raise CallError(f"expected JSON or JSON Lines, got on line {number}: {quote(line)}") from None
 
 
 @dataclass(kw_only=True)

@@ -11,14 +11,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evalgate.agents.base import Agent, Ask, Request, Setting
-from evalgate.agents.bodies import TOO_LARGE, parse_json
+from evalgate.agents.base import TOO_LARGE, Agent, Ask, Request, Setting, parse_json
 from evalgate.agents.templates import refuse_unquoted
-from evalgate.common.env_files import find_env_files
 from evalgate.common.errors import CallError, UsageError
+from evalgate.common.secrets import find_env_files
+from evalgate.common.shapes import HARMLESS, listed, strictest_first
 from evalgate.common.text import quote
-from evalgate.parsing.changes import HARMLESS, strictest_first
-from evalgate.parsing.shapes import listed
 from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.workers import Log, Process, Session, describe_exit, find_program, timed_out
 

@@ -10,9 +10,8 @@ from pydantic import AfterValidator, Field
 from evalgate.agents.base import Agent, Ask, Setting
 from evalgate.agents.command import Argv, paths_in
 from evalgate.agents.templates import check_placeholders
+from evalgate.common.shapes import HARMLESS, WEAKENS, FreeForm, Text
 from evalgate.common.text import quote
-from evalgate.parsing.changes import HARMLESS, WEAKENS
-from evalgate.parsing.shapes import FreeForm, Text
 from evalgate.providers.settings import HeaderName
 
 

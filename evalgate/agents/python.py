@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Annotated
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
-from evalgate.parsing.changes import HARMLESS
-from evalgate.parsing.shapes import FunctionName, Text
+from evalgate.common.shapes import HARMLESS, FunctionName, Text
 from evalgate.record.reply import Reply
 from evalgate.workers import Raised, Session
 

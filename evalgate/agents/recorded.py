@@ -9,14 +9,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, BinaryIO, NamedTuple
 
-from evalgate.agents.base import Agent, Ask, Request, Setting
-from evalgate.agents.bodies import TOO_LARGE
+from evalgate.agents.base import TOO_LARGE, Agent, Ask, Request, Setting
 from evalgate.common.errors import CallError, Location, Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.json_text import RepeatedKey, each_key_once, load_json
+from evalgate.common.shapes import HARMLESS, OnChange, OneOrMore, Text, listed
 from evalgate.common.text import count, listing, nearest, quote
-from evalgate.parsing.changes import HARMLESS, OnChange
-from evalgate.parsing.shapes import OneOrMore, Text, listed
 from evalgate.record.reply import MAX_REPLY_BYTES, Reply
 from evalgate.transcripts.formats import format_of
 from evalgate.workers import Session

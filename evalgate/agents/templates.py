@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from evalgate.common.errors import CallError, UsageError
+from evalgate.common.shapes import free_form
 from evalgate.common.text import as_text, nearest, suggest
-from evalgate.parsing.shapes import free_form
 from evalgate.providers.settings import VARIABLE
 from evalgate.record.reply import Json
 

@@ -3,15 +3,13 @@
 from evalgate.checks.alternatives import AnyOf
 from evalgate.checks.base import Check
 from evalgate.checks.budget import MaxCostUsd, MaxSeconds, MaxTokens, MaxToolCalls
-from evalgate.checks.containment import Contains, ContainsAny, ContextContains, Equals, Matches, NotContains, NotMatches
 from evalgate.checks.custom import PythonCheck
+from evalgate.checks.endings import Raises
 from evalgate.checks.grounding import Grounded
-from evalgate.checks.judged import Correct, Criterion, Faithful, Relevant, Safe
-from evalgate.checks.raising import Raises
-from evalgate.checks.similarity import SimilarTo
+from evalgate.checks.judged import Correct, Criterion, Faithful, Relevant, Safe, SimilarTo
 from evalgate.checks.structure import IsJson, JsonSchema
-from evalgate.checks.tool_guardrails import NoExtraCalls, NoTools, ToolOrder, ToolsNotUsed
-from evalgate.checks.tools import ToolsUsed
+from evalgate.checks.text import Contains, ContainsAny, ContextContains, Equals, Matches, NotContains, NotMatches
+from evalgate.checks.tools import NoExtraCalls, NoTools, ToolOrder, ToolsNotUsed, ToolsUsed
 
 _KINDS: tuple[type[Check], ...] = (
     Contains,

@@ -8,10 +8,10 @@ from pydantic import SkipValidation, model_serializer
 from pydantic_core import to_jsonable_python
 
 from evalgate.checks.base import Check, Context, Outcome, Service, Subject
-from evalgate.checks.tool_guardrails import NoExtraCalls
+from evalgate.checks.tools import NoExtraCalls
 from evalgate.common.errors import MissingEvidence
+from evalgate.common.shapes import Shape
 from evalgate.judge.question import Question
-from evalgate.parsing.shapes import Shape
 from evalgate.record.reply import Json
 from evalgate.record.trial import reaches
 

@@ -9,10 +9,19 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 from pydantic import AfterValidator, Field, SkipValidation
 
 from evalgate.common.errors import CallError, Location, MissingEvidence
+from evalgate.common.shapes import (
+    COMPARED_APART,
+    HARMLESS,
+    WEAKER_IF_LOWERED,
+    WEAKER_IF_RAISED,
+    OneOrMore,
+    Positive,
+    Shape,
+    Share,
+    Text,
+)
 from evalgate.common.text import quote
 from evalgate.judge.question import Question
-from evalgate.parsing.changes import COMPARED_APART, HARMLESS, WEAKER_IF_LOWERED, WEAKER_IF_RAISED
-from evalgate.parsing.shapes import OneOrMore, Positive, Shape, Share, Text
 from evalgate.record.reply import Json, Message, ToolCall, Turn
 from evalgate.record.trial import Ruling
 from evalgate.workers import Extras

@@ -1,7 +1,11 @@
 """The user's own check: a Python function, run in the agent's worker."""
 
+import ast
+import warnings
 from dataclasses import asdict
-from typing import Annotated, Any, Self
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Protocol, Self
 
 from pydantic import (
     BeforeValidator,
@@ -17,14 +21,48 @@ from pydantic import (
 from evalgate.checks.base import EXCERPT, Check, Context, Modifiers, Outcome, Service, Subject
 from evalgate.checks.calls import require_every_call
 from evalgate.checks.judged import Criterion
-from evalgate.checks.signatures import takes
 from evalgate.checks.subset import same
 from evalgate.common.errors import CallError
+from evalgate.common.project import module_files, module_folders
+from evalgate.common.shapes import FreeForm, FunctionName, Shape
 from evalgate.common.text import as_text, quote
 from evalgate.judge.question import Question
-from evalgate.parsing.shapes import FreeForm, FunctionName, Shape
 from evalgate.record.reply import Json, ToolCall
 from evalgate.workers import Extras
+
+
+class Files(Protocol):
+    def exists(self, path: Path) -> bool: ...
+
+    def read(self, path: Path) -> bytes: ...
+
+
+def takes(parameter: str, function: str, root: Path, files: Files) -> bool:
+    """Whether the function has this parameter. False if its source is not found in the project."""
+    module, _, name = function.partition(":")
+    file = next(module_files(module, module_folders(root), files.exists), None)
+    return file is not None and name.rpartition(".")[2] in _functions_that_take(parameter, files.read(file))
+
+
+@lru_cache(maxsize=64)
+def _functions_that_take(parameter: str, source: bytes) -> frozenset[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the user's code may have invalid escapes
+            nodes = ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return frozenset()
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
+    return frozenset(function.name for function in functions if _has_room_for(parameter, function.args))
+
+
+def _has_room_for(name: str, signature: ast.arguments) -> bool:
+    """Whether it is a parameter to fill in. A `judge` with a default other than None is the user's own, and is left."""
+    positional = [*signature.posonlyargs, *signature.args]
+    defaults = [*[None] * (len(positional) - len(signature.defaults)), *signature.defaults, *signature.kw_defaults]
+    return any(
+        parameter.arg == name and (name != "judge" or default is None or ast.unparse(default) == "None")
+        for parameter, default in zip([*positional, *signature.kwonlyargs], defaults, strict=True)
+    )
 
 
 class Invocation(Shape):

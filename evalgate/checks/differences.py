@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from evalgate.checks.subset import ABSENT, BOUNDS, OPERATORS, Fit, fit, is_condition, is_query, kind, on_a_scale
-from evalgate.common.patterns import compiled
+from evalgate.common.shapes import FreeForm, listed
 from evalgate.common.text import as_text, count, quote, suggest
-from evalgate.parsing.shapes import FreeForm, listed
+from evalgate.common.time_limit import compiled
 from evalgate.record.reply import Json
 
 _PHRASES = {

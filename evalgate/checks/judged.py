@@ -1,14 +1,15 @@
-"""The checks that the judge decides. Each one only picks what the judge may see."""
+"""The checks that a model decides. Each one only picks what the model may see."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import ClassVar, Self
 
-from evalgate.checks.base import Context, JudgedCheck, Outcome, Subject, Yes
-from evalgate.checks.tool_names import names_tool
+from evalgate.checks.base import EXCERPT, Check, Context, JudgedCheck, Outcome, Service, Subject, Yes
+from evalgate.checks.calls import names_tool
 from evalgate.checks.unreadable import require_evidence, require_readable_evidence
+from evalgate.common.shapes import Text
+from evalgate.common.text import quote, score_text
 from evalgate.judge.question import PASS_OR_FAIL, Question
-from evalgate.parsing.shapes import Text
 from evalgate.record.reply import Message, ToolCall, Turn
 
 
@@ -134,3 +135,23 @@ class Correct(_Judged):
     def question(self, subject: Subject) -> Question:
         asked = self._about(subject, self.criterion)
         return replace(asked, scale=self.scale, reference=self.value, tool_calls=self._evidence(subject))
+
+
+class SimilarTo(Check):
+    """The cosine between the output's embedding and this reference's is at least `at_least`."""
+
+    key = "similar_to"
+    default_metric = "similarity"
+    default_at_least = 0.7
+
+    value: Text
+
+    @property
+    def needs(self) -> frozenset[Service]:
+        return frozenset({"embedder"})
+
+    async def evaluate(self, context: Context) -> Outcome:
+        output = context.masked.output
+        cosine = await context.similarity(output, self.value)
+        expected = f"expected a similarity of at least {self.at_least:g} to {quote(self.value, EXCERPT)}"
+        return Outcome(cosine, f"{expected}\ngot {score_text(cosine, self.at_least)} for {quote(output, EXCERPT)}")

@@ -11,11 +11,11 @@ from pydantic import ValidationInfo, field_validator
 
 from evalgate.checks.base import EXCERPT, DirectCheck, Outcome, Subject
 from evalgate.checks.differences import differences, with_valid_regexes
-from evalgate.checks.narrowing import narrows
 from evalgate.checks.subschema import is_as_strict
+from evalgate.checks.subset import narrows
 from evalgate.common.json_text import RepeatedKey, each_key_once
+from evalgate.common.shapes import FreeForm
 from evalgate.common.text import quote, shorten
-from evalgate.parsing.shapes import FreeForm
 from evalgate.record.reply import Json
 
 _FENCE = re.compile(r"^[ \t]*`{3,}[\w+-]*[ \t]*\r?$", re.MULTILINE)

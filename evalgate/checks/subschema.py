@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from evalgate.parsing.shapes import listed
+from evalgate.common.shapes import listed
 from evalgate.record.reply import Json
 
 _Schema: TypeAlias = dict[str, Json]

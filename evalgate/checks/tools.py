@@ -1,17 +1,34 @@
-"""The check that demands tool calls."""
+"""The checks that demand tool calls, and those that forbid them."""
 
-from collections.abc import Sequence
-from typing import Annotated, Self
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, field_validator
 
-from evalgate.checks.base import DirectCheck, Outcome, Subject
-from evalgate.checks.calls import require_every_call, require_outcomes, show_calls
+from evalgate.checks.base import Check, DirectCheck, Outcome, Subject, Yes
+from evalgate.checks.calls import (
+    FALSE_WORDS,
+    TRUE_WORDS,
+    Forbidden,
+    ToolName,
+    Wanted,
+    as_entry,
+    may_overlap,
+    names_tool,
+    require_every_call,
+    require_outcomes,
+    show_call,
+    show_calls,
+    word_misses,
+)
 from evalgate.checks.differences import likenesses
-from evalgate.checks.entries import Wanted, as_entry, word_misses
 from evalgate.checks.pairing import Pairing
-from evalgate.common.text import count, listing
-from evalgate.parsing.shapes import OneOrMore
+from evalgate.common.errors import MissingEvidence
+from evalgate.common.shapes import OneOrMore, listed
+from evalgate.common.text import count, listing, quote
+from evalgate.common.time_limit import enforce_time_limit
 from evalgate.record.reply import ToolCall
 
 
@@ -64,3 +81,179 @@ def _instead(wanted: Wanted, calls: Sequence[ToolCall], pairing: Pairing) -> str
         return f"no such call, beside those that other entries asked for: {show_calls(calls[index] for index in named)}"
     others = list(dict.fromkeys(call.name for call in calls))
     return f"no call to `{wanted.name}`; the agent called {listing(others, 10) or 'no tool'}"
+
+
+class _Guardrail(DirectCheck):
+    default_metric = "guardrails"
+    forbids = can_be_slow = True
+
+    def tools(self) -> list[str]:
+        return self.value if isinstance(self.value, list) else []
+
+    @abstractmethod
+    def breach(self, subject: Subject) -> str | None:
+        """What was expected and what came, if a call broke the rule."""
+
+    def score(self, subject: Subject) -> Outcome:
+        if message := self.breach(subject):
+            return Outcome(0, message)
+        require_every_call(subject)
+        return Outcome(1)
+
+
+class ToolsNotUsed(_Guardrail):
+    """No call fits any entry, a name or `{name, args, status, times}`. A failed attempt counts as a call."""
+
+    key = "tools_not_used"
+    itemwise = True
+    value: OneOrMore[Annotated[Forbidden, BeforeValidator(as_entry, json_schema_input_type=str | Forbidden)]]
+
+    def tools(self) -> list[str]:
+        return [forbidden.name for forbidden in self.value]
+
+    @property
+    def spans_turns(self) -> bool:
+        return any(forbidden.calls_needed > 1 for forbidden in self.value)
+
+    def breach(self, subject: Subject) -> str | None:
+        calls, broken, lacking = subject.tool_calls, [], None
+        for forbidden in self.value:
+            try:
+                if offences := forbidden.offences(calls):
+                    broken.append((forbidden, offences))
+            except MissingEvidence as error:
+                lacking = error
+        if lacking and not broken:
+            raise lacking
+        return word_misses(broken, lambda each: _offence(*each, calls)) or None
+
+    def asks_as_much(self, other: Self) -> bool:
+        return all(any(new.implies(old) for new in self.value) for old in other.value)
+
+
+def _offence(forbidden: Forbidden, offences: Sequence[int], calls: Sequence[ToolCall]) -> str:
+    message = f"expected {forbidden}\ngot {show_calls(calls[index] for index in offences)}"
+    if not forbidden.args:
+        return message
+    reasons = list(likenesses(forbidden.args, calls[offences[0]].args))
+    return f"{message}\nin call {offences[0] + 1}, {listing(reasons, 4, '; ')}"
+
+
+class NoTools(_Guardrail):
+    """No tool is called at all."""
+
+    key = "no_tools"
+    value: Yes
+
+    def breach(self, subject: Subject) -> str | None:
+        calls = subject.tool_calls
+        return f"expected no tool call\ngot {show_calls(calls)}" if calls else None
+
+
+def _none_for_every_tool(value: Any) -> Any:
+    word = str(value).lower()
+    if word in FALSE_WORDS:
+        raise ValueError("expected tool names or true, got false, which checks nothing; remove the line")
+    return None if word in TRUE_WORDS else listed(value)
+
+
+class NoExtraCalls(_Guardrail):
+    """Each successful call to these tools (`true`: to any) is one that a `tools_used` asked for."""
+
+    key = "no_extra_calls"
+    value: Annotated[
+        OneOrMore[ToolName] | None,
+        BeforeValidator(_none_for_every_tool, json_schema_input_type=Literal[True] | str | list[str]),
+    ]
+
+    @property
+    def spans_turns(self) -> bool:
+        return True
+
+    def watches(self, tool: str) -> bool:
+        return self.value is None or any(names_tool(name, tool) for name in self.value)
+
+    def allowed(self, peers: Iterable[Check]) -> list[Wanted]:
+        """The entries that may each let a call to a watched tool through."""
+        parts = (part for peer in peers for part in peer.parts())
+        entries = (wanted for part in parts if isinstance(part, ToolsUsed) for wanted in part.value)
+        return [
+            wanted
+            for wanted in entries
+            if wanted.status != "error" and any(may_overlap(name, wanted.name) for name in self.value or ["*"])
+        ]
+
+    def breach(self, subject: Subject) -> str | None:
+        calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
+        extra = min((self._extra(calls, peers) for peers in self._choices(subject.peers)), key=len)
+        if extra:
+            return f"expected only the calls that `tools_used` asks for\ngot also {show_calls(extra)}"
+        require_outcomes(call for call in subject.tool_calls if self.watches(call.name))
+        return None
+
+    def _extra(self, calls: Sequence[ToolCall], peers: Iterable[Check]) -> list[ToolCall]:
+        pairing = Pairing()
+        for wanted in self.allowed(peers):
+            pairing.claim_up_to(wanted.fitting(calls), wanted.calls_needed)
+        return [call for index, call in enumerate(calls) if index not in pairing]
+
+    def _choices(self, checks: Sequence[Check]) -> Iterator[list[Check]]:
+        """Each set of checks whose calls could be allowed together.
+
+        An `any_of` contributes one alternative at a time, or only the alternative that holds this check.
+        """
+        options = []
+        for check in (check for check in checks if self.allowed([check])):
+            own = [each for each in check.alternatives if any(part is self for peer in each for part in peer.parts())]
+            options.append(
+                [choice for each in own or check.alternatives for choice in self._choices(each)] or [[check]]
+            )
+        for chosen in product(*options):
+            enforce_time_limit()
+            yield list(chain.from_iterable(chosen))
+
+    def asks_as_much(self, other: Self) -> bool:
+        return all(map(self.watches, other.value or ["*"]))
+
+
+class ToolOrder(_Guardrail):
+    """No call to a later tool comes before a call to each earlier one has returned with success."""
+
+    key = "tool_order"
+    value: OneOrMore[ToolName]
+
+    @field_validator("value")
+    @classmethod
+    def _an_order(cls, names: list[str]) -> list[str]:
+        if len(names) < 2 or len(set(names)) < len(names):
+            raise ValueError(f"expected two or more different tools, got {quote(names)}")
+        return names
+
+    @property
+    def spans_turns(self) -> bool:
+        return True
+
+    def _step(self, tool: str) -> str | None:
+        """The name in the order that stands for this tool. If several match, it is the most specific."""
+        names = (name for name in self.value if names_tool(name, tool))
+        return max(names, key=lambda name: ("*" not in name, len(name)), default=None)
+
+    def breach(self, subject: Subject) -> str | None:
+        done_after: dict[str, int] = {}  # for each step, the last call that was sent before it had succeeded
+        for number, call in enumerate(subject.tool_calls, start=1):
+            if (step := self._step(call.name)) is None:
+                continue
+            earlier = self.value[: self.value.index(step)]
+            if skipped := [name for name in earlier if done_after.get(name, number) >= number]:
+                expected = f"a successful call to {', '.join(f'`{name}`' for name in skipped)} before `{call.name}`"
+                when = f"sent before `{skipped[0]}` had returned" if skipped[0] in done_after else "first"
+                return f"expected {expected}\ngot {show_call(call)} {when}, as call {number}"
+            if call.status == "ok":
+                done = number + call.overlaps
+                done_after[step] = min(done, done_after.get(step, done))
+        return None
+
+    def asks_as_much(self, other: Self) -> bool:
+        added = [name for name in self.value if name not in other.value]
+        takes_over = any(may_overlap(name, old) for name in added for old in other.value)
+        return not takes_over and [name for name in self.value if name in other.value] == other.value

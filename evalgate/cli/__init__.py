@@ -82,7 +82,7 @@ def main() -> NoReturn:
         with interruptible():
             code = _dispatch()
     except (Exception, KeyboardInterrupt) as error:
-        from evalgate.pipeline.failures import print_failure
+        from evalgate.pipeline.execution import print_failure
 
         code = print_failure(error, os.environ)
     sys.exit(code)

@@ -15,9 +15,7 @@ from evalgate.common.files import display
 from evalgate.common.text import count, listing, printable, quote
 from evalgate.scaffold.add import Added, add_cases, default_file, existing_cases
 from evalgate.scaffold.draft import Draft, played_user, slug, to_yaml
-from evalgate.scaffold.incident import Incident, read_incident
-from evalgate.scaffold.logs import Log
-from evalgate.scaffold.pull_request import fetch_pull_request, parse_reference
+from evalgate.scaffold.incident import Incident, Log, fetch_pull_request, parse_reference, read_incident
 from evalgate.suite.cases import Case
 from evalgate.suite.config import load_config
 

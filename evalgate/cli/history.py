@@ -7,12 +7,11 @@ import click
 from evalgate.cli.options import examples
 from evalgate.common.text import count
 from evalgate.history import terminal
-from evalgate.history.clone import describe_commits
+from evalgate.history.blame import describe_commits
 from evalgate.history.database import reading
-from evalgate.history.queries import History, NotInHistory
-from evalgate.history.rebuild import NO_RUNS, rebuild, unread_folders_text
-from evalgate.history.scope import Scope
+from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.standing import branch_standing, case_standing
+from evalgate.history.store import NO_RUNS, rebuild, unread_folders_text
 from evalgate.record.reply import Json
 from evalgate.reports.console import Console, print_json
 

@@ -10,8 +10,7 @@ from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import listing, quote
 from evalgate.reports.console import Console
-from evalgate.scaffold.init import PLACEHOLDER_OWNER, create, first_files
-from evalgate.scaffold.survey import survey
+from evalgate.scaffold.init import PLACEHOLDER_OWNER, create, first_files, survey
 
 PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
 

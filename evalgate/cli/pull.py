@@ -14,8 +14,7 @@ from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import state_dir
 from evalgate.common.text import count, printable, quote
 from evalgate.github.artifacts import MAX_PAGES, Artifact, fetch_folder, stored_runs
-from evalgate.github.client import PAGE_SIZE, GitHub, token_in
-from evalgate.github.transport import GitHubError
+from evalgate.github.client import PAGE_SIZE, GitHub, GitHubError, token_in
 from evalgate.history.store import remember
 from evalgate.record.folder import RUNS_DIR, RunFolder
 from evalgate.suite.config import load_config

@@ -10,13 +10,12 @@ from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
 from evalgate.common.errors import UsageError
 from evalgate.pipeline.announce import guarded
+from evalgate.pipeline.compare import choose_variant
 from evalgate.pipeline.options import Outputs, RunOptions
 from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
-from evalgate.pipeline.variants import choose_variant
-from evalgate.record.folder import RunFolder
+from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.run import Selection
-from evalgate.record.stored_run import StoredRun
 from evalgate.suite.selection import parse_shard
 from evalgate.suite.trees import git_revision
 

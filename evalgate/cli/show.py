@@ -6,7 +6,7 @@ from evalgate.cli.options import examples
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import suggest
-from evalgate.pipeline.latest import latest
+from evalgate.pipeline.destinations import latest
 from evalgate.record.folder import RunFolder
 from evalgate.reports import case_report, terminal
 from evalgate.reports.console import Console

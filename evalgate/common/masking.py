@@ -10,8 +10,14 @@ from operator import is_
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from evalgate.common.env_files import find_env_files, read_env_files
-from evalgate.common.secrets import SHORTEST_SECRET, is_ordinary, secrets_of_variable, suggests_a_credential
+from evalgate.common.secrets import (
+    SHORTEST_SECRET,
+    find_env_files,
+    is_ordinary,
+    read_env_files,
+    secrets_of_variable,
+    suggests_a_credential,
+)
 
 T = TypeVar("T")
 

@@ -10,21 +10,18 @@ from evalgate.agents.model import ModelAgent
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import count
-from evalgate.doctor.agent import examine_answer, examine_evidence
+from evalgate.doctor.agent import Probe, examine_answer, examine_evidence, examine_traffic, examine_watch
 from evalgate.doctor.finding import Finding
 from evalgate.doctor.models import examine_judge, examine_prices
-from evalgate.doctor.probe import Probe
-from evalgate.doctor.traffic import examine_traffic
-from evalgate.doctor.watch import examine_watch
 from evalgate.doctor.workflow import examine_workflows
 from evalgate.pipeline.execution import run_interruptibly
 from evalgate.pipeline.prepare import Prepared
 from evalgate.providers.settings import VARIABLE, variables_in
 from evalgate.record.trial import Payment
-from evalgate.sampling.planning import is_judged
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import Suite
+from evalgate.trials.planning import is_judged
 
 Section = tuple[str, list[Finding]]
 _STOPS_A_RUN = "`evalgate run` would stop there too; mend it first."

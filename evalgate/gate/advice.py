@@ -8,10 +8,10 @@ from math import floor, prod, sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from evalgate.baseline.evidence import ENOUGH, Evidence
 from evalgate.common.text import count, listing
 from evalgate.record.run import CaseHistory, CaseResult, Notice, Run, Threshold
 from evalgate.record.trial import CheckResult, by_metric, reaches
+from evalgate.regression.evidence import ENOUGH, Evidence
 
 OFTEN = 0.05  # the share of runs blocked by chance that is worth a notice
 RARELY = 0.01  # what a suggested value aims for

@@ -3,14 +3,14 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from evalgate.baseline.evidence import Evidence
-from evalgate.baseline.noise import mean
 from evalgate.common.text import listing, score_text
 from evalgate.gate.limits import AgentUsage
-from evalgate.gate.thresholds import shortfalls
+from evalgate.gate.metrics import shortfalls
 from evalgate.record.limits import amount_text
 from evalgate.record.run import BaseCase, BaseMeans, CaseResult, Metric, Run, Weakening
 from evalgate.record.trial import CheckResult, by_metric, reaches, weighted_mean
+from evalgate.regression.evidence import Evidence
+from evalgate.regression.noise import mean
 
 
 def dilutions(run: Run, failed: Container[str | None]) -> Iterator[Weakening]:

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from evalgate.baseline.evidence import Evidence
-from evalgate.baseline.odds import Sign, rounded
-from evalgate.baseline.regression import assess
 from evalgate.common.text import count, listing, shorten
 from evalgate.gate.dilution import dilutions
 from evalgate.gate.limits import AgentUsage
-from evalgate.gate.thresholds import shortfalls
+from evalgate.gate.metrics import shortfalls
 from evalgate.record.limits import Measure
 from evalgate.record.run import Allowance, CaseResult, Reason, ReasonKind, Run
 from evalgate.record.trial import CheckResult, reaches
+from evalgate.regression.evidence import Evidence
+from evalgate.regression.odds import Sign, rounded
+from evalgate.regression.rule import assess
 
 Kind: TypeAlias = Literal[
     "unchecked",  # an error, or an `unknown`

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import ceil, fsum, isclose
 from typing import NamedTuple
 
-from evalgate.baseline.evidence import Evidence
-from evalgate.baseline.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
-from evalgate.baseline.odds import DOUBTFUL, Sign
 from evalgate.common.text import count, listing
 from evalgate.record.limits import MEASURES, Limit, Measure, Quantity, UsageFigure, amount_text
 from evalgate.record.run import CaseResult, Reason, Run
 from evalgate.record.trial import reaches
+from evalgate.regression.evidence import Evidence
+from evalgate.regression.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
+from evalgate.regression.odds import DOUBTFUL, Sign
 
 _JITTER_SECONDS = 0.01  # a smaller rise in time says more about the machine than about the agent
 _TO_BE_KNOWN: dict[Quantity, str] = {

@@ -5,8 +5,6 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from evalgate.baseline.evidence import Evidence
-from evalgate.baseline.regression import notices_of_history
 from evalgate.common.text import count, listing
 from evalgate.gate.advice import advise
 from evalgate.gate.findings import Finding, Kind, find
@@ -14,6 +12,8 @@ from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import measure
 from evalgate.record.limits import UsageFigure
 from evalgate.record.run import Acceptable, Notice, Reason, Run, Verdict
+from evalgate.regression.evidence import Evidence
+from evalgate.regression.rule import notices_of_history
 
 
 class Waiver(NamedTuple):

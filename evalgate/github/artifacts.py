@@ -1,27 +1,65 @@
-"""Lists and downloads stored runs. Anyone can upload under any name, so sizes are capped and names are checked."""
+"""Names, lists and downloads stored runs. Anyone can upload under any name, so sizes are capped and names checked.
+
+Later versions find baselines and shards by these names, so they are a stored format.
+"""
 
 import hashlib
+import re
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice, takewhile
+from itertools import chain, count, islice, takewhile
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from requests import Response
 
 from evalgate.common.errors import RunError
 from evalgate.github.client import GitHub
-from evalgate.github.names import Name, parse_name
-from evalgate.record.folder import FILES, RUN_FILE, RunFolder, file_name, parse_run
+from evalgate.record.folder import FILES, RUN_FILE, RunFolder, StoredRun, file_name, parse_run
 from evalgate.record.run import Run
-from evalgate.record.stored_run import StoredRun
 from evalgate.reports.console import Console
+
+_NAME = re.compile(r"evalgate-([^.]+)\.(run|base|shard-\d+-of-\d+)(?:\.attempt-(\d+))?(?:\.\d+)*")
+
+
+class Name(NamedTuple):
+    suite: str  # as `file_name` spells it
+    kind: str
+    attempt: int = 1  # of a shard, so that a re-run is told apart from a shard that ran twice
+
+    def __str__(self) -> str:
+        return f"evalgate-{self.suite}.{self.kind}" + (f".attempt-{self.attempt}" if self.attempt > 1 else "")
+
+    @property
+    def is_shard(self) -> bool:
+        return self.kind.startswith("shard")
+
+    def spellings(self) -> Iterator[str]:
+        yield str(self)
+        yield from (f"{self}.{number}" for number in count(2))
+
+
+def name_for(run: Run, attempt: int) -> Name:
+    if shard := run.selection.shard:
+        return Name(file_name(run.suite), f"shard-{shard.index}-of-{shard.total}", attempt)
+    return Name(file_name(run.suite), "base" if can_be_baseline(run) else "run")
+
+
+def parse_name(text: str) -> Name | None:
+    match = _NAME.fullmatch(text)
+    return Name(match[1], match[2], int(match[3] or 1)) if match else None
+
+
+def can_be_baseline(run: Run) -> bool:
+    """A whole run of a base branch, red or green. One that was cut short may lack cases, and their history."""
+    return run.policy.base and run.kind == "run" and not (run.selection.shard or run.interrupted or run.faults)
+
 
 MAX_PAGES = 10  # of any one listing: a repository has 1,000 requests an hour
 MIB = 2**20
@@ -161,3 +199,16 @@ def _read_run(archive: ZipFile, artifact: Artifact) -> Run:
 def _check_size(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise RunError(f"{what} is over the limit of {limit // MIB:,} MiB")
+
+
+def fetch_shards(github: GitHub, workflow_run: int, suite: str | None, into: Path) -> list[RunFolder]:
+    """Download the newest attempt of each shard. One that ran twice in it is returned twice, for `merge` to refuse."""
+    stored = usable(entries_of(github, workflow_run))
+    latest = latest_shards((artifact.name for artifact in stored), suite)
+    return [fetch_folder(github, shard, into / str(shard.id))[1] for shard in stored if shard.name in latest]
+
+
+def latest_shards(names: Iterable[Name], suite: str | None) -> set[Name]:
+    """The newest attempt of each shard of the suite, or of every suite."""
+    shards = sorted(name for name in names if name.is_shard and (suite is None or name.suite == file_name(suite)))
+    return set({(name.suite, name.kind): name for name in shards}.values())

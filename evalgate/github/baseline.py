@@ -1,19 +1,60 @@
-"""Finds the baseline among the repository's artifacts."""
+"""What a change is compared with: the baseline among the artifacts, and the base revision through the API."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from urllib.parse import quote
 
-from evalgate.common.errors import RunError
-from evalgate.github.artifacts import MAX_PAGES, Artifact, DownloadedRun, entries_of, usable
-from evalgate.github.client import GitHub
-from evalgate.github.event import BASE_EVENTS
-from evalgate.github.names import Name, can_be_baseline
-from evalgate.github.transport import GitHubError
-from evalgate.record.folder import file_name
+from evalgate.common.errors import RunError, UsageError
+from evalgate.common.files import read_bytes
+from evalgate.github.artifacts import MAX_PAGES, Artifact, DownloadedRun, Name, can_be_baseline, entries_of, usable
+from evalgate.github.client import GitHub, GitHubError
+from evalgate.github.event import BASE_EVENTS, Event
+from evalgate.record.folder import StoredRun, file_name
 from evalgate.record.run import Run
-from evalgate.record.stored_run import StoredRun
+from evalgate.suite.trees import Revision
+
+
+def base_commit(github: GitHub, event: Event) -> str:
+    """For a pull request, the merge commit's first parent: the base in the payload can lag behind it."""
+    if event.head:
+        parents: list[str] = [parent["sha"] for parent in github.get(f"git/commits/{event.sha}")["parents"]]
+        if parents[1:] == [event.head]:
+            return parents[0]
+    return event.previous or event.sha
+
+
+def api_revision(github: GitHub, commit: str, top: Path) -> Revision:
+    """`top` is the checkout's root."""
+    blobs = dict(_blobs(github, commit))
+
+    def fetch(file: str) -> bytes:
+        # Most files are unchanged, and the checkout's copy saves a request.
+        with suppress(UsageError):
+            data = read_bytes(top / file)
+            if hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest() == blobs[file]:
+                return data
+        return github.raw(f"contents/{quote(file)}", ref=commit)
+
+    return Revision(commit[:7], top, blobs, fetch)
+
+
+def _blobs(github: GitHub, tree: str, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each file's path and hash. A tree too large for one reply is read a folder at a time."""
+    listing = github.get(f"git/trees/{tree}", recursive="1")
+    if by_folder := listing.get("truncated"):
+        listing = github.get(f"git/trees/{tree}")
+        if listing.get("truncated"):
+            raise GitHubError(f"the folder /{prefix} has more files than GitHub will list")
+    for entry in listing["tree"]:
+        if entry["type"] == "blob":
+            yield prefix + entry["path"], entry["sha"]
+        elif entry["type"] == "tree" and by_folder:
+            yield from _blobs(github, entry["sha"], f"{prefix}{entry['path']}/")
+
 
 _SPELLINGS = 3  # a failed upload can keep a name reserved
 

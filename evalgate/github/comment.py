@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from evalgate.github.client import GitHub
-from evalgate.github.transport import GitHubError
+from evalgate.github.client import GitHub, GitHubError
 from evalgate.record.folder import file_name
 
 _MARKER = re.compile(r"<!-- evalgate:(\S*) (\S+) -->")

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, get_args
 from urllib.parse import quote
 
 from evalgate.github.baseline import ancestors
-from evalgate.github.client import GitHub
+from evalgate.github.client import GitHub, GitHubError
 from evalgate.github.event import Event, repository_id
-from evalgate.github.transport import GitHubError
 from evalgate.record.run import Acceptable, Notice
 
 LABEL = "evalgate:accept"

@@ -15,8 +15,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from requests import Response
 
-from evalgate.github.names import Name
-from evalgate.github.transport import GitHubError, Transport
+from evalgate.github.artifacts import Name
+from evalgate.github.client import GitHubError, Transport
 
 BLOCK_BYTES = 8 * 2**20
 _MOST_NAMES = 300  # a matrix has up to 256 legs

@@ -1,13 +1,49 @@
-"""What a lineage's runs say of a suite or a case: when it broke, against which change, and how flaky it is."""
+"""What a lineage's runs and the local clone say of a suite or a case: when it broke, by what, and how flaky it is."""
 
+import os
+import re
 import shlex
+import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby, tee
 
-from evalgate.common.text import count
+from evalgate.common.text import count, shorten
 from evalgate.history.queries import IndexedRun, Result
 from evalgate.record.reply import Json
+from evalgate.record.run import SUBJECT_CHARS
+
+_LOG = ("log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H%x00%s%x00%aN", "--stdin")
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
+_GITHUB_REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(github\.com|[\w-]+\.ghe\.com)[:/]([\w-]+/[\w.-]+?)(?:\.git)?/?")
+
+
+def describe_commits(runs: Iterable[IndexedRun]) -> None:
+    """Fill in each run's `subject`, `author` and `repository`, where it did not record them itself."""
+    known = [each for run in runs if _COMMIT.fullmatch((each := run.summary["conditions"])["commit"] or "")]
+    if commits := {conditions["commit"] for conditions in known if conditions["subject"] is None}:
+        log = _git(*_LOG, stdin="\n".join(commits))
+        found = {row[0]: row for line in log.split("\n") if len(row := line.split("\0")) == 3}
+        for conditions in known:
+            if conditions["subject"] is None and (fields := found.get(conditions["commit"])):
+                conditions.update(subject=shorten(fields[1], SUBJECT_CHARS), author=fields[2])
+    unlinked = [conditions for conditions in known if conditions["repository"] is None]
+    if unlinked and (remote := _GITHUB_REMOTE.fullmatch(_git("remote", "get-url", "origin").strip())):
+        for conditions in unlinked:
+            conditions["repository"] = f"https://{remote[1]}/{remote[2]}"
+
+
+def _git(*arguments: str, stdin: str = "") -> str:
+    """Empty where there is no git or no clone."""
+    offline = os.environ | {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would fetch each commit that it lacks
+    try:
+        done = subprocess.run(
+            ["git", *arguments], input=stdin, env=offline, capture_output=True, encoding="utf-8", errors="replace"
+        )
+    except OSError:
+        return ""
+    return done.stdout
+
 
 BREAKAGE_TRIALS = 3
 

@@ -4,12 +4,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from evalgate.common.text import score_text
-from evalgate.history.blame import changes, flake_text, landmark
-from evalgate.history.clone import describe_commits
-from evalgate.history.queries import History, IndexedRun
-from evalgate.history.rebuild import NO_RUNS, unread_folders_text
-from evalgate.history.scope import Lineage, Scope
+from evalgate.history.blame import changes, describe_commits, flake_text, landmark
+from evalgate.history.queries import History, IndexedRun, Lineage, Scope
 from evalgate.history.standing import RECENT_RUNS, branch_standing, case_headline, case_standing, spending_text
+from evalgate.history.store import NO_RUNS, unread_folders_text
 from evalgate.history.summary import is_whole
 from evalgate.record.reply import Json
 from evalgate.reports.page import page

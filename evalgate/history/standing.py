@@ -12,14 +12,13 @@ from evalgate.history.blame import (
     blame,
     blame_case,
     commit_text,
+    describe_commits,
     flakiness,
     landmark,
     passed_unjudged,
     since_text,
 )
-from evalgate.history.clone import describe_commits
-from evalgate.history.queries import History, IndexedRun
-from evalgate.history.scope import Lineage, Scope
+from evalgate.history.queries import History, IndexedRun, Lineage, Scope
 from evalgate.history.summary import is_whole
 from evalgate.record.reply import Json
 from evalgate.reports.wording import dollars

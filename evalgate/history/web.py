@@ -14,13 +14,12 @@ from starlette.routing import Route
 
 from evalgate.common.errors import EvalgateError, UsageError
 from evalgate.common.text import quote
-from evalgate.history.clone import describe_commits
+from evalgate.history.blame import describe_commits
 from evalgate.history.dashboard import case_grid, case_page, problem_page, trends_page
 from evalgate.history.database import reading
-from evalgate.history.queries import History, NotInHistory
-from evalgate.history.rebuild import NO_RUNS, unread_folders_text
-from evalgate.history.scope import Scope
+from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.standing import branch_standing, case_standing
+from evalgate.history.store import NO_RUNS, unread_folders_text
 from evalgate.reports.html import Home, render_report
 
 DEFAULT_LIMIT = 50

@@ -4,8 +4,7 @@ import hashlib
 import json
 from typing import Annotated
 
-from evalgate.parsing.changes import HARMLESS, WEAKENS
-from evalgate.parsing.shapes import Count, Shape, Text
+from evalgate.common.shapes import HARMLESS, WEAKENS, Count, Shape, Text
 from evalgate.providers.settings import ProviderSettings, Url, VariableName
 
 LOCAL_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"

@@ -8,7 +8,7 @@ from evalgate.common.errors import Problem
 from evalgate.common.signals import interruptible
 from evalgate.pipeline.conditions import directory_on_github, on_github
 from evalgate.pipeline.destinations import claim_folder, claim_junit
-from evalgate.pipeline.failures import explain, print_failure
+from evalgate.pipeline.execution import explain, print_failure
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.publish import turn_red, write_file
 from evalgate.record.folder import RunFolder

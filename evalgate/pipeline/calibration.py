@@ -16,11 +16,11 @@ from evalgate.common.text import as_text, listing, quote
 from evalgate.judge.judge import Judge
 from evalgate.judge.question import PASS_OR_FAIL, Question
 from evalgate.judge.settings import JudgeSettings
-from evalgate.parsing.rows import parse_rows
 from evalgate.providers.billing import ruling_payments
 from evalgate.record.reply import Json, Message
 from evalgate.record.trial import Ruling, Spend, reaches
 from evalgate.reports.agreement import Agreement, Row
+from evalgate.rows.reading import parse_rows
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.workers import Workers
 

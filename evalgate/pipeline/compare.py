@@ -1,4 +1,4 @@
-"""`evalgate compare`: one ordinary run for each variant, then the comparison of them."""
+"""`evalgate compare` and `--variant`: the same cases under several variants."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from evalgate.common.errors import RunError
+from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import display, state_dir
+from evalgate.common.text import quote, suggest
 from evalgate.gate.verdict import Exit
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.execution import noting_signals
@@ -16,12 +17,31 @@ from evalgate.pipeline.options import Finished, Outputs, RunOptions
 from evalgate.pipeline.prepare import prepare
 from evalgate.pipeline.publish import store, write_file
 from evalgate.pipeline.run import run_trials
-from evalgate.pipeline.variants import variants_to_compare
 from evalgate.record.folder import COMPARISONS_DIR
 from evalgate.record.run import Run
 from evalgate.reports.comparison import compare
 from evalgate.reports.comparison_views import print_comparison, render_comparison
 from evalgate.reports.console import Console, print_json
+from evalgate.suite.config import ChosenVariant, expand, load_config
+
+
+def variants_to_compare(config_path: Path | None, environ: Mapping[str, str]) -> list[ChosenVariant]:
+    config = load_config(config_path)
+    variants = expand(config.variants, config.masker(environ))
+    if len(variants) < 2:
+        example = "variants: {small: {params: {model: a}}, large: {params: {model: b}}}"
+        message = f"expected at least two variants to compare, got {len(variants)}; write, for example, `{example}`"
+        raise UsageError(message, config.where("variants"))
+    return [ChosenVariant(name, settings, compared=True) for name, settings in variants.items()]
+
+
+def choose_variant(name: str, config_path: Path | None, environ: Mapping[str, str]) -> ChosenVariant:
+    config = load_config(config_path)
+    variants = expand(config.variants, config.masker(environ))
+    if name not in variants:
+        message = f"there is no variant {quote(name, 100)}; {suggest(name, variants)}"
+        raise UsageError(message, config.where("variants"))
+    return ChosenVariant(name, variants[name], compared=False)
 
 
 def compare_variants(options: RunOptions, environ: Mapping[str, str]) -> int:

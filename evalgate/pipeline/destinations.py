@@ -1,16 +1,17 @@
-"""Makes sure that a run's outputs destroy nothing: no file of the user's, no run that it reads, no run under way."""
+"""Where a run goes, without destroying anything, and which run was the last."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from evalgate.common.errors import UsageError
-from evalgate.common.files import STATE_DIR, display, state_dir
+from evalgate.common.files import STATE_DIR, display, replacing, state_dir
 from evalgate.pipeline.options import Outputs
-from evalgate.record.folder import RUNS_DIR, RunFolder
+from evalgate.record.folder import RUNS_DIR, RunFolder, file_name
 from evalgate.record.journal import Entry
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
+from evalgate.suite.loader import Suite
 from evalgate.traffic.recording import join_recordings
 
 _SNIFFED_BYTES = 1024
@@ -92,3 +93,31 @@ def _start_of(file: Path) -> bytes:
 def _keep_out_of_git(path: Path) -> None:
     if path.resolve().is_relative_to(STATE_DIR.resolve()):
         state_dir()
+
+
+_LATEST = "latest"
+
+
+def mark_latest(run: Run, folder: RunFolder) -> None:
+    """`--out` can put a run anywhere, so each suite has a file that names its last run's folder."""
+    (pointers := state_dir() / _LATEST).mkdir(exist_ok=True)
+    with replacing(pointers / file_name(run.suite)) as file:
+        file.write(display(folder.path).encode(errors="surrogateescape"))
+
+
+def latest(suite: str | None = None) -> RunFolder:
+    pointers = list((STATE_DIR / _LATEST).glob(file_name(suite) if suite else "[!.]*"))
+    if not pointers:
+        raise UsageError("no run has been made in this folder yet; start with `evalgate run`")
+    newest = max(pointers, key=lambda pointer: pointer.stat().st_mtime_ns)
+    return RunFolder(Path(newest.read_bytes().decode(errors="surrogateescape")))
+
+
+def select_misses(run: Run, suite: Suite) -> None:
+    last = latest(run.suite).read_run()
+    if not last.cases:
+        raise UsageError(f"the last run never finished; `evalgate run --resume {last.id}` completes it")
+    missed = {case.name for case in last.cases if case.blocking or case.status not in ("pass", "skipped")}
+    if not (names := [case.name for case in suite.cases if case.name in missed]):
+        raise UsageError(f"nothing is selected: no case missed in the last run ({last.id})")
+    run.kind, run.selection = "failed", replace(run.selection, names=names)

@@ -1,16 +1,48 @@
-"""Runs the trials so that a fault or a signal ends in a record that says so, never in a lost one."""
+"""Runs the trials so that a fault or a signal ends in a message and a record that says so, never in a lost one."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import traceback
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
-from evalgate.common.errors import UsageError
+from evalgate.common.errors import EvalgateError, Problem, UsageError
 from evalgate.common.masking import Masker
 from evalgate.common.signals import on_stop_signals
-from evalgate.pipeline.failures import describe_fault
+from evalgate.common.text import shorten_middle
+from evalgate.gate.verdict import Exit
 from evalgate.record.run import Run
+from evalgate.reports import terminal
+from evalgate.reports.console import Console
+
+_FAULT_LIMIT = 6000
+
+
+def describe_fault(error: BaseException, masker: Masker) -> str:
+    if isinstance(error, EvalgateError):
+        text = str(error)
+    elif isinstance(error, OSError):
+        text = f"cannot use {error.filename or 'a file'}: {error.strerror or error}"
+    else:
+        text = f"evalgate itself failed; please report this\n{''.join(traceback.format_exception(error))}"
+    return shorten_middle(masker.text(text), _FAULT_LIMIT)
+
+
+def explain(error: BaseException, environ: Mapping[str, str]) -> list[Problem]:
+    masker = Masker.from_environment(environ)
+    if isinstance(error, UsageError):
+        return [Problem(masker.text(message), where) for message, where in error.problems]
+    return [Problem("interrupted" if isinstance(error, KeyboardInterrupt) else describe_fault(error, masker))]
+
+
+def print_failure(error: BaseException, environ: Mapping[str, str]) -> int:
+    """Say what stopped a command, and return its exit code."""
+    terminal.print_problems(explain(error, environ), Console(stderr=True))
+    if isinstance(error, KeyboardInterrupt):
+        return Exit.INTERRUPTED
+    return Exit.USAGE if isinstance(error, UsageError) else Exit.ERROR
+
 
 T = TypeVar("T")
 

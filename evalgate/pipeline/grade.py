@@ -13,16 +13,15 @@ from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.publish import publish
 from evalgate.pipeline.run import run_trials
-from evalgate.record.folder import RunFolder
+from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.journal import TrialId
 from evalgate.record.run import Run, Selection
-from evalgate.record.stored_run import StoredRun
 from evalgate.record.trial import Purpose, misses_a_gate
-from evalgate.sampling import planning
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
-from evalgate.trial.reuse import to_grade
+from evalgate.trials import planning
+from evalgate.trials.reuse import to_grade
 
 
 def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]) -> Finished:

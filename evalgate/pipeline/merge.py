@@ -8,16 +8,15 @@ from itertools import chain
 
 from evalgate.common.errors import RunError
 from evalgate.common.text import listing
-from evalgate.pipeline.baseline_copy import copy_baseline_trials
 from evalgate.pipeline.conditions import new_id
 from evalgate.pipeline.destinations import begin, folder_for, refuse_to_overwrite
 from evalgate.pipeline.options import Finished, Outputs
-from evalgate.pipeline.publish import publish
+from evalgate.pipeline.publish import copy_baseline_trials, publish
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Acceptable, Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Role, Spend
-from evalgate.watch.digests import is_named_in_watch
+from evalgate.trials.watch import is_named_in_watch
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
     "suite": lambda run: run.suite,

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.record.folder import RunFolder
+from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.run import Acceptable, Notice, Selection
-from evalgate.record.stored_run import StoredRun
+from evalgate.suite.config import ChosenVariant
 from evalgate.suite.trees import Revision
-from evalgate.suite.variants import ChosenVariant
 
 
 @dataclass(slots=True, kw_only=True)

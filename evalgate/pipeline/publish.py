@@ -1,6 +1,7 @@
 """Decides a run and writes it out. `run.json` comes last, so that it is never green beside a missing report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -10,14 +11,39 @@ from evalgate.common.files import display, replacing
 from evalgate.common.signals import on_stop_signals
 from evalgate.gate.verdict import decide
 from evalgate.history.store import remember
-from evalgate.pipeline.latest import mark_latest
+from evalgate.pipeline.destinations import mark_latest
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Notice, Run
 from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
-from evalgate.reports.divergence import mark_divergences
-from evalgate.traffic.changes import group_changes
+from evalgate.reports.transcript import mark_divergences
+from evalgate.traffic.differences import group_changes
+
+PASSING_CASES = 500
+TRIALS_OF_A_CASE = 8
+MAX_BYTES = 32 * 2**20
+
+
+def copy_baseline_trials(run: Run, sources: Sequence[RunFolder], folder: RunFolder) -> None:
+    """Copy the baseline's trials for the reports: those of the cases that missed, then of some that passed."""
+    matched = [(case.baseline_name, case.status == "pass") for case in run.cases if case.baseline_name]
+    names = [name for name, passed in matched if not passed]
+    if not run.policy.base:  # keep a base run small, since every pull request downloads it
+        names += [name for name, passed in matched if passed][:PASSING_CASES]
+    if names and not run.interrupted:
+        with suppress(RunError, OSError), replacing(folder.baseline.trials_jsonl) as file:
+            for line in _lines(names, sources):
+                if file.tell() + len(line) > MAX_BYTES:
+                    break
+                file.write(line)
+
+
+def _lines(names: Sequence[str], sources: Sequence[RunFolder]) -> Iterator[bytes]:
+    return (
+        line for name in names for source in sources for line in islice(source.trial_lines_of(name), TRIALS_OF_A_CASE)
+    )
+
 
 _CASE_FILES_WHEN_INTERRUPTED = 200  # there are only seconds left, and `trials.jsonl` has them all
 _CASES_WITH_A_DIVERGENCE = 200

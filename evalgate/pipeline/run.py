@@ -7,27 +7,26 @@ from functools import cache
 from evalgate.agents.base import Setting
 from evalgate.common.errors import RunError
 from evalgate.common.files import state_dir
-from evalgate.pipeline.baseline_copy import copy_baseline_trials
 from evalgate.pipeline.destinations import begin, folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
-from evalgate.pipeline.publish import publish
+from evalgate.pipeline.publish import copy_baseline_trials, publish
 from evalgate.pipeline.remasking import mask_again
 from evalgate.pipeline.traffic import start_again_live, start_recording
 from evalgate.providers.billing import CostGuard
 from evalgate.record.journal import TrialId
 from evalgate.record.run import Reason
 from evalgate.record.trial import Purpose, Trial
-from evalgate.reports.progress import progress, round_announcer
-from evalgate.sampling import planning
-from evalgate.sampling.rounds import run_rounds
-from evalgate.sampling.sampler import Sampler
-from evalgate.sampling.store import TrialStore
+from evalgate.reports.console import progress, round_announcer
 from evalgate.scoring.services import custom_checks, start_services
 from evalgate.traffic.run_recorder import RunRecorder
-from evalgate.trial.model_user import ModelPlayer
-from evalgate.trial.runner import TrialRunner
+from evalgate.trials import planning
+from evalgate.trials.rounds import run_rounds
+from evalgate.trials.runner import TrialRunner
+from evalgate.trials.sampler import Sampler
+from evalgate.trials.store import TrialStore
+from evalgate.trials.users import ModelPlayer
 
 
 def run_suite(

@@ -7,16 +7,15 @@ from evalgate.common.errors import RunError
 from evalgate.gate.verdict import decide
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.providers.billing import CostGuard
-from evalgate.record.folder import RunFolder
+from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.run import Notice
-from evalgate.record.stored_run import StoredRun
 from evalgate.record.traffic import RunTraffic
 from evalgate.reports.wording import dollars
-from evalgate.traffic.credentials import key_variables, placeholders
 from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.run_recorder import RunRecorder
-from evalgate.trial.reuse import Replies, from_the_baseline, why_not_replayed
+from evalgate.traffic.sent import key_variables, placeholders
+from evalgate.trials.reuse import Replies, from_the_baseline, why_not_replayed
 
 
 def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, environ: Mapping[str, str]) -> RunRecorder:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from evalgate.parsing.shapes import Shape
+from evalgate.common.shapes import Shape
 from evalgate.record.reply import Spent, Usage
 
 if TYPE_CHECKING:

@@ -9,9 +9,20 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from evalgate.common.errors import UsageError
+from evalgate.common.shapes import (
+    HARMLESS,
+    WEAKENS,
+    WEAKENS_UNSHOWN,
+    WEAKER_IF_REWRITTEN,
+    Count,
+    FreeForm,
+    FunctionName,
+    Positive,
+    Shape,
+    Text,
+    free_form,
+)
 from evalgate.common.text import quote
-from evalgate.parsing.changes import HARMLESS, WEAKENS, WEAKENS_UNSHOWN, WEAKER_IF_REWRITTEN
-from evalgate.parsing.shapes import Count, FreeForm, FunctionName, Positive, Shape, Text, free_form
 from evalgate.record.reply import Json
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")  # how a header names a secret, which is then in no config and no record

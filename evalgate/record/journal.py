@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from evalgate.record.play import Move, Play
 from evalgate.record.reply import Turn
 from evalgate.record.traffic import TrialTraffic
-from evalgate.record.trial import CheckResult, Payment, Purpose, Restart, Ruling, Try
+from evalgate.record.trial import CheckResult, Move, Payment, Play, Purpose, Restart, Ruling, Try
 
 
 class TrialId(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evalgate.common.text import count, quote
 from evalgate.record.reply import Json
 from evalgate.record.trial import Spend
-from evalgate.reports.intervals import Interval, wilson
+from evalgate.reports.recommendation import Interval, wilson
 from evalgate.reports.wording import spend_text
 
 

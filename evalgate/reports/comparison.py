@@ -7,8 +7,7 @@ from typing import Literal, TypeAlias
 
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.trial import Spend, Status
-from evalgate.reports.intervals import Interval, rate_interval
-from evalgate.reports.recommendation import Contender, Recommendation, recommend
+from evalgate.reports.recommendation import Contender, Interval, Recommendation, rate_interval, recommend
 
 Finding: TypeAlias = Literal["better", "worse", "noise", "unknown"]
 

@@ -1,19 +1,40 @@
-"""One trial in full, as `evalgate show` and `report.html` both draw it."""
+"""One trial in full, as `evalgate show` and `report.html` both draw it, and where it first leaves the baseline's."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evalgate.common.errors import RunError
-from evalgate.common.text import count, score_text
+from evalgate.common.text import count, quote, score_text, shorten
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
-from evalgate.record.run import CaseResult
+from evalgate.record.run import CaseResult, Divergence
 from evalgate.record.traffic import Difference
-from evalgate.record.trial import CheckResult, Purpose, Restart, Ruling, Status, Trial, Try
-from evalgate.reports.conversation import Exchange, beside, lay_out
-from evalgate.reports.played_user import how_it_ended, who_played
+from evalgate.record.trial import CheckResult, Play, Purpose, Restart, Ruling, Status, Trial, Try
+from evalgate.reports.conversation import Exchange, Step, beside, lay_out
 from evalgate.reports.wording import check_marks
+
+
+def who_played(play: Play) -> str:
+    replayed = sum(move.replayed for move in play.moves)
+    stored = f", with {replayed} of its {count(len(play.moves), 'answer')} replayed" if replayed else ""
+    return f"The user was played by {play.player}{stored}." + (f" Its goal: {play.goal}" if play.goal else "")
+
+
+def how_it_ended(trial: Trial, play: Play) -> str:
+    if play.unsent is not None:
+        why = f"`max_turns` was reached, and the user would have gone on: {quote(play.unsent, 300)}"
+    elif play.is_done and not trial.unanswered:
+        why = "the user was done."
+    elif trial.error:
+        why = "there was an error."
+    elif trial.turns and trial.turns[-1].reply.raised:
+        why = "the agent raised the exception that was expected."
+    else:
+        why = "a check with `stop` did not pass."
+    return f"The conversation ended after {count(len(trial.turns), 'turn')}: {why}"
+
 
 _WHY_RUN: dict[Purpose, str] = {
     "top_up": "to fill a short history",
@@ -195,3 +216,41 @@ def _without_long_texts(value: Json, path: str, texts: list[tuple[str, str]]) ->
         texts.append((path, value))
         return "(shown above)"
     return value
+
+
+CHARS = 1000
+_LEAD_IN = 80  # of what the two have in common
+
+
+def mark_divergences(cases: Iterable[CaseResult], folder: RunFolder) -> None:
+    """For each case's worst trial."""
+    for case in cases:
+        if baseline := baseline_trials(case, folder):
+            with suppress(RunError):  # a damaged transcript is no reason to withhold the verdict
+                worst = next((trial for trial in folder.trials_of(case.name) if trial.status == case.status), None)
+                case.divergence = _first(transcribe(worst, baseline).turns) if worst else None
+
+
+def _first(turns: Sequence[Exchange]) -> Divergence | None:
+    turn = next((turn for turn in turns if turn.differs), None)
+    if turn is None:
+        return None
+    before, now = _text(turn.steps, lambda step: step.in_baseline), _text(turn.steps, lambda step: step.in_trial)
+    unequal = (index for index, (old, new) in enumerate(zip(before, now, strict=False)) if old != new)
+    skipped = max(0, next(unequal, min(len(before), len(now))) - _LEAD_IN)
+    before, now = (shorten(f"…{text[skipped:]}" if skipped else text, CHARS) for text in (before, now))
+    return Divergence(turn=turn.number if len(turns) > 1 else None, before=before, now=now)
+
+
+def _text(steps: Iterable[Step], side: Callable[[Step], Step | None]) -> str:
+    """The turn's calls and answers. A prompt, a passage or a result is there only if it differs."""
+    lines = []
+    for step in steps:
+        if (own := side(step)) and own.kind == "tool":
+            only_the_result = step.before and step.before.line == step.line
+            lines.append(own.line + (f" returned {own.result}" if only_the_result else ""))
+        elif own and own.kind == "agent":
+            lines.append(own.line)
+        elif own and step.change:
+            lines.append(f"{own.kind}: {own.line}")
+    return "\n".join(lines)

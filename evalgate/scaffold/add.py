@@ -3,8 +3,9 @@
 import base64
 import mimetypes
 import os
+import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
@@ -15,13 +16,44 @@ from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display, read_bytes, replacing
 from evalgate.record.reply import Attachment
 from evalgate.scaffold.draft import Draft, slug
-from evalgate.scaffold.personal_data import personal_data_in
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
-from evalgate.suite.loader import load_suite
+from evalgate.suite.loader import left_out, load_suite
 from evalgate.suite.source import digest
 from evalgate.suite.trees import Disk, Revision
-from evalgate.suite.unread import left_out
+
+
+def _passes_luhn(text: str) -> bool:
+    digits = [int(digit) for digit in reversed(text) if digit.isdecimal()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _passes_iban_check(text: str) -> bool:
+    iban = text.replace(" ", "")
+    return int("".join(str(int(character, 36)) for character in iban[4:] + iban[:4])) % 97 == 1
+
+
+_CONFIRMS: dict[str, Callable[[str], bool]] = {"a card number": _passes_luhn, "a bank account": _passes_iban_check}
+_PATTERNS = {
+    "an email address": r"[\w.+-]@[\w-]{1,63}+\.[a-zA-Z]{2}",
+    "a phone number": r"\+\d(?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b|\b0\d{2,4} \d{6,8}",
+    "a card number": r"\b[2-6]\d{3}(?:[ -]?\d{4}){3}\b|\b3\d{3}[ -]?\d{6}[ -]?\d{5}\b",
+    "a bank account": r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b",
+    "a social security number": r"\b\d{3}-\d\d-\d{4}\b",
+    "a street address": r"\b\d{1,5} (?:[A-Z][a-z]{1,30}+ ){1,3}(?:Street|St|Avenue|Ave|Road|Rd|Lane|Drive|Blvd)\b",
+    "a date of birth": r"(?i)\b(?:dob|born|birth(?:day|date)?)\b[^\n\d]{1,20}\d",
+    "an IP address": r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)",
+}
+
+
+def personal_data_in(text: str) -> list[str]:
+    """The kinds, and never the values, since a warning may end up in a public log."""
+    return [
+        kind
+        for kind, pattern in _PATTERNS.items()
+        if any(map(_CONFIRMS.get(kind, bool), re.findall(pattern, text, re.ASCII)))
+    ]
+
 
 _SUFFIXES = {"image/webp": ".webp", "text/markdown": ".md"}  # which older Pythons do not know
 

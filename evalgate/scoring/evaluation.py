@@ -1,6 +1,7 @@
 """Gets one check's result on the conversation of one try, as far as it has come."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -10,15 +11,54 @@ from evalgate.common.errors import CallError, MissingEvidence, RunError
 from evalgate.common.masking import MASK
 from evalgate.common.text import shorten, shorten_middle
 from evalgate.record.journal import Note
-from evalgate.record.play import Play
 from evalgate.record.reply import Turn, said
-from evalgate.record.trial import CheckResult, reaches
+from evalgate.record.trial import WORST_FIRST, CheckResult, Play, reaches
+from evalgate.record.turns import split_turn
 from evalgate.scoring.context import AgentCall, CheckContext, Doubt, Judging
-from evalgate.scoring.exchanges import exchanges, worst_exchange
 from evalgate.scoring.results import blank_result
 from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case
 from evalgate.workers import WorkerLost
+
+
+def exchanges(turn: Turn) -> list[Turn]:
+    """A recorded conversation is one turn, which is split here wherever the user spoke again.
+
+    Usage, cost and context are known only for the whole, so each part carries all of them.
+    """
+    reply, said = turn.reply, turn.reply.messages
+    if len(spans := split_turn(turn)) == 1:
+        return [turn]
+    parts = []
+    for span in spans:
+        start, end = span.start, span.stop
+        answers = [message.text for message in said[start:end] if message.role == "assistant"]
+        calls = reply.tool_calls and [
+            replace(call, after=call.after - start)
+            for call in reply.tool_calls
+            if start < call.after <= end or start == call.after == 0
+        ]
+        if answers or calls:
+            output = answers[-1] if answers else ""
+            parts.append(replace(turn, reply=replace(reply, output=output, messages=said[start:end], tool_calls=calls)))
+    answered = [part.reply for part in parts if part.reply.output] or [parts[-1].reply]
+    answered[-1].output = reply.output or answered[-1].output  # structured output is not among the messages
+    return parts
+
+
+def worst_exchange(results: Sequence[CheckResult]) -> CheckResult:
+    """Merge one rule's results over the turns into the worst. A missed gate wins even over an error."""
+
+    def badness(number: int) -> tuple[bool, int, float]:
+        result = results[number - 1]
+        return not (result.gate and result.missed), WORST_FIRST.index(result.status), result.score or 0
+
+    number = min(range(1, len(results) + 1), key=badness)
+    worst = results[number - 1]
+    if len(results) == 1 or not worst.message:
+        return worst
+    return replace(worst, message=f"{worst.message}\n(in turn {number})")
+
 
 _MESSAGE_LIMIT = 2000
 _EXPECTED_LIMIT = 300

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, RunError
 from evalgate.record.journal import Answered, Note, Scored, TrialId
-from evalgate.record.play import Play
 from evalgate.record.reply import Turn
-from evalgate.record.trial import CheckResult, Skip, Status, Try, worst
+from evalgate.record.trial import CheckResult, Play, Skip, Status, Try, worst
 from evalgate.scoring.context import AgentCall, Judging
 from evalgate.scoring.evaluation import Evaluator, Row
 from evalgate.scoring.results import blank_result, left_out_by_no_judge, with_blanks, with_min_score

@@ -16,15 +16,12 @@ from pydantic import (
     model_validator,
 )
 
-from evalgate.agents.attachments import IMAGE_TYPES, read_attachment
+from evalgate.agents.base import IMAGE_TYPES, read_attachment
 from evalgate.checks import CHECKS
 from evalgate.checks.base import NO_SERVICES, Check, Modifiers, Service
-from evalgate.checks.raising import Raises
-from evalgate.checks.stand_ins import StandInsUsed
-from evalgate.checks.turn_limit import TurnLimit
+from evalgate.checks.endings import Raises, StandInsUsed, TurnLimit
 from evalgate.common.errors import Location, UsageError
-from evalgate.common.text import printable, quote
-from evalgate.parsing.changes import (
+from evalgate.common.shapes import (
     COMPARED_APART,
     HARMLESS,
     WEAKENS,
@@ -32,15 +29,22 @@ from evalgate.parsing.changes import (
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
     WEAKER_IF_SHORTENED,
+    AnyNumberOf,
+    Count,
+    FreeForm,
+    FunctionName,
     OnChange,
+    OneOrMore,
+    Positive,
+    Shape,
+    Share,
+    Text,
 )
-from evalgate.parsing.shapes import AnyNumberOf, Count, FreeForm, FunctionName, OneOrMore, Positive, Shape, Share, Text
+from evalgate.common.text import printable, quote
 from evalgate.record.reply import Message, Reply
 from evalgate.suite.expect import read_expect
-from evalgate.suite.folders import Folder, read_folder
-from evalgate.suite.played_user import PlayedUser
+from evalgate.suite.inputs import Folder, PlayedUser, ToolResults, read_folder
 from evalgate.suite.source import Placed, Source, digest
-from evalgate.suite.tool_results import ToolResults
 from evalgate.traffic.activity import StandIn
 
 

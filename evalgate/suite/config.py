@@ -1,40 +1,168 @@
 """The `evals:` block."""
 
+import re
 from collections.abc import Mapping
+from itertools import product
+from math import prod
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from evalgate.agents import AnyAgent
 from evalgate.agents.python import PythonAgent
-from evalgate.common.env_files import find_env_files
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
 from evalgate.common.masking import Masker, find_secrets
-from evalgate.common.text import nearest
-from evalgate.judge.settings import EmbeddingSettings, JudgeSettings
-from evalgate.parsing.changes import (
+from evalgate.common.secrets import find_env_files
+from evalgate.common.shapes import (
     COMPARED_APART,
     HARMLESS,
     WEAKENS,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
+    Count,
+    FreeForm,
+    FunctionName,
     OnChange,
+    OneOrMore,
+    Positive,
+    Shape,
+    Share,
+    Text,
+    free_form,
     strictest_first,
 )
-from evalgate.parsing.shapes import Count, FunctionName, OneOrMore, Positive, Shape, Share, Text, free_form
+from evalgate.common.text import as_text, nearest, quote, shorten
+from evalgate.judge.settings import EmbeddingSettings, JudgeSettings
 from evalgate.providers.prices import Price
 from evalgate.record.run import BlockOn, Enforcement
 from evalgate.suite.cases import Expect, Name
 from evalgate.suite.document import Document, YamlMapping, cut_values, locate
-from evalgate.suite.limits import Limits
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
-from evalgate.suite.variants import Variants
-from evalgate.suite.watch import WatchList, sees_less
 from evalgate.workers import Workers
 from evalgate.workers.worker import Listener
+
+_RISE = r"^\+ ?([0-9]{1,6}(?:\.[0-9]+)?) ?%$"
+
+
+def read_limit(limit: float | str) -> tuple[float, bool]:
+    """Its value, and whether that is a rise over the baseline, as a share."""
+    return (float(limit.strip("+% ")) / 100, True) if isinstance(limit, str) else (limit, False)
+
+
+def _checked(typed: Any) -> Any:
+    value = free_form(typed)
+    is_cap = isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < 1e15
+    if not is_cap and not (isinstance(value, str) and re.fullmatch(_RISE, value)):
+        raise ValueError(f"expected a cap such as 10, or a rise over the baseline such as +25%, got {quote(value, 60)}")
+    return value
+
+
+def _allows_more(old: float | str | None, new: float | str | None) -> bool:
+    if old is None or new is None:
+        return new is None
+    (before, was_relative), (now, relative) = read_limit(old), read_limit(new)
+    return now > before or relative != was_relative
+
+
+_Limit = Annotated[
+    float | str | None,
+    BeforeValidator(_checked),
+    WithJsonSchema({"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"type": "string", "pattern": _RISE}]}),
+    OnChange(_allows_more),
+]
+
+
+class Limits(Shape):
+    """What the agent may take for one trial. A number is a cap, and `+25%` is a rise over the baseline."""
+
+    cost_usd: _Limit = Field(default=None, description="The mean cost, in dollars.")
+    tokens: _Limit = Field(default=None, description="The mean number of tokens.")
+    p50_seconds: _Limit = Field(default=None, description="The median time.")
+    p95_seconds: _Limit = Field(default=None, description="The time that 95% of trials stay within.")
+
+
+def _names_something(entries: list[str]) -> list[str]:
+    if all(entry.startswith("!") for entry in entries):
+        raise ValueError("expected at least one pattern that selects files, such as `support/**`")
+    return entries
+
+
+def sees_less(old: list[str] | None, new: list[str] | None) -> bool:
+    """Without `watch`, every change is seen. With it, no pattern may go or have more taken out of it."""
+    if old is None or new is None:
+        return new is not None
+    before, now = _exceptions(old), _exceptions(new)
+    return any(pattern not in now or not now[pattern] <= before[pattern] for pattern in before)
+
+
+def _exceptions(entries: list[str]) -> dict[str, set[str]]:
+    """For each pattern, the `!patterns` that follow it."""
+    return {
+        entry: {later for later in entries[index:] if later.startswith("!")}
+        for index, entry in enumerate(entries)
+        if not entry.startswith("!")
+    }
+
+
+WatchList = Annotated[OneOrMore[Text], AfterValidator(_names_something)]
+
+
+MAX_COMBINATIONS = 100
+
+
+class Variant(Shape):
+    """One way to run the cases, or with `matrix` one for each combination of its values."""
+
+    params: dict[str, FreeForm] = Field(default_factory=dict)
+    matrix: dict[str, OneOrMore[FreeForm]] = Field(default_factory=dict)
+    agent: AnyAgent | None = None
+
+    @model_validator(mode="after")
+    def _sound_matrix(self) -> Self:
+        if both := self.params.keys() & self.matrix.keys():
+            raise ValueError(f"`{min(both)}` is in both `params` and `matrix`; keep one")
+        if (size := prod(map(len, self.matrix.values()))) > MAX_COMBINATIONS:
+            raise ValueError(f"expected at most {MAX_COMBINATIONS} combinations in `matrix`, got {size:,}")
+        return self
+
+
+Variants = dict[Text, Variant]
+
+
+class ChosenVariant(NamedTuple):
+    name: str
+    settings: Variant
+    compared: bool  # one of `compare`'s runs, which never gate
+
+
+def expand(variants: Variants, masker: Masker) -> dict[str, Variant]:
+    """Every matrix written out, each combination under a name of its own."""
+    expanded: dict[str, Variant] = {}
+    for name, variant in variants.items():
+        for values in product(*variant.matrix.values()):
+            chosen = dict(zip(variant.matrix, values, strict=True))
+            label = " ".join([name, *(f"{key}={_brief(value, masker)}" for key, value in chosen.items())])
+            while label in expanded:  # long values that start alike
+                label += f" #{len(expanded) + 1}"
+            expanded[label] = variant.model_copy(update={"params": variant.params | chosen, "matrix": {}})
+    return expanded
+
+
+def _brief(value: object, masker: Masker) -> str:
+    return shorten(" ".join(masker.text(as_text(value)).split()), 40)
+
 
 DEFAULT_FILES = (Path("evalgate.yaml"), Path("evalgate.yml"))
 DEFAULT_CASES = "evals/cases.yaml"

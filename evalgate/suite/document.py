@@ -13,8 +13,8 @@ import yaml
 from yaml import MappingEndEvent, ScalarEvent
 
 from evalgate.common.errors import Location, Problem, UsageError
+from evalgate.common.shapes import Plain
 from evalgate.common.text import quote
-from evalgate.parsing.shapes import Plain
 
 MAX_DEPTH = 100
 MAX_NODES = 5_000_000

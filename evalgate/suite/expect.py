@@ -9,8 +9,8 @@ from evalgate.checks import CHECKS
 from evalgate.checks.alternatives import Alternative
 from evalgate.checks.base import UNMODIFIED, Check, Modifiers
 from evalgate.common.errors import Location
+from evalgate.common.shapes import free_form
 from evalgate.common.text import quote, suggest
-from evalgate.parsing.shapes import free_form
 from evalgate.suite.document import locate
 from evalgate.suite.source import Source
 

@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from evalgate.checks import CHECKS
 from evalgate.checks.alternatives import AnyOf
 from evalgate.checks.base import Check, Modifiers
-from evalgate.parsing.shapes import OneOrMore
+from evalgate.common.shapes import OneOrMore
 from evalgate.record.reply import Json
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config

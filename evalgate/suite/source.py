@@ -10,13 +10,13 @@ from pydantic import ModelWrapValidatorHandler, ValidationError, model_validator
 from evalgate.checks.base import Check
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
-from evalgate.parsing.shapes import Shape, free_form
+from evalgate.common.shapes import Shape, free_form
 from evalgate.record.reply import Json
 from evalgate.suite.document import Document, Places, cut_values, locate
 from evalgate.suite.trees import Disk, Tree
 
 if TYPE_CHECKING:
-    from evalgate.suite.folders import Folder
+    from evalgate.suite.inputs import Folder
 
 S = TypeVar("S", bound=Shape)
 

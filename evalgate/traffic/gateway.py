@@ -12,7 +12,7 @@ from typing import Self
 import h11
 import httpx2
 
-from evalgate.common.env_files import read_env_files
+from evalgate.common.secrets import read_env_files
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal

@@ -1,18 +1,135 @@
 """What one try's model calls mean for its replies, its bill and its errors."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import replace
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
 from evalgate.providers.billing import price_reply, split_bill
 from evalgate.providers.prices import Price
-from evalgate.record.reply import Message, Reply, Turn
+from evalgate.record.reply import Message, Reply, ToolCall, Turn, Usage
 from evalgate.record.traffic import Filled, TrialTraffic
 from evalgate.record.trial import Payment, Spend
-from evalgate.traffic.replies import NO_CALL_SEEN, fill_reply, usage_of
+from evalgate.traffic.activity import Activity
 from evalgate.traffic.trial_recorder import Heard, TrialRecorder
-from evalgate.transcripts.events import Spent
+from evalgate.transcripts import mark_tool_errors
+from evalgate.transcripts.assembly import assemble
+from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent, Unread
+from evalgate.transcripts.normalize import normalize, without_output_tool
+from evalgate.transcripts.spend import add_up, take_in_observed
+from evalgate.transcripts.unread_calls import doubt
+from evalgate.transcripts.values import parsed_or_text
 from evalgate.workers import WorkerLost
+
+NO_CALL_SEEN = (
+    "no call to a model was seen, so the agent's tools are unknown; "
+    "docs/traffic.md says which calls can be seen, or have it return `tool_calls`"
+)
+
+
+def fill_reply(reply: Reply, recorder: TrialRecorder, heard: Heard, tool_error: str | None) -> list[Filled]:
+    """Add the observed calls and usage that the agent's own report lacks. Returns what was added."""
+    if recorder.unseen or not any(turn.chats for turn in recorder.turns):
+        if reply.tool_calls is None:
+            reply.unseen_calls = recorder.unseen or NO_CALL_SEEN
+        return []
+    wire = _wire_reply(recorder.activity, heard, reply.output)
+    mark_tool_errors(wire, tool_error)
+    filled: list[Filled] = []
+    if reply.tool_calls is None or reply.unseen_calls:
+        reply.unseen_calls = wire.unseen_calls
+    if _fill_calls(reply, wire.tool_calls or []):
+        filled.append("tool calls")
+    if take_in_observed(reply, usage_of([*heard.replayed, *heard.live])):
+        filled.append("usage")
+    if reply.context:  # drop the real results that `tool_results` hid from the model
+        reply.context = [text for text in reply.context if not any(text in real for real in recorder.activity.withheld)]
+    else:
+        reply.context = wire.context or reply.context
+    reply.fault = reply.fault or _cut_off(reply.output, heard.last.events)
+    return filled
+
+
+def usage_of(spent: Sequence[Spent]) -> Reply:
+    """An empty reply that carries the total usage and cost."""
+    reply = Reply("")
+    add_up(spent or [Spent(Usage(0, 0), cost_usd=0.0)], reply)
+    return reply
+
+
+def _wire_reply(activity: Activity, heard: Heard, output: str) -> Reply:
+    earlier, events = activity.events[: heard.first_event], activity.events[heard.first_event :]
+    answered = {event.id for event in events if isinstance(event, Returned)}
+    calls = [event for event in events if isinstance(event, Called)]
+    if calls and calls[-1].id not in answered and _is_structured_output(calls[-1], output):
+        events = [event for event in events if event is not calls[-1]]
+    wire = normalize(assemble(events, before=earlier))
+    for call in wire.tool_calls or ():
+        call.outcome_unseen = call.status == "unanswered"
+    return doubt(wire, (event for event in events if isinstance(event, Unread)))
+
+
+def _is_structured_output(call: Called, output: str) -> bool:
+    """Whether the call only carries structured output.
+
+    Frameworks name that tool after the output's class. Matching arguments are not enough, since an agent may echo those
+    of any tool.
+    """
+    is_named_like_one = call.name == "json" or call.name[:1].isupper()
+    is_the_output = call not in without_output_tool([call], parsed_or_text(output))
+    return call.name == "final_result" or (is_named_like_one and is_the_output)
+
+
+def _fill_calls(reply: Reply, seen: list[ToolCall]) -> bool:
+    """Add the observed calls that the reply lacks.
+
+    If the agent reports its own calls, one that the model requested but that may never have run is not added.
+    """
+    reported = reply.tool_calls
+    if reported is None:
+        reply.tool_calls = [replace(call, after=_before_the_answer(reply)) for call in seen]
+        return True
+    twins = _twins(reported, seen)
+    for at, own in twins.items():
+        if seen[at].stood_in:
+            own.result, own.status, own.images, own.stood_in = seen[at].result, seen[at].status, (), True
+    left_out = [at for at, call in enumerate(seen) if at not in twins and not call.outcome_unseen]
+    for at in left_out:  # each goes after the call that came before it on the wire
+        previous = next((twins[earlier] for earlier in reversed(range(at)) if earlier in twins), None)
+        place = next((index + 1 for index, own in enumerate(reported) if own is previous), 0)
+        twins[at] = replace(seen[at], after=previous.after if previous else 0)
+        reported.insert(place, twins[at])
+    if left_out:
+        for at, own in twins.items():
+            own.overlaps = seen[at].overlaps
+    return bool(left_out)
+
+
+def _twins(reported: list[ToolCall], seen: list[ToolCall]) -> dict[int, ToolCall]:
+    """Map each observed call to the reported one, by name and arguments or else by name alone."""
+    twins: dict[int, ToolCall] = {}
+    free: dict[str, list[ToolCall]] = defaultdict(list)
+    for call in reported:
+        free[call.name].append(call)
+    for exactly in (True, False):
+        for at, call in enumerate(seen):
+            fitting = (index for index, own in enumerate(free[call.name]) if not exactly or own.args == call.args)
+            if at not in twins and (index := next(fitting, None)) is not None:
+                twins[at] = free[call.name].pop(index)
+    return twins
+
+
+def _before_the_answer(reply: Reply) -> int:
+    return max(0, len(reply.messages) - 1)
+
+
+def _cut_off(output: str, events: list[Event]) -> str | None:
+    """The fault, if the agent passed on a cut-off response as its answer."""
+    if not any(isinstance(event, CutOff) for event in events):
+        return None
+    last = normalize(assemble(events))
+    return last.fault if last.output.strip() and last.output.strip() in output else None
 
 
 class Observation:

@@ -14,14 +14,12 @@ from evalgate.common.reasoning import without_reasoning
 from evalgate.record.reply import Json, Message
 from evalgate.traffic.apis import Api
 from evalgate.traffic.tape import Response
-from evalgate.transcripts.endings import UNFINISHED, UNFINISHED_STREAM
-from evalgate.transcripts.events import CutOff, Event, Failed, Spent, Unread
+from evalgate.transcripts.events import UNFINISHED, UNFINISHED_STREAM, CutOff, Event, Failed, Spent, Unread
 from evalgate.transcripts.formats import read_events
 from evalgate.transcripts.streams import join_streams, openai_chat
-from evalgate.transcripts.streams.server_events import server_events
-from evalgate.transcripts.unread_calls import unread_in_messages
+from evalgate.transcripts.streams.pieces import server_events
+from evalgate.transcripts.unread_calls import unread_in_messages, written_calls
 from evalgate.transcripts.usage import read_embedding_spent
-from evalgate.transcripts.written_calls import written_calls
 
 _REFUSED_FOR_ITS_CONTENT = (400, 404, 413, 422)  # so the same request would be refused again
 _DONE = "[DONE]"

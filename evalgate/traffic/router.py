@@ -5,11 +5,9 @@ from collections.abc import Collection
 
 from evalgate.common.masking import Masker
 from evalgate.record.reply import Json, Message
+from evalgate.traffic.activity import events_of
 from evalgate.traffic.apis import ENDPOINTS
-from evalgate.traffic.carried import Found, credentials_of
-from evalgate.traffic.credentials import PLACEHOLDER
-from evalgate.traffic.results import events_of
-from evalgate.traffic.sent import Sent
+from evalgate.traffic.sent import PLACEHOLDER, Found, Sent, credentials_of
 from evalgate.traffic.tape import Response
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
 

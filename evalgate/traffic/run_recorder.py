@@ -9,16 +9,15 @@ from uuid import uuid4
 from evalgate.common.errors import RunError
 from evalgate.common.masking import Masker
 from evalgate.providers.billing import CostGuard
+from evalgate.record.folder import StoredTrials
 from evalgate.record.journal import Note, Observed, Paid, TrialId
-from evalgate.record.stored_run import StoredTrials
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Purpose
 from evalgate.traffic.activity import StandIn
-from evalgate.traffic.credentials import key_variables
 from evalgate.traffic.observation import Observation
-from evalgate.traffic.playback import Playback
-from evalgate.traffic.recording import Recording, RecordingWriter
+from evalgate.traffic.recording import Playback, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
+from evalgate.traffic.sent import key_variables
 from evalgate.traffic.tape import Tape
 from evalgate.traffic.trial_recorder import TrialRecorder
 

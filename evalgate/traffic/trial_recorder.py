@@ -17,8 +17,7 @@ from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.differences import Side, find_differences
-from evalgate.traffic.playback import Playback
-from evalgate.traffic.recording import RecordingWriter
+from evalgate.traffic.recording import Playback, RecordingWriter
 from evalgate.traffic.responses import Reading, read_response
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Exchange, Response, Tape, ToolOutcome

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from evalgate.common.errors import CallError
-from evalgate.common.patterns import search
 from evalgate.common.reasoning import without_reasoning
 from evalgate.common.text import as_text
+from evalgate.common.time_limit import search
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts.reading import read_data
 from evalgate.transcripts.texts import failure_in, read_written_out

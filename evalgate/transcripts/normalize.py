@@ -1,15 +1,45 @@
-"""The rules that all formats share: drop reasoning from the answer, mark failed results, and take out images."""
+"""The rules that all formats share: for reasoning, failed calls, and structured output that comes through a tool."""
 
 import re
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import accumulate
 
 from evalgate.common.reasoning import names_a_tag, without_reasoning
 from evalgate.common.text import as_text
-from evalgate.record.reply import Attachment, Json, Reply, ToolCall
-from evalgate.transcripts.content import result_of
-from evalgate.transcripts.media import take_images
+from evalgate.record.reply import Attachment, Json, Message, Reply, ToolCall
+from evalgate.transcripts.content import result_of, take_images
+from evalgate.transcripts.events import Called, Event, Returned
 from evalgate.transcripts.values import parsed_or_text
+
+
+def without_calls_to(tools: Container[str], events: list[Event]) -> Iterator[Event]:
+    return (event for event in _unanswered(tools, events) if not (isinstance(event, Called) and event.name in tools))
+
+
+def as_answers(tools: Container[str], events: list[Event]) -> Iterator[Event]:
+    for event in _unanswered(tools, events):
+        yield Message("assistant", as_text(event.args)) if isinstance(event, Called) and event.name in tools else event
+
+
+def without_output_tool(events: list[Event], output: Json) -> list[Event]:
+    """Turn the last call into the answer if its arguments are the output, which finds an output tool of any name."""
+    last = next((event for event in reversed(events) if isinstance(event, Called | Message)), None)
+    if not (isinstance(last, Called) and last.args and isinstance(last.args, dict) and isinstance(output, dict)):
+        return events
+    given = {key: value for key, value in output.items() if value or key in last.args}  # the rest are defaults
+    return list(as_answers({last.name}, events)) if last.args == given else events
+
+
+def _unanswered(tools: Container[str], events: list[Event]) -> Iterator[Event]:
+    """Without the results of these tools."""
+    names: dict[str, str] = {}
+    for event in events:
+        if isinstance(event, Called):
+            names[event.id] = event.name
+        if not (isinstance(event, Returned) and names.get(event.id, event.name) in tools):
+            yield event
+
 
 # What frameworks tell the model in place of a result, with no flag beside it.
 _STOCK_ERRORS = re.compile(

@@ -7,19 +7,16 @@ from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Reply
 from evalgate.transcripts import reply_object
 from evalgate.transcripts.assembly import assemble, fault_in
-from evalgate.transcripts.endings import FINISH_KEYS, read_ending
 from evalgate.transcripts.envelopes import key_of_result, opened, path_of_messages, thread_in
-from evalgate.transcripts.events import CutOff, Event, Spent
-from evalgate.transcripts.failures import error_keys, has_only_an_error, reported_error
+from evalgate.transcripts.events import FINISH_KEYS, CutOff, Event, Spent, read_ending
 from evalgate.transcripts.formats import errors, format_of, read_events, spans
-from evalgate.transcripts.normalize import normalize
-from evalgate.transcripts.output_tools import without_output_tool
+from evalgate.transcripts.normalize import normalize, without_output_tool
 from evalgate.transcripts.refusals import is_a_response, unknown_reply
+from evalgate.transcripts.reply_object import error_keys, has_only_an_error, reported_error
 from evalgate.transcripts.streams import join_streams
 from evalgate.transcripts.turns import NO_TURNS, Prompts, read_turn
-from evalgate.transcripts.unread_calls import doubt, unread_calls, unread_in_messages
+from evalgate.transcripts.unread_calls import doubt, unread_calls, unread_in_messages, written_calls
 from evalgate.transcripts.values import Item, folded, sound
-from evalgate.transcripts.written_calls import written_calls
 
 
 def read_data(

@@ -7,8 +7,8 @@ from warnings import catch_warnings
 
 from evalgate.common.errors import CallError
 from evalgate.record.reply import Json, Reply
-from evalgate.transcripts.failures import has_only_an_error, reported_error
 from evalgate.transcripts.reading import read_data
+from evalgate.transcripts.reply_object import has_only_an_error, reported_error
 from evalgate.transcripts.turns import Prompts
 from evalgate.transcripts.values import parsed, parsed_or_text
 

@@ -1,9 +1,10 @@
-"""Tool calls in a part of a reply that is not read, such as a trace's `input` or a completion's second choice."""
+"""Tool calls where nothing reads them: in a trace's metadata, under an unknown key, or written into the text."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -12,7 +13,33 @@ from evalgate.common.text import listing
 from evalgate.record.reply import Json, Reply, ToolCall
 from evalgate.transcripts.events import Called, Event, Unread
 from evalgate.transcripts.values import Item, first, folded, parsed_or_text, tag
-from evalgate.transcripts.written_calls import Written
+
+_CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)|`[^`\n]*`", re.DOTALL)
+# A tag that is quoted, indented or inside a sentence is only being mentioned.
+_CALL = re.compile(
+    r"""(?<!['"(\t])(?<![\w,> ] )<tool_call>\s*(?=\{|<function=|[\w.-]+\s*<arg_key>)"""
+    r"(?P<body>.*?)(?:</tool_call>|\Z)(?P<sentence_goes_on>[ \t]*[^\s<])?",
+    re.DOTALL,
+)
+_NAME = re.compile(r"""(?:\A<function=|\A|["']name["']\s*:\s*["'])([\w.-]+)""")
+
+
+@dataclass(slots=True, frozen=True)
+class Written(Unread):
+    """The server or the agent may have parsed it too, and then the reply has a call with these arguments."""
+
+    args: Json = None
+
+
+def written_calls(text: str) -> Iterator[Written]:
+    if "<tool_call>" not in text:
+        return
+    for found in _CALL.finditer(_CODE.sub("", text)):
+        if not isinstance(call := parsed_or_text(found["body"]), dict):
+            call = {"name": name[1]} if (name := _NAME.search(found["body"])) else {}
+        if not found["sentence_goes_on"] and (tool := tag(call, "name")):
+            yield Written(tool, "as `<tool_call>` text", call.get("arguments"))
+
 
 _NOT_THE_AGENTS = ("expect", "reference")  # a recording may say what should have happened
 _CALL_KEY = re.compile(r"(tool|function)s?(call(s|ed|chunks)?|use[sd]?|invocations?)(made)?|(called|used)tools")

@@ -1,10 +1,7 @@
 """Runs the user's code in other processes, where nothing that it does can touch the gate."""
 
-from evalgate.workers.environment import cannot_start, child_environment, find_program
-from evalgate.workers.log import Log
-from evalgate.workers.pool import Workers
-from evalgate.workers.process import Process, describe_exit
-from evalgate.workers.session import Extras, Raised, Session, WorkerLost, timed_out
+from evalgate.workers.pool import Extras, Raised, Session, WorkerLost, Workers, timed_out
+from evalgate.workers.process import Log, Process, cannot_start, child_environment, describe_exit, find_program
 
 __all__ = [
     "Extras",

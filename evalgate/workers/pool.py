@@ -1,14 +1,151 @@
-"""The worker processes of one run: as few as will do, started when they are needed."""
+"""The worker processes of one run, and the sessions that trials have on them."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+from uuid import uuid4
 
+from evalgate.common.errors import CallError
 from evalgate.record.reply import Json
-from evalgate.workers.environment import default_interpreter
-from evalgate.workers.session import Session, WorkerLost
-from evalgate.workers.worker import Listener, Worker
+from evalgate.workers.process import Log, default_interpreter
+from evalgate.workers.worker import Answer, Listener, Worker
+
+_TEARDOWN_SECONDS_AFTER_A_HANG = 10
+_TEARDOWN_SECONDS_WHEN_INTERRUPTED = 0.5
+
+Judge = Callable[[Json], Awaitable[float]]  # scores a question that a custom check asks
+
+
+class WorkerLost(Exception):
+    """A call hung or died, and a neighbour may be to blame.
+
+    The whole trial is to be redone, uncounted, in an isolated session. That never raises this, so once is enough.
+    """
+
+
+class Raised(CallError):
+    """The function raised an exception, which a case may expect."""
+
+    def __init__(self, report: str, classes: list[str], message: str) -> None:
+        super().__init__(report)
+        self.classes, self.message = classes, message
+
+
+class Extras(NamedTuple):
+    """What a custom check gets beside the fields."""
+
+    parameters: Mapping[str, Json]  # it must take every one
+    judge: Judge | None
+
+
+class Session:
+    """Takes a worker at its first call, and stays on it. Its calls are made one after another."""
+
+    def __init__(self, find_worker: Callable[[bool], Awaitable[Worker]], *, isolated: bool) -> None:
+        self.id = str(uuid4())
+        self._find_worker, self._isolated = find_worker, isolated
+        self._worker: Worker | None = None
+        self._log = Log()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._worker:
+            self._worker.release(self.id)
+
+    @property
+    def log(self) -> str:
+        return str(self._log)
+
+    def write_log(self, text: str) -> None:
+        self._log.write(text)
+
+    async def call(
+        self, target: str, first: Json, fields: Mapping[str, Json], timeout: float, extras: Extras | None = None
+    ) -> Json:
+        """`target(first, **the fields that its signature names)`, as JSON. Raises `CallError` or `WorkerLost`."""
+        job: dict[str, Json] = {"op": "call", "target": target, "args": [first], "fields": dict(fields)}
+        if extras:
+            job |= {"with": dict(extras.parameters), "judge": extras.judge is not None}
+        return await self._run(job, f"`{target}`", timeout, extras and extras.judge)
+
+    @asynccontextmanager
+    async def fixture(self, target: str, fields: Mapping[str, Json], timeout: float) -> AsyncIterator[None]:
+        """Run a generator up to its `yield`, and the rest of it on the way out."""
+        await self._run({"op": "set_up", "target": target, "fields": dict(fields)}, f"the fixture `{target}`", timeout)
+        try:
+            yield
+        except BaseException as error:
+            await self._tear_down_after(error, target, timeout)
+            raise
+        await self._tear_down(target, timeout)
+
+    async def _tear_down(self, target: str, timeout: float) -> None:
+        await self._run({"op": "tear_down", "target": target}, f"the teardown of `{target}`", timeout)
+
+    async def _tear_down_after(self, error: BaseException, target: str, timeout: float) -> None:
+        """Its own failure is only logged, as it must not hide the first."""
+        if not isinstance(error, Exception):
+            timeout = _TEARDOWN_SECONDS_WHEN_INTERRUPTED
+        elif self._worker and self._worker.retired:
+            timeout = min(timeout, _TEARDOWN_SECONDS_AFTER_A_HANG)
+        try:
+            await self._tear_down(target, timeout)
+        except (CallError, WorkerLost) as second_error:
+            self.write_log(f"{second_error}\n")
+
+    async def _run(self, job: dict[str, Json], name: str, timeout: float, judge: Judge | None = None) -> Json:
+        worker = self._worker or await self._join_worker()
+        if not worker.has_loaded(job["target"]):
+            await worker.load(job["target"])
+        began_alone, calls_before = not (worker.running or worker.retired), worker.calls_begun
+        job["session"] = self.id
+        answer = await worker.run(job, timeout)
+        while judge and "question" in answer:
+            answer = await self._resume(worker, judge(answer["question"]), timeout)
+        if "value" in answer:
+            return answer["value"]
+        if "raised" in answer:
+            raise Raised(f"{name} {answer['error']}", **answer["raised"])
+        if "error" in answer:
+            raise CallError(f"{name} {answer['error']}")
+        alone = self._isolated or (began_alone and worker.calls_begun == calls_before + 1)
+        worker.retire(frozen=answer.get("frozen", False))
+        if "died" in answer:
+            message, to_blame = f"{name} crashed: Python {answer['died']}", alone
+        else:
+            message, to_blame = timed_out(name, timeout) + answer["stuck"], _hung_by_itself(answer, worker) or alone
+        raise CallError(message) if to_blame else WorkerLost(message)
+
+    async def _resume(self, worker: Worker, scoring: Awaitable[float], timeout: float) -> Answer:
+        """The judge's time is not the function's. Its fault is the call's, whatever the function then returns."""
+        job = {"op": "resume", "session": self.id}
+        try:
+            score = await scoring
+        except Exception:
+            while "question" in await worker.run({**job, "score": None}, timeout):
+                pass
+            raise
+        return await worker.run({**job, "score": score}, timeout)
+
+    async def _join_worker(self) -> Worker:
+        self._worker = worker = await self._find_worker(self._isolated)
+        worker.logs[self.id] = self._log
+        worker.exclusive = self._isolated
+        return worker
+
+
+def timed_out(name: str, timeout: float) -> str:
+    return f"{name} timed out after {timeout:g} s; mend the hang or raise `timeout`"
+
+
+def _hung_by_itself(answer: Answer, worker: Worker) -> bool:
+    """Not if it was starved, nor if it is stuck elsewhere than the worker's first hang, which may hold its lock."""
+    worker.first_hang = worker.first_hang or answer["stuck"]
+    return not answer["starved"] and answer["stuck"] == worker.first_hang
 
 
 class Workers:

@@ -1,8 +1,9 @@
-"""A child process and all that it starts, on Linux, macOS and Windows."""
+"""A child process: what it starts with, what it prints, and all that it starts, on Linux, macOS and Windows."""
 
 import asyncio
 import codecs
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,8 +12,97 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from evalgate.common.errors import CallError
-from evalgate.workers.environment import child_environment
+from evalgate.common.errors import CallError, UsageError
+
+_RUNNER_PREFIXES = ("INPUT_", "ACTIONS_")
+_RUNNER_NAMES = {"GITHUB_TOKEN", "GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"}
+_PYTHONS = ("Scripts/python.exe", "python.exe") if sys.platform == "win32" else ("bin/python",)
+
+
+def child_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    """evalgate's variables, less the action's inputs, tokens and command files."""
+    kept = {
+        name: value
+        for name, value in environ.items()
+        if name not in _RUNNER_NAMES and not name.startswith(_RUNNER_PREFIXES)
+    }
+    return {**kept, "EVALGATE_PURPOSE": "eval"}
+
+
+def default_interpreter(root: Path, environ: Mapping[str, str]) -> str:
+    """The project's own Python."""
+    if chosen := environ.get("EVALGATE_PYTHON"):
+        return chosen
+    # Conda activates `base` in every shell, so that says nothing about this project.
+    conda = environ.get("CONDA_PREFIX") if environ.get("CONDA_DEFAULT_ENV") != "base" else None
+    folders = filter(None, (environ.get("VIRTUAL_ENV"), conda, str(root / ".venv"), ".venv"))
+    pythons = (Path(folder, name).absolute() for folder in folders for name in _PYTHONS)
+    return next((str(python) for python in pythons if python.is_file()), _python_on_path())
+
+
+def _python_on_path() -> str:
+    return "python" if sys.platform == "win32" else "python3"
+
+
+def find_program(name: str, root: Path, environ: Mapping[str, str]) -> str:
+    """A bare name is looked up on PATH; a path is relative to the config's folder."""
+    bare = Path(name).name == name
+    if found := shutil.which(name if bare else root.absolute() / name, path=environ.get("PATH")):
+        return str(Path(found).absolute())
+    if not (root / name).is_file():
+        why = "it is not on PATH" if bare else "there is no such file (paths are relative to the config)"
+    else:
+        why = f"it is not on PATH; write `./{name}`" if bare else "it is not executable; run `chmod +x` on it"
+    raise cannot_start(name, why, environ)
+
+
+def cannot_start(program: str, why: str, environ: Mapping[str, str]) -> UsageError:
+    message = f"cannot start `{program}`: {why}"
+    if environ.get("EVALGATE_CONTAINER") == "1":
+        message += (
+            "\nThe Docker action has only its own Python. To run in the job's environment, "
+            "use `your-org/evalgate-action/host@v1`."
+        )
+    return UsageError(message)
+
+
+MAX_LOG_CHARACTERS = 64 * 2**10
+_CUT = "[earlier lines left out]\n"
+
+
+class Log:
+    """Keeps the last whole lines. A line is never cut, since half a secret could no longer be masked."""
+
+    def __init__(self, text: str = "") -> None:
+        self._parts, self._size = [text], len(text)
+        self._cut = False
+        self._in_dropped_line = False
+
+    def write(self, text: str) -> None:
+        if self._in_dropped_line:
+            _, newline, text = text.partition("\n")
+            self._in_dropped_line = not newline
+        if text:
+            self._parts.append(text)
+            self._size += len(text)
+        if self._size > 2 * MAX_LOG_CHARACTERS:
+            self._trim()
+
+    def _trim(self) -> None:
+        _, newline, kept = "".join(self._parts)[-MAX_LOG_CHARACTERS - 1 :].partition("\n")
+        self._parts, self._size = [kept], len(kept)
+        self._cut, self._in_dropped_line = True, not newline
+
+    def __str__(self) -> str:
+        if self._size > MAX_LOG_CHARACTERS:
+            self._trim()
+        return _CUT * self._cut + "".join(self._parts)
+
+    def ending(self, lines: int = 20) -> str:
+        """The last lines, to follow an error message."""
+        last = str(self).strip().splitlines()[-lines:]
+        return "; it printed:\n" + "\n".join(last) if last else ""
+
 
 _DRAIN_SECONDS = 0.5
 

@@ -10,9 +10,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.record.reply import MAX_REPLY_BYTES, Json
-from evalgate.workers.environment import cannot_start, find_program
-from evalgate.workers.log import Log
-from evalgate.workers.process import Process, describe_exit
+from evalgate.workers.process import Log, Process, cannot_start, describe_exit, find_program
 
 IMPORT_SECONDS = 300
 _ANSWER_SECONDS = 0.5  # a worker that takes longer to say where a call is stuck is frozen

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evalgate.action.inputs import Inputs
+from evalgate.action.job import Inputs
 from evalgate.record.run import Shard
 from support.project import REPO
 

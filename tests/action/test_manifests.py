@@ -10,7 +10,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from evalgate.action.inputs import Inputs
+from evalgate.action.job import Inputs
 from support.github_server import read_outputs
 from support.project import REPO
 

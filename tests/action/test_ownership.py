@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from evalgate.action.ownership import handing_back
+from evalgate.action.publishing import handing_back
 
 pytestmark = pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can give files away")
 

@@ -3,7 +3,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from evalgate.agents import AGENTS, AnyAgent
-from evalgate.parsing.shapes import Shape
+from evalgate.common.shapes import Shape
 
 
 class Config(Shape):

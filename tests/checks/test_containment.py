@@ -2,7 +2,7 @@ import pytest
 
 from evalgate import check
 from evalgate.common.errors import CallError
-from evalgate.common.patterns import search
+from evalgate.common.time_limit import search
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ RUNAWAY, BAIT = "^(a|a)+$", "a" * 60 + "!"
     ],
 )
 def test_a_runaway_regex_is_an_error(output, expect, monkeypatch):
-    monkeypatch.setattr("evalgate.common.patterns._SECONDS", 0.05)
+    monkeypatch.setattr("evalgate.common.time_limit._SECONDS", 0.05)
     result = check(output, expect)
     assert result.status == "error"
     assert "ran past its limit" in result.message
@@ -147,6 +147,6 @@ def test_only_a_check_on_the_tags_themselves_reads_reasoning(expect, status):
 
 @pytest.mark.parametrize(("pattern", "length"), [("[ab]*[ab]*[ab]*[ab]*[ab]*[cd]", 1000), ("[ab]*[cd]", 200_000)])
 def test_a_regex_with_no_group_can_run_away_too(pattern, length, monkeypatch):
-    monkeypatch.setattr("evalgate.common.patterns._SECONDS", 0.001)
+    monkeypatch.setattr("evalgate.common.time_limit._SECONDS", 0.001)
     with pytest.raises(CallError, match="ran past its limit"):
         search(pattern, "a" * length)

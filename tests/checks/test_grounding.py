@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evalgate.checks.base import Modifiers, Subject
 from evalgate.checks.grounding import Grounded, evidence
-from evalgate.checks.grounding.records import flatten
+from evalgate.checks.grounding.evidence import flatten
 from evalgate.common.errors import Location, MissingEvidence
 from evalgate.record.reply import Attachment, Message, Reply, ToolCall, Turn
 from support.paraphrases import PARAPHRASES

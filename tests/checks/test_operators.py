@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalgate import EvalgateError, check
-from evalgate.checks.narrowing import narrows
-from evalgate.checks.subset import ABSENT, Fit, fit
+from evalgate.checks.subset import ABSENT, Fit, fit, narrows
 
 
 def paid(*amounts, name="pay"):

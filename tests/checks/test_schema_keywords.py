@@ -60,7 +60,7 @@ RUNAWAY = {"patternProperties": {"^(a|a)+$": {}}}
 @pytest.mark.parametrize("draft", DRAFTS)
 @pytest.mark.parametrize("rest", [RUNAWAY, {"allOf": [RUNAWAY]}, {"$ref": "#/$defs/keys", "$defs": {"keys": RUNAWAY}}])
 def test_a_runaway_pattern_under_unevaluated_properties_is_an_error(draft, rest, monkeypatch):
-    monkeypatch.setattr("evalgate.common.patterns._SECONDS", 0.05)
+    monkeypatch.setattr("evalgate.common.time_limit._SECONDS", 0.05)
     result = outcome({"a" * 60 + "!": 1}, {"$schema": draft, "unevaluatedProperties": False, **rest})
     assert result.status == "error"
     assert "ran past its limit" in result.message

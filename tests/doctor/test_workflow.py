@@ -1,8 +1,7 @@
 import pytest
 
 from evalgate.doctor.workflow import examine_workflows
-from evalgate.scaffold.init import first_files
-from evalgate.scaffold.survey import survey
+from evalgate.scaffold.init import first_files, survey
 from evalgate.suite.config import load_config
 from support.project import REPO
 from support.recipes import workflows_in

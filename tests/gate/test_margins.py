@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide, exit_code
 from evalgate.record.run import Baseline, CaseHistory, Selection, Shard
 from evalgate.record.trial import Spend
+from evalgate.regression.histories import inherit
 from support.chain import (
     STEADY,
     blamed,

@@ -1,8 +1,7 @@
 import pytest
 
-from evalgate.github.client import GitHub
+from evalgate.github.client import GitHub, Transport
 from evalgate.github.event import Event
-from evalgate.github.transport import Transport
 from support.github_repository import NAME
 
 

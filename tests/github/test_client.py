@@ -1,6 +1,6 @@
 import pytest
 
-from evalgate.github.transport import GitHubError
+from evalgate.github.client import GitHubError
 
 
 @pytest.fixture(autouse=True)

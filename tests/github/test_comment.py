@@ -1,7 +1,7 @@
 import pytest
 
+from evalgate.github.client import GitHubError
 from evalgate.github.comment import Comment
-from evalgate.github.transport import GitHubError
 
 
 @pytest.fixture

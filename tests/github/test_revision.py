@@ -1,7 +1,7 @@
 import pytest
 
-from evalgate.github.revision import api_revision, base_commit
-from evalgate.github.transport import GitHubError
+from evalgate.github.baseline import api_revision, base_commit
+from evalgate.github.client import GitHubError
 
 FILES = {"evalgate.yaml": "config", "evals/a.yaml": "a", "evals/deep/50% #1 é.yaml": "b", "src/x.py": "x"}
 

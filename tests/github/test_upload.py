@@ -4,8 +4,8 @@ import traceback
 import pytest
 
 from evalgate.github import upload
-from evalgate.github.names import Name
-from evalgate.github.transport import GitHubError
+from evalgate.github.artifacts import Name
+from evalgate.github.client import GitHubError
 from evalgate.github.upload import Uploader, is_enterprise_server
 from support.github_server import SIGNATURE
 

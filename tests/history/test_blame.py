@@ -1,8 +1,7 @@
 import pytest
 
 from evalgate.history.database import reading
-from evalgate.history.queries import History, NotInHistory
-from evalgate.history.scope import Scope
+from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.standing import case_standing
 from evalgate.record.run import Policy
 from support.past_runs import case, run, store

@@ -1,8 +1,7 @@
 import pytest
 
 from evalgate.history.database import reading
-from evalgate.history.queries import History
-from evalgate.history.scope import Scope
+from evalgate.history.queries import History, Scope
 from evalgate.history.standing import branch_standing, spending_text
 from evalgate.record.run import Baseline, Policy, Selection
 from evalgate.record.traffic import CaseTraffic, RunTraffic

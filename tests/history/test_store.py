@@ -12,9 +12,8 @@ import pytest
 from evalgate.common.errors import RunError
 from evalgate.history import database
 from evalgate.history.database import DATABASE, reading
-from evalgate.history.queries import History, NotInHistory
-from evalgate.history.rebuild import rebuild
-from evalgate.history.scope import Scope
+from evalgate.history.queries import History, NotInHistory, Scope
+from evalgate.history.store import rebuild
 from evalgate.record.run import Selection, Shard
 from support.past_runs import run, store, write
 from support.project import REPO

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from evalgate.common.files import MAX_FILE_BYTES
-from evalgate.pipeline.sources import digest_of_folder
+from evalgate.pipeline.conditions import digest_of_folder
 
 CASES = [{"name": name, "run": {"prompt": name}, "expect": {"contains": name}} for name in "ab"]
 AGENT = """

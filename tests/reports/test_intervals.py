@@ -3,7 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from evalgate.reports.intervals import difference_interval, rate_interval, student_quantile
+from evalgate.reports.recommendation import difference_interval, rate_interval, student_quantile
 
 
 def rates(chances, trials, rng):

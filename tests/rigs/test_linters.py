@@ -7,8 +7,7 @@ import subprocess
 import pytest
 
 from evalgate.cli.init import PLACEHOLDER
-from evalgate.scaffold.init import first_files
-from evalgate.scaffold.survey import survey
+from evalgate.scaffold.init import first_files, survey
 from support.project import REPO, Project
 from support.recipes import workflows_in
 

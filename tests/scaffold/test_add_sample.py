@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from evalgate.cli.add import command
 from evalgate.common.errors import UsageError
-from evalgate.scaffold.personal_data import personal_data_in
+from evalgate.scaffold.add import personal_data_in
 from evalgate.suite.loader import load_suite
 
 OUTCOME = ("--expect", "not_contains: sorry")

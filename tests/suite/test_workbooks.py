@@ -72,7 +72,7 @@ def test_a_small_file_that_unpacks_to_a_large_one_is_refused(project, problems):
 
 
 def test_a_sheet_of_too_many_cells_is_refused(project, problems, monkeypatch):
-    monkeypatch.setattr("evalgate.parsing.workbooks._MAX_CELLS", 10)
+    monkeypatch.setattr("evalgate.rows.workbooks._MAX_CELLS", 10)
     save(project, Cases=[HEADER] * 3)
     assert "over the limit of 10 cells" in problems(CASES)[0]
 

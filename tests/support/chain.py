@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from evalgate.baseline.histories import inherit
 from evalgate.gate.verdict import decide
 from evalgate.record.run import CaseHistory, CaseResult, Conditions, Policy, Run, Threshold
 from evalgate.record.trial import CheckResult, Spend, worst
 from evalgate.record.upgrades import upgrade_history
-from evalgate.sampling.sampler import Sampler
-from evalgate.sampling.tally import Sample, fold
+from evalgate.regression.histories import inherit
+from evalgate.trials.sampler import Sampler
+from evalgate.trials.tally import Sample, fold
 
 STEADY = {f"steady_{number}": "1" for number in range(19)}
 

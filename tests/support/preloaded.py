@@ -5,7 +5,7 @@ from importlib import import_module
 from pkgutil import walk_packages
 
 import evalgate
-from evalgate.parsing.shapes import Shape
+from evalgate.common.shapes import Shape
 from evalgate.record import folder
 from evalgate.reports import html
 

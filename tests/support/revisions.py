@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from evalgate.baseline.weakening import compare_with
 from evalgate.suite.loader import load_suite
 from evalgate.suite.trees import Revision
+from evalgate.weakening.comparison import compare_with
 
 CHECK = "expect: {contains: a}"
 

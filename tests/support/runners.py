@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 
 from evalgate.scoring.services import start_services
-from evalgate.trial.runner import TrialRunner
+from evalgate.trials.runner import TrialRunner
 
 
 @asynccontextmanager

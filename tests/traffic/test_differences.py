@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from evalgate.traffic.differences import Side, find_differences
-from evalgate.traffic.diffs import show_diff, what_varies
+from evalgate.traffic.differences import Side, find_differences, show_diff, what_varies
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response, Tape
 

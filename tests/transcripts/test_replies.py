@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.agents.bodies import parse_json
+from evalgate.agents.base import parse_json
 from evalgate.common.errors import CallError
-from evalgate.parsing.json_rows import json_rows
 from evalgate.record.reply import Reply, ToolCall, Usage
+from evalgate.rows.json_rows import json_rows
 from evalgate.transcripts import read_reply
 
 DONE = {"role": "assistant", "content": "Done."}

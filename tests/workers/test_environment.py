@@ -6,7 +6,7 @@ import pytest
 
 from evalgate.common.errors import UsageError
 from evalgate.workers import Workers, child, child_environment
-from evalgate.workers.environment import default_interpreter
+from evalgate.workers.process import default_interpreter
 from support.workers import call, on_a_loop
 
 

@@ -8,7 +8,7 @@ from evalgate.workers import Log
 
 @given(st.lists(st.text("ab\n", max_size=30), max_size=20))
 def test_a_log_keeps_only_whole_lines_from_the_end(writes):
-    with patch("evalgate.workers.log.MAX_LOG_CHARACTERS", 10):
+    with patch("evalgate.workers.process.MAX_LOG_CHARACTERS", 10):
         log = Log()
         for text in writes:
             log.write(text)

@@ -1,8 +1,7 @@
 """Grounding without a model: is what the agent states found in what it was given?"""
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject, Yes
-from evalgate.checks.grounding.conversation import read_conversation
-from evalgate.checks.grounding.scoring import score
+from evalgate.checks.grounding.scoring import read_conversation, score
 from evalgate.checks.unreadable import require_evidence, require_readable_evidence
 
 __all__ = ["Grounded"]

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Event, Returned
+from evalgate.transcripts.events import Called, Event, Returned, read_ending
 from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, has_part, mappings, parsed, required, tag
 

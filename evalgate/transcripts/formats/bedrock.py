@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json
 from evalgate.transcripts.content import read_content, refuse_unread_calls, result_of
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Abridged, Called, Cited, Event, Returned
+from evalgate.transcripts.events import Abridged, Called, Cited, Event, Returned, read_ending
 from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, mappings, optional, parsed, required, tag
 

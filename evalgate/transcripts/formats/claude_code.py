@@ -7,10 +7,9 @@ from typing import TypeGuard
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Abridged, Called, Delegated, Event, Failed, Spent
+from evalgate.transcripts.events import Abridged, Called, Delegated, Event, Failed, Spent, read_ending
 from evalgate.transcripts.formats.anthropic import read_block
-from evalgate.transcripts.output_tools import without_calls_to
+from evalgate.transcripts.normalize import without_calls_to
 from evalgate.transcripts.spend import read_total
 from evalgate.transcripts.usage import read_cost
 from evalgate.transcripts.values import Item, first, optional, tag

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evalgate.record.reply import Message
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned
+from evalgate.transcripts.events import Called, CutOff, Delegated, Event, Returned, read_ending
 from evalgate.transcripts.formats.claude_code import read_message, starts_a_subagent
 from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, optional, tag

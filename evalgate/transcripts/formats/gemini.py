@@ -5,9 +5,19 @@ from collections.abc import Iterator
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json
 from evalgate.transcripts.content import read_content, refuse_unread_calls
-from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
-from evalgate.transcripts.events import Abridged, Called, Cited, CutOff, Delegated, Event, Returned, Spent
-from evalgate.transcripts.output_tools import without_calls_to
+from evalgate.transcripts.events import (
+    UNFINISHED_STREAM,
+    Abridged,
+    Called,
+    Cited,
+    CutOff,
+    Delegated,
+    Event,
+    Returned,
+    Spent,
+    read_ending,
+)
+from evalgate.transcripts.normalize import without_calls_to
 from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, first, mappings, optional, required, snake_case, tag
 

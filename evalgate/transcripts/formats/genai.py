@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Event, Returned, Spent
+from evalgate.transcripts.events import Event, Returned, Spent, read_ending
 from evalgate.transcripts.formats.pydantic_ai import is_output_tool, read_call
 from evalgate.transcripts.values import Item, first, has_part, mappings, parsed, required, tag
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import read_content, result_of
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Delegated, Event, Returned
+from evalgate.transcripts.events import Called, Delegated, Event, Returned, read_ending
 from evalgate.transcripts.formats import anthropic, openai_chat, openai_responses
-from evalgate.transcripts.output_tools import as_answers
+from evalgate.transcripts.normalize import as_answers
 from evalgate.transcripts.usage import read_spent
 from evalgate.transcripts.values import Item, mappings, optional, parsed, required, tag
 

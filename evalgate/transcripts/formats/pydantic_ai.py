@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, Message
 from evalgate.transcripts.content import read_content
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Event, Returned, Spent
+from evalgate.transcripts.events import Called, Event, Returned, Spent, read_ending
 from evalgate.transcripts.usage import hosted_uses, read_spent
 from evalgate.transcripts.values import Item, mappings, optional, parsed, required, tag
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
-from evalgate.transcripts.endings import UNFINISHED_STREAM, read_ending
-from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent
+from evalgate.transcripts.events import UNFINISHED_STREAM, Called, CutOff, Event, Returned, Spent, read_ending
 from evalgate.transcripts.usage import hosted_uses, read_spent
 from evalgate.transcripts.values import Item, first, has_part, mappings, optional, parsed, required, tag
 

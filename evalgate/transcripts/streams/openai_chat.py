@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.record.reply import Json
-from evalgate.transcripts.endings import UNFINISHED
+from evalgate.transcripts.events import UNFINISHED
 from evalgate.transcripts.streams.pieces import added_up, by_key, responses
 from evalgate.transcripts.values import Item, first, mappings, optional, tag
 

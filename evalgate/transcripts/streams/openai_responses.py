@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalgate.transcripts.endings import UNFINISHED
+from evalgate.transcripts.events import UNFINISHED
 from evalgate.transcripts.streams.pieces import added_up, by_key, responses
 from evalgate.transcripts.values import Item, optional, tag
 

@@ -1,9 +1,19 @@
-"""What the streams share: adding up deltas, and telling one response from the next."""
+"""What the streams share: their framing over HTTP, adding up deltas, and telling one response from the next."""
 
 from collections.abc import Callable, Iterable, Iterator
 
+import httpx2
+
 from evalgate.record.reply import Json
 from evalgate.transcripts.values import Item
+
+
+def server_events(text: str) -> list[httpx2.ServerSentEvent]:
+    # The added blank line ends the last event, in case the server did not.
+    response = httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=f"{text}\n\n")
+    response.request = httpx2.Request("GET", "")
+    return list(httpx2.EventSource(response, max_event_size=None))
+
 
 _GROWING = {"text", "content", "refusal", "arguments", "args", "input", "partial_json", "delta"}
 

@@ -4,8 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from evalgate.transcripts.endings import read_ending
-from evalgate.transcripts.events import Called, Cited, CutOff, Event, Failed, Returned, Spent
+from evalgate.transcripts.events import Called, Cited, CutOff, Event, Failed, Returned, Spent, read_ending
 from evalgate.transcripts.formats.genai import read_message
 from evalgate.transcripts.formats.spans import smolagents
 from evalgate.transcripts.formats.spans.exports import Span, holds_spans, spans_in

@@ -1,0 +1,125 @@
+"""What the trials so far say about a suite: which cases broke, whether it slid, and which cases are still suspect.
+
+A guardrail that begins to miss now and then would be lost among the misses of a noisy metric, were it not also weighed
+alone.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalgate.regression.breaks import a_few_broke, may_have_broken
+from evalgate.regression.evidence import Evidence, Track
+from evalgate.regression.odds import BLOCKING
+from evalgate.regression.slides import Slide, weigh_slide
+
+
+class PassRate(NamedTuple):
+    metric: str | None  # None for whole cases
+    tracks: dict[str, Track]  # by case
+    slide: Slide
+
+    @property
+    def has_a_miss(self) -> bool:
+        """Whether a case that has passed before missed in this run."""
+        return any("0" in track.now and "1" in track.before for track in self.tracks.values())
+
+    def worse(self) -> dict[str, Track]:
+        """The cases that show a slide."""
+        fallen = {name: track for name, track in self.tracks.items() if "0" in track.now and track.tally.fall > 0}
+        return {name: track for name, track in fallen.items() if track.tally.usually_passed} or fallen
+
+
+def pass_rates(cases: Sequence[Evidence]) -> list[PassRate]:
+    """The pass rate of whole cases, and then of each metric with a miss.
+
+    Each rate is another chance of a false alarm, so the odds are divided by the number of rates.
+    """
+    cases = _fair_sample(cases)
+    whole = {each.case.name: each.whole for each in cases if each.whole.comparable}
+    distinct: dict[str | None, dict[str, Track]] = {None: whole}
+    for metric in sorted({metric for each in cases for metric in each.metrics_with_a_miss()}):
+        tracks = {each.case.name: track for each in cases if (track := each.track_of(metric))}
+        if tracks not in distinct.values():
+            distinct[metric] = tracks
+    rates = []
+    for name, tracks in distinct.items():
+        slide = weigh_slide(Counter(track.tally for track in tracks.values()))
+        rates.append(PassRate(name, tracks, slide._replace(odds=slide.odds / len(distinct))))
+    return rates
+
+
+def _fair_sample(cases: Sequence[Evidence]) -> Sequence[Evidence]:
+    """Leave out the cases that only repeat the baseline, since they would dilute a slide.
+
+    They stay in if some case went live partway through its replay. Such cases are often the ones that were about to
+    miss, so on their own they would look like a slide.
+    """
+    if any(each.has_replays and not each.is_repeat for each in cases):
+        return cases
+    return [each for each in cases if not each.is_repeat]
+
+
+_RELIABLE = 0.75  # a share of passes
+_FEW = 2
+
+
+@dataclass(slots=True)
+class Falls:
+    """What got worse. It names no case if chance explains the run."""
+
+    broke: dict[str, Track]  # by case, the track that shows it best
+    odds_of_break: float
+    rates: list[PassRate]  # without the broken cases, whose misses would look like a slide
+    slid: dict[str, Track]  # the cases that show a slide
+
+    @property
+    def worst_rate(self) -> PassRate:
+        return max(self.rates, key=lambda rate: rate.slide.odds)
+
+
+def find_falls(cases: Sequence[Evidence], bar: float = BLOCKING) -> Falls:
+    """Look for breaks and then for a slide, among cases that are all `comparable`."""
+    odds, broke = find_breaks(cases, bar)
+    falls = Falls(broke, odds, pass_rates([each for each in cases if each.case.name not in broke]), {})
+    if falls.worst_rate.slide.odds >= bar:
+        falls.slid = falls.worst_rate.worse()
+    return falls
+
+
+def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
+    """The cases that may have broken, since they or one of their checks usually passed and have not passed yet.
+
+    A noisy suite always has several misses among its less reliable cases. Those count only if they are few, or have
+    missed again.
+    """
+    reliable, others = list[Evidence](), list[Evidence]()
+    for each in cases:
+        if tracks := each.suspects:
+            was_reliable = any(track.before.count("1") >= _RELIABLE * len(track.before) for track in tracks)
+            (reliable if was_reliable or each.case.reruns else others).append(each)
+    return reliable + others if len(others) <= _FEW else reliable
+
+
+def worst_track(evidence: Evidence) -> Track | None:
+    """The track whose pass rate fell furthest, among those that may have broken."""
+    if evidence.is_repeat:
+        return None
+    tracks = [track for track in evidence.tracks if "0" in track.now and track.comparable]
+    fallen = [track for track in tracks if may_have_broken(track.tally)]
+    return max(fallen, key=lambda track: (track.tally.fall, len(track.before)), default=None)
+
+
+def find_breaks(cases: Sequence[Evidence], bar: float = BLOCKING) -> tuple[float, dict[str, Track]]:
+    """The odds and the broken cases. A case's checks often miss together, so only the worst counts against it."""
+    worst = {each.case.name: track for each in cases if (track := worst_track(each))}
+    if not (suspects(cases) or any(track.now.count("0") > 1 for track in worst.values())):
+        return 0, {}
+    tracks = Counter(track for each in cases for track in each.tracks if track.comparable)
+    tallies = Counter(track.tally for track in worst.values())
+    for track, times in tracks.items():
+        if not may_have_broken(track.tally):
+            tallies[track.tally] += times
+    odds, culprits = a_few_broke(tallies, bar)
+    return odds, {name: track for name, track in worst.items() if track.tally in culprits}

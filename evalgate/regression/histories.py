@@ -1,0 +1,142 @@
+"""Each case's last trials, as they are handed from one baseline to the next."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from evalgate.common.errors import UsageError
+from evalgate.record.run import Baseline, CaseHistory, ReasonKind, Run
+from evalgate.regression.evidence import ENOUGH, KEPT, Evidence, Track
+
+_NO_BASELINE = {
+    "failed": "it ran only the cases that had missed (--failed)",
+    "grade": "it scored stored replies again (grade)",
+    "compare": "it compared variants (compare)",
+    "variant": "it ran a variant (--variant)",
+}
+
+
+def inherit(baseline: Run) -> tuple[Baseline, dict[str, CaseHistory]]:
+    """What a run takes over from its baseline: where it came from, and each case's history by name."""
+    if baseline.selection.shard:
+        raise UsageError(f"run {baseline.id} cannot be a baseline: it is one shard; name the run that `merge` wrote")
+    if why := _NO_BASELINE.get(baseline.kind):
+        raise UsageError(f"run {baseline.id} cannot be a baseline: {why}; name a plain `evalgate run`")
+    origin = Baseline(
+        id=baseline.id,
+        commit=baseline.conditions.commit,
+        branch=baseline.conditions.branch,
+        suite_digest=baseline.conditions.suite_digest,
+        metrics={name: metric.score for name, metric in baseline.metrics.items() if metric.score is not None},
+        blocked=_blocked(baseline),
+    )
+    histories = {
+        case.name: past if past.usage else replace(past, usage=case.usage_by_trial())
+        for case in baseline.cases
+        if (past := case.history or case.baseline)
+    }
+    return origin, baseline.unselected | histories
+
+
+def _blocked(baseline: Run) -> dict[ReasonKind, list[str]]:
+    blocked: dict[ReasonKind, list[str]] = {}
+    for reason in baseline.reasons:
+        if reason.kind in ("error", "unknown", "gate"):
+            blocked.setdefault(reason.kind, []).extend(reason.cases)
+    return blocked
+
+
+def continued(evidence: Evidence) -> CaseHistory | None:
+    """The case's history with today's planned trials added, unless they drew on the baseline's recording."""
+    if not evidence.whole.now or evidence.has_replays:
+        return evidence.case.baseline
+    added = len(evidence.case.outcomes)
+    return _history(evidence, {track: _extended(track, added) for track in evidence.tracks}, added, keep_scores=True)
+
+
+def settled(
+    evidence: Evidence, *, outdated: Collection[Track], broken: Collection[Track], slid: bool, accepted: bool
+) -> CaseHistory | None:
+    """The case's history after a run of the base branch. Outcomes that the branch has moved away from are dropped."""
+    past = evidence.case.baseline
+    if not evidence.whole.now:
+        return forgotten(past) if past and slid else past
+    added = _unconditional_trials(evidence)
+
+    def restarts(track: Track) -> bool:
+        return track in outdated or track.contradicts_history or (track.was_broken and evidence.recovered(track))
+
+    def following(track: Track) -> Track:
+        if restarts(track):
+            return Track(track.now[-KEPT:], "", track in broken)
+        kept = track._replace(before="") if slid and not track.was_broken else track
+        return _extended(kept, added)._replace(was_broken=track.was_broken and not accepted)
+
+    tracks, restarted = {track: following(track) for track in evidence.tracks}, any(map(restarts, evidence.tracks))
+    scored = len(evidence.whole.now) if restarted else added
+    return _history(evidence, tracks, scored, keep_scores=not (restarted or slid))
+
+
+def forgotten(past: CaseHistory) -> CaseHistory:
+    """What is left of a history once the whole suite has slid."""
+    if past.broken or past.broken_checks:
+        return past
+    return replace(past, outcomes="", scores={}, checks=dict.fromkeys(past.checks))
+
+
+def restart_retries(cases: Iterable[Evidence]) -> None:
+    """Restart the counts of retried trials, so that a rise on the base branch is not blamed on later pull requests."""
+    for each in cases:
+        if each.case.history and each.whole.now:
+            _count_retries(each.case.history, None, each.case.retried, len(each.whole.now))
+
+
+def _unconditional_trials(evidence: Evidence) -> int:
+    """How many of a base run's trials would have run whatever their outcomes. The others would bias a history."""
+    planned = len(evidence.case.outcomes)
+    return min(len(evidence.whole.now), max(planned, ENOUGH - evidence.shortest_history))
+
+
+def _extended(track: Track, trials: int) -> Track:
+    return Track((track.before + track.now[:trials])[-KEPT:], "", track.was_broken)
+
+
+def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, keep_scores: bool) -> CaseHistory:
+    """Build the history that the next run inherits.
+
+    `following` maps each track to its next state, and the first `scored` trials add their scores.
+    """
+    case, past, whole = evidence.case, evidence.case.baseline, following[evidence.whole]
+    checks = {fingerprint: following[track] for fingerprint, track in evidence.checks.items()}
+    never_missed = "1" * len(whole.before)
+    # A metric's old scores are not comparable once the case's checks have changed.
+    keep_scores = keep_scores and past is not None and ("*" in past.checks or past.checks.keys() == checks.keys())
+    history = CaseHistory(
+        fingerprint=case.fingerprint,
+        demands=case.demands,
+        outcomes=whole.before,
+        broken=whole.was_broken,
+        output=case.output,
+        scores=_scores(past if keep_scores else None, case.scores, scored),
+        checks={each: None if track.before == never_missed else track.before for each, track in checks.items()},
+        broken_checks=[each for each, track in checks.items() if track.was_broken],
+    )
+    _count_retries(history, past, case.retried, len(evidence.whole.now))
+    return history
+
+
+def _scores(past: CaseHistory | None, today: dict[str, list[float]], trials: int) -> dict[str, list[float]]:
+    old, length = (past.scores, len(past.outcomes)) if past else ({}, 0)
+    if not (old or today):
+        return {}
+    rows = {
+        metric: (old.get(metric, [1.0] * length) + today.get(metric, [1.0] * trials)[:trials])[-KEPT:]
+        for metric in old | today
+    }
+    return {metric: row for metric, row in rows.items() if min(row, default=1) < 1}
+
+
+def _count_retries(history: CaseHistory, past: CaseHistory | None, retried: int, trials: int) -> None:
+    """Set a history's count of retried trials. Older ones fade in proportion, so that it stays `KEPT` trials long."""
+    old_retried, old_trials = (past.retried, past.retried_of) if past else (0.0, 0)
+    history.retried_of = min(KEPT, old_trials + trials)
+    history.retried = round((old_retried + retried) * history.retried_of / (old_trials + trials), 3)

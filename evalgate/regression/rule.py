@@ -1,0 +1,146 @@
+"""The regression rule: what a whole run made worse than its baseline, and what each case's history becomes."""
+
+from collections.abc import Sequence
+from math import fsum
+
+from evalgate.common.text import count, listing
+from evalgate.record.run import Notice, Reason, Run
+from evalgate.regression import histories
+from evalgate.regression.evidence import CONFIRM, ENOUGH, KEPT, Evidence, Track
+from evalgate.regression.falls import Falls, PassRate, find_falls, suspects, worst_track
+from evalgate.regression.noise import mean
+from evalgate.regression.odds import BLOCKING, DOUBTFUL, Sign, rounded
+from evalgate.regression.retried import rise_in_retries
+
+# Once a change is known to be on the base branch, lower odds are enough to restart the histories that it affects.
+_RESTARTING_ODDS = 2
+
+
+def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
+    """Compare a run with its baseline, and set each case's `change`, `comparison` and `history`."""
+    compared = [each for each in cases if each.comparable]
+    falls, signs = find_falls(compared), list[Sign]()
+    if run.policy.base:
+        _settle_histories(run, cases, falls)
+    else:
+        for each in cases:
+            each.case.history = histories.continued(each)
+    if not run.baseline:
+        return signs
+
+    where = run.baseline.where
+    regressed = falls.slid | falls.broke
+    doubtful = [each for each in suspects(compared) if each.case.name not in regressed]
+    _describe(cases, regressed, doubtful, where)
+    overall = falls.rates[0]
+    run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
+
+    if broke := [each for each in compared if each.case.name in falls.broke]:
+        signs.append(Sign(_reason(f"{count(len(broke), 'case')} regressed", broke), falls.odds_of_break, []))
+    if doubtful:
+        signs.append(Sign(_unsettled(doubtful), DOUBTFUL, [], is_weighed=False))
+    may_have_slid = falls.worst_rate.slide.odds >= DOUBTFUL and falls.worst_rate.worse()
+    if falls.slid or (may_have_slid and not regressed and not doubtful):
+        signs.append(_slide(compared, falls.worst_rate, where))
+    if sign := rise_in_retries(cases, where):
+        signs.append(sign)
+        if sign.blocks and run.policy.base:
+            histories.restart_retries(cases)
+    signs += (Sign(reason, BLOCKING, [], is_weighed=False) for reason in _unmended(cases) if run.policy.base)
+    return [sign for sign in signs if sign.odds >= DOUBTFUL]
+
+
+def notices_of_history(run: Run, cases: Sequence[Evidence]) -> list[Notice]:
+    if not run.baseline:
+        return []
+    return _unchecked(run, cases) if run.policy.base else _too_short(cases, run.baseline.where)
+
+
+def _describe(cases: Sequence[Evidence], regressed: dict[str, Track], doubtful: Sequence[Evidence], where: str) -> None:
+    for each in cases:
+        track = regressed.get(each.case.name)
+        each.case.change, each.case.comparison = "regressed" if track else each.change, each.comparison(where, track)
+    for each in doubtful:
+        each.case.change, each.case.comparison = "undecided", each.comparison(where, worst_track(each))
+
+
+def _settle_histories(run: Run, cases: Sequence[Evidence], falls: Falls) -> None:
+    """Update the histories after a run of the base branch, dropping outcomes that the branch has moved away from."""
+    accepted, compared = run.policy.accepts("regression"), [each for each in cases if each.comparable]
+    outdated = find_falls(compared, _RESTARTING_ODDS) if accepted or falls.broke else falls
+    slid = bool(falls.slid or outdated.slid)
+    edited = run.baseline and run.baseline.suite_digest != run.conditions.suite_digest
+    if accepted and not (edited or outdated.broke or any(each.was_broken for each in cases)):
+        # A regression was accepted, and no edit or broken case accounts for it, so it must have been a slide. Any fall
+        # in this run is then enough to restart the histories.
+        slid |= fsum(track.tally.fall for track in falls.rates[0].tracks.values()) > 0
+    for each in cases:
+        fallen = _fallen(each, outdated.broke.get(each.case.name))
+        broken = fallen if each.case.name in falls.broke and not accepted else ()
+        each.case.history = histories.settled(each, outdated=fallen, broken=broken, slid=slid, accepted=accepted)
+    if slid:
+        run.unselected = {name: histories.forgotten(past) for name, past in run.unselected.items()}
+
+
+def _fallen(evidence: Evidence, worst: Track | None) -> list[Track]:
+    """The track that shows a break, and the case's checks that broke with it."""
+    return [worst, *(track for track in evidence.checks.values() if track.suspect)] if worst else []
+
+
+def _slide(cases: Sequence[Evidence], rate: PassRate, where: str) -> Sign:
+    """Describe a slide. The figures come from the planned trials, or from all trials if only those show the fall."""
+    tracks = [(track, len(each.case.outcomes)) for each in cases if (track := rate.tracks.get(each.case.name))]
+    before = mean([_share(track.before) for track, _ in tracks])
+    now = mean([_share(track.now[:planned]) for track, planned in tracks])
+    now = now if now < before else mean([_share(track.now) for track, _ in tracks])
+    metric = f" of `{rate.metric}`" if rate.metric else ""
+    opening = f"The pass rate{metric} fell from {before:.1%} {where} to {now:.1%}"
+    if now >= before:
+        opening = f"The most reliable cases{metric} pass less often than {where}"
+    opening += ", more than chance explains" if rate.slide.odds >= BLOCKING else ""
+    worse = rate.worse()
+    return Sign(_reason(opening, [each for each in cases if each.case.name in worse]), rate.slide.odds, [])
+
+
+def _share(outcomes: str) -> float:
+    return outcomes.count("1") / len(outcomes)
+
+
+def _unsettled(doubtful: Sequence[Evidence]) -> Reason:
+    if not any(each.case.reruns or len(each.whole.now) >= CONFIRM for each in doubtful):
+        why = "Without reruns there is too little"
+    elif all(len(each.whole.now) < CONFIRM for each in doubtful):
+        why = "There were too few trials"
+    else:
+        why = "The history is too " + ("short" if any(len(each.whole.before) < KEPT for each in doubtful) else "noisy")
+    return _reason(f"{why} to tell whether {count(len(doubtful), 'case')} regressed", doubtful)
+
+
+def _unmended(cases: Sequence[Evidence]) -> list[Reason]:
+    still = [each for each in cases if each.still_broken and each.whole.now and not each.case.quarantine]
+    return [_reason(f"{count(len(still), 'case')} regressed earlier and did not recover", still)] if still else []
+
+
+def _reason(opening: str, cases: Sequence[Evidence]) -> Reason:
+    first = cases[0].case
+    message = f"{opening}: {listing([f'{each.case.name} ({each.case.comparison})' for each in cases], 3)}."
+    names = [each.case.name for each in cases]
+    return Reason(kind="regression", message=message, cases=names, file=first.file, line=first.line)
+
+
+def _too_short(cases: Sequence[Evidence], where: str) -> list[Notice]:
+    short = sum(len(each.whole.before) < ENOUGH for each in cases)
+    if 2 * short <= len(cases):
+        return []
+    message = (
+        f"The history is too short to tell most regressions from noise: for {short:,} of {count(len(cases), 'case')} "
+        f"there are fewer than {ENOUGH} trials {where}. Each run with --base adds to it."
+    )
+    return [Notice(message=message)]
+
+
+def _unchecked(run: Run, cases: Sequence[Evidence]) -> list[Notice]:
+    names = [each.case.name for each in cases if each.was_broken and not each.whole.now]
+    names += sorted(name for name, past in run.unselected.items() if past.broken or past.broken_checks)
+    message = f"This run did not measure {count(len(names), 'case')} that regressed earlier: {listing(names)}."
+    return [Notice(message=message, level="warning")] if names else []

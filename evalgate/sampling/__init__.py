@@ -1,1 +1,0 @@
-"""Which trials a run makes, and how they add up to each case's result."""

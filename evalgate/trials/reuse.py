@@ -1,0 +1,213 @@
+"""Decides whether a stored reply may be used in place of a call, for `watch`, `grade` and replay alike."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Literal
+
+from evalgate.common.errors import CallError
+from evalgate.common.text import count, listing
+from evalgate.record.folder import StoredRun, StoredTrials
+from evalgate.record.journal import TrialId
+from evalgate.record.reply import Turn
+from evalgate.record.run import CaseResult, Fingerprint, Notice, Run
+from evalgate.record.trial import Origin, Play, Ruling, Trial, reaches
+from evalgate.suite.cases import Case
+from evalgate.suite.config import Config
+
+MAX_RECORDING_AGE = timedelta(days=14)
+_UNCLEARED = "the baseline was not cleared against its own baseline"  # so its misses would be excused as old ones
+
+
+@dataclass(kw_only=True)
+class Replies:
+    """Where a run's replies come from. It is chosen once, before any call, and by default it is the agent alone."""
+
+    stored: StoredTrials | None = None  # which has the verdicts and the played users' moves that may be replayed
+    origin: Literal["reused", "graded"] = "reused"
+    usable: set[TrialId] = field(default_factory=set)  # the trials that take its replies
+    unusable: dict[TrialId, str] = field(default_factory=dict)  # why each of the others cannot
+    same_judge: set[str] = field(default_factory=set)  # the cases whose stored verdicts still hold
+    has_every_verdict: bool = False
+
+    @property
+    def needs_the_agent(self) -> bool:
+        return self.origin != "graded" and bool(self.unusable or not self.usable)
+
+    def trials_of(self, case: CaseResult) -> int:
+        return sum(TrialId(case.name, number + 1) in self.usable for number in range(case.trials))
+
+    def conversation(self, case: Case, identity: TrialId) -> tuple[list[Turn], Play | None]:
+        """The stored turns of a trial, as far as the case lets them go today. Raises `CallError` if there are none."""
+        trial = self.stored.any_of(identity) if self.stored else None
+        if trial is None or identity not in self.usable:
+            raise CallError((trial and trial.error) or f"{self.unusable[identity]}; use `evalgate run`")
+        if not (trial.user and case.user):
+            return trial.turns, None
+        moves = []
+        for turns, move in enumerate(trial.user.moves, start=1 if case.user.opening else 0):
+            moves.append(replace(move, replayed=True).within(turns, case.user.max_turns))
+            if moves[-1].over_limit:
+                return trial.turns[:turns], replace(trial.user, moves=moves)
+        return trial.turns, replace(trial.user, moves=moves)
+
+    def rulings(self, identity: TrialId) -> Sequence[Ruling]:
+        trial = self.stored.of(identity) if self.stored and identity.case in self.same_judge else None
+        return trial.rulings if trial else ()
+
+    def origin_of(self, trial: Trial) -> Origin:
+        """That of a trial which called the agent."""
+        source = trial.traffic.source if trial.traffic else "live"
+        before = self.stored.of(TrialId(trial.case, trial.trial)) if self.stored and source == "replayed" else None
+        is_repeat = before and trial.status in ("pass", "fail") and _misses(trial) <= _misses(before)
+        return "repeated" if is_repeat else source
+
+    def restart_histories(self, cases: Iterable[CaseResult]) -> None:
+        """Drop the history of each reused case that scores lower than it did in the baseline.
+
+        The replies are the same, so the cause is a new or changed check and not noise. The case then counts as an
+        edited one, whose misses no history excuses.
+        """
+        for case in cases:
+            before = self.stored.case(case.name) if self.stored and case.origin == "reused" else None
+            if before and _scores_lower(case, before):
+                case.baseline = None
+
+
+def from_the_baseline(baseline: StoredRun, results: Sequence[CaseResult]) -> Replies:
+    """The agent's replies, and the baseline's verdicts. A case that lost its history may have a new judge."""
+    stored = StoredTrials(baseline, {case.name: case.baseline_name for case in results})
+    return Replies(stored=stored, same_judge={case.name for case in results if case.baseline})
+
+
+def under_watch(
+    run: Run, baseline: StoredRun, config: Config, cases: Mapping[str, Case], results: Sequence[CaseResult]
+) -> Replies | None:
+    """The baseline's replies, or None if no trial can take them. The run gets a notice of each obstacle."""
+    if obstacle := _agent_obstacle(run, baseline.run):
+        run.warnings.append(Notice(message=f"No reply was reused: {obstacle}."))
+        return None
+    replies = from_the_baseline(baseline, results)
+    same_checks = run.conditions.suite_digest == baseline.run.conditions.suite_digest
+    is_judged = same_checks and not baseline.run.policy.no_judge
+    for result in results:
+        for trial in _sort_out(replies, cases[result.name], result, config, same_checks=same_checks):
+            is_judged &= trial.status != "error"
+    replies.has_every_verdict = is_judged and not replies.unusable
+    names: dict[str, dict[str, None]] = {}
+    for identity, obstacle in replies.unusable.items():
+        names.setdefault(obstacle, {})[identity.case] = None
+    for obstacle, its in names.items():
+        message = f"No reply was reused for {count(len(its), 'case')} where {obstacle}: {listing(list(its))}."
+        run.warnings.append(Notice(message=message))
+    return replies if replies.usable else None
+
+
+def to_grade(
+    stored: StoredRun,
+    config: Config,
+    cases: Mapping[str, Case],
+    results: Sequence[CaseResult],
+    further: Iterable[TrialId],
+) -> Replies:
+    """A stored run's replies. A trial that cannot take them is an error."""
+    replies = Replies(stored=StoredTrials(stored, {name: name for name in cases}), origin="graded")
+    numbers: dict[str, list[int]] = {}
+    for name, number in further:
+        numbers.setdefault(name, []).append(number)
+    for result in results:
+        _sort_out(replies, cases[result.name], result, config, further=numbers.get(result.name, ()))
+    return replies
+
+
+def why_not_replayed(baseline: Run, run: Run) -> str | None:
+    if (before := baseline.traffic) is None or before.mode != "replay":
+        return "the baseline was made without `traffic: replay`"
+    if baseline.may_have_regressed:
+        return _UNCLEARED
+    if (age := run.started - before.recorded) > MAX_RECORDING_AGE:
+        return f"the baseline's recording is {age.days} days old, and one is replayed for {MAX_RECORDING_AGE.days}"
+    return None
+
+
+def _agent_obstacle(run: Run, baseline: Run) -> str | None:
+    now, before = run.conditions.watched, baseline.conditions.watched
+    if not before:
+        return "the baseline was made without `watch`"
+    if baseline.may_have_regressed:
+        return _UNCLEARED
+    changed = [part for part in now | before if now.get(part) != before.get(part)]
+    return f"since the baseline, there is a change in {listing(changed)}" if changed else None
+
+
+def _sort_out(
+    replies: Replies,
+    case: Case,
+    result: CaseResult,
+    config: Config,
+    *,
+    same_checks: bool = True,
+    further: Iterable[int] = (),
+) -> list[Trial]:
+    """Enter each of the case's trials as usable or not, and return the stored ones that are."""
+    assert replies.stored
+    earlier, found = replies.stored.case(case.name), []
+    of_the_case = _case_obstacle(case, result, earlier, config)
+    for number in (*range(1, result.trials + 1), *further):
+        identity = TrialId(case.name, number)
+        is_missing = earlier and earlier.trials < number <= result.trials
+        trial = None if of_the_case or is_missing else replies.stored.any_of(identity)
+        if is_missing and not of_the_case:
+            replies.unusable[identity] = "the stored run has fewer trials"
+        elif obstacle := of_the_case or _trial_obstacle(trial, same_checks=same_checks):
+            replies.unusable[identity] = obstacle
+        elif trial:
+            replies.usable.add(identity)
+            found.append(trial)
+    return found
+
+
+def _case_obstacle(case: Case, result: CaseResult, earlier: CaseResult | None, config: Config) -> str | None:
+    if earlier is None or Fingerprint.parse(earlier.fingerprint).input != Fingerprint.parse(result.fingerprint).input:
+        return "the case is new, or its input has changed"
+    if result.setup and earlier.setup != result.setup:
+        return "the fixture, the timeout or another setting of the call has changed"
+    has_state = case.fixture or config.fixture or case.has_workspace
+    if has_state and "worker" in case.needs:
+        return "a custom check may read the workspace or the fixture"
+    return None
+
+
+def _trial_obstacle(trial: Trial | None, *, same_checks: bool) -> str | None:
+    if trial is None:
+        return "the stored reply is missing or damaged"
+    if trial.error or trial.unfinished:
+        return "the stored trial met an error"
+    if any(each.turns for each in trial.earlier):
+        return "the agent also answered in an earlier try, which would go unchecked"
+    if trial.masked:
+        return "a secret was masked in the stored reply, so no check could see it"
+    if not same_checks and any(check.skip == "stopped" for check in trial.checks):
+        return "`stop` ended the stored conversation early"
+    return None
+
+
+def _misses(trial: Trial) -> Counter[tuple[object, ...]]:
+    """The results under a full score. Soft checks are left out, so a soft miss cannot excuse one that counts."""
+    counted = (each for each in trial.checks if not each.soft and each.score not in (None, 1))
+    return Counter((each.check, each.turn, each.status, each.score, each.message) for each in counted)
+
+
+def _scores_lower(now: CaseResult, then: CaseResult) -> bool:
+    """Whether any check does worse. With fewer trials a mean can be lower by chance, so then only a new miss counts."""
+    earlier = dict(zip(then.check_fingerprints, then.checks, strict=False))
+    for fingerprint, check in zip(now.check_fingerprints, now.checks, strict=False):
+        if check.soft or check.score is None:
+            continue
+        if (was := earlier.get(fingerprint)) is None or was.score is None:
+            if not reaches(check.score, 1):
+                return True
+        elif (check.missed and not was.missed) or (now.trials == then.trials and not reaches(check.score, was.score)):
+            return True
+    return False

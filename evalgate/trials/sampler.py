@@ -1,0 +1,164 @@
+"""Looks at the results so far, and asks for another round of trials while they leave a doubt and there is money."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from math import fsum
+from typing import NamedTuple
+
+from evalgate.gate.limits import AgentUsage
+from evalgate.gate.metrics import measure, shortfalls, telling_in_a_shard
+from evalgate.record.run import CaseResult, Notice, Run
+from evalgate.record.trial import Purpose, reaches
+from evalgate.regression.evidence import CONFIRM, ENOUGH, Evidence, Track, usually_passes
+from evalgate.regression.falls import find_breaks, pass_rates, suspects
+from evalgate.regression.odds import CONCLUSIVE
+from evalgate.regression.retried import rise_in_retries
+from evalgate.regression.slides import worth_of_a_trial
+
+
+def affordable(run: Run, wanted: Sequence[CaseResult]) -> int:
+    """How many of these cases, from the first, may have one more trial now. 0 once the money is used up.
+
+    A price is only an estimate, and passing the cap is an error. So a round spends at most half of what is left, and
+    the last trials are bought one by one, each only if the dearest case would fit too.
+    """
+    if run.policy.max_cost_usd is None or not wanted:
+        return len(wanted)
+    shards = run.selection.shard.total if run.selection.shard else 1
+    left = run.policy.max_cost_usd / shards - run.known_cost_usd
+    bought = sum(len(case.reruns) for case in run.cases)
+    usual = fsum(case.reruns_cost_usd or 0 for case in run.cases) / bought if bought else 0
+    if not reaches(left, max(usual, *map(_price, run.cases))):
+        return 0
+    if not bought:  # planned trials may have come from a cache or a recording, so their price is no guide
+        return 1
+    total = 0.0
+    for number, case in enumerate(wanted):
+        total += max(usual, _price(case))
+        if not reaches(left / 2, total):
+            return max(1, number)
+    return len(wanted)
+
+
+def _price(case: CaseResult) -> float:
+    spent = fsum(spend.cost_usd or 0 for spend in (case.agent_spend, case.judge_spend, case.user_spend))
+    return spent / (case.trials + len(case.reruns))
+
+
+_SMALLEST_ROUND = 5
+
+
+class Order(NamedTuple):
+    """One more trial of a case."""
+
+    case: str
+    purpose: Purpose
+
+
+class Sampler:
+    """Orders further trials. It settles single cases first, since a broken case also looks like a worse suite."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._evidence: dict[str, Evidence] = {}
+
+    def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> list[Order]:
+        """The trials to run next. An empty list ends the run."""
+        starts_again = self._run.traffic and self._run.traffic.needs_live_restart
+        if starts_again or not (self._run.baseline or self._run.policy.base):
+            return []
+        run, evidence = replace(self._run, cases=list(cases)), [self._evidence_of(case) for case in cases]
+        open_cases = {each.case.name: each for each in evidence if each.case.name in can_rerun and self._has_room(each)}
+        compared = [each for each in evidence if each.comparable]
+        wanted = dict(self._about_cases(open_cases, compared)) or dict(_about_suite(run, evidence, open_cases))
+        number = affordable(run, [open_cases[name].case for name in wanted])
+        if wanted and not number:
+            self._note_the_cap()
+        return [Order(*order) for order in wanted.items()][:number]
+
+    def _note_the_cap(self) -> None:
+        run = self._run
+        message = f"No more trials were run, to stay under `max_cost_usd: {run.policy.max_cost_usd:g}`."
+        run.warnings.append(Notice(message=message, level="warning"))
+        if run.lowered_cap and run.lowered_cap not in run.weakenings:
+            run.weakenings.append(run.lowered_cap)
+
+    def _evidence_of(self, case: CaseResult) -> Evidence:
+        known = self._evidence.get(case.name)
+        if known is None or len(known.whole.now) != len(case.outcomes) + len(case.reruns):
+            known = self._evidence[case.name] = Evidence.of(case)
+        return known
+
+    def _has_room(self, evidence: Evidence) -> bool:
+        case = evidence.case
+        may_tell = case.status in ("pass", "fail") and not evidence.is_repeat
+        return may_tell and 0 < len(evidence.whole.now) < self._run.policy.max_trials
+
+    def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
+        for each in _to_confirm(compared):
+            if each.case.name in open_cases and len(each.whole.now) < CONFIRM:
+                yield Order(each.case.name, "confirm")
+        for name, each in open_cases.items() if self._run.policy.base else ():
+            if each.shortest_history + len(each.whole.now) < ENOUGH:
+                yield Order(name, "top_up")
+            elif len(each.whole.now) < CONFIRM and any(map(_may_be_fixed, each.tracks)):
+                yield Order(name, "confirm")
+
+
+def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:
+    """The suspects to rerun. Reruns are most of a replaying run's cost, so it stops once their break is conclusive."""
+    unsettled = suspects(compared)
+    missed_live = all(each.case.reruns for each in unsettled)
+    if unsettled and missed_live and any(each.has_replays for each in compared):
+        _, broke = find_breaks(compared, CONCLUSIVE)
+        if all(each.case.name in broke for each in unsettled):
+            return []
+    return unsettled
+
+
+def _may_be_fixed(track: Track) -> bool:
+    if track.was_broken:
+        return 2 * track.now.count("0") <= CONFIRM  # it is fixed if it passes half of its trials
+    return "0" not in track.now and bool(track.before) and not usually_passes(track.before)
+
+
+def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evidence]) -> Iterator[Order]:
+    """The trials that would settle a doubt about the whole suite. None are bought after an error or a broken case."""
+    if not run.baseline or not open_cases or any(case.status in ("error", "unknown") for case in run.cases):
+        return
+    compared = [each for each in cases if each.comparable]
+    if unsettled := suspects(compared):
+        _, broke = find_breaks(compared)
+        if broke:
+            return
+        # These have room left only if `max_trials` is over `CONFIRM`.
+        yield from (Order(each.case.name, "confirm") for each in unsettled if each.case.name in open_cases)
+    names = [*_worth_trying_for_a_slide(compared, open_cases), *_worth_measuring(run, cases)]
+    yield from (Order(name, "measure") for name in names if name in open_cases)
+
+
+def _worth_trying_for_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
+    """The cases whose next trial would say most about a slide. A run without a miss needs none."""
+    rates = [rate for rate in pass_rates(compared) if rate.has_a_miss]
+    if any(rate.slide.odds >= CONCLUSIVE for rate in rates):
+        return []
+    worth: dict[str, float] = defaultdict(float)
+    for rate in rates:
+        for name, track in rate.tracks.items() if rate.slide.is_possible else ():
+            worth[name] += worth_of_a_trial(track.tally) * (name in open_cases)
+    bought = sum(len(each.case.reruns) for each in compared)
+    size = max(_SMALLEST_ROUND, len(worth) // 10, bought // 3)  # rounds grow, so that there are few of them
+    return sorted(filter(worth.__getitem__, worth), key=worth.__getitem__, reverse=True)[:size]
+
+
+def _worth_measuring(run: Run, cases: Sequence[Evidence]) -> Iterable[str]:
+    assert run.baseline
+    signs = [rise_in_retries(cases, run.baseline.where)]
+    if any(limit.relative for limit in run.policy.limits.values()):
+        signs += (sign for _, sign in AgentUsage(run, cases).rises())
+    if run.selection.shard:
+        yield from telling_in_a_shard(run, cases)
+    elif run.blocks_on_regression and run.policy.thresholds:
+        signs += (each.sign for each in shortfalls(run, measure(run), cases))
+    yield from (name for sign in signs if sign for name in sign.telling)

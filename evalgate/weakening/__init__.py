@@ -1,0 +1,1 @@
+"""Whether an edit to a suite is provably as strict as what it replaces."""
