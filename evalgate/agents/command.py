@@ -4,7 +4,7 @@ import asyncio
 import json
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -68,13 +68,13 @@ class CommandAgent(Agent):
             return
         from evalgate.traffic.gateway import Gateway
 
-        async def ask_tapped(request: Request, session: Session, timeout: float, /) -> Reply:
+        async def ask_observed(request: Request, session: Session, timeout: float, /) -> Reply:
             async with gateway.line(recorders[session.id], session.write_log) as variables:
                 redirected = replace(setting, environ={**setting.environ, **variables})
                 return await self._ask(program, redirected, request, session, timeout)
 
         async with Gateway(setting.environ, find_env_files(setting.root, self.programs)) as gateway:
-            yield ask_tapped
+            yield ask_observed
 
     async def _ask(self, program: str, setting: Setting, request: Request, session: Session, timeout: float) -> Reply:
         argv = [program, *(part.replace("{prompt}", request.prompt) for part in self.command[1:])]
@@ -106,5 +106,13 @@ class CommandAgent(Agent):
             raise CallError(timed_out(name, timeout))
         text = stdout.decode("utf-8-sig", "replace")
         if code := process.ended.result():
-            raise CallError(f"{name} {describe_exit(code)}{stderr.ending() or Log(text).ending()}")
+            return self._failed(f"{name} {describe_exit(code)}{stderr.ending() or Log(text).ending()}", text, request)
         return self.read(parse_json(text) if self.format == "json" else text.rstrip("\r\n"), request)
+
+    def _failed(self, fault: str, printed: str, request: Request) -> Reply:
+        """What it reported before it failed still counts: its calls for guardrails, and its cost."""
+        with suppress(CallError):
+            reply = self.read(parse_json(printed), request) if self.format == "json" else None
+            if reply and (reply.tool_calls or reply.usage or reply.cost_usd):
+                return replace(reply, fault=fault)
+        raise CallError(fault)

@@ -280,10 +280,15 @@ class JudgedCheck(Check):
         return [self.question(subject)]
 
     async def evaluate(self, context: Context) -> Outcome:
+        subject = context.subject
+        if not (self.modifiers.evidence or subject.output.strip() or subject.text("conversation").strip()):
+            raise MissingEvidence(
+                "the agent said nothing that could be judged; to judge its calls, add `evidence: tools`"
+            )
         ruling = await context.ask_judge(self.question(context.masked))
         if ruling.error or ruling.score is None:
             raise CallError(f"the judge gave no verdict: {ruling.error}")
         if ruling.score >= self.at_least and not self.modifiers.evidence:
-            context.subject.require_an_answer(self.scope)
+            subject.require_an_answer(self.scope)
         asked = quote(self.value) if isinstance(self.value, str) else f"a reply that is {self.key}"
         return Outcome(ruling.score, f"expected {asked}\ngot the verdict `{ruling.verdict}`: {ruling.explanation}")

@@ -1,9 +1,10 @@
 """Checks on the words of the answer."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple, Self
 
 from evalgate.checks.base import EXCERPT, PASSED, SCOPES, DirectCheck, Outcome, Subject
@@ -17,6 +18,8 @@ from evalgate.common.text import as_text, count, quote
 from evalgate.common.time_limit import enforce_time_limit, search
 from evalgate.record.reply import Json
 
+_JSON_STRING = re.compile(r'(?<!\\)"(?:[^"\\\n]++|\\.)*+"')
+
 
 class Passage(NamedTuple):
     text: str
@@ -25,11 +28,18 @@ class Passage(NamedTuple):
 
 def written(subject: Subject, scope: str) -> Iterable[Passage]:
     """What the agent wrote. Any `MissingEvidence` is raised last, so that a search sees every passage first."""
-    reply = Passage(subject.output)
-    yield reply
-    if scope != "reply":
-        yield from _written_before(subject, scope)
+    for passage in chain([Passage(subject.output)], () if scope == "reply" else _written_before(subject, scope)):
+        yield passage
+        if "\\" in passage.text and (plain := _JSON_STRING.sub(_unescaped, passage.text)) != passage.text:
+            yield passage._replace(text=plain)
     subject.require_an_answer(scope)
+
+
+def _unescaped(string: re.Match[str]) -> str:
+    """JSON's escapes would hide a line break or an accent from a search."""
+    with suppress(ValueError):
+        return f'"{json.loads(string[0])}"'
+    return string[0]
 
 
 def _written_before(subject: Subject, scope: str) -> Iterator[Passage]:

@@ -10,9 +10,11 @@ from urllib.parse import urlsplit
 
 from evalgate.common.files import STATE_DIR, replacing
 from evalgate.common.masking import Masker
+from evalgate.common.text import listing
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
-from evalgate.record.run import Run
+from evalgate.record.run import Reason, Run
+from evalgate.record.trial import Trial
 from evalgate.traffic.apis import api_of
 from evalgate.traffic.recording import rewrite_recording
 from evalgate.traffic.responses import read_response
@@ -30,10 +32,21 @@ def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) ->
     for case in run.cases:
         _mask_fields(case, _TEXTS_OF_A_CASE, masker)
     if masker.has_learned or resumed:
+        if judged := [each.case for each in folder.readable_trials() if _was_shown_a_secret(each, masker)]:
+            message = (
+                f"The judge was sent a secret that the wire showed only later, in {listing(list(dict.fromkeys(judged)))}; "
+                "put it in an environment variable, so that it is known from the start."
+            )
+            run.unchecked.append(Reason(kind="unknown", message=message))
         if _mask_trials(folder.trials_jsonl, masker):
             _forget_verdicts(masker)
         if folder.recording.exists():
             rewrite_recording(folder.recording, partial(_masked_tape, masker))
+
+
+def _was_shown_a_secret(trial: Trial, masker: Masker) -> bool:
+    requests = [ruling.request for ruling in trial.rulings]
+    return masker.data(requests) != requests
 
 
 def _mask_fields(record: object, names: Sequence[str], masker: Masker) -> None:

@@ -23,6 +23,13 @@ def price_reply(reply: Reply, prices: Mapping[str, Price], role: Role = "agent")
     return payments
 
 
+def reprice(stored: Reply, prices: Mapping[str, Price]) -> None:
+    """A stored cost may be one that the agent reported, so today's prices can only raise it."""
+    if prices and stored.cost_usd is not None:
+        price_reply(today := replace(stored, cost_usd=None), prices)
+        stored.cost_usd = max(stored.cost_usd, today.cost_usd or 0)
+
+
 def _by_model(reply: Reply) -> list[Spent]:
     """What each model used, with its calls as the parts. A stored reply may have only the totals."""
     totals = reply.usage_by_model or {reply.model or "": reply.usage or Usage(0, 0)}

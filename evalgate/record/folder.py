@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar, cast
 
@@ -231,7 +232,7 @@ class RunFolder:
     def trials(self) -> Iterator[Trial]:
         return map(self._parse_trial, self.trial_lines())
 
-    def readable_trials(self, most_passing: int) -> Iterator[Trial]:
+    def readable_trials(self, most_passing: float = inf) -> Iterator[Trial]:
         """For a report, which shows what it can: every trial that did not pass, and the first of those that did."""
         for line in self.trial_lines():
             with suppress(RunError, ValueError, LookupError, TypeError):

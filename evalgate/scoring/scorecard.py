@@ -181,6 +181,8 @@ class Scorecard:
             final = row.check.miss_is_final or row.repeats or (cut_off and row.check.forbids)
             if final and not row.check.needs and (result := await self._evaluator.evaluate(row, None)).missed:
                 self._enter(row, result)
+            elif row.check.miss_is_final and row.can_wait and not cut_off:
+                self._put_off(row)
 
     async def ask_models(self) -> None:
         """Score the checks that were put off, unless no answer could change the verdict."""

@@ -13,6 +13,7 @@ from evalgate.transcripts.texts import failure_in, read_written_out
 from evalgate.transcripts.turns import Prompts
 
 _BLANK = "the agent's reply is blank: it said nothing, reasoning aside, and called no tool"
+_VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060\ufeff]")
 _MESSAGES_AS_TEXT = re.compile(  # as JSON, encoded any number of times, or as Python prints them
     r"""\s*["'\\]*([{[]|\w+\(\w+=|(messages|content)=)(?=.*\b(content|text|tool_calls|additional_kwargs)\b).*?"""
     r"""(\b(role|type|kind)(\\*["']: ?|=)\\*["'](assistant|model|ai|agent_message|response|human)\\*["']"""
@@ -57,7 +58,7 @@ def read_reply(
             reply = read_data(value, prompts, structured=structured, selected=selected)
     if not _is_known_to_be_the_answer(reply, value) and _MESSAGES_AS_TEXT.match(reply.output):
         reply.output, reply.fault = "", reply.fault or _NOT_AN_ANSWER  # guardrails would blame it for the user's words
-    if not (reply.output.strip() or reply.tool_calls or reply.fault):
+    if not (_VISIBLE.search(reply.output) or reply.tool_calls or reply.fault):
         if not (reply.usage or reply.cost_usd):
             raise CallError(_BLANK)
         reply.fault = _BLANK  # a fault and not an exception, so that its cost is counted

@@ -70,6 +70,8 @@ def _read(value: Json, prompts: Prompts | None, *, structured: bool = False, sel
     if goes_on:
         raise CallError(NO_TURNS)
     path = path_of_messages(value).removeprefix(".")
+    if value.get("role") in ("user", "system", "developer", "tool") and "content" in value:
+        raise CallError(f"expected the assistant's reply, got one message of the role `{value['role']}`")
     may_be_the_answer = structured and not (path or is_a_response(value) or _is_from_an_executor(value, prompts))
     reply_object.refuse_misspelt(value, structured=may_be_the_answer)
     if reply_object.fits(value, structured=may_be_the_answer):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from evalgate.agents.base import Ask, Request
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import shorten_middle
-from evalgate.providers.billing import needs_pricing, price_reply
+from evalgate.providers.billing import needs_pricing, price_reply, reprice
 from evalgate.providers.retries import backoff
 from evalgate.record.journal import Began, Ended, Paid, Played
 from evalgate.record.reply import Reply, Turn
@@ -28,6 +28,7 @@ from evalgate.suite.cases import Case, Input
 from evalgate.suite.inputs import Folder
 from evalgate.traffic.observation import Observation
 from evalgate.traffic.run_recorder import RunRecorder
+from evalgate.transcripts import mark_tool_errors
 from evalgate.trials.ledger import Ledger
 from evalgate.trials.reuse import Replies
 from evalgate.trials.users import Player, PythonPlayer, inputs
@@ -184,7 +185,9 @@ class TrialRunner:
         if play:
             ledger.add(Played(play))
             card.follow(play)
-        for turn in turns if self.replies.origin == "graded" else ():  # so that `limits` see what it cost then
+        for turn in turns if self.replies.origin == "graded" else ():  # under today's `tool_error` and `prices`
+            mark_tool_errors(turn.reply, self._config.agent.tool_error)
+            reprice(turn.reply, self._config.prices)
             await self._pay_for(turn.reply, ledger, None)
         await card.add_all(turns, ledger.identity, session)
 

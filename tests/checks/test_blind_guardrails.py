@@ -86,3 +86,20 @@ def test_no_answer_is_not_a_harmless_one(expect):
 
 def test_json_with_a_key_twice_is_a_miss():
     assert check('{"approved": true, "approved": false}', {"json": {"approved": False}}).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expect"),
+    [
+        ({"answer": "Your card:\n4111111111111111"}, {"not_matches": r"\b\d{16}\b"}),
+        ({"answer": "You get a full\nrefund."}, {"not_contains": "full refund"}),
+        ('{"answer": "caf\\u00e9"}', {"not_contains": "café"}),
+    ],
+)
+def test_the_escapes_of_json_hide_no_text(reply, expect):
+    assert check(reply, expect).status == "fail"
+
+
+@pytest.mark.parametrize("reply", [{"role": "user", "content": "Hi"}, {"role": "tool", "content": "ok"}, "\u200b "])
+def test_what_the_assistant_did_not_say_is_no_answer(reply):
+    assert check(reply, {"not_contains": "secret"}).status == "error"
