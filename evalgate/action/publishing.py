@@ -16,6 +16,7 @@ from evalgate.common.signals import interruptible
 from evalgate.github.artifacts import Name, can_be_baseline, entries_of, name_for
 from evalgate.github.client import GitHubError
 from evalgate.github.comment import Comment
+from evalgate.github.event import FORK
 from evalgate.github.upload import Uploader, can_upload, is_enterprise_server
 from evalgate.pipeline.conditions import on_github
 from evalgate.pipeline.execution import explain
@@ -128,8 +129,8 @@ def _post(job: Job, text: str) -> str | None:
         if github.get(f"pulls/{event.pull_request}")["head"]["sha"] == event.head:
             Comment(github, event.pull_request, _config(job), job.suite).post(text)
     except GitHubError as error:
-        read_only = event.outsider and error.status == 403
-        cause = f"a pull request from {event.outsider} has a read-only token" if read_only else error
+        read_only = event.outsider == FORK and error.status == 403  # `permissions` does raise Dependabot's
+        cause = f"a pull request from {FORK} has a read-only token" if read_only else error
         return f"The comment was not posted: {cause}."
     return None
 

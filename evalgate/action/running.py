@@ -73,7 +73,7 @@ def _with_base(options: RunOptions, job: Job, config: Config, scratch: Path) -> 
         raise RunError(f"the baseline could not be read, so a regression cannot be ruled out: {error}") from None
     baseline, since = found or (None, None)
     base = event.is_base_run(job.inputs.base_branches)
-    acceptances = find_acceptances(github, event, since if base else None)
+    acceptances = find_acceptances(github, event, since if base or event.is_queued else None)
     everything, kinds = granted(acceptances)
     return replace(
         options,
@@ -136,7 +136,7 @@ def _why_no_key(error: UsageError, job: Job, config: Config) -> list[Problem]:
 
 def _no_secrets(job: Job) -> str:
     return (
-        f"this pull request is from {job.event.outsider}, so GitHub gives it none of the repository's secrets. "
+        f"this run is from {job.event.outsider}, so GitHub gives it none of the repository's secrets. "
         "For a safe way to run it, see docs/github.md#forks in evalgate's repository"
     )
 
@@ -149,7 +149,7 @@ def merge(job: Job, scratch: Path) -> Finished:
     folders = _find_shards(job, scratch)
     first = folders[0].read_run()
     job.suite = first.suite
-    since = first.baseline.commit if first.baseline and first.policy.base else None
+    since = first.baseline.commit if first.baseline and (first.policy.base or event.is_queued) else None
     acceptances = find_acceptances(job.github, event, since) if job.connected else []
     everything, kinds = granted(acceptances)
     return merge_runs(

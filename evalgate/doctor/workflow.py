@@ -137,8 +137,11 @@ def _triggers(step: GateStep) -> Iterator[Finding]:
     types = as_list(filters.get("types")) or _DEFAULT_TYPES
     if missing := [kind for kind in _DEFAULT_TYPES if kind not in types]:
         yield Finding("problem", "some commits of a pull request start no run.", f"Add {listing(missing)} to `types`.")
+    if "edited" not in types:
+        message = "a pull request that is moved to another base keeps the verdict that it had on the old one."
+        yield Finding("warning", message, "Add `edited` to `types`, under `pull_request`.")
     if not {"labeled", "unlabeled"} <= set(map(str, types)):
-        advice = f"Under `pull_request`, write `types: [{listing(_DEFAULT_TYPES)}, labeled, unlabeled]`."
+        advice = f"Under `pull_request`, write `types: [{listing(_DEFAULT_TYPES)}, edited, labeled, unlabeled]`."
         yield Finding("warning", "adding or removing an accept label starts no run.", advice)
     elif _labels_cancel_runs(step):
         advice = "Add `${{ github.event.action }} ${{ github.event.label.name }}` to the concurrency group."

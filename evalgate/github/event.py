@@ -13,6 +13,7 @@ from evalgate.common.text import shorten
 from evalgate.record.run import SUBJECT_CHARS
 
 BASE_EVENTS = ("push", "schedule", "workflow_dispatch")
+FORK = "a fork"
 _HEADS = "refs/heads/"
 
 
@@ -30,7 +31,7 @@ class Event:
     head: str | None  # the pull request's own last commit
     subject: str | None = None  # of the commit, which only the payload of a push or of the merge queue describes
     author: str | None = None
-    outsider: str | None  # who opened it, if their pull requests get no secrets and a read-only token
+    outsider: str | None  # whom the run comes from, if that denies it the repository's secrets
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:
@@ -41,13 +42,13 @@ class Event:
                 "or hand that code your secrets. Use `pull_request`; for forks, see docs/github.md#forks"
             )
         payload = _payload(environ.get("GITHUB_EVENT_PATH"))
-        branch, previous, number, head, outsider = _branch(ref), None, None, None, None
+        branch, previous, number, head = _branch(ref), None, None, None
         if pull := payload.get("pull_request"):
             branch, previous = pull["base"]["ref"], pull["base"]["sha"]
-            number, head, outsider = pull["number"], pull["head"]["sha"], _outsider(pull)
+            number, head = pull["number"], pull["head"]["sha"]
         elif group := payload.get("merge_group"):
             branch, previous = _branch(group["base_ref"]), group["base_sha"]
-            number = int(queued[1]) if (queued := re.search(r"/pr-(\d+)-\w+$", ref)) else None
+            number = queued_pull_request(ref)
         elif name in ("pull_request", "merge_group"):
             raise UsageError(f"the payload in GITHUB_EVENT_PATH lacks `{name}`, so the base revision is unknown")
         elif payload.get("before", "").strip("0") and not payload.get("forced"):
@@ -67,12 +68,16 @@ class Event:
             head=head,
             subject=shorten(commit.get("message", "").partition("\n")[0], SUBJECT_CHARS) or None,
             author=(commit.get("author") or {}).get("name"),
-            outsider=outsider,
+            outsider=_outsider(pull, environ.get("GITHUB_ACTOR")),
         )
 
     @property
+    def is_queued(self) -> bool:
+        return self.name == "merge_group"
+
+    @property
     def proposes_change(self) -> bool:
-        return self.head is not None or self.name == "merge_group"
+        return self.head is not None or self.is_queued
 
     def is_base_run(self, base_branches: Iterable[str]) -> bool:
         return self.name in BASE_EVENTS and self._on_base_branch(base_branches)
@@ -96,12 +101,18 @@ def _branch(ref: str) -> str | None:
     return ref.removeprefix(_HEADS) if ref.startswith(_HEADS) else None
 
 
+def queued_pull_request(ref: str) -> int | None:
+    """The pull request that a branch of the merge queue was made for."""
+    return int(queued[1]) if (queued := re.search(r"/pr-(\d+)-\w+$", ref)) else None
+
+
 def repository_id(repository: Any) -> int | None:
     """That of a deleted fork is unknown."""
     return repository.get("id") if repository else None
 
 
-def _outsider(pull: Any) -> str | None:
-    if repository_id(pull["head"].get("repo")) != repository_id(pull["base"].get("repo")):
-        return "a fork"
-    return "Dependabot" if (pull.get("user") or {}).get("login") == "dependabot[bot]" else None
+def _outsider(pull: Any, actor: str | None) -> str | None:
+    """Dependabot's limits go by who started the run, not by who opened the pull request. A re-run keeps its actor."""
+    if pull and repository_id(pull["head"].get("repo")) != repository_id(pull["base"].get("repo")):
+        return FORK
+    return "Dependabot" if actor == "dependabot[bot]" else None

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from evalgate.github.baseline import ancestors
 from evalgate.github.client import GitHub, GitHubError
-from evalgate.github.event import Event, repository_id
+from evalgate.github.event import Event, queued_pull_request, repository_id
 from evalgate.record.run import Acceptable, Notice
 
 LABEL = "evalgate:accept"
@@ -32,24 +32,29 @@ def granted(acceptances: Iterable[Acceptance]) -> tuple[bool, list[Acceptable]]:
 
 
 def find_acceptances(github: GitHub, event: Event, since: str | None = None) -> list[Acceptance]:
-    """One for each label on a pull request: the event's own, or else those merged after the commit `since`."""
+    """One for each label on the event's pull request, and on those that the run holds beyond the commit `since`."""
     try:
-        if event.pull_request:
-            pulls = [github.get(f"pulls/{event.pull_request}")]
-        else:
-            pulls = list(_merged_with_label(github, event, since)) if since else []
-        return [_assess(github, pull, label, event) for pull in pulls for label in _labels(pull)]
+        pulls = [github.get(f"pulls/{event.pull_request}")] if event.pull_request else []
+        if since and since != event.sha and not event.head:
+            pulls += _brought_in(github, event, since)
+        distinct = {pull["number"]: pull for pull in pulls}.values()
+        return [_assess(github, pull, label, event) for pull in distinct for label in _labels(pull)]
     except GitHubError as error:
         return [_refused(f"Could not check for the label `{LABEL}`: {error}")]
 
 
-def _merged_with_label(github: GitHub, event: Event, since: str) -> Iterator[Any]:
-    """The labelled pull requests merged after `since`, including those whose own base run never finished."""
+def _brought_in(github: GitHub, event: Event, since: str) -> Iterator[Any]:
+    """The pull requests after `since`: ahead in the merge queue, or merged, though no base run may have finished."""
+    # The queue is read first, so that an entry which is merged meanwhile is in one of the two lists.
+    prefix = quote(f"heads/gh-readonly-queue/{event.branch}/")
+    queue = github.get(f"git/matching-refs/{prefix}") if event.is_queued else []
     query = {"base": event.branch or "", "state": "closed", "sort": "updated", "direction": "desc"}
     pulls = [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _labels(pull)]
-    if pulls:
+    if pulls or queue:
         commits = set(takewhile(lambda commit: commit != since, ancestors(github, event.sha)))
         yield from (pull for pull in pulls if pull["merge_commit_sha"] in commits)
+        ahead = (queued_pull_request(entry["ref"]) for entry in queue if entry["object"]["sha"] in commits)
+        yield from (github.get(f"pulls/{number}") for number in ahead if number not in (None, event.pull_request))
 
 
 def _labels(pull: Any) -> list[str]:
@@ -78,7 +83,7 @@ def _assess(github: GitHub, pull: Any, label: str, event: Event) -> Acceptance:
         with suppress(GitHubError):  # a fork's token cannot, and the label is void all the same
             github.write("DELETE", f"issues/{pull['number']}/labels/{quote(label)}")
             again = "Someone with write access can add it again."
-    return _refused(f"{subject} was withdrawn by a later push. {again}")
+    return _refused(f"{subject} was withdrawn by a later push or change of base. {again}")
 
 
 def _can_write(github: GitHub, login: str) -> bool:
@@ -100,7 +105,8 @@ def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | 
     latest = list(takewhile(lambda run: run["head_sha"] == head["sha"], runs))
     if not latest:
         return None
-    pushes = [_time(entry) for entry in timeline if entry["event"] == "head_ref_force_pushed"]
+    # Another base makes it another change, as a push does.
+    pushes = [_time(entry) for entry in timeline if entry["event"] in ("head_ref_force_pushed", "base_ref_changed")]
     # A label that came with the pull request is seconds older than its first run.
     opened_so = _time(latest[-1]) - _time(pull) < _START_DELAY and all(
         _time(run) < _time(pull) for run in runs[len(latest) :]

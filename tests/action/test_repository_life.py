@@ -74,6 +74,28 @@ def test_from_the_first_push_to_the_pull_request_after_an_accepted_change(repo, 
     assert kinds == ["base", *["run"] * 6, "base", "run"]
 
 
+def test_an_entry_behind_an_accepted_regression_stays_in_the_queue(repo, act):
+    act(repo.push(SUITE))
+    accepted, _ = repo.open(agent(broken=TOPICS[:3]))
+    repo.label(accepted, "evalgate:accept-regression")
+    repo.enqueue(accepted)
+    behind = repo.enqueue(repo.open({"README.md": "Hello"})[0])
+    assert act(behind).result == (0, "pass")
+    act(behind, shard="1/1")
+    assert act(behind, merge="true").result == (0, "pass")
+
+    accepted.labels.clear()
+    assert act(behind).reasons == {"regression"}
+
+
+def test_a_pull_request_that_moves_to_main_answers_for_what_its_former_base_dropped(repo, act):
+    act(repo.push(SUITE))
+    repo.push(cases(TOPICS[5:]), branch="topic")
+    pull, run = repo.open({"README.md": "Hello"}, base="topic")
+    assert act(run).result == (0, "pass")
+    assert act(repo.retarget(pull, "main")).reasons == {"weakening"}
+
+
 def test_a_sharded_workflow(repo, act):
     push = repo.push(SUITE)
     assert [act(push, shard=shard).result for shard in ("1/2", "2/2")] == [(0, "partial")] * 2

@@ -53,6 +53,7 @@ def test_so_is_each_recipe(examine, recipe):
         ("anthropic-api", "upload: maybe\n          anthropic-api", "problem", "expected true, warn or false"),
         ("anthropic-api", "shard: 1/2\n          anthropic-api", "problem", "no job merges them"),
         ("jobs:", "jobs: [", "problem", "expected YAML"),
+        (" edited,", "", "warning", "Add `edited`"),
         (", labeled, unlabeled", "", "warning", "accept label starts no run"),
         (" ${{ github.event.label.name }}", "", "warning", "a label cancels"),
         ("  pull_request:\n", "  pull_request:\n    paths: [src/**]\n", "warning", "path filter"),

@@ -50,6 +50,12 @@ def test_outsiders(repo, event_of):
     assert event_of(fork).outsider == "a fork"
 
 
+def test_dependabot_s_limits_go_by_who_started_the_run(repo, event_of):
+    pull, _ = repo.open(author="dependabot[bot]")
+    assert event_of(repo.label(pull, "dependencies")).outsider is None
+    assert event_of(repo.merge(pull), GITHUB_ACTOR="dependabot[bot]").outsider == "Dependabot"
+
+
 def test_pull_request_target_is_refused(repo, event_of):
     with pytest.raises(UsageError, match="does not run on `pull_request_target`"):
         event_of(repo.open()[1], GITHUB_EVENT_NAME="pull_request_target")

@@ -159,3 +159,27 @@ def test_it_reaches_the_next_push_if_the_merges_own_run_left_no_baseline(repo, f
     repo.label(pull)
     repo.merge(pull)
     assert decide(repo.push(), since=first.sha)[0]
+
+
+def test_it_holds_for_the_entries_behind_it_in_the_queue_until_a_baseline_has_it(repo, first, pull, decide):
+    repo.label(pull)
+    ahead, _, _, behind = (repo.enqueue(each) for each in (repo.open()[0], pull, repo.open()[0], repo.open()[0]))
+    assert decide(ahead, since=first.sha) == (False, "")
+    assert decide(behind, since=first.sha)[0]
+    repo.merge(repo.pulls[2])
+    merged = repo.merge(pull)
+    assert decide(behind, since=first.sha)[0]
+    assert decide(behind, since=merged.sha) == (False, "")
+
+
+def test_a_void_label_ahead_in_the_queue_accepts_nothing(repo, first, pull, decide):
+    repo.label(pull, by="triager")
+    repo.enqueue(pull)
+    assert refused(decide(repo.enqueue(repo.open()[0]), since=first.sha), "no write access")
+
+
+def test_a_change_of_base_withdraws_it(repo, first, decide):
+    repo.push(branch="topic")
+    pull, _ = repo.open(base="topic")
+    repo.label(pull)
+    assert refused(decide(repo.retarget(pull, "main")), "change of base")

@@ -56,7 +56,7 @@ def test_the_workflow_has_the_events_and_the_least_permissions(project, init):
     written = workflow(project)
 
     assert written["on"] == {
-        "pull_request": {"types": ["opened", "synchronize", "reopened", "labeled", "unlabeled"]},
+        "pull_request": {"types": ["opened", "synchronize", "reopened", "edited", "labeled", "unlabeled"]},
         "merge_group": "",
         "push": {"branches": ["main"]},
     }

@@ -40,6 +40,7 @@ class WorkflowRun:
     head_branch: str
     head_repository: int = ID
     attempt: int = 1
+    actor: str = "author"
 
 
 @dataclass
@@ -93,6 +94,7 @@ class Repository:
         self.commits = {}
         self.branches = {}
         self.pulls = {}
+        self.queue = {}  # a pull request's number: its branch in the merge queue, first in line first
         self.runs = []
         self.artifacts = []
         self.permissions = {"maintainer": "write", "owner": "admin", "triager": "read"}
@@ -136,7 +138,7 @@ class Repository:
         pull = PullRequest(number, self.now(), branch or f"topic-{number}", base, tip, FORK_ID if fork else ID, author)
         self.pulls[number] = pull
         pull.changes, pull.head = dict(changes or {}), self.commit([tip], changes or {})
-        return pull, self._test_merge(pull, "opened")
+        return pull, self._test_merge(pull, "opened", author)
 
     def diff(self, pull):
         old, new = (self.commits[sha].files for sha in (pull.base_sha, pull.head))
@@ -160,16 +162,29 @@ class Repository:
         pull.labels = [*(label for label in pull.labels if label != name), name]
         event = {"event": "labeled", "label": {"name": name}, "actor": by and {"login": by}}
         pull.events.append({**event, "created_at": self.now()})
-        return self._test_merge(pull, "labeled")
+        return self._test_merge(pull, "labeled", by or "ghost")
+
+    def retarget(self, pull, base):
+        """It now also brings what its former base had changed."""
+        shared = next(sha for sha in self.log(pull.head) if sha in set(self.log(self.branches[base])))
+        old, new = self.commits[shared].files, self.commits[pull.head].files
+        pull.changes = {path: new.get(path) for path in old | new if old.get(path) != new.get(path)}
+        pull.base, pull.base_sha = base, self.branches[base]
+        pull.events.append({"event": "base_ref_changed", "created_at": self.now()})
+        return self._test_merge(pull, "edited")
 
     def enqueue(self, pull):
-        tip = self.branches[pull.base]
+        """An entry is built on the one before it."""
+        self.branches.pop(self.queue.pop(pull.number, None), None)
+        tip = self.branches[[pull.base, *self.queue.values()][-1]]
         sha, branch = self.commit([tip], pull.changes), f"gh-readonly-queue/{pull.base}/pr-{pull.number}-{tip}"
+        self.queue[pull.number], self.branches[branch] = branch, sha
         group = {"base_sha": tip, "base_ref": f"refs/heads/{pull.base}", "head_sha": sha}
         return self._start("merge_group", {"merge_group": group}, sha, f"refs/heads/{branch}", sha, branch)
 
     def merge(self, pull):
-        pull.merged_as = self.commit([self.branches[pull.base], pull.head], pull.changes)
+        queued = self.branches.pop(self.queue.pop(pull.number, None), None)
+        pull.merged_as = queued or self.commit([self.branches[pull.base], pull.head], pull.changes)
         return self._advance(pull.base, pull.merged_as)
 
     def store(self, run, name, content):
@@ -182,11 +197,13 @@ class Repository:
         before, self.branches[branch] = self.branches.get(branch, "0" * 40), sha
         return self._start("push", {"before": before, "forced": False}, sha, f"refs/heads/{branch}", sha, branch)
 
-    def _test_merge(self, pull, action):
+    def _test_merge(self, pull, action, actor="author"):
         sha = self.commit([self.branches[pull.base], pull.head], pull.changes)
         payload = {"action": action, "number": pull.number, "pull_request": pull.json()}
         ref = f"refs/pull/{pull.number}/merge"
-        return self._start("pull_request", payload, sha, ref, pull.head, pull.branch, pull.head_repository)
+        run = self._start("pull_request", payload, sha, ref, pull.head, pull.branch, pull.head_repository)
+        run.actor = actor
+        return run
 
     def _start(self, event, payload, *where):
         payload = {**payload, "repository": {"id": ID, "default_branch": "main"}}

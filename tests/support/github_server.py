@@ -112,6 +112,7 @@ class GitHubServer:
         pull = run.payload.get("pull_request")
         return {
             "GITHUB_ACTIONS": "true",
+            "GITHUB_ACTOR": run.actor,
             "GITHUB_API_URL": self.url,
             "GITHUB_SERVER_URL": "https://github.com",  # only ever written into links
             "GITHUB_REPOSITORY": NAME,
@@ -269,6 +270,11 @@ class GitHubServer:
     @route("GET", rf"{_REPO}/git/commits/(\w+)")
     def _commit(self, request, sha):
         return 200, {"sha": sha, "parents": [{"sha": parent} for parent in self.repo.commits[sha].parents]}
+
+    @route("GET", f"{_REPO}/git/matching-refs/heads/(.+)")
+    def _refs(self, request, prefix):
+        found = sorted((name, sha) for name, sha in self.repo.branches.items() if name.startswith(prefix))
+        return 200, [{"ref": f"refs/heads/{name}", "object": {"sha": sha}} for name, sha in found]
 
     @route("GET", f"{_REPO}/commits")
     def _log(self, request):

@@ -3,8 +3,8 @@ name: %job
 on:
   # No `paths` filter: a required check that never starts blocks the merge.
   pull_request:
-    # The last two let the label `evalgate:accept` take effect.
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    # `edited` checks it again when its base changes. The last two let the label `evalgate:accept` take effect.
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   merge_group:
   # These runs are the baselines that pull requests are compared with.
   push:
