@@ -15,6 +15,9 @@ inputs:
     description: >-
       Run nothing, and give one verdict from shards. `true` fetches the shards of this workflow run;
       a folder or a glob names shards that are already downloaded.
+  live:
+    description: Call the agent and its model for every trial, and neither reuse nor replay the baseline's.
+    default: "false"
   install:
     description: >-
       A shell command that installs the project's dependencies. It runs in the config's folder, inside a new

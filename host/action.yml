@@ -12,6 +12,9 @@ inputs:
     description: >-
       Run nothing, and give one verdict from shards. `true` fetches the shards of this workflow run;
       a folder or a glob names shards that are already downloaded.
+  live:
+    description: Call the agent and its model for every trial, and neither reuse nor replay the baseline's.
+    default: "false"
   install:
     description: >-
       A shell command that installs the project's dependencies. It runs in the config's folder, inside a new
@@ -103,6 +106,7 @@ runs:
         INPUT_TAGS: ${{ inputs.tags }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MERGE: ${{ inputs.merge }}
+        INPUT_LIVE: ${{ inputs.live }}
         INPUT_INSTALL: ${{ inputs.install }}
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}

@@ -20,6 +20,7 @@ class Inputs:
     tags: list[str] = field(default_factory=list)
     shard: Shard | None = None
     merge: bool | str = False  # or the folder or glob of downloaded shards
+    live: bool = False
     install: str | None = None
     anthropic_api_key: str = field(default="", repr=False)
     github_token: str = field(default="", repr=False)
@@ -93,6 +94,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "tags": _names,
     "shard": parse_shard,
     "merge": _merge,
+    "live": _boolean,
     "install": str,
     "anthropic-api-key": str,
     "github-token": str,

@@ -33,6 +33,7 @@ def run(job: Job, scratch: Path) -> Finished:
         outputs=Outputs(report_only=inputs.report_only),
         accept=inputs.accept,
         accept_only=inputs.accept_only,
+        live=inputs.live,
         no_cache=True,  # a pull request must not bring its own verdicts
     )
     if job.connected:

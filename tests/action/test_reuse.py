@@ -101,6 +101,13 @@ def test_an_outsider_s_refactoring_is_replayed_with_no_key_and_a_new_prompt_is_r
     assert all(words in step.summary for words in ("The system prompt changed", "none of the repository's secrets"))
 
 
+def test_the_input_live_neither_reuses_nor_replays(repo, act, shop_model):
+    act(repo.push(shop_suite([order_case(7)], watch="*.py")), shop_model.env)
+    shop_model.requests.clear()
+    step = act(repo.open(DOCS)[1], shop_model.env, live="true")
+    assert (step.result, step.run["live"], len(shop_model.requests)) == ((0, "pass"), True, 2)
+
+
 def test_a_damaged_recording_means_a_live_run_that_says_so(repo, act, shop_model):
     act(repo.push(shop_suite([order_case(7)])), shop_model.env)
     [base] = repo.artifacts
