@@ -23,8 +23,24 @@ def base_commit(github: GitHub, event: Event) -> str:
     if event.head:
         parents: list[str] = [parent["sha"] for parent in github.get(f"git/commits/{event.sha}")["parents"]]
         if parents[1:] == [event.head]:
+            if _is_of_a_former_base(github, event, parents[0]):
+                raise RunError(
+                    f"expected this pull request merged into {event.branch}, got it merged into its former base, "
+                    f"at {parents[0][:7]}; push a commit to it, so that GitHub merges it anew"
+                )
             return parents[0]
     return event.previous or event.sha
+
+
+def _is_of_a_former_base(github: GitHub, event: Event, commit: str) -> bool:
+    """After a change of base, GitHub may keep the old merge commit until the next push."""
+    try:
+        if github.get(f"compare/{quote(event.branch or '')}...{commit}", per_page="1")["ahead_by"] == 0:
+            return False
+    except GitHubError as error:
+        if error.status != 404:  # the branch is gone
+            raise
+    return any(entry["event"] == "base_ref_changed" for entry in github.items(f"issues/{event.pull_request}/events"))
 
 
 def api_revision(github: GitHub, commit: str, top: Path) -> Revision:

@@ -103,6 +103,7 @@ PAGE_SIZE = 100
 _PERMISSIONS = {
     "actions": "actions: read",
     "commits": "contents: read",
+    "compare": "contents: read",
     "contents": "contents: read",
     "git": "contents: read",
     "issues": "pull-requests: write",

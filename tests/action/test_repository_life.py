@@ -93,7 +93,14 @@ def test_a_pull_request_that_moves_to_main_answers_for_what_its_former_base_drop
     repo.push(cases(TOPICS[5:]), branch="topic")
     pull, run = repo.open({"README.md": "Hello"}, base="topic")
     assert act(run).result == (0, "pass")
-    assert act(repo.retarget(pull, "main")).reasons == {"weakening"}
+    del repo.branches["topic"]
+    assert act(run).result == (0, "pass")
+
+    moved = repo.retarget(pull, "main")
+    assert act(moved).reasons == {"weakening"}
+    moved.sha = run.sha  # GitHub may keep the old merge commit
+    stale = act(moved)
+    assert (stale.result, "push a commit to it" in stale.log) == ((3, "error"), True)
 
 
 def test_a_sharded_workflow(repo, act):

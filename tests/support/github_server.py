@@ -276,6 +276,10 @@ class GitHubServer:
         found = sorted((name, sha) for name, sha in self.repo.branches.items() if name.startswith(prefix))
         return 200, [{"ref": f"refs/heads/{name}", "object": {"sha": sha}} for name, sha in found]
 
+    @route("GET", rf"{_REPO}/compare/(.+)\.\.\.(\w+)")
+    def _compare(self, request, branch, sha):
+        return 200, {"ahead_by": len(set(self.repo.log(sha)) - set(self.repo.log(self.repo.branches[branch])))}
+
     @route("GET", f"{_REPO}/commits")
     def _log(self, request):
         commits = [{"sha": sha} for sha in self.repo.log(request.query["sha"])]
