@@ -20,12 +20,12 @@ PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
     "--action",
     metavar="OWNER/REPO@REF",
     default=PLACEHOLDER,
-    help="The repository that the workflow takes the action from. By default, a placeholder.",
+    help="The repository that the workflows take the action from. By default, a placeholder.",
 )
 def command(action: str) -> None:
-    """Write a config, sample cases and agent, and a GitHub workflow.
+    """Write a config, sample cases and agent, and two GitHub workflows: the gate, and a weekly run.
 
-    No file is overwritten. Where there is a config already, only the workflow is written.
+    No file is overwritten. Where there is a config already, only the workflows are written.
     """
     if not re.fullmatch(r"[\w.-]+/[\w.-]+@[\w./+-]+", action, re.ASCII):
         raise UsageError(f"--action: expected OWNER/REPO@REF, such as {PLACEHOLDER}, got {quote(action)}")
@@ -35,14 +35,18 @@ def command(action: str) -> None:
     for path, is_new in created.items():
         console.print(f"Wrote {display(path)}" if is_new else f"Kept  {display(path)}, which was there already")
 
-    *suite, workflow = created
+    *suite, workflow, weekly = created
+    written = [display(path) for path in (workflow, weekly) if created[path]]
     steps = ["Run `evalgate run`."]
     if suite:
         steps.append("Point `agent` in evalgate.yaml at your own agent, and put your cases in evals/cases.yaml.")
-    if created[workflow] and action == PLACEHOLDER:
-        steps.append(f"In {display(workflow)}, `your-org` is a placeholder: name the owner of your copy of the action.")
-    if created[workflow] and project.key_variables:
-        steps.append(f"Add {listing(project.key_variables)} to the repository's secrets, for the workflow to pass on.")
+    if written and action == PLACEHOLDER:
+        files = " and ".join(written)
+        steps.append(f"In {files}, `your-org` is a placeholder: name the owner of your copy of the action.")
+    if created[weekly] and not created[workflow]:
+        steps.append(f"Give {display(weekly)} the same steps as {workflow.name}, since its runs become baselines.")
+    if written and project.key_variables:
+        steps.append(f"Add {listing(project.key_variables)} to the repository's secrets, for the workflows to pass on.")
     steps.append("Run `evalgate doctor`, which finds what the first run on GitHub would hit.")
     steps.append(f"Commit and push, then make `{workflow.stem}` a required check of your default branch.")
     console.print("\nNext:")

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from urllib.parse import quote
 
@@ -95,17 +95,26 @@ def find_baseline(
 
 
 def _nearest_first(github: GitHub, name: Name, branch: str, commit: str) -> Iterator[Artifact]:
-    """Listings have no promised order, so only a match of the commit itself can cut the search short."""
+    """Listings have no promised order, so the search is cut short only at the commit itself, if the newest come first.
+
+    A scheduled run adds a newer baseline to a commit, and the older one must not be taken for coming first.
+    """
     by_commit: dict[str | None, list[Artifact]] = defaultdict(list)
+
+    def newest_first(at: str) -> list[Artifact]:
+        return sorted(by_commit.pop(at, []), key=lambda artifact: artifact.id, reverse=True)
+
     for spelling in islice(name.spellings(), _SPELLINGS):
         for page in islice(github.pages("actions/artifacts", "artifacts", name=spelling), MAX_PAGES):
             for artifact in usable(page):
                 if artifact.branch == branch and not artifact.from_fork:
                     by_commit[artifact.commit].append(artifact)
-            yield from by_commit.pop(commit, [])
+            if all(one["id"] > following["id"] for one, following in pairwise(page)):
+                yield from newest_first(commit)
+        yield from newest_first(commit)
     if by_commit:
         for ancestor in ancestors(github, commit):
-            yield from sorted(by_commit.pop(ancestor, []), key=lambda artifact: artifact.id, reverse=True)
+            yield from newest_first(ancestor)
 
 
 def ancestors(github: GitHub, commit: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The files of a first suite: a config, cases, a sample agent and the workflow that fits the project."""
+"""The files of a first suite: a config, cases, a sample agent and the workflows that fit the project."""
 
 import re
 import subprocess
@@ -130,15 +130,19 @@ class _Template(Template):
 
 
 def first_files(project: Survey, action: str) -> dict[Path, str]:
-    """What each file should hold. A project that has a config gets the workflow alone."""
+    """What each file should hold. A project that has a config gets only the last two, the workflows."""
     place = "-".join(re.findall(r"[a-z0-9_]+", _from_top(project, project.folder).lower()))
     job = f"evalgate-{place}" if place else "evalgate"
     existing = next((path for name in ("yaml", "yml") if (path := project.folder / f"evalgate.{name}").exists()), None)
     config = existing or project.folder / "evalgate.yaml"
     steps = indent("\n".join(_steps(project, action, config)), " " * 6)
-    workflow = _fill("workflow.yml", job=job, branch=_scalar(project.branch), steps=steps)
+    workflows = project.top / ".github" / "workflows"
     suite = {} if existing else _sample_suite(project, config, place or "evals")
-    return {**suite, project.top / ".github" / "workflows" / f"{job}.yml": workflow}
+    return {
+        **suite,
+        workflows / f"{job}.yml": _fill("workflow.yml", job=job, branch=_scalar(project.branch), steps=steps),
+        workflows / f"{job}-weekly.yml": _fill("weekly.yml", job=job, steps=steps),
+    }
 
 
 def create(path: Path, text: str) -> bool:

@@ -108,6 +108,21 @@ def test_the_input_live_neither_reuses_nor_replays(repo, act, shop_model):
     assert (step.result, step.run["live"], len(shop_model.requests)) == ((0, "pass"), True, 2)
 
 
+def test_a_weekly_run_renews_a_recording_that_has_expired(repo, act, shop_model):
+    act(repo.push(shop_suite([order_case(7)])), shop_model.env)
+    [base] = repo.artifacts
+    stored = json.loads(base.files["run.json"])
+    stored["traffic"]["recorded"] = "2020-01-01T00:00:00Z"
+    base.zip, base.digest = zipped({**base.files, "run.json": json.dumps(stored)}), None
+    run = repo.open(REFACTORED, fork=True)[1]
+    assert "days old" in act(run, shop_model.keyless_env).summary
+
+    weekly = act(repo.trigger("schedule"), shop_model.env)
+    step = act(run, shop_model.keyless_env)
+    assert (step.result, step.run["baseline"]["id"]) == ((0, "pass"), weekly.run["id"])
+    assert "Replayed 1 of 1" in step.summary
+
+
 def test_a_damaged_recording_means_a_live_run_that_says_so(repo, act, shop_model):
     act(repo.push(shop_suite([order_case(7)])), shop_model.env)
     [base] = repo.artifacts

@@ -40,7 +40,7 @@ def problems(result):
 def test_a_new_project_has_only_the_placeholder_to_mend(project):
     project.evalgate("init")
     result = project.evalgate("doctor")
-    assert (result.code, ["is a placeholder" in each for each in problems(result)]) == (1, [True]), result.text
+    assert (result.code, ["is a placeholder" in each for each in problems(result)]) == (1, [True, True]), result.text
     assert "Agent: evals.sample_agent:answer\n" in result.stdout
 
 

@@ -29,6 +29,12 @@ def test_the_workflow_that_init_writes_is_sound(examine):
     assert [finding.level for finding in examine()] == ["ok"]
 
 
+def test_so_is_the_weekly_run_beside_it(project, examine):
+    weekly = WORKFLOW.replace(".yml", "-weekly.yml")
+    project.write(weekly, first_files(survey(project.path), "acme/gate@v1")[project.path / weekly])
+    assert [(finding.level, weekly in finding.message) for finding in examine()] == [("ok", True)]
+
+
 @pytest.mark.parametrize("recipe", RECIPES, ids=range(len(RECIPES)))
 def test_so_is_each_recipe(examine, recipe):
     assert [finding.level for finding in examine("your-org", "acme", recipe)] == ["ok"]

@@ -61,6 +61,14 @@ def test_the_newest_run_at_a_commit_wins(repo, find, sound):
     assert find() == "nightly"
 
 
+def test_it_wins_from_a_later_page_too(repo, find, sound):
+    for _ in range(100):
+        repo.store(repo.push(branch="other"), BASE, b"")
+    repo.store(repo.trigger("schedule"), BASE, run_files("weekly"))
+    repo.artifacts.reverse()
+    assert find() == "weekly"
+
+
 def test_a_rerun_wins_whatever_its_number(repo, find, sound):
     repo.store(sound.run, f"{BASE}.17", run_files("rerun"))
     assert find() == "rerun"

@@ -66,6 +66,15 @@ def test_the_workflow_has_the_events_and_the_least_permissions(project, init):
     assert "if" not in job
 
 
+def test_a_weekly_run_has_the_same_steps_in_a_file_of_its_own(project, init):
+    project.write("package.json", '{"dependencies": {"openai": "6"}}')
+
+    init()
+
+    assert set(workflow(project, "evalgate-weekly")["on"]) == {"schedule", "workflow_dispatch"}
+    assert steps(project, "evalgate-weekly") == steps(project)
+
+
 @pytest.mark.parametrize(
     ("files", "action", "install"),
     [
@@ -185,9 +194,10 @@ def test_no_file_is_overwritten(project, init):
 
     assert before.items() < contents(project).items()
     assert "Kept  evals/cases.yaml" in output
+    assert "evalgate-weekly.yml the same steps as evalgate.yml" in output
 
 
-def test_a_project_with_a_config_gets_only_the_workflow(project, init):
+def test_a_project_with_a_config_gets_only_the_workflows(project, init):
     config = project.write("bot/evalgate.yml", "evals: {agent: bot:answer}")
     project.commit()
 
