@@ -5,6 +5,7 @@ import os
 import posixpath
 import subprocess
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -50,6 +51,7 @@ class Revision:
     top: Path  # the checkout's root on the disk
     files: Collection[str]  # relative to `top`
     fetch: Callable[[str], bytes]
+    caveat: str = ""  # why a difference from it may not be this change's doing
 
     def exists(self, path: Path) -> bool:
         return self._relative(path) in self.files
@@ -86,7 +88,10 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 
 
 def git_revision(ref: str) -> Revision:
-    """A revision of the repository around the working directory."""
+    """Where the working directory's branch left `ref`, since what `ref` gained later was not removed by this one.
+
+    Without a merge base it is `ref` itself, which can show too many weakenings but none too few.
+    """
 
     def git(*args: str, stdin: bytes = b"") -> bytes:
         try:
@@ -98,6 +103,11 @@ def git_revision(ref: str) -> Revision:
             ) from None
 
     commit = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    caveat = f"this clone has no merge base with {ref}, so this may be a change of {ref}'s; try `git fetch --unshallow`"
+    for heads in (["HEAD", "MERGE_HEAD"], ["HEAD"]):  # during a merge, the files are those of both
+        with suppress(UsageError):
+            commit, caveat = git("merge-base", commit, *heads).decode().strip(), ""
+            break
     top = Path(os.fsdecode(git("rev-parse", "--show-toplevel").strip()))
     files = set(os.fsdecode(git("ls-tree", "-rz", "--full-tree", "--name-only", commit)).split("\0")) - {""}
 
@@ -105,4 +115,4 @@ def git_revision(ref: str) -> Revision:
         answer = git("cat-file", "--batch", "--follow-symlinks", stdin=os.fsencode(f"{commit}:{file}\n"))
         return answer.partition(b"\n")[2][:-1]
 
-    return Revision(ref, top, files, fetch)
+    return Revision(ref, top, files, fetch, caveat)

@@ -4,7 +4,7 @@ Adding a case or a check is stricter in itself. Whether it hides a miss in a mea
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalgate.agents.base import Agent
@@ -96,6 +96,8 @@ def compare_with(
         *_cases(old, edits.values(), selection.skip_tags),
     ]
     found = list({repr(each): each for each in found}.values())  # list a suite-wide rule once, not for each case
+    if revision.caveat:
+        found = [replace(each, message=f"{each.message} ({revision.caveat})") for each in found]
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
     means = base_means(old, new, edits, selection)
     return Comparison(found, old.config.weakening, regression, means, old.config.name, _lowered_cap(old, new))

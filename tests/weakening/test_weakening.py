@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -201,6 +202,29 @@ def test_against_a_git_revision_whatever_is_selected_and_without_running_its_cod
     assert (accepted.code, len(accepted.run["weakenings"])) == (0, 2)
     unknown = project.run("--against", "--output=x")
     assert (unknown.code, "cannot read the revision" in unknown.stderr) == (2, True)
+
+
+def test_what_main_gained_since_the_branch_left_it_was_not_removed(project):
+    def listed():
+        return re.findall("WEAKER .*", project.evalgate("run", "--dry", "--against", "main").stdout)
+
+    cases = [{"name": name, "run": {"prompt": name}, "expect": {"contains": name}} for name in ("one", "two", "new")]
+    project.suite(cases[:2]).commit()
+    project.git("branch", "topic")
+    tip = project.suite([cases[0], cases[2]]).commit()
+    project.git("switch", "topic")
+    head = project.commit("mine")
+    assert listed() == []
+
+    project.git("merge", "--no-commit", "main")
+    assert listed() == []
+    project.git("merge", "--abort")
+
+    project.suite(cases[1:2])
+    assert ["`one` was removed" in line for line in listed()] == [True]
+
+    project.write(".git/shallow", f"{tip}\n{head}\n")
+    assert ["no merge base with main" in line for line in listed()] == [True, True]
 
 
 def test_moving_the_config_hides_nothing_when_the_baseline_knows_where_it_was(project):
