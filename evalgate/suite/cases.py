@@ -28,6 +28,7 @@ from evalgate.common.shapes import (
     WEAKER_IF_ADDED,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
+    WEAKER_IF_REWRITTEN,
     WEAKER_IF_SHORTENED,
     AnyNumberOf,
     Count,
@@ -189,7 +190,7 @@ class Case(Placed):
     quarantine: Annotated[QuarantineShape | None, WEAKER_IF_ADDED] = None
     serial: Annotated[Text | None, HARMLESS] = None
     manual: Annotated[bool, WEAKER_IF_RAISED] = False
-    fixture: Annotated[FunctionName | None, WEAKENS] = None
+    fixture: Annotated[FunctionName | None, WEAKER_IF_REWRITTEN] = None
 
     __slots__ = ("checks", "needs", "rules", "where")
     if TYPE_CHECKING:

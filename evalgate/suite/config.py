@@ -30,6 +30,7 @@ from evalgate.common.shapes import (
     WEAKENS,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
+    WEAKER_IF_REWRITTEN,
     Count,
     FreeForm,
     FunctionName,
@@ -189,7 +190,7 @@ class Config(Shape):
     max_cost_usd: Annotated[Positive | None, WEAKER_IF_RAISED] = None
     traffic: Annotated[Literal["off", "observe", "replay"], strictest_first("off", "observe", "replay")] = "off"
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
-    fixture: Annotated[FunctionName | None, WEAKENS] = None
+    fixture: Annotated[FunctionName | None, WEAKER_IF_REWRITTEN] = None
     block_on: Annotated[BlockOn, strictest_first("miss", "regression")] = "miss"
     max_trials: Annotated[Count, WEAKER_IF_LOWERED] = 8
     undecided: Annotated[Enforcement, strictest_first("block", "warn")] = "warn"

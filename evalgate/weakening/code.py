@@ -18,6 +18,8 @@ ANY_NAME = "*"
 REFLECTION = frozenset({"globals", "eval", "exec"})  # code that uses these can reach any name of its module
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+IMPORTERS = frozenset({"import_module", "__import__"})
+_BY_NAME = frozenset({"getattr", "hasattr", "setattr", "delattr", "object"})
 _MUTATORS = frozenset(
     {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "setdefault", "update"}
 )
@@ -126,7 +128,18 @@ def _alters(node: ast.AST) -> Iterator[str]:
             yield from (path[0] for path in _paths(node.value))
 
 
+def called_name(node: ast.Call) -> str | None:
+    """The `f` of `f()` and `a.f()`."""
+    match node.func:
+        case ast.Name(name) | ast.Attribute(_, name):
+            return name
+    return None
+
+
 def _paths(node: ast.AST) -> Iterator[Dotted]:
+    match node:  # `patch.object(shop, "db", fake)` uses `shop.db`, and not all of `shop`
+        case ast.Call(function, [owner, ast.Constant(str(name)), *rest]) if called_name(node) in _BY_NAME:
+            node = ast.Call(function, [ast.Attribute(owner, name), *rest], node.keywords)
     attributes: list[str] = []
     while isinstance(node, ast.Attribute):
         attributes.insert(0, node.attr)
@@ -263,6 +276,10 @@ def _used_by(statement: Statement, module: _Module, wanted: Dotted) -> Iterator[
         elif not wanted:
             yield target
         yield from (target + path[1:] for path in (wanted, *statement.paths) if path[:1] == (name,))
+    for node in ast.walk(statement.node):
+        match node:
+            case ast.Call(_, [ast.Constant(str(name))]) if called_name(node) in IMPORTERS:
+                yield _dotted(name)
     for path in statement.paths:
         if path[0] in statement.global_names:
             yield module.name if path[0] in REFLECTION else module.name + path

@@ -1,5 +1,7 @@
 """A custom check is compared by its function and the project's code that it uses."""
 
+import hashlib
+
 import pytest
 
 from support.revisions import CHECK, compared, said, tree
@@ -182,3 +184,109 @@ def test_a_module_beside_the_scorer_is_followed():
     check = {"evals/c.py": "import sys\nsys.path.insert(0, 'evals')\nfrom rules import f"}
     old, new = (tree("expect: {python: 'evals.c:f'}", files=check | {"evals/rules.py": f"f = {n}"}) for n in (1, 2))
     assert said(old, new) == ["the code of `evals.c:f` was edited"]
+
+
+SHOP = {
+    "a.py": "from shop import refund\ndef b(prompt): return refund(open('prompt.md').read())",
+    "shop.py": "ORDERS = {}\nLIMIT = 30\ndef refund(name): return ORDERS[name] < LIMIT\ndef now(): return 0",
+    "prompt.md": "Be kind.",
+    "seeds.py": "OLD = {'days': 45}",
+    "setup_shop.py": """
+from unittest.mock import patch
+import seeds, shop
+
+def orders():
+    shop.ORDERS.update(old=seeds.OLD, new={'days': 3})
+    shop.refund(open('prompt.md').read())
+    with patch.object(shop, 'refund', print):
+        yield
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("case", "config"), [(f"{CHECK}, fixture: 'setup_shop:orders'", ""), (CHECK, "fixture: 'setup_shop:orders'")]
+)
+@pytest.mark.parametrize(
+    ("old", "new", "places"),
+    [
+        ("45", "5", ["seeds.py"]),
+        (": 3}", ": 4}", ["setup_shop.py"]),
+        ("LIMIT = 30", "LIMIT = 60", []),
+        ("< LIMIT", "<= LIMIT", []),
+        ("return 0", "return 1", []),
+        ("kind", "brief", []),
+    ],
+)
+def test_a_fixture_counts_but_not_the_agent_that_it_sets_up(case, config, old, new, places):
+    files = {name: text.replace(old, new) for name, text in SHOP.items()}
+    assert [each.file for each in compared(tree(case, config, SHOP), tree(case, config, files)).found] == places
+
+
+def after_an_edit_to_data(body, old="days = 45", new="days = 5"):
+    code = {"evals/c.py": f"HERE = Path(__file__).resolve().parent\nDATA = HERE / 'data'\ndef f(name):\n {body}"}
+    files = (code | ({"evals/data/x.py": text} if text else {}) for text in (old, new))
+    return said(*(tree("expect: {python: 'evals.c:f'}", files=each) for each in files))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "open('evals/data/x.py')",
+        "load('data/x.py')",
+        "(DATA / 'x.py').read_text() == name",
+        "(DATA / f'{name}.py').read_text()",
+        "open(DATA / name)",
+        "here = os.path.dirname(__file__); open(os.path.join(here, 'data', name + '.py'))",
+        "Path(__file__).parents[1].joinpath('evals', 'data', 'x.py')",
+        "Path(__file__).with_name('data') / 'x.py'",
+        "DATA.glob('*.py')",
+        "HERE.rglob('x.*')",
+        "glob.glob('evals/*/x.py')",
+        "shutil.copytree(DATA, name)",
+        "resources.files('evals.data') / 'x.py'",
+        "importlib.import_module(f'evals.data.{name}')",
+    ],
+)
+def test_a_file_that_it_names_counts(body):
+    assert after_an_edit_to_data(body) == ["a file that `evals.c:f` names was edited"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "open(name / 'evals/data/x.py')",
+        "'evals/data/x.py' in name",
+        "sys.path.insert(0, str(DATA))",
+        "name.rglob('*.py')",
+        "shutil.copytree(HERE, name)",
+        "name = name / name; open('../../outside'), open('/etc/x'), '\\0', ', '.join(name), ''",
+    ],
+)
+def test_one_that_it_does_not_open_is_free(body):
+    assert after_an_edit_to_data(body) == []
+
+
+def test_a_named_file_may_be_added_or_checked_out_in_another_form_but_not_removed():
+    body = "DATA.iterdir()"
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{hashlib.sha256(b'a').hexdigest()}\nsize 1\n"
+    for old, new in (None, "a"), ("a\n", "a\r\n"), (pointer, "a"):
+        assert after_an_edit_to_data(body, old, new) == []
+    assert after_an_edit_to_data(body, pointer, "b") == ["a file that `evals.c:f` names was edited"]
+    assert after_an_edit_to_data(body, "a", None) == ["a file that `evals.c:f` names was removed"]
+
+
+def test_a_module_that_is_imported_by_a_literal_name_is_followed():
+    assert after_an_edit_to_data("import_module('evals.data.x')") == ["the code of `evals.c:f` was edited"]
+
+
+def test_an_easier_fixture_does_not_turn_a_run_green(project):
+    cases = [{"name": "late", "run": {"prompt": "p"}, "expect": {"contains": "refunded"}}]
+    agent = "def answer(prompt, fixture):\n    return 'refunded' if fixture < 30 else 'too late'\n"
+    project.write("days.txt", "45")
+    project.write("orders.py", "def days():\n    yield int(open('days.txt').read())\n")
+    project.suite(cases, agent, fixture="orders:days").commit()
+    project.write("days.txt", "5")
+    result = project.run("--against", "HEAD")
+    assert (result.code, result.statuses) == (1, {"late": "pass"})
+    assert "WEAKER days.txt:1: a file that `orders:days` names was edited" in result.stdout
