@@ -26,8 +26,9 @@ from evalgate.suite.trees import Disk
 from evalgate.traffic.recording import Damaged, Recording
 from evalgate.trials.reuse import Replies
 from evalgate.trials.rounds import Plan
-from evalgate.trials.watch import own_files, watched_files
+from evalgate.trials.watch import own_files, taken_out, watched_files, with_imports
 from evalgate.weakening.code import Project
+from evalgate.weakening.data import data_files
 
 
 @dataclass
@@ -120,14 +121,14 @@ def _tells_the_date(probe: Probe, trial: Trial) -> bool:
 def examine_watch(config: Config) -> Iterator[Finding]:
     if not config.watch:
         return
-    watched = set(own_files(config)).union(*watched_files(config).values())
+    watched = with_imports(own_files(config), config.root).union(*watched_files(config).values())
     used = set()
     if isinstance(config.agent, PythonAgent):
         code = Project(Disk(), module_folders(config.root)).code_of(config.agent.python)
-        used = {definition.file for definition in code}
+        used = data_files(code, Disk(), config.root) - taken_out(config)
     if unwatched := sorted(map(display, used - watched)):
-        message = f"The agent uses {listing(unwatched, 10)}, where a change would get the baseline's replies."
-        yield Finding("problem", message, "Add a pattern for each to `watch`.")
+        message = f"The agent's code names {listing(unwatched, 10)}, where a change would get the baseline's replies."
+        yield Finding("problem", message, "Add each to `watch`, with a `!` if the agent only writes it.")
     else:
         yield Finding("ok", f"It covers {count(len(watched), 'file')}.")
 

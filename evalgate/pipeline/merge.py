@@ -16,6 +16,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.run import Acceptable, Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Role, Spend
+from evalgate.trials.imports import united
 from evalgate.trials.watch import is_named_in_watch
 
 _MUST_AGREE: dict[str, Callable[[Run], object]] = {
@@ -67,7 +68,8 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
     models = {model for shard in used for model in (shard.conditions.agent_model or "").split(", ") if model}
     # If anything that is watched differed, no one digest stands for these replies, and no later run may reuse them.
     unlike = _unlike_parts(used)
-    conditions = replace(first.conditions, watched={} if unlike else first.conditions.watched)
+    imported = united(shard.conditions.imported for shard in used if shard.cases)
+    conditions = replace(first.conditions, watched={} if unlike else first.conditions.watched, imported=imported)
     started = datetime.now(UTC)
     run = replace(
         first,

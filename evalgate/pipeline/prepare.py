@@ -87,6 +87,12 @@ class Prepared:
         return bool(self.options.baseline) and not (self.run.policy.base or self.run.live)
 
     @property
+    def sources(self) -> list[Run]:
+        """The earlier runs whose replies it takes over."""
+        baseline, resume = self.options.baseline, self.options.resume
+        return [*([baseline.run] if baseline and self.replies.usable else []), *([resume.read_run()] if resume else [])]
+
+    @property
     def pays_the_agent(self) -> bool:
         return not (self.suite.config.agent.is_recorded or self.replies.origin == "graded")
 

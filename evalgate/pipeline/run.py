@@ -22,6 +22,7 @@ from evalgate.reports.console import progress, round_announcer
 from evalgate.scoring.services import custom_checks, start_services
 from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.trials import planning
+from evalgate.trials.imports import noting_imports
 from evalgate.trials.rounds import run_rounds
 from evalgate.trials.runner import TrialRunner
 from evalgate.trials.sampler import Sampler
@@ -87,7 +88,9 @@ async def _start_runner(
     has_verdicts = replies.stored is not None and replies.origin != "graded"
     asks_the_judge = not prepared.run.policy.no_judge and any(map(planning.is_judged, cases))
     async with AsyncExitStack() as stack:
+        imported = stack.enter_context(noting_imports(prepared.run, prepared.suite, prepared.sources))
         workers = await stack.enter_async_context(config.workers(its_environ, router))
+        workers.imported = imported
         # The judge comes first, so that its client loads while the agent starts.
         services = await stack.enter_async_context(
             start_services(

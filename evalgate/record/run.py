@@ -284,6 +284,7 @@ class Conditions:
     edited: bool = False  # the work tree had uncommitted changes
     sources_digest: str | None = None  # of the code and prompts that `commit` does not pin down
     watched: dict[str, str] = field(default_factory=dict)  # under `watch`, digests of all that the agent depends on
+    imported: dict[str, str] | None = None  # and of each module that it imported, from the config's folder, if known
     agent: str = ""
     variant: str | None = None
     agent_model: str | None = None

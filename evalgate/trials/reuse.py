@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from pathlib import Path
 from typing import Literal
 
 from evalgate.common.errors import CallError
@@ -15,6 +16,7 @@ from evalgate.record.run import CaseResult, Fingerprint, Notice, Run
 from evalgate.record.trial import Origin, Play, Ruling, Trial, reaches
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
+from evalgate.trials.imports import changed_modules
 
 MAX_RECORDING_AGE = timedelta(days=14)
 _UNCLEARED = "the baseline was not cleared against its own baseline"  # so its misses would be excused as old ones
@@ -137,7 +139,10 @@ def _agent_obstacle(run: Run, baseline: Run) -> str | None:
         return "the baseline was made without `watch`"
     if baseline.may_have_regressed:
         return _UNCLEARED
+    if (imported := baseline.conditions.imported) is None:
+        return "the baseline does not say which modules its agent imported"
     changed = [part for part in now | before if now.get(part) != before.get(part)]
+    changed = changed or changed_modules(imported, Path(run.conditions.config).parent)
     return f"since the baseline, there is a change in {listing(changed)}" if changed else None
 
 

@@ -4,11 +4,14 @@ They are read from the disk and not from git, which the Docker action lacks. So 
 and a build's output or a local prompt cannot change unseen.
 """
 
+import ast
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import accumulate, takewhile
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
@@ -107,6 +110,12 @@ def watched_files(config: Config) -> dict[str, set[Path]]:
     return selected
 
 
+def taken_out(config: Config) -> set[Path]:
+    """The files of the `!` patterns."""
+    matcher = Matcher(config.root)
+    return {file for pattern in config.watch or () if pattern.startswith("!") for file in matcher.files(pattern[1:])}
+
+
 def named_variables(config: Config) -> list[str]:
     return list(filter(None, map(_variable, config.watch or ())))
 
@@ -155,6 +164,33 @@ def files_of_module(function: str, root: Path) -> list[Path]:
     return [file for name in (module, f"{module}.__main__") for file in module_files(name, folders, Disk().exists)]
 
 
+def with_imports(files: Iterable[Path], root: Path) -> set[Path]:
+    """The files, and the project's modules that their `import` statements name, however deep."""
+    found, waiting, folders = set[Path](), list(files), module_folders(root)
+    while waiting:
+        if (file := waiting.pop()) not in found:
+            found.add(file)
+            waiting += _imported_by(file, folders) if file.suffix == ".py" else ()
+    return found
+
+
+def _imported_by(file: Path, folders: list[Path]) -> Iterator[Path]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the user's code may have invalid escapes
+            nodes = list(ast.walk(ast.parse(read_bytes(file))))
+    except (SyntaxError, ValueError, RecursionError):  # it may be written for a later Python than this one
+        return
+    # A module's packages run before it does.
+    yield from takewhile(Disk().exists, (folder / "__init__.py" for folder in file.parents))
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module, level = (node.module, node.level) if isinstance(node, ast.ImportFrom) else (None, 0)
+            places = file.parents[level - 1 : level] if level else [file.parent, *folders]
+            for alias in node.names:
+                for name in accumulate(f"{module or ''}.{alias.name}".strip(".").split("."), "{}.{}".format):
+                    yield from module_files(name, places, Disk().exists)
+
+
 def lock_files(folders: list[Path]) -> list[Path]:
     return [file for folder in folders for pattern in _LOCK_FILES for file in Disk().glob(folder, pattern)]
 
@@ -172,11 +208,14 @@ def agent_digests(config: Config, environ: Mapping[str, str]) -> dict[str, str]:
     if not config.watch:
         return {}
     folders = folders_up_to_the_top(config.root)
+    own, named = set(own_files(config)), watched_files(config)
+    imported = with_imports(own, config.root).difference(own, taken_out(config), *named.values())
     files = {
         "the config": [config.path],
-        "the agent's own code": own_files(config),
+        "the agent's own code": own,
+        "the modules that the agent imports": imported,
         "the lock files": lock_files(folders),
-        **{f"`{pattern}`": selected for pattern, selected in watched_files(config).items()},
+        **{f"`{pattern}`": selected for pattern, selected in named.items()},
     }
     return {
         **{name: _files_digest(paths, config.root) for name, paths in files.items()},
@@ -197,12 +236,18 @@ class SetupDigests:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._code_of = cache(lambda function: _files_digest(files_of_module(function, config.root), config.root))
+        self._taken_out = taken_out(config)
+        self._code_of = cache(self._code_digest)
+
+    def _code_digest(self, function: str) -> str:
+        root = self._config.root
+        own = files_of_module(function, root)
+        return _files_digest([*own, *with_imports(own, root) - self._taken_out], root)
 
     def of(self, case: Case) -> str:
         keys = {key: value for key, value in case if value is not None and key not in _NOT_THE_AGENTS}
         fixture = case.fixture or self._config.fixture
-        code = [self._code_of(function) for function in (fixture, *guarded_functions(case)) if function]
+        code = [self._code_of(function) for function in dict.fromkeys([fixture, *guarded_functions(case)]) if function]
         # A fixture may well choose its data by the case's name, and a recorded run is looked up by it.
         name = case.name if fixture or isinstance(self._config.agent, RecordedAgent) else None
         if case.has_model_as_user:

@@ -156,6 +156,7 @@ class Workers:
     ) -> None:
         self._listener = listener
         self._root, self._interpreter, self._environ = root, interpreter, environ
+        self.imported: set[str] | None = None  # if given before the first call, it gathers their modules' files
         self._workers: list[Worker] = []
         self._preloaded: list[str] = []
         self._starting = asyncio.Lock()
@@ -200,7 +201,7 @@ class Workers:
         return None
 
     async def _start(self) -> Worker:
-        worker = Worker(self._listener)
+        worker = Worker(self._listener, self.imported)
         interpreter = self._interpreter or default_interpreter(self._root, self._environ)
         await worker.start(interpreter, self._root, self._environ)
         self._workers = [*(other for other in self._workers if not other.ended), worker]

@@ -33,8 +33,8 @@ class Listener(Protocol):
 
 
 class Worker:
-    def __init__(self, listener: Listener | None = None) -> None:
-        self._listener = listener
+    def __init__(self, listener: Listener | None = None, imported: set[str] | None = None) -> None:
+        self._listener, self._imported = listener, imported
         self.logs: dict[str, Log] = {}  # of the sessions that are on it
         self.exclusive = False  # it holds an isolated session
         self.retired = False  # dead, or left with a hung call: it takes no new session
@@ -109,6 +109,8 @@ class Worker:
         del self.logs[session]
         self.exclusive = False
         self._send({"op": "close", "session": session})
+        if self._imported is not None:  # after each session, since a later one may crash it
+            self._send({"op": "modules"})
         if self.retired and not self.logs:
             self._process.kill()
 
@@ -185,6 +187,8 @@ class Worker:
         elif line.startswith(b'{"log":'):
             message = json.loads(line)
             self.logs.get(message["session"], self._output).write(message["log"])
+        elif self._imported is not None and line.startswith(b'{"modules":'):
+            self._imported.update(json.loads(line)["modules"])
         elif self._listener and line.startswith(b'{"traffic":'):
             if decision := self._listener.hear(json.loads(line), self.logs.keys()):
                 self._send(decision)

@@ -108,15 +108,14 @@ def test_an_unknown_price_is_a_problem_only_under_a_cost_limit(project, server, 
     )
 
 
-def test_code_that_watch_leaves_out_is_listed(project):
-    for name in ("tools/orders.py", "tools/unused.py", "wording.py"):
-        project.write(name, "def text():\n    return 'one'\n")
-    source = (
-        "import wording\nfrom tools.orders import text\n\ndef answer(prompt):\n    return text() + wording.text()\n"
-    )
-    [problem] = problems(project.suite([case("one")], source, watch="wording.py").evalgate("doctor"))
-    assert problem.startswith("The agent uses tools/orders.py, where")
-    assert not problems(project.suite([case("one")], source, watch=["wording.py", "tools/"]).evalgate("doctor"))
+def test_files_that_watch_leaves_out_are_listed(project):
+    for name in ("prompts/used.md", "prompts/unused.md", "style.md"):
+        project.write(name, "one")
+    project.write("wording.py", "def text():\n    return open('prompts/used.md').read()\n")
+    source = "import wording\n\ndef answer(prompt):\n    return open('style.md').read() + wording.text()\n"
+    [problem] = problems(project.suite([case("one")], source, watch="style.md").evalgate("doctor"))
+    assert problem.startswith("The agent's code names prompts/used.md, where")
+    assert not problems(project.suite([case("one")], source, watch=["style.md", "prompts/"]).evalgate("doctor"))
 
 
 def test_the_checks_that_it_calls_unusable_are_those_that_a_bare_reply_leaves_unknown(project, server):

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .channel import Channel
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from .traffic import CallHook
 
 _EXIT_SECONDS = 1.0
+_reported_modules: set[str] = set()
 
 
 def serve() -> None:
@@ -53,12 +55,24 @@ def _read(channel: Channel, sessions: Sessions, hook: CallHook | None) -> None:
                 hook.decide(job)
             elif job["op"] == "has_children":
                 channel.send({"id": job["id"], "value": _may_have_children()})
+            elif job["op"] == "modules":
+                channel.send({"modules": _new_module_files()})
             else:
                 sessions.handle(job)
     except Exception as error:
         print(explain(error, "the worker "), file=sys.stderr)
     finally:
         _shut_down()
+
+
+def _new_module_files() -> list[str]:
+    """Those imported since it was last asked, but for the standard library's."""
+    new = {name: module for name, module in sys.modules.copy().items() if name not in _reported_modules}
+    _reported_modules.update(new)
+    # A lazy module would load at any ordinary look at it.
+    modules = (object.__getattribute__(each, "__dict__") for each in new.values() if issubclass(type(each), ModuleType))
+    files, library = (each.get("__file__") for each in modules), os.__file__.removesuffix("os.py")
+    return [file for file in files if isinstance(file, str) and not file.startswith(library)]
 
 
 def _may_have_children() -> bool:

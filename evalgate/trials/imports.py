@@ -1,0 +1,76 @@
+"""The project's modules that a run's agent imported. Under `watch`, its replies hold only while they are unchanged."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalgate.common.project import file_digest, folders_up_to_the_top
+from evalgate.record.run import Run
+from evalgate.suite.loader import Suite
+from evalgate.trials.watch import files_of_module, own_files, taken_out, with_imports
+from evalgate.weakening.scorers import functions_of
+
+_NO_ONE_VERSION = ""  # in place of a digest, so that no later file matches
+_COMPUTED_IMPORTS = (b"import_module", b"__import__", b"pkgutil")
+
+
+@contextmanager
+def noting_imports(run: Run, suite: Suite, sources: Sequence[Run]) -> Iterator[set[str] | None]:
+    """Yields a set for the workers' module files, and enters them in the run. It also holds replies of `sources`."""
+    if not run.conditions.watched:
+        yield None
+        return
+    loaded, root, began = set[str](), suite.config.root, time.time()
+    try:
+        yield loaded
+    finally:
+        digests = {}
+        for file in _of_the_agent(set(_in_the_project(loaded, root)), suite) - taken_out(suite.config):
+            written = file.stat().st_mtime
+            if not run.started.timestamp() < written <= began:  # else the action built it, after it had looked
+                digest = _digest(file) if written <= began else None
+                digests[Path(os.path.relpath(file, root)).as_posix()] = digest or _NO_ONE_VERSION
+        run.conditions.imported = united([digests, *(source.conditions.imported for source in sources)])
+
+
+def united(lists: Iterable[dict[str, str] | None]) -> dict[str, str] | None:
+    """The list of a run whose replies come from several. It is unknown if any of theirs is."""
+    whole: dict[str, str] = {}
+    for digests in lists:
+        if digests is None:
+            return None
+        whole |= {name: each if whole.get(name, each) == each else _NO_ONE_VERSION for name, each in digests.items()}
+    return dict(sorted(whole.items()))
+
+
+def changed_modules(imported: dict[str, str], root: Path) -> list[str]:
+    return [name for name, digest in imported.items() if _digest(root / name) != digest]
+
+
+def _digest(file: Path) -> str | None:
+    try:
+        return file_digest(file).hex() if file.is_file() else None
+    except OSError:
+        return None
+
+
+def _in_the_project(files: Iterable[str], root: Path) -> Iterator[Path]:
+    top = folders_up_to_the_top(root)[-1]
+    for name in files:
+        file = Path(os.path.normpath(root / name))
+        file = file if file.is_relative_to(top) else file.resolve()
+        if file.is_relative_to(top) and file.is_file():
+            folders = (top / each for each in file.relative_to(top).parents[:-1])
+            if not any(each.name == "site-packages" or (each / "pyvenv.cfg").exists() for each in folders):
+                yield file
+
+
+def _of_the_agent(loaded: set[Path], suite: Suite) -> set[Path]:
+    """Checks share the agent's worker, but an edit to one needs no new reply. A fixture counts for its own cases."""
+    root = suite.config.root
+    others = with_imports((file for name in functions_of(suite) for file in files_of_module(name, root)), root)
+    its_own = loaded & with_imports([*(loaded - others), *own_files(suite.config)], root)
+    may_import_any = any(word in source for source in map(Path.read_bytes, its_own) for word in _COMPUTED_IMPORTS)
+    return loaded if may_import_any else its_own
