@@ -71,12 +71,20 @@ class CommandAgent(Agent):
         async def ask_observed(request: Request, session: Session, timeout: float, /) -> Reply:
             async with gateway.line(recorders[session.id], session.write_log) as variables:
                 redirected = replace(setting, environ={**setting.environ, **variables})
-                return await self._ask(program, redirected, request, session, timeout)
+                return await self._ask(program, redirected, request, session, timeout, recorders[session.id].must_end)
 
         async with Gateway(setting.environ, find_env_files(setting.root, self.programs)) as gateway:
             yield ask_observed
 
-    async def _ask(self, program: str, setting: Setting, request: Request, session: Session, timeout: float) -> Reply:
+    async def _ask(
+        self,
+        program: str,
+        setting: Setting,
+        request: Request,
+        session: Session,
+        timeout: float,
+        stop: asyncio.Event | None = None,
+    ) -> Reply:
         argv = [program, *(part.replace("{prompt}", request.prompt) for part in self.command[1:])]
         name, stdout, stderr = f"`{self.describe()}`", bytearray(), Log()
 
@@ -91,12 +99,15 @@ class CommandAgent(Agent):
             await process.start(argv, setting.root, setting.environ)
         except CallError as error:
             raise CallError(f"cannot start {name}: {error}") from None
+        stopping = asyncio.create_task((stop or asyncio.Event()).wait())  # some retry even a 401, until the timeout
         try:
             if self.stdin or not self._takes_the_prompt:  # a coding agent would add its stdin to the prompt
                 process.write(json.dumps(request.fields).encode() + b"\n")
             process.close_stdin()
-            finished, _ = await asyncio.wait([process.ended], timeout=timeout)
+            endings: list[asyncio.Future[Any]] = [process.ended, stopping]
+            finished, _ = await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         finally:
+            stopping.cancel()
             await process.end()
             session.write_log(str(stderr))
 

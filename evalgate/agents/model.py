@@ -18,6 +18,7 @@ from evalgate.common.errors import CallError, Location, RunError, UsageError
 from evalgate.common.files import display, read_text
 from evalgate.common.shapes import HARMLESS, Text
 from evalgate.providers.driver import Completion, Prompt
+from evalgate.providers.endpoint import join_url
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import ExtraBody, Headers, MissingKey, variables_in
 from evalgate.record.reply import Json, Message, Reply
@@ -36,7 +37,7 @@ async def complete_recorded(
 ) -> Completion:
     """Make a model call through the recorder, which may replay it. `keys` holds the credentials, by variable name."""
     platform, _, base_url = provider.driver.endpoint.partition(" ")
-    url = f"{base_url or platform}/{'chat/completions' if platform == 'openai' else 'v1/messages'}"
+    url = join_url(base_url or platform, "/chat/completions" if platform == "openai" else "/v1/messages")
     sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode())
     if provider.endpoint != provider.driver.endpoint:  # a header can choose the model, and can be a secret
         sent.headers["digest of all"] = hashlib.sha256(provider.endpoint.encode()).hexdigest()[:16]
@@ -44,7 +45,7 @@ async def complete_recorded(
     if call.answer:
         return _completion(call.answer)
     completion = await provider.complete(body, timeout)
-    recorder.end(call, _response(completion))
+    recorder.end(call, _response(completion), left=True)  # a cut-off is reported as the completion's own fault
     return completion
 
 

@@ -70,8 +70,7 @@ class Endpoint:
         import httpx2
 
         assert self._client is not None
-        base = urlsplit(self.base_url)  # Azure's has a query
-        url = base._replace(path=base.path.rstrip("/") + path).geturl()
+        url = join_url(self.base_url, path)
         try:
             response = await self._client.post(url, content=json.dumps(body), headers=self._headers)
         except httpx2.RequestError as error:
@@ -84,6 +83,11 @@ class Endpoint:
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
+
+
+def join_url(base_url: str, path: str) -> str:
+    base = urlsplit(base_url)  # Azure's has a query
+    return base._replace(path=base.path.rstrip("/") + path).geturl()
 
 
 async def check_client() -> None:
@@ -159,24 +163,37 @@ def _fault_in_body(response: "httpx2.Response") -> EvalgateError | None:
         return None
     match body:
         case {"error": dict(error)} | {"choices": [{"error": dict(error)}]}:
-            for code in (str(error.get(key)) for key in ("code", "status", "type")):
-                if status := int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUSES.get(code):
-                    fault = http_fault(response, status)
-                    if isinstance(fault, TryAgain):
-                        fault.spent = spent_on(body)
-                    return fault
+            if status := status_of(error):
+                fault = http_fault(response, status)
+                if isinstance(fault, TryAgain):
+                    fault.spent = spent_on(body)
+                return fault
     return None
+
+
+def status_of(error: Mapping[str, Json]) -> int:
+    """The status that an error in a body stands for, or 0 if it does not say."""
+    codes = (str(error.get(key)) for key in ("code", "status", "type"))
+    statuses = (int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUSES.get(code) for code in codes)
+    return next(filter(None, statuses), 0)
+
+
+def is_out_of_money(text: str) -> bool:
+    return bool(_OUT_OF_MONEY.search(text))
+
+
+def lasting_fault(status: int, text: str) -> str | None:
+    """What is wrong and what to do, if every further call would be refused too."""
+    return _FATAL.get(402 if status in (400, 403, 429) and is_out_of_money(text) else status)
 
 
 def http_fault(response: "httpx2.Response", in_body: int | None = None) -> EvalgateError:
     status = in_body or response.status_code
     answer = f"HTTP {response.status_code}{f' with the error {in_body}' if in_body else ''}"
     said = f"{response.url.host} answered {answer}: {quote(_server_message(response.text))}"
-    if status in (400, 403, 429) and _OUT_OF_MONEY.search(response.text):
-        return RunError(f"{_FATAL[402]}. {said}")
     advice = next((advice for sign, advice in _ADVICE.items() if re.search(sign, response.text)), None)
-    if status in _FATAL:
-        return RunError(f"{advice or _FATAL[status]}. {said}")
+    if lasting := lasting_fault(status, response.text):
+        return RunError(f"{advice if advice and not is_out_of_money(response.text) else lasting}. {said}")
     if 300 <= status < 400:
         return CallError(f"redirects are not followed; make the base URL the final address. {said}")
     if may_pass(status) and response.headers.get("x-should-retry") != "false":

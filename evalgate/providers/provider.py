@@ -12,7 +12,7 @@ from evalgate.providers.anthropic import AnthropicDriver
 from evalgate.providers.driver import Completion, Driver, Prompt
 from evalgate.providers.endpoint import TryAgain, check_client
 from evalgate.providers.openai import OpenAIDriver
-from evalgate.providers.retries import Breaker, Throttle, with_retries
+from evalgate.providers.retries import Breaker, Outage, Throttle, with_retries
 from evalgate.providers.settings import MissingKey, OwnDriver, ProviderSettings
 from evalgate.record.reply import Json, Spent
 from evalgate.workers import Workers
@@ -112,7 +112,8 @@ class Provider:
                 await with_retries(send, self._throttle, timeout)
         except (CallError, RunError) as error:
             if isinstance(error, RunError) or not paid_for:
-                raise (RunError if isinstance(error, RunError) else CallError)(self.brief(str(error))) from None
+                kind = next(kind for kind in (RunError, Outage, CallError) if isinstance(error, kind))
+                raise kind(self.brief(str(error))) from None
             answers = answers or [Completion(fault=str(error))]
         return replace(answers[-1], spent=Spent.of(paid_for), rejected=tuple(each.text for each in answers[:-1]))
 

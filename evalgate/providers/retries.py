@@ -24,6 +24,10 @@ FAULTS_AT_FIRST, FAULTS_AFTER_AN_ANSWER = 5, 20
 _VARYING = re.compile(r"\b\w*\d\w*")  # counts and request ids
 
 
+class Outage(CallError):
+    """A rate limit, a 5xx or a silence outlasted the call's deadline."""
+
+
 class Throttle:
     """Lets `concurrency` calls out at once. A 429 pauses them all, and withholds a slot until things are calm."""
 
@@ -55,7 +59,7 @@ class Throttle:
     async def wait_out_pause(self, deadline: float) -> None:
         while (wait := self._paused_until - monotonic()) > 0:
             if self._paused_until >= deadline:
-                raise CallError(f"the rate limit outlasts the deadline: {self._paused_by}")
+                raise Outage(f"the rate limit outlasts the deadline: {self._paused_by}")
             await asyncio.sleep(wait)
 
     def _restore(self, slots: int) -> None:
@@ -79,7 +83,7 @@ async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle
             return answer
         except TimeoutError:
             advice = f"the try before met this: {last_fault}" if last_fault else "raise `timeout`"
-            raise CallError(f"no whole answer within the deadline of {timeout:g} s; {advice}") from None
+            raise Outage(f"no whole answer within the deadline of {timeout:g} s; {advice}") from None
         except TryAgain as fault:
             last_fault = str(fault)
             throttle.reached |= not isinstance(fault, Unreachable)
@@ -88,7 +92,7 @@ async def with_retries(send: Callable[[float], Awaitable[T]], throttle: Throttle
                 continue
             wait = max(fault.wait or 0, backoff(tries))
             if monotonic() + wait >= deadline or (tries >= TRIES_TO_CONNECT and not throttle.reached):
-                raise CallError(f"gave up after try {tries}: {fault}") from None
+                raise Outage(f"gave up after try {tries}: {fault}") from None
             await asyncio.sleep(wait)
         finally:
             left = deadline - monotonic()

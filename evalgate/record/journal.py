@@ -69,6 +69,7 @@ class Ended:
     error: str | None
     log: str
     unanswered: str | None = None
+    provider_failed: bool = False
 
 
 Step: TypeAlias = Carried | Began | Played | Moved | Answered | Scored | Ruled | Observed | Paid | Ended

@@ -184,6 +184,7 @@ class Try:
     restart: Restart | None = None  # how it came about, unless it is the first
     ended: bool = False  # false if the run stopped in the middle of it
     error: str | None = None
+    provider_failed: bool = False  # the error is a provider's that may pass: a rate limit, a 5xx or no response
     turns: list[Turn] = field(default_factory=list)
     unanswered: str | None = None  # the prompt that it failed on
     user: Play | None = None  # if the user was played

@@ -122,7 +122,7 @@ class Gateway:
                 f"a call for Azure followed the {variable} that `traffic` sets, and was not sent to {call.sent.url}; "
                 f"set AZURE_OPENAI_ENDPOINT, or {variable}, to your own address"
             )
-            line.recorder.fail(reason, is_final=True)
+            line.recorder.fail(reason)
             answer = refusal(reason)
         if answer:
             await client.begin(answer.status, [(b"content-type", answer.content_type.encode())])
@@ -136,22 +136,22 @@ class Gateway:
             line.log(f"evalgate's call to {call.sent.url} failed: {type(error).__name__}: {error}\n")
 
     async def _forward(self, request: httpx2.Request, client: "_Client", recorder: TrialRecorder, call: Call) -> None:
-        status, content_type, body, failed = 0, "", bytearray(), False
-        try:
-            response = await self._client.send(request, stream=True)
+        status, content_type, body, failed, left = 0, "", bytearray(), False, True
+        async with AsyncExitStack() as stack:
             try:
+                response = await self._client.send(request, stream=True)
+                stack.push_async_callback(response.aclose)
                 status, content_type = response.status_code, response.headers.get("content-type", "")
                 await client.begin(status, _end_to_end(response.headers.raw, also="content-encoding"))
                 async for chunk in response.aiter_bytes():
-                    body += chunk if call.exchange else b""
+                    body += chunk if call.sent.is_model_call else b""
                     await client.send(h11.Data(chunk))
-            finally:
-                await response.aclose()
-        except httpx2.HTTPError:
-            failed = True
-            raise
-        finally:
-            recorder.end(call, Response.of(status, content_type, bytes(body)), failed=failed)
+                left = False
+            except httpx2.HTTPError:
+                failed, left = True, False
+                raise
+            finally:  # before anything is awaited, since the command may be sending its next request
+                recorder.end(call, Response.of(status, content_type, bytes(body)), failed=failed, left=left)
         await client.send(h11.EndOfMessage())
 
 

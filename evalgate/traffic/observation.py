@@ -12,6 +12,7 @@ from evalgate.record.reply import Message, Reply, ToolCall, Turn, Usage
 from evalgate.record.traffic import Filled, TrialTraffic
 from evalgate.record.trial import Payment, Spend
 from evalgate.traffic.activity import Activity
+from evalgate.traffic.failures import is_passing_failure
 from evalgate.traffic.trial_recorder import Heard, TrialRecorder
 from evalgate.transcripts import mark_tool_errors
 from evalgate.transcripts.assembly import assemble
@@ -146,6 +147,7 @@ class Observation:
         self._why_live, self._missing_keys = why_live, missing_keys
         self.broke = False  # the agent raised or timed out
         self.lost_worker = False
+        self.provider_failed = False  # in a way that may pass
         self._filled: dict[Filled, None] = {}
         self._unbilled: Heard | None = None
         self._saved: list[Payment] = []
@@ -172,7 +174,8 @@ class Observation:
         try:
             turn = await answering
         except (CallError, WorkerLost) as error:
-            self.broke = True
+            self.broke, self.provider_failed = True, is_passing_failure(error)
+            recorder.forget_given_up()
             if not (heard.chats or recorder.failure):
                 raise
             self.lost_worker = isinstance(error, WorkerLost)
@@ -207,7 +210,7 @@ class Observation:
         """Raises `CallError` if the try did not measure what the case asks."""
         recorder = self.recorder
         if self._missing_keys and recorder.playback and not (recorder.tape.exchanges or recorder.failure):
-            recorder.fail(f"no model call was seen, and {listing(self._missing_keys)} is not set", is_final=True)
+            recorder.fail(f"no model call was seen, and {listing(self._missing_keys)} is not set")
         if fault := self._fault():
             raise CallError(fault)
         if recorder.activity.unused and (
@@ -235,8 +238,12 @@ class Observation:
     def _fault(self) -> str | None:
         if not (failure := self.recorder.failure):
             return None
-        why_live = "" if self.recorder.was_capped else f" {self._why_it_was_live()}"
-        return self.recorder.masked(f"not measured: {failure.reason}.{why_live}")
+        self.provider_failed = failure.may_pass
+        if failure.may_pass:
+            advice = "Run it again, or raise `retries`."
+        else:
+            advice = self._why_it_was_live() if failure.is_final and not self.recorder.was_capped else ""
+        return self.recorder.masked(f"not measured: {failure.reason}. {advice}".rstrip())
 
     def _why_it_was_live(self) -> str:
         recorder, playback = self.recorder, self.recorder.playback

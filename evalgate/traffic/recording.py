@@ -20,6 +20,7 @@ from pydantic import TypeAdapter
 from evalgate.common.errors import RunError
 from evalgate.common.files import display, replacing
 from evalgate.record.reply import Json
+from evalgate.traffic.responses import error_in
 from evalgate.traffic.sent import Found, without_credentials
 from evalgate.traffic.tape import Request, Response, Tape
 
@@ -155,7 +156,7 @@ class Playback:
 
     def __post_init__(self) -> None:
         for exchange in self.tape.exchanges:
-            if exchange.response:
+            if exchange.response and not error_in(exchange.response):  # an earlier release recorded some
                 self._answers[exchange.request.digest].append(exchange.response)
 
     def remove_credentials(self) -> Found:

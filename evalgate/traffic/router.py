@@ -1,6 +1,7 @@
 """Connects each call that is made in a worker to its trial's recorder, and never by a guess."""
 
 from base64 import b64decode, b64encode
+from collections import defaultdict
 from collections.abc import Collection
 
 from evalgate.common.masking import Masker
@@ -28,7 +29,7 @@ class CallRouter:
         self.importing: TrialRecorder | None = None  # until the first trial, it hears every call
         self._abandoned: dict[str, str] = {}  # the last prompts of the sessions whose code may still be running
         self.settings: dict[str, Json] = {"endpoints": ENDPOINTS, "placeholder": PLACEHOLDER, "holds": holds}
-        self._live: dict[str, tuple[TrialRecorder, Call]] = {}
+        self._live: dict[TrialRecorder, dict[str, Call]] = defaultdict(dict)
 
     def disconnect(self, session: str, *, broke: bool) -> None:
         """Remove a session's recorder.
@@ -38,7 +39,7 @@ class CallRouter:
         recorder = self.recorders.pop(session)
         if broke:
             self._abandoned[session] = recorder.turns[-1].prompt
-        self._live = {key: live for key, live in self._live.items() if live[0] is not recorder}
+        self._live.pop(recorder, None)
 
     def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
         key = message["traffic"]
@@ -49,9 +50,10 @@ class CallRouter:
             )
             return None
         if "status" in message:
-            if live := self._live.pop(key, None):
-                response = Response.of(message["status"], message["content_type"], body or b"")
-                live[0].end(live[1], response, failed=message["failed"])
+            for recorder, calls in self._live.items():
+                if ended := calls.pop(key, None):
+                    response = Response.of(message["status"], message["headers"].get("content-type", ""), body or b"")
+                    recorder.end(ended, response, failed=message["failed"], left=message["left"])
             return None
         call = self._connect(key, Sent(message["url"], message["headers"], body), message["session"], sessions)
         return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
@@ -74,6 +76,7 @@ class CallRouter:
             for each in answering:
                 if sent.is_model_call:
                     each.lose_sight(_UNTIED)
+                    self._live[each][key] = Call(sent, turn=len(each.turns))  # its failure may be this trial's
                 if sent.missing_key:
                     each.lacks_key(sent)
         if recorder is None:
@@ -81,7 +84,7 @@ class CallRouter:
             return Call(sent, answer=refusal(sent.lack) if sent.missing_key else None)
         call = recorder.begin(sent)
         if not call.answer:
-            self._live[key] = (recorder, call)
+            self._live[recorder][key] = call
         return call
 
 

@@ -38,6 +38,10 @@ class Response:
     def of(cls, status: int, content_type: str, body: bytes) -> Self:
         return cls(status=status, content_type=content_type, body=body.decode(errors="replace"))
 
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
 
 @dataclass(slots=True)
 class Exchange:

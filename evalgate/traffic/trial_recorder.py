@@ -1,5 +1,6 @@
 """Hears all the model calls of one try of one trial, and answers those that the baseline recorded."""
 
+import asyncio
 import json
 import re
 import time
@@ -13,10 +14,12 @@ from evalgate.common.masking import Masker
 from evalgate.common.secrets import credentials_in_urls
 from evalgate.common.text import quote
 from evalgate.providers.billing import CostGuard
+from evalgate.providers.endpoint import is_out_of_money
 from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.differences import Side, find_differences
+from evalgate.traffic.failures import Failure, Outcome, failure_of, standing_failure
 from evalgate.traffic.recording import Playback, RecordingWriter
 from evalgate.traffic.responses import Reading, read_response
 from evalgate.traffic.sent import Sent
@@ -26,7 +29,9 @@ from evalgate.transcripts.events import Spent
 T = TypeVar("T")
 
 # Keys that refer to an earlier response, which the provider may have forgotten or tied to another account.
-_LEANS_ON_THE_PROVIDER = re.compile(r'"(previous_response_id|item_reference|encrypted_content|(thoughtS|s)ignature)"')
+_LEANS_ON_THE_PROVIDER = re.compile(
+    r'"(previous_response_id|item_reference|encrypted_content|(thoughtS|thought_s|s)ignature|container|conversation)"'
+)
 
 
 @dataclass
@@ -50,16 +55,9 @@ class Call:
     answer: Response | None = None  # to be given in place of a live response
     new_body: bytes | None = None
     number: int = 0  # among the agent's requests
+    turn: int = 0
     continues_a_replay: bool = False
     began: float = field(default_factory=time.monotonic)
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A live call that could not be made."""
-
-    reason: str
-    is_final: bool  # neither a later call nor a retry can make up for it
 
 
 def refusal(reason: str) -> Response:
@@ -88,13 +86,21 @@ class TrialRecorder:
         self.replayed_calls = self.live_calls = 0
         self.comparable = 0  # how many requests were made before a live answer could have steered the agent
         self.unseen: str | None = None  # why its calls are not known
-        self.failure: Failure | None = None
+        self.must_end = asyncio.Event()  # the agent goes on calling, though its failure is final
         self.was_capped = False
         self.needs_live_restart = False  # it began as a replay, and cannot go on live
         self._cap, self._unbilled_usd = cap, 0.0
         self._masker, self._replaying = masker, replaying
         self._waited_until = 0.0
-        self._is_steered = False
+        self._is_steered = self._went_on_live = False
+        self._final: Failure | None = None
+        self._failed: list[Outcome] = []
+        self._answered: list[Outcome] = []
+
+    @property
+    def failure(self) -> Failure | None:
+        """It makes the trial an error, even if the agent hides it."""
+        return self._final or standing_failure(self._failed, self._answered)
 
     @property
     def source(self) -> Source:
@@ -123,10 +129,12 @@ class TrialRecorder:
 
     def lacks_key(self, sent: Sent) -> None:
         if "/traces" not in sent.url:  # the Agents SDK uploads traces with this key, and works without
-            self.fail(sent.lack, is_final=True)
+            self.fail(sent.lack)
 
     def begin(self, sent: Sent) -> Call:
-        call = Call(sent, heard=self.turn)
+        if self._final and sent.is_model_call:
+            self.must_end.set()
+        call = Call(sent, heard=self.turn, turn=len(self.turns))
         self.credentials |= sent.credentials
         self._masker.learn(sent.credentials - self.aliases.keys())
         if sent.api:
@@ -134,30 +142,44 @@ class TrialRecorder:
         elif sent.is_unreadable and self.turn:
             self.lose_sight(f"a call to {sent.url} is in a form that evalgate cannot read")
         if call.answer is None and sent.is_model_call and self._cap and (reason := self._cap.excess()):
-            self.fail(reason, is_final=True)
+            self.fail(reason)
             self.was_capped, call.answer = True, refusal(reason)
         if call.answer is None and sent.is_model_call:
-            call.continues_a_replay = self.replayed_calls > 0 == self.live_calls
+            call.continues_a_replay = self.replayed_calls > 0 and not self._went_on_live
             self.live_calls += 1
         if call.answer is None and sent.missing_key:
             self.lacks_key(sent)
             call.answer = refusal(sent.lack)
         return call
 
-    def end(self, call: Call, response: Response, *, failed: bool = False) -> None:
-        """Take in the response to a live call. If it has no status, the call `failed` or the agent gave up on it."""
+    def end(self, call: Call, response: Response, *, failed: bool = False, left: bool = False) -> None:
+        """Take in the response to a live call. The connection may have `failed`, or the agent `left` before the end."""
+        now, sent = time.monotonic(), call.sent
+        reading = read_response(sent.api, response, sent.model)
+        failure = failure_of(sent.url, response, reading, failed=failed, left=left)
+        if sent.is_model_call and (failure or response.is_success):
+            outcome = Outcome(sent, call.turn, call.began, now, failure, left and not reading.error)
+            (self._failed if failure else self._answered).append(outcome)
         if not call.exchange:
             return
-        now = time.monotonic()
         response.seconds, self._waited_until = round(now - max(call.began, self._waited_until), 3), now
-        reading = self._hear_response(call, response)
+        self._hear_response(call, response, reading)
+        if call.heard and reading.unreadable and not failure:
+            self.lose_sight(f"a response from {sent.url} cannot be read: {reading.unreadable}")
+        self._went_on_live |= bool(reading.events) and not failure
         self._is_steered |= bool(reading.events)
         if call.heard and reading.spent:
             call.heard.live.append(reading.spent)
             if self._cap:
                 self._unbilled_usd += self._cap.hold(reading.spent)
-        if self._replaying and (response.status or failed):
-            self._judge_outcome(call, response)
+        is_forgotten = response.status in (400, 404) and not is_out_of_money(response.body)
+        if is_forgotten and call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(sent.body)):
+            self.needs_live_restart = True
+            self.fail(f"{sent.url} would not go on from the replayed calls, with {quote(response.body, 300)}")
+
+    def forget_given_up(self) -> None:
+        """The agent was stopped or has crashed, which is why it left its calls."""
+        self._failed = [each for each in self._failed if not each.left]
 
     def note_billed(self) -> None:
         """The calls so far are among the run's payments now."""
@@ -192,7 +214,7 @@ class TrialRecorder:
         tape.echoes = [name for name, text in made_up.items() if text and any(text in said for said in self.said)]
         if self.unseen:
             tape = tape.blank()
-        elif not self._replaying:
+        elif self.failure or not self._replaying:
             tape.exchanges = [Exchange(exchange.request) for exchange in tape.exchanges]
         writer.add(tape.masked(self._masker, self.said))
 
@@ -217,38 +239,21 @@ class TrialRecorder:
         if self.playback and (answer := self.playback.answer(call.exchange.request.digest)):
             call.answer = answer
             self.replayed_calls += 1
-            reading = self._hear_response(call, answer)
+            reading = read_response(sent.api, answer, sent.model)
+            self._hear_response(call, answer, reading)
             if heard:
                 heard.replayed += [reading.spent] if reading.spent else []
                 heard.replayed_seconds += answer.seconds
 
-    def _hear_response(self, call: Call, response: Response) -> Reading:
-        assert call.sent.api and call.exchange
-        reading = read_response(call.sent.api, response, call.sent.model)
-        if reading.is_whole:
+    def _hear_response(self, call: Call, response: Response, reading: Reading) -> None:
+        assert call.exchange
+        if response.is_success and reading.is_whole:
             call.exchange.response = replace(response)
         self.said.append(reading.text)
         if call.heard:
             self.activity.hear_response(reading.events, call.number)
             call.heard.last = reading if reading.events else call.heard.last
-            if reading.unreadable:
-                self.lose_sight(f"a response from {call.sent.url} cannot be read: {reading.unreadable}")
-        return reading
 
-    def _judge_outcome(self, call: Call, response: Response) -> None:
-        """Note a live call that failed, so that the trial is an error even if the agent hides the failure."""
-        status, said = response.status, quote(response.body, 300)
-        if 200 <= status < 300:
-            self.failure = self.failure if self.failure and self.failure.is_final else None
-        elif status in (401, 403):
-            self.fail(f"{call.sent.url} refused the key of a live call, with {status}: {said}")
-        elif status in (400, 404):
-            if call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(call.sent.body)):
-                self.needs_live_restart = True
-                self.fail(f"{call.sent.url} would not go on from the replayed calls, with {said}", is_final=True)
-        elif self.playback and self.playback.replays and status not in (413, 422):
-            self.fail(f"a live call to {call.sent.url} " + (f"got {status}: {said}" if status else "got no response"))
-
-    def fail(self, reason: str, *, is_final: bool = False) -> None:
-        if not (self.failure and self.failure.is_final):
-            self.failure = Failure(reason, is_final)
+    def fail(self, reason: str) -> None:
+        """For a live call that was not made, or that no retry could mend."""
+        self._final = self._final or Failure(reason, is_final=True)

@@ -26,6 +26,7 @@ from evalgate.scoring.scorecard import Scorecard, Scores
 from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.inputs import Folder
+from evalgate.traffic.failures import is_passing_failure
 from evalgate.traffic.observation import Observation
 from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.transcripts import mark_tool_errors
@@ -176,7 +177,8 @@ class TrialRunner:
             except (CallError, WorkerLost) as raised:
                 error = raised
         message = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None
-        ledger.add(Ended(message, mask(session.log), card.unanswered and mask(card.unanswered)))
+        provider_failed = bool(error and observed and observed.provider_failed) or is_passing_failure(error)
+        ledger.add(Ended(message, mask(session.log), card.unanswered and mask(card.unanswered), provider_failed))
         lost_worker = isinstance(error, WorkerLost) or bool(observed and observed.lost_worker)
         return _Outcome(card, lost_worker, bool(observed and observed.is_hopeless))
 

@@ -36,7 +36,7 @@ def after(path, request):
 
 def record(path, request):
     tape = new_tape()
-    tape.add_request(request, {}).response = Response(status=400)
+    tape.add_request(request, {}).response = Response(status=200, body='{"role": "assistant", "content": "Hello."}')
     RecordingWriter(path).add(tape)
     return json.dumps(tape.parts)
 

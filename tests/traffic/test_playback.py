@@ -89,20 +89,72 @@ def test_a_live_call_with_no_key_is_refused_and_no_later_call_makes_up_for_it():
 
 @pytest.mark.parametrize(
     ("statuses", "fails"),
-    [([401], True), ([403], True), ([500], True), ([0], True), ([500, 200], False), ([400], False), ([422], False)],
+    [([401], True), ([403], True), ([500], True), ([0], True), ([500, 200], False), ([400], True), ([200, 422], True)],
 )
-def test_a_live_call_that_fails_is_an_error_unless_a_later_one_works(statuses, fails):
-    tap = after(*RECORDED)
+@pytest.mark.parametrize("recorded", [RECORDED, []])
+def test_a_live_call_that_fails_is_an_error_unless_a_later_one_works(recorded, statuses, fails):
+    tap = after(*recorded) if recorded else new_tap()
     for status in statuses:
         tap.end(tap.begin(request("x")), answer("ok") if status == 200 else Response(status=status), failed=not status)
     assert bool(tap.failure) == fails
 
 
-@pytest.mark.parametrize(("status", "fails"), [(401, True), (403, True), (500, False)])
-def test_with_nothing_to_replay_only_a_refused_key_is_evalgate_s_error(status, fails):
+def other_api(path, **body):
+    return Sent(f"http://127.0.0.1/v1/{path}", {}, json.dumps({"model": "n", **body}).encode())
+
+
+@pytest.mark.parametrize(
+    ("later", "makes_up"),
+    [
+        (request("x", model="n"), True),
+        (other_api("messages", messages=[{"role": "user", "content": [{"type": "text", "text": "x"}]}]), True),
+        (other_api("responses", input="x", instructions="Is this abuse?"), False),
+        (other_api("embeddings", input="x"), False),
+        (request("y"), False),
+    ],
+    ids=["another model", "another provider", "another task", "an embedding", "another question"],
+)
+def test_only_a_retry_or_a_fallback_makes_up_for_a_failure(later, makes_up):
     tap = new_tap()
-    tap.end(tap.begin(request("x")), Response(status=status))
-    assert bool(tap.failure) == fails
+    tap.end(tap.begin(request("x")), Response(status=529))
+    tap.end(tap.begin(later), answer("ok"))
+    assert (tap.failure is None) == makes_up
+
+
+def test_the_next_turn_does_not_make_up_for_a_failure():
+    tap = new_tap()
+    for response in (Response(status=529), answer("ok")):
+        tap.begin_turn("x")
+        tap.end(tap.begin(request("x")), response)
+    assert tap.failure.may_pass
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_a_call_that_the_agent_gives_up_has_failed_unless_another_answer_came_meanwhile(is_guarded):
+    tap = new_tap()
+    call = tap.begin(request("x"))
+    if is_guarded:
+        tap.end(tap.begin(request("Is x abuse?")), answer("yes"))
+    tap.end(call, Response(status=0), left=True)
+    assert (tap.failure is None) == is_guarded
+
+
+@pytest.mark.parametrize("response", [Response(status=400), Response(status=200, body='{"error": "no credit"}')])
+def test_a_failure_is_not_recorded_and_one_that_a_release_recorded_is_not_replayed(response):
+    tape = after(("a", response)).playback.tape
+    assert tape.exchanges[0].response is None
+    tape.exchanges[0].response = response
+    assert answers(new_tap(Playback(None, tape, True)), "a") == [None]
+
+
+@pytest.mark.parametrize(("said", "restarts"), [("No such container.", True), ("Your credit balance is low.", False)])
+def test_a_refusal_to_go_on_from_a_replay_is_known_after_other_live_calls(said, restarts):
+    tap = after(*RECORDED)
+    answers(tap, "a")
+    tap.end(tap.begin(other_api("embeddings", input="x")), Response(status=200, body='{"data": []}'))
+    for status in (529, 400):
+        tap.end(tap.begin(request("x", container="c")), Response(status=status, body=said))
+    assert tap.needs_live_restart == restarts
 
 
 def test_a_model_call_that_cannot_be_read_leaves_the_trial_s_calls_unknown():

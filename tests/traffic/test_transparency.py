@@ -88,7 +88,8 @@ def test_the_providers_errors_and_the_agents_timeouts_reach_the_agent(observe, m
     expected = {"limited": "429 7 Slow down.", "gone": "RemoteProtocolError", "slow": "ReadTimeout"}
     cases = [{"name": name, "run": {"prompt": name}, "expect": {"equals": said}} for name, said in expected.items()]
     result = observe(source, cases, model.env)
-    assert result.code == 0, result.text
+    assert {trial["case"]: trial["turns"][0]["reply"]["output"] for trial in result.trials} == expected
+    assert (result.code, [trial["provider_failed"] for trial in result.trials]) == (3, [True] * 3), result.text
 
 
 def test_calls_go_through_the_proxy_that_the_environment_names(observe, model):

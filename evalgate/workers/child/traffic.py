@@ -9,13 +9,14 @@ import sys
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
 from .channel import Channel, encode
+from .compression import decompressed
 from .forks import is_fork
 from .threads import current_session
 
@@ -50,7 +51,7 @@ class CallHook:
         """None for a request that is no model call. evalgate only hears of that, to mask its credentials."""
         if _SENDING.get() or is_fork():
             return None
-        named = {_text(name).lower(): _text(value) for name, value in headers}
+        named = _named(headers)
         is_model_call = method.upper() == "POST" and self._endpoints.search(url.partition("?")[0])
         if not (is_model_call or self._placeholder in " ".join([url, *named.values()])):
             self.overhear(url, named.items(), read_body())
@@ -88,7 +89,7 @@ class CallHook:
         """A stream that the user's code neither finished nor closed is reported as far as it was read."""
         for call in list(self.open_calls.values()):
             if call.session == session and call.decision.done():
-                call.end()
+                call.end(left=bool(call.chunks))
 
 
 class Call:
@@ -99,9 +100,10 @@ class Call:
         self.answer: Answer | None = None
         self.new_body: bytes | None = None
         self._hook = hook
-        self._status, self._content_type = 0, ""
-        self._chunks: list[bytes] = []
-        self._decode: Callable[[bytes], bytes] = bytes
+        self._status = 0
+        self._headers: dict[str, str] = {}
+        self.chunks: list[bytes] = []
+        self.unframe: Callable[[bytes], bytes] = bytes  # for chunks that are read straight from the socket
 
     def wait(self) -> None:
         """Sets `answer` or `new_body`, unless the request is to go as it is."""
@@ -121,28 +123,40 @@ class Call:
     def sending(self) -> Iterator[None]:
         token = _SENDING.set(True)
         try:
-            yield
-        except BaseException as error:
-            self.end(failed=isinstance(error, Exception))  # anything else is a cancellation
-            raise
+            with self.reading():
+                yield
         finally:
             _SENDING.reset(token)
 
-    def responds(self, status: int, content_type: str | None, decode: Callable[[bytes], bytes] = bytes) -> None:
-        self._status, self._content_type, self._decode = status, content_type or "", decode
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            failed = isinstance(error, Exception)  # anything else is a cancellation
+            self.end(failed=failed, left=not failed)
+            raise
+
+    def responds(self, status: int, headers: Headers, *, is_decompressed: bool = False) -> None:
+        self._status, self._headers = status, _named(headers)
+        if is_decompressed:
+            self._headers.pop("content-encoding", None)
 
     def feed(self, chunk: bytes) -> None:
-        self._chunks.append(bytes(chunk))
+        self.chunks.append(bytes(chunk))
 
-    def end(self, *, failed: bool = False) -> None:
+    def end(self, *, failed: bool = False, left: bool = False) -> None:
+        """The connection may have `failed`, or the user's code may have `left` before the response's end."""
         if not self._hook.open_calls.pop(self.id, None):
             return
-        body = b""
-        with suppress(Exception):  # each library has its own errors for a body that was cut short
-            body = self._decode(b"".join(self._chunks))
-        self._chunks = []
-        head = {"traffic": self.id, "status": self._status, "content_type": self._content_type, "failed": failed}
+        body = decompressed(self.unframe(b"".join(self.chunks)), self._headers.get("content-encoding", ""))
+        self.chunks = []
+        head = {"traffic": self.id, "status": self._status, "headers": self._headers, "failed": failed, "left": left}
         self._hook.report(head, body)
+
+
+def _named(headers: Headers) -> dict[str, str]:
+    return {_text(name).lower(): _text(value) for name, value in headers}
 
 
 def _text(value: Any) -> str:

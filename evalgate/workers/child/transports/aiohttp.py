@@ -21,7 +21,8 @@ class _Tee:
         return partial(self._read, found) if is_read else found
 
     async def _read(self, read: Any, *args: Any, **kwargs: Any) -> Any:
-        data = await read(*args, **kwargs)
+        with self._call.reading():
+            data = await read(*args, **kwargs)
         self._call.feed(data[0] if isinstance(data, tuple) else data)
         if self._reader.at_eof():
             self._call.end()
@@ -52,12 +53,24 @@ def adapt(hook: CallHook, aiohttp: Any) -> None:
                 headers.popall("content-length", None)
                 headers.setdefault("content-type", "application/json")
                 options = {**options, "data": call.new_body, "json": None, "headers": headers}
-            response = await send(session, method, url, **options)
-        call.responds(response.status, response.headers.get("content-type"))
+            try:
+                response = await send(session, method, url, **options)
+            except aiohttp.ClientResponseError as error:  # from `raise_for_status=True`
+                call.responds(error.status, ())
+                raise
+        decompresses = options.get("auto_decompress")
+        decompresses = session.auto_decompress if decompresses is None else decompresses
+        call.responds(response.status, response.headers.items(), is_decompressed=decompresses)
         response.content = tee(response.content, call)
+        response.release, response.close = (partial(_leave, call, each) for each in (response.release, response.close))
         return response
 
     aiohttp.ClientSession._request = send_observed
+
+
+def _leave(call: Call, close: Any) -> Any:
+    call.end(left=True)
+    return close()
 
 
 def _body(session: Any, options: dict[str, Any]) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-import zlib
+from contextlib import suppress
 from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
@@ -52,8 +52,8 @@ def adapt(hook: CallHook, client: Any) -> None:
             return _parsed(client, response_head(call.answer) + call.answer.body)
         with call.sending():
             response = getresponse(connection)
-        call.responds(response.status, response.getheader("content-type"), partial(_decoded, client, response.headers))
-        response.fp = response.fp and _Tee(response.fp, call)
+        call.responds(response.status, response.getheaders())
+        response.fp = response.fp and _Tee(response.fp, call, response.chunked, response.length)
         return response
 
     kind.request, kind.putrequest, kind.getresponse = request_observed, putrequest_observed, getresponse_observed
@@ -83,36 +83,45 @@ def _parsed(client: Any, data: bytes) -> Any:
     return response
 
 
-def _decoded(client: Any, headers: Any, raw: bytes) -> bytes:
-    framing = f"transfer-encoding: {headers.get('transfer-encoding', 'identity')}"
-    try:
-        body: bytes = _parsed(client, f"HTTP/1.1 200 OK\r\n{framing}\r\n\r\n".encode() + raw).read()
-    except client.IncompleteRead as error:  # a reader may stop at a stream's last event
-        body = error.partial
-    is_packed = headers.get("content-encoding") in ("gzip", "deflate")
-    return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body) if is_packed else body
+def _unchunked(raw: bytes) -> tuple[bytes, bool]:
+    """The body as far as it was read, and whether that is all of it."""
+    file, pieces = io.BytesIO(raw), []
+    with suppress(ValueError):
+        while size := int(file.readline().partition(b";")[0], 16):
+            pieces.append(file.read(size))
+            file.readline()
+        return b"".join(pieces), True
+    return b"".join(pieces), False
 
 
 class _Tee:
     """The socket's file, from the first byte of the body."""
 
-    def __init__(self, file: Any, call: Call) -> None:
-        self._file, self._call = file, call
+    def __init__(self, file: Any, call: Call, is_chunked: bool, length: int | None) -> None:
+        self._file, self._call, self._is_chunked, self._length = file, call, is_chunked, length
+        self._ran_out = False
+        if is_chunked:
+            call.unframe = lambda raw: _unchunked(raw)[0]
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._file, name)
         return partial(self._read, found) if name in ("read", "read1", "readline") else found
 
     def _read(self, read: Any, *args: Any) -> Any:
-        data = read(*args)
+        with self._call.reading():
+            data = read(*args)
+        self._ran_out = args != (0,) and (not data or (read.__name__ == "read" and not args))
         self._call.feed(data)
         return data
 
     def readinto(self, buffer: Any) -> Any:
-        size = self._file.readinto(buffer)
-        self._call.feed(buffer[:size])
-        return size
+        data = self._read(self._file.read, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
     def close(self) -> None:
-        self._call.end()
+        raw = b"".join(self._call.chunks)
+        is_whole = _unchunked(raw)[1] if self._is_chunked else len(raw) == self._length
+        is_framed = self._is_chunked or self._length is not None
+        self._call.end(failed=self._ran_out and is_framed and not is_whole, left=not (is_whole or self._ran_out))
         self._file.close()

@@ -16,21 +16,25 @@ class _Tee:
         self._stream, self._call = stream, call
 
     def __iter__(self) -> Iterator[bytes]:
-        for chunk in self._stream:
-            self._call.feed(chunk)
-            yield chunk
+        with self._call.reading():
+            for chunk in self._stream:
+                self._call.feed(chunk)
+                yield chunk
+        self._call.end()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            self._call.feed(chunk)
-            yield chunk
+        with self._call.reading():
+            async for chunk in self._stream:
+                self._call.feed(chunk)
+                yield chunk
+        self._call.end()
 
     def close(self) -> None:
-        self._call.end()
+        self._call.end(left=True)
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._call.end()
+        self._call.end(left=True)
         await self._stream.aclose()
 
 
@@ -58,12 +62,7 @@ class _Library:
         )
 
     def followed(self, response: Any, call: Call) -> Any:
-        status, headers = response.status_code, response.headers
-
-        def decode(raw: bytes) -> Any:
-            return self._httpx.Response(status, headers=headers, content=raw).content
-
-        call.responds(status, headers.get("content-type"), decode)
+        call.responds(response.status_code, response.headers.items())
         response.stream = self._tee(response.stream, call)
         return response
 

@@ -27,7 +27,7 @@ def adapt(hook: CallHook, requests: Any) -> None:
                 request = request.copy()
                 request.prepare_body(call.new_body, None)
             response = send(adapter, request, *args, **kwargs)
-        call.responds(response.status_code, response.headers.get("content-type"))
+        call.responds(response.status_code, response.headers.items(), is_decompressed=True)
         _follow(response.raw, call)
         return response
 
@@ -39,11 +39,10 @@ def _follow(raw: Any, call: Call) -> None:
     stream = raw.stream
 
     def tee(*args: Any, **kwargs: Any) -> Iterator[bytes]:
-        try:
+        with call.reading():
             for chunk in stream(*args, **kwargs):
                 call.feed(chunk)
                 yield chunk
-        finally:
-            call.end()
+        call.end()
 
     raw.stream = tee

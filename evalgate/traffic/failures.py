@@ -1,0 +1,92 @@
+"""Whether a model call failed, whether a later one made up for it, and whether the failure may pass."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalgate.common.text import quote
+from evalgate.providers.endpoint import is_out_of_money, lasting_fault, may_pass
+from evalgate.providers.retries import Outage
+from evalgate.record.reply import Json, Message
+from evalgate.traffic.activity import events_of
+from evalgate.traffic.responses import Reading, texts_in
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.tape import Response
+from evalgate.workers import Raised
+
+# What the providers' own SDKs raise for a rate limit, a 5xx or no response. An HTTP library's may be a tool's.
+_PASSING = re.compile(
+    r"(openai|anthropic|litellm|groq|cohere|google\.(genai|api_core))\.([\w.]+\.)?"
+    r"(RateLimit|TooManyRequests|ResourceExhausted|(Internal)?Server|Overloaded|ServiceUnavailable|DeadlineExceeded"
+    r"|APIConnection|APITimeout)(Error)?"
+    r"|botocore\.errorfactory\.(Throttling|ServiceUnavailable|InternalServer|ModelTimeout|ModelNotReady)Exception"
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a trial was not measured."""
+
+    reason: str
+    is_final: bool = False  # neither a later call nor a retry can make up for it
+    may_pass: bool = False  # a rate limit, a 5xx or no response
+
+
+def is_passing_failure(error: BaseException | None) -> bool:
+    """Whether an agent's error is a provider's failure that may pass, as far as the error itself shows."""
+    if isinstance(error, Raised):
+        return any(map(_PASSING.fullmatch, error.classes)) and not is_out_of_money(error.message)
+    return isinstance(error, Outage)
+
+
+def failure_of(url: str, response: Response, reading: Reading, *, failed: bool, left: bool) -> Failure | None:
+    """The connection may have `failed`, or the agent may have `left` before the response's end."""
+    if error := reading.error:
+        advice = lasting_fault(error.status, error.text)
+        got = f"{'an error under ' if response.is_success else ''}{response.status}: {quote(error.text, 300)}"
+        reason = f"a call to {url} got {got}{f'; {advice}' if advice else ''}"
+        return Failure(reason, may_pass=may_pass(error.status) and not advice)
+    if (failed or left) and reading.is_empty:
+        return Failure(f"a call to {url} got no response{' before the agent gave up' if left else ''}", may_pass=True)
+    if reading.is_cut_short and not left:
+        return Failure(f"the response from {url} broke off", may_pass=True)
+    return None
+
+
+class Outcome(NamedTuple):
+    """How a live call ended."""
+
+    sent: Sent
+    turn: int
+    began: float
+    ended: float
+    failure: Failure | None
+    left: bool
+
+
+def standing_failure(failed: Sequence[Outcome], answered: Sequence[Outcome]) -> Failure | None:
+    """The first failure that no answered call makes up for. One that will not pass comes before those that may."""
+    standing = (each.failure for each in failed if not any(_makes_up(other, each) for other in reversed(answered)))
+    return min(filter(None, standing), key=lambda failure: failure.may_pass, default=None)
+
+
+def _makes_up(answered: Outcome, failed: Outcome) -> bool:
+    if answered.turn != failed.turn:
+        return False
+    if failed.left and failed.began < answered.ended < failed.ended:  # as when a guardrail's answer cancels a call
+        return True
+    return answered.began >= failed.began and _question(answered.sent) == _question(failed.sent)
+
+
+def _question(sent: Sent) -> Json:
+    """What a retry or a fallback repeats, to any model in any API: the instructions, and the user's last words."""
+    if sent.api is None or sent.api.kind != "chat":
+        return sent.api and (sent.api.kind, sent.thread)
+    thread = sent.thread
+    system = [sent.body.get(key) for key in sent.api.system]
+    system += [item.get("content") or item for item in thread if item.get("role") in ("system", "developer")]
+    events = (event for item in reversed(thread) for event in events_of(item))
+    asked = next((event.text for event in events if isinstance(event, Message) and event.role == "user"), "")
+    instructions = " ".join(part if isinstance(part, str) else " ".join(texts_in(part)) for part in system)
+    return instructions.split(), asked.split()
