@@ -1,0 +1,1 @@
+"""A seeded simulation of a repository's life, which drives the real pipeline. Start reading at `past.py`."""
