@@ -38,7 +38,8 @@ async def complete_recorded(
     """Make a model call through the recorder, which may replay it. `keys` holds the credentials, by variable name."""
     platform, _, base_url = provider.driver.endpoint.partition(" ")
     url = join_url(base_url or platform, "/chat/completions" if platform == "openai" else "/v1/messages")
-    sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode())
+    sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode(), timeout=timeout)
+    sent.routing = {}  # those are keys
     if provider.endpoint != provider.driver.endpoint:  # a header can choose the model, and can be a secret
         sent.headers["digest of all"] = hashlib.sha256(provider.endpoint.encode()).hexdigest()[:16]
     call = recorder.begin(sent)

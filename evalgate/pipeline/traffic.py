@@ -14,7 +14,7 @@ from evalgate.reports.wording import dollars
 from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.run_recorder import RunRecorder
-from evalgate.traffic.sent import key_variables, placeholders
+from evalgate.traffic.sent import empty_key_variables, key_variables, placeholders
 from evalgate.trials.reuse import Replies, from_the_baseline, why_not_replayed
 
 
@@ -29,12 +29,17 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         run.warnings.append(Notice(message=f"This run is live, since {why_live}.", level="warning"))
     replays = replaying and not why_live
 
-    missing_keys = placeholders(before.key_variables, environ, config.root) if replaying and before else {}
+    empty, missing_keys = empty_key_variables(environ), {}
+    if replaying and before:
+        # New code might skip a step for lack of a new key. A base run is what shows which keys main does without.
+        withheld = [] if run.policy.base else [name for name in empty if name not in before.empty_variables]
+        missing_keys = placeholders([*before.key_variables, *withheld], environ, config.root)
     resumed = options.resume.read_run().traffic if options.resume else None
     run.traffic = RunTraffic(
         mode="replay" if replaying else "observe",
         recorded=min([run.started, *(each.recorded for each in (before if replays else None, resumed) if each)]),
         key_variables=sorted({*key_variables(environ), *missing_keys, *(resumed.key_variables if resumed else ())}),
+        empty_variables=[name for name in empty if name not in missing_keys],
     )
     replies = from_the_baseline(baseline, [plan.result for plan in prepared.plans]) if baseline else Replies()
     if replays and not prepared.replies.stored:

@@ -65,5 +65,6 @@ class RunTraffic:
     mode: Literal["observe", "replay"]
     recorded: datetime  # when the oldest answer in its recording was given
     key_variables: list[str] = field(default_factory=list)  # a replay puts placeholders in those that it lacks
+    empty_variables: list[str] = field(default_factory=list)  # keys that it did without, as a replay of it may
     needs_live_restart: bool = False  # a provider would not go on from a replayed response, so the run has to be live
     changes: list[RequestChange] = field(default_factory=list)

@@ -125,7 +125,9 @@ class Gateway:
             line.recorder.fail(reason)
             answer = refusal(reason)
         if answer:
-            await client.begin(answer.status, [(b"content-type", answer.content_type.encode())])
+            await client.begin(
+                answer.status, [(name.encode(), value.encode()) for name, value in answer.all_headers.items()]
+            )
             await client.send(h11.Data(answer.body.encode()), h11.EndOfMessage())
             return
         try:
@@ -136,12 +138,12 @@ class Gateway:
             line.log(f"evalgate's call to {call.sent.url} failed: {type(error).__name__}: {error}\n")
 
     async def _forward(self, request: httpx2.Request, client: "_Client", recorder: TrialRecorder, call: Call) -> None:
-        status, content_type, body, failed, left = 0, "", bytearray(), False, True
+        status, headers, body, failed, left = 0, httpx2.Headers(), bytearray(), False, True
         async with AsyncExitStack() as stack:
             try:
                 response = await self._client.send(request, stream=True)
                 stack.push_async_callback(response.aclose)
-                status, content_type = response.status_code, response.headers.get("content-type", "")
+                status, headers = response.status_code, response.headers
                 await client.begin(status, _end_to_end(response.headers.raw, also="content-encoding"))
                 async for chunk in response.aiter_bytes():
                     body += chunk if call.sent.is_model_call else b""
@@ -151,7 +153,7 @@ class Gateway:
                 failed, left = True, False
                 raise
             finally:  # before anything is awaited, since the command may be sending its next request
-                recorder.end(call, Response.of(status, content_type, bytes(body)), failed=failed, left=left)
+                recorder.end(call, Response.of(status, headers, bytes(body)), failed=failed, left=left)
         await client.send(h11.EndOfMessage())
 
 

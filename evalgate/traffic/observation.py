@@ -253,6 +253,8 @@ class Observation:
             return self._why_live
         if not (playback and playback.replays):
             return "The baseline has no calls to replay for this trial: it is new or edited, or it was not recorded."
+        if playback.why_missed:
+            return playback.why_missed
         if differences := recorder.differences():
             first = differences[0]
             return f"{first.summary}{f', only in {first.varies}' if first.varies else ''}:\n{first.diff}".rstrip(":\n")

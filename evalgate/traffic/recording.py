@@ -150,6 +150,7 @@ class Playback:
     recording: Recording
     tape: Tape
     replays: bool  # otherwise the tape is only there to be compared with
+    why_missed: str = field(default="", init=False)  # if no difference in the request shows it
     _answers: dict[str, deque[Response]] = field(default_factory=lambda: defaultdict(deque))
     _has_missed: bool = False
     _keyed_by_a_credential: dict[str, list[Request]] = field(default_factory=dict)  # by `_contents`
@@ -175,15 +176,26 @@ class Playback:
             self._keyed_by_a_credential.setdefault(_contents(request), []).append(request)
         return found
 
-    def recognise(self, request: Request) -> None:
-        """Give this request's digest to the recorded ones that differ from it only in a credential."""
-        for old in self._keyed_by_a_credential.pop(_contents(request), ()) if self._keyed_by_a_credential else ():
+    def recognise(self, request: Request, routing: Iterable[str]) -> None:
+        """Give this request's digest to those that an older evalgate keyed by a credential, or without `routing`."""
+        alike = []
+        if headers := {name: request.headers[name] for name in routing}:
+            for old in (each.request for each in self.tape.exchanges if not each.request.has_routing):
+                old.headers = old.headers | headers  # or they would be reported as added
+                alike += [old] if old.digest == request.digest_without_routing else []
+        if self._keyed_by_a_credential:
+            bare = {name: value for name, value in request.headers.items() if name not in headers}
+            alike += self._keyed_by_a_credential.pop(_contents(replace(request, headers=bare)), ())
+        for old in alike:
             self._answers[request.digest] += self._answers.pop(old.digest, ())
             old.digest = request.digest
 
-    def answer(self, digest: str) -> Response | None:
-        self._has_missed |= not self._answers.get(digest)
-        return self._answers[digest].popleft() if self.replays and not self._has_missed else None
+    def answer(self, digest: str, timeout: float | None = None) -> Response | None:
+        answers = self._answers[digest]
+        if answers and not self._has_missed and answers[0].is_too_slow_for(timeout):
+            self.why_missed = f"The client's timeout of {timeout:g} s is shorter than the recorded wait."
+        self._has_missed |= bool(self.why_missed or not answers)
+        return answers.popleft() if self.replays and not self._has_missed else None
 
     def part(self, digest: str) -> Json:
         return self.recording.part(self.tape, digest)

@@ -52,10 +52,11 @@ class CallRouter:
         if "status" in message:
             for recorder, calls in self._live.items():
                 if ended := calls.pop(key, None):
-                    response = Response.of(message["status"], message["headers"].get("content-type", ""), body or b"")
+                    response = Response.of(message["status"], message["headers"], body or b"")
                     recorder.end(ended, response, failed=message["failed"], left=message["left"])
             return None
-        call = self._connect(key, Sent(message["url"], message["headers"], body), message["session"], sessions)
+        sent = Sent(message["url"], message["headers"], body, timeout=message["timeout"])
+        call = self._connect(key, sent, message["session"], sessions)
         return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
 
     def _overhear(self, found: Found, recorder: TrialRecorder | None) -> None:
@@ -91,7 +92,7 @@ class CallRouter:
 def _decision(call: Call) -> dict[str, Json]:
     if answer := call.answer:
         body = b64encode(answer.body.encode()).decode()
-        return {"status": answer.status, "headers": {"content-type": answer.content_type}, "body": body}
+        return {"status": answer.status, "headers": answer.all_headers, "body": body}
     return {"body": b64encode(call.new_body).decode()} if call.new_body else {}
 
 

@@ -41,6 +41,11 @@ def key_variables(environ: Mapping[str, str], sent: Iterable[str] = ()) -> list[
     )
 
 
+def empty_key_variables(environ: Mapping[str, str]) -> list[str]:
+    """Those that are set but empty, which is how a fork gets a secret."""
+    return sorted(name for name, value in environ.items() if not value.strip() and suggests_a_credential(name))
+
+
 def placeholders(variables: Iterable[str], environ: Mapping[str, str], root: Path) -> dict[str, str]:
     """A stand-in for each of these keys that the agent has no other way to get."""
     loaded = read_env_files((root / ".env", root / ".env.local"), environ)  # a loader would not override a placeholder
@@ -128,6 +133,14 @@ def _in_header(name: str, value: str) -> list[str]:
 
 
 _DECIDING_HEADER = re.compile(r"(anthropic|openai|api)-(version|beta)")
+# Any other header may choose the model or the prompt, as a gateway's do, unless it differs by itself.
+_NOISY_HEADER = re.compile(
+    r"host|connection|keep-alive|te|expect|cookie|b3|newrelic|(accept|content|transfer|proxy|sec|x-stainless).*"
+    r"|openai-(organization|project)|x-goog-(api-client|user-project)|(x-amzn?|amz-sdk|x-datadog|x-b3)-(?!bedrock).*"
+    r"|(.*[-_])?(user-?agent|trace\w*|span|baggage|session|idempotency|date|time(stamp|out)?|nonce|attempts?"
+    r"|retry-(count|num)|(sdk|client|lib|library|package|runtime)-(version|runtime))([-_].*)?"
+    r"|(?!.*(model|prompt|config|deployment|route|provider|guardrail)).*([-_]|request|correlation)id"
+)
 _URL_FIELD = re.compile(rb'(?:url|uri|Uri)": ?"(http[^"?@]*[?@][^"]*)')  # as of an image in a message
 
 
@@ -137,13 +150,23 @@ class Sent:
     `api` is None unless it is a model call that can be read.
     """
 
-    def __init__(self, url: str, headers: Mapping[str, str], body: bytes | None, *, is_post: bool = True) -> None:
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        *,
+        is_post: bool = True,
+        timeout: float | None = None,
+    ) -> None:
+        self.timeout = timeout or _announced_timeout(headers)  # the client's, in seconds
         parts = urlsplit(url)
         query = parse_qsl(parts.query, keep_blank_values=True)
         secret = {name for name, _ in query if name == "code" or suggests_a_credential(name)}
         public = urlencode([(name, value) for name, value in query if name not in secret])
         self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query=public).geturl()
         self.headers = {name: headers[name] for name in sorted(headers) if _DECIDING_HEADER.fullmatch(name)}
+        self.routing = {name: headers[name] for name in sorted(headers) if _may_route(name, headers[name])}
         self.body: Item = _object(body)
         self.api = api_of(parts.path, self.body) if self.body else None
         found = credentials_of(url, headers, None if self.api else body)
@@ -183,6 +206,17 @@ class Sent:
         if self.api and self.api.kind != "chat":
             return [{"input": thread}]
         return [item if isinstance(item, dict) else {"role": "user", "content": item} for item in items]
+
+
+def _may_route(name: str, value: str) -> bool:
+    return not (_DECIDING_HEADER.fullmatch(name) or _NOISY_HEADER.fullmatch(name) or _in_header(name, value))
+
+
+def _announced_timeout(headers: Mapping[str, str]) -> float | None:
+    """Anthropic's and OpenAI's SDKs send theirs, which is all that shows of a command's."""
+    with suppress(ValueError):
+        return float(headers.get("x-stainless-read-timeout") or headers.get("x-stainless-timeout") or "") or None
+    return None
 
 
 def _object(body: bytes | None) -> Item:

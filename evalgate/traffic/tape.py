@@ -4,15 +4,18 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Self
 
 from evalgate.common.masking import Masker
+from evalgate.common.secrets import suggests_a_credential
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import GEMINI, Item
 from evalgate.traffic.sent import Sent
 
 _LARGE_PART = 1024
 _IGNORED = ("prompt_cache_key",)  # the Agents SDK makes up a new one for each run
+_NOT_REPLAYED = ("set-cookie", "connection", "keep-alive", "transfer-encoding", "trailer")  # nor any `content-`
 
 
 @dataclass(slots=True, kw_only=True)
@@ -25,6 +28,11 @@ class Request:
     system: list[str]
     fields: dict[str, str]
     thread: list[str]
+    has_routing: bool = False  # an earlier release left the headers that may route a request out of it
+
+    @property
+    def digest_without_routing(self) -> str:
+        return self.digest.partition("+")[0]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -33,10 +41,28 @@ class Response:
     content_type: str = "application/json"
     body: str = ""
     seconds: float = 0.0  # the wait for it, not counting time shared with another call
+    headers: dict[str, str] = field(default_factory=dict)  # the others, less cookies and framing
+    waited: float = 0.0  # all of the wait
+    timeout: float | None = None  # that of the client which got it
 
     @classmethod
-    def of(cls, status: int, content_type: str, body: bytes) -> Self:
-        return cls(status=status, content_type=content_type, body=body.decode(errors="replace"))
+    def of(cls, status: int, headers: Mapping[str, str], body: bytes) -> Self:
+        kept = {
+            name: value
+            for name, value in headers.items()
+            if value.isascii()
+            and not (name in _NOT_REPLAYED or name.startswith("content-") or suggests_a_credential(name))
+        }
+        content_type = headers.get("content-type", "")
+        return cls(status=status, content_type=content_type, headers=kept, body=body.decode(errors="replace"))
+
+    @property
+    def all_headers(self) -> dict[str, str]:
+        return {**self.headers, "content-type": self.content_type}
+
+    def is_too_slow_for(self, timeout: float | None) -> bool:
+        """A timeout may be for each piece of a stream, so one that has sufficed before still does."""
+        return timeout is not None and timeout < min(max(self.waited, self.seconds), self.timeout or inf)
 
     @property
     def is_success(self) -> bool:
@@ -76,15 +102,17 @@ class Tape:
 
         It is blank if one holds a secret: that cannot be masked in the pieces, and a masked answer is not the model's.
         """
-        answers = [said, [exchange.response for exchange in self.exchanges]]
-        tape = self if masker.data(answers) == answers else self.blank()
+        tape = self.blank() if self.repeats_a_secret(masker, said) else self
         return replace(masker.data(tape), case=self.case)
+
+    def repeats_a_secret(self, masker: Masker, said: list[str]) -> bool:
+        answers = [*said, *(exchange.response.body for exchange in self.exchanges if exchange.response)]
+        return masker.data(answers) != answers
 
     def add_part(self, value: Json, aliases: Mapping[str, str]) -> str:
         """Store a part and return its digest. `aliases` replace the ids that differ in each trial with fixed names."""
-        text = original = json.dumps(value)
-        for made_up, name in aliases.items():
-            text = text.replace(made_up, name)
+        original = json.dumps(value)
+        text = _aliased(original, aliases)
         digest = _digest(text)
         parts = self.large_parts if len(text) >= _LARGE_PART else self.parts
         if digest not in parts:
@@ -96,10 +124,14 @@ class Tape:
         fields = {key: self.add_part(value, aliases) for key, value in sent.fields.items() if key not in _IGNORED}
         items = _with_numbered_calls(sent.thread) if sent.api is GEMINI else sent.thread
         messages = [(self.add_part(item, aliases), item.get("role") in ("system", "developer")) for item in items]
+        # Only a digest of each value is kept, since a gateway's settings may hold a key.
+        routing = {name: _digest(_aliased(value, aliases))[:12] for name, value in sent.routing.items()}
+        digest = _digest(json.dumps([sent.url, sent.headers, fields, messages]))
         request = Request(
-            digest=_digest(json.dumps([sent.url, sent.headers, fields, messages])),
+            digest=f"{digest}+{_digest(json.dumps(routing))}" if routing else digest,
+            has_routing=True,
             url=sent.url,
-            headers=sent.headers,
+            headers=sent.headers | routing,
             system=[fields[key] for key in sent.api.system if key in fields]
             + [part for part, instructs in messages if instructs],
             fields={key: part for key, part in fields.items() if key not in sent.api.system},
@@ -107,6 +139,12 @@ class Tape:
         )
         self.exchanges.append(Exchange(request))
         return self.exchanges[-1]
+
+
+def _aliased(text: str, aliases: Mapping[str, str]) -> str:
+    for made_up, name in aliases.items():
+        text = text.replace(made_up, name)
+    return text
 
 
 def _digest(text: str) -> str:

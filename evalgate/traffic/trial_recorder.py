@@ -32,6 +32,7 @@ T = TypeVar("T")
 _LEANS_ON_THE_PROVIDER = re.compile(
     r'"(previous_response_id|item_reference|encrypted_content|(thoughtS|thought_s|s)ignature|container|conversation)"'
 )
+_UPLOADS_TRACES = re.compile(r"/traces|/runs/(batch|multipart)|smith\.langchain\.com/info")  # agents work without
 
 
 @dataclass
@@ -128,7 +129,7 @@ class TrialRecorder:
         self.unseen = self.unseen or reason
 
     def lacks_key(self, sent: Sent) -> None:
-        if "/traces" not in sent.url:  # the Agents SDK uploads traces with this key, and works without
+        if not _UPLOADS_TRACES.search(sent.url):
             self.fail(sent.lack)
 
     def begin(self, sent: Sent) -> Call:
@@ -163,6 +164,7 @@ class TrialRecorder:
         if not call.exchange:
             return
         response.seconds, self._waited_until = round(now - max(call.began, self._waited_until), 3), now
+        response.waited, response.timeout = round(now - call.began, 3), sent.timeout
         self._hear_response(call, response, reading)
         if call.heard and reading.unreadable and not failure:
             self.lose_sight(f"a response from {sent.url} cannot be read: {reading.unreadable}")
@@ -235,8 +237,8 @@ class TrialRecorder:
         call.exchange = self.tape.add_request(sent, self.aliases)
         self.comparable += not self._is_steered
         if self.playback:
-            self.playback.recognise(call.exchange.request)
-        if self.playback and (answer := self.playback.answer(call.exchange.request.digest)):
+            self.playback.recognise(call.exchange.request, sent.routing)
+        if self.playback and (answer := self.playback.answer(call.exchange.request.digest, sent.timeout)):
             call.answer = answer
             self.replayed_calls += 1
             reading = read_response(sent.api, answer, sent.model)

@@ -65,6 +65,8 @@ def test_each_answer_is_given_once_until_a_request_has_none(asked, given, source
         {"model": "n"},
         {"url": URL.replace("127.0.0.1", "localhost")},
         {"headers": {"openai-beta": "x"}},
+        {"headers": {"x-portkey-config": "pc-cheap"}},
+        {"headers": {"helicone-prompt-id": "terse"}},
     ],
 )
 def test_a_request_that_differs_anywhere_is_live(other):
@@ -73,6 +75,30 @@ def test_a_request_that_differs_anywhere_is_live(other):
 
 def test_a_key_and_a_cache_key_make_no_difference():
     assert answers(after(*RECORDED), request("a", headers=KEYLESS, prompt_cache_key="new")) == ["1"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["user-agent", "x-stainless-retry-count", "x-request-id", "traceparent", "x-portkey-api-key", "idempotency-key"],
+)
+def test_a_header_that_differs_by_itself_makes_no_difference(name):
+    assert answers(after(*RECORDED), request("a", headers={name: "1"})) == ["1"]
+
+
+def test_a_released_tape_is_matched_without_routing_headers():
+    tape = after(*RECORDED).playback.tape
+    for exchange in tape.exchanges:
+        exchange.request.has_routing = False
+    routed = [request(text, headers={"x-portkey-config": "pc-cheap"}) for text in "aba"]
+    assert answers(new_tap(Playback(None, tape, True)), *routed) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(("before", "now", "given"), [(600, 5, None), (None, 5, None), (600, 20, "1"), (5, 5, "1")])
+def test_a_timeout_that_is_cut_to_under_the_recorded_wait_goes_live(before, now, given):
+    tap = after(*RECORDED)
+    recorded = tap.playback.tape.exchanges[0].response
+    recorded.waited, recorded.timeout = 10, before
+    assert answers(tap, request("a", headers={"x-stainless-timeout": str(now)})) == [given]
 
 
 def test_neither_a_failed_response_nor_a_tape_that_is_only_compared_is_replayed():

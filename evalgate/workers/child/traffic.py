@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import count
+from math import inf
 from typing import Any, NamedTuple
 
 from .channel import Channel, encode
@@ -47,7 +48,9 @@ class CallHook:
         self._numbers = count()
         self._tell = lru_cache(64)(self._tell_of)
 
-    def begin(self, method: str, url: str, headers: Headers, read_body: Callable[[], Any]) -> Call | None:
+    def begin(
+        self, method: str, url: str, headers: Headers, read_body: Callable[[], Any], timeouts: Iterable[Any] = ()
+    ) -> Call | None:
         """None for a request that is no model call. evalgate only hears of that, to mask its credentials."""
         if _SENDING.get() or is_fork():
             return None
@@ -62,7 +65,10 @@ class CallHook:
         if not self._holds:
             call.decision.set_result({})
         self.open_calls[call.id] = call
-        self.report({"traffic": call.id, "session": call.session, "url": url, "headers": named}, body)
+        timeout = min((each for each in timeouts if isinstance(each, (int, float)) and 0 < each < inf), default=None)
+        self.report(
+            {"traffic": call.id, "session": call.session, "url": url, "headers": named, "timeout": timeout}, body
+        )
         return call
 
     def overhear(self, url: str, headers: Headers, body: Any = None) -> None:

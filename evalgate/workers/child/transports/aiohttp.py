@@ -43,7 +43,9 @@ def adapt(hook: CallHook, aiohttp: Any) -> None:
         address = str(session._build_url(url).update_query(options.get("params") or {}))
         if auth := options.get("auth") or getattr(session, "auth", None):
             hook.overhear("", [("authorization", auth.encode())])
-        if not (call := hook.begin(method, address, headers.items(), partial(_body, session, options))):
+        timeout = options.get("timeout", session.timeout)
+        timeouts = [timeout, getattr(timeout, "total", None), getattr(timeout, "sock_read", None)]
+        if not (call := hook.begin(method, address, headers.items(), partial(_body, session, options), timeouts)):
             return await send(session, method, url, **options)
         with call.sending():
             await call.wait_async()

@@ -26,7 +26,9 @@ def adapt(hook: CallHook, client: Any) -> None:
         connection: Any, method: str, url: str, body: Any = None, headers: Any = (), **kw: Any
     ) -> None:
         headers = dict(headers)
-        if not (call := hook.begin(method, _absolute(connection, url), headers.items(), lambda: body)):
+        if not (
+            call := hook.begin(method, _absolute(connection, url), headers.items(), lambda: body, [connection.timeout])
+        ):
             request(connection, method, url, body, headers, **kw)
             return
         with call.sending():

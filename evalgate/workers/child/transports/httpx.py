@@ -47,7 +47,8 @@ class _Library:
         def read_body() -> Any:
             return request.read() if isinstance(request.stream, self._httpx.ByteStream) else None
 
-        return self._hook.begin(request.method, str(request.url), request.headers.items(), read_body)
+        timeouts = [request.extensions.get("timeout", {}).get("read")]
+        return self._hook.begin(request.method, str(request.url), request.headers.items(), read_body, timeouts)
 
     def response(self, answer: Answer) -> Any:
         return self._httpx.Response(answer.status, headers=answer.headers, stream=self._httpx.ByteStream(answer.body))

@@ -15,7 +15,11 @@ def adapt(hook: CallHook, requests: Any) -> None:
 
     @wraps(send)
     def send_observed(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (call := hook.begin(request.method, request.url, request.headers.items(), lambda: request.body)):
+        timeout = kwargs.get("timeout")
+        timeouts = timeout[1:] if isinstance(timeout, tuple) else [timeout]  # the first of two is for connecting
+        if not (
+            call := hook.begin(request.method, request.url, request.headers.items(), lambda: request.body, timeouts)
+        ):
             return send(adapter, request, *args, **kwargs)
         with call.sending():
             call.wait()

@@ -1,0 +1,80 @@
+"""A request is all that can decide its answer, and a replayed response is all that the agent got."""
+
+import sys
+
+import pytest
+
+from support.model_server import Raw
+from support.shop import edit, open_shop, order_case, recording_of
+
+GUARDED = {"not_contains": "rude"}
+DONE = {"choices": [{"message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"}]}
+CLIENTS = """
+    import asyncio, by_hand, json, sys, urllib.request
+    TIMEOUT, ROUTE = 60, "pc-dear-route"
+    async def on_aiohttp(request):
+        import aiohttp
+        async with aiohttp.request("POST", **request, timeout=aiohttp.ClientTimeout(TIMEOUT)) as response:
+            await response.read()
+            return response
+    def answer(prompt):
+        request = by_hand.chat_request([{"role": "user", "content": prompt}])
+        request["headers"]["x-portkey-config"] = ROUTE
+        if prompt == "aiohttp":
+            response = asyncio.run(on_aiohttp(request))
+        elif prompt == "urllib":
+            sent = urllib.request.Request(request["url"], json.dumps(request["json"]).encode(), request["headers"])
+            with urllib.request.urlopen(sent, timeout=TIMEOUT) as response: response.read()
+        else:
+            response = __import__(prompt).post(**request, timeout=TIMEOUT)
+        return response.headers["x-ratelimit-remaining-tokens"]
+    if __name__ == "__main__": print(answer(json.load(sys.stdin)["prompt"]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("agent", "libraries"),
+    [
+        ("agent:answer", ["urllib", "httpx2", "requests", "aiohttp"]),
+        ({"command": [sys.executable, "agent.py"]}, ["urllib"]),
+    ],
+    ids=["python", "command"],
+)
+def test_headers_and_timeouts(project, model, agent, libraries):
+    model.delay = 0.05
+    model.think = lambda chat: Raw(body=DONE, headers={"x-ratelimit-remaining-tokens": "99", "set-cookie": "crumbs"})
+    cases = [{"name": name, "run": {"prompt": name}, "expect": {"equals": "99"}} for name in libraries]
+    main = open_shop(project, cases, agent, CLIENTS).run("--base", env=model.env)
+    assert not any(text in recording_of(main) for text in ("crumbs", "pc-dear-route"))
+
+    def fork():
+        return project.run("--baseline", main.folder, env=model.keyless_env)
+
+    assert (main.code, fork().code) == (0, 0), main.text
+    if agent == "agent:answer":
+        edit(project, "agent.py", "= 60,", "= 0.01,")
+        assert all("timeout of 0.01 s is shorter" in case["error"] for case in fork().cases.values())
+    edit(project, "agent.py", "pc-dear", "pc-cheap")
+    assert all("The header `x-portkey-config` changed" in case["error"] for case in fork().cases.values())
+
+
+@pytest.mark.parametrize(("on_main", "code"), [({}, 3), ({"SEARCH_API_KEY": ""}, 0)], ids=["new", "empty on main"])
+def test_a_step_that_is_skipped_for_lack_of_a_new_key_is_not_measured(project, model, on_main, code):
+    source = """
+        import by_hand, contextlib, os
+        def answer(prompt):
+            if key := os.environ.get("SEARCH_API_KEY"):
+                with contextlib.suppress(OSError):
+                    by_hand.post(os.environ["OPENAI_BASE_URL"] + "/search", {"x-api-key": key}, json={})
+            return by_hand.on_urllib(prompt)
+    """
+    main = open_shop(project, [order_case(1)], source=source).run("--base", env=model.env | on_main)
+    fork = project.run("--baseline", main.folder, env=model.keyless_env | {"SEARCH_API_KEY": ""})
+    assert (fork.code, "a live call needs SEARCH_API_KEY" in fork.text) == (code, bool(code)), fork.text
+
+
+def test_a_model_agent_whose_address_has_a_query_is_replayed(project, model):
+    judge = {"provider": "openai", "base_url": f"{model.url}/v1?api-version=1", "api_key_env": "OPENAI_API_KEY"}
+    project.suite([order_case(1, expect=GUARDED)], agent={"model": "gpt-4o-mini"}, traffic="replay", judge=judge)
+    main = project.run("--base", env=model.env)
+    assert (main.code, project.run("--baseline", main.folder, env=model.keyless_env).code) == (0, 0), main.text
