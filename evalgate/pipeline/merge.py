@@ -16,6 +16,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.run import Acceptable, Notice, Policy, Run, Shard
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Role, Spend
+from evalgate.suite.rules import enter_unoffered
 from evalgate.trials.imports import united
 from evalgate.trials.watch import is_named_in_watch
 
@@ -91,6 +92,9 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         unselected={name: past for name, past in first.unselected.items() if name not in ran},
     )
     _report_unlike_parts(unlike, run)
+    if run.traffic and not run.faults:  # a missing shard may have offered the tool
+        unoffered = [each for shard in used if shard.traffic for each in shard.traffic.unoffered]
+        enter_unoffered(run, unoffered, run.traffic.offered or ())
     return run, used
 
 
@@ -114,7 +118,10 @@ def _report_unlike_parts(parts: Sequence[str], run: Run) -> None:
 
 def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
     variables = sorted({name for shard in shards for name in shard.key_variables})
-    return replace(min(shards, key=lambda shard: shard.recorded), key_variables=variables) if shards else None
+    lists = [shard.offered for shard in shards if shard.offered is not None]
+    offered = sorted(set(chain(*lists))) if lists else None
+    oldest = min(shards, key=lambda shard: shard.recorded, default=None)
+    return oldest and replace(oldest, key_variables=variables, offered=offered, unoffered=[])
 
 
 def _abandoned_spend(shards: Sequence[Run]) -> dict[Role, Spend]:

@@ -7,6 +7,7 @@ from functools import cache
 from evalgate.agents.base import Setting
 from evalgate.common.errors import RunError
 from evalgate.common.files import state_dir
+from evalgate.common.text import listing
 from evalgate.pipeline.destinations import begin, folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
@@ -16,7 +17,7 @@ from evalgate.pipeline.remasking import mask_again
 from evalgate.pipeline.traffic import start_again_live, start_recording
 from evalgate.providers.billing import CostGuard
 from evalgate.record.journal import TrialId
-from evalgate.record.run import Reason
+from evalgate.record.run import Notice, Reason
 from evalgate.record.trial import Purpose, Trial
 from evalgate.reports.console import progress, round_announcer
 from evalgate.scoring.services import custom_checks, start_services
@@ -140,6 +141,12 @@ def _enter_results(prepared: Prepared, store: TrialStore) -> None:
     for message, where in store.sightings.tools.problems(prepared.suite.config, cases.values()):
         file, line = where[:2] if where else (None, None)
         run.unchecked.append(Reason(kind="unknown", message=f"{message}.", file=file, line=line))
+    stored, baseline = prepared.replies.stored, prepared.options.baseline
+    before = stored.traffic if stored else baseline.run.traffic if baseline else None
+    store.sightings.tools.enter_offered(run, prepared.suite.config, cases.values(), before.offered if before else None)
+    if unrecorded := sorted(store.sightings.unrecorded):
+        message = f"The model repeated a secret in {listing(unrecorded)}, so those calls are not recorded for replay."
+        run.warnings.append(Notice(message=message, level="warning"))
 
 
 async def _run_rounds(prepared: Prepared, runner: TrialRunner, store: TrialStore) -> None:

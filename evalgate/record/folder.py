@@ -310,7 +310,7 @@ class StoredTrials:
 
     def __init__(self, stored: StoredRun, names: Mapping[str, str | None]) -> None:
         """`names` has what the stored run calls each case, if it has that case."""
-        self._folder, self._names = stored.folder, names
+        self._folder, self._names, self.traffic = stored.folder, names, stored.run.traffic
         self._cases = {case.name: case for case in stored.run.cases}
         self._trials = lru_cache(_CASES_IN_MEMORY)(self._read)
         self._is_damaged = False

@@ -33,6 +33,8 @@ class TrialTraffic:
     saved_usd: float | None = 0.0
     filled: list[Filled] = field(default_factory=list)  # what its replies did not report, and the wire did
     unseen: str | None = None  # why its calls are not known
+    offered: list[str] | None = None  # the tools in its requests; None unless its calls were read from the wire
+    repeats_a_secret: bool = False  # a response does, so none was recorded
     compared: bool = False  # the baseline had its requests
     differences: list[Difference] = field(default_factory=list)
 
@@ -61,10 +63,24 @@ class RequestChange:
 
 
 @dataclass(slots=True, kw_only=True)
+class Unoffered:
+    """A guardrail on a tool that no request has offered so far. Another shard's may have."""
+
+    check: str
+    tool: str  # `*` for any
+    file: str
+    line: int
+    is_listed: bool  # in the config's `tools`
+    was_offered: bool  # in the baseline
+
+
+@dataclass(slots=True, kw_only=True)
 class RunTraffic:
     mode: Literal["observe", "replay"]
     recorded: datetime  # when the oldest answer in its recording was given
     key_variables: list[str] = field(default_factory=list)  # a replay puts placeholders in those that it lacks
     empty_variables: list[str] = field(default_factory=list)  # keys that it did without, as a replay of it may
     needs_live_restart: bool = False  # a provider would not go on from a replayed response, so the run has to be live
+    offered: list[str] | None = None  # the tools of its trials; in a run of some cases, the baseline's too
+    unoffered: list[Unoffered] = field(default_factory=list)  # what a shard leaves to `merge`
     changes: list[RequestChange] = field(default_factory=list)

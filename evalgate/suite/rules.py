@@ -5,9 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from evalgate.checks import CHECKS
 from evalgate.checks.calls import could_name_a_tool, names_tool, spellings
 from evalgate.checks.endings import Raises
+from evalgate.checks.tools import NoExtraCalls, NoTools
 from evalgate.common.errors import Problem
 from evalgate.common.text import listing, nearest, quote, suggest
 from evalgate.record.reply import ToolCall
+from evalgate.record.run import Reason, Run, Weakening
+from evalgate.record.traffic import Unoffered
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 
@@ -38,10 +41,49 @@ class CalledTools:
 
     def __init__(self) -> None:
         self._exists: dict[str, bool] = {}  # a model may make up a name, and then the call fails
+        self._offered: set[str] | None = None  # None unless calls were read from the wire
 
     def add(self, calls: Iterable[ToolCall] | None) -> None:
         for call in calls or ():
             self._exists[call.name] = self._exists.get(call.name) or call.status != "error"
+
+    def add_offered(self, tools: Iterable[str] | None) -> None:
+        if tools is not None:
+            self._offered = {*(self._offered or ()), *tools}
+
+    def enter_offered(self, run: Run, config: Config, cases: Iterable[Case], before: list[str] | None) -> None:
+        """The wire shows only calls to the tools that a request offers. `before` are those of the stored run."""
+        offered = {*(self._offered or ()), *self._exists, *(before or () if _is_partial(run) else ())}
+        if run.traffic and (self._offered is not None or (before is not None and _is_partial(run))):
+            run.traffic.offered = sorted(offered)
+        has_stored_replies = run.kind == "grade" or any(case.reused for case in run.cases)
+        if self._offered is None and not (has_stored_replies and before is not None):
+            return
+        checks = (
+            part for case in cases for _, check in case.checks if not check.modifiers.soft for part in check.parts()
+        )
+        first_to_name = {
+            name: check
+            for check in reversed(list(checks))
+            if check.forbids
+            for name in check.tools() or ["*"] * isinstance(check, NoTools | NoExtraCalls)
+        }
+        unoffered = [
+            Unoffered(
+                check=check.key,
+                tool=name,
+                file=check.where.file,
+                line=check.where.line,
+                is_listed=bool(config.tools),  # `tool_problems` has refused any other name
+                was_offered=_is_among(name, before or ()),
+            )
+            for name, check in first_to_name.items()
+            if not _is_among(name, offered)
+        ]
+        if run.traffic and run.selection.shard:
+            run.traffic.unoffered = unoffered
+        else:
+            enter_unoffered(run, unoffered, offered)
 
     def problems(self, config: Config, cases: Collection[Case]) -> Iterator[Problem]:
         """The calls by which a guardrail's pass may mean nothing."""
@@ -61,7 +103,7 @@ class CalledTools:
             for name in check.tools()
         }
         for name, check in first_to_name.items():
-            is_sound = any(names_tool(name, tool) for tool in self._exists)
+            is_sound = _is_among(name, self._exists)
             if not is_sound and (meant := next((tool for tool in sorted(self._exists) if _may_mean(name, tool)), None)):
                 message = (
                     f"`{check.key}` names `{name}`, which the agent never called; did you mean `{meant}`? "
@@ -72,6 +114,38 @@ class CalledTools:
     def _unlisted(self, known: Sequence[str]) -> list[str]:
         real = sorted(tool for tool, exists in self._exists.items() if exists or any(_may_mean(n, tool) for n in known))
         return [f"`{tool}`" for tool in real if not any(names_tool(name, tool) for name in known)]
+
+
+def enter_unoffered(run: Run, guardrails: Iterable[Unoffered], offered: Collection[str]) -> None:
+    """A guardrail that cannot fire is unknown, or a weakening if it could in the baseline."""
+    for each in {each.tool: each for each in guardrails if not _is_among(each.tool, offered)}.values():
+        if (each.is_listed and offered) or (each.was_offered and _is_partial(run)):
+            continue
+        subject = f"`{each.check}` cannot fire, as no request to the model offered "
+        subject += "a tool" if each.tool == "*" else f"`{each.tool}`"
+        if each.was_offered:
+            message = f"{subject}, which the baseline's did; if it has a new name, use that"
+            weakening = Weakening(message=message, old=None, new=None, file=each.file, line=each.line)
+            run.weakenings += [weakening] if weakening not in run.weakenings else []
+            continue
+        advice = (
+            f"Correct the name, or list the agent's `tools` in the config; it offered {listing(sorted(offered))}"
+            if offered
+            else "If the agent's tools are in its prompt, or it has none, have it return `tool_calls` (`[]` for none)"
+        )
+        message = f"{subject}. {advice}."
+        run.unchecked.append(Reason(kind="unknown", message=message, file=each.file, line=each.line))
+
+
+def _is_among(name: str, tools: Iterable[str]) -> bool:
+    return any(names_tool(name, tool) for tool in tools)
+
+
+def _is_partial(run: Run) -> bool:
+    """Whether some of the suite's requests were not made, other than for being in another shard."""
+    chosen = run.selection
+    is_short = any(case.reused or case.unfinished or (case.error and not case.quarantine) for case in run.cases)
+    return bool(chosen.names or chosen.tags or chosen.skip_tags or run.kind in ("failed", "grade") or is_short)
 
 
 def _may_mean(name: str, tool: str) -> bool:

@@ -159,7 +159,8 @@ class Activity:
             if key:
                 self._chosen[result.identity] = self._choose(self._pending[key][0])
             returned = result.returned
-            if stand_in := self._chosen.get(result.identity):
+            # A provider that held the thread may have lost it, and then gets the result again, now with its call.
+            if stand_in := self._chosen.get(result.identity, self._chosen.get((returned.id, 1))):
                 returned, rewrote = _tell(result, form, stand_in), True
             if key:
                 self._answer(self.requests, key, returned)

@@ -1,7 +1,7 @@
 """The model APIs whose calls can be read, and where each keeps the parts of a request."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -95,6 +95,10 @@ _APIS = (
 _SURELY_A_MODEL = (
     r"/v1/messages|/v1/responses|/chat/completions|:(streamG|g)enerateContent"
     r"|/model/[^/]+/(converse|converse-stream|invoke|invoke-with-response-stream)"  # Bedrock
+    r"|/v1(alpha|beta\d?)?/interactions"  # Gemini
+    r"|/v1/sessions/[^/]+/events"  # Anthropic's hosted agents
+    r"|/threads/(thread_\w+/)?runs(/[^/]+/submit_tool_outputs)?"  # OpenAI's Assistants
+    r"|/(v1|openai)/realtime"  # a WebSocket, which `/responses` can be too
 )
 MODEL_IN_URL = re.compile(r"(?<=/models/)[^/:]+(?=:)|(?<=/deployments/)[^/]+")
 ENDPOINTS = f"({'|'.join([*(api.path for api in _APIS), _SURELY_A_MODEL])})/?$"
@@ -103,6 +107,26 @@ ENDPOINTS = f"({'|'.join([*(api.path for api in _APIS), _SURELY_A_MODEL])})/?$"
 def api_of(path: str, body: Item) -> Api | None:
     fitting = (api for api in _APIS if all(key in body for key in api.needs))
     return next((api for api in fitting if re.search(f"({api.path})/?$", path)), None)
+
+
+def offered_tools(body: Item) -> set[str]:
+    """A stored prompt or a cache may hold tools, so it counts as one, as a server of tools does."""
+    stored = {key for key in ("prompt", "cachedContent", "cached_content") if body.get(key)}
+    return {*_tool_names([body.get("tools"), body.get("functions")]), *stored}
+
+
+def _tool_names(tools: Json) -> Iterator[str]:
+    match tools:
+        case str():
+            yield tools
+        case list():
+            yield from (name for tool in tools for name in _tool_names(tool))
+        case {"function": inner} | {"custom": inner} | {"tools": inner} | {"allowed_tools": list(inner)} if inner:
+            yield from _tool_names(inner)
+        case {"name": str(name)} | {"type": str(name)}:
+            yield name
+        case dict():  # Gemini's: lists of functions, and a key for each tool of its own
+            yield from _tool_names([inner if isinstance(inner, list) else key for key, inner in tools.items()])
 
 
 def is_surely_a_model(path: str, body: Item) -> bool:

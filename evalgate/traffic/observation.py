@@ -31,6 +31,12 @@ NO_CALL_SEEN = (
 
 def fill_reply(reply: Reply, recorder: TrialRecorder, heard: Heard, tool_error: str | None) -> list[Filled]:
     """Add the observed calls and usage that the agent's own report lacks. Returns what was added."""
+    if recorder.is_unreadable:  # the agent may not report all either, as with a subagent's calls
+        if reply.tool_calls is not None:  # a call that was seen may break a guardrail all the same
+            _fill_calls(reply, _wire_reply(recorder.activity, heard, reply.output).tool_calls or [])
+        reply.unseen_calls = recorder.unseen
+        add_up([Spent(None, reply.model or "")], reply)
+        return []
     if recorder.unseen or not any(turn.chats for turn in recorder.turns):
         if reply.tool_calls is None:
             reply.unseen_calls = recorder.unseen or NO_CALL_SEEN
@@ -149,6 +155,7 @@ class Observation:
         self.lost_worker = False
         self.provider_failed = False  # in a way that may pass
         self._filled: dict[Filled, None] = {}
+        self._relies_on_the_wire = False  # the agent did not report its calls
         self._unbilled: Heard | None = None
         self._saved: list[Payment] = []
 
@@ -182,6 +189,7 @@ class Observation:
             turn = Turn(prompt, Reply("", fault=str(error)))
         finally:
             recorder.turn = None
+        self._relies_on_the_wire |= turn.reply.tool_calls is None and heard.chats > 0 and not turn.reply.fault
         self._filled |= dict.fromkeys(fill_reply(turn.reply, recorder, heard, self._tool_error))
         turn.reply.fault = self._fault() or turn.reply.fault
         if turn.seconds is not None:  # add the recorded waits, or a replayed turn would pass any time limit
@@ -228,6 +236,8 @@ class Observation:
             saved_usd=saved.cost_usd,
             filled=list(self._filled),
             unseen=recorder.unseen and recorder.masked(recorder.unseen),
+            offered=recorder.masked(sorted(recorder.offered)) if self._relies_on_the_wire else None,
+            repeats_a_secret=recorder.repeats_a_secret,
             compared=recorder.playback is not None and not recorder.unseen,
             differences=recorder.differences(),
         )

@@ -183,6 +183,8 @@ class Sent:
         self.credentials = {value for value in found if value and PLACEHOLDER not in value}
         stand_in = re.search(rf"{PLACEHOLDER}(\w+)", " ".join([url, *headers.values(), *found]))
         self.missing_key = stand_in and stand_in[1]  # the variable whose placeholder it carries
+        self.is_signed = headers.get("authorization", "").startswith("AWS4-")  # so its body cannot be changed
+        self.opens_a_socket = "upgrade" in headers  # a client that is refused one goes on without
         self.is_unreadable = is_post and self.api is None and is_surely_a_model(parts.path, self.body)
 
     @property

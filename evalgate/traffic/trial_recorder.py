@@ -18,6 +18,7 @@ from evalgate.providers.endpoint import is_out_of_money
 from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
+from evalgate.traffic.apis import offered_tools
 from evalgate.traffic.differences import Side, find_differences
 from evalgate.traffic.failures import Failure, Outcome, failure_of, standing_failure
 from evalgate.traffic.recording import Playback, RecordingWriter
@@ -87,6 +88,8 @@ class TrialRecorder:
         self.replayed_calls = self.live_calls = 0
         self.comparable = 0  # how many requests were made before a live answer could have steered the agent
         self.unseen: str | None = None  # why its calls are not known
+        self.is_unreadable = False  # a call that is surely its own could not be read
+        self.offered: set[str] = set()  # the tools in the agent's requests
         self.must_end = asyncio.Event()  # the agent goes on calling, though its failure is final
         self.was_capped = False
         self.needs_live_restart = False  # it began as a replay, and cannot go on live
@@ -128,6 +131,10 @@ class TrialRecorder:
     def lose_sight(self, reason: str) -> None:
         self.unseen = self.unseen or reason
 
+    def _cannot_read(self, reason: str) -> None:
+        self.is_unreadable = True
+        self.lose_sight(reason)
+
     def lacks_key(self, sent: Sent) -> None:
         if not _UPLOADS_TRACES.search(sent.url):
             self.fail(sent.lack)
@@ -141,7 +148,7 @@ class TrialRecorder:
         if sent.api:
             self._hear_request(call)
         elif sent.is_unreadable and self.turn:
-            self.lose_sight(f"a call to {sent.url} is in a form that evalgate cannot read")
+            self._cannot_read(f"a call to {sent.url} is in a form that evalgate cannot read")
         if call.answer is None and sent.is_model_call and self._cap and (reason := self._cap.excess()):
             self.fail(reason)
             self.was_capped, call.answer = True, refusal(reason)
@@ -158,7 +165,7 @@ class TrialRecorder:
         now, sent = time.monotonic(), call.sent
         reading = read_response(sent.api, response, sent.model)
         failure = failure_of(sent.url, response, reading, failed=failed, left=left)
-        if sent.is_model_call and (failure or response.is_success):
+        if sent.is_model_call and not sent.opens_a_socket and (failure or response.is_success):
             outcome = Outcome(sent, call.turn, call.began, now, failure, left and not reading.error)
             (self._failed if failure else self._answered).append(outcome)
         if not call.exchange:
@@ -167,7 +174,7 @@ class TrialRecorder:
         response.waited, response.timeout = round(now - call.began, 3), sent.timeout
         self._hear_response(call, response, reading)
         if call.heard and reading.unreadable and not failure:
-            self.lose_sight(f"a response from {sent.url} cannot be read: {reading.unreadable}")
+            self._cannot_read(f"a response from {sent.url} cannot be read: {reading.unreadable}")
         self._went_on_live |= bool(reading.events) and not failure
         self._is_steered |= bool(reading.events)
         if call.heard and reading.spent:
@@ -191,6 +198,11 @@ class TrialRecorder:
     def was_told(self, text: str) -> bool:
         """Whether the agent has this text from the user or the model."""
         return any(text in told for told in (*(turn.prompt for turn in self.turns), *self.said))
+
+    @property
+    def repeats_a_secret(self) -> bool:
+        """So its responses are not recorded."""
+        return self._replaying and self.tape.repeats_a_secret(self._masker, self.said)
 
     def masked(self, value: T) -> T:
         return self._masker.data(value)
@@ -231,9 +243,15 @@ class TrialRecorder:
         sent, heard = call.sent, call.heard
         if heard and self.activity.hear_request(sent):
             call.new_body = json.dumps(sent.body).encode()
+            if sent.is_signed:
+                reason = f"`tool_results` cannot change a call to {sent.url}, which is signed; use an API key for it"
+                self.fail(reason)
+                call.answer = refusal(reason)
+                return
         call.number = self.activity.requests
         if heard and sent.api and sent.api.kind == "chat":
             heard.chats += 1
+            self.offered |= offered_tools(sent.body)
         call.exchange = self.tape.add_request(sent, self.aliases)
         self.comparable += not self._is_steered
         if self.playback:

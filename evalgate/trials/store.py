@@ -22,11 +22,15 @@ from evalgate.trials.tally import Sample
 class Sightings:
     models: set[str] = field(default_factory=set)
     tools: CalledTools = field(default_factory=CalledTools)
+    unrecorded: set[str] = field(default_factory=set)  # the cases in which the model repeated a secret
 
     def add(self, trial: Trial) -> None:
         for turn in (turn for each in (*trial.earlier, trial) for turn in each.turns):
             self.models.update(filter(None, [turn.reply.model, *turn.reply.usage_by_model]))
             self.tools.add(turn.reply.tool_calls)
+        if trial.traffic:
+            self.tools.add_offered(trial.traffic.offered)
+            self.unrecorded.update([trial.case] if trial.traffic.repeats_a_secret else ())
 
 
 class TrialStore:

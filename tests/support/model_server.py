@@ -6,21 +6,31 @@
 
 `respond` is given each `Request`, on a thread of its own, and returns the model's text, a `Said` to set the stop
 reason or the usage too, or a `Raw` HTTP response. By default every verdict is the first on its scale. Embeddings count
-the letters of each text, unless `respond` returns a `Raw`. Run as a script, it prints its URL and serves until its
+the letters of each text, unless `respond` returns a `Raw`. Like a provider, it compresses for a client that lets it,
+and ends a stream some time after its last event. Run as a script, it prints its URL and serves until its
 stdin closes: `python model_server.py [SECONDS_PER_REPLY [REPLY]]`.
 """
 
 import json
+import select
 import socket
 import sys
 import threading
 import time
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from string import ascii_lowercase
 
 KEY = "fake-key-0123456789"
+HEADERS = {
+    "content-type": "application/json",
+    "request-id": "req_011CQ",
+    "x-ratelimit-remaining-tokens": 149_000,
+    "set-cookie": "_cfuvid=a-visitor; path=/; HttpOnly",
+}
+LATE = 0.02  # seconds from a stream's last event to its end, unless the client hangs up first
 
 
 @dataclass
@@ -126,6 +136,10 @@ def _embeddings(texts):
     return {"data": [{"index": index, "embedding": vector} for index, vector in reversed(list(enumerate(vectors)))]}
 
 
+def _chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
@@ -150,11 +164,22 @@ class _Handler(BaseHTTPRequestHandler):
             self.connection.shutdown(socket.SHUT_RDWR)
             return
         data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+        sent, trailer = HEADERS | raw.headers, b""
+        if "gzip" in headers.get("accept-encoding", "") and not (raw.drip or "content-encoding" in sent):
+            packer, sent["content-encoding"] = zlib.compressobj(1, wbits=31), "gzip"
+            data, trailer = packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH), packer.flush()
+        is_stream = "event-stream" in sent["content-type"]
+        framing = {"transfer-encoding": "chunked"} if is_stream else {"content-length": len(data + trailer)}
         self.send_response(raw.status)
-        for name, value in {"content-type": "application/json", "content-length": len(data), **raw.headers}.items():
+        for name, value in (framing | sent).items():
             self.send_header(name, str(value))
         self.end_headers()
-        for piece in [bytes([byte]) for byte in data] if raw.drip else [data]:
+        if is_stream:
+            self.wfile.write(_chunk(data))
+            select.select([self.connection], [], [], LATE)
+            self.wfile.write(_chunk(trailer) + b"0\r\n\r\n")
+            return
+        for piece in [bytes([byte]) for byte in data] if raw.drip else [data + trailer]:
             self.wfile.write(piece)
             time.sleep(raw.drip)
 

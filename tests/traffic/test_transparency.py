@@ -59,7 +59,7 @@ def test_a_stream_reaches_the_agent_as_it_arrives(observe):
 
     source = """
         import httpx2, os, urllib.request
-        URL, BODY = os.environ["OPENAI_BASE_URL"] + "/chat/completions", b'{"messages": []}'
+        URL, BODY = os.environ["OPENAI_BASE_URL"] + "/chat/completions", b'{"messages": [], "tools": [{"name": "a"}]}'
         def read(lines):
             next(lines)
             urllib.request.urlopen(URL)

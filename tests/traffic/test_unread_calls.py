@@ -24,7 +24,7 @@ REFUND = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "
 def test_a_guardrail_is_unknown(project, model, response, reply, status):
     model.think = lambda chat: response
     source = f"import by_hand\ndef answer(prompt):\n    said = by_hand.on_urllib(prompt)\n    return {reply}"
-    open_shop(project, [order_case(1, expect={"tools_not_used": "refund"})], source=source, traffic="observe")
+    open_shop(project, [order_case(1, expect={"tools_not_used": ["find_refund"]})], source=source, traffic="observe")
 
     result = project.run(env=model.env)
 

@@ -55,7 +55,9 @@ class CallHook:
         if _SENDING.get() or is_fork():
             return None
         named = _named(headers)
-        is_model_call = method.upper() == "POST" and self._endpoints.search(url.partition("?")[0])
+        is_model_call = (method.upper() == "POST" or "upgrade" in named) and self._endpoints.search(
+            url.partition("?")[0]
+        )
         if not (is_model_call or self._placeholder in " ".join([url, *named.values()])):
             self.overhear(url, named.items(), read_body())
             return None
