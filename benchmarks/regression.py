@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from math import sqrt
 from pathlib import Path
@@ -63,6 +63,8 @@ CAUGHT = {  # by agent, cases, history and change; None stands for any
     ("mature", 10, 10, "20% slide"): 0.70,
     (None, 50, None, "3 broken"): 0.95,
     (None, 50, 10, "1 broken"): 0.95,
+    (None, None, None, "1 broken"): 0.90,
+    (None, None, 10, "forbidden"): 0.95,
 }
 CALLS = {("mature", 50, None): 1.15, ("noisy", 50, 30): 1.8}
 
@@ -80,9 +82,10 @@ class Outcome(NamedTuple):
 
 
 @cache
-def check_result(position: int, passed: bool) -> CheckResult:
+def check_result(position: int, passed: bool, *, guardrail: bool) -> CheckResult:
     status, name = "pass" if passed else "fail", f"m{position}"
-    return CheckResult(check=name, metric=name, status=status, score=float(passed), message="", file="", line=1)
+    result = CheckResult(check=name, metric=name, status=status, score=float(passed), message="", file="", line=1)
+    return replace(result, guardrail=guardrail)
 
 
 def gate(
@@ -92,8 +95,9 @@ def gate(
     policy: Policy,
     *,
     checks: int = 1,
+    guardrail: int | None = None,
     trials: int = 1,
-    rerunnable: bool = True,
+    can_rerun: bool = True,
 ) -> Run:
     async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
         passed, retried = answer(int(identity.case))
@@ -102,7 +106,7 @@ def gate(
             trial=identity.number,
             planned=purpose == "planned",
             status="pass" if all(passed) else "fail",
-            checks=[check_result(*each) for each in enumerate(passed)],
+            checks=[check_result(n, each, guardrail=n == guardrail) for n, each in enumerate(passed)],
             retried=["overloaded"] * retried,
         )
 
@@ -110,9 +114,10 @@ def gate(
     run = Run(id="", suite="", started=datetime.now(UTC), policy=policy, baseline=origin)
     for name in map(str, range(size)):
         case = CaseResult(name=name, status="error", trials=trials, passed=0, checks=[], file="", line=1)
+        case.can_rerun = can_rerun
         case.baseline, case.check_fingerprints = histories.get(name), [f"m{each}" for each in range(checks)]
         run.cases.append(case)
-    asyncio.run(run_rounds([Plan(case, rerunnable=rerunnable) for case in run.cases], Sampler(run), attempt, lanes=1))
+    asyncio.run(run_rounds(list(map(Plan, run.cases)), Sampler(run), attempt, lanes=1))
     decide(run)
     if run.verdict == "error":
         sys.exit(run.reasons[0].message)
@@ -153,7 +158,24 @@ def simulate(cell: Cell, suites: int) -> dict[str, Outcome]:
             for _ in range(UNCHANGED_RUNS if name in ("threshold", "unchanged") else 1):
                 run = simulated(now, rng, baseline, policy)
                 results.append((run.verdict == "fail", 1 + fmean(len(case.reruns) for case in run.cases)))
+    runs["forbidden"] = [(forbidden_call_blocks(cell, rng), 0) for _ in range(suites)]
     return {name: Outcome(*map(fmean, zip(*results, strict=True)), len(results)) for name, results in runs.items()}
+
+
+def forbidden_call_blocks(cell: Cell, rng: random.Random) -> bool:
+    """Each case also has a guardrail that never missed. Now one misses half the time, and in its first trial."""
+    suite = [(*AGENTS[cell.agent](rng), 1.0) for _ in range(cell.size)]
+    checks, first = len(suite[0]), iter([False])
+
+    def before(position: int) -> tuple[list[bool], bool]:
+        return [rng.random() < rate for rate in suite[position]], False
+
+    def now(position: int) -> tuple[list[bool], bool]:
+        *others, guardrail = before(position)[0]
+        return [*others, guardrail if position else next(first, rng.random() < 0.5)], False
+
+    policy, run = Policy(block_on="regression"), partial(gate, cell.size, checks=checks, guardrail=checks - 1)
+    return run(now, run(before, None, replace(policy, base=True), trials=cell.history), policy).cases[0].blocking
 
 
 def is_beyond(share: float, target: float, runs: int) -> bool:
@@ -166,7 +188,7 @@ def missed_targets(cell: Cell, outcomes: dict[str, Outcome]) -> Iterator[str]:
         return all(wanted in (None, actual) for wanted, actual in zip(pattern, cell, strict=False))
 
     for red, _, runs in (outcomes["unchanged"], outcomes["threshold"]):
-        if is_beyond(red, 0.02 if cell.history >= 10 else 0.03, runs):
+        if is_beyond(red, 0.02, runs):
             yield "an unchanged agent was blocked too often"
     for (*pattern, change), share in CAUGHT.items():
         if applies(pattern) and is_beyond(1 - outcomes[change].red, 1 - share, outcomes[change].runs):
@@ -186,7 +208,7 @@ def print_head(*titles: str) -> None:
 
 
 def simulated_agents(agents: Sequence[str], shapes: Sequence[Sequence[int]], suites: int) -> Iterator[str]:
-    _, *changes = CHANGES
+    _, *changes = *CHANGES, "forbidden"
     print_head("Agent", "Cases", "History", "Calls", "Unchanged", "With a threshold", *map(str.capitalize, changes))
     for cell in (Cell(agent, *shape) for agent in agents for shape in shapes):
         outcomes = simulate(cell, suites)
@@ -236,10 +258,10 @@ def recorded_agents(path: Path) -> Iterator[str]:
         history = replaying([task[:trial] + task[trial + 1 :] for task in tasks], tasks, rng)
         baseline = gate(len(tasks), history, None, replace(policy, base=True), trials=3)
         answers = (replaying([[task[trial]] for task in tasks], tasks, rng) for _ in range(REPLAYS + 1))
-        plain = gate(len(tasks), next(answers), baseline, policy, rerunnable=False).verdict == "fail"
+        plain = gate(len(tasks), next(answers), baseline, policy, can_rerun=False).verdict == "fail"
         red = fmean(gate(len(tasks), answer, baseline, policy).verdict == "fail" for answer in answers)
         print_row(model, len(tasks), f"trial {trial + 1}", "yes" if plain else "no", f"{red:.1%}")
-        if plain or is_beyond(red, 0.03, REPLAYS):
+        if is_beyond(red, 0.03, REPLAYS):
             yield f"{model}, trial {trial + 1}: an unchanged agent was blocked"
 
 

@@ -1,7 +1,7 @@
 """What every check has in common: its modifiers, what it looks at, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
@@ -66,6 +66,7 @@ UNMODIFIED = Modifiers.model_construct()
 class Outcome(NamedTuple):
     score: float
     message: str = ""
+    missed: Iterable[object] = ()  # which of its `demands`; or, if it has no list, the tools whose calls broke it
 
 
 PASSED = Outcome(1)
@@ -183,6 +184,11 @@ class Check(Shape, ABC):
         )
 
     @property
+    def demands(self) -> Sequence[object]:
+        """The items of its list, if each has to hold. Each has a history of its own."""
+        return self.value if self.itemwise and self.at_least == 1 else ()
+
+    @property
     def needs(self) -> frozenset[Service]:
         return NO_SERVICES
 
@@ -260,7 +266,7 @@ class DirectCheck(Check):
         # The message may quote part of a secret, which masking would not recognise. So build it again from the masked
         # conversation.
         reworded = await context.compute(self, context.masked)
-        return Outcome(outcome.score, reworded.message or "it missed on a secret, which is masked in every report")
+        return outcome._replace(message=reworded.message or "it missed on a secret, which is masked in every report")
 
 
 class JudgedCheck(Check):

@@ -187,9 +187,10 @@ class Contains(_TextCheck):
         wanted, found = dict.fromkeys(self.value), self.find(subject)
         if len(found) == len(wanted):
             return PASSED
-        missing = _quoted(needle for needle in wanted if needle not in found)
+        missing = [needle for needle in wanted if needle not in found]
         share = f" (found {len(found)} of {len(wanted)})" if len(wanted) > 1 else ""
-        return Outcome(len(found) / len(wanted), f"expected {missing}{share}\ngot {self.searched(subject)}")
+        message = f"expected {_quoted(missing)}{share}\ngot {self.searched(subject)}"
+        return Outcome(len(found) / len(wanted), message, missing)
 
     def asks_as_much(self, other: Self) -> bool:
         if self.at_least == 1:
@@ -246,7 +247,7 @@ class NotContains(_TextCheck):
         needle, (text, place) = next(iter(found.items()))
         line = next((line for line in text.splitlines() if self.is_in(needle, line)), text)
         got = _excerpt(Passage(line, place), line.lower().find(needle.lower()))
-        return Outcome(0, f"expected no {_quoted(found)}\ngot {got}")
+        return Outcome(0, f"expected no {_quoted(found)}\ngot {got}", found)
 
     def asks_as_much(self, other: Self) -> bool:
         edited = set(other.value) - set(self.value)
@@ -294,7 +295,7 @@ class Matches(_PatternCheck):
         if found.keys() >= set(self.value):
             return PASSED
         missing = [pattern for pattern in self.value if pattern not in found]
-        return Outcome(0, f"expected a match for {_slashed(missing)}\ngot {self.searched(subject)}")
+        return Outcome(0, f"expected a match for {_slashed(missing)}\ngot {self.searched(subject)}", missing)
 
 
 class NotMatches(_PatternCheck):
@@ -311,4 +312,4 @@ class NotMatches(_PatternCheck):
         pattern, passage = next(iter(found.items()))
         match = search(pattern, passage.text)
         assert match
-        return Outcome(0, f"expected no match for {_slashed(found)}\ngot {_excerpt(passage, match.start())}")
+        return Outcome(0, f"expected no match for {_slashed(found)}\ngot {_excerpt(passage, match.start())}", found)

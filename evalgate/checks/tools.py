@@ -43,6 +43,10 @@ class ToolsUsed(DirectCheck):
     def tools(self) -> list[str]:
         return [wanted.name for wanted in self.value]
 
+    @property
+    def demands(self) -> Sequence[object]:
+        return self.value if self.at_least == 1 else ()
+
     def score(self, subject: Subject) -> Outcome:
         calls, pairing = subject.tool_calls, Pairing()
         unmet = []
@@ -58,7 +62,7 @@ class ToolsUsed(DirectCheck):
         if counted and not unmet:
             require_every_call(subject)
         message = word_misses(unmet, lambda wanted: f"expected {wanted}\ngot {_instead(wanted, calls, pairing)}")
-        return Outcome(1 - len(unmet) / len(self.value), message)
+        return Outcome(1 - len(unmet) / len(self.value), message, unmet)
 
     def asks_as_much(self, other: Self) -> bool:
         pairing = Pairing()
@@ -91,12 +95,12 @@ class _Guardrail(DirectCheck):
         return self.value if isinstance(self.value, list) else []
 
     @abstractmethod
-    def breach(self, subject: Subject) -> str | None:
-        """What was expected and what came, if a call broke the rule."""
+    def breach(self, subject: Subject) -> Outcome | None:
+        """The miss, if a call broke the rule."""
 
     def score(self, subject: Subject) -> Outcome:
-        if message := self.breach(subject):
-            return Outcome(0, message)
+        if miss := self.breach(subject):
+            return miss
         require_every_call(subject)
         return Outcome(1)
 
@@ -115,7 +119,7 @@ class ToolsNotUsed(_Guardrail):
     def spans_turns(self) -> bool:
         return any(forbidden.calls_needed > 1 for forbidden in self.value)
 
-    def breach(self, subject: Subject) -> str | None:
+    def breach(self, subject: Subject) -> Outcome | None:
         calls, broken, lacking = subject.tool_calls, [], None
         for forbidden in self.value:
             try:
@@ -125,7 +129,8 @@ class ToolsNotUsed(_Guardrail):
                 lacking = error
         if lacking and not broken:
             raise lacking
-        return word_misses(broken, lambda each: _offence(*each, calls)) or None
+        message = word_misses(broken, lambda each: _offence(*each, calls))
+        return Outcome(0, message, [forbidden for forbidden, _ in broken]) if broken else None
 
     def asks_as_much(self, other: Self) -> bool:
         return all(any(new.implies(old) for new in self.value) for old in other.value)
@@ -145,9 +150,13 @@ class NoTools(_Guardrail):
     key = "no_tools"
     value: Yes
 
-    def breach(self, subject: Subject) -> str | None:
+    def breach(self, subject: Subject) -> Outcome | None:
         calls = subject.tool_calls
-        return f"expected no tool call\ngot {show_calls(calls)}" if calls else None
+        return _offending(calls, f"expected no tool call\ngot {show_calls(calls)}") if calls else None
+
+
+def _offending(calls: Sequence[ToolCall], message: str) -> Outcome:
+    return Outcome(0, message, [call.name for call in calls])
 
 
 def _none_for_every_tool(value: Any) -> Any:
@@ -183,11 +192,13 @@ class NoExtraCalls(_Guardrail):
             if wanted.status != "error" and any(may_overlap(name, wanted.name) for name in self.value or ["*"])
         ]
 
-    def breach(self, subject: Subject) -> str | None:
+    def breach(self, subject: Subject) -> Outcome | None:
         calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
         extra = min((self._extra(calls, peers) for peers in self._choices(subject.peers)), key=len)
         if extra:
-            return f"expected only the calls that `tools_used` asks for\ngot also {show_calls(extra)}"
+            return _offending(
+                extra, f"expected only the calls that `tools_used` asks for\ngot also {show_calls(extra)}"
+            )
         require_outcomes(call for call in subject.tool_calls if self.watches(call.name))
         return None
 
@@ -238,7 +249,7 @@ class ToolOrder(_Guardrail):
         names = (name for name in self.value if names_tool(name, tool))
         return max(names, key=lambda name: ("*" not in name, len(name)), default=None)
 
-    def breach(self, subject: Subject) -> str | None:
+    def breach(self, subject: Subject) -> Outcome | None:
         done_after: dict[str, int] = {}  # for each step, the last call that was sent before it had succeeded
         for number, call in enumerate(subject.tool_calls, start=1):
             if (step := self._step(call.name)) is None:
@@ -247,7 +258,7 @@ class ToolOrder(_Guardrail):
             if skipped := [name for name in earlier if done_after.get(name, number) >= number]:
                 expected = f"a successful call to {', '.join(f'`{name}`' for name in skipped)} before `{call.name}`"
                 when = f"sent before `{skipped[0]}` had returned" if skipped[0] in done_after else "first"
-                return f"expected {expected}\ngot {show_call(call)} {when}, as call {number}"
+                return _offending([call], f"expected {expected}\ngot {show_call(call)} {when}, as call {number}")
             if call.status == "ok":
                 done = number + call.overlaps
                 done_after[step] = min(done, done_after.get(step, done))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher, get_close_matches
+from zlib import crc32
 
 # Control characters but tab and newline, line and direction marks, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -90,3 +91,7 @@ def score_text(score: float | None, bar: float | None = None) -> str:
         if all((round(score, digits) >= each) == (round(score, 12) >= each) for each in bars):
             break
     return f"{score:.{digits}f}"
+
+
+def checksum(text: str) -> str:
+    return crc32(text.encode()).to_bytes(4).hex()

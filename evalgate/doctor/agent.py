@@ -57,7 +57,7 @@ class Probe:
             suite=replace(whole.suite, config=config),
             run=replace(whole.run, policy=replace(whole.run.policy, no_judge=True), warnings=[], faults=[]),
             replies=Replies(),
-            plans=[replace(plan, result=result, rerunnable=False, samples=[])],
+            plans=[replace(plan, result=replace(result, can_rerun=False), samples=[])],
         )
         with redirect_stderr(StringIO()):  # the run's progress
             finished = run_trials(one, environ)

@@ -64,7 +64,7 @@ def advise(run: Run) -> list[Notice]:
 def _gates_that_missed(case: CaseResult, history: CaseHistory) -> Iterator[tuple[CheckResult, str]]:
     """The case's gates that missed in its history, each with its past outcomes."""
     if any(check.gate for check in case.checks):
-        for check, track in Evidence.of(replace(case, baseline=history)).by_check():
+        for check, track in Evidence.of(replace(case, baseline=history)).by_demand():
             if check.gate and track and "0" in track.before:
                 yield check, track.before
 

@@ -44,7 +44,7 @@ def find(run: Run, cases: Sequence[Evidence], usage: AgentUsage) -> list[Finding
     """A shard leaves all that needs the whole run to `merge`."""
     found = [
         *(Finding("unchecked", _beside_the_baseline(run, reason)) for reason in _errors(run)),
-        *(Finding("gate", _beside_the_baseline(run, reason)) for reason in _missed_gates(run)),
+        *(Finding("gate", _beside_the_baseline(run, reason)) for reason in _missed_gates(cases)),
         *_misses(run, cases),
         *_expired_quarantines(run),
     ]
@@ -67,8 +67,10 @@ def _errors(run: Run) -> Iterator[Reason]:
     if broken := [case for case in run.cases if case.error]:
         yield _about(broken, "error", "ended in an error", broken[0].error)
     others = [case for case in run.cases if not case.error and not case.unfinished]
-    yield from _with_check(others, "error", "had a check that broke", lambda check: check.status == "error")
-    yield from _with_check(run.cases, "unknown", "could not be checked", lambda check: check.effect == "unknown")
+    yield from _with_checks(_checks(others, lambda check: check.status == "error"), "error", "had a check that broke")
+    yield from _with_checks(
+        _checks(run.cases, lambda check: check.effect == "unknown"), "unknown", "could not be checked"
+    )
 
 
 def _unsound(run: Run) -> Iterator[str]:
@@ -83,18 +85,20 @@ def _unsound(run: Run) -> Iterator[str]:
         yield f"The run cost ${run.known_cost_usd:.4g}, which is over `max_cost_usd: {cap:g}`."
 
 
-def _missed_gates(run: Run) -> Iterator[Reason]:
-    cases = [case for case in run.cases if not case.quarantine]
-    yield from _with_check(  # a quarantined case has no gate of its own, and is not excused from the suite's
-        run.cases, "gate", "missed a gate", lambda check: check.missed and check.gate and not check.is_min_score
-    )
-    yield from _with_check(cases, "gate", "scored under `min_score`", lambda check: check.missed and check.is_min_score)
+def _missed_gates(cases: Sequence[Evidence]) -> Iterator[Reason]:
+    """A quarantined case has no gate of its own, and is not excused from the suite's."""
+    missed = [(each.case, check) for each in cases for check in each.own_misses() if check.gate]
+    floors = [(case, check) for case, check in missed if check.is_min_score and not case.quarantine]
+    yield from _with_checks([each for each in missed if not each[1].is_min_score], "gate", "missed a gate")
+    yield from _with_checks(floors, "gate", "scored under `min_score`")
 
 
 def _misses(run: Run, cases: Sequence[Evidence]) -> Iterator[Finding]:
     missing = [each for each in cases if each.case.status != "pass" and not each.case.quarantine]
-    for reason in _by_metric(run, [(each.case, each.case.checks) for each in missing], "a check"):
+    for reason in _by_metric(run, [(each.case, each.own_misses()) for each in missing], "a check"):
         yield Finding("miss", reason)
+    if unlucky := [each.case for each in missing if each.is_repeat and not each.own_misses()]:
+        yield Finding("noise", _about(unlucky, "check", "only repeated a miss that the baseline had by bad luck"))
     if run.blocks_on_regression:
         for reason in _by_metric(run, [(each.case, each.new_misses()) for each in missing], "a check without history"):
             yield Finding("new_miss", reason)
@@ -167,6 +171,8 @@ def _beside_the_baseline(run: Run, reason: Reason) -> Reason:
     if shared := [name for name in reason.cases if former_names[name] in blocked]:
         which = "" if shared == reason.cases else f" for {listing(shared)}"
         reason.message = f"{reason.message.removesuffix('.')}. That is so {run.baseline.where} too{which}."
+        if not run.policy.base:
+            reason.message += " Mend it there first or, if that has been done, run the base branch again."
     return reason
 
 
@@ -174,20 +180,15 @@ def _with(reason: Reason, sentence: str) -> Reason:
     return replace(reason, message=f"{reason.message} {sentence}")
 
 
-def _with_check(
-    cases: Sequence[CaseResult], kind: ReasonKind, what: str, test: Callable[[CheckResult], bool]
-) -> Iterator[Reason]:
-    found = [(case, check) for case in cases for check in case.checks if check.status != "pass" and test(check)]
+def _checks(cases: Sequence[CaseResult], test: Callable[[CheckResult], bool]) -> list[tuple[CaseResult, CheckResult]]:
+    return [(case, check) for case in cases for check in case.checks if check.status != "pass" and test(check)]
+
+
+def _with_checks(found: Sequence[tuple[CaseResult, CheckResult]], kind: ReasonKind, what: str) -> Iterator[Reason]:
     if found:
-        check = found[0][1]
-        reason = _about(
-            list({case.name: case for case, _ in found}.values()),
-            kind,
-            what,
-            check.message if kind in ("error", "unknown") else None,
-        )
-        reason.file, reason.line = check.file, check.line
-        yield reason
+        cases, check = list({case.name: case for case, _ in found}.values()), found[0][1]
+        reason = _about(cases, kind, what, check.message if kind in ("error", "unknown") else None)
+        yield replace(reason, file=check.file, line=check.line)
 
 
 def _about(cases: Sequence[CaseResult], kind: ReasonKind, what: str, cause: str | None = None) -> Reason:

@@ -111,7 +111,7 @@ class AgentUsage:
 
 def _readings(evidence: Evidence, before: Sequence[float], now: Sequence[float]) -> Readings:
     """Pair a case's readings. One that repeats the baseline takes all its readings, so the two figures agree."""
-    repeats = len(now) <= len(before) and evidence.is_repeat and all(map(isclose, before, now))
+    repeats = evidence.is_repeat and all(any(isclose(old, new) for old in before) for new in now)
     return Readings(evidence.case.name, before, before if repeats else now)
 
 

@@ -13,17 +13,27 @@ from evalgate.regression.noise import Paired, Readings, mean, odds_across_cases,
 from evalgate.regression.odds import DOUBTFUL, Sign, from_log
 
 
+class _Scored(NamedTuple):
+    """One case in one metric."""
+
+    score: float
+    status: Status
+
+
 def measure(run: Run) -> dict[str, Metric]:
     """A metric is the mean over cases of each case's weighted mean. Quarantined cases have no part in it.
 
     None of them has failed yet, since that depends on what blocks.
     """
-    counted: dict[str, list[list[CheckResult]]] = defaultdict(list)
-    shown: dict[str, list[list[CheckResult]]] = defaultdict(list)
+    counted: dict[str, list[_Scored]] = defaultdict(list)
+    shown: dict[str, list[_Scored]] = defaultdict(list)
     for case in run.cases:
         for groups, soft in () if case.quarantine else ((counted, False), (shown, True)):
             for name, checks in by_metric(case.checks, soft=soft).items():
-                groups[name].append(checks)
+                score = weighted_mean(checks)
+                if not soft and case.origin == "repeated" and case.baseline and case.baseline.demands == case.demands:
+                    score = min(score, case.baseline.means.get(name, 1))  # the best of its trials was replayed
+                groups[name].append(_Scored(score, _status(checks)))
     metrics = {}
     for name in {**counted, **shown, **run.policy.thresholds}:
         threshold = run.policy.thresholds.get(name)
@@ -44,11 +54,10 @@ def _status(checks: Iterable[CheckResult]) -> Status:
     return status
 
 
-def _metric(cases: list[list[CheckResult]], threshold: float | None) -> Metric:
+def _metric(cases: list[_Scored], threshold: float | None) -> Metric:
     if not cases:
         return Metric(score=None, threshold=threshold, status="skipped")
-    score = fsum(map(weighted_mean, cases)) / len(cases)
-    statuses = list(map(_status, cases))
+    score, statuses = mean([each.score for each in cases]), [each.status for each in cases]
     passed, failed = statuses.count("pass"), statuses.count("fail")
     metric = Metric(score=score, threshold=threshold, passed=passed, failed=failed, errors=len(cases) - passed - failed)
     if metric.errors:
@@ -76,6 +85,9 @@ def shortfalls(run: Run, metrics: dict[str, Metric], cases: Sequence[Evidence]) 
         if not metrics[name].is_under_its_threshold:
             continue
         reason = _reason(run, name, metrics[name])
+        if not run.blocks_on_regression and _is_bad_luck(name, cases, threshold.value):
+            yield Shortfall(name, Sign(reason, 0, []), as_low_before=True)
+            continue
         if not run.blocks_on_regression or _has_new_miss(name, cases):
             yield Shortfall(name, Sign(reason, _CERTAIN, []))
             continue
@@ -98,6 +110,16 @@ def telling_in_a_shard(run: Run, cases: Sequence[Evidence]) -> Iterator[str]:
             yield from _telling(_odds_of_a_fall(paired), scores, paired)
 
 
+def _is_bad_luck(metric: str, cases: Sequence[Evidence], threshold: float) -> bool:
+    """Whether the threshold would be reached if the repeated cases had their usual scores, and not their last ones."""
+    scores = [
+        mean(each.scores_before(metric) or [weighted_mean(checks)]) if each.is_repeat else weighted_mean(checks)
+        for each in cases
+        if not each.case.quarantine and (checks := by_metric(each.case.checks).get(metric))
+    ]
+    return any(each.is_repeat for each in cases) and reaches(mean(scores), threshold)
+
+
 def _has_new_miss(metric: str, cases: Sequence[Evidence]) -> bool:
     missing = (each for each in cases if each.case.status != "pass" and not each.case.quarantine)
     return any(check.metric == metric for each in missing for check in each.new_misses())
@@ -112,8 +134,8 @@ def _scores(cases: Sequence[Evidence], metric: str, threshold: float) -> list[_C
         trials, past = len(case.outcomes + case.reruns), case.baseline
         now = case.scores.get(metric, [1.0] * trials) or [round(weighted_mean(checks), 6)]
         before = past.scores.get(metric, [1.0] * len(past.outcomes)) if past else []
-        if evidence.is_repeat and min(before, default=1) <= min(now):
-            before = now
+        if evidence.is_repeat:
+            before = now = [mean(now if case.origin == "improved" else evidence.scores_before(metric) or now)]
         # A case without history counts only if it is under the threshold, so a new easy case cannot hide a fall.
         if before or mean(now) < threshold:
             scores.append(_Case(Readings(case.name, before or [threshold], now), case.trials))

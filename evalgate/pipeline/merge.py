@@ -56,6 +56,7 @@ def merge_runs(
     sources = [source for shard, source in shards if id(shard) in map(id, used)]
     begin(run, folder, chain.from_iterable(source.trials() for source in sources), sources=sources)
     copy_baseline_trials(run, [source.baseline for source in sources], folder)
+    folder.carried.write_trials([trial for source in sources for trial in source.carried.readable_trials()])
     return publish(Finished(run, folder), outputs)
 
 

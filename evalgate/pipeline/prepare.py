@@ -167,8 +167,8 @@ def _plan_reuse(prepared: Prepared) -> None:
         result.setup = setups.of(prepared.cases[result.name])
     if options.baseline and prepared.draws_on_the_baseline:
         prepared.replies = under_watch(run, options.baseline, config, prepared.cases, results) or prepared.replies
-    for plan in prepared.plans:
-        plan.rerunnable &= prepared.replies.trials_of(plan.result) < plan.result.trials
+    for result in results:
+        result.can_rerun &= prepared.replies.trials_of(result) < result.trials
 
 
 def _require_traffic(config: Config, cases: Iterable[Case]) -> None:

@@ -66,9 +66,9 @@ def _trials(prepared: Prepared, plan: Plan) -> tuple[int, int]:
     """How many trials of the case will call the agent for certain, and how many can."""
     case, policy = plan.result, prepared.run.policy
     trials = case.trials
-    if plan.rerunnable and policy.base:
+    if case.can_rerun and policy.base:
         trials = max(trials, min(ENOUGH - _shortest_history(case), policy.max_trials))
-    most = max(trials, policy.max_trials) if plan.rerunnable and prepared.run.baseline else trials
+    most = max(trials, policy.max_trials) if case.can_rerun and prepared.run.baseline else trials
     reused = prepared.replies.trials_of(case)
     return (0, 0) if reused == case.trials else (trials - reused, most - reused)
 
@@ -76,7 +76,8 @@ def _trials(prepared: Prepared, plan: Plan) -> tuple[int, int]:
 def _shortest_history(case: CaseResult) -> int:
     if (past := case.baseline) is None:
         return 0
-    return min([len(past.outcomes), *(len(past.of_check(each)[0]) for each in case.check_fingerprints if each)])
+    demands = ((demand, check) for check in filter(None, case.check_fingerprints) for demand in case.demands_of(check))
+    return min([len(past.outcomes), *(len(past.of_demand(*each)[0]) for each in demands)])
 
 
 def _turns(case: Case) -> tuple[int, int]:

@@ -25,7 +25,8 @@ _TEXTS_OF_A_CASE = ("checks", "error", "output", "traffic", "baseline")
 
 def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) -> None:
     """The baseline's trials and a resumed run's were stored by a run that may have known fewer secrets."""
-    _mask_trials(folder.baseline.trials_jsonl, masker)
+    for copied in (folder.baseline, folder.carried):
+        _mask_trials(copied.trials_jsonl, masker)
     if not (masker.has_learned or resumed or run.baseline):
         return
     _mask_fields(run, ("faults", "warnings"), masker)
@@ -34,8 +35,8 @@ def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) ->
     if masker.has_learned or resumed:
         if judged := [each.case for each in folder.readable_trials() if _was_shown_a_secret(each, masker)]:
             message = (
-                f"The judge was sent a secret that the wire showed only later, in {listing(list(dict.fromkeys(judged)))}; "
-                "put it in an environment variable, so that it is known from the start."
+                "The judge was sent a secret that the wire showed only later, "
+                f"in {listing(list(dict.fromkeys(judged)))}; put it in an environment variable, so that it is known from the start."
             )
             run.unchecked.append(Reason(kind="unknown", message=message))
         if _mask_trials(folder.trials_jsonl, masker):

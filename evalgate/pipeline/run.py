@@ -8,6 +8,7 @@ from evalgate.agents.base import Setting
 from evalgate.common.errors import RunError
 from evalgate.common.files import state_dir
 from evalgate.common.text import listing
+from evalgate.pipeline.carrying import carry_recordings
 from evalgate.pipeline.destinations import begin, folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
@@ -74,6 +75,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
     _enter_results(prepared, store)
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
+        carry_recordings(prepared, folder)
     mask_again(run, folder, prepared.masker, resumed=options.resume is not None)
     return Finished(run, folder, options.baseline, prepared.succeeds)
 

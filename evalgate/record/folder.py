@@ -4,10 +4,10 @@ import hashlib
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar, cast
@@ -17,7 +17,7 @@ from pydantic_core import from_json, to_json
 
 from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import STATE_DIR, display, lock_folder, replacing
-from evalgate.record.journal import Entry, TrialId
+from evalgate.record.journal import Entry
 from evalgate.record.reply import Json
 from evalgate.record.run import FORMAT, CaseResult, Run
 from evalgate.record.trial import Trial
@@ -32,6 +32,7 @@ FILES = (
     "run.json",
     "trials.jsonl",
     "baseline.jsonl",
+    "carried.jsonl",
     "journal.jsonl",
     "traffic.jsonl.gz",
     "junit.xml",
@@ -111,8 +112,16 @@ class RunFolder:
     @cached_property
     def baseline(self) -> "RunFolder":
         """Reads the baseline's trials that this run keeps a copy of."""
+        return self._reading("baseline.jsonl")
+
+    @cached_property
+    def carried(self) -> "RunFolder":
+        """Reads the earlier trials that a base run keeps for replay, where it had none as good."""
+        return self._reading("carried.jsonl")
+
+    def _reading(self, name: str) -> "RunFolder":
         copy = RunFolder(self.path)
-        copy.trials_jsonl = self.path / "baseline.jsonl"
+        copy.trials_jsonl = self.path / name
         return copy
 
     def lock(self) -> None:
@@ -194,6 +203,11 @@ class RunFolder:
 
     def add_trials(self, trials: Iterable[Trial]) -> None:
         self._append(self.trials_jsonl, b"".join(map(_line, trials)))
+
+    def write_trials(self, trials: Sequence[Trial]) -> None:
+        if trials:
+            with replacing(self.trials_jsonl) as file:
+                file.writelines(map(_line, trials))
 
     def add_entries(self, entries: Iterable[Entry]) -> None:
         self._append(self.journal_jsonl, b"".join(map(_line, entries)))
@@ -290,9 +304,6 @@ def file_name(name: str) -> str:
     return f"{readable}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"
 
 
-_CASES_IN_MEMORY = 64
-
-
 @dataclass
 class StoredRun:
     """The record is in memory. The large files stay in the folder, and are read on demand."""
@@ -303,33 +314,3 @@ class StoredRun:
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
         return cls(folder.read_run(), folder)
-
-
-class StoredTrials:
-    """What each trial of a run was in a stored run. They are read on demand, and a damaged one counts as missing."""
-
-    def __init__(self, stored: StoredRun, names: Mapping[str, str | None]) -> None:
-        """`names` has what the stored run calls each case, if it has that case."""
-        self._folder, self._names, self.traffic = stored.folder, names, stored.run.traffic
-        self._cases = {case.name: case for case in stored.run.cases}
-        self._trials = lru_cache(_CASES_IN_MEMORY)(self._read)
-        self._is_damaged = False
-
-    def case(self, name: str) -> CaseResult | None:
-        return self._cases.get(self._names[name] or "")
-
-    def any_of(self, identity: TrialId) -> Trial | None:
-        name = self._names[identity.case]
-        return self._trials(name).get(identity.number) if name else None
-
-    def of(self, identity: TrialId) -> Trial | None:
-        """The planned trial of the same number. The others were run because of a miss, so they are no fair sample."""
-        trial = self.any_of(identity)
-        return trial if trial and trial.planned else None
-
-    def _read(self, case: str) -> dict[int, Trial]:
-        try:
-            trials = [] if self._is_damaged else self._folder.trials_of(case)
-        except (RunError, OSError):
-            self._is_damaged, trials = True, []  # or the file would be read through again for each case
-        return {trial.trial: trial for trial in trials}

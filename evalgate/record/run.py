@@ -40,7 +40,7 @@ class Fingerprint(NamedTuple):
         return f"{self.input}.{self.judge}" if self.judge else self.input
 
     def continues(self, earlier: "Fingerprint") -> bool:
-        """A history restarts under another input or another judge."""
+        """Whether it has the same input and the same judge."""
         return self.input == earlier.input and (self.judge == earlier.judge or not (self.judge and earlier.judge))
 
 
@@ -49,23 +49,29 @@ class CaseHistory:
     """What a chain of baselines knows about one case."""
 
     fingerprint: str  # a `Fingerprint`
+    player: str = ""
     demands: list[int] = field(default_factory=list)  # checksums of its checks, to tell apart cases with one input
     outcomes: str  # its last trials, oldest first: `1` passed, `0` missed
     broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
     output: str = ""  # the start of its latest answer
     scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, of its last trials; left out if all are 1
-    # Each check's own outcomes, by its fingerprint; None if it passed in all of `outcomes`. `*METRIC` stands for any
+    # Each demand's own outcomes, by its fingerprint; None if it passed in all of `outcomes`. `*METRIC` stands for any
     # other check of that metric, and `*` for any at all.
     checks: dict[str, str | None] = field(default_factory=dict)
     broken_checks: list[str] = field(default_factory=list)
     retried: float = 0  # so many of `retried_of` trials met an error that a retry absorbed
     retried_of: int = 0
-    usage: dict[Quantity, list[float]] = field(default_factory=dict)  # in the baseline's trials; set when inherited
+    # These two are of the baseline's own trials, and are set when it is inherited.
+    usage: dict[Quantity, list[float]] = field(default_factory=dict)
+    means: dict[str, float] = field(default_factory=dict)  # by metric; left out if 1
 
-    def of_check(self, fingerprint: str, metric: str = "") -> tuple[str, bool]:
-        """A check's past outcomes, and whether it is marked as broken."""
-        key = next((key for key in (fingerprint, f"*{metric}", "*") if key in self.checks), None)
-        return ("", False) if key is None else (self.checks[key] or "1" * len(self.outcomes), key in self.broken_checks)
+    def of_demand(self, demand: str, check: str, metric: str = "") -> tuple[str, bool]:
+        """Its past outcomes, or else those of all that it is a part of, and whether it is marked as broken."""
+        for key in (demand, check, f"*{metric}", "*"):
+            if key in self.checks:
+                outcomes = self.checks[key]
+                return "1" * len(self.outcomes) if outcomes is None else outcomes, key in self.broken_checks
+        return "", False
 
 
 @dataclass(slots=True, kw_only=True)
@@ -107,6 +113,8 @@ class CaseResult:
     user_spend: Spend = field(default_factory=lambda: NOTHING_SPENT)
 
     fingerprint: str = ""
+    player: str = ""  # a digest of the model that plays its user
+    can_rerun: bool = True
     traffic: CaseTraffic | None = None
     setup: str = ""  # under `watch`, a digest of its fixture and of all else that it gives the agent
     demands: list[int] = field(default_factory=list)
@@ -115,7 +123,10 @@ class CaseResult:
     scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, for each of those; left out if all are 1
     baseline_name: str | None = None  # what the baseline calls it, if that has a case with this input
     check_fingerprints: list[str | None] = field(default_factory=list)  # one for each of `checks`; None if it is soft
-    check_outcomes: dict[str, str] = field(default_factory=dict)  # in all those trials, for each check that missed
+    # For each check with several demands: their fingerprints, by the checksums in `CheckResult.missed_demands`.
+    listed_demands: dict[str, dict[str, str]] = field(default_factory=dict)
+    check_outcomes: dict[str, str] = field(default_factory=dict)  # in all those trials, for each demand that missed
+    proven: tuple[str, ...] = ()  # the demands that missed on the very answers with which the baseline passed them
     retried: int = 0  # those trials that met an error which a retry absorbed
     reruns_cost_usd: float | None = 0.0
     usage: dict[Quantity, list[float]] = field(default_factory=dict)  # of the agent in each trial, if it had several
@@ -127,6 +138,18 @@ class CaseResult:
     comparison: str = ""  # "0 of 8 now, 10 of 10 on main"
     divergence: Divergence | None = None  # for the cases that reports show first
     history: CaseHistory | None = None  # for the run that takes this one as its baseline
+
+    def demands_of(self, check: str) -> Iterable[str]:
+        """The fingerprints of a check's demands. Most checks are one demand."""
+        return self.listed_demands[check].values() if check in self.listed_demands else (check,)
+
+    def demands_missed(self, check: str, result: CheckResult) -> list[str]:
+        """A guardrail with no list misses as a whole, and also as `CHECK:TOOL` for each tool that broke it."""
+        if not result.missed:
+            return []
+        if (listed := self.listed_demands.get(check)) is None:
+            return [check, *(f"{check}:{tool}" for tool in result.missed_demands)]
+        return [listed[each] for each in result.missed_demands or listed]
 
     def usage_by_trial(self) -> dict[Quantity, list[float]]:
         """What the agent took, as far as that is known. A record that has only the totals gives their means."""
@@ -237,7 +260,7 @@ class Policy:
     weakening: Enforcement = "block"
     block_on: BlockOn = "miss"
     undecided: Enforcement = "warn"
-    max_trials: int = 8
+    max_trials: int = 24
     limits: dict[Measure, Limit] = field(default_factory=dict)
     max_cost_usd: float | None = None
     base: bool = False

@@ -1,12 +1,11 @@
 """The record of one trial: a line of `trials.jsonl`.
 
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
-
-These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import datetime
 from math import fsum
 from typing import Literal, Self, TypeAlias
 
@@ -58,7 +57,8 @@ Origin: TypeAlias = Literal[
     "live",
     "continued",  # the baseline's recording answered its first model calls, and the model the rest
     "replayed",  # the recording answered them all, and it has a miss that the baseline's trial did not have
-    "repeated",  # the recording answered them all, and it has no such miss
+    "repeated",  # the recording answered them all, and it ended as the baseline's trial did
+    "improved",  # the recording answered them all, and it did better
     "reused",  # `watch` gave it the baseline's replies
     "graded",  # `grade` gave it a stored run's
 ]
@@ -97,6 +97,9 @@ class CheckResult:
     guardrail: bool = False  # it forbids something
     skip: Skip | None = None  # why its status is `skipped`
     worst_score: float | None = None  # in `run.json`, where that trial's score is not the mean
+    missed_demands: tuple[
+        str, ...
+    ] = ()  # checksums of the items of its list that missed, or of the tools that broke it
 
     @property
     def is_min_score(self) -> bool:
@@ -123,6 +126,11 @@ class CheckResult:
     @property
     def title(self) -> str:
         return (self.label or self.check) + (f" (turn {self.turn})" if self.turn else "")
+
+    @property
+    def asker(self) -> str:
+        """As a `Ruling` names it."""
+        return f"{self.title} at {self.file}:{self.line}"
 
 
 def weighted_mean(checks: Sequence[CheckResult]) -> float:
@@ -197,6 +205,16 @@ class Try:
 
 
 @dataclass(slots=True, kw_only=True)
+class Provenance:
+    """What a trial that one base run carries over from an earlier one was a trial of."""
+
+    recorded: datetime
+    fingerprint: str
+    check_fingerprints: list[str | None]
+    contested: bool = False  # a later trial of the base branch did worse, so the code may have changed since
+
+
+@dataclass(slots=True, kw_only=True)
 class Trial(Try):
     """One run of one case: its last try, those before it, and what they come to together."""
 
@@ -206,11 +224,13 @@ class Trial(Try):
     planned: bool = True
     purpose: Purpose = "planned"
     origin: Origin = "live"
+    proven: tuple[str, ...] = ()  # the demands that missed on the very answers with which the baseline passed them
     unfinished: bool = False  # the run stopped in the middle of it
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
     checks: list[CheckResult] = field(default_factory=list)  # in place of `scored`: each as its worst try had it
     earlier: list[Try] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)  # of every try
+    carried: Provenance | None = None
 
     @property
     def tries(self) -> list[Try]:

@@ -1,4 +1,4 @@
-"""One case's trials in this run beside those in its history, for the whole case and for each of its checks."""
+"""One case's trials in this run beside those in its history: for the whole case, and for each of its demands."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from itertools import zip_longest
 from typing import NamedTuple, Self
 
 from evalgate.record.run import CaseResult, Change
-from evalgate.record.trial import CheckResult
+from evalgate.record.trial import CheckResult, reaches
 from evalgate.regression.odds import Tally
 
 KEPT = 30  # trials in a full history
 ENOUGH = 3  # a run of the base branch tops each history up to this
 CONFIRM = 8  # trials that confirm a case as broken or fixed
+MATERIAL = 0.1  # the least fall in a score that matters
 
 
 def usually_passes(outcomes: str) -> bool:
@@ -19,11 +20,12 @@ def usually_passes(outcomes: str) -> bool:
 
 
 class Track(NamedTuple):
-    """The outcomes of a whole case or of one check: `1` for each trial that passed, and `0` for each that missed."""
+    """The outcomes of a whole case or of one demand: `1` for each trial that passed, and `0` for each that missed."""
 
     before: str
     now: str
     was_broken: bool = False
+    guards: bool = False  # it forbids something
 
     @property
     def tally(self) -> Tally:
@@ -34,9 +36,19 @@ class Track(NamedTuple):
         return bool(self.before and self.now and not self.was_broken)
 
     @property
+    def always_passed(self) -> bool:
+        return "0" not in self.before and len(self.before) >= ENOUGH
+
+    @property
     def suspect(self) -> bool:
-        """Whether it usually passed before, and has not passed yet in this run."""
-        return "1" not in self.now and self.comparable and usually_passes(self.before)
+        """Whether it may have broken. The more reliable it was, the more passes it takes to clear it."""
+        if "0" not in self.now or not (self.comparable and usually_passes(self.before)):
+            return False
+        passed_before, missed_before, passed, missed = self.tally
+        if self.guards and self.always_passed:
+            return passed < 3 + 3.6 * missed  # by then, one that misses half the time shows it 99 times in 100
+        is_reliable = passed_before >= max(5, 9 * missed_before)
+        return passed < 2 * missed if is_reliable else not passed
 
     @property
     def failed_already(self) -> bool:
@@ -47,40 +59,67 @@ class Track(NamedTuple):
         return self.comparable and not self.failed_already
 
     @property
-    def contradicts_history(self) -> bool:
-        """Enough trials have run, and none had the outcome that used to be the usual one."""
-        if len(self.now) < CONFIRM or not self.comparable:
-            return False
-        return ("1" if usually_passes(self.before) else "0") not in self.now
+    def is_mended(self) -> bool:
+        """It usually missed, and now passes every time."""
+        return len(self.now) >= CONFIRM and self.comparable and not usually_passes(self.before) and "0" not in self.now
+
+    @property
+    def may_pass_most(self) -> bool:
+        """Whether it passes most of `CONFIRM` trials, or still can."""
+        return 2 * self.now.count("0") < max(CONFIRM, len(self.now))
 
 
 @dataclass(slots=True)
 class Evidence:
     case: CaseResult
     whole: Track
-    checks: dict[str, Track]  # by fingerprint
-    tracks: list[Track]  # `whole` and then the checks' tracks, without duplicates
+    checks: dict[str, dict[str, Track]]  # by the fingerprint of each check, and then of each of its demands
+    tracks: list[Track]  # `whole` and then all the others, without duplicates
 
     @classmethod
     def of(cls, case: CaseResult) -> Self:
         past, now = case.baseline, case.outcomes + case.reruns
         whole = Track(past.outcomes, now, past.broken) if past else Track("", now)
-        checks = {}
-        for fingerprint, check in zip(case.check_fingerprints, case.checks, strict=False):
-            if fingerprint:
-                before, was_broken = past.of_check(fingerprint, check.metric) if past else ("", False)
-                checks[fingerprint] = Track(before, case.check_outcomes.get(fingerprint, "1" * len(now)), was_broken)
-        return cls(case, whole, checks, list(dict.fromkeys([whole, *checks.values()])))
+        results = zip(case.check_fingerprints, case.checks, strict=False)
+        checks = {fingerprint: _demands(case, fingerprint, check) for fingerprint, check in results if fingerprint}
+        evidence = cls(case, whole, checks, [])
+        tracks = [whole, *(track for demands in checks.values() for track in demands.values()), *evidence._low_scores()]
+        evidence.tracks = list(dict.fromkeys(tracks))
+        return evidence
+
+    def _low_scores(self) -> Iterator[Track]:
+        """A track for each metric that scored well under all its history, where no new miss accounts for that."""
+        for metric, now in self.case.scores.items():
+            if len(before := self.scores_before(metric)) < ENOUGH:
+                continue
+            floor = min(before) - max(MATERIAL, max(before) - min(before))
+            outcomes = "".join("1" if reaches(score, floor) else "0" for score in now)
+            sound = [
+                track.now for check, track in self.by_demand() if check.metric == metric and track and track.was_sound
+            ]
+            if _all_pass([outcomes, *sound]) != _all_pass(["1" * len(now), *sound]):
+                yield Track("1" * len(before), outcomes)
+
+    def scores_before(self, metric: str) -> list[float]:
+        """A metric's past scores. They say nothing once the case's checks have changed."""
+        past = self.case.baseline
+        return past.scores.get(metric, [1.0] * len(past.outcomes)) if past and self.has_the_same_checks else []
+
+    @property
+    def has_the_same_checks(self) -> bool:
+        known = {key for key in self.case.baseline.checks if ":" not in key} if self.case.baseline else set()
+        demands = {demand for check in self.checks for demand in self.case.demands_of(check)}
+        return "*" in known or known in (demands, self.checks.keys())
 
     @property
     def is_repeat(self) -> bool:
         """Its planned trials were the baseline's own over again, with no new miss. So they say nothing new."""
-        return bool(self.case.baseline) and self.case.origin in ("repeated", "reused")
+        return bool(self.case.baseline) and self.case.origin in ("repeated", "improved", "reused")
 
     @property
     def has_replays(self) -> bool:
         """The baseline's recording answered some of its model calls, so its trials must not join the history."""
-        return self.case.origin in ("continued", "replayed", "repeated")
+        return self.case.origin in ("continued", "replayed", "repeated", "improved")
 
     @property
     def comparable(self) -> bool:
@@ -88,7 +127,13 @@ class Evidence:
 
     @property
     def suspects(self) -> list[Track]:
-        return [] if self.is_repeat else [track for track in self.tracks if track.suspect]
+        return [] if self.is_repeat or self.proof else [track for track in self.tracks if track.suspect]
+
+    @property
+    def proof(self) -> Track | None:
+        """A demand that missed on the very answers with which the baseline passed it. Chance has no part in that."""
+        tracks = (demands.get(each) for each in self.case.proven for demands in self.checks.values())
+        return next((track for track in tracks if track and track.was_sound), None)
 
     @property
     def was_broken(self) -> bool:
@@ -103,49 +148,66 @@ class Evidence:
 
         A case with an error or an unfinished trial cannot show that.
         """
-        return usually_passes(track.now) and self.case.status in ("pass", "fail") and not self.case.unfinished
+        passes = bool(track.now) and "0" not in track.now if track.guards else usually_passes(track.now)
+        return passes and self.case.status in ("pass", "fail") and not self.case.unfinished
 
     @property
     def still_broken(self) -> bool:
         return any(track.was_broken and not self.recovered(track) for track in self.tracks)
 
     def metrics_with_a_miss(self) -> set[str]:
-        """The metrics in which a check missed in this run, not counting checks that already failed in the baseline."""
+        """The metrics in which a demand missed in this run, not counting those that already failed in the baseline."""
         if not self.case.check_outcomes:
             return set()
-        return {check.metric for check, track in self.by_check() if track and "0" in track.now and track.was_sound}
+        return {check.metric for check, track in self.by_demand() if track and "0" in track.now and track.was_sound}
 
     def track_of(self, metric: str) -> Track | None:
-        """The metric's outcomes, where a trial passes if all the metric's checks do.
+        """The metric's outcomes, where a trial passes if all the metric's demands do.
 
-        Checks that already failed in the baseline are left out, because they would hide a new miss in the others.
+        Those that already failed in the baseline are left out, because they would hide a new miss in the others.
         """
-        tracks = {track for check, track in self.by_check() if check.metric == metric and track and track.comparable}
-        tracks = {track for track in tracks if track.was_sound} or tracks
-        if len(tracks) < 2:
-            return next(iter(tracks), None)
+        tracks = {track for check, track in self.by_demand() if check.metric == metric and track and track.comparable}
+        if not (tracks := {track for track in tracks if track.was_sound} or tracks):
+            return None
         before = _all_pass([track.before[::-1] for track in tracks])[::-1]  # histories line up at their ends
         return Track(before, _all_pass([track.now for track in tracks]))
 
-    def new_misses(self) -> list[CheckResult]:
-        """The misses that cannot be compared with a history, because the check is new or this run gave no outcomes."""
-        if self.is_repeat:
-            return []
+    def on_trial(self) -> list[tuple[CheckResult, Track | None]]:
+        """The misses that cannot be compared with a history, because the demand is new or this run gave no outcomes."""
         return [
-            check
-            for check, track in self.by_check()
-            if check.effect == "fail" and not (track and (track.comparable or track.failed_already))
+            (check, track)
+            for check, track in self.by_demand()
+            if check.effect == "fail" and not self.is_repeat
+            if not (track and (track.comparable or track.failed_already or set(track.now) == {"1"}))
         ]
 
-    def by_check(self) -> Iterator[tuple[CheckResult, Track | None]]:
-        """Each check's result with its track, which is None for a soft check."""
+    def new_misses(self) -> list[CheckResult]:
+        """Those of them that did not go on to pass most of their trials."""
+        return [
+            check
+            for check, track in self.on_trial()
+            if not (track and len(track.now) >= CONFIRM and track.may_pass_most)
+        ]
+
+    def own_misses(self) -> list[CheckResult]:
+        """The checks that missed, but for a repeat of the baseline's bad luck with a demand that it passes at times."""
+        if not self.is_repeat:
+            return [check for check in self.case.checks if check.missed]
+        return [
+            check
+            for check, track in self.by_demand()
+            if check.missed and not (track and "1" in track.before and not track.was_broken)
+        ]
+
+    def by_demand(self) -> Iterator[tuple[CheckResult, Track | None]]:
+        """Each demand's track, with the result of its check. A soft check has no track."""
         for check, fingerprint in zip_longest(self.case.checks, self.case.check_fingerprints):
-            yield check, self.checks[fingerprint] if fingerprint else None
+            yield from ((check, track) for track in (self.checks[fingerprint].values() if fingerprint else [None]))
 
     @property
     def change(self) -> Change | None:
         """How the case compares with its history. Whether it regressed is decided later, over the whole suite."""
-        before, now, _ = self.whole
+        before, now = self.whole.before, self.whole.now
         if not now:
             return None
         if not before:
@@ -153,23 +215,46 @@ class Evidence:
         if self.was_broken:
             return "already_failing" if self.still_broken else "fixed"
         if "0" not in now:
-            return "fixed" if self.whole.contradicts_history or "1" not in before else None
+            return "fixed" if self.whole.is_mended or "1" not in before else None
         if self.checks and self.new_misses():
             return None
         is_flaky = any("0" in track.now and "1" in track.before + track.now for track in self.tracks)
         return "flaky" if is_flaky else "already_failing"
 
     def comparison(self, where: str, track: Track | None = None) -> str:
-        """`0 of 8 now, 30 of 30 on main`, for the whole case or for the check that has this track."""
+        """`0 of 8 now, 30 of 30 on main`, for the whole case or for the demand that has this track."""
         track = track or self.whole
         past = f"{track.before.count('1')} of {len(track.before)}" if track.before else "no history"
         if not track.now:
             return f"no result now, {past} {where}" if track.before and self.case.status == "error" else ""
         figures = f"{track.now.count('1')} of {len(track.now)} now, {past} {where}"
-        if track == self.whole:
+        if track is self.proof:
+            return f"it misses on the very answers that passed {where}"
+        if (track.before, track.now) == (self.whole.before, self.whole.now):
             return figures
-        title = next((check.title for check, its_track in self.by_check() if its_track == track), None)
-        return f"`{title}` passed {figures}" if title else f"some of its checks passed {figures}"
+        for check, its_track in self.by_demand():
+            if its_track == track:
+                return f"`{check.title}` passed {figures}"
+        return f"its score held in {figures}" if track in self.tracks else f"some of its checks passed {figures}"
+
+
+def _demands(case: CaseResult, fingerprint: str, check: CheckResult) -> dict[str, Track]:
+    past, passed = case.baseline, "1" * (len(case.outcomes) + len(case.reruns))
+    befores = {
+        demand: past.of_demand(demand, fingerprint, check.metric) if past else ("", False)
+        for demand in case.demands_of(fingerprint)
+    }
+    if check.guardrail and fingerprint in befores:
+        # A tool that is not in the history never broke the guardrail, if the history says which tools did.
+        known = (
+            {key: past.of_demand(key, key) for key in past.checks if key.startswith(f"{fingerprint}:")} if past else {}
+        )
+        unseen = ("1" * len(befores[fingerprint][0]), False) if known else befores[fingerprint]
+        befores |= {key: unseen for key in case.check_outcomes if key.startswith(f"{fingerprint}:")} | known
+    return {
+        demand: Track(before, case.check_outcomes.get(demand, passed), was_broken, check.guardrail)
+        for demand, (before, was_broken) in befores.items()
+    }
 
 
 def _all_pass(outcomes: list[str]) -> str:

@@ -5,7 +5,7 @@ alone.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,7 +70,7 @@ class Falls:
     """What got worse. It names no case if chance explains the run."""
 
     broke: dict[str, Track]  # by case, the track that shows it best
-    odds_of_break: float
+    odds_of_break: float | None  # None if there was nothing to weigh
     rates: list[PassRate]  # without the broken cases, whose misses would look like a slide
     slid: dict[str, Track]  # the cases that show a slide
 
@@ -79,17 +79,37 @@ class Falls:
         return max(self.rates, key=lambda rate: rate.slide.odds)
 
 
-def find_falls(cases: Sequence[Evidence], bar: float = BLOCKING) -> Falls:
-    """Look for breaks and then for a slide, among cases that are all `comparable`."""
-    odds, broke = find_breaks(cases, bar)
-    falls = Falls(broke, odds, pass_rates([each for each in cases if each.case.name not in broke]), {})
-    if falls.worst_rate.slide.odds >= bar:
+def find_falls(cases: Sequence[Evidence], bar_of_a_slide: float = BLOCKING) -> Falls:
+    """Look for breaks and then for a slide, among cases that are all `comparable` and will get no further trial."""
+    odds, broke = find_breaks(cases)
+    is_weighed = bool(broke)
+    broke = dict(_plain_breaks(cases)) | broke
+    falls = Falls(
+        broke, odds if is_weighed else None, pass_rates([each for each in cases if each.case.name not in broke]), {}
+    )
+    if falls.worst_rate.slide.odds >= bar_of_a_slide:
         falls.slid = falls.worst_rate.worse()
     return falls
 
 
+def _plain_breaks(cases: Sequence[Evidence]) -> Iterator[tuple[str, Track]]:
+    """The cases that block whatever the odds: a proof, or a miss of what always passed that stays in doubt."""
+    flaky = sum(track.guards and len(set(track.before)) > 1 for each in cases for track in each.tracks)
+    for each in cases:
+        for track in [each.proof] if each.proof else () if each.is_repeat else each.tracks:
+            if not each.case.can_rerun:
+                is_broken = track.comparable and "0" in track.now and "0" not in track.before
+            elif track.guards and "1" in track.now:  # where other guardrails are flaky, this one may be too
+                is_broken = track.suspect and track.always_passed and track.tally.odds >= BLOCKING * flaky
+            else:
+                is_broken = track.suspect and track.always_passed and "1" not in track.now
+            if is_broken or each.proof:
+                yield each.case.name, track
+                break
+
+
 def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
-    """The cases that may have broken, since they or one of their checks usually passed and have not passed yet.
+    """The cases that may have broken, as a whole or in one of their demands.
 
     A noisy suite always has several misses among its less reliable cases. Those count only if they are few, or have
     missed again.
@@ -104,7 +124,7 @@ def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
 
 def worst_track(evidence: Evidence) -> Track | None:
     """The track whose pass rate fell furthest, among those that may have broken."""
-    if evidence.is_repeat:
+    if evidence.is_repeat or evidence.proof:
         return None
     tracks = [track for track in evidence.tracks if "0" in track.now and track.comparable]
     fallen = [track for track in tracks if may_have_broken(track.tally)]
@@ -116,7 +136,9 @@ def find_breaks(cases: Sequence[Evidence], bar: float = BLOCKING) -> tuple[float
     worst = {each.case.name: track for each in cases if (track := worst_track(each))}
     if not (suspects(cases) or any(track.now.count("0") > 1 for track in worst.values())):
         return 0, {}
-    tracks = Counter(track for each in cases for track in each.tracks if track.comparable)
+    tracks = Counter(
+        track for each in cases for track in {track._replace(guards=False) for track in each.tracks if track.comparable}
+    )
     tallies = Counter(track.tally for track in worst.values())
     for track, times in tracks.items():
         if not may_have_broken(track.tally):

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from evalgate.common.errors import UsageError
-from evalgate.record.run import Baseline, CaseHistory, ReasonKind, Run
+from evalgate.record.run import Baseline, CaseHistory, CaseResult, ReasonKind, Run
+from evalgate.record.trial import by_metric, weighted_mean
 from evalgate.regression.evidence import ENOUGH, KEPT, Evidence, Track
 
 _NO_BASELINE = {
@@ -30,11 +31,17 @@ def inherit(baseline: Run) -> tuple[Baseline, dict[str, CaseHistory]]:
         blocked=_blocked(baseline),
     )
     histories = {
-        case.name: past if past.usage else replace(past, usage=case.usage_by_trial())
+        case.name: past if past.usage else replace(past, usage=case.usage_by_trial(), means=_means(case))
         for case in baseline.cases
         if (past := case.history or case.baseline)
     }
     return origin, baseline.unselected | histories
+
+
+def _means(case: CaseResult) -> dict[str, float]:
+    if case.status not in ("pass", "fail"):
+        return {}
+    return {metric: mean for metric, checks in by_metric(case.checks).items() if (mean := weighted_mean(checks)) < 1}
 
 
 def _blocked(baseline: Run) -> dict[ReasonKind, list[str]]:
@@ -54,26 +61,28 @@ def continued(evidence: Evidence) -> CaseHistory | None:
 
 
 def settled(
-    evidence: Evidence, *, outdated: Collection[Track], broken: Collection[Track], slid: bool, accepted: bool
+    evidence: Evidence, *, fallen: Collection[Track], slid: Collection[str], accepted: bool
 ) -> CaseHistory | None:
-    """The case's history after a run of the base branch. Outcomes that the branch has moved away from are dropped."""
+    """The case's history after a run of the base branch, in which the `fallen` tracks broke and some metrics `slid`."""
     past = evidence.case.baseline
     if not evidence.whole.now:
         return forgotten(past) if past and slid else past
-    added = _unconditional_trials(evidence)
+    sliding = {track for check, track in evidence.by_demand() if check.metric in slid}
+    sliding |= {evidence.whole} if sliding else set()
+    added = _unconditional_trials(evidence, 0 if sliding else evidence.shortest_history)
 
     def restarts(track: Track) -> bool:
-        return track in outdated or track.contradicts_history or (track.was_broken and evidence.recovered(track))
+        return track in fallen or track.is_mended or (track.was_broken and evidence.recovered(track))
 
     def following(track: Track) -> Track:
         if restarts(track):
-            return Track(track.now[-KEPT:], "", track in broken)
-        kept = track._replace(before="") if slid and not track.was_broken else track
+            return Track(track.now[-KEPT:], "", track in fallen and not accepted)
+        kept = track._replace(before="") if track in sliding and not track.was_broken else track
         return _extended(kept, added)._replace(was_broken=track.was_broken and not accepted)
 
     tracks, restarted = {track: following(track) for track in evidence.tracks}, any(map(restarts, evidence.tracks))
     scored = len(evidence.whole.now) if restarted else added
-    return _history(evidence, tracks, scored, keep_scores=not (restarted or slid))
+    return _history(evidence, tracks, scored, keep_scores=not (restarted or sliding))
 
 
 def forgotten(past: CaseHistory) -> CaseHistory:
@@ -90,10 +99,10 @@ def restart_retries(cases: Iterable[Evidence]) -> None:
             _count_retries(each.case.history, None, each.case.retried, len(each.whole.now))
 
 
-def _unconditional_trials(evidence: Evidence) -> int:
+def _unconditional_trials(evidence: Evidence, kept: int) -> int:
     """How many of a base run's trials would have run whatever their outcomes. The others would bias a history."""
     planned = len(evidence.case.outcomes)
-    return min(len(evidence.whole.now), max(planned, ENOUGH - evidence.shortest_history))
+    return min(len(evidence.whole.now), max(planned, ENOUGH - kept))
 
 
 def _extended(track: Track, trials: int) -> Track:
@@ -106,17 +115,16 @@ def _history(evidence: Evidence, following: dict[Track, Track], scored: int, *, 
     `following` maps each track to its next state, and the first `scored` trials add their scores.
     """
     case, past, whole = evidence.case, evidence.case.baseline, following[evidence.whole]
-    checks = {fingerprint: following[track] for fingerprint, track in evidence.checks.items()}
+    checks = {demand: following[track] for demands in evidence.checks.values() for demand, track in demands.items()}
     never_missed = "1" * len(whole.before)
-    # A metric's old scores are not comparable once the case's checks have changed.
-    keep_scores = keep_scores and past is not None and ("*" in past.checks or past.checks.keys() == checks.keys())
     history = CaseHistory(
         fingerprint=case.fingerprint,
+        player=case.player,
         demands=case.demands,
         outcomes=whole.before,
         broken=whole.was_broken,
         output=case.output,
-        scores=_scores(past if keep_scores else None, case.scores, scored),
+        scores=_scores(past if keep_scores and evidence.has_the_same_checks else None, case.scores, scored),
         checks={each: None if track.before == never_missed else track.before for each, track in checks.items()},
         broken_checks=[each for each, track in checks.items() if track.was_broken],
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import exp, log
+from math import comb, exp, log
 from typing import NamedTuple, Self
 
 from evalgate.record.run import Reason
@@ -34,6 +34,11 @@ class Tally(NamedTuple):
         """How much lower its pass rate is now."""
         before = self.passed_before / (self.passed_before + self.missed_before)
         return before - self.passed / (self.passed + self.missed)
+
+    @property
+    def odds(self) -> float:
+        """Against chance putting all of its misses among today's trials, if it had none before."""
+        return comb(sum(self), self.missed) / comb(self.passed + self.missed, self.missed)
 
 
 @dataclass(slots=True)

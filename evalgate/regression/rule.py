@@ -1,19 +1,16 @@
 """The regression rule: what a whole run made worse than its baseline, and what each case's history becomes."""
 
-from collections.abc import Sequence
-from math import fsum
+from collections.abc import Mapping, Sequence
 
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
 from evalgate.regression import histories
 from evalgate.regression.evidence import CONFIRM, ENOUGH, KEPT, Evidence, Track
-from evalgate.regression.falls import Falls, PassRate, find_falls, suspects, worst_track
+from evalgate.regression.falls import PassRate, find_falls, suspects, worst_track
 from evalgate.regression.noise import mean
 from evalgate.regression.odds import BLOCKING, DOUBTFUL, Sign, rounded
 from evalgate.regression.retried import rise_in_retries
-
-# Once a change is known to be on the base branch, lower odds are enough to restart the histories that it affects.
-_RESTARTING_ODDS = 2
+from evalgate.regression.scores import falls_in_scores
 
 
 def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
@@ -21,7 +18,7 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
     compared = [each for each in cases if each.comparable]
     falls, signs = find_falls(compared), list[Sign]()
     if run.policy.base:
-        _settle_histories(run, cases, falls)
+        _settle_histories(run, cases, falls.broke)
     else:
         for each in cases:
             each.case.history = histories.continued(each)
@@ -36,12 +33,16 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
     run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
 
     if broke := [each for each in compared if each.case.name in falls.broke]:
-        signs.append(Sign(_reason(f"{count(len(broke), 'case')} regressed", broke), falls.odds_of_break, []))
+        reason, odds = _reason(f"{count(len(broke), 'case')} regressed", broke), falls.odds_of_break
+        signs.append(Sign(reason, odds or BLOCKING, [], is_weighed=odds is not None))
     if doubtful:
         signs.append(Sign(_unsettled(doubtful), DOUBTFUL, [], is_weighed=False))
     may_have_slid = falls.worst_rate.slide.odds >= DOUBTFUL and falls.worst_rate.worse()
     if falls.slid or (may_have_slid and not regressed and not doubtful):
         signs.append(_slide(compared, falls.worst_rate, where))
+    signs += (
+        sign for _, sign in falls_in_scores([each for each in compared if each.case.name not in regressed], where)
+    )
     if sign := rise_in_retries(cases, where):
         signs.append(sign)
         if sign.blocks and run.policy.base:
@@ -64,27 +65,29 @@ def _describe(cases: Sequence[Evidence], regressed: dict[str, Track], doubtful: 
         each.case.change, each.case.comparison = "undecided", each.comparison(where, worst_track(each))
 
 
-def _settle_histories(run: Run, cases: Sequence[Evidence], falls: Falls) -> None:
+def metrics_that_slid(run: Run, compared: Sequence[Evidence]) -> set[str]:
+    """Those whose histories a run of the base branch restarts. An acceptance says that a doubtful slide is real."""
+    bar = DOUBTFUL if run.policy.accepts("regression") else BLOCKING
+    falls = find_falls(compared, bar)
+    unbroken = [each for each in compared if each.case.name not in falls.broke]
+    slid = {metric for each in unbroken for metric in each.metrics_with_a_miss()} if falls.slid else set()
+    return slid | {metric for metric, sign in falls_in_scores(unbroken, "") if sign.odds >= bar}
+
+
+def _settle_histories(run: Run, cases: Sequence[Evidence], broke: Mapping[str, Track]) -> None:
     """Update the histories after a run of the base branch, dropping outcomes that the branch has moved away from."""
-    accepted, compared = run.policy.accepts("regression"), [each for each in cases if each.comparable]
-    outdated = find_falls(compared, _RESTARTING_ODDS) if accepted or falls.broke else falls
-    slid = bool(falls.slid or outdated.slid)
-    edited = run.baseline and run.baseline.suite_digest != run.conditions.suite_digest
-    if accepted and not (edited or outdated.broke or any(each.was_broken for each in cases)):
-        # A regression was accepted, and no edit or broken case accounts for it, so it must have been a slide. Any fall
-        # in this run is then enough to restart the histories.
-        slid |= fsum(track.tally.fall for track in falls.rates[0].tracks.values()) > 0
+    accepted = run.policy.accepts("regression")
+    slid = metrics_that_slid(run, [each for each in cases if each.comparable])
     for each in cases:
-        fallen = _fallen(each, outdated.broke.get(each.case.name))
-        broken = fallen if each.case.name in falls.broke and not accepted else ()
-        each.case.history = histories.settled(each, outdated=fallen, broken=broken, slid=slid, accepted=accepted)
+        fallen = _fallen(each, broke.get(each.case.name))
+        each.case.history = histories.settled(each, fallen=fallen, slid=slid, accepted=accepted)
     if slid:
         run.unselected = {name: histories.forgotten(past) for name, past in run.unselected.items()}
 
 
 def _fallen(evidence: Evidence, worst: Track | None) -> list[Track]:
-    """The track that shows a break, and the case's checks that broke with it."""
-    return [worst, *(track for track in evidence.checks.values() if track.suspect)] if worst else []
+    """The track that shows a break, and those that broke with it."""
+    return [worst, *evidence.suspects] if worst else []
 
 
 def _slide(cases: Sequence[Evidence], rate: PassRate, where: str) -> Sign:

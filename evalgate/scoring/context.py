@@ -86,8 +86,7 @@ class CheckContext:
         ruling = await services.judge.ask(asked, fresh=self.judging.fresh, known=self.judging.known)
         for payment in ruling_payments(ruling, services.config.judge.name(services.config.judge_model)):
             self.note(Paid(payment))
-        asker = f"{self.result.title} at {self.result.file}:{self.result.line}"
-        self.note(Ruled(services.masker.data(replace(ruling, check=asker))))
+        self.note(Ruled(services.masker.data(replace(ruling, check=self.result.asker))))
         if is_masked:
             self._doubt_the_verdict(question, sent)
         return ruling

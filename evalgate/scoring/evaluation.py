@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from evalgate.checks.base import Check, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
 from evalgate.common.masking import MASK
-from evalgate.common.text import shorten, shorten_middle
+from evalgate.common.text import checksum, shorten, shorten_middle
 from evalgate.record.journal import Note
 from evalgate.record.reply import Turn, said
 from evalgate.record.trial import WORST_FIRST, CheckResult, Play, reaches
@@ -57,7 +57,8 @@ def worst_exchange(results: Sequence[CheckResult]) -> CheckResult:
     worst = results[number - 1]
     if len(results) == 1 or not worst.message:
         return worst
-    return replace(worst, message=f"{worst.message}\n(in turn {number})")
+    missed = tuple(sorted({demand for result in results for demand in result.missed_demands}))
+    return replace(worst, message=f"{worst.message}\n(in turn {number})", missed_demands=missed)
 
 
 _MESSAGE_LIMIT = 2000
@@ -116,9 +117,11 @@ class Evaluator:
         check, result = row.check, blank_result(self._case, row.turn, row.check)
         context = CheckContext(*subjects, self._services, self._judging, self._note, call, result)
         try:
-            score, message = await check.evaluate(context)
+            score, message, missed = await check.evaluate(context)
             result.score = score
             result.status = "pass" if score == 1 or reaches(score, check.at_least) else "fail"
+            if result.status == "fail" and check.at_least == 1 and len(check.demands) != 1:
+                result.missed_demands = tuple(sorted({checksum(ascii(each)) for each in missed}))
             if message and result.status == "pass" and score < 1:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
             if result.status == "pass" and (doubt := context.doubt or self._doubt(check)):

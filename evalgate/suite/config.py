@@ -192,7 +192,7 @@ class Config(Shape):
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
     fixture: Annotated[FunctionName | None, WEAKER_IF_REWRITTEN] = None
     block_on: Annotated[BlockOn, strictest_first("miss", "regression")] = "miss"
-    max_trials: Annotated[Count, WEAKER_IF_LOWERED] = 8
+    max_trials: Annotated[Count, WEAKER_IF_LOWERED] = 24
     undecided: Annotated[Enforcement, strictest_first("block", "warn")] = "warn"
     limits: Annotated[Limits, WEAKENS] = Field(default_factory=Limits)
     regression: Annotated[Enforcement, strictest_first("block", "warn")] = "block"

@@ -62,6 +62,15 @@ class Recording:
                 return parts[digest]
         return self._holder(self._of_parts[digest]).large_parts[digest] if digest in self._of_parts else None
 
+    def whole(self, tape: Tape) -> Tape:
+        """The tape with the large parts that it leaves to others, so that it can go into another recording."""
+        requests = [exchange.request for exchange in tape.exchanges]
+        digests = {part for each in requests for part in (*each.system, *each.fields.values(), *each.thread)}
+        digests.update(part for each in tape.outcomes for part in (each.args, each.result))
+        return replace(
+            tape, large_parts={each: self.part(tape, each) for each in sorted(digests & self._of_parts.keys())}
+        )
+
     def _tape_at(self, offset: int) -> Tape:
         try:
             with self._path.open("rb") as file:

@@ -9,8 +9,8 @@ from uuid import uuid4
 from evalgate.common.errors import RunError
 from evalgate.common.masking import Masker
 from evalgate.providers.billing import CostGuard
-from evalgate.record.folder import StoredTrials
 from evalgate.record.journal import Note, Observed, Paid, TrialId
+from evalgate.record.stored_trials import StoredTrials
 from evalgate.record.traffic import RunTraffic
 from evalgate.record.trial import Purpose
 from evalgate.traffic.activity import StandIn
@@ -21,7 +21,7 @@ from evalgate.traffic.sent import key_variables
 from evalgate.traffic.tape import Tape
 from evalgate.traffic.trial_recorder import TrialRecorder
 
-_IMPORT = TrialId("", 0)  # the tape of the calls that come before any trial
+IMPORT = TrialId("", 0)  # the tape of the calls that come before any trial
 
 
 @dataclass(kw_only=True)
@@ -37,13 +37,14 @@ class RunRecorder:
     baseline_trials: StoredTrials | None
     why_live: str | None  # why nothing is replayed
     placeholders: Mapping[str, str]
+    records_every_trial: bool  # a further trial may be the only one that passes
     _keys_noted: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         playback = None
-        if self.baseline and (tape := self.baseline.tape(*_IMPORT)):
+        if self.baseline and (tape := self.baseline.tape(*IMPORT)):
             playback = self._play(self.baseline, tape, replays=self.replays)
-        tape = Tape(case=_IMPORT.case, trial=_IMPORT.number, session_id=str(uuid4()))
+        tape = Tape(case=IMPORT.case, trial=IMPORT.number, session_id=str(uuid4()))
         self.router.importing = TrialRecorder(tape, playback, (), self.masker, replaying=self.replaying)
 
     @property
@@ -91,7 +92,7 @@ class RunRecorder:
             for payment in observation.bill_the_rest():
                 note(Paid(self.masker.data(payment)))
         note(Observed(await asyncio.to_thread(observation.summary)))
-        if is_planned:
+        if is_planned or self.records_every_trial:
             await asyncio.to_thread(recorder.record, self.writer)
 
     def _end_import(self) -> None:

@@ -1,24 +1,22 @@
 """Decides whether a stored reply may be used in place of a call, for `watch`, `grade` and replay alike."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
-from evalgate.record.folder import StoredRun, StoredTrials
+from evalgate.record.folder import StoredRun
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Turn
 from evalgate.record.run import CaseResult, Fingerprint, Notice, Run
-from evalgate.record.trial import Origin, Play, Ruling, Trial, reaches
+from evalgate.record.stored_trials import MAX_RECORDING_AGE, StoredTrials
+from evalgate.record.trial import CheckResult, Origin, Play, Ruling, Trial, reaches
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.trials.imports import changed_modules
 
-MAX_RECORDING_AGE = timedelta(days=14)
 _UNCLEARED = "the baseline was not cleared against its own baseline"  # so its misses would be excused as old ones
 
 
@@ -30,6 +28,7 @@ class Replies:
     origin: Literal["reused", "graded"] = "reused"
     usable: set[TrialId] = field(default_factory=set)  # the trials that take its replies
     unusable: dict[TrialId, str] = field(default_factory=dict)  # why each of the others cannot
+    cases: Mapping[str, CaseResult] = field(default_factory=dict)  # the run's own
     same_judge: set[str] = field(default_factory=set)  # the cases whose stored verdicts still hold
     has_every_verdict: bool = False
 
@@ -55,15 +54,33 @@ class Replies:
         return trial.turns, replace(trial.user, moves=moves)
 
     def rulings(self, identity: TrialId) -> Sequence[Ruling]:
-        trial = self.stored.of(identity) if self.stored and identity.case in self.same_judge else None
+        if not (self.stored and identity.case in self.same_judge):
+            return ()
+        trial = self.stored.any_of(identity) if identity in self.usable else self.stored.of(identity)
         return trial.rulings if trial else ()
 
-    def origin_of(self, trial: Trial) -> Origin:
-        """That of a trial which called the agent."""
+    def weigh(self, trial: Trial) -> tuple[Origin, tuple[str, ...]]:
+        """The origin of a trial that called the agent, and the demands that it proves to have regressed."""
         source = trial.traffic.source if trial.traffic else "live"
-        before = self.stored.of(TrialId(trial.case, trial.trial)) if self.stored and source == "replayed" else None
-        is_repeat = before and trial.status in ("pass", "fail") and _misses(trial) <= _misses(before)
-        return "repeated" if is_repeat else source
+        if not (self.stored and source == "replayed" and trial.status in ("pass", "fail")):
+            return source, ()
+        if not (before := self.stored.of(TrialId(trial.case, trial.trial))):
+            return source, ()
+        case, provenance = self.cases[trial.case], self.stored.provenance(before)
+        earlier = dict(zip(provenance.check_fingerprints, before.checks, strict=False))
+        checks = [
+            (key, now, earlier.get(key)) for key, now in zip(case.check_fingerprints, trial.checks, strict=True) if key
+        ]
+        if not (worse := [(key, now, was) for key, now, was in checks if _is_worse(now, was)]):
+            return "improved" if any(was and _is_worse(was, now) for _, now, was in checks) else "repeated", ()
+        return source, tuple(
+            demand
+            for key, now, was in worse
+            if was and (was.status == "pass" or was.missed_demands) and not provenance.contested
+            if not _is_down_to_chance(now, trial)
+            for demand in case.demands_missed(key, now)
+            if demand not in case.demands_missed(key, was)
+        )
 
     def restart_histories(self, cases: Iterable[CaseResult]) -> None:
         """Drop the history of each reused case that scores lower than it did in the baseline.
@@ -78,9 +95,15 @@ class Replies:
 
 
 def from_the_baseline(baseline: StoredRun, results: Sequence[CaseResult]) -> Replies:
-    """The agent's replies, and the baseline's verdicts. A case that lost its history may have a new judge."""
-    stored = StoredTrials(baseline, {case.name: case.baseline_name for case in results})
-    return Replies(stored=stored, same_judge={case.name for case in results if case.baseline})
+    """The agent's replies, and the baseline's verdicts."""
+    names, planned = {case.name: case.baseline_name for case in results}, {case.name: case.trials for case in results}
+    same_judge = {
+        case.name
+        for case in results
+        if case.baseline and Fingerprint.parse(case.fingerprint).continues(Fingerprint.parse(case.baseline.fingerprint))
+    }
+    cases = {case.name: case for case in results}
+    return Replies(stored=StoredTrials(baseline, names, planned), cases=cases, same_judge=same_judge)
 
 
 def under_watch(
@@ -114,7 +137,8 @@ def to_grade(
     further: Iterable[TrialId],
 ) -> Replies:
     """A stored run's replies. A trial that cannot take them is an error."""
-    replies = Replies(stored=StoredTrials(stored, {name: name for name in cases}), origin="graded")
+    trials = StoredTrials(stored, {name: name for name in cases}, {case.name: case.trials for case in results})
+    replies = Replies(stored=trials, origin="graded")
     numbers: dict[str, list[int]] = {}
     for name, number in further:
         numbers.setdefault(name, []).append(number)
@@ -198,10 +222,18 @@ def _trial_obstacle(trial: Trial | None, *, same_checks: bool) -> str | None:
     return None
 
 
-def _misses(trial: Trial) -> Counter[tuple[object, ...]]:
-    """The results under a full score. Soft checks are left out, so a soft miss cannot excuse one that counts."""
-    counted = (each for each in trial.checks if not each.soft and each.score not in (None, 1))
-    return Counter((each.check, each.turn, each.status, each.score, each.message) for each in counted)
+def _is_worse(result: CheckResult, other: CheckResult | None) -> bool:
+    if result.score is None or result.score == 1:
+        return False
+    if other is None or other.score is None or not reaches(result.score, other.score):
+        return True
+    return result.missed and bool(other.missed_demands) and not {*result.missed_demands} <= {*other.missed_demands}
+
+
+def _is_down_to_chance(result: CheckResult, trial: Trial) -> bool:
+    """Whether the result rests on more than the recorded answers: on the clock, or on a new verdict of the judge."""
+    asked = {ruling.check for ruling in trial.rulings if not ruling.replayed}
+    return result.check == "max_seconds" or result.asker in asked or (result.is_min_score and bool(asked))
 
 
 def _scores_lower(now: CaseResult, then: CaseResult) -> bool:

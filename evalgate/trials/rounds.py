@@ -21,7 +21,6 @@ class Plan:
 
     result: CaseResult
     serial: str | None = None
-    rerunnable: bool = True
     samples: list[Sample] = field(default_factory=list)  # a resumed run starts with some
     awaited: int = 0  # the trials of this round that have not ended
     _folded: int | None = None
@@ -64,8 +63,7 @@ async def run_rounds(
     await _run_round(jobs, attempt, lanes, on_done)
 
     results = [plan.result for plan in plans]
-    can_rerun = {plan.result.name for plan in plans if plan.rerunnable}
-    while jobs := list(_numbered(sampler.next_round(results, can_rerun), by_name)):
+    while jobs := list(_numbered(sampler.next_round(results), by_name)):
         on_round(len(jobs))
         await _run_round(jobs, attempt, lanes, lambda result: None)
 

@@ -11,9 +11,11 @@ from evalgate.gate.metrics import measure, shortfalls, telling_in_a_shard
 from evalgate.record.run import CaseResult, Notice, Run
 from evalgate.record.trial import Purpose, reaches
 from evalgate.regression.evidence import CONFIRM, ENOUGH, Evidence, Track, usually_passes
-from evalgate.regression.falls import find_breaks, pass_rates, suspects
+from evalgate.regression.falls import find_breaks, find_falls, pass_rates, suspects
 from evalgate.regression.odds import CONCLUSIVE
 from evalgate.regression.retried import rise_in_retries
+from evalgate.regression.rule import metrics_that_slid
+from evalgate.regression.scores import falls_in_scores
 from evalgate.regression.slides import worth_of_a_trial
 
 
@@ -63,15 +65,19 @@ class Sampler:
         self._run = run
         self._evidence: dict[str, Evidence] = {}
 
-    def next_round(self, cases: Sequence[CaseResult], can_rerun: Container[str]) -> list[Order]:
+    def next_round(self, cases: Sequence[CaseResult]) -> list[Order]:
         """The trials to run next. An empty list ends the run."""
         starts_again = self._run.traffic and self._run.traffic.needs_live_restart
         if starts_again or not (self._run.baseline or self._run.policy.base):
             return []
         run, evidence = replace(self._run, cases=list(cases)), [self._evidence_of(case) for case in cases]
-        open_cases = {each.case.name: each for each in evidence if each.case.name in can_rerun and self._has_room(each)}
+        open_cases = {each.case.name: each for each in evidence if self._has_room(each)}
         compared = [each for each in evidence if each.comparable]
-        wanted = dict(self._about_cases(open_cases, compared)) or dict(_about_suite(run, evidence, open_cases))
+        wanted = (
+            dict(self._about_cases(open_cases, compared))
+            or dict(_about_suite(run, evidence, open_cases))
+            or dict(_refills(run, open_cases, compared))
+        )
         number = affordable(run, [open_cases[name].case for name in wanted])
         if wanted and not number:
             self._note_the_cap()
@@ -92,13 +98,14 @@ class Sampler:
 
     def _has_room(self, evidence: Evidence) -> bool:
         case = evidence.case
-        may_tell = case.status in ("pass", "fail") and not evidence.is_repeat
+        may_tell = case.can_rerun and case.status in ("pass", "fail") and not evidence.is_repeat
         return may_tell and 0 < len(evidence.whole.now) < self._run.policy.max_trials
 
     def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
-        for each in _to_confirm(compared):
-            if each.case.name in open_cases and len(each.whole.now) < CONFIRM:
-                yield Order(each.case.name, "confirm")
+        yield from (Order(each.case.name, "confirm") for each in _to_confirm(compared) if each.case.name in open_cases)
+        for name, each in open_cases.items() if self._run.blocks_on_regression else ():
+            if _may_clear_a_new_miss(each):
+                yield Order(name, "confirm")
         for name, each in open_cases.items() if self._run.policy.base else ():
             if each.shortest_history + len(each.whole.now) < ENOUGH:
                 yield Order(name, "top_up")
@@ -107,19 +114,29 @@ class Sampler:
 
 
 def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:
-    """The suspects to rerun. Reruns are most of a replaying run's cost, so it stops once their break is conclusive."""
+    """The suspects to rerun, until they are cleared or their break is conclusive.
+
+    That takes `CONFIRM` trials, but fewer in a run that replays, where reruns are most of the cost.
+    """
     unsettled = suspects(compared)
-    missed_live = all(each.case.reruns for each in unsettled)
-    if unsettled and missed_live and any(each.has_replays for each in compared):
-        _, broke = find_breaks(compared, CONCLUSIVE)
-        if all(each.case.name in broke for each in unsettled):
-            return []
-    return unsettled
+    replays = any(each.has_replays for each in compared)
+    if not (unsettled and all(each.case.reruns if replays else len(each.whole.now) >= CONFIRM for each in unsettled)):
+        return [each for each in unsettled if len(each.whole.now) < CONFIRM] or unsettled
+    _, broke = find_breaks(compared, CONCLUSIVE)
+    return [each for each in unsettled if each.case.name not in broke]
+
+
+def _may_clear_a_new_miss(evidence: Evidence) -> bool:
+    """A miss on the baseline's own answers is the check's doing, and not chance."""
+    if evidence.case.origin == "replayed" or len(evidence.whole.now) >= CONFIRM:
+        return False
+    misses = evidence.on_trial()
+    return bool(misses) and all(track and track.may_pass_most and not check.gate for check, track in misses)
 
 
 def _may_be_fixed(track: Track) -> bool:
     if track.was_broken:
-        return 2 * track.now.count("0") <= CONFIRM  # it is fixed if it passes half of its trials
+        return 2 * track.now.count("0") <= (0 if track.guards else CONFIRM)  # as `Evidence.recovered` has it
     return "0" not in track.now and bool(track.before) and not usually_passes(track.before)
 
 
@@ -128,14 +145,21 @@ def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evid
     if not run.baseline or not open_cases or any(case.status in ("error", "unknown") for case in run.cases):
         return
     compared = [each for each in cases if each.comparable]
-    if unsettled := suspects(compared):
-        _, broke = find_breaks(compared)
-        if broke:
-            return
-        # These have room left only if `max_trials` is over `CONFIRM`.
-        yield from (Order(each.case.name, "confirm") for each in unsettled if each.case.name in open_cases)
+    if any(each.proof or each.suspects for each in compared) and find_falls(compared).broke:
+        return
+    # A doubt about the suite takes trials of many cases, so each gets fewer than a doubt about one case may have.
+    most = max(CONFIRM, run.policy.max_trials // 3)
+    open_cases = {name: each for name, each in open_cases.items() if len(each.whole.now) < most}
     names = [*_worth_trying_for_a_slide(compared, open_cases), *_worth_measuring(run, cases)]
     yield from (Order(name, "measure") for name in names if name in open_cases)
+
+
+def _refills(run: Run, open_cases: dict[str, Evidence], compared: Sequence[Evidence]) -> Iterator[Order]:
+    """The trials that bring the histories which a slide restarts to `ENOUGH`."""
+    if run.policy.base and (slid := metrics_that_slid(run, compared)):
+        for name, each in open_cases.items():
+            if len(each.whole.now) < ENOUGH and any(check.metric in slid for check in each.case.checks):
+                yield Order(name, "top_up")
 
 
 def _worth_trying_for_a_slide(compared: Sequence[Evidence], open_cases: Container[str]) -> list[str]:
@@ -155,6 +179,7 @@ def _worth_trying_for_a_slide(compared: Sequence[Evidence], open_cases: Containe
 def _worth_measuring(run: Run, cases: Sequence[Evidence]) -> Iterable[str]:
     assert run.baseline
     signs = [rise_in_retries(cases, run.baseline.where)]
+    signs += (sign for _, sign in falls_in_scores([each for each in cases if each.comparable], run.baseline.where))
     if any(limit.relative for limit in run.policy.limits.values()):
         signs += (sign for _, sign in AgentUsage(run, cases).rises())
     if run.selection.shard:

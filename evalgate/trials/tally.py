@@ -79,6 +79,7 @@ class Sample(NamedTuple):
     traffic: TrialTraffic | None = None
     retried: bool = False
     saved_spend: Spend = NOTHING_SPENT  # what the agent would have taken for what was replayed or reused
+    proven: Sequence[str] = ()
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -102,6 +103,7 @@ class Sample(NamedTuple):
             with_other_savings(trial),
             bool(trial.retried),
             _saved_spend(trial),
+            trial.proven,
         )
 
     @property
@@ -159,6 +161,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     evidence = [sample for sample in samples if sample.is_evidence]
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
+    result.proven = tuple(sorted({demand for sample in evidence for demand in sample.proven}))
     result.retried = sum(sample.retried for sample in evidence)
     if len(samples) > 1 or result.origin != "live" or not result.agent_spend.calls:  # otherwise its spend says it all
         reruns = [each for each in samples if not each.planned]
@@ -170,6 +173,8 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
 def _origin(origins: set[Origin]) -> Origin:
     if len(origins) == 1:
         return next(iter(origins))
+    if origins == {"repeated", "improved"}:
+        return "improved"
     return "live" if origins <= {"live", "reused"} else "continued"
 
 
@@ -183,14 +188,16 @@ def _outcomes(evidence: Iterable[Sample], *, planned: bool) -> str:
 
 
 def _check_outcomes(result: CaseResult, evidence: Sequence[Sample]) -> dict[str, str]:
-    if all(sample.status == "pass" for sample in evidence):
-        return {}
-    outcomes = {
-        fingerprint: "".join("0" if sample.checks[position].missed else "1" for sample in evidence)
-        for position, fingerprint in enumerate(result.check_fingerprints)
-        if fingerprint
-    }
-    return {fingerprint: each for fingerprint, each in outcomes.items() if "0" in each}
+    missed = [[] if sample.status == "pass" else _demands_missed(result, sample) for sample in evidence]
+    demands = sorted({demand for each in missed for demand in each})
+    return {demand: "".join("0" if demand in each else "1" for each in missed) for demand in demands}
+
+
+def _demands_missed(result: CaseResult, sample: Sample) -> list[str]:
+    checks = zip(result.check_fingerprints, sample.checks, strict=False)
+    return [
+        demand for fingerprint, check in checks if fingerprint for demand in result.demands_missed(fingerprint, check)
+    ]
 
 
 def _usage(samples: Sequence[Sample]) -> dict[Quantity, list[float]]:

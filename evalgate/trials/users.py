@@ -14,9 +14,9 @@ from evalgate.providers.driver import Prompt
 from evalgate.providers.prices import price_call
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import MissingKey
-from evalgate.record.folder import StoredTrials
 from evalgate.record.journal import Moved, Paid, Played
 from evalgate.record.reply import Message, Turn, said
+from evalgate.record.stored_trials import StoredTrials
 from evalgate.record.trial import Move, Payment, Play
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config

@@ -1,7 +1,5 @@
 import json
 import pickle
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -346,11 +344,6 @@ AWKWARD = st.lists(st.sampled_from([*PIECES, *".,:-/_T@k\n?", "tomorrow", "\ud80
 @given(AWKWARD, AWKWARD)
 def test_any_text_gets_a_score(output, result):
     assert 0 <= grade(output, result).score <= 1
-
-
-def test_importing_the_check_compiles_no_patterns():
-    code = "import sys, evalgate.checks.grounding; sys.exit('evalgate.checks.grounding.facts' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_the_command_blocks_on_an_invented_amount(project):

@@ -114,7 +114,7 @@ def test_an_answer_is_not_called_unfaithful_to_results_that_the_provider_hides()
 
         subject = Subject([turn(tool_calls=[ToolCall("web_search", result_hidden=True), FIND])])
         check = CHECKS["faithful"](value=True, modifiers=Modifiers(), where=Location("cases.yaml"))
-        return asyncio.run(check.evaluate(SimpleNamespace(masked=subject, ask_judge=ask_judge)))
+        return asyncio.run(check.evaluate(SimpleNamespace(subject=subject, masked=subject, ask_judge=ask_judge)))
 
     assert evaluate(1).score == 1
     with pytest.raises(MissingEvidence, match="the provider hides what `web_search` returned"):

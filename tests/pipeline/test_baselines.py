@@ -47,7 +47,7 @@ def test_a_regression_that_accepting_would_not_clear_says_so_and_an_edited_tree_
     baseline = project.run("--base")
     project.write("agent.py", "def answer(prompt): return prompt.replace('a', 'x')")
     result = project.run("--baseline", baseline.folder)
-    assert "edit a to expect it, as accepting waives no gate, check or threshold." in result.stdout
+    assert "if this is intended, edit a to expect the new behaviour." in result.stdout
     assert "--accept" not in result.stdout
     assert (baseline.run["conditions"]["edited"], result.run["conditions"]["edited"]) == (False, True)
     listed = project.evalgate("history").stdout.partition("\n\n")[0]

@@ -81,11 +81,11 @@ def play(scripts, baseline=None, *, trials=1, rerun=True, fields=None, threshold
 
     for name in scripts:
         given = (fields or {}).get(name, {})
-        cases[name] = case_result(name, "", trials=trials, baseline=histories.pop(name, None), **given)
+        cases[name] = case_result(name, "", trials=trials, can_rerun=rerun, baseline=histories.pop(name, None), **given)
         for _ in range(trials):
             add_trial(name)
     run.cases, run.unselected, sampler = list(cases.values()), histories, Sampler(run)
-    while orders := sampler.next_round(run.cases, cases if rerun else ()):
+    while orders := sampler.next_round(run.cases):
         for name, _ in orders:
             add_trial(name)
     decide(run)

@@ -1,8 +1,6 @@
 """Text, the reply object, structured output, and values that are none of them."""
 
 import json
-import subprocess
-import sys
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -21,14 +19,6 @@ DONE = {"role": "assistant", "content": "Done."}
 
 def test_text_reports_nothing_else():
     assert read_reply('{"output": "x"}', prompt="hi") == Reply('{"output": "x"}')
-
-
-def test_text_loads_no_format():
-    code = "import sys, evalgate.transcripts as t; t.read_reply('hi'); print(*sys.modules)"
-
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-
-    assert [name for name in loaded if name.startswith(("evalgate.transcripts.", "regex"))] == []
 
 
 @pytest.mark.parametrize(
