@@ -36,7 +36,8 @@ def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) ->
         if judged := [each.case for each in folder.readable_trials() if _was_shown_a_secret(each, masker)]:
             message = (
                 "The judge was sent a secret that the wire showed only later, "
-                f"in {listing(list(dict.fromkeys(judged)))}; put it in an environment variable, so that it is known from the start."
+                f"in {listing(list(dict.fromkeys(judged)))}; "
+                "put it in an environment variable, so that it is known from the start."
             )
             run.unchecked.append(Reason(kind="unknown", message=message))
         if _mask_trials(folder.trials_jsonl, masker):

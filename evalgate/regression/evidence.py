@@ -90,13 +90,12 @@ class Evidence:
     def _low_scores(self) -> Iterator[Track]:
         """A track for each metric that scored well under all its history, where no new miss accounts for that."""
         for metric, now in self.case.scores.items():
-            if len(before := self.scores_before(metric)) < ENOUGH:
+            tracks = [track for check, track in self.by_demand() if check.metric == metric and track]
+            if len(before := self.scores_before(metric)) < ENOUGH or any(track.was_broken for track in tracks):
                 continue
             floor = min(before) - max(MATERIAL, max(before) - min(before))
             outcomes = "".join("1" if reaches(score, floor) else "0" for score in now)
-            sound = [
-                track.now for check, track in self.by_demand() if check.metric == metric and track and track.was_sound
-            ]
+            sound = [track.now for track in tracks if track.was_sound]
             if _all_pass([outcomes, *sound]) != _all_pass(["1" * len(now), *sound]):
                 yield Track("1" * len(before), outcomes)
 

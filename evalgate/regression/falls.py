@@ -103,7 +103,7 @@ def _plain_breaks(cases: Sequence[Evidence]) -> Iterator[tuple[str, Track]]:
                 is_broken = track.suspect and track.always_passed and track.tally.odds >= BLOCKING * flaky
             else:
                 is_broken = track.suspect and track.always_passed and "1" not in track.now
-            if is_broken or each.proof:
+            if each.proof or (is_broken and not (track is each.whole and each.on_trial())):
                 yield each.case.name, track
                 break
 
@@ -112,14 +112,17 @@ def suspects(cases: Sequence[Evidence]) -> list[Evidence]:
     """The cases that may have broken, as a whole or in one of their demands.
 
     A noisy suite always has several misses among its less reliable cases. Those count only if they are few, or have
-    missed again.
+    missed again. Cases that have passed since count only if they are few too, as many are a matter for the whole suite.
     """
-    reliable, others = list[Evidence](), list[Evidence]()
-    for each in cases:
-        if tracks := each.suspects:
-            was_reliable = any(track.before.count("1") >= _RELIABLE * len(track.before) for track in tracks)
-            (reliable if was_reliable or each.case.reruns else others).append(each)
-    return reliable + others if len(others) <= _FEW else reliable
+    likely, unreliable, passing = list[Evidence](), list[Evidence](), list[Evidence]()
+    for each in (each for each in cases if each.suspects):
+        if not (tracks := [track for track in each.suspects if "1" not in track.now or track.guards]):
+            passing.append(each)
+        elif each.case.reruns or any(track.before.count("1") >= _RELIABLE * len(track.before) for track in tracks):
+            likely.append(each)
+        else:
+            unreliable.append(each)
+    return likely + [each for group in (unreliable, passing) if len(group) <= _FEW for each in group]
 
 
 def worst_track(evidence: Evidence) -> Track | None:

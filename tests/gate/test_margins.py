@@ -84,7 +84,8 @@ def test_the_same_miss_is_a_regression_among_few_cases_and_a_doubt_among_many():
 
     def among(steady):
         names = [f"steady_{number}" for number in range(steady)]
-        return play(dict.fromkeys(names, "1") | {"a": "0"}, main_with(dict.fromkeys(names, TEN) | {"a": "11110"}))
+        main = main_with(dict.fromkeys(names, TEN) | {"a": "11110"})
+        return play(dict.fromkeys(names, "1") | {"a": "0"}, main, max_trials=8)
 
     assert blamed(among(5)) == ["a"]
     assert (blamed(among(100)), messages(among(100).notices).split(":")[0]) == ([], "Undecided")

@@ -35,7 +35,7 @@ def test_one_case_that_scores_lower_is_rerun_before_it_counts_as_free_of_noise()
         return play(scoring(0.91) | {"case_0": [Reply({"right": each}) for each in scores]}, main(scoring(0.91)))
 
     steady, passing = dipping(0.6), dipping(0.6, 0.91)
-    assert (kinds(steady), bought(steady)) == (["threshold"], {"case_0": 2})
+    assert (kinds(steady), bought(steady)) == (["threshold", "regression"], {"case_0": 7})
     assert (kinds(passing), list(bought(passing))) == ([], ["case_0"])
 
 
@@ -78,4 +78,4 @@ def test_new_cases_that_pass_make_up_for_nothing_and_are_not_blamed():
 
 def test_a_shard_reruns_a_case_whose_score_fell():
     scripts = scoring(1) | {"case_0": [Reply({"right": 0.6})]}
-    assert bought(play(scripts, main(scoring(1)), shard=Shard(index=1, total=2))) == {"case_0": 2}
+    assert bought(play(scripts, main(scoring(1)), shard=Shard(index=1, total=2))) == {"case_0": 7}

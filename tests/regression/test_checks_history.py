@@ -36,8 +36,8 @@ def test_a_break_blocks_as_a_regression_alone():
 
 
 def test_a_miss_by_a_new_case_or_check_blocks():
-    assert kinds(play(STEADY | {"a": "01"}, main())) == ["check"]
-    run = play(STEADY | {"a": checks(right="0", tone="01")}, main(a="0"))
+    assert kinds(play(STEADY | {"a": "01010101"}, main())) == ["check"]
+    run = play(STEADY | {"a": checks(right="0", tone="010")}, main(a="0"))
     assert messages(run.reasons) == "1 case missed a check without history in `tone`, which has no threshold: a."
 
 
@@ -50,10 +50,16 @@ def test_a_check_that_already_misses_hides_no_break_in_another(other, block_on):
     assert by_name(run)["a"].comparison == "`safe` passed 0 of 8 now, 10 of 10 on main"
 
 
+def test_a_new_case_that_passes_most_of_eight_trials_does_not_block_and_its_rate_is_shown():
+    run = play(STEADY | {"a": "01011"}, main())
+    assert (kinds(run), by_name(run)["a"].comparison) == ([], "6 of 8 now, no history on main")
+    assert by_name(play(STEADY | {"a": "0"}, main()))["a"].reruns == "000"
+
+
 def test_checks_that_miss_together_count_once():
     def with_checks(number):
         names = [f"check_{each}" for each in range(number)]
-        baseline = main(3, a=checks(**{name: "1" * each + "01" for each, name in enumerate(names)}))
+        baseline = main(3, a=checks(**{name: "1" * (each % 3) + "01" for each, name in enumerate(names)}))
         return play(STEADY | {"a": checks(**dict.fromkeys(names, "0"))}, baseline, max_trials=1)
 
     assert not with_checks(12).reasons
@@ -107,7 +113,7 @@ def test_a_history_of_whole_cases_carries_on_for_each_check():
 def test_a_gate_blocks_however_long_it_has_missed_and_the_report_says_so():
     run = play(STEADY | {"a": checks(gate="0"), "b": "!"}, main(a=checks(gate="0"), b="!"))
     assert kinds(run) == ["error", "gate"]
-    assert all(reason.message.endswith("That is so on main too.") for reason in run.reasons)
+    assert all("That is so on main too. Mend it there first" in reason.message for reason in run.reasons)
     assert "too" not in messages(play(STEADY | {"a": checks(gate="0")}, main(a=checks(gate="1"))).reasons)
 
 

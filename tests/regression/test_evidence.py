@@ -66,8 +66,8 @@ def test_history_holds_the_latest_answer():
 
 
 def test_scores_stay_in_step_with_outcomes_and_go_once_they_are_all_full():
-    run = play({"a": [Reply({"right": 0.5})]}, main_with({"a": "111"}), base=True)
-    assert inherit(run)[1]["a"].scores == {"right": [1, 1, 1, 0.5]}
+    run = play({"a": [Reply({"right": 0.95})]}, main_with({"a": "111"}), base=True)
+    assert inherit(run)[1]["a"].scores == {"right": [1, 1, 1, 0.95]}
     run = play({"a": "1"}, run, trials=29, base=True)
-    assert inherit(run)[1]["a"].scores == {"right": [0.5] + [1] * 29}
+    assert inherit(run)[1]["a"].scores == {"right": [0.95] + [1] * 29}
     assert inherit(play({"a": "1"}, run, base=True))[1]["a"].scores == {}

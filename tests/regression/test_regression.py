@@ -26,12 +26,12 @@ def test_without_a_baseline_nothing_is_said():
     assert [(case.change, case.comparison) for case in run.cases] == [(None, "")] * 2
 
 
-@pytest.mark.parametrize("history", [1, 3, 10])
-def test_a_broken_case_blocks_and_is_named(history):
+@pytest.mark.parametrize(("history", "trials"), [(1, 15), (3, 8), (10, 8)])
+def test_a_broken_case_blocks_and_is_named(history, trials):
     run = play(STEADY | {"a": "0"}, steady_main(history, a="1" * history), fields={"a": {"line": 7}})
     [reason] = run.reasons
     assert (reason.kind, reason.cases, reason.file, reason.line) == ("regression", ["a"], "cases.yaml", 7)
-    assert reason.message.startswith(f"1 case regressed: a (0 of 8 now, {history} of {history} on main). Fix the agent")
+    assert reason.message.startswith(f"1 case regressed: a (0 of {trials} now, {history} of {history} on main). Fix")
     assert "--accept" in reason.message
     assert by_name(run)["a"].change == "regressed"
 
@@ -46,7 +46,7 @@ def test_a_suite_that_breaks_entirely_blocks(size):
     ("before", "script", "change", "comparison"),
     [
         (TEN, "1", None, "1 of 1 now, 10 of 10 on main"),
-        (TEN, "001", "flaky", "1 of 3 now, 10 of 10 on main"),
+        (TEN, "001", "flaky", "4 of 6 now, 10 of 10 on main"),
         ("0100", "0", "flaky", "0 of 1 now, 1 of 4 on main"),
         ("0100", "1", None, "1 of 1 now, 1 of 4 on main"),
         ("000", "0", "already_failing", "0 of 1 now, 0 of 3 on main"),
@@ -74,9 +74,9 @@ def test_a_quarantined_case_is_no_regression():
 
 def test_a_suspect_that_noise_could_explain_is_a_warning():
     noisy = {f"noisy_{number}": "010" for number in range(20)}
-    run = play(
-        {name: "001"[number % 3] for number, name in enumerate(noisy)} | {"a": "0"}, main_with(noisy | {"a": "011"})
-    )
+    scripts = {name: "001"[number % 3] for number, name in enumerate(noisy)} | {"a": "0"}
+    assert blamed(play(scripts, main_with(noisy | {"a": "011"}))) == ["a"]
+    run = play(scripts, main_with(noisy | {"a": "011"}), max_trials=8)
     assert not run.reasons
     assert messages(run.notices).startswith("Undecided: The history is too short to tell whether")
     assert "a (0 of 8 now, 2 of 3 on main)" in messages(run.notices)
@@ -104,7 +104,8 @@ def test_every_planned_trial_is_evidence():
 def test_recorded_transcripts_are_weighed_without_reruns():
     three = dict.fromkeys(["steady_0", "steady_1", "steady_2"], "0")
     assert blamed(play(STEADY | three, steady_main(), rerun=False)) == list(three)
-    one = play(STEADY | {"steady_0": "0"}, steady_main(3), rerun=False)
+    assert blamed(play(STEADY | {"steady_0": "0"}, steady_main(1), rerun=False)) == ["steady_0"]
+    one = play(STEADY | {"steady_0": "0"}, steady_main(3, steady_0="101"), rerun=False)
     assert not one.reasons
     assert "Without reruns there is too little to tell whether 1 case regressed: steady_0" in messages(one.notices)
 
@@ -160,7 +161,7 @@ def test_quarantine_lets_main_go_green_and_remembers(broken_main):
 def test_a_fix_turns_main_green_and_is_guarded_at_once(broken_main, script, history):
     run = play(STEADY | {"a": script}, broken_main, base=True)
     assert (run.reasons, by_name(run)["a"].change, handed_down(run)["a"]) == ([], "fixed", history)
-    assert by_name(play(STEADY | {"a": "0"}, run))["a"].reruns == "0" * 7
+    assert by_name(play(STEADY | {"a": "0"}, run))["a"].change == "regressed"
 
 
 def test_a_case_that_seldom_passed_needs_eight_passes_to_be_fixed():
@@ -182,18 +183,23 @@ def test_a_slide_on_main_restarts_every_history_but_keeps_what_is_broken(broken_
     worse = STEADY | {f"steady_{number}": "01" for number in range(8)}
     run = play(worse, broken_main, base=True)
     assert "The pass rate fell" in messages(run.reasons)
-    assert handed_down(run) == {name: script[0] for name, script in worse.items()} | {"elsewhere": "", "a": "0" * 8}
+    assert handed_down(run) == {name: script[0] + "11" for name, script in worse.items()} | {
+        "elsewhere": "",
+        "a": "0" * 8,
+    }
     assert not play(worse, run).reasons
 
 
-@pytest.mark.parametrize("on_main", [1, 2])
-def test_an_accepted_slide_is_not_blamed_on_the_next_pull_request_when_main_measures_less_of_it(on_main):
+def test_an_acceptance_restarts_a_slide_that_main_measures_less_of_and_nothing_for_a_flake():
     def missing(cases):
         return STEADY | {f"steady_{number}": "01" for number in range(cases)}
 
     assert play(missing(4), steady_main()).reasons
-    assert not play(missing(on_main), steady_main(), base=True).reasons
-    assert not play(missing(4), play(missing(on_main), steady_main(), base=True, accept=True)).reasons
+    assert not play(missing(2), steady_main(), base=True).reasons
+    assert not play(missing(4), play(missing(2), steady_main(), base=True, accept=True)).reasons
+    flaked = play(missing(1), steady_main(), base=True, accept=True)
+    assert set(handed_down(flaked).values()) == {TEN + "1", TEN + "0"}
+    assert blamed(play(STEADY | {"steady_0": "0"}, flaked)) == ["steady_0"]
 
 
 def test_accepting_something_else_keeps_the_history():
@@ -217,7 +223,7 @@ def test_noise_seldom_blocks_along_a_chain_of_base_runs():
     rates = {f"case_{number}": rng.betavariate(0.62, 0.85) for number in range(30)}
     run, red = None, 0
     for _ in range(100):
-        scripts = {name: "".join(str(int(rng.random() < rate)) for _ in range(8)) for name, rate in rates.items()}
+        scripts = {name: "".join(str(int(rng.random() < rate)) for _ in range(24)) for name, rate in rates.items()}
         run = play(scripts, run, base=True)
         red += bool(run.reasons)
     assert red <= 2
