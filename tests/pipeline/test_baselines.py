@@ -10,7 +10,7 @@ def case(name, prompt, **expect):
     return {"name": name, "run": {"prompt": prompt}, "expect": {"contains": prompt, **expect}}
 
 
-@pytest.mark.parametrize(("model", "judged_history"), [("one", "111"), ("another", None)])
+@pytest.mark.parametrize(("model", "judged_history"), [("one", "111"), ("another", "")])
 def test_history_follows_the_input_and_restarts_only_under_another_judge(project, model, judged_history):
     project.write("judge.py", JUDGE)
     before = [
@@ -52,3 +52,12 @@ def test_a_regression_that_accepting_would_not_clear_says_so_and_an_edited_tree_
     assert (baseline.run["conditions"]["edited"], result.run["conditions"]["edited"]) == (False, True)
     listed = project.evalgate("history").stdout.partition("\n\n")[0]
     assert listed.count(result.run["conditions"]["commit"][:7] + "+") == 1
+
+
+def test_a_new_judge_keeps_the_histories_of_the_other_checks(project):
+    project.write("judge.py", JUDGE)
+    cases, config = [case(name, name, safe=True) for name in "abcdef"], {"thresholds": {"containment": 0.5}, **CONFIG}
+    baseline = project.suite(cases, judge_model="one", **config).run("--base")
+    project.suite(cases, "def answer(prompt): return prompt.replace('a', 'x')", judge_model="another", **config)
+    result = project.run("--baseline", baseline.folder)
+    assert (result.code, result.cases["a"]["change"]) == (1, "regressed")

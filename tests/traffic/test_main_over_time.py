@@ -1,0 +1,99 @@
+"""What a pull request replays after bad luck, an outage or a partial run on main."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from support.model_server import failure
+from support.shop import edit, open_shop, order_case, think
+
+CASES = [order_case(1, tags=["quick"]), order_case(2), order_case(3, "refund")]
+WRAPPED = "import by_hand\ndef answer(prompt): return by_hand.on_urllib(prompt)\n"
+
+
+def on_main(project, model, *flags, after=None):
+    result = project.run("--base", *flags, *(["--baseline", after.folder] if after else []), env=model.env)
+    model.think = think
+    model.requests.clear()
+    return result
+
+
+def on_a_fork(project, model, main):
+    return project.run("--baseline", main.folder, env=model.keyless_env)
+
+
+def botch(model, prompt, times):
+    """The model's next answers to this prompt are wrong."""
+    left = iter(range(times))
+    model.think = lambda chat: (
+        "No idea." if chat.prompt == prompt and chat.results and next(left, None) is not None else think(chat)
+    )
+
+
+@pytest.mark.parametrize("block_on", ["miss", "regression"])
+def test_mains_bad_luck_neither_blocks_a_pull_request_nor_excuses_one(project, model, block_on):
+    gated = order_case(1, expect={"contains": "order 1", "gate": True})
+    main = on_main(open_shop(project, [gated, *CASES[1:]], source=WRAPPED, block_on=block_on), model)
+    botch(model, "order 1", 1)
+    main = on_main(project, model, after=main)
+    assert main.code == 1
+    innocent = on_a_fork(project, model, main)
+    assert innocent.code == 0
+    assert innocent.run["metrics"]["containment"]["score"] == main.run["metrics"]["containment"]["score"]
+
+    edit(project, "agent.py", "on_urllib(prompt)", "on_urllib(prompt).replace('order 1', 'it')")
+    assert on_a_fork(project, model, main).cases["order_1"]["change"] == "regressed"
+
+
+def test_a_miss_on_the_answers_that_main_passed_is_a_regression_with_no_rerun(project, model):
+    botch(model, "order 1", 2)
+    main = on_main(open_shop(project, CASES, source=WRAPPED, block_on="regression"), model)
+    assert main.cases["order_1"]["history"]["outcomes"] == "001"
+    edit(project, "agent.py", "on_urllib(prompt)", "on_urllib(prompt).replace('order 1', 'it')")
+    result = on_a_fork(project, model, main)
+    assert result.code == 1
+    assert "1 case regressed: order_1 (it misses on the very answers that passed" in result.text
+
+
+def test_a_pull_request_that_mends_the_code_after_the_model_gets_its_own_score(project, model):
+    lossy = WRAPPED.replace("on_urllib(prompt)", "on_urllib(prompt).replace('order', 'it')")
+    main = on_main(open_shop(project, CASES, source=lossy, thresholds={"containment": 0.9}), model)
+    project.write("agent.py", WRAPPED)
+    assert (main.code, on_a_fork(project, model, main).code) == (1, 0)
+
+
+def test_recordings_are_carried_through_outages_and_runs_of_some_cases(project, model):
+    main = on_main(open_shop(project, CASES, retries=0), model)
+    main = on_main(project, model, "--tag", "quick", after=main)
+    assert on_a_fork(project, model, main).code == 0
+    model.think = lambda chat: failure(529, "Overloaded.", retry_after=None)
+    main = on_main(project, model, after=main)
+    assert (main.code, on_a_fork(project, model, main).code) == (3, 0)
+
+    carried = main.folder / "carried.jsonl"
+    trials = [json.loads(line) for line in carried.read_text().splitlines()]
+    for trial in trials:
+        trial["carried"]["recorded"] = (datetime.now(UTC) - timedelta(days=15)).isoformat()
+    carried.write_text("".join(json.dumps(trial) + "\n" for trial in trials))
+    assert on_a_fork(project, model, main).code == 3
+
+
+def test_shards_carry_each_recording_once(project, model, tmp_path):
+    main = on_main(open_shop(project, CASES), model)
+    shards = [on_main(project, model, "--tag", "quick", "--shard", f"{n}/2", after=main).folder for n in (1, 2)]
+    merged = project.evalgate("merge", *shards, "--out", tmp_path / "merged")
+    assert merged.code == 0
+    assert len((tmp_path / "merged/carried.jsonl").read_text().splitlines()) == 2
+    assert project.run("--baseline", tmp_path / "merged", env=model.keyless_env).code == 0
+
+
+@pytest.mark.parametrize(("old", "new"), [("Be brief.", "Be kind."), ("has shipped", "has left")])
+def test_a_recording_of_an_earlier_prompt_or_tool_is_not_carried(project, model, old, new):
+    botch(model, "order 1", 2)
+    main = on_main(open_shop(project, CASES, block_on="regression"), model)
+    edit(project, "shop.py", old, new)
+    botch(model, "order 1", 1)
+    main = on_main(project, model, after=main)
+    assert main.cases["order_1"]["history"]["outcomes"] == "0010"
+    assert on_a_fork(project, model, main).code == 0
