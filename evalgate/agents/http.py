@@ -57,9 +57,9 @@ class HttpAgent(Agent):
 
     @asynccontextmanager
     async def start(self, setting: Setting) -> AsyncIterator[Ask]:
-        from evalgate.agents.http_client import Endpoint, connect
+        from evalgate.agents.http_client import AgentEndpoint, connect
 
-        endpoint = Endpoint(
+        endpoint = AgentEndpoint(
             url=self.http, headers=self.headers, body=self.body, selector=self.output, launch=self.launch
         )
         async with connect(self, endpoint, setting) as ask:

@@ -187,7 +187,7 @@ _DYING_SECONDS = 0.2  # a server's sockets close a moment before its exit is kno
 
 
 @dataclass(frozen=True, kw_only=True)
-class Endpoint:
+class AgentEndpoint:
     """As the config gives it, with its variables and placeholders unfilled."""
 
     url: str
@@ -198,7 +198,7 @@ class Endpoint:
 
 
 @asynccontextmanager
-async def connect(agent: Agent, endpoint: Endpoint, setting: Setting) -> AsyncIterator[Ask]:
+async def connect(agent: Agent, endpoint: AgentEndpoint, setting: Setting) -> AsyncIterator[Ask]:
     caller = _Caller(agent, endpoint, setting)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(caller.client)
@@ -208,7 +208,7 @@ async def connect(agent: Agent, endpoint: Endpoint, setting: Setting) -> AsyncIt
 
 
 class _Caller:
-    def __init__(self, agent: Agent, endpoint: Endpoint, setting: Setting) -> None:
+    def __init__(self, agent: Agent, endpoint: AgentEndpoint, setting: Setting) -> None:
         self._agent, self._endpoint, self._name = agent, endpoint, agent.describe()
         self._url = with_variables(endpoint.url, setting.environ)
         own_headers = {name.lower(): with_variables(text, setting.environ) for name, text in endpoint.headers.items()}

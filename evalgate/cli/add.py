@@ -15,7 +15,7 @@ from evalgate.common.files import display
 from evalgate.common.text import count, listing, printable, quote
 from evalgate.scaffold.add import Added, add_cases, default_file, existing_cases
 from evalgate.scaffold.draft import Draft, played_user, slug, to_yaml
-from evalgate.scaffold.incident import Incident, Log, fetch_pull_request, parse_reference, read_incident
+from evalgate.scaffold.incident import Incident, IncidentLog, fetch_pull_request, parse_reference, read_incident
 from evalgate.suite.cases import Case
 from evalgate.suite.config import load_config
 
@@ -74,7 +74,7 @@ def command(
     masker = settings.masker(os.environ)
     name, existing = name and masker.text(name), existing_cases(settings)
     if transcript and sample:
-        incidents = _sampled(Log.read(transcript, masker), sample, name, existing)
+        incidents = _sampled(IncidentLog.read(transcript, masker), sample, name, existing)
     elif transcript:
         incident = read_incident(transcript, prompt, masker)
         incidents = {_default_name(incident) if name is None else name: incident}
@@ -100,7 +100,7 @@ def _default_name(incident: Incident) -> str:
     return slug(max((turn.text for turn in incident.prompts), key=len))
 
 
-def _sampled(log: Log, size: int, name: str | None, existing: list[Case]) -> dict[str, Incident]:
+def _sampled(log: IncidentLog, size: int, name: str | None, existing: list[Case]) -> dict[str, Incident]:
     """The chosen runs, each under a name that is free. Says how they were chosen."""
     scripts = {tuple(given.prompt for given in case.inputs) for case in existing}
     goals = {case.user.goal for case in existing if case.user}

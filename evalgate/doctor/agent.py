@@ -136,7 +136,7 @@ def examine_watch(config: Config) -> Iterator[Finding]:
 _EXCERPT = 80
 
 
-class Evidence(NamedTuple):
+class Capability(NamedTuple):
     name: str
     is_in: Callable[[Turn], bool]
     checks: tuple[str, ...]  # those that are `unknown` without it
@@ -144,26 +144,26 @@ class Evidence(NamedTuple):
 
 
 EVIDENCE = (
-    Evidence(
+    Capability(
         "tool calls",
         lambda turn: turn.reply.tool_calls is not None,
         ("tools_used", "tools_not_used", "no_tools", "no_extra_calls", "tool_order", "max_tool_calls"),
         "Have it return its framework's result or `tool_calls`",
     ),
-    Evidence(
+    Capability(
         "sources",
         lambda turn: turn.reply.tool_calls is not None or turn.reply.context is not None,
         ("grounded", "faithful", "context_contains"),
         "Have it return its tool calls with their results, or `context`",
     ),
-    Evidence("tokens", lambda turn: turn.reply.usage is not None, ("max_tokens",), "Have it return `usage`"),
-    Evidence(
+    Capability("tokens", lambda turn: turn.reply.usage is not None, ("max_tokens",), "Have it return `usage`"),
+    Capability(
         "cost",
         lambda turn: turn.reply.cost_usd is not None,
         ("max_cost_usd",),
         "Have it return `cost_usd`, or `usage` and a priced `model`",
     ),
-    Evidence("timing", lambda turn: turn.seconds is not None, ("max_seconds",), "Use an agent that is called"),
+    Capability("timing", lambda turn: turn.seconds is not None, ("max_seconds",), "Use an agent that is called"),
 )
 
 

@@ -75,7 +75,8 @@ class AgentUsage:
             if not (cases := self._compared(measure)) or not self._run.baseline:
                 continue
             before, now = _figure(measure, cases, before=True), _figure(measure, cases)
-            allowed = max(before * (1 + limit.value), before + _JITTER_SECONDS * bool(MEASURES[measure].percentile))
+            jitter = _JITTER_SECONDS if MEASURES[measure].percentile else 0
+            allowed = max(before * (1 + limit.value), before + jitter)
             if reaches(allowed, now):
                 continue
             message = (

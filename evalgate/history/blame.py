@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, tee
 
 from evalgate.common.text import count, shorten
-from evalgate.history.queries import IndexedRun, Result
+from evalgate.history.queries import CaseRecord, IndexedRun
 from evalgate.record.reply import Json
 from evalgate.record.run import SUBJECT_CHARS
 
@@ -47,7 +47,7 @@ def _git(*arguments: str, stdin: str = "") -> str:
 
 BREAKAGE_TRIALS = 3
 
-Entry = tuple[IndexedRun, Result]
+Entry = tuple[IndexedRun, CaseRecord]
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def blame_case(entries: Iterable[Entry]) -> Blame:
     return replace(found, inherited=change == "already_failing")
 
 
-def passed_unjudged(run: IndexedRun, result: Result) -> bool:
+def passed_unjudged(run: IndexedRun, result: CaseRecord) -> bool:
     return result.status == "pass" and run.summary["no_judge"] and not result.outcomes
 
 

@@ -88,7 +88,7 @@ class IndexedRun:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CaseRecord:
     """How one case did in one run."""
 
     name: str
@@ -163,13 +163,13 @@ class History:
             hint = suggest(scope.branch, branches)
             raise NotInHistory(f"the history has no run{of_suite} on the branch {quote(scope.branch, 60)}; {hint}")
 
-    def results(self, run: IndexedRun) -> list[Result]:
+    def results(self, run: IndexedRun) -> list[CaseRecord]:
         sql = f"SELECT {_RESULT} FROM results WHERE run = ? ORDER BY name"
-        return [Result(*row) for row in self._database.execute(sql, [run.number])]
+        return [CaseRecord(*row) for row in self._database.execute(sql, [run.number])]
 
-    def results_of(self, run: IndexedRun, names: Sequence[str]) -> dict[str, Result]:
+    def results_of(self, run: IndexedRun, names: Sequence[str]) -> dict[str, CaseRecord]:
         sql = f"SELECT {_RESULT} FROM results WHERE run = ? AND name IN (SELECT value FROM json_each(?))"
-        return {row[0]: Result(*row) for row in self._database.execute(sql, [run.number, json.dumps(names)])}
+        return {row[0]: CaseRecord(*row) for row in self._database.execute(sql, [run.number, json.dumps(names)])}
 
     def failing(self, run: IndexedRun) -> list[str]:
         sql = "SELECT name FROM results WHERE run = ? AND status != 'pass' AND status = 'fail' ORDER BY name"
@@ -180,9 +180,9 @@ class History:
                  WHERE run IN (SELECT value FROM json_each(?)) AND instr(outcomes, '0')"""
         return [name for (name,) in self._database.execute(sql, [json.dumps([run.number for run in runs])])]
 
-    def case(self, name: str, scope: Scope | Lineage) -> Iterator[tuple[IndexedRun, Result]]:
+    def case(self, name: str, scope: Scope | Lineage) -> Iterator[tuple[IndexedRun, CaseRecord]]:
         source = f"number, folder, summary, {_RESULT} FROM runs CROSS JOIN results ON run = number AND name = :name"
-        return ((_indexed(*row[:3]), Result(*row[3:])) for row in self._select(source, scope, name=name))
+        return ((_indexed(*row[:3]), CaseRecord(*row[3:])) for row in self._select(source, scope, name=name))
 
     def last_run_of(self, name: str, scope: Scope) -> IndexedRun:
         self.require_branch(scope)

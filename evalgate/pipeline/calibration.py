@@ -19,7 +19,7 @@ from evalgate.judge.settings import JudgeSettings
 from evalgate.providers.billing import ruling_payments
 from evalgate.record.reply import Json, Message
 from evalgate.record.trial import Ruling, Spend, reaches
-from evalgate.reports.agreement import Agreement, Row
+from evalgate.reports.agreement import Agreement, Rated
 from evalgate.rows.reading import parse_rows
 from evalgate.suite.config import DEFAULT_JUDGE_MODEL, Config
 from evalgate.workers import Workers
@@ -34,9 +34,9 @@ class Example:
     label: str
     at_least: float
 
-    def judged(self, ruling: Ruling) -> Row:
+    def judged(self, ruling: Ruling) -> Rated:
         passed = ruling.score is not None and reaches(ruling.score, self.at_least)
-        return Row(
+        return Rated(
             file=self.where.file,
             line=self.where.line,
             output=self.question.output[0].text,

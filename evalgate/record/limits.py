@@ -9,17 +9,17 @@ Quantity: TypeAlias = Literal["cost_usd", "tokens", "seconds"]  # of one trial
 Measure: TypeAlias = Literal["cost_usd", "tokens", "p50_seconds", "p95_seconds"]  # of a run
 
 
-class Definition(NamedTuple):
+class MeasureKind(NamedTuple):
     title: str
     quantity: Quantity
     percentile: int | None = None  # otherwise the mean
 
 
-MEASURES: dict[Measure, Definition] = {
-    "cost_usd": Definition("cost", "cost_usd"),
-    "tokens": Definition("token count", "tokens"),
-    "p50_seconds": Definition("median time", "seconds", 50),
-    "p95_seconds": Definition("95th percentile time", "seconds", 95),
+MEASURES: dict[Measure, MeasureKind] = {
+    "cost_usd": MeasureKind("cost", "cost_usd"),
+    "tokens": MeasureKind("token count", "tokens"),
+    "p50_seconds": MeasureKind("median time", "seconds", 50),
+    "p95_seconds": MeasureKind("95th percentile time", "seconds", 95),
 }
 
 

@@ -13,7 +13,7 @@ from evalgate.reports.wording import spend_text
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class Rated:
     """A labelled output, and what the judge made of it."""
 
     file: str
@@ -41,7 +41,7 @@ class Rate(NamedTuple):
 class Agreement:
     """A row that got no verdict stays in every total, and agrees with nothing."""
 
-    def __init__(self, model: str, rows: Sequence[Row], spend: Spend) -> None:
+    def __init__(self, model: str, rows: Sequence[Rated], spend: Spend) -> None:
         self.model, self.rows, self.spend = model, rows, spend
         cells = Counter((row.label, row.judged) for row in rows)
         labelled, judged = Counter(row.label for row in rows), Counter(row.judged for row in rows)

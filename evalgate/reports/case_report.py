@@ -6,7 +6,7 @@ from operator import attrgetter
 from evalgate.record.run import CaseResult, Run
 from evalgate.reports import wording
 from evalgate.reports.console import Console, Piece, Style
-from evalgate.reports.conversation import Step
+from evalgate.reports.conversation import ShownStep
 from evalgate.reports.transcript import RulingView, Transcript, TrialTranscript
 
 
@@ -84,9 +84,9 @@ def _print_ruling(ruling: RulingView, console: Console) -> None:
     _section("answered", ruling.answer, console, "dim")
 
 
-def _print_step(step: Step, console: Console) -> None:
+def _print_step(step: ShownStep, console: Console) -> None:
     """One that differs is printed as a diff would have it: the baseline's, then this trial's."""
-    sides: list[tuple[Step | None, str, Style]] = [(step, "", "bold")]
+    sides: list[tuple[ShownStep | None, str, Style]] = [(step, "", "bold")]
     if step.change:
         sides = [(step.in_baseline, "- baseline's ", "warning"), (step.in_trial, "+ ", "warning")]
     for side, prefix, style in sides:

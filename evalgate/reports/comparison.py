@@ -13,7 +13,7 @@ Finding: TypeAlias = Literal["better", "worse", "noise", "unknown"]
 
 
 @dataclass(kw_only=True)
-class Difference:
+class Gap:
     """A variant's pass rate less the first variant's, paired by case."""
 
     value: float
@@ -37,7 +37,7 @@ class Standing:
     seconds: float | None
     passes_per_dollar: float | None
     passes_per_million_tokens: float | None
-    difference: Difference | None
+    difference: Gap | None
 
 
 @dataclass(kw_only=True)
@@ -128,12 +128,12 @@ def _spend_of_a_trial(run: Run) -> tuple[float | None, float | None]:
     return spend.cost_usd and spend.cost_usd / trials, spend.tokens and spend.tokens / trials
 
 
-def _difference(contender: Contender, first: Contender) -> Difference:
+def _difference(contender: Contender, first: Contender) -> Gap:
     (low, high), (least, most) = contender.lead_over(first), first.lead_over(contender)
     at_worst: Finding = "better" if low > 0 else "worse" if high < 0 else "noise"
     at_best: Finding = "better" if most < 0 else "worse" if least > 0 else "noise"
     finding = at_worst if at_worst == at_best else "unknown"
-    return Difference(value=contender.rate - first.rate, interval=(low, -least), finding=finding)
+    return Gap(value=contender.rate - first.rate, interval=(low, -least), finding=finding)
 
 
 def _disagreements(runs: Mapping[str, Run]) -> list[Disagreement]:

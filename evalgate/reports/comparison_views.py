@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalgate.common.text import count
-from evalgate.reports.comparison import Comparison, Difference, Finding, Standing
+from evalgate.reports.comparison import Comparison, Finding, Gap, Standing
 from evalgate.reports.console import Console, Piece, Style
 from evalgate.reports.page import page
 
@@ -73,7 +73,7 @@ def _cells(standing: Standing, comparison: Comparison) -> list[str]:
     ]
 
 
-def _difference_text(difference: Difference) -> str:
+def _difference_text(difference: Gap) -> str:
     value, low, high = (f"{share * 100:+.1f}".removesuffix(".0") for share in (difference.value, *difference.interval))
     return f"{value} points ({low} to {high}): {_FINDINGS[difference.finding][0]}"
 

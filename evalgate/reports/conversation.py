@@ -13,7 +13,7 @@ from evalgate.record.turns import split_turn
 
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to make
-class Step:
+class ShownStep:
     """One thing that was said, done or read."""
 
     kind: Literal["user", "agent", "tool", "context"]
@@ -24,7 +24,7 @@ class Step:
     attachments: tuple[Attachment, ...] = ()
     stood_in: bool = False  # the model was told the case's `tool_results`, and not what the tool returned
     change: Literal["added", "removed", "changed"] | None = None  # against the baseline, which alone has a removed step
-    before: "Step | None" = None  # the baseline's, if it changed
+    before: "ShownStep | None" = None  # the baseline's, if it changed
 
     @property
     def line(self) -> str:
@@ -36,20 +36,20 @@ class Step:
         return f"{self.tool}({self.text})" + "".join(f" [{mark}]" for mark in marks)
 
     @property
-    def in_baseline(self) -> "Step | None":
+    def in_baseline(self) -> "ShownStep | None":
         return None if self.change == "added" else self.before or self
 
     @property
-    def in_trial(self) -> "Step | None":
+    def in_trial(self) -> "ShownStep | None":
         return None if self.change == "removed" else self
 
 
 @dataclass(slots=True)
-class Exchange:
+class ShownTurn:
     """One turn: what the user said, and all that the agent did about it."""
 
     number: int
-    steps: list[Step]
+    steps: list[ShownStep]
     about: str = ""  # its model, time and tokens
 
     @property
@@ -57,31 +57,31 @@ class Exchange:
         return any(step.change for step in self.steps)
 
 
-def lay_out(turns: Sequence[Turn], unanswered: str | None = None) -> list[Exchange]:
+def lay_out(turns: Sequence[Turn], unanswered: str | None = None) -> list[ShownTurn]:
     """`unanswered` is the prompt that the agent failed on."""
-    groups: list[tuple[list[Step], str]] = []
+    groups: list[tuple[list[ShownStep], str]] = []
     for turn in turns:
         *earlier, last = _steps_by_turn(turn)
         groups += [*((steps, "") for steps in earlier), (last, _about(turn))]
     if unanswered:
-        groups.append(([Step("user", unanswered)], "no reply"))
-    return [Exchange(number, steps, about) for number, (steps, about) in enumerate(groups, start=1)]
+        groups.append(([ShownStep("user", unanswered)], "no reply"))
+    return [ShownTurn(number, steps, about) for number, (steps, about) in enumerate(groups, start=1)]
 
 
-def beside(now: Sequence[Exchange], baseline: Sequence[Exchange]) -> list[Exchange]:
+def beside(now: Sequence[ShownTurn], baseline: Sequence[ShownTurn]) -> list[ShownTurn]:
     """`now`, turn by turn and call by call, with each step that differs from the baseline's marked."""
-    nothing = Exchange(0, [])
+    nothing = ShownTurn(0, [])
     return [
-        Exchange(number, list(_aligned(before.steps, own.steps)), own.about)
+        ShownTurn(number, list(_aligned(before.steps, own.steps)), own.about)
         for number, (own, before) in enumerate(zip_longest(now, baseline, fillvalue=nothing), start=1)
     ]
 
 
-def _steps_by_turn(turn: Turn) -> list[list[Step]]:
+def _steps_by_turn(turn: Turn) -> list[list[ShownStep]]:
     reply, said = turn.reply, turn.conversation
     # `after` counts the reply's own messages, which may not include the prompt.
     shift = len(said) - (len(reply.messages) or 1)
-    calls: dict[int, list[Step]] = {}
+    calls: dict[int, list[ShownStep]] = {}
     for call in reply.tool_calls or ():
         calls.setdefault(min(call.after + shift, len(said)), []).append(_called(call))
     groups = []
@@ -89,20 +89,20 @@ def _steps_by_turn(turn: Turn) -> list[list[Step]]:
         steps = [] if span.start else calls.get(0, [])
         for index in span:
             if index == len(said) - 1:
-                steps += [Step("context", passage) for passage in reply.context or ()]
+                steps += [ShownStep("context", passage) for passage in reply.context or ()]
             steps += [_said(said[index]), *calls.get(index + 1, ())]
         groups.append(steps)
     return groups
 
 
-def _said(message: Message) -> Step:
-    return Step("user" if message.role == "user" else "agent", message.text, attachments=message.attachments)
+def _said(message: Message) -> ShownStep:
+    return ShownStep("user" if message.role == "user" else "agent", message.text, attachments=message.attachments)
 
 
-def _called(call: ToolCall) -> Step:
+def _called(call: ToolCall) -> ShownStep:
     arguments = "" if call.args is None else quote(call.args)
     result = None if call.result is None else as_text(call.result)
-    return Step("tool", arguments, call.name, result, call.status, call.images, call.stood_in)
+    return ShownStep("tool", arguments, call.name, result, call.status, call.images, call.stood_in)
 
 
 def _about(turn: Turn) -> str:
@@ -116,7 +116,7 @@ def _about(turn: Turn) -> str:
     return " · ".join(filter(None, facts))
 
 
-def _aligned(before: list[Step], now: list[Step]) -> Iterator[Step]:
+def _aligned(before: list[ShownStep], now: list[ShownStep]) -> Iterator[ShownStep]:
     """Align two turns' steps: equal ones first, and between those, calls to one tool or messages from one side."""
     if before == now:
         yield from now
@@ -136,13 +136,13 @@ def _aligned(before: list[Step], now: list[Step]) -> Iterator[Step]:
 
 
 def _blocks(
-    before: list[Step], now: list[Step], key: Callable[[Step], Hashable]
-) -> Iterator[tuple[bool, list[Step], list[Step]]]:
+    before: list[ShownStep], now: list[ShownStep], key: Callable[[ShownStep], Hashable]
+) -> Iterator[tuple[bool, list[ShownStep], list[ShownStep]]]:
     matcher = SequenceMatcher(None, [key(step) for step in before], [key(step) for step in now])
     return ((tag == "equal", before[a:b], now[c:d]) for tag, a, b, c, d in matcher.get_opcodes())
 
 
-def _content(step: Step) -> Step:
+def _content(step: ShownStep) -> ShownStep:
     """A call is the same in whatever order its JSON has the keys."""
     if step.kind != "tool":
         return step

@@ -12,7 +12,7 @@ from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult, Divergence
 from evalgate.record.traffic import Difference
 from evalgate.record.trial import CheckResult, Play, Purpose, Restart, Ruling, Status, Trial, Try
-from evalgate.reports.conversation import Exchange, Step, beside, lay_out
+from evalgate.reports.conversation import ShownStep, ShownTurn, beside, lay_out
 from evalgate.reports.wording import check_marks
 
 
@@ -73,7 +73,7 @@ class Transcript:
     """One try."""
 
     title: str
-    turns: list[Exchange] = field(default_factory=list)
+    turns: list[ShownTurn] = field(default_factory=list)
     error: str | None = None
     checks: list[CheckView] = field(default_factory=list)
     rulings: list[RulingView] = field(default_factory=list)
@@ -162,7 +162,7 @@ def _notes(trial: Trial) -> Iterator[str]:
         yield who_played(trial.user)
 
 
-def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[Exchange], str]:
+def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[ShownTurn], str]:
     """Compare with a baseline trial: an identical one, or else one that passed, preferring the same number."""
     ranked = sorted(baseline, key=lambda other: (other.status != "pass", other.trial != view.number))
     laid_out = [(other, lay_out(other.turns, other.unanswered)) for other in ranked]
@@ -231,7 +231,7 @@ def mark_divergences(cases: Iterable[CaseResult], folder: RunFolder) -> None:
                 case.divergence = _first(transcribe(worst, baseline).turns) if worst else None
 
 
-def _first(turns: Sequence[Exchange]) -> Divergence | None:
+def _first(turns: Sequence[ShownTurn]) -> Divergence | None:
     turn = next((turn for turn in turns if turn.differs), None)
     if turn is None:
         return None
@@ -242,7 +242,7 @@ def _first(turns: Sequence[Exchange]) -> Divergence | None:
     return Divergence(turn=turn.number if len(turns) > 1 else None, before=before, now=now)
 
 
-def _text(steps: Iterable[Step], side: Callable[[Step], Step | None]) -> str:
+def _text(steps: Iterable[ShownStep], side: Callable[[ShownStep], ShownStep | None]) -> str:
     """The turn's calls and answers. A prompt, a passage or a result is there only if it differs."""
     lines = []
     for step in steps:

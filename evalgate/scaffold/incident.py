@@ -103,7 +103,7 @@ class Choice(NamedTuple):
 
 
 @dataclass
-class Log:
+class IncidentLog:
     runs: dict[int, Incident]
     unreadable: dict[int, str]  # why, by the run's number
 

@@ -68,7 +68,7 @@ _KEEP_IT_OUT = "keep the secret out of the conversation, or use a check that nee
 _Subjects = tuple[Subject, Subject]  # as it came, and with secrets masked
 
 
-class Row(NamedTuple):
+class PlacedCheck(NamedTuple):
     position: int
     turn: int | None  # None for a check on the whole case
     check: Check
@@ -86,9 +86,11 @@ class Evaluator:
 
     def __init__(self, case: Case, services: Services, judging: Judging, note: Note) -> None:
         self._case, self._services, self._judging, self._note = case, services, judging, note
-        self.rows: dict[int | None, list[Row]] = {None: []}
+        self.rows: dict[int | None, list[PlacedCheck]] = {None: []}
         for position, (turn, check) in enumerate(case.checks):
-            self.rows.setdefault(turn, []).append(Row(position, turn, check, turn is None and case.repeats(check)))
+            self.rows.setdefault(turn, []).append(
+                PlacedCheck(position, turn, check, turn is None and case.repeats(check))
+            )
         self.turns: list[Turn] = []
         self.masked_turns: list[Turn] = []
         self.held_a_secret = False
@@ -96,13 +98,13 @@ class Evaluator:
         self.play: Play | None = None
         self._by_exchange: dict[int, list[CheckResult]] = {}  # for the rows that repeat
 
-    async def evaluate(self, row: Row, call: AgentCall | None) -> CheckResult:
+    async def evaluate(self, row: PlacedCheck, call: AgentCall | None) -> CheckResult:
         if row.repeats:
             return await self._evaluate_each_exchange(row, call)
         subjects = self._subjects(self.turns, self.masked_turns, (row.turn or 1) - 1, row.turn, self._peers(row.turn))
         return await self._evaluate_on(row, subjects, call)
 
-    async def _evaluate_each_exchange(self, row: Row, call: AgentCall | None) -> CheckResult:
+    async def _evaluate_each_exchange(self, row: PlacedCheck, call: AgentCall | None) -> CheckResult:
         results, peers = self._by_exchange.setdefault(row.position, []), self._peers(None)
         raw, masked = ([part for turn in each for part in exchanges(turn)] for each in (self.turns, self.masked_turns))
         for index in range(len(results), len(raw)):
@@ -112,7 +114,7 @@ class Evaluator:
             results.append(await self._evaluate_on(row, subjects, call))
         return worst_exchange(results) if results else blank_result(self._case, None, row.check)
 
-    async def _evaluate_on(self, row: Row, subjects: _Subjects, call: AgentCall | None) -> CheckResult:
+    async def _evaluate_on(self, row: PlacedCheck, subjects: _Subjects, call: AgentCall | None) -> CheckResult:
         """The one place where a check's exception becomes its status."""
         check, result = row.check, blank_result(self._case, row.turn, row.check)
         context = CheckContext(*subjects, self._services, self._judging, self._note, call, result)

@@ -13,7 +13,7 @@ from evalgate.record.journal import Answered, Note, Scored, TrialId
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, Play, Skip, Status, Try, worst
 from evalgate.scoring.context import AgentCall, Judging
-from evalgate.scoring.evaluation import Evaluator, Row
+from evalgate.scoring.evaluation import Evaluator, PlacedCheck
 from evalgate.scoring.results import blank_result, left_out_by_no_judge, with_blanks, with_min_score
 from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case, Input
@@ -57,7 +57,7 @@ class Scorecard:
         self._evaluator = Evaluator(case, services, judging or Judging(), note)
         self._rows = self._evaluator.rows
         self._repeating = [row for row in self._open_rows([None]) if row.repeats]
-        self._waiting: dict[int, Row] = {}
+        self._waiting: dict[int, PlacedCheck] = {}
 
     @property
     def turns(self) -> list[Turn]:
@@ -154,7 +154,7 @@ class Scorecard:
             return False
         return True
 
-    async def _misses_a_stop(self, due: Iterable[Row], number: int) -> bool:
+    async def _misses_a_stop(self, due: Iterable[PlacedCheck], number: int) -> bool:
         stoppers = [row for row in due if row.check.modifiers.stop]
         if not stoppers or number == len(self._case.turns or ()):
             return False
@@ -196,17 +196,17 @@ class Scorecard:
         except* RunError as faults:
             raise faults.exceptions[0] from None
 
-    def _open_rows(self, turns: Iterable[int | None]) -> list[Row]:
+    def _open_rows(self, turns: Iterable[int | None]) -> list[PlacedCheck]:
         rows = (row for turn in turns for row in self._rows.get(turn, ()))
         return [row for row in rows if not self._is_scored(row) and not self._is_skipped(row)]
 
-    def _is_scored(self, row: Row) -> bool:
+    def _is_scored(self, row: PlacedCheck) -> bool:
         return row.position in self._results and self._results[row.position].score is not None
 
-    def _is_skipped(self, row: Row) -> bool:
+    def _is_skipped(self, row: PlacedCheck) -> bool:
         return row.position in self._results and self._results[row.position].skip is not None
 
-    async def _score(self, rows: Iterable[Row], call: AgentCall) -> None:
+    async def _score(self, rows: Iterable[PlacedCheck], call: AgentCall) -> None:
         for row in rows:
             if row.can_wait:
                 self._put_off(row)
@@ -227,19 +227,19 @@ class Scorecard:
                 stops |= row.check.modifiers.stop
         return stops
 
-    def _put_off(self, row: Row) -> None:
+    def _put_off(self, row: PlacedCheck) -> None:
         self._results[row.position] = self._skipped(row, "already_failed", "not asked: the trial had already failed")
         self._waiting[row.position] = row
 
-    def _skipped(self, row: Row, why: Skip, message: str, score: float | None = None) -> CheckResult:
+    def _skipped(self, row: PlacedCheck, why: Skip, message: str, score: float | None = None) -> CheckResult:
         return replace(
             blank_result(self._case, row.turn, row.check), status="skipped", skip=why, message=message, score=score
         )
 
-    async def _settle(self, row: Row) -> None:
+    async def _settle(self, row: PlacedCheck) -> None:
         self._enter(row, await self._evaluator.evaluate(row, None))
 
-    def _enter(self, row: Row, result: CheckResult) -> None:
+    def _enter(self, row: PlacedCheck, result: CheckResult) -> None:
         if result.status != "pass":
             self.missed_a_gate |= result.gate and result.missed
             self._broke |= result.status == "error"

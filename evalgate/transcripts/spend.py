@@ -97,7 +97,9 @@ def _taken_apart(total: Spent, calls: list[Spent]) -> list[Spent]:
     read = min(max(read, 0), taken)
     rest = Usage(taken, given, read, min(max(written, 0), taken - read))
     extras = {**(_extras([total]) | _extras(calls)) - _extras(known)}
-    return [*known, *[Spent(rest, total.model, None, extras, total.tier, is_total=True)] * bool(rest.total or extras)]
+    if not (rest.total or extras):
+        return list(known)
+    return [*known, Spent(rest, total.model, None, extras, total.tier, is_total=True)]
 
 
 def _extras(spent: Sequence[Spent]) -> Counter[str]:

@@ -170,7 +170,7 @@ def _worth_trying_for_a_slide(compared: Sequence[Evidence], open_cases: Containe
     worth: dict[str, float] = defaultdict(float)
     for rate in rates:
         for name, track in rate.tracks.items() if rate.slide.is_possible else ():
-            worth[name] += worth_of_a_trial(track.tally) * (name in open_cases)
+            worth[name] += worth_of_a_trial(track.tally) if name in open_cases else 0
     bought = sum(len(each.case.reruns) for each in compared)
     size = max(_SMALLEST_ROUND, len(worth) // 10, bought // 3)  # rounds grow, so that there are few of them
     return sorted(filter(worth.__getitem__, worth), key=worth.__getitem__, reverse=True)[:size]

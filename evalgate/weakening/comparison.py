@@ -59,7 +59,7 @@ def _base_checks(edit: CaseEdit) -> list[BaseCheck]:
 
 
 @dataclass
-class Comparison:
+class SuiteChanges:
     """The weakenings, and whether they block.
 
     The base's setting applies, so a change cannot switch itself to `warn`.
@@ -75,7 +75,7 @@ class Comparison:
 
 def compare_with(
     new: Suite, revision: Revision, selection: Selection | None = None, was_at: Path | None = None
-) -> Comparison | None:
+) -> SuiteChanges | None:
     """Compare the suite with its version at the revision, or return None if it has none.
 
     `was_at` is the config's path according to the baseline.
@@ -87,7 +87,7 @@ def compare_with(
         old = load_suite(old_path, revision)
     except UsageError as error:
         message = "the suite at the base revision does not load, so nothing shows that this one is as strict"
-        return Comparison([weaker(message, str(error.problems[0]), None, new.config.where())])
+        return SuiteChanges([weaker(message, str(error.problems[0]), None, new.config.where())])
     edits = _edits(old, new)
     found = [
         *_settings(old, new),
@@ -100,7 +100,7 @@ def compare_with(
         found = [replace(each, message=f"{each.message} ({revision.caveat})") for each in found]
     regression = "block" if "block" in (old.config.regression, new.config.regression) else new.config.regression
     means = base_means(old, new, edits, selection)
-    return Comparison(found, old.config.weakening, regression, means, old.config.name, _lowered_cap(old, new))
+    return SuiteChanges(found, old.config.weakening, regression, means, old.config.name, _lowered_cap(old, new))
 
 
 def _lowered_cap(old: Suite, new: Suite) -> Weakening | None:

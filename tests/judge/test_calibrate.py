@@ -6,14 +6,14 @@ from evalgate.common.errors import UsageError
 from evalgate.common.masking import Masker
 from evalgate.pipeline.calibration import read_examples
 from evalgate.record.trial import Spend
-from evalgate.reports.agreement import Agreement, Row
+from evalgate.reports.agreement import Agreement, Rated
 from support.model_server import ModelServer, verdict
 
 
 def measured(**cells):
     """The figures for so many rows of each `label_judged`."""
     pairs = [name.split("_") for name, size in cells.items() for _ in range(size)]
-    rows = [Row(file="f", line=1, output="", label=a, judged=b, verdict=b, explanation="") for a, b in pairs]
+    rows = [Rated(file="f", line=1, output="", label=a, judged=b, verdict=b, explanation="") for a, b in pairs]
     return Agreement("model", rows, Spend())
 
 

@@ -19,7 +19,6 @@ class Grounded(DirectCheck):
     value: Yes
 
     def score(self, subject: Subject) -> Outcome:
-
         turns = [*subject.earlier, *subject.turns]
         require_evidence(turns)
         subject.require_an_answer(self.scope)

@@ -122,15 +122,15 @@ def index(sources: Sequence[Source]) -> list[Index]:
     return [Index(texts, of_records=has_record) for has_record, texts in pieces.items()]
 
 
-class Evidence:
+class Sources:
     """Several indexes read as one. They are not merged, because every turn would have to merge them again."""
 
     def __init__(self, indexes: Sequence[Index]) -> None:
         self._indexes = indexes
 
     @cached_property
-    def records(self) -> "Evidence":
-        return Evidence([each for each in self._indexes if each.of_records])
+    def records(self) -> "Sources":
+        return Sources([each for each in self._indexes if each.of_records])
 
     @cached_property
     def operands(self) -> list[Fact]:

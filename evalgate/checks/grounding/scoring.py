@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from evalgate.checks.base import Outcome
 from evalgate.checks.grounding.claims import Claim, find_claims, stem, straddles
-from evalgate.checks.grounding.evidence import Evidence, Index, Source, index
+from evalgate.checks.grounding.evidence import Index, Source, Sources, index
 from evalgate.checks.grounding.facts import Fact, find_facts
 from evalgate.common.text import listing, quote
 from evalgate.record.reply import Turn
@@ -24,7 +24,7 @@ _MAX_MISSES = 200  # by then the score is settled and the message is full
 _HALF_CENT = Decimal("0.005")
 
 
-def derived(facts: Sequence[Fact], evidence: Evidence, known: Iterable[Decimal] = ()) -> set[Decimal]:
+def derived(facts: Sequence[Fact], evidence: Sources, known: Iterable[Decimal] = ()) -> set[Decimal]:
     """The values that the evidence does not hold but leads to. `known` are those that were worked out earlier."""
     has_fact = cache(evidence.has_fact)
     numbers = [(fact, has_fact(fact)) for fact in facts if fact.values]
@@ -106,10 +106,10 @@ class _ReadTurn(NamedTuple):
 _cache: dict[bytes, _ReadTurn] = {}
 
 
-def read_conversation(turns: Sequence[Turn]) -> tuple[Evidence, set[Decimal]]:
+def read_conversation(turns: Sequence[Turn]) -> tuple[Sources, set[Decimal]]:
     """The evidence, and the totals that the agent worked out from it earlier, which the output may repeat."""
     if len(turns) == 1 and not turns[0].reply.messages:  # the output is all that it said
-        return Evidence(index(_sources(turns[0]))), set()
+        return Sources(index(_sources(turns[0]))), set()
     indexes: list[Index] = []  # the latest first
     totals: set[Decimal] = set()
     digest = hashlib.sha256()
@@ -118,7 +118,7 @@ def read_conversation(turns: Sequence[Turn]) -> tuple[Evidence, set[Decimal]]:
         digest.update(content := pickle.dumps((sources, said)))
         if (read := _cache.get(key := digest.digest())) is None:
             own = index(sources)
-            evidence, known = Evidence(own + indexes), totals
+            evidence, known = Sources(own + indexes), totals
             for text in said:
                 known = derived(find_facts(text), evidence, known)
             read = _ReadTurn(own, known - totals, len(content))
@@ -126,7 +126,7 @@ def read_conversation(turns: Sequence[Turn]) -> tuple[Evidence, set[Decimal]]:
                 _remember(key, read)
         indexes[:0] = read.indexes
         totals |= read.totals
-    return Evidence(indexes), totals
+    return Sources(indexes), totals
 
 
 def _sources(turn: Turn) -> list[Source]:
@@ -157,7 +157,7 @@ _NEW_WORD = 1.5
 _NEW_WORD_AROUND_A_RECORD = 0.5  # no sentence can be made of `{"eta": ...}` without some
 
 
-def score(output: str, evidence: Evidence, totals: set[Decimal]) -> Outcome:
+def score(output: str, evidence: Sources, totals: set[Decimal]) -> Outcome:
     """`totals` are those that the agent has already worked out from the evidence."""
     claims = list(find_claims(output))
     stated = [fact for claim in claims for fact in claim.facts]
@@ -179,7 +179,7 @@ def score(output: str, evidence: Evidence, totals: set[Decimal]) -> Outcome:
     return Outcome(1.0)
 
 
-def _new_words(claims: Iterable[Claim], known: set[str], records: Evidence) -> dict[str, float]:
+def _new_words(claims: Iterable[Claim], known: set[str], records: Sources) -> dict[str, float]:
     """The words whose stems are not known, each with its weight."""
     weights: dict[str, float] = {}
     in_records = records.stems_among(known)

@@ -1,14 +1,18 @@
 """What the streams share: their framing over HTTP, adding up deltas, and telling one response from the next."""
 
 from collections.abc import Callable, Iterable, Iterator
-
-import httpx2
+from typing import TYPE_CHECKING
 
 from evalgate.record.reply import Json
 from evalgate.transcripts.values import Item
 
+if TYPE_CHECKING:
+    import httpx2
 
-def server_events(text: str) -> list[httpx2.ServerSentEvent]:
+
+def server_events(text: str) -> list["httpx2.ServerSentEvent"]:
+    import httpx2
+
     # The added blank line ends the last event, in case the server did not.
     response = httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=f"{text}\n\n")
     response.request = httpx2.Request("GET", "")
