@@ -21,7 +21,7 @@ from typing import NamedTuple
 from evalgate.gate.verdict import decide
 from evalgate.record.journal import TrialId
 from evalgate.record.run import CaseResult, Policy, Run, Threshold
-from evalgate.record.trial import CheckResult, Purpose, Trial
+from evalgate.record.trial import CheckResult, Purpose, Trial, Try
 from evalgate.regression.histories import inherit
 from evalgate.trials.rounds import Plan, run_rounds
 from evalgate.trials.sampler import Sampler
@@ -47,7 +47,7 @@ CHANGES: dict[str, Callable[[int, float], float]] = {
     "20% slide": lambda rank, rate: 0.8 * rate,
     "odds halved": lambda rank, rate: rate / (2 - rate),
 }
-PROVIDER_ERRORS = 0.003  # the share of trials that need a retry
+ERRORS = 0.003  # the share of trials that need a retry
 UNDER_TRUE_SCORE = 0.02
 DECLINE, MERGES = 0.98, 40
 
@@ -107,7 +107,8 @@ def gate(
             planned=purpose == "planned",
             status="pass" if all(passed) else "fail",
             checks=[check_result(n, each, guardrail=n == guardrail) for n, each in enumerate(passed)],
-            retried=["overloaded"] * retried,
+            restart="retry" if retried else None,
+            earlier=[Try(error="it raised")] if retried else [],
         )
 
     origin, histories = inherit(baseline) if baseline else (None, {})
@@ -126,7 +127,7 @@ def gate(
 
 def simulated(suite: Suite, rng: random.Random, baseline: Run | None, policy: Policy, trials: int = 1) -> Run:
     def answer(position: int) -> tuple[list[bool], bool]:
-        return [rng.random() < rate for rate in suite[position]], rng.random() < PROVIDER_ERRORS
+        return [rng.random() < rate for rate in suite[position]], rng.random() < ERRORS
 
     return gate(len(suite), answer, baseline, policy, checks=len(suite[0]), trials=trials)
 

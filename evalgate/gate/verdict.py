@@ -181,6 +181,8 @@ def _policy_notices(run: Run) -> Iterator[Notice]:
         yield Notice(message="There is no baseline to tell old misses from new ones, so every miss blocks.")
     if run.policy.report_only:
         yield Notice(message="This run only reports (--report-only): a miss does not fail the build.")
+    if errors := sum(case.provider_errors for case in run.cases):
+        yield Notice(message=f"`retries` absorbed {count(errors, 'failure')} of the model's provider.")
     if reused := [case.reused for case in run.cases if case.reused]:
         share = f"{len(reused):,} of {count(len(run.cases), 'case')} ({count(sum(reused), 'trial')})"
         yield Notice(

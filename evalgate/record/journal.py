@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from evalgate.record.reply import Turn
+from evalgate.record.reply import ToolCall, Turn
 from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Move, Payment, Play, Purpose, Restart, Ruling, Try
 
@@ -44,6 +44,15 @@ class Answered:
 
 
 @dataclass(slots=True)
+class Overheard:
+    """What the wire showed since the last such step, in a turn that has not ended."""
+
+    called: dict[str, ToolCall]  # by id
+    failed: dict[str, bool]  # for each call that returned
+    unbilled: list[Payment]
+
+
+@dataclass(slots=True)
 class Scored:
     position: int
     result: CheckResult
@@ -72,7 +81,7 @@ class Ended:
     provider_failed: bool = False
 
 
-Step: TypeAlias = Carried | Began | Played | Moved | Answered | Scored | Ruled | Observed | Paid | Ended
+Step: TypeAlias = Carried | Began | Played | Moved | Answered | Overheard | Scored | Ruled | Observed | Paid | Ended
 Note: TypeAlias = Callable[[Step], None]
 
 

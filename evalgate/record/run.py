@@ -127,7 +127,8 @@ class CaseResult:
     listed_demands: dict[str, dict[str, str]] = field(default_factory=dict)
     check_outcomes: dict[str, str] = field(default_factory=dict)  # in all those trials, for each demand that missed
     proven: tuple[str, ...] = ()  # the demands that missed on the very answers with which the baseline passed them
-    retried: int = 0  # those trials that met an error which a retry absorbed
+    retried: int = 0  # those trials that met an error of the agent's own, which a retry absorbed
+    provider_errors: int = 0  # those that retries absorbed
     reruns_cost_usd: float | None = 0.0
     usage: dict[Quantity, list[float]] = field(default_factory=dict)  # of the agent in each trial, if it had several
     baseline: CaseHistory | None = None  # as the baseline had it, if the fingerprint still matches

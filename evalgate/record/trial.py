@@ -6,6 +6,7 @@ These fields are a stored format. A new field needs a default, and none is renam
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from itertools import pairwise
 from math import fsum
 from typing import Literal, Self, TypeAlias
 
@@ -231,6 +232,12 @@ class Trial(Try):
     earlier: list[Try] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)  # of every try
     carried: Provenance | None = None
+
+    @property
+    def absorbed(self) -> list[Try]:
+        """The tries that ended in an error and were retried."""
+        pairs = pairwise([*self.earlier, self]) if self.earlier else ()
+        return [each for each, following in pairs if each.error and following.restart == "retry"]
 
     @property
     def tries(self) -> list[Try]:

@@ -8,6 +8,7 @@ from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
 from evalgate.providers.billing import price_reply, split_bill
 from evalgate.providers.prices import Price
+from evalgate.record.journal import Overheard
 from evalgate.record.reply import Message, Reply, ToolCall, Turn, Usage
 from evalgate.record.traffic import Filled, TrialTraffic
 from evalgate.record.trial import Payment, Spend
@@ -158,6 +159,7 @@ class Observation:
         self._relies_on_the_wire = False  # the agent did not report its calls
         self._unbilled: Heard | None = None
         self._saved: list[Payment] = []
+        self._overheard = 0  # events
 
     @property
     def session_id(self) -> str:
@@ -213,6 +215,16 @@ class Observation:
         self.recorder.note_billed()
         self._saved += self._price(heard.replayed) if heard else ()
         return self._price(heard.live) if heard else []
+
+    def overheard(self, spent: Spent | None) -> Overheard:
+        """What the wire has shown since the last time, for the journal, in case the run is killed within the turn."""
+        events, turn = self.recorder.activity.events, self.recorder.turns[-1]
+        new, self._overheard = events[max(self._overheard, turn.first_event) :], len(events)
+        calls = {
+            each.id: ToolCall(each.name, each.args, status="unanswered") for each in new if isinstance(each, Called)
+        }
+        failed = {each.id: each.failed for each in new if isinstance(each, Returned)}
+        return self.recorder.masked(Overheard(calls, failed, self._price([spent] if spent else [])))
 
     def check(self) -> None:
         """Raises `CallError` if the try did not measure what the case asks."""

@@ -82,6 +82,8 @@ class RunRecorder:
             why_live=why_live if is_planned else "A further trial is always live.",
             missing_keys=list(self.placeholders),
         )
+        # Without a cap, what a killed turn cost is not worth loading the price list in the middle of it.
+        recorder.on_response = lambda spent: note(observation.overheard(spent if self.cap.max_cost_usd else None))
         self.router.recorders[session] = recorder
         try:
             yield observation

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -93,6 +93,7 @@ class TrialRecorder:
         self.must_end = asyncio.Event()  # the agent goes on calling, though its failure is final
         self.was_capped = False
         self.needs_live_restart = False  # it began as a replay, and cannot go on live
+        self.on_response: Callable[[Spent | None], None] = lambda live: None  # to the agent's own calls
         self._cap, self._unbilled_usd = cap, 0.0
         self._masker, self._replaying = masker, replaying
         self._waited_until = 0.0
@@ -181,6 +182,8 @@ class TrialRecorder:
             call.heard.live.append(reading.spent)
             if self._cap:
                 self._unbilled_usd += self._cap.hold(reading.spent)
+        if call.heard:
+            self.on_response(reading.spent)
         is_forgotten = response.status in (400, 404) and not is_out_of_money(response.body)
         if is_forgotten and call.continues_a_replay and _LEANS_ON_THE_PROVIDER.search(json.dumps(sent.body)):
             self.needs_live_restart = True

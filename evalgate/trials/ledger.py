@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Self
 
 from evalgate.record.journal import (
@@ -13,6 +12,7 @@ from evalgate.record.journal import (
     Entry,
     Moved,
     Observed,
+    Overheard,
     Paid,
     Played,
     Ruled,
@@ -20,6 +20,7 @@ from evalgate.record.journal import (
     Step,
     TrialId,
 )
+from evalgate.record.reply import Reply, ToolCall, Turn
 from evalgate.record.trial import (
     CheckResult,
     Payment,
@@ -30,6 +31,8 @@ from evalgate.record.trial import (
     misses_a_gate,
 )
 
+_STOPPED = "the run stopped in the middle of this trial"
+
 
 class Ledger:
     """Built from steps alone, so that the journal of a killed run gives it again."""
@@ -38,6 +41,8 @@ class Ledger:
         self.identity, self.purpose = identity, purpose
         self.tries: list[Try] = []
         self.payments: list[Payment] = []
+        self._calls_under_way: dict[str, ToolCall] = {}
+        self._unbilled: list[Payment] = []
         self.on_entry: Callable[[Entry], None] = lambda entry: None
 
     @classmethod
@@ -51,18 +56,38 @@ class Ledger:
         match step:
             case Began(restart, session_id):
                 self.tries.append(Try(restart=restart, session_id=session_id))
+                self._calls_under_way = {}
             case Carried(attempt):
                 self.tries.append(attempt)
             case Paid(payment):
                 self.payments.append(payment)
+                self._unbilled = [] if payment.role == "agent" else self._unbilled
+            case Overheard(called, failed, unbilled):
+                self._calls_under_way |= called
+                for id_ in failed.keys() & self._calls_under_way.keys():
+                    self._calls_under_way[id_].status = "error" if failed[id_] else "ok"
+                self._unbilled += unbilled
+            case Answered():
+                _add_to(self.tries[-1], step)
+                self._calls_under_way = {}
             case _:
                 _add_to(self.tries[-1], step)
         self.on_entry(Entry(self.identity, self.purpose, step))
 
     def cut_off(self) -> None:
-        """End the try that was under way when the run stopped."""
-        if not self.tries[-1].ended:
-            self.add(Ended("the run stopped in the middle of this trial", ""))
+        """End the try that was under way when the run stopped. What its last turn had done so far still counts."""
+        if self.tries[-1].ended:
+            return
+        if calls := list(self._calls_under_way.values()):
+            self.add(Answered(Turn(None, Reply("", tool_calls=calls, fault=_STOPPED))))
+        for payment in self._unbilled:
+            self.add(Paid(payment))
+        self.add(Ended(_STOPPED, ""))
+
+    @property
+    def has_content(self) -> bool:
+        is_under_way = self._calls_under_way or self._unbilled
+        return bool(self.payments or is_under_way) or any(each.ended or each.turns for each in self.tries)
 
     def entries(self) -> list[Entry]:
         """The fewest entries that give this ledger again."""
@@ -97,21 +122,19 @@ class Ledger:
     def trial(self, checks: list[CheckResult]) -> Trial:
         """The record of the trial so far. It is an error until the runner says otherwise."""
         *earlier, last = self.tries
-        retried = [
-            each.error for each, following in pairwise(self.tries) if each.error and following.restart == "retry"
-        ]
-        return Trial(
+        trial = Trial(
             **conversation_of(last),
             case=self.identity.case,
             trial=self.identity.number,
             status="error",
             planned=self.purpose == "planned",
             purpose=self.purpose,
-            retried=retried,
             checks=checks,
             earlier=earlier,
             payments=self.payments,
         )
+        trial.retried = [each.error for each in trial.absorbed if each.error]
+        return trial
 
 
 def _add_to(attempt: Try, step: Step) -> None:

@@ -57,7 +57,7 @@ class TrialStore:
         for entry in source.journal():
             if entry.trial not in stored:
                 self._open.setdefault(entry.trial, Ledger(entry.trial, entry.purpose)).add(entry.step)
-        self._open = {identity: ledger for identity, ledger in self._open.items() if _has_content(ledger)}
+        self._open = {identity: ledger for identity, ledger in self._open.items() if ledger.has_content}
         for ledger in self._open.values():
             ledger.cut_off()
             self._add_up(ledger.payments)
@@ -96,7 +96,7 @@ class TrialStore:
         trials = [
             _unfinished_trial(ledger, cases[identity.case], no_judge=no_judge)
             for identity, ledger in self._open.items()
-            if _has_content(ledger)
+            if ledger.has_content
         ]
         for trial in trials:
             self._count(trial)
@@ -134,10 +134,6 @@ class TrialStore:
             self._write_failure = self._write_failure or error
         with suppress(RunError):  # the trials can still be stored, and the run stops if they cannot
             self._folder.add_entries(entries)
-
-
-def _has_content(ledger: Ledger) -> bool:
-    return bool(ledger.payments) or any(each.ended or each.turns for each in ledger.tries)
 
 
 def _unfinished_trial(ledger: Ledger, case: Case, *, no_judge: bool) -> Trial:

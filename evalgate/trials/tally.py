@@ -80,6 +80,7 @@ class Sample(NamedTuple):
     retried: bool = False
     saved_spend: Spend = NOTHING_SPENT  # what the agent would have taken for what was replayed or reused
     proven: Sequence[str] = ()
+    provider_errors: int = 0  # that retries absorbed
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -101,9 +102,10 @@ class Sample(NamedTuple):
             spends.get("user", NOTHING_SPENT),
             trial.origin,
             with_other_savings(trial),
-            bool(trial.retried),
+            any(not each.provider_failed for each in trial.absorbed),
             _saved_spend(trial),
             trial.proven,
+            sum(each.provider_failed for each in trial.absorbed),
         )
 
     @property
@@ -162,6 +164,7 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
     result.proven = tuple(sorted({demand for sample in evidence for demand in sample.proven}))
+    result.provider_errors = sum(sample.provider_errors for sample in evidence)
     result.retried = sum(sample.retried for sample in evidence)
     if len(samples) > 1 or result.origin != "live" or not result.agent_spend.calls:  # otherwise its spend says it all
         reruns = [each for each in samples if not each.planned]

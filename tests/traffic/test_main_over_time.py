@@ -1,12 +1,16 @@
 """What a pull request replays after bad luck, an outage or a partial run on main."""
 
 import json
+import signal
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from support.model_server import failure
 from support.shop import edit, open_shop, order_case, think
+from support.tool_model import Use
 
 CASES = [order_case(1, tags=["quick"]), order_case(2), order_case(3, "refund")]
 WRAPPED = "import by_hand\ndef answer(prompt): return by_hand.on_urllib(prompt)\n"
@@ -97,3 +101,33 @@ def test_a_recording_of_an_earlier_prompt_or_tool_is_not_carried(project, model,
     main = on_main(project, model, after=main)
     assert main.cases["order_1"]["history"]["outcomes"] == "0010"
     assert on_a_fork(project, model, main).code == 0
+
+
+def test_failures_of_the_provider_that_retries_absorb_are_no_regression(project, model):
+    main = on_main(open_shop(project, CASES, retries=1), model, "--trials", "10")
+    edit(project, "shop.py", "Be brief.", "Be kind.")
+    left = {case["run"]["prompt"] for case in CASES}
+    model.think = lambda chat: left.discard(chat.prompt) or failure(529) if chat.prompt in left else think(chat)
+    result = project.run("--baseline", main.folder, env=model.env)
+    assert (result.code, len(result.trials)) == (0, 3)
+    assert "absorbed 3 failures of the model's provider." in result.text
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_resuming_does_not_forget_a_forbidden_call_in_the_turn_that_was_stopped(project, model, tmp_path, stop):
+    open_shop(project, [order_case(1, expect={"tools_not_used": "find_refund"})], max_cost_usd=1)
+    command = [sys.executable, "-m", "evalgate", "run", "--out", tmp_path / "out"]
+
+    def misbehave(chat):
+        if chat.results:
+            running.send_signal(stop)
+            running.wait(30)
+        return [Use("find_refund", {"order": "1"})]
+
+    model.think = misbehave
+    with subprocess.Popen(command, cwd=project.path, env=project.env | model.env) as running:
+        running.wait(60)
+    model.think = think
+    resumed = project.run("--resume", tmp_path / "out", env=model.env)
+    assert resumed.code == 1
+    assert resumed.cases["order_1"]["agent_spend"]["tokens"] == 3 * 1100
