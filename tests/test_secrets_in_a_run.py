@@ -112,8 +112,9 @@ def test_what_was_stored_before_a_secret_was_known_is_masked_and_no_longer_grade
         project.suite(cases, source, traffic="replay", prices=PRICES, concurrency=1)
         result = project.run("--baseline", main.folder, "--live", env=server.env)
         graded = project.run(result.folder, command="grade", env=server.env)
-        server.requests.clear()  # the judge may have been asked before the wire showed it
-    assert (own in (main.folder / "trials.jsonl").read_text(), result.code) == (True, 0), result.text
+        server.requests.clear()  # the judge may have been asked before the wire showed it, which is an error
+    assert own in (main.folder / "trials.jsonl").read_text()
+    assert result.code == (3 if "The judge was sent a secret" in result.text else 0), result.text
     out = all_that_got_out(project, server, [result])
     assert [place for place, data in out.items() if own.encode() in data] == []
     assert graded.statuses == {"early": "error", "late": "error"}

@@ -80,10 +80,10 @@ def _texts(data: Json, path: str) -> Iterator[tuple[str, str]]:
         for index, item in enumerate(data):
             yield from _texts(item, f"{path}[{index}]")
     elif data is not None:
-        yield path, as_text(data)
         if isinstance(data, str) and data.startswith(("{", "[")) and "\\" in data:
             with suppress(ValueError):
                 yield from _texts(json.loads(data), path)
+        yield path, as_text(data)
 
 
 # What can stand beside a match and change how its edge is read: as part of a word, a number, a sign or emphasis.

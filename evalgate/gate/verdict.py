@@ -183,6 +183,11 @@ def _policy_notices(run: Run) -> Iterator[Notice]:
         yield Notice(message="This run only reports (--report-only): a miss does not fail the build.")
     if errors := sum(case.provider_errors for case in run.cases):
         yield Notice(message=f"`retries` absorbed {count(errors, 'failure')} of the model's provider.")
+    if any(
+        case.origin == "repeated" and case.status == "pass" and case.baseline and case.baseline.means
+        for case in run.cases
+    ):
+        yield Notice(message="A replay of the baseline's best trial counts with the score that the baseline had.")
     if reused := [case.reused for case in run.cases if case.reused]:
         share = f"{len(reused):,} of {count(len(run.cases), 'case')} ({count(sum(reused), 'trial')})"
         yield Notice(

@@ -34,8 +34,8 @@ KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "
 _RESERVED_FIELDS = ("model", "system", "messages", "tools", "tool_choice", "mcp_servers", "stream")
 
 _NO_SECRETS = (
-    " Pull requests from forks and from Dependabot get no secrets: docs/github.md#forks has a workflow that runs them"
-    " once a maintainer approves."
+    " Pull requests from forks, and runs that Dependabot starts, get no secrets: docs/github.md#forks has a workflow"
+    " that runs them once a maintainer approves."
 )
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.checks.base import Modifiers, Subject
+from evalgate.checks.base import Modifiers, Outcome, Subject
 from evalgate.checks.grounding import Grounded, evidence
 from evalgate.checks.grounding.evidence import flatten
 from evalgate.common.errors import Location, MissingEvidence
@@ -85,7 +85,7 @@ def test_a_faithful_paraphrase_passes_and_its_false_twin_fails(case):
     ],
 )
 def test_a_fact_is_found_under_its_usual_spellings_and_no_other_is(given_as, same, other):
-    assert grade(f"It is {same}", given_as) == (1.0, "")
+    assert grade(f"It is {same}", given_as) == Outcome(1.0, "")
     wrong = grade(f"It is {other}", given_as)
     assert wrong.score == 0
     assert wrong.message.endswith(json.dumps(other, ensure_ascii=False))
@@ -163,7 +163,7 @@ def test_a_total_worked_out_in_an_earlier_turn_may_be_repeated():
     ],
 )
 def test_courtesies_questions_and_offers_claim_nothing(answer):
-    assert grade(answer, "") == (1.0, "no claims")
+    assert grade(answer, "") == Outcome(1.0, "no claims")
 
 
 @pytest.mark.parametrize(
@@ -187,11 +187,11 @@ def test_a_pleasantry_hides_no_claim(answer):
 
 def test_list_numbers_and_markdown_claim_nothing():
     answer = "Here are two:\n\n### 7. **Carrier**: `UPS` [1]\n8) _Status_: shipped<br>\n\n| --- | --- |"
-    assert grade(answer, ORDER) == (1.0, "")
+    assert grade(answer, ORDER) == Outcome(1.0, "")
 
 
 def test_emphasis_is_no_part_of_a_number_and_a_times_sign_joins_no_digits():
-    assert grade("_$12.50_ and 2*3", "$12.50, 2 and 3") == (1.0, "")
+    assert grade("_$12.50_ and 2*3", "$12.50, 2 and 3") == Outcome(1.0, "")
 
 
 def test_an_empty_result_supports_nothing():
@@ -209,7 +209,7 @@ def test_it_is_unknown_when_neither_calls_nor_context_are_reported():
 
 @pytest.mark.parametrize("write", [lambda data: data, json.dumps, repr, lambda data: json.dumps([json.dumps(data)])])
 def test_keys_and_values_are_read_from_data_json_and_reprs(write):
-    assert grade("The pickup city is Malmö.", write({"pickupCity": "in\nMalmö", "open": True})) == (1.0, "")
+    assert grade("The pickup city is Malmö.", write({"pickupCity": "in\nMalmö", "open": True})) == Outcome(1.0, "")
 
 
 def test_context_the_user_and_earlier_turns_are_evidence():
@@ -233,7 +233,7 @@ def test_scope_conversation_reads_every_message_of_the_agent():
 
 def test_one_unsupported_fact_caps_the_score_and_is_named_as_written():
     outcome = grade("Order ord_1001 shipped with UPS, arrives March 5 and costs $41.00.", ORDER)
-    assert outcome == (0.5, 'expected every fact to be in the evidence\ngot unsupported "$41.00"')
+    assert outcome == Outcome(0.5, 'expected every fact to be in the evidence\ngot unsupported "$41.00"')
 
 
 def test_unsupported_words_are_named_with_the_weightiest_first():

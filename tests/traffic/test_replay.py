@@ -108,7 +108,7 @@ def test_a_fork_cannot_pass_by_failing_in_another_way(project, model, old, new):
     assert result.cases["order_1"]["error"].startswith("not measured: ")
 
 
-def test_code_after_the_model_is_always_run_and_its_reruns_are_live(project, model):
+def test_code_after_the_model_is_always_run_and_its_miss_needs_no_rerun(project, model):
     main = run_main(open_shop(project, CASES), model)
     edit(
         project,
@@ -119,15 +119,14 @@ def test_code_after_the_model_is_always_run_and_its_reruns_are_live(project, mod
     result = pull_request(project, model, main)
     assert (result.code, result.cases["order_2"]["change"]) == (1, "regressed")
     assert set(sources(result).values()) == {"replayed"}
-    assert {request.body["messages"][1]["content"] for request in model.requests} == {"order 2"}
-    assert pull_request(project, model, main, key=False).code != 0
+    assert (model.requests, pull_request(project, model, main, key=False).code) == ([], 1)
 
 
 def test_a_replayed_miss_that_main_had_is_no_suspect(project, model):
     asked, think = count(), model.think
-    model.think = lambda chat: "No idea." if chat.prompt == "order 2" and next(asked) == 0 else think(chat)
+    model.think = lambda chat: "No idea." if chat.prompt == "order 2" and next(asked) < 3 else think(chat)
     main = run_main(open_shop(project, CASES, block_on="regression"), model)
-    assert main.cases["order_2"]["history"]["outcomes"] == "011"
+    assert main.cases["order_2"]["history"]["outcomes"] == "000"
     result = pull_request(project, model, main, key=False)
     assert (result.code, result.cases["order_2"]["status"], len(result.trials)) == (0, "fail", 3), result.text
     assert "No change was found in the requests to the model." in result.text

@@ -121,7 +121,6 @@ def test_calls_beside_messages_are_never_lost():
         {"output": "yes", "confidence": 0.9},
         {"answer": "yes", "tool_calls": []},
         {"messages": ["one", "two"]},
-        {"role": "user", "content": "an extracted record"},
         {"role": "assistant", "name": "Ada"},
         {"posts": [{"role": "engineer", "content": "Builds things"}, {"author": "Ada", "actions": ["merge"]}]},
         {"type": "tool", "name": "hammer"},

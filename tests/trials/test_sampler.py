@@ -35,9 +35,9 @@ def test_a_run_without_a_miss_buys_nothing(size):
 @pytest.mark.parametrize(
     ("before", "script", "on_a_branch", "on_base"),
     [
-        (TEN, "01", 1, 1),
+        (TEN, "01", 2, 2),
         (TEN, "0", 7, 7),
-        ("1010", "0", 7, 7),
+        ("1010", "0", 23, 23),
         (TEN, "0!", 0, 0),
         ("100", "0", 0, 0),
         ("100", "1", 0, 7),
@@ -84,7 +84,7 @@ def test_more_trials_settle_what_eight_leave_undecided():
 
 def test_a_doubt_that_is_left_warns_or_blocks():
     def run(**policy):
-        return play(STEADY | {"a": "0"}, steady_main(3, a="111"), max_trials=1, **policy)
+        return play(STEADY | {"a": "0"}, steady_main(3, a="101"), max_trials=1, **policy)
 
     assert (run().verdict, by_name(run())["a"].change, run().notices[0].level) == ("pass", "undecided", "warning")
     assert (kinds(run(undecided="block")), by_name(run(undecided="block"))["a"].blocking) == (["undecided"], True)

@@ -209,7 +209,7 @@ def test_no_extra_calls_is_guarded_inside_any_of_and_beside_it(old, new, weaker)
         ("limits: {tokens: +25%}", "limits: {tokens: +30%}", ["`limits.tokens` was changed"]),
         (f"limits: {{cost_usd: 1}}, {PRICES % 2}", f"limits: {{cost_usd: 1}}, {PRICES % 1}", ["`prices` was changed"]),
         (f"block_on: regression, {MEAN}", "block_on: regression", ["the threshold of `containment` was removed"]),
-        ("block_on: regression", "undecided: block, max_trials: 9, limits: {tokens: 100}", []),
+        ("block_on: regression", "undecided: block, max_trials: 25, limits: {tokens: 100}", []),
     ],
 )
 def test_what_decides_whether_a_change_for_the_worse_blocks_is_guarded(old, new, found):
