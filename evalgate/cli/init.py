@@ -23,7 +23,7 @@ PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
     help="The repository that the workflows take the action from. By default, a placeholder.",
 )
 def command(action: str) -> None:
-    """Write a config, sample cases and agent, and two GitHub workflows: the gate, and a weekly run.
+    """Write a config, sample cases, a sample agent and workflows.
 
     No file is overwritten. Where there is a config already, only the workflows are written.
     """
