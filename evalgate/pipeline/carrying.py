@@ -24,6 +24,7 @@ def carry_recordings(prepared: Prepared, folder: RunFolder) -> None:
     earlier, _ = open_recording(baseline)
     if earlier is None or why_not_replayed(baseline.run, run):
         return
+    folder = RunFolder(folder.path)  # it remembers where each trial stands, which masking may yet change
     own, writer = None, RecordingWriter(folder.recording)
     with suppress(Damaged, OSError):
         own = Recording(folder.recording)
