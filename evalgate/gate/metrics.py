@@ -1,12 +1,12 @@
 """Each metric's score, and whether noise or the base branch accounts for one that is under its threshold."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import fsum, inf
 from typing import NamedTuple
 
 from evalgate.common.text import count, listing, score_text
-from evalgate.record.run import Metric, Reason, Run
+from evalgate.record.run import CaseResult, Metric, Reason, Run
 from evalgate.record.trial import CheckResult, Status, by_metric, reaches, weighted_mean, worst
 from evalgate.regression.evidence import Evidence
 from evalgate.regression.noise import Paired, Readings, mean, odds_across_cases, odds_beyond_noise, pair, telling_cases
@@ -30,9 +30,7 @@ def measure(run: Run) -> dict[str, Metric]:
     for case in run.cases:
         for groups, soft in () if case.quarantine else ((counted, False), (shown, True)):
             for name, checks in by_metric(case.checks, soft=soft).items():
-                score = weighted_mean(checks)
-                if not soft and case.origin == "repeated" and case.baseline and case.baseline.demands == case.demands:
-                    score = min(score, case.baseline.means.get(name, 1))  # the best of its trials was replayed
+                score = min(weighted_mean(checks), 1 if soft else _ceilings(case).get(name, 1))
                 groups[name].append(_Scored(score, _status(checks)))
     metrics = {}
     for name in {**counted, **shown, **run.policy.thresholds}:
@@ -44,6 +42,17 @@ def measure(run: Run) -> dict[str, Metric]:
             metric.status = "skipped"
         metrics[name] = metric
     return metrics
+
+
+def _ceilings(case: CaseResult) -> Mapping[str, float]:
+    """A replay repeats the best of the baseline's trials, which must not raise a score above the baseline's own."""
+    past = case.baseline
+    return past.means if past and case.origin == "repeated" and past.demands == case.demands else {}
+
+
+def is_held_to_the_baseline(case: CaseResult) -> bool:
+    scores = ((ceiling, by_metric(case.checks).get(name)) for name, ceiling in _ceilings(case).items())
+    return any(checks and not reaches(ceiling, weighted_mean(checks)) for ceiling, checks in scores)
 
 
 def _status(checks: Iterable[CheckResult]) -> Status:

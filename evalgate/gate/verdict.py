@@ -9,7 +9,7 @@ from evalgate.common.text import count, listing
 from evalgate.gate.advice import advise
 from evalgate.gate.findings import Finding, Kind, find
 from evalgate.gate.limits import AgentUsage
-from evalgate.gate.metrics import measure
+from evalgate.gate.metrics import is_held_to_the_baseline, measure
 from evalgate.record.limits import UsageFigure
 from evalgate.record.run import Acceptable, Notice, Reason, Run, Verdict
 from evalgate.regression.evidence import Evidence
@@ -183,10 +183,7 @@ def _policy_notices(run: Run) -> Iterator[Notice]:
         yield Notice(message="This run only reports (--report-only): a miss does not fail the build.")
     if errors := sum(case.provider_errors for case in run.cases):
         yield Notice(message=f"`retries` absorbed {count(errors, 'failure')} of the model's provider.")
-    if any(
-        case.origin == "repeated" and case.status == "pass" and case.baseline and case.baseline.means
-        for case in run.cases
-    ):
+    if any(map(is_held_to_the_baseline, run.cases)):
         yield Notice(message="A replay of the baseline's best trial counts with the score that the baseline had.")
     if reused := [case.reused for case in run.cases if case.reused]:
         share = f"{len(reused):,} of {count(len(run.cases), 'case')} ({count(sum(reused), 'trial')})"
