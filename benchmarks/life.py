@@ -92,13 +92,17 @@ def measure(pool: ProcessPoolExecutor, seeds: range, stories: int, verbose: bool
 
 def story_without(rule: str, seeds: range) -> str | None:
     """The first story that goes wrong without the rule, and right with it."""
-    take_out, matters_to = ABLATIONS[rule]
+    ablation = ABLATIONS[rule]
     with machine() as repository:
-        for past in filter(matters_to, map(draw_past, seeds)):
-            with take_out():
-                broken = next((each for each in live_through(past, repository) if not each.kept), None)
-                story = broken and shrink(past, broken, repository)
-            if story and all(each.kept for each in live_through(story[0], repository)):
+        for past in filter(ablation.is_probed_by, map(draw_past, seeds)):
+            with ablation.taken_out():
+                broken = [each for each in live_through(past, repository) if not each.kept]
+            anyway = {each.occasion for each in live_through(past, repository) if not each.kept} if broken else ()
+            if not (outcome := next((each for each in broken if each.occasion not in anyway), None)):
+                continue
+            with ablation.taken_out():
+                story = shrink(past, outcome, repository)
+            if all(each.kept for each in live_through(story[0], repository)):
                 return tell(*story)
     return None
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -66,6 +67,7 @@ class Model:
                 {"type": "tool_use", "id": f"to_{name}", "name": name, "input": {"topic": case.topic}} for name in names
             ]
             return _message(uses, "tool_use", system)
+        time.sleep(0.001)  # a recorded wait is kept in milliseconds, and a client's timeout must be able to be shorter
         text = messages[-1]["content"][0]["content"] if tools else f"The {case.topic} is ready."
         flakes = self.flakes == case.topic and case.topic not in self.unlucky
         misses = self._draw(case.topic, "answer") >= case.chance or flakes

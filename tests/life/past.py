@@ -43,6 +43,10 @@ class Outcome(NamedTuple):
     step: int = 0
     pull_request: PullRequest | None = None
 
+    @property
+    def occasion(self):
+        return self.promise, self.step, self.pull_request
+
 
 def draw_past(seed):
     rng = random.Random(seed)
