@@ -1,34 +1,87 @@
 """Takes a rule out of evalgate, by patching the function that decides it, to show that the simulation needs it."""
 
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 from unittest.mock import patch
 
+from evalgate.regression.evidence import Track
+
 
 class Ablation(NamedTuple):
-    target: str
-    stand_in: object
-    probes: tuple[str, ...]  # kinds of pull request or courses of a run; only pasts that have one are searched
+    stand_ins: dict[str, object]
+    probe: str  # a change, a course or a kind of pull request. Only the pasts that have it are searched
+    needs: object = lambda setup: True
 
+    @contextmanager
     def taken_out(self):
-        return patch(f"evalgate.{self.target}", self.stand_in)
+        with ExitStack() as patches:
+            for target, stand_in in self.stand_ins.items():
+                patches.enter_context(patch(f"evalgate.{target}", stand_in))
+            yield
 
     def is_probed_by(self, past):
-        return any(
-            event.course in self.probes or any(each.kind in self.probes for each in pull_requests)
-            for event, pull_requests in past.steps
-        )
+        probes = {name for event, _ in past.steps for name in (event.change, event.course)}
+        probes |= {each.kind for _, pull_requests in past.steps for each in pull_requests}
+        return self.probe in probes and self.needs(past.setup)
 
 
 def _always(value):
     return lambda *_, **__: value
 
 
+def _replays(setup):
+    return setup.traffic == "replay"
+
+
+def _is_noisy(setup):
+    return any(case.chance < 1 for case in setup.cases)
+
+
+_suspect = Track.suspect.fget
+
 ABLATIONS = {
-    "provider-failure": Ablation("traffic.trial_recorder.standing_failure", _always(None), ("outage", "empty balance")),
-    "unread-route": Ablation("traffic.trial_recorder.TrialRecorder._cannot_read", _always(None), ("unread route",)),
-    "offered-tools": Ablation("suite.rules.enter_unoffered", _always(None), ("renamed tool",)),
-    "routing-headers": Ablation("traffic.sent._may_route", _always(False), ("routing header",)),
-    "client-timeout": Ablation("traffic.tape.Response.is_too_slow_for", _always(False), ("timeout",)),
-    "empty-key": Ablation("pipeline.traffic.empty_key_variables", _always([]), ("new key",)),
-    "imported-modules": Ablation("trials.reuse.changed_modules", _always([]), ("syntax error",)),
+    # A provider's failure is never the agent's behaviour.
+    "provider-failure": Ablation(
+        {"traffic.trial_recorder.standing_failure": _always(None)}, "outage", lambda setup: setup.apologises
+    ),
+    # Evidence from the wire is whole, or it is unknown.
+    "unread-route": Ablation({"traffic.trial_recorder.TrialRecorder._cannot_read": _always(None)}, "unread route"),
+    "offered-tools": Ablation({"suite.rules.enter_unoffered": _always(None)}, "renamed tool"),
+    # Replay starts from main's last good run of the case.
+    "carried-recordings": Ablation({"pipeline.run.carry_recordings": _always(None)}, "tagged", _replays),
+    "best-trial": Ablation(
+        {"record.stored_trials.badness": _always(0), "pipeline.carrying.badness": _always(0)},
+        "flake",
+        lambda setup: _replays(setup) and _is_noisy(setup),
+    ),
+    # A repeat is no evidence, and a difference is proof.
+    "repeat": Ablation(
+        {"regression.evidence.Evidence.is_repeat": False}, "flake", lambda setup: setup.watch == "everything"
+    ),
+    "proof": Ablation(
+        {"regression.evidence.Evidence.proof": None}, "code", lambda setup: _replays(setup) and _is_noisy(setup)
+    ),
+    # A request is all that can decide its answer.
+    "routing-headers": Ablation({"traffic.sent._may_route": _always(False)}, "routing header", _replays),
+    "client-timeout": Ablation({"traffic.tape.Response.is_too_slow_for": _always(False)}, "timeout", _replays),
+    "empty-key": Ablation({"pipeline.traffic.empty_key_variables": _always([])}, "new key", _replays),
+    "imported-modules": Ablation(
+        {"trials.reuse.changed_modules": _always([]), "trials.watch.with_imports": lambda files, root: set(files)},
+        "code",
+        lambda setup: setup.watch == "the prompts",
+    ),
+    # A history belongs to one demand.
+    "demands": Ablation(
+        {"trials.planning._listed_demands": _always(())},
+        "prompt",
+        lambda setup: any(case.old_miss == "string" for case in setup.cases),
+    ),
+    "new-judge": Ablation({"trials.planning._without_the_judge": _always(None)}, "new judge"),
+    "scores": Ablation({"regression.evidence.Evidence.scores_before": _always([])}, "curt"),
+    # A doubt about one case is bought out.
+    "buying-out": Ablation({"trials.sampler._to_confirm": _always([])}, "flake", _is_noisy),
+    "lasting-suspicion": Ablation(
+        {"regression.evidence.Track.suspect": property(lambda track: "1" not in track.now and _suspect(track))},
+        "half-time call",
+    ),
 }

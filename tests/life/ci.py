@@ -17,6 +17,7 @@ from evalgate.pipeline import conditions, merge, publish
 from evalgate.pipeline.execution import print_failure
 from evalgate.pipeline.options import Outputs, RunOptions
 from evalgate.pipeline.run import run_suite
+from evalgate.record import stored_trials
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.trials import runner
 from life.server import Server
@@ -47,7 +48,7 @@ def machine():
             with TemporaryDirectory() as folder, ExitStack() as stack:
                 ci = CI(Path(folder).resolve(), server)
                 stack.enter_context(chdir(ci.checkout))
-                for module in (conditions, merge, publish):
+                for module in (conditions, merge, publish, stored_trials):
                     stack.enter_context(patch.object(module, "datetime", ci))
                 yield ci
 
