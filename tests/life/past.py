@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from evalgate.common.text import count
 from evalgate.record.run import Selection
 from life.ci import KEYS
 from life.events import ACCEPTED, Event, changed, draw_event, run_main
@@ -122,7 +123,7 @@ class Life:
         is_free = self._oracle.has_good_recording(code, self._ci.day)
         fork = is_free and pull_request.from_fork
         ran, model = self._gate(pull_request, luck, fork=fork)
-        came = f"exit {ran.code} after {model.calls} calls{', on a fork' * fork}"
+        came = f"exit {ran.code} after {count(model.calls, 'call')}{', on a fork' * fork}"
         if is_free:
             yield Outcome(INNOCENT_IS_FREE, not model.calls and not (fork and ran.code > 1), came, ran.printed)
         if is_free or not self._oracle.missed_what_must_not_miss(code, model):
