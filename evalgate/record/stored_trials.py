@@ -62,13 +62,17 @@ class StoredTrials:
         return {number: in_place.get(number) or next(others) for number in numbers}
 
     def _carried(self, name: str) -> list[Trial]:
-        """None is kept once the base branch has stopped passing the case, since its code must have changed."""
+        """A contested one is dropped where the base branch now mostly misses, since its code may have changed."""
         past = case.history if (case := self.case(name)) else None
-        if past and (past.broken or past.broken_checks or (past.outcomes and "1" not in past.outcomes)):
-            return []
+        mostly_misses = past and (
+            past.broken or past.broken_checks or 2 * past.outcomes.count("1") < len(past.outcomes)
+        )
         oldest = datetime.now(UTC) - MAX_RECORDING_AGE
-        trials = self._trials(self._stored.folder.carried, name)
-        return [trial for trial in trials if trial.carried and trial.carried.recorded >= oldest]
+        return [
+            trial
+            for trial in self._trials(self._stored.folder.carried, name)
+            if trial.carried and trial.carried.recorded >= oldest and not (trial.carried.contested and mostly_misses)
+        ]
 
     def _read(self, folder: RunFolder, name: str) -> Sequence[Trial]:
         try:
