@@ -164,3 +164,16 @@ def test_thousands_of_secrets_are_all_masked():
     masker = Masker()
     masker.learn(tokens)
     assert masker.text(" ".join(tokens[::40])) == " ".join(["***"] * 50)
+
+
+def test_short_keys_in_lists_headers_signed_urls_and_yaml_style_env_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").write_text("E_TOKEN: Zq5colonStyle\n")
+    environ = {
+        "API_KEYS": "Zq0firstAAAbb, Zq1secondAAbb",
+        "BLOB_URL": "https://blobs.example/c?sp=r&sig=Zq2signedAAbb",
+        "OPENAI_CUSTOM_HEADERS": "X-Api-Key:Zq3headerAAbb",
+        "OTEL_EXPORTER_OTLP_HEADERS": "x-honeycomb-team=Zq4teamAAAAbb,x-dataset=production",
+    }
+    text = "Zq1secondAAbb Zq2signedAAbb Zq3headerAAbb Zq4teamAAAAbb Zq5colonStyle production"
+    assert Masker.from_environment(environ).text(text) == "*** *** *** *** *** production"

@@ -139,6 +139,15 @@ class Agent(Shape, ABC):
 
     def read(self, value: Json, request: Request, *, structured: bool = False, following: str | None = None) -> Reply:
         """What the agent returned, as the reply to this request."""
+        try:
+            return self._read(value, request, structured=structured, following=following)
+        except CallError as error:
+            lists = value.values() if isinstance(value, dict) else [value]
+            if self.is_recorded or not any(isinstance(each, list) and each for each in lists):
+                raise
+            return Reply("", fault=str(error), is_unread=True)
+
+    def _read(self, value: Json, request: Request, *, structured: bool, following: str | None) -> Reply:
         return read_reply(
             value,
             prompt=request.prompt or None,
@@ -146,6 +155,7 @@ class Agent(Shape, ABC):
             last_answer=request.messages[-1]["content"] if request.messages else "",
             earlier_calls=request.earlier_calls,
             following=following,
+            is_recorded=self.is_recorded,
             tool_error=self.tool_error,
             structured=structured,
             selected=structured and self.kind == "http",  # by its `output`

@@ -2,10 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Annotated
 
 from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.common.shapes import HARMLESS, FunctionName, Text
+from evalgate.common.text import as_text
 from evalgate.record.reply import Reply
 from evalgate.workers import Raised, Session
 
@@ -39,5 +41,7 @@ class PythonAgent(Agent):
             reply = Reply(error.message, raised=error.classes)
             if request.expects and request.expects(reply):
                 return reply
-            raise
+            if error.yielded is None or not as_text(error.yielded).strip():
+                raise
+            return replace(self.read(error.yielded, request, structured=True), fault=str(error))
         return self.read(value, request, structured=True)

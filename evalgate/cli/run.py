@@ -84,7 +84,7 @@ def _read(
 ) -> RunOptions:
     selection = Selection(names=list(names), tags=list(tags), skip_tags=list(skip_tags), trials=trials)
     selection.shard = None if shard is None else parse_shard(shard)
-    run = RunOptions(selection=selection, outputs=outputs, resume=runs.resume, **switches)
+    run = RunOptions(selection=selection, outputs=outputs, resume=runs.resume and runs.resume.latest(), **switches)
     if run.resume and (selection != Selection() or run.failed or run.no_judge or run.base):
         raise UsageError("--resume keeps the first run's cases and rules; leave out the flags that would change them")
     if run.failed and (names or run.base):

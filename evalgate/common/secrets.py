@@ -49,7 +49,7 @@ def secrets_of_variable(name: str, value: str, *, is_named: bool = False, in_env
     is_secret = is_named or (_SECRET_VARIABLE.search(name) and not _is_setting(words, value))
     if is_secret:
         yield from (value, *value.splitlines())  # a log may hold only some of a key's lines
-        yield from (key for key in value.split(",") if is_opaque(key))
+        yield from (key for key in map(str.strip, value.split(",")) if not is_ordinary(key) and " " not in key)
     elif in_env_file and not (_SETTING.search(words) or _IDENTIFIER.search(words) or _HOST_OR_PATH.fullmatch(value)):
         yield from [value] if " " not in value and (looks_random(value) or _ISSUED.match(value)) else ()
     if "://" in value:
@@ -58,6 +58,9 @@ def secrets_of_variable(name: str, value: str, *, is_named: bool = False, in_env
             yield from (value, *tokens_in_paths(value, SHORTEST_SECRET))
         elif in_env_file or _SECRET_VARIABLE.search(name):
             yield from tokens_in_paths(value) if "_base" not in words and "_endpoint" not in words else ()
+    if words.endswith("_headers"):  # any of their values may be a key, whatever the header's name
+        ends = (re.split("[:=]", header, maxsplit=1)[-1].split()[-1:] for header in re.split("[,\n]", value))
+        yield from (each for last in ends for each in last if not is_ordinary(each) and re.search(r"\d", each))
     if dsn := _PASSWORD_IN_DSN.match(value):  # drivers take one with a `/` or `#` that is not escaped
         yield dsn[1]
     yield from re.findall(r"^(?:Bearer|Basic) (\S+)$", value) if is_secret or "_auth" in words else ()
@@ -77,6 +80,8 @@ def _is_setting(words: str, value: str) -> bool:
 
 def is_credential(name: str, value: str) -> bool:
     """Whether a field or parameter holds a credential. A name such as `key` leaves it to the value."""
+    if name.lower() == "sig":
+        return not is_ordinary(value)
     return names_a_credential(name) or (_may_name_a_credential(name) and is_opaque(value))
 
 
@@ -146,6 +151,7 @@ def _snake_case(name: str) -> str:
 
 
 _ENV_FILE = re.compile(r"\.env([.-].+)?|.+\.env")
+_AS_IN_YAML = re.compile(r"^(\w+): +", re.MULTILINE)  # which Node's and Ruby's loaders take
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)($|[._-])", re.IGNORECASE)
 
 
@@ -169,7 +175,7 @@ def read_env_files(files: Iterable[Path], environ: Mapping[str, str]) -> Iterato
         from dotenv.parser import parse_stream
         from dotenv.variables import parse_variables
 
-        for name, written, *_ in parse_stream(StringIO(text)):
+        for name, written, *_ in parse_stream(StringIO(_AS_IN_YAML.sub(r"\1=", text))):
             if name and written and (value := "".join(atom.resolve(known) for atom in parse_variables(written))):
                 known[name] = value
                 yield name, value

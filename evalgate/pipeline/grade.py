@@ -1,6 +1,6 @@
 """`evalgate grade`: today's checks on a stored run's replies, with no agent call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from evalgate.pipeline.publish import publish
 from evalgate.pipeline.run import run_trials
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.journal import TrialId
-from evalgate.record.run import Run, Selection
+from evalgate.record.run import CaseResult, Run, Selection
 from evalgate.record.trial import Purpose, misses_a_gate
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import Suite, load_suite
@@ -33,8 +33,8 @@ def grade_run(source: RunFolder, options: RunOptions, environ: Mapping[str, str]
     planning.require_a_real_check(cases.values(), no_judge=options.no_judge)
     run = _new_run(stored, suite, cases, environ, no_judge=options.no_judge)
     run.selection = options.selection if options.selection.names else stored.selection
-    plans = planning.make_plans(suite, cases.values(), trials=1, recorded=trials)
-    further = _missed_a_gate(source, stored, cases)
+    plans = planning.make_plans(suite, cases.values(), trials=stored.selection.trials, recorded=trials)
+    further = _further_trials(source, [plan.result for plan in plans], cases)
     replies = to_grade(StoredRun(stored, source), suite.config, cases, [plan.result for plan in plans], further)
     prepared = Prepared(options, suite, run, cases, plans, suite.config.masker(environ), replies, further)
     with noting_signals(run):
@@ -82,12 +82,14 @@ def _new_run(
     return run
 
 
-def _missed_a_gate(source: RunFolder, stored: Run, cases: Mapping[str, Case]) -> dict[TrialId, Purpose]:
-    """The unplanned trials that missed a gate. They are not scored, but a gate holds in every trial."""
-    names = (case.name for case in stored.cases if case.name in cases and misses_a_gate(case.checks))
+def _further_trials(
+    source: RunFolder, results: Iterable[CaseResult], cases: Mapping[str, Case]
+) -> dict[TrialId, Purpose]:
+    """The unplanned trials of the cases that have a gate. They are not scored, but a gate holds in every trial."""
     return {
-        TrialId(name, trial.trial): trial.purpose
-        for name in names
-        for trial in source.trials_of(name)
-        if not trial.planned and misses_a_gate(trial.checks)
+        TrialId(result.name, trial.trial): trial.purpose
+        for result in results
+        if (case := cases[result.name]).min_score or any(case.gates(check) for _, check in case.checks)
+        for trial in source.trials_of(result.name)
+        if trial.trial > result.trials and (trial.status != "error" or misses_a_gate(trial.checks))
     }

@@ -63,6 +63,8 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
         """As late as can be, so that a missing key leaves what the folder held."""
         finished = filter(store.is_finished, options.resume.trials()) if options.resume else ()
         begin(run, folder, finished, store.open_entries(), [options.resume] if options.resume else [])
+        if options.resume and options.resume.path.resolve() != folder.path.resolve():
+            options.resume.note_resumed_as(run, folder)
 
     async def work() -> None:
         async with _start_runner(prepared, recorder, environ) as runner:

@@ -34,6 +34,7 @@ FILES = (
     "baseline.jsonl",
     "carried.jsonl",
     "journal.jsonl",
+    "resumed.txt",
     "traffic.jsonl.gz",
     "junit.xml",
     "summary.md",
@@ -138,6 +139,18 @@ class RunFolder:
             folder.run_json = path
             return folder
         return cls(RUNS_DIR / path if not path.exists() and (RUNS_DIR / path).is_dir() else path)
+
+    def note_resumed_as(self, run: Run, folder: "RunFolder") -> None:
+        with suppress(OSError):  # a stored run may be read-only
+            (self.path / "resumed.txt").write_text(f"{run.id}\n{folder.path.resolve()}", "utf-8")
+
+    def latest(self) -> "RunFolder":
+        """The last run that resumed this one, if any. Starting from here again would forget its misses and costs."""
+        with suppress(OSError, RunError):
+            run_id, _, path = (self.path / "resumed.txt").read_text("utf-8").partition("\n")
+            if (successor := RunFolder(Path(path))).read_run().id == run_id:
+                return successor.latest()
+        return self
 
     def retire(self) -> None:
         """Make sure that nobody takes an earlier run's verdict here for that of the run that is about to start."""

@@ -117,6 +117,7 @@ class Reply:
     fault: str | None = None  # why it is not a whole answer, such as a cut-off; it is still paid for
     unseen_calls: str | None = None  # why there may be calls that `tool_calls` lacks, and how to see them
     raised: list[str] = field(default_factory=list)  # the class and bases of an exception whose message is `output`
+    is_unread: bool = False  # it came with messages or calls that could not be read
     no_answer: bool = False  # none was found, which is not the same as ending on a tool call
     with_reasoning: str | None = None  # the output as it came, if reasoning between tags was taken out of it
 

@@ -178,6 +178,7 @@ class Scorecard:
             return
         cut_off = turns[-1].reply.fault
         for row in self._open_rows([None, len(turns)] if cut_off else [None]):
+            self.is_undecided |= turns[-1].reply.is_unread and row.check.forbids
             final = row.check.miss_is_final or row.repeats or (cut_off and row.check.forbids)
             if final and not row.check.needs and (result := await self._evaluator.evaluate(row, None)).missed:
                 self._enter(row, result)

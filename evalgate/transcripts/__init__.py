@@ -36,6 +36,7 @@ def read_reply(
     last_answer: str = "",
     earlier_calls: Sequence[str] = (),
     following: str | None = None,
+    is_recorded: bool = False,
     tool_error: str | None = None,
     structured: bool = False,
     selected: bool = False,
@@ -51,7 +52,9 @@ def read_reply(
     if isinstance(value, str) and not _MESSAGES_AS_TEXT.match(value):
         reply = _plain(value)
     else:
-        prompts = None if prompt is None else Prompts(prompt, earlier, last_answer, earlier_calls, following)
+        prompts = (
+            None if prompt is None else Prompts(prompt, earlier, last_answer, earlier_calls, following, is_recorded)
+        )
         if isinstance(value, str):
             reply = read_written_out(value, prompts) or _plain(value)
         else:
@@ -59,9 +62,9 @@ def read_reply(
     if not _is_known_to_be_the_answer(reply, value) and _MESSAGES_AS_TEXT.match(reply.output):
         reply.output, reply.fault = "", reply.fault or _NOT_AN_ANSWER  # guardrails would blame it for the user's words
     if not (_VISIBLE.search(reply.output) or reply.tool_calls or reply.fault):
-        if not (reply.usage or reply.cost_usd):
+        if not (reply.usage or reply.cost_usd or any(each.role == "assistant" for each in reply.messages)):
             raise CallError(_BLANK)
-        reply.fault = _BLANK  # a fault and not an exception, so that its cost is counted
+        reply.fault = _BLANK  # not raised, so that its cost and its earlier words count
     mark_tool_errors(reply, tool_error)
     return reply
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeGuard
 
 from evalgate.common.errors import CallError
-from evalgate.common.text import as_text, listing
+from evalgate.common.text import as_text, listing, quote
 from evalgate.record.reply import Message, Reply
 from evalgate.record.turns import turn_starts
 from evalgate.transcripts.assembly import assemble
@@ -25,11 +25,17 @@ class Prompts(NamedTuple):
     last_answer: str = ""
     earlier_calls: Sequence[str] = ()  # the tool of each call that the earlier turns were checked on
     following: str | None = None  # the next turn's, if a recording goes on
+    is_recorded: bool = False  # so nothing but its words shows that the thread answers this prompt
 
 
 def read_turn(events: list[Event], prompts: Prompts) -> Reply:
     """What follows this prompt's own user message, up to the following prompt's."""
     thread = _Thread(events)
+    if prompts.is_recorded and any(map(_is_user, events)) and not thread.holding(prompts.own, _START):
+        raise CallError(
+            f"no user message holds the case's prompt, {quote(prompts.own, 80)}; "
+            "record the case again, or leave out its `run` to check the whole recording"
+        )
     own = thread.opening(prompts.own, prompts.earlier)
     end = None if prompts.following is None else thread.closing(own, prompts.following, [*prompts.earlier, prompts.own])
     reply = assemble(_without_injected(events[own + 1 : end]), before=events[: own + 1])

@@ -248,6 +248,8 @@ class TrialRunner:
                 await asyncio.to_thread(price_reply, replace(reply), self._config.prices)
                 self._priced_models.add(reply.model)
         finally:
+            if observed:  # the wire outweighs a lower figure of the agent's own
+                reprice(reply, self._config.prices)
             payments = price_reply(reply, self._config.prices)
             for payment in observed.bill(payments) if observed else payments:
                 ledger.add(Paid(self.services.masker.data(payment)))

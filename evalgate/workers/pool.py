@@ -28,9 +28,9 @@ class WorkerLost(Exception):
 class Raised(CallError):
     """The function raised an exception, which a case may expect."""
 
-    def __init__(self, report: str, classes: list[str], message: str) -> None:
+    def __init__(self, report: str, classes: list[str], message: str, yielded: Json = None) -> None:
         super().__init__(report)
-        self.classes, self.message = classes, message
+        self.classes, self.message, self.yielded = classes, message, yielded
 
 
 class Extras(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any
 
 _PLUMBING = ("_evalgate", "importlib", "_frozen_importlib")
 _MESSAGE_LIMIT = 100_000
+YIELDED = "_evalgate_yielded"  # an attribute of an exception that ended a stream
 
 
 class Refusal(Exception):
@@ -35,7 +36,8 @@ def identify(error: BaseException) -> dict[str, Any]:
     import traceback
 
     classes = [f"{kind.__module__}.{kind.__name__}" for kind in type(error).__mro__ if issubclass(kind, BaseException)]
-    return {"classes": classes, "message": str(traceback.TracebackException(type(error), error, None))[:_MESSAGE_LIMIT]}
+    message = str(traceback.TracebackException(type(error), error, None))[:_MESSAGE_LIMIT]
+    return {"classes": classes, "message": message, "yielded": vars(error).pop(YIELDED, None)}
 
 
 def stack_of_thread(thread: threading.Thread) -> str:

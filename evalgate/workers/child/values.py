@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any
 
-from .faults import Refusal
+from .faults import YIELDED, Refusal
 from .frameworks import reply_of
 
 MAX_DEPTH = 100
@@ -21,16 +22,33 @@ class Converter:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._size = 0
+        self._chunks: list[Any] = []
 
     def check_size(self, size: int) -> None:
         if size > self._max_bytes:
             raise Refusal(f"returned more than the limit of {self._max_bytes >> 20} MiB for one reply")
 
     def stream(self, chunks: Iterator[Any]) -> Any:
-        return self._join([self._counted(chunk) for chunk in chunks])
+        with self._noting_what_came():
+            for chunk in chunks:
+                self._chunks.append(self._counted(chunk))
+        return self._join(self._chunks)
 
     async def async_stream(self, chunks: AsyncIterator[Any]) -> Any:
-        return self._join([self._counted(chunk) async for chunk in chunks])
+        with self._noting_what_came():
+            async for chunk in chunks:
+                self._chunks.append(self._counted(chunk))
+        return self._join(self._chunks)
+
+    @contextmanager
+    def _noting_what_came(self) -> Iterator[None]:
+        """What a generator yielded before it raised was said and done, so guardrails have to see it."""
+        try:
+            yield
+        except Exception as error:
+            if self._chunks:
+                vars(error)[YIELDED] = self._join(self._chunks)
+            raise
 
     def _counted(self, chunk: Any) -> Any:
         if isinstance(chunk, (str, bytes)):  # millions can come before the limit, so they skip `convert`
@@ -57,6 +75,8 @@ class Converter:
             return value if math.isfinite(value) else None
         if isinstance(value, bytes) and not depth:
             return _text_in(value)
+        if isinstance(value, BaseException) and not depth:  # it is no answer
+            raise value
         if isinstance(value, Mapping):
             return {self._key(key): self.convert(item, depth + 1, key) for key, item in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
