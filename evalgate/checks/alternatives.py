@@ -46,7 +46,7 @@ class Alternative(Shape):
         lacking = None
         for check in sorted(self.checks, key=lambda check: len(check.needs)):
             try:
-                score, message, _ = await check.evaluate(context)
+                score, message, *_ = await check.evaluate(context)
             except MissingEvidence as error:
                 lacking = error
                 continue

@@ -66,7 +66,8 @@ UNMODIFIED = Modifiers.model_construct()
 class Outcome(NamedTuple):
     score: float
     message: str = ""
-    missed: Iterable[object] = ()  # which of its `demands`; or, if it has no list, the tools whose calls broke it
+    missed: Iterable[object] = ()  # which of its `demands`
+    parts: Iterable[tuple[object, str]] = ()  # the tools or keys by which it missed, each with its demand or None
 
 
 PASSED = Outcome(1)

@@ -124,7 +124,7 @@ class PythonCheck(Check):
         objections = []
 
         async def ask_judge(question: Json) -> float:
-            score, message, _ = await self._criterion(question).evaluate(context)
+            score, message, *_ = await self._criterion(question).evaluate(context)
             if score < 1:
                 objections.append(message)
             return score

@@ -43,13 +43,20 @@ class _JsonCheck(DirectCheck):
     @abstractmethod
     def faults(self, data: Json) -> Iterator[str]: ...
 
+    @abstractmethod
+    def keys_at_fault(self, data: Json) -> Iterator[str]: ...
+
     def score(self, subject: Subject) -> Outcome:
         try:
             data = _parse(subject.output)
         except (ValueError, RecursionError, RepeatedKey) as error:
-            return Outcome(0, f"expected JSON ({error})\ngot {quote(subject.output, EXCERPT)}")
+            return Outcome(0, f"expected JSON ({error})\ngot {quote(subject.output, EXCERPT)}", parts=[(None, "")])
         if faults := list(islice(self.faults(data), _FAULTS_SHOWN)):
-            return Outcome(0, "\n".join([*faults, f"got {quote(data, EXCERPT)}"]))
+            return Outcome(
+                0,
+                "\n".join([*faults, f"got {quote(data, EXCERPT)}"]),
+                parts=[(None, key) for key in self.keys_at_fault(data)],
+            )
         return Outcome(1)
 
 
@@ -68,6 +75,11 @@ class IsJson(_JsonCheck):
 
     def faults(self, data: Json) -> Iterator[str]:
         return iter(()) if self.value is True else differences(self.value, data)
+
+    def keys_at_fault(self, data: Json) -> Iterator[str]:
+        if not (isinstance(self.value, dict) and isinstance(data, dict)) or any(key[:1] == "$" for key in self.value):
+            return iter(["$"])
+        return (key for key, value in self.value.items() if any(differences({key: value}, data)))
 
     def asks_as_much(self, other: Self) -> bool:
         return other.value is True or (self.value is not True and narrows(self.value, other.value))
@@ -94,6 +106,11 @@ class JsonSchema(_JsonCheck):
         from evalgate.checks.schemas import violations
 
         return (f"`{each.json_path}`: {shorten(each.message, EXCERPT)}" for each in violations(self.value, data))
+
+    def keys_at_fault(self, data: Json) -> Iterator[str]:
+        from evalgate.checks.schemas import violations
+
+        return (str(list(each.schema_path)) for each in islice(violations(self.value, data), _FAULTS_SHOWN))
 
     def asks_as_much(self, other: Self) -> bool:
         return is_as_strict(self.value, other.value)

@@ -130,7 +130,8 @@ class ToolsNotUsed(_Guardrail):
         if lacking and not broken:
             raise lacking
         message = word_misses(broken, lambda each: _offence(*each, calls))
-        return Outcome(0, message, [forbidden for forbidden, _ in broken]) if broken else None
+        tools = [(each, calls[index].name) for each, offences in broken if "*" in each.name for index in offences]
+        return Outcome(0, message, [forbidden for forbidden, _ in broken], tools) if broken else None
 
     def asks_as_much(self, other: Self) -> bool:
         return all(any(new.implies(old) for new in self.value) for old in other.value)
@@ -156,7 +157,7 @@ class NoTools(_Guardrail):
 
 
 def _offending(calls: Sequence[ToolCall], message: str) -> Outcome:
-    return Outcome(0, message, [call.name for call in calls])
+    return Outcome(0, message, parts=[(None, call.name) for call in calls])
 
 
 def _none_for_every_tool(value: Any) -> Any:

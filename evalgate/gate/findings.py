@@ -97,7 +97,7 @@ def _misses(run: Run, cases: Sequence[Evidence]) -> Iterator[Finding]:
     missing = [each for each in cases if each.case.status != "pass" and not each.case.quarantine]
     for reason in _by_metric(run, [(each.case, each.own_misses()) for each in missing], "a check"):
         yield Finding("miss", reason)
-    if unlucky := [each.case for each in missing if each.is_repeat and not each.own_misses()]:
+    if unlucky := [each.case for each in missing if each.case.status == "fail" and not each.own_misses()]:
         yield Finding("noise", _about(unlucky, "check", "only repeated a miss that the baseline had by bad luck"))
     if run.blocks_on_regression:
         for reason in _by_metric(run, [(each.case, each.new_misses()) for each in missing], "a check without history"):

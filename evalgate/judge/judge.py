@@ -64,7 +64,7 @@ class Judge:
         prompt = build_prompt(self._model, question)
         body = self._provider.body(prompt)
         ruling = Ruling(request=self._provider.body(_without_image_data(prompt)))
-        if self._provider.driver.repeatable and not fresh and (replayed := _replayed(ruling, question, known)):
+        if not fresh and (replayed := _replayed(ruling, question, known)):
             return replayed
         entry = CacheEntry(self._cache_dir, self._provider.endpoint, body) if self._cache_dir else None
         if entry and not fresh and (verdict := entry.read(question)):

@@ -31,7 +31,7 @@ def carry_recordings(prepared: Prepared, folder: RunFolder) -> None:
     if (importing := earlier.tape(*IMPORT)) and not (own and own.tape(*IMPORT)):
         writer.add(earlier.whole(importing))
 
-    names = {case.name: case.baseline_name for case in run.cases} | {name: name for name in _left_out(prepared)}
+    names = {case.name: case.baseline_name for case in run.cases} | dict(_left_out(prepared))
     fingerprints = {case.name: case.fingerprint for case in run.cases}
     planned = {case.name: case.trials or prepared.suite.config.trials for case in prepared.suite.cases}
     stored, carried = StoredTrials(baseline, names, planned), []
@@ -50,12 +50,12 @@ def carry_recordings(prepared: Prepared, folder: RunFolder) -> None:
     folder.carried.write_trials(carried)
 
 
-def _left_out(prepared: Prepared) -> Iterator[str]:
-    """The cases that no shard runs. The first shard looks after them."""
+def _left_out(prepared: Prepared) -> Iterator[tuple[str, str]]:
+    """The cases that no shard runs, with their names in the baseline. The first shard looks after them."""
     run = prepared.run
     if not run.selection.shard or run.selection.shard.index == 1:
         selected = {case.name for case in select(prepared.suite.cases, run.selection)}
-        yield from (name for name in run.unselected if name not in selected)
+        yield from (names for names in prepared.former_names.items() if names[0] not in selected)
 
 
 def _better(earlier: Sequence[Trial], own: Sequence[Trial], planned: int) -> list[Trial]:

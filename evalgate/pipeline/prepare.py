@@ -22,6 +22,7 @@ from evalgate.suite.config import Config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
 from evalgate.trials import planning
+from evalgate.trials.imports import code_digest
 from evalgate.trials.reuse import Replies, under_watch
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import SetupDigests, agent_digests
@@ -74,6 +75,7 @@ class Prepared:
     masker: Masker  # one for the whole run, so that what one part learns on the wire is masked by all
     replies: Replies = field(default_factory=Replies)
     further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
+    former_names: Mapping[str, str] = field(default_factory=dict)  # what the baseline calls each case that is not run
 
     @property
     def succeeds(self) -> RunFolder | None:
@@ -138,12 +140,12 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     cases = in_shard(selected, run.selection.shard)
     config = suite.config
     if not run.policy.no_judge and any(map(planning.is_judged, selected)):
-        run.conditions.judge_model = config.judge.name(config.judge_model)
+        _name_the_judge(run.conditions, config)
     _require_traffic(config, selected)
     config.agent.require_cases(config.root, {case.name for case in suite.cases})
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
-    masker = config.masker(environ)
+    masker, former_names = config.masker(environ), dict[str, str]()
     former_name = _compare_suites(suite, options, run, masker) if options.against else None
     if options.baseline:
         baseline = options.baseline.run
@@ -151,12 +153,21 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
             why = f"is of the suite `{baseline.suite}`" if baseline.cases else "never finished"
             raise RunError(f"run {baseline.id} cannot be the baseline: it {why}; name a finished run of `{run.suite}`")
         run.baseline, history = inherit(baseline)
-        run.unselected = planning.match_history(history, suite, plans)
+        former_names = planning.match_history(history, suite, plans)
+        run.unselected = {name: history[former] for name, former in former_names.items()}
     run.conditions.agent = masker.text(run.conditions.agent)
-    prepared = Prepared(options, suite, run, {case.name: case for case in cases}, plans, masker)
+    prepared = Prepared(
+        options, suite, run, {case.name: case for case in cases}, plans, masker, former_names=former_names
+    )
     if run.conditions.watched:
         _plan_reuse(prepared)
     return prepared
+
+
+def _name_the_judge(conditions: Conditions, config: Config) -> None:
+    conditions.judge_model = config.judge.name(config.judge_model)
+    if isinstance(config.judge.provider, OwnDriver):
+        conditions.judge_code = code_digest(config.judge.provider.python, config.root)
 
 
 def _plan_reuse(prepared: Prepared) -> None:

@@ -41,7 +41,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         key_variables=sorted({*key_variables(environ), *missing_keys, *(resumed.key_variables if resumed else ())}),
         empty_variables=[name for name in empty if name not in missing_keys],
     )
-    replies = from_the_baseline(baseline, [plan.result for plan in prepared.plans]) if baseline else Replies()
+    replies = from_the_baseline(run, baseline, [plan.result for plan in prepared.plans]) if baseline else Replies()
     if replays and not prepared.replies.stored:
         prepared.replies = replies
     rewrites = any(case.tool_results for case in prepared.cases.values())

@@ -145,12 +145,12 @@ class CaseResult:
         return self.listed_demands[check].values() if check in self.listed_demands else (check,)
 
     def demands_missed(self, check: str, result: CheckResult) -> list[str]:
-        """A guardrail with no list misses as a whole, and also as `CHECK:TOOL` for each tool that broke it."""
+        """A demand may also miss as `DEMAND:PART`, for each tool that broke it or each key that differed."""
         if not result.missed:
             return []
-        if (listed := self.listed_demands.get(check)) is None:
-            return [check, *(f"{check}:{tool}" for tool in result.missed_demands)]
-        return [listed[each] for each in result.missed_demands or listed]
+        listed = self.listed_demands.get(check) or {"": check}
+        missed = [each.partition(":") for each in result.missed_demands] or [(item, "", "") for item in listed]
+        return [key for item, colon, part in missed for key in {listed[item], listed[item] + colon + part}]
 
     def usage_by_trial(self) -> dict[Quantity, list[float]]:
         """What the agent took, as far as that is known. A record that has only the totals gives their means."""
@@ -313,6 +313,7 @@ class Conditions:
     variant: str | None = None
     agent_model: str | None = None
     judge_model: str | None = None
+    judge_code: str | None = None  # a digest, if the judge is the project's own function
     config: str = "evalgate.yaml"
     directory: str = "."  # the working directory, from the repository's root; every `file` is relative to it
     config_digest: str = ""  # of the settings

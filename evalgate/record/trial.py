@@ -98,9 +98,7 @@ class CheckResult:
     guardrail: bool = False  # it forbids something
     skip: Skip | None = None  # why its status is `skipped`
     worst_score: float | None = None  # in `run.json`, where that trial's score is not the mean
-    missed_demands: tuple[
-        str, ...
-    ] = ()  # checksums of the items of its list that missed, or of the tools that broke it
+    missed_demands: tuple[str, ...] = ()  # checksums of the items of its list that missed, and of their parts
 
     @property
     def is_min_score(self) -> bool:

@@ -88,16 +88,17 @@ class Evidence:
         return evidence
 
     def _low_scores(self) -> Iterator[Track]:
-        """A track for each metric that scored well under all its history, where no new miss accounts for that."""
+        """A track for each metric that scored well under its usual range, where no new miss accounts for that."""
         for metric, now in self.case.scores.items():
             tracks = [track for check, track in self.by_demand() if check.metric == metric and track]
             if len(before := self.scores_before(metric)) < ENOUGH or any(track.was_broken for track in tracks):
                 continue
-            floor = min(before) - max(MATERIAL, max(before) - min(before))
-            outcomes = "".join("1" if reaches(score, floor) else "0" for score in now)
+            usual = sorted(before)[len(before) // 4 :]  # so that a low score now and then hides no lasting fall
+            floor = usual[0] - max(MATERIAL, usual[-1] - usual[0])
+            past, outcomes = ("".join("1" if reaches(each, floor) else "0" for each in row) for row in (before, now))
             sound = [track.now for track in tracks if track.was_sound]
             if _all_pass([outcomes, *sound]) != _all_pass(["1" * len(now), *sound]):
-                yield Track("1" * len(before), outcomes)
+                yield Track(past, outcomes)
 
     def scores_before(self, metric: str) -> list[float]:
         """A metric's past scores. They say nothing once the case's checks have changed."""
@@ -239,17 +240,14 @@ class Evidence:
 
 def _demands(case: CaseResult, fingerprint: str, check: CheckResult) -> dict[str, Track]:
     past, passed = case.baseline, "1" * (len(case.outcomes) + len(case.reruns))
-    befores = {
-        demand: past.of_demand(demand, fingerprint, check.metric) if past else ("", False)
-        for demand in case.demands_of(fingerprint)
-    }
-    if check.guardrail and fingerprint in befores:
-        # A tool that is not in the history never broke the guardrail, if the history says which tools did.
-        known = (
-            {key: past.of_demand(key, key) for key in past.checks if key.startswith(f"{fingerprint}:")} if past else {}
-        )
-        unseen = ("1" * len(befores[fingerprint][0]), False) if known else befores[fingerprint]
-        befores |= {key: unseen for key in case.check_outcomes if key.startswith(f"{fingerprint}:")} | known
+    befores = {}
+    for demand in case.demands_of(fingerprint):
+        before = befores[demand] = past.of_demand(demand, fingerprint, check.metric) if past else ("", False)
+        parts = [key for key in past.checks if key.startswith(f"{demand}:")] if past else []
+        # A part that is not in the history never missed, if the history says which parts did.
+        unseen = ("1" * len(before[0]), False) if parts else before
+        befores |= {key: unseen for key in case.check_outcomes if key.startswith(f"{demand}:")}
+        befores |= {key: past.of_demand(key, key) for key in parts if past}
     return {
         demand: Track(before, case.check_outcomes.get(demand, passed), was_broken, check.guardrail)
         for demand, (before, was_broken) in befores.items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from evalgate.checks.base import Check, Subject
+from evalgate.checks.base import Check, Outcome, Subject
 from evalgate.common.errors import CallError, MissingEvidence, RunError
 from evalgate.common.masking import MASK
 from evalgate.common.text import checksum, shorten, shorten_middle
@@ -59,6 +59,16 @@ def worst_exchange(results: Sequence[CheckResult]) -> CheckResult:
         return worst
     missed = tuple(sorted({demand for result in results for demand in result.missed_demands}))
     return replace(worst, message=f"{worst.message}\n(in turn {number})", missed_demands=missed)
+
+
+def _missed_demands(check: Check, outcome: Outcome) -> tuple[str, ...]:
+    """As `CaseResult.demands_missed` reads them: `ITEM` or `ITEM:PART`, with no ITEM unless it lists several."""
+
+    def item(demand: object) -> str:
+        return checksum(ascii(demand)) if len(check.demands) > 1 else ""
+
+    parts = (f"{item(demand)}:{checksum(ascii(part))}" for demand, part in outcome.parts)
+    return tuple(sorted({*map(item, outcome.missed), *parts} - {""}))
 
 
 _MESSAGE_LIMIT = 2000
@@ -119,11 +129,12 @@ class Evaluator:
         check, result = row.check, blank_result(self._case, row.turn, row.check)
         context = CheckContext(*subjects, self._services, self._judging, self._note, call, result)
         try:
-            score, message, missed = await check.evaluate(context)
+            outcome = await check.evaluate(context)
+            score, message = outcome.score, outcome.message
             result.score = score
             result.status = "pass" if score == 1 or reaches(score, check.at_least) else "fail"
-            if result.status == "fail" and check.at_least == 1 and len(check.demands) != 1:
-                result.missed_demands = tuple(sorted({checksum(ascii(each)) for each in missed}))
+            if result.status == "fail" and check.at_least == 1:
+                result.missed_demands = _missed_demands(check, outcome)
             if message and result.status == "pass" and score < 1:
                 message += f"\nwhich is enough for `at_least: {check.at_least:g}`"
             if result.status == "pass" and (doubt := context.doubt or self._doubt(check)):

@@ -9,6 +9,7 @@ from pathlib import Path
 from evalgate.common.project import file_digest, folders_up_to_the_top
 from evalgate.record.run import Run
 from evalgate.suite.loader import Suite
+from evalgate.suite.source import digest
 from evalgate.trials.watch import files_of_module, own_files, taken_out, with_imports
 from evalgate.weakening.scorers import functions_of
 
@@ -30,8 +31,8 @@ def noting_imports(run: Run, suite: Suite, sources: Sequence[Run]) -> Iterator[s
         for file in _of_the_agent(set(_in_the_project(loaded, root)), suite) - taken_out(suite.config):
             written = file.stat().st_mtime
             if not run.started.timestamp() < written <= began:  # else the action built it, after it had looked
-                digest = _digest(file) if written <= began else None
-                digests[Path(os.path.relpath(file, root)).as_posix()] = digest or _NO_ONE_VERSION
+                version = _digest(file) if written <= began else None
+                digests[Path(os.path.relpath(file, root)).as_posix()] = version or _NO_ONE_VERSION
         run.conditions.imported = united([digests, *(source.conditions.imported for source in sources)])
 
 
@@ -46,7 +47,13 @@ def united(lists: Iterable[dict[str, str] | None]) -> dict[str, str] | None:
 
 
 def changed_modules(imported: dict[str, str], root: Path) -> list[str]:
-    return [name for name, digest in imported.items() if _digest(root / name) != digest]
+    return [name for name, version in imported.items() if _digest(root / name) != version]
+
+
+def code_digest(function: str, root: Path) -> str | None:
+    """Of a function's module and the project's modules that it imports. None if it is not the project's."""
+    files = with_imports(files_of_module(function, root), root)
+    return digest(sorted(_digest(file) or "" for file in files)) if files else None
 
 
 def _digest(file: Path) -> str | None:

@@ -100,8 +100,8 @@ def _fingerprint(turn: int | None, check: Check, value: object) -> str:
     return checksum(f"('{check.key}', {turn}, {value!a}, {how})")
 
 
-def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, CaseHistory]:
-    """Give each plan its case's history, and return that of the suite's other cases."""
+def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Sequence[Plan]) -> dict[str, str]:
+    """Give each plan its case's history, and return what the history calls the suite's other cases."""
     keys = {case.name: CaseKey.of(case) for case in suite.cases}
     earlier = (
         CaseKey(name, Fingerprint.parse(each.fingerprint).input, frozenset(each.demands))
@@ -117,7 +117,7 @@ def match_history(history: Mapping[str, CaseHistory], suite: Suite, plans: Seque
                 result.baseline = each
             elif each.player == result.player:  # another player has other conversations
                 result.baseline = _without_the_judge(each, cases[result.name], result)
-    return past
+    return {name: matches[name].name for name in past}
 
 
 def _without_the_judge(past: CaseHistory, case: Case, result: CaseResult) -> CaseHistory:

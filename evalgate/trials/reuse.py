@@ -94,12 +94,13 @@ class Replies:
                 case.baseline = None
 
 
-def from_the_baseline(baseline: StoredRun, results: Sequence[CaseResult]) -> Replies:
+def from_the_baseline(run: Run, baseline: StoredRun, results: Sequence[CaseResult]) -> Replies:
     """The agent's replies, and the baseline's verdicts."""
     names, planned = {case.name: case.baseline_name for case in results}, {case.name: case.trials for case in results}
     same_judge = {
         case.name
         for case in results
+        if run.conditions.judge_code == baseline.run.conditions.judge_code
         if case.baseline and Fingerprint.parse(case.fingerprint).continues(Fingerprint.parse(case.baseline.fingerprint))
     }
     cases = {case.name: case for case in results}
@@ -113,9 +114,10 @@ def under_watch(
     if obstacle := _agent_obstacle(run, baseline.run):
         run.warnings.append(Notice(message=f"No reply was reused: {obstacle}."))
         return None
-    replies = from_the_baseline(baseline, results)
+    replies = from_the_baseline(run, baseline, results)
     same_checks = run.conditions.suite_digest == baseline.run.conditions.suite_digest
     is_judged = same_checks and not baseline.run.policy.no_judge
+    is_judged &= run.conditions.judge_code == baseline.run.conditions.judge_code
     for result in results:
         for trial in _sort_out(replies, cases[result.name], result, config, same_checks=same_checks):
             is_judged &= trial.status != "error"
@@ -243,7 +245,8 @@ def _scores_lower(now: CaseResult, then: CaseResult) -> bool:
         if check.soft or check.score is None:
             continue
         if (was := earlier.get(fingerprint)) is None or was.score is None:
-            if not reaches(check.score, 1):
+            missed = now.demands_missed(fingerprint, check) if fingerprint else []
+            if not reaches(check.score, 1) and not (missed and {*missed} <= then.check_outcomes.keys()):
                 return True
         elif (check.missed and not was.missed) or (now.trials == then.trials and not reaches(check.score, was.score)):
             return True

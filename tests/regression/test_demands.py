@@ -35,6 +35,9 @@ def run(project, replies, *flags):
         ({"contains": ["one", "two", "three"]}, "one two", "one three"),
         ({"matches": ["o.e", "t.o"]}, "one", "nil"),
         ({"tools_used": ["one", "two", "three"]}, "one two", "one three"),
+        ({"tools_not_used": "send_*"}, "send_log", "send_log send_money"),
+        ({"tools_not_used": ["refund", "send_*"]}, "send_log", "send_money"),
+        ({"json": {"x": 1, "y": 1}}, '{"x":1}', "nothing"),
         ({"no_tools": True}, "voucher", "voucher delete_account"),
         ({"tools_used": "one", "no_extra_calls": True}, "one voucher", "one delete_account"),
     ],
@@ -82,3 +85,24 @@ def test_noisy_scores_are_compared_across_the_suite_and_main_is_red_once():
     fallen = play(scoring(0.8, 0.7, 0.65), main, base=True)
     assert "In trials that pass, `right` fell from 0.90 on main to 0.72" in messages(fallen.reasons)
     assert not play(scoring(0.8, 0.7, 0.65), fallen).reasons
+
+
+def test_one_low_score_on_main_hides_no_lasting_fall():
+    main = play({"a": [Reply({"right": score}) for score in (0.95, 0.55, 0.95)]} | STEADY, trials=10, base=True)
+    assert blamed(play({"a": [Reply({"right": 0.55})]} | STEADY, main)) == ["a"]
+
+
+def test_under_watch_neither_a_reordered_list_nor_a_python_judge_makes_mains_bad_luck_block(project):
+    def watched(strings):
+        case = {"name": "a", "run": {"prompt": "a"}, "expect": {"contains": strings}}
+        judged = OTHERS[0] | {"expect": {"judge": "It counts."}}
+        return project.suite([case, judged], AGENT, watch=["agent.py"], judge={"provider": {"python": "j:judge"}})
+
+    source = "import os\ndef judge(prompt): return {'explanation': '', 'verdict': os.environ['VERDICT']}\n"
+    project.write("j.py", source)
+    project.env["VERDICT"] = "pass"
+    main = run(watched(["one", "two"]), ["one", "one two", "one two"], "--base")
+    project.env["VERDICT"] = "fail"
+    assert run(watched(["two", "one"]), ["one"], "--baseline", main.folder).code == 0
+    project.write("j.py", f"{source}stricter = True")
+    assert run(project, ["one"], "--baseline", main.folder).code == 1

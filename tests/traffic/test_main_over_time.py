@@ -131,3 +131,13 @@ def test_resuming_does_not_forget_a_forbidden_call_in_the_turn_that_was_stopped(
     resumed = project.run("--resume", tmp_path / "out", env=model.env)
     assert resumed.code == 1
     assert resumed.cases["order_1"]["agent_spend"]["tokens"] == 3 * 1100
+
+
+def test_a_miss_is_carried_through_an_outage_and_a_renamed_case_through_a_run_without_it(project, model):
+    botch(model, "order 1", 3)
+    main = on_main(open_shop(project, CASES, block_on="regression", retries=0), model)
+    model.think = lambda chat: failure(503, retry_after=None)
+    main = on_main(project, model, after=main)
+    open_shop(project, [*CASES[:2], CASES[2] | {"name": "renamed"}], block_on="regression", retries=0)
+    assert on_a_fork(project, model, main).code == 0
+    assert on_a_fork(project, model, on_main(project, model, "--tag", "quick", after=main)).code == 0
