@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shlex
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -19,7 +20,9 @@ from evalgate.agents.base import TOO_LARGE, Agent, Ask, Request, Setting, parse_
 from evalgate.agents.templates import fill, fill_text, with_variables
 from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.common.json_text import load_json
+from evalgate.common.secrets import looks_random
 from evalgate.common.text import as_text, listing, quote
+from evalgate.providers.settings import variables_in
 from evalgate.record.reply import MAX_REPLY_BYTES, Json, Reply
 from evalgate.traffic.sent import credentials_of
 from evalgate.transcripts.reading import fault_of
@@ -215,6 +218,10 @@ class _Caller:
         self._headers = _HEADERS | own_headers
         sent = credentials_of(self._url, own_headers, json.dumps(endpoint.body).encode())
         setting.masker.learn(value for value in sent if not value.startswith("{"))  # a placeholder is the case's data
+        for name, text in endpoint.headers.items():
+            given = (setting.environ[variable].strip() for variable in variables_in({name: text}))
+            is_a_login = re.search("cookie|session", name, re.IGNORECASE)
+            setting.masker.learn(value for value in given if is_a_login or looks_random(value))
         self._origin = _origin_of(self._url, self._name)
         self.server = Server(endpoint.launch) if endpoint.launch else None
         self.client = httpx2.AsyncClient(

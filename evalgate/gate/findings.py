@@ -50,7 +50,11 @@ def find(run: Run, cases: Sequence[Evidence], usage: AgentUsage) -> list[Finding
     ]
     if not run.selection.shard:
         regressions = assess(run, cases)
-        found += [*_thresholds(run, cases), *_limits(usage), *map(_weighed, regressions)]
+        found += [
+            *_thresholds(run, cases),
+            *_limits(usage),
+            *(_after_an_error(run, _weighed(each)) for each in regressions),
+        ]
         found += _weakenings(run, under={each.metric for each in found if each.kind == "threshold"})
     return found
 
@@ -174,6 +178,16 @@ def _beside_the_baseline(run: Run, reason: Reason) -> Reason:
         if not run.policy.base:
             reason.message += " Mend it there first or, if that has been done, run the base branch again."
     return reason
+
+
+def _after_an_error(run: Run, finding: Finding) -> Finding:
+    unmeasured = set(run.baseline.blocked.get("error", ())) if run.baseline and not run.policy.base else set()
+    if not (run.baseline and (names := [name for name in finding.reason.cases if name in unmeasured])):
+        return finding
+    doubt = (
+        f"The last run {run.baseline.where} did not measure {listing(names)}, so the fault may be there: run it again."
+    )
+    return finding._replace(reason=_with(finding.reason, doubt))
 
 
 def _with(reason: Reason, sentence: str) -> Reason:

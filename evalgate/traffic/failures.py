@@ -15,13 +15,16 @@ from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response
 from evalgate.workers import Raised
 
-# What the providers' own SDKs raise for a rate limit, a 5xx or no response. An HTTP library's may be a tool's.
+# What the providers' own SDKs raise for a rate limit, a 5xx or no response.
 _PASSING = re.compile(
     r"(openai|anthropic|litellm|groq|cohere|google\.(genai|api_core))\.([\w.]+\.)?"
     r"(RateLimit|TooManyRequests|ResourceExhausted|(Internal)?Server|Overloaded|ServiceUnavailable|DeadlineExceeded"
     r"|APIConnection|APITimeout)(Error)?"
     r"|botocore\.errorfactory\.(Throttling|ServiceUnavailable|InternalServer|ModelTimeout|ModelNotReady)Exception"
 )
+# An HTTP library's error may be a tool's, so only a status that says "busy" counts.
+_HTTP_ERROR = re.compile(r"(urllib|requests|httpx2?|aiohttp)\.([\w.]+\.)?(HTTP|HTTPStatus|ClientResponse)Error")
+_BUSY = re.compile(r"(HTTP Error |\w+ error ')?(429|503|529)\b")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class Failure:
 def is_passing_failure(error: BaseException | None) -> bool:
     """Whether an agent's error is a provider's failure that may pass, as far as the error itself shows."""
     if isinstance(error, Raised):
-        return any(map(_PASSING.fullmatch, error.classes)) and not is_out_of_money(error.message)
+        is_busy = _BUSY.match(error.message) and any(map(_HTTP_ERROR.fullmatch, error.classes))
+        return bool(is_busy or any(map(_PASSING.fullmatch, error.classes))) and not is_out_of_money(error.message)
     return isinstance(error, Outage)
 
 

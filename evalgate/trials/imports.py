@@ -33,7 +33,23 @@ def noting_imports(run: Run, suite: Suite, sources: Sequence[Run]) -> Iterator[s
             if not run.started.timestamp() < written <= began:  # else the action built it, after it had looked
                 version = _digest(file) if written <= began else None
                 digests[Path(os.path.relpath(file, root)).as_posix()] = version or _NO_ONE_VERSION
-        run.conditions.imported = united([digests, *(source.conditions.imported for source in sources)])
+        lists = [source.conditions.imported for source in sources]
+        if None in lists:  # a killed run had this code, whose import statements say what it may have loaded
+            lists = [each or _of_import_statements(digests, suite) for each in lists]
+        run.conditions.imported = united([digests, *lists])
+
+
+def _of_import_statements(loaded: Iterable[str], suite: Suite) -> dict[str, str] | None:
+    root = suite.config.root
+    files = with_imports([*(root / name for name in loaded), *own_files(suite.config)], root) - taken_out(suite.config)
+    if _may_import_any(files):
+        return None
+    return {Path(os.path.relpath(file, root)).as_posix(): _digest(file) or _NO_ONE_VERSION for file in files}
+
+
+def _may_import_any(files: Iterable[Path]) -> bool:
+    sources = (file.read_bytes() for file in files if file.suffix == ".py")
+    return any(word in source for source in sources for word in _COMPUTED_IMPORTS)
 
 
 def united(lists: Iterable[dict[str, str] | None]) -> dict[str, str] | None:
@@ -79,5 +95,4 @@ def _of_the_agent(loaded: set[Path], suite: Suite) -> set[Path]:
     root = suite.config.root
     others = with_imports((file for name in functions_of(suite) for file in files_of_module(name, root)), root)
     its_own = loaded & with_imports([*(loaded - others), *own_files(suite.config)], root)
-    may_import_any = any(word in source for source in map(Path.read_bytes, its_own) for word in _COMPUTED_IMPORTS)
-    return loaded if may_import_any else its_own
+    return loaded if _may_import_any(its_own) else its_own

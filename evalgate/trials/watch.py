@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import accumulate, takewhile
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from pydantic_core import to_jsonable_python
 
@@ -25,6 +26,7 @@ from evalgate.agents.recorded import RecordedAgent
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display, read_bytes
 from evalgate.common.project import file_digest, folders_up_to_the_top, is_ignored, module_files, module_folders
+from evalgate.common.secrets import suggests_a_credential
 from evalgate.providers.settings import VARIABLE, OwnDriver
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
@@ -121,7 +123,9 @@ def named_variables(config: Config) -> list[str]:
 
 
 def url_variables(config: Config) -> list[str]:
-    return VARIABLE.findall(config.agent.http) if isinstance(config.agent, HttpAgent) else []
+    url = config.agent.http if isinstance(config.agent, HttpAgent) else ""
+    keys = [value for name, value in parse_qsl(url.partition("?")[2]) if suggests_a_credential(name)]
+    return [name for name in VARIABLE.findall(url) if f"${{{name}}}" not in keys]  # a key says nothing of the server
 
 
 def _variable(entry: str) -> str | None:

@@ -133,7 +133,9 @@ class TestKey:
         assert "fork" not in str(raised.value)
 
     def test_on_github_forks_are_named(self):
-        with pytest.raises(UsageError, match=r"forks and from Dependabot get no secrets: docs/github\.md"):
+        with pytest.raises(
+            UsageError, match=r"forks, and runs that Dependabot starts, get no secrets: docs/github\.md"
+        ):
             judge({"ANTHROPIC_API_KEY": "", "GITHUB_ACTIONS": "true"})
 
     def test_one_with_a_line_break_is_refused_unseen(self):

@@ -75,6 +75,9 @@ def test_recordings_are_carried_through_outages_and_runs_of_some_cases(project, 
     main = on_main(project, model, after=main)
     assert (main.code, on_a_fork(project, model, main).code) == (3, 0)
 
+    edit(project, "by_hand.py", 'return messages[-1]["content"]\n\n\ndef post', 'return "No."\n\n\ndef post')
+    assert "did not measure order_1, order_2" in on_a_fork(project, model, main).text
+
     carried = main.folder / "carried.jsonl"
     trials = [json.loads(line) for line in carried.read_text().splitlines()]
     for trial in trials:

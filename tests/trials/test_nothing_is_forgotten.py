@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.model_server import ModelServer, Raw
+
 FIRST_TRY = """
 import os
 
@@ -73,3 +75,16 @@ def test_a_recording_of_another_prompt_is_an_error(project):
     project.write("runs.jsonl", json.dumps({"case": "a", "messages": messages}))
     result = project.suite([GUARDED], agent={"transcripts": "runs.jsonl"}).run()
     assert (result.code, "no user message holds the case's prompt" in result.text) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("url", "headers"), [("", {"Cookie": "sid=${SHOP}"}), ("", {"X-Login": "${SHOP}"}), ("?sig=${SHOP}", {})]
+)
+def test_an_http_agents_login_is_masked_and_not_watched(project, url, headers):
+    login = "q7Zr4Lx9Tb2Wm8"
+    with ModelServer(lambda request: Raw(body={"output": f"You are {login}."})) as server:
+        agent = {"http": f"{server.url}/chat{url}", "headers": headers}
+        project.suite([GUARDED | {"expect": {"contains": "You are"}}], agent=agent, watch=["agent.py"])
+        main = project.run("--base", env={"SHOP": login})
+    assert (main.code, login in (main.folder / "trials.jsonl").read_text()) == (0, False)
+    assert "in the agent's URL" not in project.run("--baseline", main.folder, env={"SHOP": login[::-1]}).text
