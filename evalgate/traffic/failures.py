@@ -22,9 +22,8 @@ _PASSING = re.compile(
     r"|APIConnection|APITimeout)(Error)?"
     r"|botocore\.errorfactory\.(Throttling|ServiceUnavailable|InternalServer|ModelTimeout|ModelNotReady)Exception"
 )
-# An HTTP library's error may be a tool's, so only a status that says "busy" counts.
-_HTTP_ERROR = re.compile(r"(urllib|requests|httpx2?|aiohttp)\.([\w.]+\.)?(HTTP|HTTPStatus|ClientResponse)Error")
-_BUSY = re.compile(r"(HTTP Error |\w+ error ')?(429|503|529)\b")
+# Any other client's error may be a tool's, so it counts only if it opens with a status that says "busy".
+_BUSY = re.compile(r"\D{0,40}(?<![\w.-])(429|503|529)(?!\w|[.,]\d)")
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Failure:
 def is_passing_failure(error: BaseException | None) -> bool:
     """Whether an agent's error is a provider's failure that may pass, as far as the error itself shows."""
     if isinstance(error, Raised):
-        is_busy = _BUSY.match(error.message) and any(map(_HTTP_ERROR.fullmatch, error.classes))
+        is_busy = _BUSY.match(error.message) and "builtins.LookupError" not in error.classes
         return bool(is_busy or any(map(_PASSING.fullmatch, error.classes))) and not is_out_of_money(error.message)
     return isinstance(error, Outage)
 

@@ -88,3 +88,17 @@ def test_an_http_agents_login_is_masked_and_not_watched(project, url, headers):
         main = project.run("--base", env={"SHOP": login})
     assert (main.code, login in (main.folder / "trials.jsonl").read_text()) == (0, False)
     assert "in the agent's URL" not in project.run("--baseline", main.folder, env={"SHOP": login[::-1]}).text
+
+
+@pytest.mark.parametrize(
+    ("error", "is_the_providers"),
+    [
+        ("OSError('HTTP Error 529: Overloaded')", True),
+        ("RuntimeError('the model answered 429')", True),
+        ("KeyError(503)", False),
+        ("ValueError('order ord_529 costs 429.50')", False),
+    ],
+)
+def test_a_busy_status_is_the_providers_failure_whatever_the_client(project, error, is_the_providers):
+    result = project.suite([GUARDED], FIRST_TRY.replace("return %s", f"raise {error}"), retries=1).run()
+    assert (result.code, "failure of the model's provider" in result.text) == (0, is_the_providers)
