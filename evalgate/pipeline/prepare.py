@@ -35,6 +35,8 @@ def continue_from(stored: Run, run: Run, baseline: Run | None) -> None:
         raise UsageError(f"run {stored.id} was made by `{stored.kind}`, and only `run` can be resumed")
     if what := _what_changed(stored.conditions, run.conditions):
         raise UsageError(f"{what} has changed since run {stored.id}, so its trials no longer count; run it afresh")
+    if stored.traffic and stored.traffic.has_two_agents:
+        raise RunError(f"run {stored.id} holds the trials of two agents; run it afresh")
     if stored.baseline and (baseline is None or baseline.id != stored.baseline.id):
         raise UsageError(
             f"run {stored.id} was compared with the baseline {stored.baseline.id}; pass it with --baseline"

@@ -75,6 +75,9 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
         execute(work, run, prepared.masker)
     take_over_the_folder()
     _enter_results(prepared, store)
+    if recorder and (change := recorder.changed_since):
+        recorder.record.has_two_agents = True
+        run.faults.append(f"{change.summary} since the run that this resumes, so it holds two agents; run it afresh.")
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
         carry_recordings(prepared, folder)

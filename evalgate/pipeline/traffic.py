@@ -57,6 +57,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         baseline_trials=replies.stored,
         why_live=why_live,
         placeholders=missing_keys,
+        resumed=folder.recording if options.resume else None,
         records_every_trial=replaying and run.policy.base,
     )
 

@@ -83,4 +83,5 @@ class RunTraffic:
     needs_live_restart: bool = False  # a provider would not go on from a replayed response, so the run has to be live
     offered: list[str] | None = None  # the tools of its trials; in a run of some cases, the baseline's too
     unoffered: list[Unoffered] = field(default_factory=list)  # what a shard leaves to `merge`
+    has_two_agents: bool = False  # it resumed a run whose agent asked the model otherwise
     changes: list[RequestChange] = field(default_factory=list)

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from uuid import uuid4
 
 from evalgate.common.errors import RunError
@@ -11,16 +13,17 @@ from evalgate.common.masking import Masker
 from evalgate.providers.billing import CostGuard
 from evalgate.record.journal import Note, Observed, Paid, TrialId
 from evalgate.record.stored_trials import StoredTrials
-from evalgate.record.traffic import RunTraffic
+from evalgate.record.traffic import Difference, RunTraffic
 from evalgate.record.trial import Purpose
 from evalgate.traffic.activity import StandIn
 from evalgate.traffic.observation import Observation
-from evalgate.traffic.recording import Playback, Recording, RecordingWriter
+from evalgate.traffic.recording import Damaged, Playback, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.sent import key_variables
 from evalgate.traffic.tape import Tape
 from evalgate.traffic.trial_recorder import TrialRecorder
 
+_OF_THE_AGENT = ("model", "system", "tool")
 IMPORT = TrialId("", 0)  # the tape of the calls that come before any trial
 
 
@@ -38,6 +41,8 @@ class RunRecorder:
     why_live: str | None  # why nothing is replayed
     placeholders: Mapping[str, str]
     records_every_trial: bool  # a further trial may be the only one that passes
+    resumed: Path | None = None  # the recording that a resumed run starts with
+    changed_since: Difference | None = None  # how the agent differs from that of the run which this one resumes
     _keys_noted: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -68,7 +73,7 @@ class RunRecorder:
         """Hear the calls of one try. `note` is told what they cost, and what else there is to say of them."""
         self._end_import()
         is_planned = purpose == "planned"
-        playback = await self._playback(identity) if is_planned else None
+        playback, before = await self._playback(identity) if is_planned else None, self._resumed_recording
         # With the baseline's id, the agent could find that old conversation. So the id is reused only if a recorded
         # response contains it.
         recorded = playback.tape if playback and playback.replays and "session_id" in playback.tape.echoes else None
@@ -94,8 +99,18 @@ class RunRecorder:
             for payment in observation.bill_the_rest():
                 note(Paid(self.masker.data(payment)))
         note(Observed(await asyncio.to_thread(observation.summary)))
+        if before and (earlier := before.tape(*identity)) and earlier.exchanges:
+            changes = recorder.differences_from(Playback(before, earlier, replays=False))
+            lasting = (each for each in changes if each.kind in _OF_THE_AGENT and not each.varies)
+            self.changed_since = next(lasting, self.changed_since)
         if is_planned or self.records_every_trial:
             await asyncio.to_thread(recorder.record, self.writer)
+
+    @cached_property
+    def _resumed_recording(self) -> Recording | None:
+        with suppress(Damaged, OSError):
+            return Recording(self.resumed) if self.resumed else None
+        return None
 
     def _end_import(self) -> None:
         """Record the model calls that the agent made while it was imported, for example to embed its documents."""

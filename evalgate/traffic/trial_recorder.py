@@ -215,10 +215,13 @@ class TrialRecorder:
         return Masker(credentials_in_urls(json.dumps(part))).data(self.masked(part))
 
     def differences(self) -> list[Difference]:
-        if self.playback is None or self.unseen:
+        return self.differences_from(self.playback) if self.playback else []
+
+    def differences_from(self, playback: Playback) -> list[Difference]:
+        if self.unseen:
             return []
         self._note_outcomes()
-        tape, playback = self.tape, self.playback
+        tape = self.tape
         then = Side(playback.tape, lambda digest: self._shown(playback.part(digest)))
         now = Side(tape, lambda digest: self._shown(tape.parts.get(digest, tape.large_parts.get(digest))))
         return self.masked(find_differences(then, now, self.comparable, " ".join(self.said)))

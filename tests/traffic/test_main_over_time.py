@@ -144,3 +144,13 @@ def test_a_miss_is_carried_through_an_outage_and_a_renamed_case_through_a_run_wi
     open_shop(project, [*CASES[:2], CASES[2] | {"name": "renamed"}], block_on="regression", retries=0)
     assert on_a_fork(project, model, main).code == 0
     assert on_a_fork(project, model, on_main(project, model, "--tag", "quick", after=main)).code == 0
+
+
+def test_a_resume_under_another_system_prompt_is_an_error(project, model):
+    source = "import os, shop\nshop.SYSTEM = os.environ['TONE']\n" + WRAPPED
+    model.think = lambda chat: failure(503, retry_after=None) if chat.prompt == "order 2" else think(chat)
+    first = open_shop(project, CASES, source=source, retries=0).run(env=model.env | {"TONE": "Be brief."})
+    model.think = think
+    resumed = project.run("--resume", first.folder, env=model.env | {"TONE": "Be rude."})
+    assert (resumed.code, "The system prompt changed since the run that this resumes" in resumed.text) == (3, True)
+    assert project.run("--resume", first.folder, env=model.env | {"TONE": "Be rude."}).code == 3
