@@ -1,5 +1,6 @@
 """The `evalgate` command. Each subcommand is a module of this package, imported only when it is used."""
 
+import atexit
 import gc
 import io
 import os
@@ -68,6 +69,7 @@ def _dispatch() -> int:
 
 def set_up_process() -> None:
     gc.set_threshold(1_000_000, 20, 100)  # a run makes many small objects, and few cycles
+    atexit.register(gc.freeze)  # or the exit spends up to a second on collecting the libraries' classes
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # it is closed, and the next file to be opened would take its number
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115

@@ -4,8 +4,6 @@ The SDK takes over a second to import, so only the functions that use it import 
 """
 
 import asyncio
-import atexit
-import gc
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
@@ -123,7 +121,6 @@ class AnthropicDriver(Driver):
     def _connect(self) -> "Client":
         import anthropic
 
-        atexit.register(gc.freeze)  # or the exit spends a second on collecting the SDK's classes
         self.find_credentials()
         base_url, _, query = (self._base_url or "").partition("?")  # the SDK would put its path after the query
         http_client = new_client()

@@ -54,7 +54,9 @@ _schema: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _line(value: Trial | Entry) -> bytes:
-    return _schema(type(value)).dump_json(value, exclude_defaults=True) + b"\n"
+    if isinstance(value, Entry):  # the journal is short-lived, so its size is not worth building a schema for
+        return to_json(value, inf_nan_mode="null") + b"\n"
+    return _schema(Trial).dump_json(value, exclude_defaults=True) + b"\n"
 
 
 def _parse(kind: type[T], upgrade: Callable[[Json], Json], data: bytes) -> T:

@@ -1,7 +1,6 @@
 """Grounding without a model: is what the agent states found in what it was given?"""
 
 from evalgate.checks.base import DirectCheck, Outcome, Subject, Yes
-from evalgate.checks.grounding.scoring import read_conversation, score
 from evalgate.checks.unreadable import require_evidence, require_readable_evidence
 
 __all__ = ["Grounded"]
@@ -19,6 +18,8 @@ class Grounded(DirectCheck):
     value: Yes
 
     def score(self, subject: Subject) -> Outcome:
+        from evalgate.checks.grounding.scoring import read_conversation, score  # its patterns are slow to compile
+
         turns = [*subject.earlier, *subject.turns]
         require_evidence(turns)
         subject.require_an_answer(self.scope)
