@@ -94,6 +94,7 @@ class RunRecorder:
             yield observation
         finally:
             self.router.disconnect(session, broke=observation.broke)
+            recorder.on_response = lambda spent: None  # the cycle would keep every tape in memory
             self._note_keys(recorder)
             self.record.needs_live_restart |= recorder.needs_live_restart
             for payment in observation.bill_the_rest():
