@@ -9,6 +9,12 @@ from typing import Any
 import openai
 
 client = openai.OpenAI()
+NAMES = """
+    book_reservation calculate cancel_reservation get_reservation_details get_user_details list_all_airports
+    search_direct_flight search_onestop_flight send_certificate think transfer_to_human_agents
+    update_reservation_baggages update_reservation_flights update_reservation_passengers
+"""
+TOOLS = [{"type": "function", "function": {"name": name}} for name in NAMES.split()]
 
 
 @dataclass
@@ -27,7 +33,9 @@ def answer(prompt: str, case: str, fixture: Conversation) -> str:
     thread = fixture.thread
     thread.append({"role": "user", "content": prompt})
     while True:
-        completion = client.chat.completions.create(model="gpt-4o", messages=thread, metadata={"recording": case})
+        completion = client.chat.completions.create(
+            model="gpt-4o", messages=thread, tools=TOOLS, metadata={"recording": case}
+        )
         message = completion.choices[0].message
         thread.append(message.to_dict())
         if not message.tool_calls:
