@@ -13,6 +13,7 @@ from pathlib import Path
 from evalgate import __version__
 from evalgate.common.files import MAX_FILE_BYTES, display
 from evalgate.common.project import file_digest, is_ignored
+from evalgate.common.secrets import find_env_files, read_env_files, suggests_a_credential
 from evalgate.common.text import printable
 from evalgate.github.event import Event
 from evalgate.record.folder import FILES, RUN_FILE, RunFolder
@@ -22,9 +23,10 @@ from evalgate.suite.config import Config, read_limit
 from evalgate.suite.loader import Suite
 
 # Of the files that git does not track, only these count: an agent may well keep logs and state beside its code.
-_SOURCE = re.compile(
+SOURCE = re.compile(
     r"\.(py|[cm]?[jt]sx?|rb|go|rs|java|kt|cs|php|sh|md|jinja2?|j2)$|prompt|instruction|system", re.IGNORECASE
 )
+_OF_THE_SHELL = re.compile(r"_|(OLD)?PWD|PATH|SHLVL|COLUMNS|LINES|(TERM|SSH_|EVALGATE_|GITHUB_|RUNNER_).*")
 _MOST_FOLDERS, _MOST_FILES = 500, 5000
 
 
@@ -40,7 +42,7 @@ def digest_of_folder(root: Path) -> str:
 
 
 def _is_source(name: str) -> bool:
-    return bool(_SOURCE.search(name)) and not any(is_ignored(folder, "sources") for folder in name.split("/")[:-1])
+    return bool(SOURCE.search(name)) and not any(is_ignored(folder, "sources") for folder in name.split("/")[:-1])
 
 
 def _files_below(root: Path) -> Iterator[str]:
@@ -52,7 +54,7 @@ def _files_below(root: Path) -> Iterator[str]:
 
 def _digest(root: Path, names: Iterable[str]) -> str:
     digest = hashlib.sha256()
-    for name in sorted(name for name in names if not _is_a_runs_file(root / name)):
+    for name in sorted(name for name in names if not is_a_runs_file(root / name)):
         digest.update(os.fsencode(name) + b"\0")
         with suppress(OSError):  # one that is gone counts by its name alone
             if (root / name).is_file():
@@ -67,7 +69,7 @@ def _version_of(path: Path) -> bytes:
     return file_digest(path)
 
 
-def _is_a_runs_file(path: Path) -> bool:
+def is_a_runs_file(path: Path) -> bool:
     if path.name == "junit.xml":  # `--junit` writes it outside the run's folder too
         return True
     with suppress(OSError):
@@ -101,6 +103,8 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
     conditions.config = display(config.path)
     conditions.config_digest, conditions.suite_digest = config.digest, suite.digest
     conditions.version = __version__
+    in_files = read_env_files(find_env_files(config.root, config.agent.programs), environ)
+    conditions.variables = _variable_digests([*environ.items(), *in_files])
     thresholds = {}
     for metric, value in config.thresholds.items():
         where = config.where("thresholds", metric)
@@ -116,6 +120,15 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
         max_cost_usd=config.max_cost_usd,
     )
     return Run(id=new_id(started), suite=config.name, started=started, conditions=conditions, policy=policy)
+
+
+def _variable_digests(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Too short to give a value away. Keys are left out, since a new key makes no new agent."""
+    digests: dict[str, str] = {}
+    for name, value in variables:
+        if not (_OF_THE_SHELL.fullmatch(name) or suggests_a_credential(name)):
+            digests[printable(name)] = hashlib.sha256(os.fsencode(digests.get(name, "") + value)).hexdigest()[:4]
+    return digests
 
 
 def _limits(config: Config) -> dict[Measure, Limit]:

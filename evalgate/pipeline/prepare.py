@@ -7,12 +7,13 @@ from pathlib import Path
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.masking import Masker
-from evalgate.common.text import listing, shorten
+from evalgate.common.text import shorten
 from evalgate.pipeline.conditions import new_run
 from evalgate.pipeline.destinations import select_misses
 from evalgate.pipeline.options import RunOptions
+from evalgate.pipeline.resuming import continue_from
 from evalgate.providers.settings import OwnDriver
-from evalgate.record.folder import RunFolder
+from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.journal import TrialId
 from evalgate.record.run import Conditions, Notice, Run
 from evalgate.record.trial import Purpose
@@ -27,42 +28,6 @@ from evalgate.trials.reuse import Replies, under_watch
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import SetupDigests, agent_digests
 from evalgate.weakening.comparison import compare_with
-
-
-def continue_from(stored: Run, run: Run, baseline: Run | None) -> None:
-    """Take over a run's selection and rules, so that finishing it can never be a way round them."""
-    if stored.kind not in ("run", "failed"):
-        raise UsageError(f"run {stored.id} was made by `{stored.kind}`, and only `run` can be resumed")
-    if what := _what_changed(stored.conditions, run.conditions):
-        raise UsageError(f"{what} has changed since run {stored.id}, so its trials no longer count; run it afresh")
-    if stored.traffic and stored.traffic.has_two_agents:
-        raise RunError(f"run {stored.id} holds the trials of two agents; run it afresh")
-    if stored.baseline and (baseline is None or baseline.id != stored.baseline.id):
-        raise UsageError(
-            f"run {stored.id} was compared with the baseline {stored.baseline.id}; pass it with --baseline"
-        )
-    run.warnings.append(
-        Notice(message=f"This resumes run {stored.id}: the trials that it finished were not run again.")
-    )
-    run.kind, run.selection, run.live = stored.kind, stored.selection, stored.live or run.live
-    run.weakenings, run.base_means, run.lowered_cap = stored.weakenings, stored.base_means, stored.lowered_cap
-    run.abandoned_spend = stored.abandoned_spend
-    given, run.policy = run.policy, replace(stored.policy)
-    run.policy.also_accept(given.accept, given.accept_only)
-
-
-def _what_changed(before: Conditions, now: Conditions) -> str | None:
-    if before.suite_digest != now.suite_digest:
-        return "the config or a case"
-    if before.commit != now.commit:
-        return "the commit"
-    if changed := [part for part, digest in before.watched.items() if now.watched.get(part) != digest]:
-        return f"what `watch` covers ({listing(changed)})"
-    if before.sources_digest is None:  # it is known only whether there were edits
-        edited = before.edited or now.edited
-    else:
-        edited = before.sources_digest != now.sources_digest
-    return "an uncommitted file of the project" if edited else None
 
 
 @dataclass
@@ -128,9 +93,9 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     if options.failed:
         select_misses(run, suite)
     if options.resume:
-        stored = options.resume.read_run()
+        stored = StoredRun.read(options.resume)
         options.resume.lock()
-        continue_from(stored, run, options.baseline.run if options.baseline else None)
+        continue_from(stored, run, options.baseline.run if options.baseline else None, suite.config.root)
     if options.baseline and options.outputs.writes_over([options.baseline.folder]) and not run.policy.base:
         raise UsageError(
             f"--out {display(options.baseline.folder.path)} is the baseline, which would take a break for the new "

@@ -69,6 +69,8 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
         finished.succeeds = None
     with on_stop_signals(lambda: None):  # ignore signals, which could only lose the results now
         decide(run)
+        if not (run.interrupted or run.faults or any(case.status == "error" for case in run.cases)):
+            run.conditions.variables = {}
         if run.traffic:
             run.traffic.changes = group_changes(run.cases)
         mark_divergences(wording.troubled(run)[:_CASES_WITH_A_DIVERGENCE], folder)

@@ -307,6 +307,7 @@ class Conditions:
     repository: str | None = None
     edited: bool = False  # the work tree had uncommitted changes
     sources_digest: str | None = None  # of the code and prompts that `commit` does not pin down
+    variables: dict[str, str] = field(default_factory=dict)  # a digest of each, until there is nothing to resume
     watched: dict[str, str] = field(default_factory=dict)  # under `watch`, digests of all that the agent depends on
     imported: dict[str, str] | None = None  # and of each module that it imported, from the config's folder, if known
     agent: str = ""

@@ -71,6 +71,12 @@ class Scorecard:
     def results(self) -> list[CheckResult]:
         return with_blanks(self._case, self._results)
 
+    @property
+    def lacks_a_custom_gate(self) -> bool:
+        """Whether the agent has said something that a custom check on the whole case, and a gate, has yet to see."""
+        rows = self._open_rows([None]) if self.turns else []
+        return any("worker" in row.check.needs and self._case.gates(row.check) and not row.repeats for row in rows)
+
     async def restore(self, stored: Try) -> None:
         """Take up a try that an earlier run stored."""
         evaluator, is_whole = self._evaluator, stored.ended and not stored.error

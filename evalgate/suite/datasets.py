@@ -129,6 +129,8 @@ class Row:
     def _fill_text(self, text: str, route: Route, where: Location) -> Any:
         if (alone := _PLACEHOLDER.fullmatch(text)) and not alone[1]:
             cell = self._cell(alone[2].strip(), where)
+            if self._typed and isinstance(cell, str):
+                self._doubt_a_list_in_text(cell, route, where)
             if self._typed or not isinstance(cell, str):
                 return _placed(as_yaml(cell), where)
             data = self._structure(cell, route, where, quoted=not isinstance(text, Plain))
@@ -141,17 +143,26 @@ class Row:
 
         return _PLACEHOLDER.sub(replacement, text)
 
+    def _doubt_a_list_in_text(self, cell: str, route: Route, where: Location) -> None:
+        """A table that was exported to JSON has its lists as text, which as one string would forbid nothing."""
+        check = CHECKS.get(str(route[-1]))
+        if check and check.forbids and takes(route, quoted=True) == "texts" and _is_texts(structure(cell)):
+            self._doubt(cell, route, where)
+
+    def _doubt(self, cell: str, route: Route, where: Location) -> None:
+        advice = 'write a list as ["a", "b"], or put the case\'s placeholder in a list to keep it as text'
+        message = f"`{route[-1]}` would take {quote(cell, 60)} as one text; {advice}"
+        self.ambiguities[where] = Problem(message, self._where)
+
     def _structure(self, cell: str, route: Route, where: Location, *, quoted: bool) -> Any:
         """The list or mapping in a cell, if its place takes one."""
         if not cell.startswith(("[", "{")) or (taken := takes(route, quoted=quoted)) == "text":
             return None
         data = structure(cell)
-        if taken == "data" or (isinstance(data, list) and all(type(item) is str for item in data)):
+        if taken == "data" or _is_texts(data):
             return data
         if cell.startswith("[") and "," in cell:  # `[REDACTED]` and `[1]` are surely text
-            advice = 'write a list as ["a", "b"], or put the case\'s placeholder in a list to keep it as text'
-            message = f"`{route[-1]}` would take {quote(cell, 60)} as one text; {advice}"
-            self.ambiguities[where] = Problem(message, self._where)
+            self._doubt(cell, route, where)
         return None
 
     def _cell(self, name: str, where: Location) -> Any:
@@ -178,6 +189,10 @@ class Row:
             return f"{row} has no `{name[: step.end()]}`; {suggest(step[2], map(encodable, value))}"
         got = f"a list of {count(len(value), 'item')}" if isinstance(value, list) else encodable(quote(value, 60))
         return f"{row} has no `{name[: step.end()]}`, since `{name[: step.start()]}` is {got}"
+
+
+def _is_texts(data: Any) -> bool:
+    return isinstance(data, list) and all(type(item) is str for item in data)
 
 
 def _key(mapping: dict[str, Any], name: str) -> str | None:

@@ -91,7 +91,7 @@ _ERROR_LIMIT = 4000
 class _Outcome(NamedTuple):
     card: Scorecard
     lost_worker: bool  # it died, perhaps through another trial's fault
-    is_hopeless: bool  # a retry would end the same way
+    is_final: bool  # a retry would end the same way, or could hide a miss
 
 
 @dataclass(kw_only=True)
@@ -142,11 +142,11 @@ class TrialRunner:
         restart: Restart | None = "resume" if ledger.tries else None
         retries, most_retries = 0, 0 if is_stored or self._config.agent.is_recorded else self._config.retries
         while True:
-            card, lost, is_hopeless = await self._try(case, ledger, restart, is_stored=is_stored)
+            card, lost, is_final = await self._try(case, ledger, restart, is_stored=is_stored)
             if ledger.is_whole:
                 return card
             await card.score_final_misses()
-            if not lost and (retries == most_retries or card.missed_a_gate or is_hopeless):
+            if not lost and (retries == most_retries or card.missed_a_gate or is_final):
                 return card
             # What the agent said in this try has to be judged before another can take its place.
             await card.ask_models()
@@ -180,7 +180,9 @@ class TrialRunner:
         provider_failed = bool(error and observed and observed.provider_failed) or is_passing_failure(error)
         ledger.add(Ended(message, mask(session.log), card.unanswered and mask(card.unanswered), provider_failed))
         lost_worker = isinstance(error, WorkerLost) or bool(observed and observed.lost_worker)
-        return _Outcome(card, lost_worker, bool(observed and observed.is_hopeless))
+        # What the agent did may be why it broke, and only the end of this try could have shown that to the gate.
+        hides_a_miss = bool(error) and not provider_failed and card.lacks_a_custom_gate
+        return _Outcome(card, lost_worker, hides_a_miss or bool(observed and observed.is_hopeless))
 
     async def _check_stored(self, case: Case, ledger: Ledger, card: Scorecard, session: Session) -> None:
         turns, play = self.replies.conversation(case, ledger.identity)

@@ -43,7 +43,7 @@ class Matcher:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._files_under = cache(lambda folder: list(_walk(folder)))
+        self._files_under = cache(lambda folder: list(walk(folder)))
 
     def files(self, pattern: str) -> set[Path]:
         """The files that the pattern selects. Raises `ValueError` if it is invalid."""
@@ -59,7 +59,7 @@ class Matcher:
         return {file for file in candidates if spec.match_file(file.relative_to(base))}
 
 
-def _walk(top: Path) -> Iterator[Path]:
+def walk(top: Path) -> Iterator[Path]:
     """Links are followed, since the agent follows them."""
     for folder, folders, names in os.walk(top, followlinks=True):
         path = Path(folder)

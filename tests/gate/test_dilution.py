@@ -68,11 +68,11 @@ def test_cheap_cases_dilute_a_cap(project):
 
 
 def test_an_addition_is_still_weighed_when_the_run_is_resumed(project):
-    agent = "import os\ndef answer(prompt):\n    return os.environ['SUFFIX'] + prompt\n"
+    agent = "import os\ndef answer(prompt):\n    return os.environ['SHOP_KEY'] + prompt\n"
     config = {"thresholds": {"containment": 0.8}}
     project.suite([PASSING, HALF], agent, **config).commit()
     stopped = project.suite([PASSING, HALF, *EASY], agent, **config).run("--against", "HEAD")
-    resumed = project.run("--resume", stopped.folder, env={"SUFFIX": ""})
+    resumed = project.run("--resume", stopped.folder, env={"SHOP_KEY": ""})
     assert (stopped.code, [reason["kind"] for reason in resumed.run["reasons"]]) == (3, ["weakening"])
 
 

@@ -107,9 +107,9 @@ def test_resume_redoes_errors_only_and_is_no_way_round_the_rules(project):
     agent = """
         import os
         def answer(prompt):
-            return (None if prompt == "slow" else prompt) if "OUTAGE" in os.environ else "slow y"
+            return (None if prompt == "slow" else prompt) if "EXPIRED_KEY" in os.environ else "slow y"
     """
-    first = project.suite(cases, agent).run("--baseline", baseline.folder, env={"OUTAGE": "1"})
+    first = project.suite(cases, agent).run("--baseline", baseline.folder, env={"EXPIRED_KEY": "1"})
     assert "pass it with --baseline" in project.run("--resume", first.folder).stderr
     assert project.run("--resume", first.folder, "quick").code == 2
     resumed = project.run("--resume", first.folder, "--baseline", baseline.folder)
@@ -124,7 +124,7 @@ BLOCKS_A_FILE = """
     def answer(prompt):
         with open("calls", "a") as calls: calls.write(prompt)
         if blocked := os.environ.get("BLOCKED"):
-            if not os.path.isdir(blocked):
+            if len(pathlib.Path("calls").read_text()) == 1:
                 pathlib.Path(blocked).unlink(missing_ok=True)
                 os.mkdir(blocked)
                 return "wrong"
@@ -141,7 +141,7 @@ def test_a_trial_that_cannot_be_stored_stops_the_run_and_its_miss_outlasts_a_res
     assert (project.path / "calls").read_text() == "a"
     (project.path / "out/trials.jsonl").rmdir()
     (project.path / "out/trials.jsonl").touch()
-    resumed = project.run("--resume", "out")
+    resumed = project.run("--resume", "out", env={"BLOCKED": "out/trials.jsonl"})
     assert (resumed.code, resumed.statuses["a"], (project.path / "calls").read_text()) == (1, "fail", prompts)
 
 

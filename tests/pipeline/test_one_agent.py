@@ -13,7 +13,7 @@ AGENT = """
     def answer(prompt):
         with open("calls.log", "a") as calls:
             print(prompt, file=calls)
-        return None if "OUTAGE" in os.environ else prompt
+        return None if "EXPIRED_KEY" in os.environ else prompt
 """
 
 
@@ -27,7 +27,7 @@ def started(project, request):
         project.commit()
     if request.param == "edited already":
         project.write("tools/helper.py", "LIMIT = 2")
-    project.evalgate("run", "--out", "out", env={"OUTAGE": "1"})
+    project.evalgate("run", "--out", "out", env={"EXPIRED_KEY": "1"})
     return project
 
 
@@ -56,7 +56,7 @@ def test_a_file_that_is_only_named_like_a_runs_counts(project, file, out):
     project.suite(CASES, AGENT).write(file, "{}")
     project.commit()
     project.write(file, "[]")
-    project.evalgate("run", "--out", out, env={"OUTAGE": "1"})
+    project.evalgate("run", "--out", out, env={"EXPIRED_KEY": "1"})
     assert project.run("--resume", out).code == 0
     project.write(file, "[1]")
     result = project.run("--resume", out)
@@ -66,7 +66,7 @@ def test_a_file_that_is_only_named_like_a_runs_counts(project, file, out):
 def test_a_runs_files_do_not_count_even_where_all_files_would(project):
     project.suite(CASES, AGENT).commit()
     flags = ["--out", "prompt-runs/1", "--junit", "prompt-runs/junit.xml"]
-    project.evalgate("run", *flags, env={"OUTAGE": "1"})
+    project.evalgate("run", *flags, env={"EXPIRED_KEY": "1"})
     assert project.evalgate("run", "--resume", "prompt-runs/1", *flags).code == 0
 
 
@@ -102,3 +102,35 @@ def test_what_each_job_sets_up_for_itself_may_differ_and_is_warned_of(project):
     merged = project.run(*shards, command="merge")
     assert (merged.code, merged.run["conditions"]["watched"]) == (0, {})
     assert "warning: The shards differ in the agent's own code" in merged.stdout
+
+
+@pytest.mark.parametrize("file", ["local/tone.txt", "settings.local.yaml", "dist/agent.js", ".claude/notes.md"])
+def test_resume_is_refused_after_an_edit_to_a_file_that_git_ignores(project, file):
+    project.suite(CASES, AGENT).write(".gitignore", f"{file}\n")
+    project.write(file, "kind")
+    project.commit()
+    project.evalgate("run", "--out", "out", env={"EXPIRED_KEY": "1"})
+    project.write("nightly.log", "...")
+    project.write(file, "curt")
+    result = project.run("--resume", "out")
+    assert (result.code, f"a file that git does not track ({file})" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("in_env_file", [False, True])
+@pytest.mark.parametrize(
+    ("name", "code"), [("TONE", 2), ("MAX_STEPS", 2), ("ANTHROPIC_MODEL", 2), ("SHOP_API_KEY", 0), ("WINDOWID", 0)]
+)
+def test_resume_is_refused_after_a_change_to_a_variable_that_the_agent_may_read(project, name, code, in_env_file):
+    def run(value, *flags, **env):
+        project.write(".env", f"{name}={value}" if in_env_file else "")
+        return project.evalgate("run", *flags, env=env if in_env_file else {name: value, **env})
+
+    project.suite(CASES, AGENT).write("settings.py", "max_steps, names = 3, ['TONE', 'SHOP_API_KEY']")
+    project.commit()
+    run("first-value", "--out", "out", EXPIRED_KEY="1")
+    result = run("second-value", "--resume", "out")
+    assert (result.code, f"may read ({name})" in result.stderr) == (code, code == 2)
+
+
+def test_a_whole_run_keeps_nothing_of_the_environment(project):
+    assert project.suite(CASES).run().run["conditions"]["variables"] == {}

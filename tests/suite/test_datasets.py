@@ -215,6 +215,12 @@ def test_cells_name_tools_and_their_arguments(project, load):
     assert (case.expect[0].tools(), case.expect[1].value[0].args) == (["find", "book"], {"to": "OSL"})
 
 
+def test_a_list_that_json_holds_as_text_is_refused_by_a_guardrail(project, problems):
+    project.write("rows.jsonl", json.dumps({"x": '["refund"]'}))
+    [problem] = problems("- {name: a, dataset: rows.jsonl, run: {prompt: Hi}, expect: {not_contains: '${x}'}}")
+    assert "`not_contains` would take" in problem
+
+
 def test_a_cell_that_may_be_a_list_or_text_is_refused(project, problems):
     [problem] = problems(one_row(project, {"x": "[refund, voucher]"}, "not_contains: ${x}"))
     assert problem.startswith('rows.csv:2:1: `not_contains` would take "[refund, voucher]" as one text')

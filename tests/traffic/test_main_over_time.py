@@ -147,7 +147,7 @@ def test_a_miss_is_carried_through_an_outage_and_a_renamed_case_through_a_run_wi
 
 
 def test_a_resume_under_another_system_prompt_is_an_error(project, model):
-    source = "import os, shop\nshop.SYSTEM = os.environ['TONE']\n" + WRAPPED
+    source = "import os, shop\nshop.SYSTEM = os.environ['tone'.upper()]\n" + WRAPPED  # which no file names
     model.think = lambda chat: failure(503, retry_after=None) if chat.prompt == "order 2" else think(chat)
     first = open_shop(project, CASES, source=source, retries=0).run(env=model.env | {"TONE": "Be brief."})
     model.think = think

@@ -345,3 +345,9 @@ class TestOpenTelemetry:
             span["attributes"] = [pair for pair in span["attributes"] if not pair["key"].endswith(".messages")]
 
         assert "content capture" in read_reply(trace).fault
+
+
+@pytest.mark.parametrize("beside", [{"refusal": "No."}, {"audio": {"id": "a", "transcript": "No."}}])
+@pytest.mark.parametrize(("content", "output"), [("Well.", "Well.\n\nNo."), (None, "No."), ("No.", "No.")])
+def test_what_is_said_beside_the_content_is_a_part_of_the_answer(beside, content, output):
+    assert read_reply([{"role": "assistant", "content": content, **beside}]).output == output

@@ -14,7 +14,7 @@ AGENT = """
 
     def answer(prompt):
         open("calls", "a").write(prompt + "\\n")
-        if prompt == os.environ.get("RAISE_ON"):
+        if prompt == os.environ.get("NO_KEY_FOR"):
             raise RuntimeError("down")
         reply = open("prompts/style.txt").read() + prompt + os.environ.get("SHOP_TOKEN", "")
         return {"output": reply, "cost_usd": 1}
@@ -127,7 +127,7 @@ def test_a_miss_of_the_baseline_s_stays_a_miss(repo):
 
 
 def test_an_errored_trial_is_run_again(repo):
-    repo.base(env={"RAISE_ON": "ann"})
+    repo.base(env={"NO_KEY_FOR": "ann"})
     result = repo.change()
     assert (result.code, result.calls) == (0, {"import", "ann"})
 
@@ -229,7 +229,7 @@ def test_shards_of_two_agents_make_no_baseline_to_reuse(project, repo):
 def test_a_resumed_run_keeps_what_it_reused_and_refuses_another_agent(project, repo):
     data = project.write("prompts/data.bin", "one")
     repo.base()
-    first = repo.change(cases=[*CASES, case("new")], env={"RAISE_ON": "new"})
+    first = repo.change(cases=[*CASES, case("new")], env={"NO_KEY_FOR": "new"})
     resumed = repo.change("--resume", first.folder)
     assert (first.code, resumed.code, resumed.calls) == (3, 0, {"import", "new"}), resumed.text
     assert [each["reused"] for each in resumed.cases.values()] == [1, 1, 0]

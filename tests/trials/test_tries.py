@@ -159,3 +159,12 @@ def test_a_trial_says_whether_it_was_planned_and_whether_it_held_a_secret(play):
         (True, False, None),
         (False, True, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("script", "gate", "status"), [("a raise", True, "error"), ("a raise", False, "pass"), ("raise", True, "pass")]
+)
+def test_no_retry_takes_the_place_of_words_that_a_custom_gate_never_saw(project, play, script, gate, status):
+    project.write("checks.py", "def fine(output): return True")
+    check = {"python": "checks:fine", "gate": gate}
+    assert play(script, {"not_contains": "never"}, retries=1, expect=check).status == status

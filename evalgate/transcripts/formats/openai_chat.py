@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalgate.record.reply import Json
 from evalgate.transcripts.content import ROLES, read_content, refuse_unread_calls, result_of
 from evalgate.transcripts.events import Called, Event, Returned, read_ending
 from evalgate.transcripts.usage import read_spent
@@ -25,11 +26,19 @@ def read(items: list[Item]) -> Iterator[Event]:
             continue
         refuse_unread_calls(message, _BODY_KEYS)
         yield from _run_by_the_provider(message)
-        yield from read_content(role, message.get("content") or message.get("refusal"))
+        yield from read_content(role, _content(message))
         yield from list(read_calls(message)) or read_calls(optional(message, "additional_kwargs", dict))  # LlamaIndex
         if role == "assistant":
             yield read_spent(item, tag(item, "model"))
             yield from read_ending(item["choices"][0] if _is_completion(item) else item)
+
+
+def _content(message: Item) -> Json:
+    """A refusal and the words of a spoken reply stand beside `content`, and the user gets them too."""
+    content = message.get("content")
+    beside = [text for text in (message.get("refusal"), first(message, "audio.transcript")) if text and text != content]
+    parts = content if isinstance(content, list) else [content] if content else []
+    return [*parts, *(part for text in beside for part in ("", text))] if beside else content
 
 
 def _answered(message: Item) -> list[str]:
