@@ -141,7 +141,8 @@ _NOISY_HEADER = re.compile(
     r"|retry-(count|num)|(sdk|client|lib|library|package|runtime)-(version|runtime))([-_].*)?"
     r"|(?!.*(model|prompt|config|deployment|route|provider|guardrail)).*([-_]|request|correlation)id"
 )
-_URL_FIELD = re.compile(rb'(?:url|uri|Uri)": ?"(http[^"?@]*[?@][^"]*)')  # as of an image in a message
+# As of an image in a message. It opens with a literal, which `re` finds far faster in a long body than a choice.
+_URL_FIELD = re.compile(rb'":(?<=(?:url|uri|Uri)":) ?"(http[^"?@]*[?@][^"]*)')
 
 
 class Sent:
