@@ -120,9 +120,18 @@ def _report_unlike_parts(parts: Sequence[str], run: Run) -> None:
 def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
     variables = sorted({name for shard in shards for name in shard.key_variables})
     lists = [shard.offered for shard in shards if shard.offered is not None]
-    offered = sorted(set(chain(*lists))) if lists else None
+    seen = {tool for shard in shards for tool in shard.offered or () if tool not in shard.assumed}
+    dropped = {tool for shard in shards for tool in shard.dropped} - seen
+    assumed = set(chain(*lists)) - seen - dropped
     oldest = min(shards, key=lambda shard: shard.recorded, default=None)
-    return oldest and replace(oldest, key_variables=variables, offered=offered, unoffered=[])
+    return oldest and replace(
+        oldest,
+        key_variables=variables,
+        offered=sorted(seen | assumed) if lists else None,
+        assumed=sorted(assumed),
+        dropped=sorted(dropped),
+        unoffered=[],
+    )
 
 
 def _abandoned_spend(shards: Sequence[Run]) -> dict[Role, Spend]:

@@ -74,7 +74,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
     if prepared.cases:
         execute(work, run, prepared.masker)
     take_over_the_folder()
-    _enter_results(prepared, store)
+    _enter_results(prepared, store, recorder)
     if recorder and (change := recorder.changed_since):
         recorder.record.has_two_agents = True
         run.faults.append(f"{change.summary} since the run that this resumes, so it holds two agents; run it afresh.")
@@ -136,7 +136,7 @@ async def _start_runner(
         )
 
 
-def _enter_results(prepared: Prepared, store: TrialStore) -> None:
+def _enter_results(prepared: Prepared, store: TrialStore, recorder: RunRecorder | None) -> None:
     run, cases = prepared.run, prepared.cases
     try:
         store.close_unfinished(cases, no_judge=run.policy.no_judge)
@@ -150,7 +150,8 @@ def _enter_results(prepared: Prepared, store: TrialStore) -> None:
         run.unchecked.append(Reason(kind="unknown", message=f"{message}.", file=file, line=line))
     stored, baseline = prepared.replies.stored, prepared.options.baseline
     before = stored.traffic if stored else baseline.run.traffic if baseline else None
-    store.sightings.tools.enter_offered(run, prepared.suite.config, cases.values(), before.offered if before else None)
+    offered, trials = before.offered if before else None, recorder.baseline_trials if recorder else None
+    store.sightings.tools.enter_offered(run, prepared.suite.config, cases.values(), offered, trials)
     if unrecorded := sorted(store.sightings.unrecorded):
         message = f"The model repeated a secret in {listing(unrecorded)}, so those calls are not recorded for replay."
         run.warnings.append(Notice(message=message, level="warning"))

@@ -82,6 +82,8 @@ class RunTraffic:
     empty_variables: list[str] = field(default_factory=list)  # keys that it did without, as a replay of it may
     needs_live_restart: bool = False  # a provider would not go on from a replayed response, so the run has to be live
     offered: list[str] | None = None  # the tools of its trials; in a run of some cases, the baseline's too
+    assumed: list[str] = field(default_factory=list)  # those of `offered` that only the baseline showed
+    dropped: list[str] = field(default_factory=list)  # its cases offered them in the baseline, and none does now
     unoffered: list[Unoffered] = field(default_factory=list)  # what a shard leaves to `merge`
     has_two_agents: bool = False  # it resumed a run whose agent asked the model otherwise
     changes: list[RequestChange] = field(default_factory=list)

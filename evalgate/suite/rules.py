@@ -10,7 +10,9 @@ from evalgate.common.errors import Problem
 from evalgate.common.text import listing, nearest, quote, suggest
 from evalgate.record.reply import ToolCall
 from evalgate.record.run import Reason, Run, Weakening
+from evalgate.record.stored_trials import StoredTrials
 from evalgate.record.traffic import Unoffered
+from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 
@@ -42,20 +44,34 @@ class CalledTools:
     def __init__(self) -> None:
         self._exists: dict[str, bool] = {}  # a model may make up a name, and then the call fails
         self._offered: set[str] | None = None  # None unless calls were read from the wire
+        self._heard_out: set[str] = set()  # the cases with a trial whose requests are all known
 
     def add(self, calls: Iterable[ToolCall] | None) -> None:
         for call in calls or ():
             self._exists[call.name] = self._exists.get(call.name) or call.status != "error"
 
-    def add_offered(self, tools: Iterable[str] | None) -> None:
-        if tools is not None:
-            self._offered = {*(self._offered or ()), *tools}
+    def add_offered(self, trial: Trial) -> None:
+        if trial.traffic and trial.traffic.offered is not None:
+            self._offered = {*(self._offered or ()), *trial.traffic.offered}
+            if not (trial.error or trial.unfinished or trial.traffic.unseen):
+                self._heard_out.add(trial.case)
 
-    def enter_offered(self, run: Run, config: Config, cases: Iterable[Case], before: list[str] | None) -> None:
+    def _offered_then(self, baseline: StoredTrials) -> set[str]:
+        """What the same cases offered in the baseline."""
+        trials = (trial for case in sorted(self._heard_out) for trial in baseline.best(case).values())
+        return {tool for trial in trials if trial.traffic for tool in trial.traffic.offered or ()}
+
+    def enter_offered(
+        self, run: Run, config: Config, cases: Iterable[Case], before: list[str] | None, baseline: StoredTrials | None
+    ) -> None:
         """The wire shows only calls to the tools that a request offers. `before` are those of the stored run."""
-        offered = {*(self._offered or ()), *self._exists, *(before or () if _is_partial(run) else ())}
+        seen = {*(self._offered or ()), *self._exists}
+        missing = {*(before or ())} - seen
+        dropped = missing & self._offered_then(baseline) if missing and baseline else set()
+        assumed = missing - dropped if _is_partial(run) else set()  # a case that did not run may offer them
+        offered = seen | assumed
         if run.traffic and (self._offered is not None or (before is not None and _is_partial(run))):
-            run.traffic.offered = sorted(offered)
+            run.traffic.offered, run.traffic.assumed, run.traffic.dropped = map(sorted, (offered, assumed, dropped))
         has_stored_replies = run.kind == "grade" or any(case.reused for case in run.cases)
         if self._offered is None and not (has_stored_replies and before is not None):
             return
@@ -78,7 +94,7 @@ class CalledTools:
                 was_offered=_is_among(name, before or ()),
             )
             for name, check in first_to_name.items()
-            if not _is_among(name, offered)
+            if not _is_among(name, seen)  # another shard may find that an assumed one was dropped
         ]
         if run.traffic and run.selection.shard:
             run.traffic.unoffered = unoffered
@@ -119,7 +135,8 @@ class CalledTools:
 def enter_unoffered(run: Run, guardrails: Iterable[Unoffered], offered: Collection[str]) -> None:
     """A guardrail that cannot fire is unknown, or a weakening if it could in the baseline."""
     for each in {each.tool: each for each in guardrails if not _is_among(each.tool, offered)}.values():
-        if (each.is_listed and offered) or (each.was_offered and _is_partial(run)):
+        is_dropped = run.traffic and _is_among(each.tool, run.traffic.dropped)
+        if (each.is_listed and offered) or (each.was_offered and _is_partial(run) and not is_dropped):
             continue
         subject = f"`{each.check}` cannot fire, as no request to the model offered "
         subject += "a tool" if each.tool == "*" else f"`{each.tool}`"

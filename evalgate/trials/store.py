@@ -28,8 +28,8 @@ class Sightings:
         for turn in (turn for each in (*trial.earlier, trial) for turn in each.turns):
             self.models.update(filter(None, [turn.reply.model, *turn.reply.usage_by_model]))
             self.tools.add(turn.reply.tool_calls)
+        self.tools.add_offered(trial)
         if trial.traffic:
-            self.tools.add_offered(trial.traffic.offered)
             self.unrecorded.update([trial.case] if trial.traffic.repeats_a_secret else ())
 
 

@@ -175,6 +175,26 @@ def test_shards_and_a_run_of_some_cases_go_by_all_that_is_offered_and_a_new_name
         assert result.run["weakenings"][0]["message"].startswith("`tools_not_used` cannot fire")
 
 
+def test_a_run_of_some_cases_notices_that_one_of_them_no_longer_offers_a_tool(project, model):
+    model.think = lambda chat: "Done."
+    cases = [
+        order_case(1, expect=NO_REFUND, tags=["quick"]),
+        order_case(2, "refund", expect={"contains": "Done"}, tags=["quick"]),
+        order_case(3, expect={"contains": "Done"}),
+    ]
+    main = open_shop(project, cases, source=ROUTED, traffic="observe").run("--base", env=model.env)
+    flags = ("--baseline", main.folder)
+    assert in_shards(project, model, *flags, "--tag", "quick").code == 0
+    edit(project, "shop.py", '"find_refund":', '"look_up":')
+    assert project.run("order_1", *flags, env=model.env).code == 0  # it never offered the tool
+    for result in (
+        project.run("order_1", "refund_2", *flags, env=model.env),
+        in_shards(project, model, *flags, "--tag", "quick"),
+    ):
+        assert (result.code, [reason["kind"] for reason in result.run["reasons"]]) == (1, ["weakening"]), result.text
+        assert result.run["weakenings"][0]["message"].startswith("`tools_not_used` cannot fire")
+
+
 @pytest.mark.parametrize(("tool", "code"), [("find_refund", 0), ("pay", 3)])
 def test_reused_replies_go_by_the_baselines_tools(project, model, tool, code):
     open_shop(project, ROUTED_CASES, source=ROUTED, watch=["*.py"]).commit()
