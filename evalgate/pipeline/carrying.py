@@ -5,23 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 
 from evalgate.pipeline.prepare import Prepared
-from evalgate.pipeline.traffic import open_recording
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Fingerprint
 from evalgate.record.stored_trials import StoredTrials, badness
 from evalgate.record.trial import Trial
 from evalgate.suite.selection import select
 from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
-from evalgate.traffic.run_recorder import IMPORT
+from evalgate.traffic.run_recorder import IMPORT, RunRecorder
 from evalgate.traffic.tape import Tape
 from evalgate.trials.reuse import why_not_replayed
 
 
-def carry_recordings(prepared: Prepared, folder: RunFolder) -> None:
+def carry_recordings(prepared: Prepared, folder: RunFolder, recorder: RunRecorder | None) -> None:
     run, baseline = prepared.run, prepared.options.baseline
     if not (run.policy.base and baseline and run.traffic and run.traffic.mode == "replay") or run.interrupted:
         return
-    earlier, _ = open_recording(baseline)
+    earlier = recorder.baseline if recorder else None
     if earlier is None or why_not_replayed(baseline.run, run):
         return
     folder = RunFolder(folder.path)  # it remembers where each trial stands, which masking may yet change

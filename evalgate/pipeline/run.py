@@ -80,7 +80,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
         run.faults.append(f"{change.summary} since the run that this resumes, so it holds two agents; run it afresh.")
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
-        carry_recordings(prepared, folder)
+        carry_recordings(prepared, folder, recorder)
     mask_again(run, folder, prepared.masker, resumed=options.resume is not None)
     return Finished(run, folder, options.baseline, prepared.succeeds)
 

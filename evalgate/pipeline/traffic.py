@@ -22,7 +22,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
     run, options, config = prepared.run, prepared.options, prepared.suite.config
     replaying, baseline = config.traffic == "replay", options.baseline
     before = baseline.run.traffic if baseline else None
-    recording, flaw = open_recording(baseline)
+    recording, flaw = _open_recording(baseline)
     by_choice = "--base runs are live" if run.policy.base else "this run is --live" if run.live else None
     why_live = by_choice or flaw or (why_not_replayed(baseline.run, run) if baseline else None)
     if replaying and baseline and why_live and not by_choice:
@@ -83,7 +83,7 @@ def start_again_live(first_start: Prepared, environ: Mapping[str, str]) -> Prepa
     return replace(live, options=replace(live.options, resume=None))
 
 
-def open_recording(baseline: StoredRun | None) -> tuple[Recording | None, str | None]:
+def _open_recording(baseline: StoredRun | None) -> tuple[Recording | None, str | None]:
     """The recording, or why there is none."""
     if baseline is None:
         return None, "there is no baseline"

@@ -44,6 +44,10 @@ class Fingerprint(NamedTuple):
         return self.input == earlier.input and (self.judge == earlier.judge or not (self.judge and earlier.judge))
 
 
+def usually_passes(outcomes: str) -> bool:
+    return 2 * outcomes.count("1") >= len(outcomes) > 0
+
+
 @dataclass(slots=True, kw_only=True)
 class CaseHistory:
     """What a chain of baselines knows about one case."""

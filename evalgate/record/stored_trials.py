@@ -7,7 +7,7 @@ from functools import lru_cache
 from evalgate.common.errors import RunError
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.journal import TrialId
-from evalgate.record.run import CaseResult
+from evalgate.record.run import CaseResult, usually_passes
 from evalgate.record.trial import Provenance, Trial, misses_a_gate
 
 MAX_RECORDING_AGE = timedelta(days=14)
@@ -65,7 +65,7 @@ class StoredTrials:
         """A contested one is dropped where the base branch now mostly misses, since its code may have changed."""
         past = case.history if (case := self.case(name)) else None
         mostly_misses = past and (
-            past.broken or past.broken_checks or 2 * past.outcomes.count("1") < len(past.outcomes)
+            past.broken or past.broken_checks or (past.outcomes and not usually_passes(past.outcomes))
         )
         oldest = datetime.now(UTC) - MAX_RECORDING_AGE
         return [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple, Self
 
-from evalgate.record.run import CaseResult, Change
+from evalgate.record.run import CaseResult, Change, usually_passes
 from evalgate.record.trial import CheckResult, reaches
 from evalgate.regression.odds import Tally
 
@@ -13,10 +13,6 @@ KEPT = 30  # trials in a full history
 ENOUGH = 3  # a run of the base branch tops each history up to this
 CONFIRM = 8  # trials that confirm a case as broken or fixed
 MATERIAL = 0.1  # the least fall in a score that matters
-
-
-def usually_passes(outcomes: str) -> bool:
-    return 2 * outcomes.count("1") >= len(outcomes) > 0
 
 
 class Track(NamedTuple):

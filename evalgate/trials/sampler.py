@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import measure, shortfalls, telling_in_a_shard
-from evalgate.record.run import CaseResult, Notice, Run
+from evalgate.record.run import CaseResult, Notice, Run, usually_passes
 from evalgate.record.trial import Purpose, reaches
-from evalgate.regression.evidence import CONFIRM, ENOUGH, Evidence, Track, usually_passes
+from evalgate.regression.evidence import CONFIRM, ENOUGH, Evidence, Track
 from evalgate.regression.falls import find_breaks, find_falls, pass_rates, suspects
 from evalgate.regression.odds import CONCLUSIVE
 from evalgate.regression.retried import rise_in_retries
