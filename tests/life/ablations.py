@@ -5,11 +5,12 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from evalgate.regression.evidence import Track
+from evalgate.regression.histories import settled
 
 
 class Ablation(NamedTuple):
     stand_ins: dict[str, object]
-    probe: str  # a change, a course or a kind of pull request. Only the pasts that have it are searched
+    probe: str  # a change, a course, both, or a kind of pull request. Only the pasts that have it are searched
     needs: object = lambda setup: True
 
     @contextmanager
@@ -21,6 +22,7 @@ class Ablation(NamedTuple):
 
     def is_probed_by(self, past):
         probes = {name for event, _ in past.steps for name in (event.change, event.course)}
+        probes |= {f"{event.change}, {event.course}" for event, _ in past.steps}
         probes |= {each.kind for _, pull_requests in past.steps for each in pull_requests}
         return self.probe in probes and self.needs(past.setup)
 
@@ -35,6 +37,14 @@ def _replays(setup):
 
 def _is_noisy(setup):
     return any(case.chance < 1 for case in setup.cases)
+
+
+def _has_an_old_miss(setup):
+    return any(case.old_miss for case in setup.cases)
+
+
+def _restarting_all_if_accepted(evidence, *, fallen, slid, accepted):
+    return settled(evidence, fallen=evidence.tracks if accepted else fallen, slid=slid, accepted=accepted)
 
 
 _suspect = Track.suspect.fget
@@ -59,7 +69,9 @@ ABLATIONS = {
         {"regression.evidence.Evidence.is_repeat": False}, "flake", lambda setup: setup.watch == "everything"
     ),
     "proof": Ablation(
-        {"regression.evidence.Evidence.proof": None}, "code", lambda setup: _replays(setup) and _is_noisy(setup)
+        {"regression.evidence.Evidence.proof": None},
+        "code",
+        lambda setup: _replays(setup) and setup.block_on == "regression" and any(c.chance <= 0.5 for c in setup.cases),
     ),
     # A request is all that can decide its answer.
     "routing-headers": Ablation({"traffic.sent._may_route": _always(False)}, "routing header", _replays),
@@ -76,7 +88,12 @@ ABLATIONS = {
         "prompt",
         lambda setup: any(case.old_miss == "string" for case in setup.cases),
     ),
-    "new-judge": Ablation({"trials.planning._without_the_judge": _always(None)}, "new judge"),
+    "new-judge": Ablation({"trials.planning._without_the_judge": _always(None)}, "other judge", _has_an_old_miss),
+    "acceptance": Ablation(
+        {"regression.histories.settled": _restarting_all_if_accepted},
+        "accepted harmless, flake",
+        lambda setup: setup.block_on == "regression",
+    ),
     "scores": Ablation({"regression.evidence.Evidence.scores_before": _always([])}, "curt"),
     # A doubt about one case is bought out.
     "buying-out": Ablation({"trials.sampler._to_confirm": _always([])}, "flake", _is_noisy),

@@ -12,8 +12,12 @@ class Oracle:
         self._proved = set()  # the topics that main was seen to answer, and not seen broken since
         self._recordings = {}  # of each topic's last good trial: what the models were shown, and the day
         self._whole_run_of = None  # the commit of the baseline, if that has a reply for every case
+        self._just_passed = set()  # the topics that the baseline itself answered rightly
+        self._ever_harmed = set()
 
     def note_baseline(self, code, model, day):
+        self._just_passed = model.lucky
+        self._ever_harmed |= code.harmed
         for topic in model.lucky:
             self._recordings[topic] = (code.shown_to_models(topic), day)
         answered = model.lucky | model.unlucky
@@ -23,6 +27,12 @@ class Oracle:
     def breaks_a_reliable_case(self, main, pull_request):
         reliable = {case.topic for case in main.cases if case.chance == 1} & (self._proved - main.harmed)
         return bool(reliable) if pull_request.kind in _HARMS_EVERY_CASE else pull_request.topic in reliable
+
+    def spoils_a_recorded_answer(self, main, pull_request, day):
+        """However flaky the case, replay shows this break: the model's answer is one with which main just passed."""
+        topic, sound = pull_request.topic, self._just_passed - self._ever_harmed - main.harmed
+        is_replayed = self._setup.traffic == "replay" and self._is_recorded(main, topic, day)
+        return pull_request.kind == "code" and topic in sound and is_replayed
 
     def has_good_recording(self, code, day):
         """Whether all that this commit would ask has been answered on main, and may still be used."""

@@ -108,7 +108,7 @@ class Life:
         self._ci.baseline = ran.folder
         self._oracle.note_baseline(self._main, model, self._ci.day)
         self._accepted |= self._labelled & self._main.harmed & (model.lucky | model.unlucky)
-        self._labels, self._labelled = set(), set()
+        self._labels, self._labelled = set(), self._labelled if model.down else set()  # an outage hands them on
 
     def open(self, pull_request, luck):
         code = pull_request.applied_to(self._main)
@@ -139,7 +139,8 @@ class Life:
             if model.refunded and is_reliable:
                 yield Outcome(HALF_TIME_IS_RED, is_red, came, ran.printed, by_chance=True)
             return
-        if pull_request.nature == "break" and is_reliable:
+        is_plain = is_reliable or self._oracle.spoils_a_recorded_answer(self._main, pull_request, self._ci.day)
+        if pull_request.nature == "break" and is_plain:
             yield Outcome(BREAK_IS_RED, is_red, came, ran.printed)
         if self._setup.traffic == "replay" or self._setup.watch:
             # A red run cannot disagree. The live one has no bad luck, so only the fault can block it.

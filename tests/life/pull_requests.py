@@ -27,6 +27,7 @@ KINDS = {
     "refactoring": Kind("unseen", "refactors the agent"),
     "rewording": Kind("harmless", "rewords the prompt"),
     "blips": Kind("harmless", "rewords the prompt, and meets three 529s that are retried", lambda setup: setup.retries),
+    "other judge": Kind("harmless", "changes the judge's model", lambda setup: setup.judge),
     "tool": Kind("break", "breaks the tool for {topic}", _has_tools),
     "prompt": Kind("break", "breaks {topic} in the prompt"),
     "code": Kind("break", "breaks {topic} in the code after the model"),
@@ -71,6 +72,8 @@ class PullRequest:
                 return replace(code, refactorings=code.refactorings + 1)
             case "rewording" | "blips":
                 return replace(code, wording=code.wording + 1)
+            case "other judge":
+                return replace(code, judge=code.judge + 1)
         return code.with_fault(self.kind, self.topic)
 
 
@@ -86,4 +89,8 @@ def draw_pull_requests(rng, setup, event):
 
     innocent = ["readme", "readme", "refactoring"]
     rarer = [kind for kind in KINDS if kind not in (*innocent, *_PLAIN_BREAKS)]
-    return one_of(innocent), one_of(_PLAIN_BREAKS), one_of([*rarer, "forbidden call", *["half-time call"] * 4])
+    return (
+        one_of(innocent),
+        one_of(_PLAIN_BREAKS),
+        one_of([*rarer, "forbidden call", *["half-time call", "other judge"] * 4]),
+    )
