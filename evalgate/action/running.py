@@ -1,6 +1,7 @@
 """Turns the job into the run that `evalgate run` or `merge` would make, with what they need from GitHub."""
 
 import glob
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,8 @@ from evalgate.action.install import install_extras, install_project
 from evalgate.action.job import Job, in_container
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.github.artifacts import fetch_shards, latest_shards, parse_name
-from evalgate.github.baseline import api_revision, base_commit, find_baseline
-from evalgate.github.label import find_acceptances, granted
+from evalgate.github.baseline import api_revision, base_commit, find_accepted_run, find_baseline
+from evalgate.github.label import find_acceptances, granted, merged_with_a_label
 from evalgate.pipeline.conditions import checkout_root
 from evalgate.pipeline.merge import merge_runs
 from evalgate.pipeline.options import Finished, Outputs, RunOptions
@@ -18,6 +19,8 @@ from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.run import run_suite
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.run import Notice, Selection
+from evalgate.regression.histories import of_every_case
+from evalgate.regression.rule import adopt
 from evalgate.suite.config import Config, find_config, load_config
 from evalgate.suite.trees import Disk, Revision
 from evalgate.weakening.former import former_config
@@ -76,6 +79,11 @@ def _with_base(options: RunOptions, job: Job, config: Config, scratch: Path) -> 
     base = event.is_base_run(job.inputs.base_branches)
     acceptances = find_acceptances(github, event, since if base or event.is_queued else None)
     everything, kinds = granted(acceptances)
+    notices = _baseline_notices(branch, commit, since)
+    unsettled = found and event.proposes_change and _lacks_an_accepted_change(job, branch, commit, *found)
+    if baseline and unsettled and (stand_in := _stand_in(job, branch, commit, baseline, scratch)):
+        message = f"The baseline is the accepted run of the change merged as {commit[:7]}, which has no base run yet."
+        baseline, notices = stand_in, [Notice(message=message)]
     return replace(
         options,
         baseline=baseline,
@@ -83,8 +91,30 @@ def _with_base(options: RunOptions, job: Job, config: Config, scratch: Path) -> 
         against=against,
         accept=options.accept or everything,
         accept_only=[*options.accept_only, *kinds],
-        notices=[*_baseline_notices(branch, commit, since), *(acceptance.notice for acceptance in acceptances)],
+        notices=[*notices, *(acceptance.notice for acceptance in acceptances)],
     )
+
+
+def _lacks_an_accepted_change(job: Job, branch: str, commit: str, baseline: StoredRun, since: str) -> bool:
+    """Marks the baseline's histories if a label came after it. A base run that met errors has marked its own."""
+    push = replace(job.event, name="push", sha=commit, branch=branch, head=None, pull_request=None)
+    everything, kinds = granted(find_acceptances(job.github, push, since))
+    histories = of_every_case(baseline.run)
+    for history in histories:
+        history.accepted |= everything or "regression" in kinds
+    return any(history.accepted for history in histories)
+
+
+def _stand_in(job: Job, branch: str, commit: str, baseline: StoredRun, scratch: Path) -> StoredRun | None:
+    """Only a run of the base's very files can tell the accepted regressions from this change's own."""
+    with suppress(RunError):  # without it the gate is only stricter
+        for pull in (each for each in merged_with_a_label(job.github, branch) if each["merge_commit_sha"] == commit):
+            head = pull["head"]["sha"]
+            stored = find_accepted_run(job.github, like=baseline.run, head=head, commit=commit, scratch=scratch)
+            if stored and adopt(stored.run):
+                stored.run.conditions = replace(stored.run.conditions, commit=commit, branch=branch)
+                return stored
+    return None
 
 
 def _revision(job: Job, config: Config, commit: str) -> Revision:

@@ -182,6 +182,7 @@ def _beside_the_baseline(run: Run, reason: Reason) -> Reason:
 
 def _after_an_error(run: Run, finding: Finding) -> Finding:
     unmeasured = set(run.baseline.blocked.get("error", ())) if run.baseline and not run.policy.base else set()
+    unmeasured -= {case.name for case in run.cases if case.awaits_a_base_run}  # the remedy says more of those
     if not (run.baseline and (names := [name for name in finding.reason.cases if name in unmeasured])):
         return finding
     doubt = (

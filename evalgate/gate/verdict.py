@@ -24,7 +24,7 @@ class Waiver(NamedTuple):
     is_warning: bool = True
 
 
-_ACCEPTED = Waiver(lambda run, _: run.policy.accepts("regression"), "Accepted: ")
+_ACCEPTED = Waiver(lambda run, reason: run.accepts_regression_of(reason.cases), "Accepted: ")
 _REGRESSIONS_WARN = Waiver(
     lambda run, reason: reason.kind == "regression" and run.policy.regression == "warn",
     "Not blocking (`regression: warn`): ",
@@ -146,6 +146,13 @@ def _with_remedy(run: Run, finding: Finding, for_good: Set[str]) -> Reason:
     """`for_good` holds the cases that block for a reason which accepting would not clear."""
     reason = finding.reason
     match finding.kind:
+        case "regression" | "rise" if awaiting := _awaiting_a_base_run(run, reason):
+            branch = (run.baseline and run.baseline.branch) or "the base branch"
+            remedy = (
+                f"This may not be this change's doing: {branch} has an accepted change with no base run yet for "
+                f"{listing(awaiting)}. Run {branch} again (`--base`; on GitHub, re-run its latest workflow run), and "
+                "then this. What still blocks then is this change's own."
+            )
         case "regression" | "rise":
             remedy = f"Fix the agent or, if this is intended, {_how_to_clear(run, reason, for_good)}."
         case "weakening":
@@ -156,6 +163,11 @@ def _with_remedy(run: Run, finding: Finding, for_good: Set[str]) -> Reason:
         case _:
             return reason
     return replace(reason, message=f"{reason.message} {remedy}")
+
+
+def _awaiting_a_base_run(run: Run, reason: Reason) -> list[str]:
+    names = (case.name for case in run.cases if case.awaits_a_base_run and not run.policy.base)
+    return [name for name in names if not reason.cases or name in reason.cases]
 
 
 def _how_to_accept(kind: Acceptable) -> str:

@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from urllib.parse import quote
 
@@ -115,6 +115,27 @@ def _nearest_first(github: GitHub, name: Name, branch: str, commit: str) -> Iter
     if by_commit:
         for ancestor in ancestors(github, commit):
             yield from newest_first(ancestor)
+
+
+def find_accepted_run(github: GitHub, *, like: Run, head: str, commit: str, scratch: Path) -> StoredRun | None:
+    """The accepted run of the pull request that ended at `head`, if it tested the very files of the merge `commit`."""
+
+    def tree(of: str) -> object:
+        return github.get(f"git/commits/{of}")["tree"]["sha"]
+
+    listings = (
+        github.items("actions/artifacts", "artifacts", max_pages=1, name=spelling)
+        for spelling in islice(Name(file_name(like.suite), "run").spellings(), _SPELLINGS)
+    )
+    own = (each for each in usable(chain(*listings)) if each.commit in (head, commit) and not each.from_fork)
+    for artifact in islice(own, _SPELLINGS):
+        stored = DownloadedRun(github, artifact, scratch)
+        run, tested = stored.run, stored.run.conditions.commit
+        is_ours = (run.suite, run.conditions.config) == (like.suite, like.conditions.config)
+        is_whole = run.kind == "run" and run.verdict in ("pass", "fail") and run.baseline
+        if is_ours and is_whole and run.policy.accepts("regression") and tested and tree(tested) == tree(commit):
+            return stored
+    return None
 
 
 def ancestors(github: GitHub, commit: str) -> Iterator[str]:

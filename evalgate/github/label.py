@@ -48,13 +48,17 @@ def _brought_in(github: GitHub, event: Event, since: str) -> Iterator[Any]:
     # The queue is read first, so that an entry which is merged meanwhile is in one of the two lists.
     prefix = quote(f"heads/gh-readonly-queue/{event.branch}/")
     queue = github.get(f"git/matching-refs/{prefix}") if event.is_queued else []
-    query = {"base": event.branch or "", "state": "closed", "sort": "updated", "direction": "desc"}
-    pulls = [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _labels(pull)]
+    pulls = merged_with_a_label(github, event.branch or "")
     if pulls or queue:
         commits = set(takewhile(lambda commit: commit != since, ancestors(github, event.sha)))
         yield from (pull for pull in pulls if pull["merge_commit_sha"] in commits)
         ahead = (queued_pull_request(entry["ref"]) for entry in queue if entry["object"]["sha"] in commits)
         yield from (github.get(f"pulls/{number}") for number in ahead if number not in (None, event.pull_request))
+
+
+def merged_with_a_label(github: GitHub, branch: str) -> list[Any]:
+    query = {"base": branch, "state": "closed", "sort": "updated", "direction": "desc"}
+    return [pull for pull in next(github.pages("pulls", **query)) if pull["merged_at"] and _labels(pull)]
 
 
 def _labels(pull: Any) -> list[str]:

@@ -3,7 +3,7 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -57,6 +57,7 @@ class CaseHistory:
     demands: list[int] = field(default_factory=list)  # checksums of its checks, to tell apart cases with one input
     outcomes: str  # its last trials, oldest first: `1` passed, `0` missed
     broken: bool = False  # confirmed as broken on the base branch, and neither fixed nor accepted since
+    accepted: bool = False  # the base branch has an accepted change, and no base run has measured the case since
     output: str = ""  # the start of its latest answer
     scores: dict[str, list[float]] = field(default_factory=dict)  # by metric, of its last trials; left out if all are 1
     # Each demand's own outcomes, by its fingerprint; None if it passed in all of `outcomes`. `*METRIC` stands for any
@@ -143,6 +144,11 @@ class CaseResult:
     comparison: str = ""  # "0 of 8 now, 10 of 10 on main"
     divergence: Divergence | None = None  # for the cases that reports show first
     history: CaseHistory | None = None  # for the run that takes this one as its baseline
+
+    @property
+    def awaits_a_base_run(self) -> bool:
+        """Whether its history may be from before an accepted change."""
+        return self.baseline is not None and self.baseline.accepted
 
     def demands_of(self, check: str) -> Iterable[str]:
         """The fingerprints of a check's demands. Most checks are one demand."""
@@ -381,6 +387,11 @@ class Run:
     def blocks_on_regression(self) -> bool:
         """Without a baseline there is nothing to have regressed from, so every miss counts."""
         return self.policy.block_on == "regression" and self.baseline is not None
+
+    def accepts_regression_of(self, names: Collection[str]) -> bool:
+        """A base run also takes over the acceptance of one that could not measure them. No names mean every case."""
+        awaiting = (case.awaits_a_base_run for case in self.cases if not names or case.name in names)
+        return self.policy.accepts("regression") or (self.policy.base and all(awaiting))
 
     @property
     def agent_spend(self) -> Spend:

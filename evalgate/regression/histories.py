@@ -38,6 +38,11 @@ def inherit(baseline: Run) -> tuple[Baseline, dict[str, CaseHistory]]:
     return origin, baseline.unselected | histories
 
 
+def of_every_case(run: Run) -> list[CaseHistory]:
+    """The histories that the run hands on."""
+    return [*run.unselected.values(), *(past for case in run.cases if (past := case.history or case.baseline))]
+
+
 def _means(case: CaseResult) -> dict[str, float]:
     if case.status not in ("pass", "fail"):
         return {}

@@ -1,6 +1,7 @@
 """The regression rule: what a whole run made worse than its baseline, and what each case's history becomes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
@@ -32,9 +33,11 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
     overall = falls.rates[0]
     run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
 
-    if broke := [each for each in compared if each.case.name in falls.broke]:
-        reason, odds = _reason(f"{count(len(broke), 'case')} regressed", broke), falls.odds_of_break
-        signs.append(Sign(reason, odds or BLOCKING, [], is_weighed=odds is not None))
+    broken = [each for each in compared if each.case.name in falls.broke]
+    for awaits in (False, True):  # apart, since an acceptance may cover only the latter
+        if broke := [each for each in broken if each.case.awaits_a_base_run == awaits]:
+            reason, odds = _reason(f"{count(len(broke), 'case')} regressed", broke), falls.odds_of_break
+            signs.append(Sign(reason, odds or BLOCKING, [], is_weighed=odds is not None))
     if doubtful:
         signs.append(Sign(_unsettled(doubtful), DOUBTFUL, [], is_weighed=False))
     may_have_slid = falls.worst_rate.slide.odds >= DOUBTFUL and falls.worst_rate.worse()
@@ -76,13 +79,33 @@ def metrics_that_slid(run: Run, compared: Sequence[Evidence]) -> set[str]:
 
 def _settle_histories(run: Run, cases: Sequence[Evidence], broke: Mapping[str, Track]) -> None:
     """Update the histories after a run of the base branch, dropping outcomes that the branch has moved away from."""
-    accepted = run.policy.accepts("regression")
     slid = metrics_that_slid(run, [each for each in cases if each.comparable])
     for each in cases:
-        fallen = _fallen(each, broke.get(each.case.name))
-        each.case.history = histories.settled(each, fallen=fallen, slid=slid, accepted=accepted)
+        case, fallen = each.case, _fallen(each, broke.get(each.case.name))
+        accepted = run.policy.accepts("regression") or case.awaits_a_base_run
+        case.history = histories.settled(each, fallen=fallen, slid=slid, accepted=accepted)
+        if accepted and case.history and not fallen and (case.status not in ("pass", "fail") or case.unfinished):
+            case.history = replace(case.history, accepted=True)  # or an outage would use the acceptance up
     if slid:
         run.unselected = {name: histories.forgotten(past) for name, past in run.unselected.items()}
+
+
+def adopt(run: Run) -> bool:
+    """Fit a change's accepted run to be the baseline once it is merged, by restarting the histories that it broke.
+
+    False if it found more than breaks: a slide restarts many histories, which only a base run refills.
+    """
+    cases = [Evidence.of(case) for case in run.cases]
+    broke = find_falls([each for each in cases if each.comparable]).broke
+    if any(not (sign.blocks and broke.keys() >= {*sign.reason.cases}) for sign in assess(run, cases)):
+        return False
+    for case in run.cases:  # only a base run adds to a history; the usage is inherited from this run's own trials
+        case.history = case.baseline and replace(case.baseline, accepted=False, usage={})
+    for each in (each for each in cases if each.case.name in broke):
+        proven = (demands[key] for demands in each.checks.values() for key in each.case.proven if key in demands)
+        fallen = [each.whole, *proven, *_fallen(each, broke[each.case.name])]
+        each.case.history = histories.settled(each, fallen=fallen, slid=(), accepted=True)
+    return True
 
 
 def _fallen(evidence: Evidence, worst: Track | None) -> list[Track]:

@@ -139,3 +139,20 @@ def test_a_case_that_watch_cannot_reuse_is_replayed_beside_those_that_it_can(rep
     step = act(repo.open(slower, fork=True)[1], shop_model.keyless_env)
     assert (step.result, shop_model.requests) == ((0, "pass"), []), step.log
     assert all(words in step.summary for words in ("reused for 1 of 2 cases", "Replayed 1 of"))
+
+
+def test_an_accepted_run_that_was_replayed_stands_in_for_a_killed_base_run(repo, act, shop_model):
+    def spoiling(*orders):
+        code = f"_sound = on_urllib\ndef on_urllib(prompt):\n    reply = _sound(prompt)\n    spoilt = {orders}\n"
+        code += "    return 'No idea.' if any(order in prompt for order in spoilt) else reply\n"
+        return {"by_hand.py": SHOP["by_hand.py"] + code}
+
+    act(repo.push(shop_suite([order_case(7), order_case(8)], block_on="regression")), shop_model.env)
+    pull, _ = repo.open(spoiling("7"))
+    assert "Accepted: 1 case regressed" in act(repo.label(pull), shop_model.env).summary
+    repo.merge(pull)
+    innocent = repo.open(DOCS, fork=True)[1]
+    assert act(innocent, shop_model.keyless_env).result == (0, "pass")
+    assert act(innocent, shop_model.env, live="true").result == (0, "pass")
+    [reason] = act(repo.open(spoiling("7", "8"))[1], shop_model.env).run["reasons"]
+    assert (reason["kind"], len(reason["cases"])) == ("regression", 1)

@@ -189,3 +189,14 @@ def test_dry_gives_the_least_and_the_most_calls_and_their_cost(project):
     assert dry("--baseline", main.folder) == [5, 40, 0.05, 0.4]
     text = project.evalgate("run", "--dry", "--baseline", main.folder).text
     assert ("from 5 to 40 agent calls" in text, "about $0.0500, and $0.4000 at the most" in text) == (True, True)
+
+
+def test_an_acceptance_outlasts_an_outage_and_no_more(repo, main):
+    outage = run(repo, "--base", "--accept", after=main, case_3="!")
+    change = run(repo, after=outage, case_3="0")
+    assert (outage.code, change.code) == (3, 1)
+    assert "has an accepted change with no base run yet for case_3" in change.run["reasons"][0]["message"]
+
+    assert reasons(run(repo, "--base", after=outage, case_3="0", case_4="0")) == [("regression", ["case_4"])]
+    unharmed = run(repo, "--base", after=outage)
+    assert reasons(run(repo, "--base", after=unharmed, case_3="0")) == [("regression", ["case_3"])]

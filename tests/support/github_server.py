@@ -269,7 +269,9 @@ class GitHubServer:
 
     @route("GET", rf"{_REPO}/git/commits/(\w+)")
     def _commit(self, request, sha):
-        return 200, {"sha": sha, "parents": [{"sha": parent} for parent in self.repo.commits[sha].parents]}
+        commit = self.repo.commits[sha]
+        tree = hashlib.sha1(repr(sorted(commit.files.items())).encode()).hexdigest()
+        return 200, {"sha": sha, "tree": {"sha": tree}, "parents": [{"sha": parent} for parent in commit.parents]}
 
     @route("GET", f"{_REPO}/git/matching-refs/heads/(.+)")
     def _refs(self, request, prefix):
