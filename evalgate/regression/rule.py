@@ -84,7 +84,8 @@ def _settle_histories(run: Run, cases: Sequence[Evidence], broke: Mapping[str, T
         case, fallen = each.case, _fallen(each, broke.get(each.case.name))
         accepted = run.policy.accepts("regression") or case.awaits_a_base_run
         case.history = histories.settled(each, fallen=fallen, slid=slid, accepted=accepted)
-        if accepted and case.history and not fallen and (case.status not in ("pass", "fail") or case.unfinished):
+        is_unmeasured = not fallen and (case.status not in ("pass", "fail") or case.unfinished)
+        if accepted and is_unmeasured and case.history and not each.was_broken:  # an older break is not this change's
             case.history = replace(case.history, accepted=True)  # or an outage would use the acceptance up
     if slid:
         run.unselected = {name: histories.forgotten(past) for name, past in run.unselected.items()}
