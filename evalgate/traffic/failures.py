@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evalgate.common.text import quote
@@ -57,8 +57,16 @@ def failure_of(url: str, response: Response, reading: Reading, *, failed: bool, 
     return None
 
 
+def to_replay(response: Response, reading: Reading) -> Response:
+    """A failed call's response, without its wait. One that never came, or broke off, becomes a gateway's timeout."""
+    if not reading.error:
+        response = Response(status=504, body='{"error": {"message": "evalgate: the baseline got no response"}}')
+    headers = {name: value for name, value in response.headers.items() if name != "retry-after"}
+    return replace(response, headers=headers | {"retry-after-ms": "1"})
+
+
 class Outcome(NamedTuple):
-    """How a live call ended."""
+    """How a call ended."""
 
     sent: Sent
     turn: int

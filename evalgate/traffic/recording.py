@@ -161,6 +161,7 @@ class Playback:
     replays: bool  # otherwise the tape is only there to be compared with
     why_missed: str = field(default="", init=False)  # if no difference in the request shows it
     _answers: dict[str, deque[Response]] = field(default_factory=lambda: defaultdict(deque))
+    _failures: dict[str, deque[Response]] = field(default_factory=lambda: defaultdict(deque))
     _has_missed: bool = False
     _keyed_by_a_credential: dict[str, list[Request]] = field(default_factory=dict)  # by `_contents`
 
@@ -168,6 +169,8 @@ class Playback:
         for exchange in self.tape.exchanges:
             if exchange.response and not error_in(exchange.response):  # an earlier release recorded some
                 self._answers[exchange.request.digest].append(exchange.response)
+            elif exchange.failure:
+                self._failures[exchange.request.digest].append(exchange.failure)
 
     def remove_credentials(self) -> Found:
         """Mask and return the credentials that an older evalgate left in the requests' fields, and in their digests."""
@@ -205,6 +208,12 @@ class Playback:
             self.why_missed = f"The client's timeout of {timeout:g} s is shorter than the recorded wait."
         self._has_missed |= bool(self.why_missed or not answers)
         return answers.popleft() if self.replays and not self._has_missed else None
+
+    def failure(self, digest: str) -> Response | None:
+        """How the request failed, if the baseline never got an answer to it."""
+        failures = self._failures[digest]
+        is_due = self.replays and not (self._has_missed or self._answers[digest])
+        return failures.popleft() if failures and is_due else None
 
     def part(self, digest: str) -> Json:
         return self.recording.part(self.tape, digest)

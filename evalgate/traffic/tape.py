@@ -73,6 +73,7 @@ class Response:
 class Exchange:
     request: Request
     response: Response | None = None  # only one that may be replayed
+    failure: Response | None = None  # what it got instead, for a run that has no key to ask again
 
 
 @dataclass(slots=True)

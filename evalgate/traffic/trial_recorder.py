@@ -20,7 +20,7 @@ from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.apis import offered_tools
 from evalgate.traffic.differences import Side, find_differences
-from evalgate.traffic.failures import Failure, Outcome, failure_of, standing_failure
+from evalgate.traffic.failures import Failure, Outcome, failure_of, standing_failure, to_replay
 from evalgate.traffic.recording import Playback, RecordingWriter
 from evalgate.traffic.responses import Reading, read_response
 from evalgate.traffic.sent import Sent
@@ -140,6 +140,10 @@ class TrialRecorder:
         if not _UPLOADS_TRACES.search(sent.url):
             self.fail(sent.lack)
 
+    def stop_at_the_cap(self, reason: str) -> None:
+        self.fail(reason)
+        self.was_capped = True
+
     def begin(self, sent: Sent) -> Call:
         if self._final and sent.is_model_call:
             self.must_end.set()
@@ -151,8 +155,8 @@ class TrialRecorder:
         elif sent.is_unreadable and self.turn:
             self._cannot_read(f"a call to {sent.url} is in a form that evalgate cannot read")
         if call.answer is None and sent.is_model_call and self._cap and (reason := self._cap.excess()):
-            self.fail(reason)
-            self.was_capped, call.answer = True, refusal(reason)
+            self.stop_at_the_cap(reason)
+            call.answer = refusal(reason)
         if call.answer is None and sent.is_model_call:
             call.continues_a_replay = self.replayed_calls > 0 and not self._went_on_live
             self.live_calls += 1
@@ -174,6 +178,7 @@ class TrialRecorder:
         response.seconds, self._waited_until = round(now - max(call.began, self._waited_until), 3), now
         response.waited, response.timeout = round(now - call.began, 3), sent.timeout
         self._hear_response(call, response, reading)
+        call.exchange.failure = to_replay(response, reading) if failure else None
         if call.heard and reading.unreadable and not failure:
             self._cannot_read(f"a response from {sent.url} cannot be read: {reading.unreadable}")
         self._went_on_live |= bool(reading.events) and not failure
@@ -262,7 +267,7 @@ class TrialRecorder:
         self.comparable += not self._is_steered
         if self.playback:
             self.playback.recognise(call.exchange.request, sent.routing)
-        if self.playback and (answer := self.playback.answer(call.exchange.request.digest, sent.timeout)):
+        if answer := self._recorded_answer(call):
             call.answer = answer
             self.replayed_calls += 1
             reading = read_response(sent.api, answer, sent.model)
@@ -270,6 +275,24 @@ class TrialRecorder:
             if heard:
                 heard.replayed += [reading.spent] if reading.spent else []
                 heard.replayed_seconds += answer.seconds
+
+    def _recorded_answer(self, call: Call) -> Response | None:
+        """With a key, a call that failed in the baseline is made again.
+
+        Without one it fails as it did then, and the failure stands unless the recorded fallback follows.
+        """
+        if not (self.playback and call.exchange):
+            return None
+        sent, digest = call.sent, call.exchange.request.digest
+        outcome = Outcome(sent, call.turn, call.began, call.began, failure=None, left=False)
+        if sent.missing_key and (failed := self.playback.failure(digest)):
+            call.exchange.failure = failed
+            reason = f"{sent.lack}; it failed in the baseline, and the fallback that answered there did not follow"
+            self._failed.append(outcome._replace(failure=Failure(reason, is_final=True)))
+            return failed
+        if (answer := self.playback.answer(digest, sent.timeout)) and self._failed:
+            self._answered.append(outcome)
+        return answer
 
     def _hear_response(self, call: Call, response: Response, reading: Reading) -> None:
         assert call.exchange

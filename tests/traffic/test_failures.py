@@ -116,3 +116,41 @@ def test_a_command_that_keeps_retrying_without_a_key_is_stopped(project, model):
     result = project.run("--baseline", main.folder, env=model.keyless_env)
     assert "a live call needs OPENAI_API_KEY" in result.cases["order_1"]["error"]
     assert not (project.path / "gave_up").exists()
+
+
+FALLS_BACK = """
+    import json, openai, sys
+    def answer(prompt):
+        client = openai.OpenAI(max_retries=1)
+        for model in ("gpt-4o", "gpt-4o-mini"):
+            try:
+                return client.responses.create(model=model, input=prompt).output_text
+            except (openai.RateLimitError, openai.InternalServerError, openai.APIConnectionError):
+                pass
+        return "Sorry."
+    if __name__ == "__main__": print(answer(json.load(sys.stdin)["prompt"]))
+"""
+
+
+@pytest.mark.parametrize(
+    "agent", ["agent:answer", {"command": [sys.executable, "agent.py"]}], ids=["python", "command"]
+)
+def test_a_fork_replays_a_fallback(project, model, agent):
+    failures = {"limited": failure(429), "silent": Raw(0)}
+    model.think = lambda chat: failures[chat.prompt] if chat.model == "gpt-4o" else "Fine."
+    cases = [{"name": name, "run": {"prompt": name}, "expect": GUARDED} for name in failures]
+    main = open_shop(project, cases, agent, FALLS_BACK).run(env=model.env)
+    asked, flags = len(model.requests), ("--baseline", main.folder)
+    fork = project.run(*flags, env=model.keyless_env)
+    assert (main.code, fork.code, len(model.requests)) == (0, 0, asked), fork.text
+    assert {case["origin"] for case in fork.cases.values()} == {"repeated"}
+    if agent != "agent:answer":
+        return
+
+    model.think = lambda chat: "The first model is rude."
+    assert project.run("limited", *flags, env=model.env).statuses == {"limited": "fail"}
+
+    edit(project, "agent.py", '"gpt-4o-mini"', "")
+    without_it = project.run(*flags, env=model.keyless_env)
+    assert (without_it.code, set(without_it.statuses.values())) == (3, {"error"})
+    assert "a live call needs OPENAI_API_KEY" in without_it.cases["limited"]["error"]
