@@ -136,7 +136,7 @@ def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
 
 def _abandoned_spend(shards: Sequence[Run]) -> dict[Role, Spend]:
     spends = [shard.abandoned_spend for shard in shards if shard.abandoned_spend]
-    return {role: Spend.total([each[role] for each in spends]) for role in spends[0]} if spends else {}
+    return {role: Spend.total([each[role] for each in spends if role in each]) for role in chain(*spends)}
 
 
 def _rules(policy: Policy) -> Policy:

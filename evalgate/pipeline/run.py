@@ -75,6 +75,8 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
         execute(work, run, prepared.masker)
     take_over_the_folder()
     _enter_results(prepared, store, recorder)
+    if recorder:
+        run.add_stray_spend(recorder.router.strays.take_the_rest())
     if recorder and (change := recorder.changed_since):
         recorder.record.has_two_agents = True
         run.faults.append(f"{change.summary} since the run that this resumes, so it holds two agents; run it afresh.")
@@ -162,6 +164,8 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, store: TrialStore
         ledger = store.open(identity, purpose)  # past the cap, a trial that has begun may finish, but no other begins
         trial = await runner.run(prepared.cases[identity.case], ledger)
         store.close(identity, trial)
+        if runner.recorder:  # now, so that the sampler knows what is left to spend
+            prepared.run.add_stray_spend(runner.recorder.router.strays.take())
         return trial
 
     # Trials that wait for a model hold a lane but no agent call, so the two overlap.

@@ -364,7 +364,8 @@ class Run:
     traffic: RunTraffic | None = None
     live: bool = False  # --live: nothing is replayed or reused
     interrupted: bool = False
-    abandoned_spend: dict[Role, Spend] = field(default_factory=dict)  # before it had to start again, live
+    # What no case paid for: a first start before it had to start again, live, and model calls outside any turn.
+    abandoned_spend: dict[Role, Spend] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
     unchecked: list[Reason] = field(default_factory=list)  # why a check's pass may mean nothing
     warnings: list[Notice] = field(default_factory=list)  # met while running
@@ -408,6 +409,11 @@ class Run:
     @property
     def known_cost_usd(self) -> float:
         return sum(spend.cost_usd or 0 for spend in (self.agent_spend, self.judge_spend, self.user_spend))
+
+    def add_stray_spend(self, spend: Spend) -> None:
+        if spend != NOTHING_SPENT:
+            total = Spend.total([self.abandoned_spend.get("agent", NOTHING_SPENT), spend])
+            self.abandoned_spend = {**self.abandoned_spend, "agent": total}
 
     def _spend(self, role: Role, of_cases: list[Spend]) -> Spend:
         return Spend.total([*of_cases, self.abandoned_spend.get(role, Spend())])

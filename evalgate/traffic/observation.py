@@ -14,6 +14,7 @@ from evalgate.record.traffic import Filled, TrialTraffic
 from evalgate.record.trial import Payment, Spend
 from evalgate.traffic.activity import Activity
 from evalgate.traffic.failures import is_passing_failure
+from evalgate.traffic.strays import Strays
 from evalgate.traffic.trial_recorder import Heard, TrialRecorder
 from evalgate.transcripts import mark_tool_errors
 from evalgate.transcripts.assembly import assemble
@@ -145,13 +146,14 @@ class Observation:
         self,
         recorder: TrialRecorder,
         prices: Mapping[str, Price],
+        strays: Strays,
         tool_error: str | None,
         *,
         why_live: str | None,
         missing_keys: Sequence[str],
     ) -> None:
         self.recorder, self._prices, self._tool_error = recorder, prices, tool_error
-        self._why_live, self._missing_keys = why_live, missing_keys
+        self._strays, self._why_live, self._missing_keys = strays, why_live, missing_keys
         self.broke = False  # the agent raised or timed out
         self.lost_worker = False
         self.provider_failed = False  # in a way that may pass
@@ -207,6 +209,8 @@ class Observation:
             self._saved += saved
         elif heard and self.recorder.failure and not heard.live:  # every call was refused
             payments = []
+        if heard and self.recorder.unseen:
+            self._strays.settle(seen=self._price(heard.live), reported=payments)
         return payments
 
     def bill_the_rest(self) -> list[Payment]:

@@ -9,6 +9,7 @@ from evalgate.record.reply import Json, Message
 from evalgate.traffic.activity import events_of
 from evalgate.traffic.apis import ENDPOINTS
 from evalgate.traffic.sent import PLACEHOLDER, Found, Sent, credentials_of
+from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Response
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
 
@@ -22,6 +23,8 @@ _AMBIGUOUS = ("key", "token", "code")  # a tool may have an argument of that nam
 
 class CallRouter:
     """The `workers.Listener` for model calls. If it `holds` requests, a worker waits for it before sending each."""
+
+    strays: Strays  # set by the run's recorder, as `importing` is
 
     def __init__(self, masker: Masker, *, holds: bool) -> None:
         self._masker = masker
@@ -39,7 +42,9 @@ class CallRouter:
         recorder = self.recorders.pop(session)
         if broke:
             self._abandoned[session] = recorder.turns[-1].prompt
-        self._live.pop(recorder, None)
+        for key, call in self._live.pop(recorder, {}).items():
+            if call.heard:
+                self.strays.begin(key, call.sent)
 
     def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
         key = message["traffic"]
@@ -50,10 +55,14 @@ class CallRouter:
             )
             return None
         if "status" in message:
+            response = Response.of(message["status"], message["headers"], body or b"")
             for recorder, calls in self._live.items():
-                if ended := calls.pop(key, None):
-                    response = Response.of(message["status"], message["headers"], body or b"")
+                ended = calls.pop(key, None)
+                if ended and ended.heard and ended.heard is not recorder.turn:  # it outlived its turn
+                    self.strays.begin(key, ended.sent)
+                elif ended:
                     recorder.end(ended, response, failed=message["failed"], left=message["left"])
+            self.strays.end(key, response)
             return None
         sent = Sent(message["url"], message["headers"], body, timeout=message["timeout"])
         call = self._connect(key, sent, message["session"], sessions)
@@ -72,7 +81,8 @@ class CallRouter:
         answering = [each for name in sessions if (each := self.recorders.get(name)) and each.turn]
         prompt = recorder.turns[-1].prompt if recorder and recorder.turns else self._abandoned.get(session)
         has_owner = self.importing or session in sessions or session in self._abandoned
-        if not has_owner or (prompt is not None and _is_for_another(sent, prompt, answering)):
+        is_untied = not has_owner or (prompt is not None and _is_for_another(sent, prompt, answering))
+        if is_untied:
             recorder = None
             for each in answering:
                 if sent.is_model_call:
@@ -82,11 +92,25 @@ class CallRouter:
                     each.lacks_key(sent)
         if recorder is None:
             self._masker.learn(sent.credentials)
-            return Call(sent, answer=refusal(sent.lack) if sent.missing_key else None)
+            if sent.missing_key:
+                return Call(sent, answer=refusal(sent.lack))
+            if is_untied or session in self._abandoned:  # any other is a judge's, which reports its own cost
+                return self._stray(key, sent, answering if is_untied else [])
+            return Call(sent)
         call = recorder.begin(sent)
         if not call.answer:
             self._live[recorder][key] = call
+            if not call.heard:
+                self.strays.begin(key, sent)
         return call
+
+    def _stray(self, key: str, sent: Sent, may_own_it: list[TrialRecorder]) -> Call:
+        if sent.is_model_call and (reason := self.strays.cap.excess()):
+            for each in may_own_it:
+                each.stop_at_the_cap(reason)
+            return Call(sent, answer=refusal(reason))
+        self.strays.begin(key, sent, may_be_reported=bool(may_own_it))
+        return Call(sent)
 
 
 def _decision(call: Call) -> dict[str, Json]:

@@ -20,6 +20,7 @@ from evalgate.traffic.observation import Observation
 from evalgate.traffic.recording import Damaged, Playback, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.sent import key_variables
+from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Tape
 from evalgate.traffic.trial_recorder import TrialRecorder
 
@@ -46,6 +47,7 @@ class RunRecorder:
     _keys_noted: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
+        self.router.strays = Strays(self.cap)
         playback = None
         if self.baseline and (tape := self.baseline.tape(*IMPORT)):
             playback = self._play(self.baseline, tape, replays=self.replays)
@@ -83,6 +85,7 @@ class RunRecorder:
         observation = Observation(
             recorder,
             self.cap.prices,
+            self.router.strays,
             self.tool_error,
             why_live=why_live if is_planned else "A further trial is always live.",
             missing_keys=list(self.placeholders),

@@ -94,9 +94,12 @@ class CallHook:
             call.decision.set_result(decision)
 
     def end_calls(self, session: str) -> None:
-        """A stream that the user's code neither finished nor closed is reported as far as it was read."""
+        """A stream that the user's code neither finished nor closed is reported as far as it was read.
+
+        A call that has no response yet stays open, since a thread may still get one, and it is paid for.
+        """
         for call in list(self.open_calls.values()):
-            if call.session == session and call.decision.done():
+            if call.session == session and call.status:
                 call.end(left=bool(call.chunks))
 
 
@@ -108,7 +111,7 @@ class Call:
         self.answer: Answer | None = None
         self.new_body: bytes | None = None
         self._hook = hook
-        self._status = 0
+        self.status = 0
         self._headers: dict[str, str] = {}
         self.chunks: list[bytes] = []
         self.unframe: Callable[[bytes], bytes] = bytes  # for chunks that are read straight from the socket
@@ -146,7 +149,7 @@ class Call:
             raise
 
     def responds(self, status: int, headers: Headers, *, is_decompressed: bool = False) -> None:
-        self._status, self._headers = status, _named(headers)
+        self.status, self._headers = status, _named(headers)
         if is_decompressed:
             self._headers.pop("content-encoding", None)
 
@@ -159,7 +162,7 @@ class Call:
             return
         body = decompressed(self.unframe(b"".join(self.chunks)), self._headers.get("content-encoding", ""))
         self.chunks = []
-        head = {"traffic": self.id, "status": self._status, "headers": self._headers, "failed": failed, "left": left}
+        head = {"traffic": self.id, "status": self.status, "headers": self._headers, "failed": failed, "left": left}
         self._hook.report(head, body)
 
 
