@@ -84,9 +84,9 @@ ABLATIONS = {
     ),
     # A history belongs to one demand.
     "demands": Ablation(
-        {"trials.planning._listed_demands": _always(())},
-        "prompt",
-        lambda setup: any(case.old_miss == "string" for case in setup.cases),
+        {"trials.planning._listed_demands": _always(()), "scoring.evaluation._missed_demands": _always(())},
+        "forbidden call",  # a second missing string would still show in the score
+        lambda setup: any(case.old_miss == "tool" for case in setup.cases),
     ),
     "new-judge": Ablation({"trials.planning._without_the_judge": _always(None)}, "other judge", _has_an_old_miss),
     "acceptance": Ablation(
