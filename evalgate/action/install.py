@@ -9,6 +9,7 @@ import sysconfig
 import tempfile
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -146,7 +147,7 @@ def _toml_value(path: Path, dotted_key: str) -> Any:
 def _new_environment(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables of a virtual environment that is yet to be made. They override what earlier steps exported."""
     # A container keeps out of the runner's folders, where what root writes could not be cleared away.
-    scratch = Path(tempfile.mkdtemp("-evalgate", dir=None if in_container(environ) else environ.get("RUNNER_TEMP")))
+    scratch = _new_folder((not in_container(environ) and environ.get("RUNNER_TEMP")) or tempfile.gettempdir())
     venv = str(scratch / "venv")
     scripts = sysconfig.get_path("scripts", "venv", {"base": venv})
     python = str(Path(scripts, "python.exe" if os.name == "nt" else "python"))
@@ -162,6 +163,16 @@ def _new_environment(environ: Mapping[str, str]) -> dict[str, str]:
     if in_container(environ):
         variables |= {name: str(scratch / name) for name in ("UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "PIP_CACHE_DIR")}
     return variables
+
+
+def _new_folder(parent: str) -> Path:
+    """The same path in every job, or a tool's result that holds a dependency's traceback would never be replayed."""
+    number = 1
+    while True:
+        with suppress(FileExistsError):  # an earlier step of this job has it
+            (folder := Path(parent, f"evalgate-env-{number}").absolute()).mkdir(0o700)
+            return folder
+        number += 1
 
 
 def _run(plan: _Plan, environ: Mapping[str, str]) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -168,6 +169,15 @@ def test_the_install_input_runs_in_the_new_environment_in_place_of_the_files(pro
 
     assert {"extra==1", "pip==1"} <= packages
     assert "greeting==1" not in packages
+
+
+def test_each_job_has_the_same_path_and_each_step_a_new_environment(install):
+    first, second = install("uv pip install extra"), install("true")
+    assert "extra==1" not in installed(second)
+    for step in (first, second):
+        shutil.rmtree(Path(step["VIRTUAL_ENV"]).parent)
+
+    assert install("true") == first
 
 
 def test_on_the_host_the_environment_is_in_the_runners_folder(install, tmp_path):
