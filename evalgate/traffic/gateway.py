@@ -1,19 +1,20 @@
-"""A loopback server between a command and its models. Each call of the command gets addresses of its own."""
+"""A loopback server between a program and its models. Each process of the program gets addresses of its own."""
 
 import asyncio
 import re
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import h11
 import httpx2
 
 from evalgate.common.secrets import read_env_files
 from evalgate.traffic.sent import Sent
+from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Response
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
 
@@ -32,10 +33,31 @@ _BLOCK = 2**16
 
 
 @dataclass
-class _Line:
-    recorder: TrialRecorder
+class Line:
+    """The calls of one process."""
+
+    route: Callable[[Sent], Awaitable[TrialRecorder | None]]  # who hears a call; None refuses it
     log: Callable[[str], None]
+    strays: Strays | None = None  # bills the calls that come outside any turn
+    has_socket: bool = False  # it has opened a WebSocket, which may outlast a trial
     relays: set[asyncio.Task[None]] = field(default_factory=set)
+    model_calls: set[asyncio.Task[Any]] = field(default_factory=set)  # the relays that a recorder is hearing
+
+    async def settled(self) -> bool:
+        """Wait for the model calls that are under way, and say whether there were any."""
+        if under_way := set(self.model_calls):
+            await asyncio.wait(under_way)
+        return bool(under_way)
+
+    async def hang_up(self) -> None:
+        for relay in self.relays:
+            relay.cancel()
+        await asyncio.gather(*self.relays, return_exceptions=True)
+
+    def own_up_to_socket(self, recorder: TrialRecorder) -> None:
+        if self.has_socket:
+            recorder.is_unreadable = True
+            recorder.lose_sight("the agent opened a WebSocket to its model, which evalgate cannot read")
 
 
 class Gateway:
@@ -48,7 +70,7 @@ class Gateway:
         if "OPENAI_BASE_URL" not in at_hand and any(map(_NOT_FOR_OPENAI.fullmatch, at_hand)):
             self._upstreams.pop("OPENAI_BASE_URL", None)
         self._assumed = self._upstreams.keys() - at_hand  # their addresses are the SDKs' defaults
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, Line] = {}
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -61,11 +83,19 @@ class Gateway:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
+    def line(self, recorder: TrialRecorder, log: Callable[[str], None]) -> AbstractAsyncContextManager[dict[str, str]]:
+        """For a command, all of whose calls are one trial's."""
+
+        async def route(_: Sent) -> TrialRecorder:
+            return recorder
+
+        return self.open(Line(route, log))
+
     @asynccontextmanager
-    async def line(self, recorder: TrialRecorder, log: Callable[[str], None]) -> AsyncIterator[dict[str, str]]:
-        """Yields the variables that lead a command's calls to this recorder."""
+    async def open(self, line: Line) -> AsyncIterator[dict[str, str]]:
+        """Yields the variables that lead a process's calls to this line."""
         token = secrets.token_hex(16)
-        line = self._lines[token] = _Line(recorder, log)
+        self._lines[token] = line
         direct = self._environ.get("no_proxy") or self._environ.get("NO_PROXY")
         try:
             yield {
@@ -74,9 +104,7 @@ class Gateway:
             }
         finally:
             del self._lines[token]
-            for relay in line.relays:
-                relay.cancel()
-            await asyncio.gather(*line.relays, return_exceptions=True)
+            await line.hang_up()
 
     def _make_client(self) -> httpx2.AsyncClient:
         """A client with no timeout and no redirects, since the command's own client handles both."""
@@ -97,6 +125,11 @@ class Gateway:
                 if (line := self._lines.get(token)) and variable in self._upstreams:
                     relay = asyncio.create_task(self._relay(line, client, request, variable, slash + path, body))
                     line.relays.add(relay)
+                    for relays in (line.relays, line.model_calls):
+                        relay.add_done_callback(relays.discard)
+                    if _is_for_a_socket(request):  # its tunnel has to be the only reader
+                        await asyncio.wait([relay])
+                        return
                     hang_up = asyncio.create_task(client.hang_up())
                     await asyncio.wait([relay, hang_up], return_when=asyncio.FIRST_COMPLETED)
                     relay.cancel()
@@ -111,39 +144,50 @@ class Gateway:
         return f"{upstream}{'/v1' if lacks_version else ''}{path}"
 
     async def _relay(
-        self, line: _Line, client: "_Client", request: h11.Request, variable: str, path: str, body: bytes
+        self, line: Line, client: "_Client", request: h11.Request, variable: str, path: str, body: bytes
     ) -> None:
         url, headers = self._url(variable, path), _end_to_end(request.headers)
         named = {name.decode(): value.decode("latin-1") for name, value in headers}
-        call = line.recorder.begin(Sent(url, named, body, is_post=request.method == b"POST"))
+        sent = Sent(url, named, body, is_post=request.method == b"POST")
+        if (recorder := await line.route(sent)) is None:
+            await client.answer(refusal("this call cannot be tied to a trial"))
+            return
+        if sent.is_model_call and (relay := asyncio.current_task()):
+            line.model_calls.add(relay)
+        call = recorder.begin(sent)
         answer = call.answer
         if variable in self._assumed and ("api-key" in named or re.search("[?&]api-version=", path)):
             reason = (
                 f"a call for Azure followed the {variable} that `traffic` sets, and was not sent to {call.sent.url}; "
                 f"set AZURE_OPENAI_ENDPOINT, or {variable}, to your own address"
             )
-            line.recorder.fail(reason)
+            recorder.fail(reason)
             answer = refusal(reason)
         if answer:
-            await client.begin(
-                answer.status, [(name.encode(), value.encode()) for name, value in answer.all_headers.items()]
-            )
-            await client.send(h11.Data(answer.body.encode()), h11.EndOfMessage())
+            await client.answer(answer)
             return
         try:
             headers.append((b"accept-encoding", b"identity"))
+            headers += [(b"connection", b"Upgrade")] if _is_for_a_socket(request) else []
             outgoing = httpx2.Request(request.method.decode(), url, headers=headers, content=call.new_body or body)
-            await self._forward(outgoing, client, line.recorder, call)
+            await self._forward(outgoing, client, line, recorder, call)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             line.log(f"evalgate's call to {call.sent.url} failed: {type(error).__name__}: {error}\n")
 
-    async def _forward(self, request: httpx2.Request, client: "_Client", recorder: TrialRecorder, call: Call) -> None:
+    async def _forward(
+        self, request: httpx2.Request, client: "_Client", line: Line, recorder: TrialRecorder, call: Call
+    ) -> None:
         status, headers, body, failed, left = 0, httpx2.Headers(), bytearray(), False, True
         async with AsyncExitStack() as stack:
             try:
                 response = await self._client.send(request, stream=True)
                 stack.push_async_callback(response.aclose)
                 status, headers = response.status_code, response.headers
+                if status == 101:
+                    line.has_socket = True
+                    line.own_up_to_socket(recorder)
+                    await client.tunnel(response)
+                    return
                 await client.begin(status, _end_to_end(response.headers.raw, also="content-encoding"))
                 async for chunk in response.aiter_bytes():
                     body += chunk if call.sent.is_model_call else b""
@@ -153,7 +197,11 @@ class Gateway:
                 failed, left = True, False
                 raise
             finally:  # before anything is awaited, since the command may be sending its next request
-                recorder.end(call, Response.of(status, headers, bytes(body)), failed=failed, left=left)
+                whole = Response.of(status, headers, bytes(body))
+                recorder.end(call, whole, failed=failed, left=left)
+                if line.strays and not call.heard:
+                    line.strays.begin(key := secrets.token_hex(8), call.sent)
+                    line.strays.end(key, whole)
         await client.send(h11.EndOfMessage())
 
 
@@ -184,6 +232,32 @@ class _Client:
     async def begin(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         await self.send(h11.Response(status_code=status, headers=[*headers, (b"connection", b"close")]))
 
+    async def answer(self, answer: Response) -> None:
+        await self.begin(answer.status, [(name.encode(), value.encode()) for name, value in answer.all_headers.items()])
+        await self.send(h11.Data(answer.body.encode()), h11.EndOfMessage())
+
+    async def tunnel(self, upgraded: httpx2.Response) -> None:
+        """Pass bytes both ways, until either side closes."""
+        provider = upgraded.extensions["network_stream"]
+
+        async def up() -> None:
+            while data := await self._reader.read(_BLOCK):
+                await provider.write(data)
+
+        async def down() -> None:
+            while data := await provider.read(_BLOCK):
+                self._writer.write(data)
+                await self._writer.drain()
+
+        await self.send(h11.InformationalResponse(status_code=101, headers=upgraded.headers.raw))
+        ways = [asyncio.create_task(up()), asyncio.create_task(down())]
+        try:
+            await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for way in ways:
+                way.cancel()
+            await asyncio.gather(*ways, return_exceptions=True)
+
     async def send(self, *events: h11.Event) -> None:
         self._writer.write(b"".join(self._http.send(event) or b"" for event in events))
         await self._writer.drain()
@@ -192,6 +266,10 @@ class _Client:
         """Wait until the command closes the connection."""
         with suppress(OSError):
             await self._reader.read()
+
+
+def _is_for_a_socket(request: h11.Request) -> bool:
+    return any(name == b"upgrade" and value.lower() == b"websocket" for name, value in request.headers)
 
 
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]], also: str = "") -> list[tuple[bytes, bytes]]:
