@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Protocol
+from typing import Annotated, ClassVar, Literal, Protocol, runtime_checkable
 
 from evalgate.common.errors import CallError
 from evalgate.common.files import read_bytes, read_text
@@ -16,6 +16,7 @@ from evalgate.common.shapes import WEAKENS, Regex, Shape
 from evalgate.common.text import quote
 from evalgate.judge.settings import JudgeSettings
 from evalgate.record.reply import MAX_REPLY_BYTES, Attachment, Json, Reply
+from evalgate.traffic.strays import Strays
 from evalgate.traffic.trial_recorder import TrialRecorder
 from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
@@ -95,12 +96,21 @@ class Setting:
     concurrency: int
     masker: Masker = field(default_factory=Masker)  # the run's, to be told of the credentials that are sent
     recorders: Mapping[str, TrialRecorder] | None = None  # under `traffic`, by session
+    importing: TrialRecorder | None = None  # under `traffic`, for the calls that come before any trial
+    strays: Strays | None = None  # and for the bill of those outside any turn
 
 
 class Ask(Protocol):
     """Sends one request to a started agent. Raises `CallError` if this call fails, and `RunError` if all would."""
 
     async def __call__(self, request: Request, session: Session, timeout: float, /) -> Reply: ...
+
+
+@runtime_checkable
+class Reserves(Protocol):
+    """An `Ask` that keeps something for all the turns of a try. Waiting for it is no part of a turn's time."""
+
+    def reserve(self, first: Request, session: Session, /) -> AbstractAsyncContextManager[object]: ...
 
 
 class Agent(Shape, ABC):

@@ -3,13 +3,13 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from evalgate.agents.base import Agent, Ask, Setting
 from evalgate.agents.command import Argv, paths_in
-from evalgate.agents.templates import check_placeholders
+from evalgate.agents.templates import PORT, check_placeholders
 from evalgate.common.shapes import HARMLESS, WEAKENS, FreeForm, Text
 from evalgate.common.text import quote
 from evalgate.providers.settings import HeaderName
@@ -37,15 +37,26 @@ _Headers = dict[HeaderName, Annotated[Text, _Placeholders]]
 
 
 class HttpAgent(Agent):
-    """A URL that each request is POSTed to."""
+    """A URL that each request is POSTed to. With `start`, evalgate runs the server, and it can have `traffic`."""
 
     kind = "http"
 
     http: Annotated[str, AfterValidator(_url), _Placeholders, HARMLESS]
     headers: Annotated[_Headers, HARMLESS] = Field({})
     body: Annotated[FreeForm, _Placeholders, HARMLESS] = None
+    first_body: Annotated[FreeForm, _Placeholders, HARMLESS] = None  # for a server that opens a thread otherwise
     output: Annotated[Annotated[Text, AfterValidator(_jmespath)] | None, WEAKENS] = None
     launch: Annotated[Argv | None, HARMLESS] = Field(None, alias="start")
+
+    @model_validator(mode="after")
+    def _port_is_in_both(self) -> Self:
+        if bool(PORT.search(self.http)) != any(map(PORT.search, self.launch or ())):
+            raise ValueError("expected `{port}` both in the URL and in `start`, or in neither")
+        return self
+
+    @property
+    def can_be_observed(self) -> bool:  # type: ignore[override]
+        return self.launch is not None
 
     def describe(self) -> str:
         """Without the password or query that the URL may hold."""
@@ -60,7 +71,12 @@ class HttpAgent(Agent):
         from evalgate.agents.http_client import AgentEndpoint, connect
 
         endpoint = AgentEndpoint(
-            url=self.http, headers=self.headers, body=self.body, selector=self.output, launch=self.launch
+            url=self.http,
+            headers=self.headers,
+            body=self.body,
+            first_body=self.first_body,
+            selector=self.output,
+            launch=self.launch,
         )
         async with connect(self, endpoint, setting) as ask:
             yield ask

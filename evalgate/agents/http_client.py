@@ -1,23 +1,22 @@
-"""The calls of an HTTP agent, and the server that `start` launches. Loaded late, as `httpx2` is slow to import."""
+"""The calls of an HTTP agent. Loaded late, as `httpx2` is slow to import."""
 
 import asyncio
 import json
 import re
-import shlex
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Protocol
-from urllib.parse import quote as percent_encode
 
 import httpx2
 
 from evalgate import __version__
 from evalgate.agents.base import TOO_LARGE, Agent, Ask, Request, Setting, parse_json, parse_lines, read_attachment
-from evalgate.agents.templates import fill, fill_text, with_variables
+from evalgate.agents.server import Server, with_port
+from evalgate.agents.server_pool import Lease, ServerPool
+from evalgate.agents.templates import PORT, Previous, fill, fill_headers, fill_url, with_variables
 from evalgate.common.errors import CallError, RunError, UsageError
 from evalgate.common.json_text import load_json
 from evalgate.common.secrets import looks_random
@@ -29,54 +28,7 @@ from evalgate.transcripts.reading import fault_of
 from evalgate.transcripts.reply_object import reported_error
 from evalgate.transcripts.streams import openai_chat
 from evalgate.transcripts.streams.pieces import server_events
-from evalgate.workers import Log, Process, Session, cannot_start, describe_exit, find_program, timed_out
-
-START_SECONDS = 120
-_POLL_SECONDS = 0.05
-_EXIT_SECONDS = 1.0
-
-Probe = Callable[[], Awaitable[int | None]]  # the status that the address answers with, if it does
-
-
-class Server:
-    def __init__(self, argv: list[str]) -> None:
-        self.log = Log()
-        self._argv, self._name = argv, f"the server `{shlex.join(argv)}`"
-        self._process = Process(self.log.write)
-
-    @asynccontextmanager
-    async def running(self, setting: Setting, probe: Probe) -> AsyncIterator[None]:
-        program = find_program(self._argv[0], setting.root, setting.environ)
-        if await probe():
-            raise RunError(
-                f"something already answers at the agent's address, and would be checked in place of {self._name}; "
-                "stop it, or remove `start`"
-            )
-        try:
-            await self._process.start([program, *self._argv[1:]], setting.root, setting.environ)
-        except CallError as error:
-            raise cannot_start(self._argv[0], str(error), setting.environ) from None
-        try:
-            await self._wait_until_ready(probe)
-            yield
-        finally:
-            self._process.terminate()
-            await self._process.end(_EXIT_SECONDS)
-
-    async def check_alive(self, patience: float) -> None:
-        """Raises `RunError` if it has exited, or does within this time."""
-        if (await asyncio.wait([self._process.ended], timeout=patience))[0]:
-            code = self._process.ended.result()
-            advice = "" if code else " (it has to stay in the foreground)"
-            raise RunError(f"{self._name} {describe_exit(code)}{advice}{self.log.ending()}")
-
-    async def _wait_until_ready(self, probe: Probe) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while await probe() in (None, 502, 503):
-            await self.check_alive(_POLL_SECONDS)
-            if time.monotonic() > deadline:
-                raise RunError(f"{self._name} did not answer at the URL within {START_SECONDS} s{self.log.ending()}")
-
+from evalgate.workers import Session, timed_out
 
 _DONE = "[DONE]"
 _NO_SPEECH = ("ping", "heartbeat", "keepalive", "done", "end", "close")
@@ -105,6 +57,16 @@ def read_response(response: httpx2.Response, text: str, selector: str | None, re
     if selector:  # the parts that it skips may report a cut-off
         reply.fault = reply.fault or fault_of(value) or _skipped_error(selector, value)
     return reply
+
+
+def _data_of(response: httpx2.Response, text: str) -> Json:
+    """All that the response holds as JSON. A stream of plain text may have its thread's id in an event of its own."""
+    is_a_stream = response.headers.get("content-type", "").lower().startswith("text/event-stream")
+    values = []
+    for data in [event.data for event in server_events(text)] if is_a_stream else [text]:
+        with suppress(CallError):
+            values += _values(data)
+    return values[0] if len(values) == 1 else values or text
 
 
 def _skipped_error(selector: str, response: Json) -> str | None:
@@ -196,6 +158,7 @@ class AgentEndpoint:
     url: str
     headers: Mapping[str, str]
     body: Json
+    first_body: Json
     selector: str | None
     launch: list[str] | None
 
@@ -205,9 +168,19 @@ async def connect(agent: Agent, endpoint: AgentEndpoint, setting: Setting) -> As
     caller = _Caller(agent, endpoint, setting)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(caller.client)
-        if caller.server:
-            await stack.enter_async_context(caller.server.running(setting, caller.probe))
-        yield caller.ask
+        if endpoint.launch and (setting.recorders is not None or PORT.search(endpoint.url)):
+            caller.pool = ServerPool(endpoint.launch, setting, caller.probe, caller.fixed_port)
+            await stack.enter_async_context(caller.pool.running())
+        elif endpoint.launch:
+            caller.shared = Server(endpoint.launch, caller.fixed_port)
+            await stack.enter_async_context(caller.shared.running(setting, caller.probe))
+        yield caller
+
+
+@dataclass
+class _Try:
+    lease: Lease | None
+    previous: Previous | None = None
 
 
 class _Caller:
@@ -217,13 +190,19 @@ class _Caller:
         own_headers = {name.lower(): with_variables(text, setting.environ) for name, text in endpoint.headers.items()}
         self._headers = _HEADERS | own_headers
         sent = credentials_of(self._url, own_headers, json.dumps(endpoint.body).encode())
+        sent |= credentials_of(self._url, {}, json.dumps(endpoint.first_body).encode())
         setting.masker.learn(value for value in sent if not value.startswith("{"))  # a placeholder is the case's data
         for name, text in endpoint.headers.items():
             given = (setting.environ[variable].strip() for variable in variables_in({name: text}))
             is_a_login = re.search("cookie|session", name, re.IGNORECASE)
             setting.masker.learn(value for value in given if is_a_login or looks_random(value))
-        self._origin = _origin_of(self._url, self._name)
-        self.server = Server(endpoint.launch) if endpoint.launch else None
+        self._origin = _origin_of(with_port(self._url, 1), self._name)
+        default_port = 443 if self._origin.scheme == "https" else 80
+        self.fixed_port = None if PORT.search(endpoint.url) else self._origin.port or default_port
+        self.shared: Server | None = None  # it takes all the trials at once
+        self.pool: ServerPool | None = None
+        self._looks_back = "{response." in repr(endpoint)
+        self._tries: dict[str, _Try] = {}  # by session
         self.client = httpx2.AsyncClient(
             # A server may close an idle connection just as a call is sent on it, and a POST cannot be retried.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
@@ -231,42 +210,67 @@ class _Caller:
             timeout=None,
         )
 
-    async def probe(self) -> int | None:
+    async def probe(self, port: int) -> int | None:
         with suppress(httpx2.HTTPError):
-            return (await self.client.head(self._origin, timeout=_PROBE_SECONDS)).status_code
+            origin = _origin_of(with_port(self._url, port), self._name)
+            return (await self.client.head(origin, timeout=_PROBE_SECONDS)).status_code
         return None
 
-    async def ask(self, request: Request, session: Session, timeout: float, /) -> Reply:
+    @asynccontextmanager
+    async def reserve(self, first: Request, session: Session, /) -> AsyncIterator[None]:
+        async with self.pool.lease(first.prompt, session) if self.pool else nullcontext() as lease:
+            self._tries[session.id] = _Try(lease)
+            try:
+                yield
+            finally:
+                del self._tries[session.id]
+
+    async def __call__(self, request: Request, session: Session, timeout: float, /) -> Reply:
+        if (attempt := self._tries.get(session.id)) is None:
+            async with self.reserve(request, session):
+                return await self(request, session, timeout)
+        lease = attempt.lease
+        outgoing = self._build(request, attempt.previous, lease.server.port if lease else None)
         try:
             async with asyncio.timeout(timeout):
-                response, text = await self._send(self._build(request))
+                send = partial(self._send, outgoing)
+                response, text = await (lease.turn(send) if lease else send())
         except TimeoutError:
             raise CallError(timed_out(self._name, timeout)) from None
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            if self.server:
-                await self.server.check_alive(_DYING_SECONDS)
-            printed = (
-                f"\nthe server, for all cases{self.server.log.ending()}" if self.server and str(self.server.log) else ""
-            )
-            raise CallError(f"the call to {self._name} failed: {str(error) or type(error).__name__}{printed}") from None
+        except httpx2.HTTPError as error:
+            raise await self._broken(error, lease) from None
         if not response.is_success:
-            if self.server:
-                session.write_log(f"the server, for all cases{self.server.log.ending()}\n")
+            if self.shared:
+                session.write_log(f"the server, for all cases{self.shared.log.ending()}\n")
             raise CallError(_refusal(self._name, response, text))
+        attempt.previous = Previous(_data_of(response, text)) if self._looks_back else None
         return read_response(response, text, self._endpoint.selector, partial(self._agent.read, request=request))
 
-    def _build(self, request: Request) -> httpx2.Request:
+    async def _broken(self, error: httpx2.HTTPError, lease: Lease | None) -> CallError | RunError:
+        """The end of a server is one trial's error, unless the others need that server too."""
+        server = lease.server if lease else self.shared
+        if server and (ending := await server.ending(_DYING_SECONDS)):
+            return CallError(ending) if lease else RunError(ending)
+        whose = "the server" if lease else "the server, for all cases"
+        printed = f"\n{whose}{server.log.ending()}" if server and str(server.log) else ""
+        return CallError(f"the call to {self._name} failed: {str(error) or type(error).__name__}{printed}")
+
+    def _build(self, request: Request, previous: Previous | None, port: int | None) -> httpx2.Request:
         """Build the request without the client, which would carry one trial's cookies into the next."""
         contents = [asdict(read_attachment(Path(path))) for path in request.attachments]
-        fields = {**request.fields, "attachment_data": contents}
-        body = fields if self._endpoint.body is None else fill(self._endpoint.body, fields)
-        headers = {name: fill_text(text, fields) for name, text in self._headers.items()}
-        return httpx2.Request(
-            "POST",
-            fill_text(self._url, fields, partial(percent_encode, safe="", errors="replace")),
-            headers={name.encode(): text.encode(errors="replace") for name, text in headers.items()},
-            content=json.dumps(body),
-        )
+        whole = {**request.fields, "attachment_data": contents}
+        fields, endpoint = {**whole, "response": previous}, self._endpoint
+        body = endpoint.body if request.messages or endpoint.first_body is None else endpoint.first_body
+        try:
+            headers = fill_headers(self._headers, fields)
+            return httpx2.Request(
+                "POST",
+                fill_url(with_port(self._url, port) if port else self._url, fields),
+                headers={name.encode(): text.encode(errors="replace") for name, text in headers.items()},
+                content=json.dumps(whole if body is None else fill(body, fields)),
+            )
+        except (ValueError, httpx2.InvalidURL) as error:
+            raise CallError(f"the call to {self._name} failed: {error}") from None
 
     async def _send(self, request: httpx2.Request) -> tuple[httpx2.Response, str]:
         response, data = await self.client.send(request, stream=True), bytearray()

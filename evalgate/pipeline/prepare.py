@@ -152,7 +152,8 @@ def _plan_reuse(prepared: Prepared) -> None:
 def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
     if config.traffic == "off" or not config.agent.can_be_observed:
         message = (
-            "`tool_results` rewrites the agent's model calls; set `traffic: observe`, on a `python` or `command` agent"
+            "`tool_results` rewrites the agent's model calls; set `traffic: observe`, on a `python` or `command` "
+            "agent, or an `http` one with `start`"
         )
         if problems := [Problem(message, case.places.of("tool_results")) for case in cases if case.tool_results]:
             raise UsageError(problems)

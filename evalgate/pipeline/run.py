@@ -126,6 +126,8 @@ async def _start_runner(
                 concurrency=concurrency,
                 masker=prepared.masker,
                 recorders=router.recorders if router else None,
+                importing=router.importing if router else None,
+                strays=router.strays if router else None,
             )
             ask = await stack.enter_async_context(config.agent.start(setting))
             functions = (

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from evalgate.agents.base import Ask, Request
+from evalgate.agents.base import Ask, Request, Reserves
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import shorten_middle
 from evalgate.providers.billing import needs_pricing, price_reply, reprice
@@ -214,6 +214,8 @@ class TrialRunner:
                 card.unanswered = request.prompt or None
                 if workspace and given:
                     await fill_workspace(workspace, given)
+                if call is None and isinstance(self.ask, Reserves):
+                    await stack.enter_async_context(self.ask.reserve(request, session))
                 if call is None and (fixture := case.fixture or self._config.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
                 turn = await self._ask(given, request, session, timeout, observed)

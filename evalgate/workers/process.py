@@ -144,6 +144,10 @@ class Process(asyncio.SubprocessProtocol):
             self._lifeline.close()
             raise CallError(f"the system would not run it ({getattr(error, 'strerror', error)})") from None
 
+    @property
+    def pid(self) -> int:
+        return self._pid
+
     def write(self, data: bytes) -> None:
         if not self._stdin.is_closing():
             self._stdin.write(data)

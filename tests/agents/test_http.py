@@ -207,7 +207,7 @@ async def test_a_server_that_dies_stops_the_run(project):
 )
 @on_a_loop
 async def test_a_server_that_never_answers_stops_the_run(project, monkeypatch, source, seconds, message):
-    monkeypatch.setattr("evalgate.agents.http_client.START_SECONDS", seconds)
+    monkeypatch.setattr("evalgate.agents.server.START_SECONDS", seconds)
     with pytest.raises(RunError, match=message):
         async with started(project, launching(project, source)):
             pytest.fail("it started")
