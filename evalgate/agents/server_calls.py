@@ -14,8 +14,9 @@ from typing import TypeVar
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
 from evalgate.record.reply import Json
+from evalgate.traffic.clocks import Clock
 from evalgate.traffic.gateway import Line
-from evalgate.traffic.recording import Playback, Recording
+from evalgate.traffic.playback import Playback
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Tape
@@ -27,18 +28,10 @@ _SETTLE_SECONDS = 120
 _IN_DOUBT = "the server made a model call that may be an earlier trial's, so each trial now gets a new server"
 
 
-class _InMemory(Recording):
-    def __init__(self) -> None:
-        pass
-
-    def part(self, tape: Tape, digest: str) -> Json:
-        return tape.parts.get(digest, tape.large_parts.get(digest))
-
-
 def starting_again(first: TrialRecorder, masker: Masker) -> TrialRecorder:
     """A later server starts on the answers that the first one got, so they are alike, and paid for once."""
-    tape = Tape(case=first.tape.case, trial=first.tape.trial, session_id=first.tape.session_id)
-    return TrialRecorder(tape, Playback(_InMemory(), first.tape, replays=True), (), masker, replaying=False)
+    tape = Tape(case=first.tape.case, trial=first.tape.trial, session_id=first.tape.session_id, clock=Clock.starting())
+    return TrialRecorder(tape, Playback(None, first.tape, replays=True), (), masker, replaying=False)
 
 
 class ServerCalls:

@@ -27,8 +27,9 @@ _MARKS: dict[str, Piece] = {
 
 @click.command(epilog=examples("evalgate doctor", "evalgate doctor refund_damaged_item"))
 @click.argument("name", required=False)
+@click.option("--all", "every_case", is_flag=True, help="Try every case once, to see which would be replayed.")
 @config_option
-def command(name: str | None, config: Path | None) -> int:
+def command(name: str | None, every_case: bool, config: Path | None) -> int:
     """Find what a first run would hit, and say what to do about it.
 
     It tries the agent on one case, which NAME can choose, asks the judge one question, and reads the workflows.
@@ -37,7 +38,7 @@ def command(name: str | None, config: Path | None) -> int:
     prepared = prepare(RunOptions(config=config, selection=Selection(names=[name] if name else [])), os.environ)
     console, masker = Console(), prepared.masker
     levels: Counter[str] = Counter()
-    for title, findings in examine(prepared, os.environ):
+    for title, findings in examine(prepared, os.environ, every_case=every_case):
         if findings:
             console.print((title, "bold"))
         for finding in findings:

@@ -195,6 +195,7 @@ WEAKER_IF_RAISED = OnChange(lambda old, new: old is not None and (new is None or
 WEAKER_IF_LOWERED = OnChange(lambda old, new: (new or 0) < (old or 0))
 
 WEAKER_IF_ADDED = OnChange(lambda _old, new: new is not None)
+WEAKER_IF_LENGTHENED = OnChange(lambda old, new: not set(new or ()) <= set(old or ()))
 WEAKER_IF_SHORTENED = OnChange(lambda old, new: not set(old or ()) <= set(new or ()))
 
 # For a `module:function` that decides what passes: naming another one weakens, and so does editing the code it uses.

@@ -86,4 +86,16 @@ def search(pattern: str, text: str) -> "regex.Match[str] | None":
     try:
         return compiled(pattern).search(text, timeout=_SECONDS)
     except TimeoutError:
-        raise CallError(f"the regex /{pattern}/ ran past its limit of {_SECONDS} s; make it backtrack less") from None
+        raise _too_slow(pattern) from None
+
+
+def find_all(pattern: str, text: str) -> list[tuple[int, int]]:
+    """Where each match starts and ends."""
+    try:
+        return [found.span() for found in compiled(pattern).finditer(text, timeout=_SECONDS)]
+    except TimeoutError:
+        raise _too_slow(pattern) from None
+
+
+def _too_slow(pattern: str) -> CallError:
+    return CallError(f"the regex /{pattern}/ ran past its limit of {_SECONDS} s; make it backtrack less")

@@ -1,11 +1,10 @@
 """Whether the agent answers, which checks its replies can serve, and whether replay and `watch` will work for it."""
 
-import json
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
-from datetime import datetime
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -23,7 +22,6 @@ from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
-from evalgate.traffic.recording import Damaged, Recording
 from evalgate.trials.reuse import Replies
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import own_files, taken_out, watched_files, with_imports
@@ -34,7 +32,12 @@ from evalgate.weakening.data import data_files
 @dataclass
 class Probe:
     finished: Finished
-    trial: Trial | None  # None if the run stopped first
+    trials: list[Trial]
+
+    @property
+    def trial(self) -> Trial | None:
+        """The one to show: any that met an error. None if the run stopped first."""
+        return max(self.trials, key=lambda trial: bool(trial.error), default=None)
 
     @property
     def key_variables(self) -> list[str]:
@@ -44,26 +47,31 @@ class Probe:
         return at_hand if len(at_hand) == 1 else []
 
     @classmethod
-    def run(cls, whole: Prepared, out: Path, environ: Mapping[str, str], *, replaying: Self | None = None) -> Self:
-        """Run one case. The other cases' fixtures and custom checks are still imported, to find their errors."""
-        plan, config = _cheapest(whole), whole.suite.config
+    def run(
+        cls, whole: Prepared, out: Path, environ: Mapping[str, str], *, every_case: bool, replaying: Self | None = None
+    ) -> Self:
+        """Run one case, or each once. All fixtures and custom checks are imported, to find their errors."""
+        plans, config = whole.plans if every_case else [_cheapest(whole)], whole.suite.config
         if config.traffic == "observe":  # so that a second probe is free, and is not led astray by the model's noise
             config = config.model_copy(update={"traffic": "replay"})
         baseline = replaying.finished if replaying else None
-        result = replace(plan.result, trials=1, baseline_name=plan.result.name if replaying else None)
+        results = (
+            replace(plan.result, trials=1, can_rerun=False, baseline_name=plan.result.name if replaying else None)
+            for plan in plans
+        )
         one = replace(
             whole,
             options=replace(whole.options, outputs=Outputs(out=out), baseline=baseline),
             suite=replace(whole.suite, config=config),
             run=replace(whole.run, policy=replace(whole.run.policy, no_judge=True), warnings=[], faults=[]),
             replies=Replies(),
-            plans=[replace(plan, result=replace(result, can_rerun=False), samples=[])],
+            plans=[replace(plan, result=result, samples=[]) for plan, result in zip(plans, results, strict=True)],
         )
         with redirect_stderr(StringIO()):  # the run's progress
             finished = run_trials(one, environ)
         if finished.run.interrupted:
             raise KeyboardInterrupt
-        return cls(finished, next((each for each in finished.folder.trials() if not each.unfinished), None))
+        return cls(finished, [each for each in finished.folder.trials() if not each.unfinished])
 
 
 def _cheapest(whole: Prepared) -> Plan:
@@ -74,10 +82,7 @@ def _cheapest(whole: Prepared) -> Plan:
     return min(whole.plans, key=cost)
 
 
-_FIX_IT = "Give it a fixed value when the variable EVALGATE_PURPOSE is `eval`."
-
-
-def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe]) -> Iterator[Finding]:
+def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe], cases: int) -> Iterator[Finding]:
     """`again` repeats the probe, answering its model calls from the first one's recording."""
     if not (first.trial and config.agent.can_be_observed) or first.trial.error:
         return
@@ -90,32 +95,35 @@ def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe]) ->
     else:
         filled = f", which gave its {listing(traffic.filled, separator=' and ')}" if traffic.filled else ""
         yield Finding("ok", f"It made {count(traffic.calls, 'model call')}{filled}.")
-        yield _repeatability(first, again())
+        yield from _repeatability(again(), cases)
 
 
-def _repeatability(first: Probe, second: Probe) -> Finding:
-    trial = second.trial
-    if trial and trial.traffic and (differences := trial.traffic.differences):
-        what = differences[0]
-        message = f"{what.summary} from one call to the next{f' in {what.varies}' if what.varies else ''}"
-        return Finding("warning", f"{message}, so replay ends there.\n{what.diff}".rstrip(), _FIX_IT)
-    if not (trial and trial.traffic and trial.traffic.source == "replayed") or trial.error:
-        cause = (trial and trial.error) or listing(second.finished.run.faults) or "it made other calls"
-        return Finding("warning", f"A second call was not replayed: {cause}", "Pull requests would run live.")
-    if _tells_the_date(first, trial):
-        return Finding("warning", "Its requests hold today's date, so replay will end at midnight.", _FIX_IT)
-    return Finding("ok", "A second call sent the same requests, so replay will work.")
+def _repeatability(second: Probe, cases: int) -> Iterator[Finding]:
+    replayed, stopped = [], defaultdict[tuple[str, str], list[Trial]](list)
+    for trial in second.trials:
+        if trial.traffic and trial.traffic.source == "replayed" and not trial.error:
+            replayed.append(f"`{trial.case}`")
+        else:
+            stopped[_obstacle(trial)].append(trial)
+    for (cause, advice), trials in stopped.items():
+        differences = trials[0].traffic.differences if trials[0].traffic else []
+        message = f"Replay ends early in {listing([f'`{trial.case}`' for trial in trials])}. {cause}"
+        yield Finding("warning", "\n".join([message, *(each.diff for each in differences[:1])]).rstrip(), advice)
+    if faults := second.finished.run.faults:
+        yield Finding("warning", f"A second call was not replayed: {listing(faults)}", "Pull requests would run live.")
+    if replayed:
+        others = cases - len(second.trials)
+        advice = f"`evalgate doctor --all` also tries the other {count(others, 'case')}." if others else ""
+        which = f"all {cases:,} cases" if len(replayed) == cases > 1 else listing(replayed)
+        yield Finding("ok", f"A second call sent the same requests, so replay will work for {which}.", advice)
 
 
-def _tells_the_date(probe: Probe, trial: Trial) -> bool:
-    """Whether a request holds today's date, which comparing two calls on the same day would not reveal."""
-    today = datetime.now().astimezone().date()
-    spellings = (f"{today}", f"{today:%B %d, %Y}", f"{today:%B} {today.day}, {today:%Y}", f"{today.day} {today:%B %Y}")
-    with suppress(Damaged, OSError):
-        if tape := Recording(probe.finished.folder.recording).tape(trial.case, trial.trial):
-            sent = json.dumps([tape.parts, tape.large_parts])
-            return any(spelling in sent for spelling in spellings)
-    return False
+def _obstacle(trial: Trial) -> tuple[str, str]:
+    """Why it was not replayed, and what to do."""
+    if trial.traffic and trial.traffic.differences:
+        what = trial.traffic.differences[0]
+        return f"{what.summary} from one call to the next{f', in {what.varies}' if what.varies else ''}.", what.remedy
+    return trial.error or "It made other calls, or none that was seen.", "Pull requests would run it live."
 
 
 def examine_watch(config: Config) -> Iterator[Finding]:

@@ -27,7 +27,7 @@ Section = tuple[str, list[Finding]]
 _STOPS_A_RUN = "`evalgate run` would stop there too; mend it first."
 
 
-def examine(prepared: Prepared, environ: Mapping[str, str]) -> Iterator[Section]:
+def examine(prepared: Prepared, environ: Mapping[str, str], *, every_case: bool = False) -> Iterator[Section]:
     """Each section is worked out when it is asked for, so that it can be shown before the next call is made."""
     config, cases = prepared.suite.config, prepared.suite.cases
     judged, played = any(map(is_judged, cases)), any(case.has_model_as_user for case in cases)
@@ -36,7 +36,7 @@ def examine(prepared: Prepared, environ: Mapping[str, str]) -> Iterator[Section]
     needed = _needed_variables(config, asks_the_provider=judged or played)
     agent_title = f"Agent: {prepared.run.conditions.agent}"
     with TemporaryDirectory() as scratch:
-        probe = partial(Probe.run, prepared, environ=environ)
+        probe = partial(Probe.run, prepared, environ=environ, every_case=every_case)
         try:
             first = probe(Path(scratch, "first"))
         except UsageError as error:
@@ -44,8 +44,8 @@ def examine(prepared: Prepared, environ: Mapping[str, str]) -> Iterator[Section]
         else:
             yield agent_title, list(_examine_agent(first, cases))
             again = partial(probe, Path(scratch, "second"), replaying=first)
-            yield "Traffic", list(examine_traffic(config, first, again))
-            payments += first.trial.payments if first.trial else []
+            yield "Traffic", list(examine_traffic(config, first, again, len(cases)))
+            payments += [payment for trial in first.trials for payment in trial.payments]
             needed += first.key_variables
     yield "Watch", list(examine_watch(config))
     if judged:

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -55,16 +55,29 @@ class Judge:
     async def __aexit__(self, *_: object) -> None:
         await self._provider.__aexit__()
 
-    async def ask(self, question: Question, *, fresh: bool = False, known: Iterable[Ruling] = ()) -> Ruling:
+    async def ask(
+        self,
+        question: Question,
+        *,
+        fresh: bool = False,
+        known: Sequence[Ruling] = (),
+        as_recorded: Question | None = None,
+    ) -> Ruling:
         """A fault of this one verdict is the ruling's `error`.
 
-        `known` are this judge's rulings in the baseline. `fresh` asks again, whatever they or the cache hold.
+        `known` are this judge's rulings in the baseline, where the question's ids and times were `as_recorded`.
+        `fresh` asks again, whatever they or the cache hold.
         """
         self._refuse_oversize(question)
         prompt = build_prompt(self._model, question)
         body = self._provider.body(prompt)
         ruling = Ruling(request=self._provider.body(_without_image_data(prompt)))
-        if not fresh and (replayed := _replayed(ruling, question, known)):
+        requests = [ruling.request]
+        if known and as_recorded and as_recorded != question:
+            requests.append(self._provider.body(_without_image_data(build_prompt(self._model, as_recorded))))
+        if not fresh and (
+            replayed := _replayed(ruling, question, (each for each in known if each.request in requests))
+        ):
             return replayed
         entry = CacheEntry(self._cache_dir, self._provider.endpoint, body) if self._cache_dir else None
         if entry and not fresh and (verdict := entry.read(question)):
@@ -105,7 +118,7 @@ def _decided(ruling: Ruling, verdict: Verdict) -> Ruling:
 def _replayed(ruling: Ruling, question: Question, known: Iterable[Ruling]) -> Ruling | None:
     """The verdict is scored anew, since a change to the scores of `choices` leaves the request as it was."""
     for earlier in known:
-        if earlier.verdict and earlier.request == ruling.request:
+        if earlier.verdict:
             verdict = Verdict(earlier.verdict, question.scale.get(earlier.verdict, 0.0), earlier.explanation)
             saved = earlier.saved_usd if earlier.replayed else earlier.cost_usd
             return _decided(replace(ruling, replayed=True, usage=Usage(0, 0), cost_usd=0.0, saved_usd=saved), verdict)

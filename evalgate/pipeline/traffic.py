@@ -15,6 +15,7 @@ from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.traffic.sent import empty_key_variables, key_variables, placeholders
+from evalgate.traffic.volatile import Volatile
 from evalgate.trials.reuse import Replies, from_the_baseline, why_not_replayed
 
 
@@ -52,6 +53,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         writer=RecordingWriter(folder.recording),
         masker=prepared.masker,
         cap=cap,
+        volatile=Volatile(config.volatile),
         tool_error=config.agent.tool_error,
         baseline=recording,
         baseline_trials=replies.stored,

@@ -22,6 +22,17 @@ class Difference:
     name: str = ""  # of the tool or the setting
     diff: str = ""  # lines that start with `-`, `+` or a space
     varies: str = ""  # "a date or time", if that is all that differs
+    volatile: tuple[str, ...] = ()  # the patterns that would let it be replayed
+
+    @property
+    def remedy(self) -> str:
+        """For a part that `varies`."""
+        if "uploaded" in self.varies:
+            return "An upload is not replayed, so send the file's content in the request."
+        if self.volatile:
+            patterns = ", ".join(f"'{pattern}'" for pattern in self.volatile)
+            return f"If that varies by itself, add `volatile: [{patterns}]` to the config."
+        return "If that varies by itself, give it a fixed value when the variable EVALGATE_PURPOSE is `eval`."
 
 
 @dataclass(slots=True, kw_only=True)
@@ -36,6 +47,7 @@ class TrialTraffic:
     offered: list[str] | None = None  # the tools in its requests; None unless its calls were read from the wire
     repeats_a_secret: bool = False  # a response does, so none was recorded
     compared: bool = False  # the baseline had its requests
+    on_another_day: bool = False  # its answers were given under another date
     differences: list[Difference] = field(default_factory=list)
 
 

@@ -4,14 +4,21 @@ from collections import Counter
 
 from evalgate.common.text import count, listing
 from evalgate.record.run import CaseResult, Run
-from evalgate.record.traffic import RequestChange
+from evalgate.record.traffic import Difference, RequestChange
 from evalgate.reports.wording import dollars
 
 CHANGES_SHOWN = 5
 
 
 def changes(run: Run) -> list[RequestChange]:
-    return run.traffic.changes if run.traffic else []
+    """An id that may vary by itself is no change, unless one of its cases missed."""
+    missed = {case.name for case in run.cases if case.status != "pass"}
+    found = run.traffic.changes if run.traffic else []
+    return [each for each in found if not _is_noise(each.difference) or not missed.isdisjoint(each.cases)]
+
+
+def _is_noise(difference: Difference) -> bool:
+    return bool(difference.volatile) and "date" not in difference.varies
 
 
 def change_heading(change: RequestChange) -> str:
@@ -27,12 +34,8 @@ def first_difference(case: CaseResult) -> str | None:
 def varying_note(run: Run, change: RequestChange) -> str | None:
     if not (varies := change.difference.varies):
         return None
-    if run.traffic and run.traffic.mode == "replay":
-        return (
-            f"It differs only in {varies}. If that varies by itself, no run can be replayed past it. "
-            "Give it a fixed value when the variable EVALGATE_PURPOSE is `eval`."
-        )
-    return f"It differs only in {varies}."
+    advice = f" {change.difference.remedy}" if run.traffic and run.traffic.mode == "replay" else ""
+    return f"It differs only in {varies}.{advice}"
 
 
 def traffic_notes(run: Run) -> list[str]:
@@ -41,6 +44,10 @@ def traffic_notes(run: Run) -> list[str]:
         return []
     cases = [case.traffic for case in run.cases if case.traffic]
     notes = [_replay_note(run)] if run.traffic.mode == "replay" and run.baseline else []
+    shown = changes(run)
+    for change in (each for each in run.traffic.changes if each not in shown and run.traffic.mode == "replay"):
+        difference = change.difference
+        notes.append(f"Replay ended at {difference.varies} in {count(len(change.cases), 'case')}. {difference.remedy}")
     if not run.traffic.changes and any(each.compared for each in cases):
         notes.append("No change was found in the requests to the model.")
     # This is news while a suite is being set up, and not on every pull request.

@@ -1,7 +1,7 @@
 """What one check is scored in: the conversation, and the services that it said it needs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -40,6 +40,7 @@ class Judging(NamedTuple):
 
     known: Sequence[Ruling] = ()  # the baseline's verdicts, which are replayed for an equal request
     fresh: bool = False  # a further trial is made to see the noise, and a cached verdict would hide the judge's share
+    as_recorded: Callable[[Question], Question] = lambda question: question  # with the baseline's ids and times
 
 
 @dataclass(slots=True)
@@ -83,7 +84,8 @@ class CheckContext:
         sent = services.masker.data(question)
         is_masked = (sent != question or self._held_a_secret) and MASK in repr(sent)
         asked = replace(sent, criterion=sent.criterion + _ABOUT_THE_MASK) if is_masked else sent
-        ruling = await services.judge.ask(asked, fresh=self.judging.fresh, known=self.judging.known)
+        known, fresh, as_recorded = self.judging
+        ruling = await services.judge.ask(asked, fresh=fresh, known=known, as_recorded=as_recorded(asked))
         for payment in ruling_payments(ruling, services.config.judge.name(services.config.judge_model)):
             self.note(Paid(payment))
         self.note(Ruled(services.masker.data(replace(ruling, check=self.result.asker))))

@@ -95,7 +95,7 @@ class Evaluator:
     """Holds the conversation twice: as it came, and with its secrets masked."""
 
     def __init__(self, case: Case, services: Services, judging: Judging, note: Note) -> None:
-        self._case, self._services, self._judging, self._note = case, services, judging, note
+        self._case, self._services, self.judging, self._note = case, services, judging, note
         self.rows: dict[int | None, list[PlacedCheck]] = {None: []}
         for position, (turn, check) in enumerate(case.checks):
             self.rows.setdefault(turn, []).append(
@@ -127,7 +127,7 @@ class Evaluator:
     async def _evaluate_on(self, row: PlacedCheck, subjects: _Subjects, call: AgentCall | None) -> CheckResult:
         """The one place where a check's exception becomes its status."""
         check, result = row.check, blank_result(self._case, row.turn, row.check)
-        context = CheckContext(*subjects, self._services, self._judging, self._note, call, result)
+        context = CheckContext(*subjects, self._services, self.judging, self._note, call, result)
         try:
             outcome = await check.evaluate(context)
             score, message = outcome.score, outcome.message

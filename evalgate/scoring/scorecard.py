@@ -1,7 +1,7 @@
 """One try's results: the quick checks as each reply comes, and those that cost a model call afterwards."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, RunError
+from evalgate.judge.question import Question
 from evalgate.record.journal import Answered, Note, Scored, TrialId
 from evalgate.record.reply import Turn
 from evalgate.record.trial import CheckResult, Play, Skip, Status, Try, worst
@@ -66,6 +67,10 @@ class Scorecard:
     def follow(self, play: Play | None) -> None:
         """Tell it of the played user, whose moves are added to `play` as they come."""
         self._evaluator.play = play
+
+    def judge_as(self, recorded: Callable[[Question], Question]) -> None:
+        """Tell it how to put a question in the baseline's ids and times, so that a known verdict is found."""
+        self._evaluator.judging = self._evaluator.judging._replace(as_recorded=recorded)
 
     @property
     def results(self) -> list[CheckResult]:

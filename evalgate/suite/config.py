@@ -28,15 +28,18 @@ from evalgate.common.shapes import (
     COMPARED_APART,
     HARMLESS,
     WEAKENS,
+    WEAKER_IF_LENGTHENED,
     WEAKER_IF_LOWERED,
     WEAKER_IF_RAISED,
     WEAKER_IF_REWRITTEN,
+    AnyNumberOf,
     Count,
     FreeForm,
     FunctionName,
     OnChange,
     OneOrMore,
     Positive,
+    Regex,
     Shape,
     Share,
     Text,
@@ -189,6 +192,7 @@ class Config(Shape):
     prices: Annotated[dict[str, Price], WEAKENS.if_used("prices")] = Field(default_factory=dict)
     max_cost_usd: Annotated[Positive | None, WEAKER_IF_RAISED] = None
     traffic: Annotated[Literal["off", "observe", "replay"], strictest_first("off", "observe", "replay")] = "off"
+    volatile: Annotated[AnyNumberOf[Regex], WEAKER_IF_LENGTHENED] = Field(default_factory=list)
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
     fixture: Annotated[FunctionName | None, WEAKER_IF_REWRITTEN] = None
     block_on: Annotated[BlockOn, strictest_first("miss", "regression")] = "miss"

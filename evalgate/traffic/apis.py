@@ -24,7 +24,7 @@ class Results:
 class Api:
     path: str  # a pattern for the end of the URL's path
     needs: tuple[str, ...] = ()  # keys that tell its requests from those of another service with such a path
-    kind: Literal["chat", "embeddings", "free"] = "chat"
+    kind: Literal["chat", "embeddings", "compaction", "free"] = "chat"
     thread: str = "input"
     system: tuple[str, ...] = ()
     results: Results | None = None
@@ -87,6 +87,7 @@ _APIS = (
     OPENAI_CHAT,
     OPENAI_RESPONSES,
     GEMINI,
+    Api(path="/responses/compact", needs=("model",), kind="compaction", system=("instructions",)),
     Api(path="/embeddings", needs=("input",), kind="embeddings"),
     Api(path=":embedContent|:batchEmbedContents", kind="embeddings"),
     Api(path="/messages/count_tokens|/responses/input_tokens|:countTokens|/v1/moderations", kind="free"),

@@ -4,33 +4,24 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import unified_diff
+from functools import cache
 from itertools import islice, zip_longest
 from os.path import commonprefix
 
+from evalgate.common.json_text import with_texts
 from evalgate.common.text import count, shorten
 from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import Difference, DifferenceKind, RequestChange
 from evalgate.traffic.apis import MODEL_IN_URL
-from evalgate.traffic.tape import Request, Tape
+from evalgate.traffic.tape import METADATA, Request, Tape, without_metadata
+from evalgate.traffic.varying import what_varies
+from evalgate.traffic.volatile import Volatile, leaves
 
 _CONTEXT = 120  # characters on either side
 _LINE, _LINES_SHOWN, _LINES_COMPARED = 300, 24, 4000
-_MONTH_OR_DAY = (
-    r"\b(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(tember)?|Oct(ober)?|Nov(ember)?"
-    r"|Dec(ember)?|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
-)
-_VARYING = {
-    "a temporary path": re.compile(r"(/tmp|/var/folders|\\Temp)[/\\][^\s\"']+"),
-    "a random id": re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?=\d{0,64}[a-f])(0x)?[0-9a-f]{8,64}\b"),
-    "a date or time": re.compile(
-        r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4}|\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?"
-        r"|\b1\d{9}(\d{3})*(\.\d+)?\b"
-        rf"|(\d\d?(st|nd|rd|th)? )?{_MONTH_OR_DAY}( \d\d?(st|nd|rd|th)?\b)?(,? \d{{4}})?"
-    ),
-}
 
 
 def show_diff(old: str, new: str) -> str:
@@ -42,25 +33,6 @@ def show_diff(old: str, new: str) -> str:
     if len(lines) > _LINES_SHOWN:
         shown.append(f"… {len(lines) - _LINES_SHOWN} more lines")
     return "\n".join(shown)
-
-
-def what_varies(old: str, new: str) -> str:
-    """What differs, if it is only something that varies by itself, such as a date or a random id. Otherwise empty."""
-    if old == new:
-        return ""
-    if sorted(re.findall(r"\w+", old)) == sorted(re.findall(r"\w+", new)) and _is_reordered(old, new):
-        return "the order of its parts"
-    old, new = _around_the_change(old, new)
-    kinds = []
-    for kind, pattern in _VARYING.items():
-        if [found[0] for found in pattern.finditer(old)] != [found[0] for found in pattern.finditer(new)]:
-            kinds.append(kind)
-        old, new = pattern.sub("\0", old), pattern.sub("\0", new)
-    return " and ".join(kinds) if old == new else ""
-
-
-def _is_reordered(old: str, new: str) -> bool:
-    return re.findall(r"\w+", old) != re.findall(r"\w+", new)
 
 
 def _around_the_change(old: str, new: str) -> tuple[str, str]:
@@ -95,8 +67,40 @@ class Side:
     def requests(self) -> list[Request]:
         return [exchange.request for exchange in self.tape.exchanges]
 
+    def volatile_values(self, volatile: Volatile) -> set[str]:
+        digests = {part for request in self.requests for part in (*request.system, *request.thread)}
+        texts = (leaf for digest in digests for leaf in leaves(self.part(digest)) if isinstance(leaf, str))
+        return {value for text in texts for value in volatile.texts(text)}
+
     def system(self, request: Request) -> str:
         return "\n".join(_text(self.part(digest)) for digest in request.system)
+
+
+def steadied(then: Side, now: Side, volatile: Volatile) -> tuple[Side, Side]:
+    """Both, with a fixed name for each id that the other lacks, and for what its own clock showed."""
+    old, new = (side.volatile_values(volatile) for side in (then, now))
+    return _steadied(then, old - new, volatile), _steadied(now, new - old, volatile)
+
+
+def _steadied(side: Side, values: set[str], volatile: Volatile) -> Side:
+    clock, tape = side.tape.clock, side.tape.blank()
+    ids = {value for value in values if volatile.moments(value) != [value] or volatile.ids(value)}
+    names = dict.fromkeys(ids, "<id>") | {value: "<clock>" for value in values - ids if clock.shows(value)}
+
+    @cache
+    def steady(digest: str) -> str:
+        part = with_texts(without_metadata(side.part(digest)), lambda text: volatile.replaced(text, names))
+        return digest if part == side.part(digest) else tape.add_part(part, {})
+
+    for exchange in side.tape.exchanges:
+        request = exchange.request
+        fields = {name: part for name, part in request.fields.items() if name not in METADATA}
+        system, thread = list(map(steady, request.system)), list(map(steady, request.thread))
+        request = replace(request, fields=fields, system=system, thread=thread)
+        request.digest = json.dumps([request.url, request.headers, system, fields, thread])
+        tape.exchanges.append(replace(exchange, request=request))
+    tape.outcomes = [replace(each, args=steady(each.args), result=steady(each.result)) for each in side.tape.outcomes]
+    return Side(tape, lambda digest: tape.part(digest) or side.part(digest))
 
 
 def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[Difference]:
@@ -135,7 +139,10 @@ def _first_difference(
     pairs = (pair for pair in zip_longest(old.thread, new.thread, fillvalue="") if pair[0] != pair[1])
     if (pair := next(pairs, None)) and not explained:
         found.append(_changed("message", "A message to the model", then.part(pair[0]), now.part(pair[1])))
-    if not (found or pair):
+    if not (found or pair) and old.fields.get("conversation") != new.fields.get("conversation"):
+        summary = "The provider made a new `conversation`, which cannot be replayed; send the messages themselves"
+        found.append(Difference(kind="setting", summary=summary))
+    elif not (found or pair):
         found.append(Difference(kind="setting", summary="The order of the request's fields changed"))
     return found
 
@@ -242,9 +249,10 @@ def _changed(
     before, after = (show(old), show(new)) if show(old) != show(new) else (_indented(old), _indented(new))
     event = "changed" if bool(before) == bool(after) else "was removed" if before else "was added"
     summary = f"{subject} {event}" + (" in a masked secret" if before == after else "")
-    return Difference(
-        kind=kind, summary=summary, name=name, diff=show_diff(before, after), varies=what_varies(before, after)
-    )
+    varies, patterns = what_varies(*_around_the_change(before, after))
+    volatile = patterns if kind in ("system", "message", "tool_result") else ()  # settings are matched exactly
+    diff = show_diff(before, after)
+    return Difference(kind=kind, summary=summary, name=name, diff=diff, varies=varies, volatile=volatile)
 
 
 def _words(text: str) -> set[str]:

@@ -16,6 +16,7 @@ from evalgate.traffic.activity import Activity
 from evalgate.traffic.failures import is_passing_failure
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.trial_recorder import Heard, TrialRecorder
+from evalgate.traffic.volatile import Counterparts
 from evalgate.transcripts import mark_tool_errors
 from evalgate.transcripts.assembly import assemble
 from evalgate.transcripts.events import Called, CutOff, Event, Returned, Spent, Unread
@@ -151,7 +152,9 @@ class Observation:
         *,
         why_live: str | None,
         missing_keys: Sequence[str],
+        recorded_turns: Sequence[Turn] = (),
     ) -> None:
+        self._recorded_turns = iter(recorded_turns)
         self.recorder, self._prices, self._tool_error = recorder, prices, tool_error
         self._strays, self._why_live, self._missing_keys = strays, why_live, missing_keys
         self.broke = False  # the agent raised or timed out
@@ -175,6 +178,10 @@ class Observation:
         return playback.tape.workspace if playback and playback.replays else None
 
     @property
+    def counterparts(self) -> Counterparts | None:
+        return self.recorder.playback.counterparts if self.recorder.playback else None
+
+    @property
     def is_hopeless(self) -> bool:
         return bool(self.recorder.failure and self.recorder.failure.is_final)
 
@@ -196,6 +203,10 @@ class Observation:
         self._relies_on_the_wire |= turn.reply.tool_calls is None and heard.chats > 0 and not turn.reply.fault
         self._filled |= dict.fromkeys(fill_reply(turn.reply, recorder, heard, self._tool_error))
         turn.reply.fault = self._fault() or turn.reply.fault
+        if self.counterparts and (recorded := next(self._recorded_turns, None)):
+            # The judge and a played user also read the ids and times that the agent's code adds after the model.
+            recorder.tape.clock.tick()
+            self.counterparts.pair([self.counterparts.compare(recorded.reply.output, turn.reply.output)])
         if turn.seconds is not None:  # add the recorded waits, or a replayed turn would pass any time limit
             turn.seconds = round(turn.seconds + heard.replayed_seconds, 6)
         return turn
@@ -255,6 +266,7 @@ class Observation:
             offered=recorder.masked(sorted(recorder.offered)) if self._relies_on_the_wire else None,
             repeats_a_secret=recorder.repeats_a_secret,
             compared=recorder.playback is not None and not recorder.unseen,
+            on_another_day=bool(recorder.replayed_calls and self.counterparts and self.counterparts.is_another_day),
             differences=recorder.differences(),
         )
 
@@ -283,7 +295,10 @@ class Observation:
             return playback.why_missed
         if differences := recorder.differences():
             first = differences[0]
-            return f"{first.summary}{f', only in {first.varies}' if first.varies else ''}:\n{first.diff}".rstrip(":\n")
+            summary = (
+                f"{first.summary}, only in {first.varies}. {first.remedy}" if first.varies else f"{first.summary}:"
+            )
+            return f"{summary}\n{first.diff}".rstrip(":\n")
         return (
             f"The baseline's recording has no answer for it, after {count(recorder.replayed_calls, 'replayed call')}."
         )

@@ -1,16 +1,14 @@
-"""A run's recording, and the playback of one trial's tape from the baseline's.
+"""A run's recording: one gzip member for each trial's tape.
 
 So a tape can be added or read alone, recordings join end to end, and `zcat` shows the whole.
 """
 
 import gzip
-import json
 import threading
 import zlib
-from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -20,9 +18,7 @@ from pydantic import TypeAdapter
 from evalgate.common.errors import RunError
 from evalgate.common.files import display, replacing
 from evalgate.record.reply import Json
-from evalgate.traffic.responses import error_in
-from evalgate.traffic.sent import Found, without_credentials
-from evalgate.traffic.tape import Request, Response, Tape
+from evalgate.traffic.tape import Tape
 
 MAX_TAPE_BYTES = 256 * 2**20
 _BLOCK = 2**16
@@ -150,74 +146,3 @@ def _read_tape(file: BinaryIO) -> Tape:
         return _tapes().validate_json(line)
     except (zlib.error, ValueError):
         raise Damaged from None
-
-
-@dataclass
-class Playback:
-    """Gives each recorded answer once, in any order. Replay ends at the first request that has no answer."""
-
-    recording: Recording
-    tape: Tape
-    replays: bool  # otherwise the tape is only there to be compared with
-    why_missed: str = field(default="", init=False)  # if no difference in the request shows it
-    _answers: dict[str, deque[Response]] = field(default_factory=lambda: defaultdict(deque))
-    _failures: dict[str, deque[Response]] = field(default_factory=lambda: defaultdict(deque))
-    _has_missed: bool = False
-    _keyed_by_a_credential: dict[str, list[Request]] = field(default_factory=dict)  # by `_contents`
-
-    def __post_init__(self) -> None:
-        for exchange in self.tape.exchanges:
-            if exchange.response and not error_in(exchange.response):  # an earlier release recorded some
-                self._answers[exchange.request.digest].append(exchange.response)
-            elif exchange.failure:
-                self._failures[exchange.request.digest].append(exchange.failure)
-
-    def remove_credentials(self) -> Found:
-        """Mask and return the credentials that an older evalgate left in the requests' fields, and in their digests."""
-        found: Found = {}
-        requests = [exchange.request for exchange in self.tape.exchanges]
-        renamed = {}
-        for name, digest in {pair for request in requests for pair in request.fields.items()}:
-            held: Found = {}
-            clean = without_credentials(name, self.part(digest), held)
-            if held and (new := self.tape.add_part(clean, {})) != digest:
-                renamed[digest] = new
-            found |= held
-        for request in (request for request in requests if not renamed.keys().isdisjoint(request.fields.values())):
-            request.fields = {name: renamed.get(digest, digest) for name, digest in request.fields.items()}
-            self._keyed_by_a_credential.setdefault(_contents(request), []).append(request)
-        return found
-
-    def recognise(self, request: Request, routing: Iterable[str]) -> None:
-        """Give this request's digest to those that an older evalgate keyed by a credential, or without `routing`."""
-        alike = []
-        if headers := {name: request.headers[name] for name in routing}:
-            for old in (each.request for each in self.tape.exchanges if not each.request.has_routing):
-                old.headers = old.headers | headers  # or they would be reported as added
-                alike += [old] if old.digest == request.digest_without_routing else []
-        if self._keyed_by_a_credential:
-            bare = {name: value for name, value in request.headers.items() if name not in headers}
-            alike += self._keyed_by_a_credential.pop(_contents(replace(request, headers=bare)), ())
-        for old in alike:
-            self._answers[request.digest] += self._answers.pop(old.digest, ())
-            old.digest = request.digest
-
-    def answer(self, digest: str, timeout: float | None = None) -> Response | None:
-        answers = self._answers[digest]
-        if answers and not self._has_missed and answers[0].is_too_slow_for(timeout):
-            self.why_missed = f"The client's timeout of {timeout:g} s is shorter than the recorded wait."
-        self._has_missed |= bool(self.why_missed or not answers)
-        return answers.popleft() if self.replays and not self._has_missed else None
-
-    def failure(self, digest: str) -> Response | None:
-        """How the request failed, if the baseline never got an answer to it."""
-        failures = self._failures[digest]
-        is_due = self.replays and not (self._has_missed or self._answers[digest])
-        return failures.popleft() if failures and is_due else None
-
-    def part(self, digest: str) -> Json:
-        return self.recording.part(self.tape, digest)
-
-
-def _contents(request: Request) -> str:
-    return json.dumps([request.url, request.headers, request.system, request.fields, request.thread])

@@ -22,7 +22,7 @@ from evalgate.transcripts.formats import errors, read_events
 from evalgate.transcripts.streams import join_streams, openai_chat
 from evalgate.transcripts.streams.pieces import server_events
 from evalgate.transcripts.unread_calls import unread_in_messages, written_calls
-from evalgate.transcripts.usage import read_embedding_spent
+from evalgate.transcripts.usage import read_embedding_spent, read_spent
 
 _DONE = "[DONE]"
 OWN_BILL = "evalgate_spent"  # in the response that stands for a `model` agent's call
@@ -58,7 +58,7 @@ def read_response(api: Api | None, response: Response, asked_model: str) -> Read
     if is_garbled or not items:
         return Reading(spent=unknown, is_empty=not items, unreadable=f"expected JSON, got {quote(response.body, 60)}")
     if api.kind != "chat":
-        return Reading(spent=unknown and _embedding_cost(items, asked_model), error=error)
+        return Reading(spent=unknown and _bill(api, items, asked_model), error=error)
     try:
         chunks, items = items, join_streams(items)
         events = read_events(items)
@@ -132,8 +132,8 @@ def texts_in(value: Json) -> Iterator[str]:
         yield from [inner] if key == "text" and isinstance(inner, str) else texts_in(inner)
 
 
-def _embedding_cost(items: list[Json], asked_model: str) -> Spent:
+def _bill(api: Api, items: list[Json], asked_model: str) -> Spent:
     with suppress(CallError):
         if isinstance(items[0], dict):
-            return read_embedding_spent(items[0], asked_model)
+            return (read_embedding_spent if api.kind == "embeddings" else read_spent)(items[0], asked_model)
     return Spent(None, asked_model)

@@ -14,15 +14,18 @@ from evalgate.providers.billing import CostGuard
 from evalgate.record.journal import Note, Observed, Paid, TrialId
 from evalgate.record.stored_trials import StoredTrials
 from evalgate.record.traffic import Difference, RunTraffic
-from evalgate.record.trial import Purpose
+from evalgate.record.trial import Purpose, Trial
 from evalgate.traffic.activity import StandIn
+from evalgate.traffic.clocks import Clock
 from evalgate.traffic.observation import Observation
-from evalgate.traffic.recording import Damaged, Playback, Recording, RecordingWriter
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.sent import key_variables
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Tape
 from evalgate.traffic.trial_recorder import TrialRecorder
+from evalgate.traffic.volatile import Volatile
 
 _OF_THE_AGENT = ("model", "system", "tool")
 IMPORT = TrialId("", 0)  # the tape of the calls that come before any trial
@@ -37,6 +40,7 @@ class RunRecorder:
     masker: Masker
     cap: CostGuard
     tool_error: str | None
+    volatile: Volatile
     baseline: Recording | None
     baseline_trials: StoredTrials | None
     why_live: str | None  # why nothing is replayed
@@ -44,6 +48,7 @@ class RunRecorder:
     records_every_trial: bool  # a further trial may be the only one that passes
     resumed: Path | None = None  # the recording that a resumed run starts with
     changed_since: Difference | None = None  # how the agent differs from that of the run which this one resumes
+    _start: Clock = field(default_factory=Clock.starting)  # until the first trial
     _keys_noted: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -51,7 +56,7 @@ class RunRecorder:
         playback = None
         if self.baseline and (tape := self.baseline.tape(*IMPORT)):
             playback = self._play(self.baseline, tape, replays=self.replays)
-        tape = Tape(case=IMPORT.case, trial=IMPORT.number, session_id=str(uuid4()))
+        tape = Tape(case=IMPORT.case, trial=IMPORT.number, session_id=str(uuid4()), clock=self._start)
         self.router.importing = TrialRecorder(tape, playback, (), self.masker, replaying=self.replaying)
 
     @property
@@ -75,11 +80,13 @@ class RunRecorder:
         """Hear the calls of one try. `note` is told what they cost, and what else there is to say of them."""
         self._end_import()
         is_planned = purpose == "planned"
-        playback, before = await self._playback(identity) if is_planned else None, self._resumed_recording
+        trial = self.baseline_trials.of(identity) if self.baseline_trials and is_planned else None
+        playback, before = await self._playback(trial), self._resumed_recording
         # With the baseline's id, the agent could find that old conversation. So the id is reused only if a recorded
         # response contains it.
         recorded = playback.tape if playback and playback.replays and "session_id" in playback.tape.echoes else None
         tape = Tape(case=identity.case, trial=identity.number, session_id=recorded.session_id if recorded else session)
+        tape.clock = Clock.starting(self._start.spans)
         recorder = TrialRecorder(tape, playback, stand_ins, self.masker, replaying=self.replaying, cap=self.cap)
         why_live = self.why_live and f"Nothing is replayed, since {self.why_live}."
         observation = Observation(
@@ -89,6 +96,7 @@ class RunRecorder:
             self.tool_error,
             why_live=why_live if is_planned else "A further trial is always live.",
             missing_keys=list(self.placeholders),
+            recorded_turns=trial.turns if trial else (),
         )
         # Without a cap, what a killed turn cost is not worth loading the price list in the middle of it.
         recorder.on_response = lambda spent: note(observation.overheard(spent if self.cap.max_cost_usd else None))
@@ -104,7 +112,7 @@ class RunRecorder:
                 note(Paid(self.masker.data(payment)))
         note(Observed(await asyncio.to_thread(observation.summary)))
         if before and (earlier := before.tape(*identity)) and earlier.exchanges:
-            changes = recorder.differences_from(Playback(before, earlier, replays=False))
+            changes = recorder.differences_from(Playback(before, earlier, False, self.volatile))
             lasting = (each for each in changes if each.kind in _OF_THE_AGENT and not each.varies)
             self.changed_since = next(lasting, self.changed_since)
         if is_planned or self.records_every_trial:
@@ -119,6 +127,8 @@ class RunRecorder:
     def _end_import(self) -> None:
         """Record the model calls that the agent made while it was imported, for example to embed its documents."""
         recorder, self.router.importing = self.router.importing, None
+        if recorder:
+            self._start.tick()
         if recorder and recorder.failure:
             raise RunError(recorder.masked(f"the agent's import was not measured: {recorder.failure.reason}"))
         if recorder and recorder.tape.exchanges:
@@ -132,15 +142,16 @@ class RunRecorder:
                 {*self.record.key_variables, *key_variables(self.environ, recorder.credentials)}
             )
 
-    async def _playback(self, identity: TrialId) -> Playback | None:
-        if not (self.baseline and self.baseline_trials and (trial := self.baseline_trials.of(identity))):
+    async def _playback(self, trial: Trial | None) -> Playback | None:
+        if not (self.baseline and trial):
             return None
         tape = await asyncio.to_thread(self.baseline.tape, trial.case, trial.trial)
         if tape is None or tape.session_id != trial.session_id or not tape.exchanges:
             return None
-        return Playback(self.baseline, tape, replays=self.replays and not trial.error)
+        return self._play(self.baseline, tape, replays=self.replays and not trial.error)
 
     def _play(self, recording: Recording, tape: Tape, *, replays: bool) -> Playback:
-        playback = Playback(recording, tape, replays)
-        self.masker.learn(playback.remove_credentials())
+        playback = Playback(recording, tape, replays, self.volatile)
+        if not all(exchange.request.has_routing for exchange in tape.exchanges):  # an earlier release made it
+            self.masker.learn(playback.remove_credentials())
         return playback

@@ -206,7 +206,7 @@ class Sent:
         """Its messages. A bare text or a single one stands for a list of one."""
         thread = self.body.get(self.api.thread, []) if self.api else []
         items = thread if isinstance(thread, list) else [thread]
-        if self.api and self.api.kind != "chat":
+        if self.api and self.api.kind not in ("chat", "compaction"):
             return [{"input": thread}]
         return [item if isinstance(item, dict) else {"role": "user", "content": item} for item in items]
 

@@ -11,10 +11,13 @@ from evalgate.common.masking import Masker
 from evalgate.common.secrets import suggests_a_credential
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import GEMINI, Item
+from evalgate.traffic.clocks import Clock
 from evalgate.traffic.sent import Sent
 
 _LARGE_PART = 1024
-_IGNORED = ("prompt_cache_key",)  # the Agents SDK makes up a new one for each run
+# A request's fields that say who asks, and often hold a new id in each run.
+METADATA = ("metadata", "client_metadata", "user", "safety_identifier", "prompt_cache_key")
+_OF_A_MESSAGE = ("id", "internal_chat_message_metadata_passthrough")
 _NOT_REPLAYED = ("set-cookie", "connection", "keep-alive", "transfer-encoding", "trailer")  # nor any `content-`
 
 
@@ -90,6 +93,7 @@ class Tape:
     session_id: str
     workspace: str | None = None  # the folder's name
     echoes: list[str] = field(default_factory=list)  # which of `session_id` and `workspace` a response repeats
+    clock: Clock = field(default_factory=Clock)
     exchanges: list[Exchange] = field(default_factory=list)
     outcomes: list[ToolOutcome] = field(default_factory=list)
     parts: dict[str, Json] = field(default_factory=dict)
@@ -97,6 +101,9 @@ class Tape:
 
     def blank(self) -> "Tape":
         return Tape(case=self.case, trial=self.trial, session_id=self.session_id)
+
+    def part(self, digest: str) -> Json:
+        return self.parts.get(digest, self.large_parts.get(digest))
 
     def masked(self, masker: Masker, said: list[str]) -> "Tape":
         """The tape as it may be stored. `said` has its responses, with each stream's pieces joined.
@@ -122,8 +129,9 @@ class Tape:
 
     def add_request(self, sent: Sent, aliases: Mapping[str, str]) -> Exchange:
         assert sent.api
-        fields = {key: self.add_part(value, aliases) for key, value in sent.fields.items() if key not in _IGNORED}
-        items = _with_numbered_calls(sent.thread) if sent.api is GEMINI else sent.thread
+        self.clock.tick()
+        fields = {key: self.add_part(value, aliases) for key, value in sent.fields.items() if key not in METADATA}
+        items = _with_numbered_calls(sent.thread) if sent.api is GEMINI else map(without_metadata, sent.thread)
         messages = [(self.add_part(item, aliases), item.get("role") in ("system", "developer")) for item in items]
         # Only a digest of each value is kept, since a gateway's settings may hold a key.
         routing = {name: _digest(_aliased(value, aliases))[:12] for name, value in sent.routing.items()}
@@ -140,6 +148,13 @@ class Tape:
         )
         self.exchanges.append(Exchange(request))
         return self.exchanges[-1]
+
+
+def without_metadata(item: Json) -> Json:
+    """A message without what a client makes up for it, as Codex does. Where an id points at stored work, it stays."""
+    if not isinstance(item, dict) or item.keys().isdisjoint(("role", "call_id")):
+        return item
+    return {key: value for key, value in item.items() if key not in _OF_A_MESSAGE}
 
 
 def _aliased(text: str, aliases: Mapping[str, str]) -> str:

@@ -19,10 +19,11 @@ from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.apis import offered_tools
-from evalgate.traffic.differences import Side, find_differences
+from evalgate.traffic.differences import Side, find_differences, steadied
 from evalgate.traffic.failures import Failure, Outcome, failure_of, standing_failure, to_replay
-from evalgate.traffic.recording import Playback, RecordingWriter
-from evalgate.traffic.responses import Reading, read_response
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.recording import RecordingWriter
+from evalgate.traffic.responses import Reading, error_in, read_response
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Exchange, Response, Tape, ToolOutcome
 from evalgate.transcripts.events import Spent
@@ -223,13 +224,15 @@ class TrialRecorder:
         return self.differences_from(self.playback) if self.playback else []
 
     def differences_from(self, playback: Playback) -> list[Difference]:
-        if self.unseen:
+        if self.unseen or playback.is_used_up:
             return []
         self._note_outcomes()
-        tape = self.tape
         then = Side(playback.tape, lambda digest: self._shown(playback.part(digest)))
-        now = Side(tape, lambda digest: self._shown(tape.parts.get(digest, tape.large_parts.get(digest))))
-        return self.masked(find_differences(then, now, self.comparable, " ".join(self.said)))
+        now, said = Side(self.tape, lambda digest: self._shown(self.tape.part(digest))), " ".join(self.said)
+        found = find_differences(*steadied(then, now, playback.counterparts.volatile), self.comparable, said)
+        if playback.has_missed and not (found or playback.why_missed):  # as for a clock in another time zone
+            found = find_differences(then, now, self.comparable, said)
+        return self.masked(found)
 
     def record(self, writer: RecordingWriter) -> None:
         """Write the tape to the recording. Responses are kept only under `replay`, and no call if some went unseen."""
@@ -265,8 +268,6 @@ class TrialRecorder:
             self.offered |= offered_tools(sent.body)
         call.exchange = self.tape.add_request(sent, self.aliases)
         self.comparable += not self._is_steered
-        if self.playback:
-            self.playback.recognise(call.exchange.request, sent.routing)
         if answer := self._recorded_answer(call):
             call.answer = answer
             self.replayed_calls += 1
@@ -283,14 +284,13 @@ class TrialRecorder:
         """
         if not (self.playback and call.exchange):
             return None
-        sent, digest = call.sent, call.exchange.request.digest
+        sent, answer = call.sent, self.playback.answer(call.exchange.request, call.sent, self.tape)
         outcome = Outcome(sent, call.turn, call.began, call.began, failure=None, left=False)
-        if sent.missing_key and (failed := self.playback.failure(digest)):
-            call.exchange.failure = failed
+        if answer and (not answer.is_success or error_in(answer)):
+            call.exchange.failure = answer
             reason = f"{sent.lack}; it failed in the baseline, and the fallback that answered there did not follow"
             self._failed.append(outcome._replace(failure=Failure(reason, is_final=True)))
-            return failed
-        if (answer := self.playback.answer(digest, sent.timeout)) and self._failed:
+        elif answer and self._failed:
             self._answered.append(outcome)
         return answer
 

@@ -73,6 +73,8 @@ class Replies:
         ]
         if not (worse := [(key, now, was) for key, now, was in checks if _is_worse(now, was)]):
             return "improved" if any(was and _is_worse(was, now) for _, now, was in checks) else "repeated", ()
+        if trial.traffic and trial.traffic.on_another_day:  # what was right then may be wrong today
+            return source, ()
         return source, tuple(
             demand
             for key, now, was in worse

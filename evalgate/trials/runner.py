@@ -198,6 +198,9 @@ class TrialRunner:
     async def _converse(
         self, case: Case, ledger: Ledger, card: Scorecard, session: Session, observed: Observation | None
     ) -> None:
+        counterparts = observed.counterparts if observed else None
+        if counterparts:
+            card.judge_as(counterparts.as_recorded)
         timeout, attempt, call = case.timeout or self._config.timeout, ledger.tries[-1], None
         player = self.model_player if self.model_player and case.has_model_as_user else self._python_player
         async with AsyncExitStack() as stack:
@@ -207,7 +210,7 @@ class TrialRunner:
                 if observed:
                     observed.recorder.note_workspace(workspace)
             async for given in await stack.enter_async_context(
-                aclosing(inputs(case, player, ledger, self.services.masker))
+                aclosing(inputs(case, player, ledger, self.services.masker, counterparts))
             ):
                 card.follow(attempt.user)
                 request = card.request(given, ledger.identity, attempt.session_id, workspace)

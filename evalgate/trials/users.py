@@ -15,12 +15,13 @@ from evalgate.providers.prices import price_call
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import MissingKey
 from evalgate.record.journal import Moved, Paid, Played
-from evalgate.record.reply import Message, Turn, said
+from evalgate.record.reply import Json, Message, Turn, said
 from evalgate.record.stored_trials import StoredTrials
 from evalgate.record.trial import Move, Payment, Play
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config
 from evalgate.suite.source import digest
+from evalgate.traffic.volatile import Counterparts
 from evalgate.trials.ledger import Ledger
 from evalgate.workers import Workers
 
@@ -29,11 +30,13 @@ class Player(Protocol):
     def name(self, case: Case) -> str:
         """The player's name in reports."""
 
-    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
+    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
         """The user's next move. Records its cost in the ledger, and raises `CallError` if the player fails."""
 
 
-async def inputs(case: Case, player: Player, ledger: Ledger, masker: Masker) -> AsyncGenerator[Input | None]:
+async def inputs(
+    case: Case, player: Player, ledger: Ledger, masker: Masker, counterparts: Counterparts | None
+) -> AsyncGenerator[Input | None]:
     """What the agent is given, turn by turn. A recorded run with no `run` gets None: its transcript has the user."""
     if not (user := case.user):
         for turn in range(len(case.inputs) or 1):
@@ -41,20 +44,22 @@ async def inputs(case: Case, player: Player, ledger: Ledger, masker: Masker) -> 
         return
     ledger.add(Played(masker.data(Play(player=player.name(case), goal=user.goal))))
     turns = ledger.tries[-1].turns  # with their secrets masked
-    move = Move(message=user.opening) if user.opening else await _next_move(case, player, ledger, masker)
+    move = Move(message=user.opening) if user.opening else await _next_move(case, player, ledger, masker, counterparts)
     while move.message is not None and not move.over_limit:
         yield case.input_of(len(turns), move.message)
         if move.is_last or turns[-1].reply.raised:
             return
-        move = await _next_move(case, player, ledger, masker)
+        move = await _next_move(case, player, ledger, masker, counterparts)
 
 
-async def _next_move(case: Case, player: Player, ledger: Ledger, masker: Masker) -> Move:
+async def _next_move(
+    case: Case, player: Player, ledger: Ledger, masker: Masker, counterparts: Counterparts | None
+) -> Move:
     """The player is asked after `max_turns` too, to learn whether it was done by then."""
     assert case.user
     turns = ledger.tries[-1].turns
     try:
-        move = await player.move(case, ledger, turns)
+        move = await player.move(case, ledger, turns, counterparts)
     except CallError as error:
         raise CallError(f"the played user gave no message: {error}") from None
     move = move.within(len(turns), case.user.max_turns)
@@ -73,7 +78,7 @@ class PythonPlayer:
         assert case.user and case.user.python
         return case.user.python
 
-    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
+    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
         """It runs outside the trial's session, so that the models it calls are never taken for the agent's."""
         function, messages = self.name(case), said(turns)
         fields = {
@@ -150,12 +155,14 @@ class ModelPlayer:
     def name(self, case: Case) -> str:
         return self._config.judge.name(self._model)
 
-    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn]) -> Move:
+    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
         assert case.user and case.user.goal
-        body = self._provider.body(build_prompt(self._model, self._provider.masker.text(case.user.goal), turns))
-        request = digest([self._config.user_identity, body])
+        goal = self._provider.masker.text(case.user.goal)
+        body, request = self._request(goal, turns)
         if known := self._replayed(request, ledger):
             return known
+        if counterparts and (known := self._replayed(self._request(goal, counterparts.as_recorded(turns))[1], ledger)):
+            return replace(known, message=counterparts.as_today(known.message), request=request)
         try:
             completion = await self._provider.complete(body, self._config.judge.timeout, read_move)
         except RunError as error:
@@ -166,6 +173,11 @@ class ModelPlayer:
         if completion.fault:
             raise CallError(self._provider.brief(completion.fault))
         return replace(read_move(completion.text), request=request, cost_usd=cost)
+
+    def _request(self, goal: str, turns: Sequence[Turn]) -> tuple[dict[str, Json], str]:
+        """Its body and its digest."""
+        body = self._provider.body(build_prompt(self._model, goal, turns))
+        return body, digest([self._config.user_identity, body])
 
     def _replayed(self, request: str, ledger: Ledger) -> Move | None:
         """The baseline's move for this request.

@@ -140,8 +140,8 @@ def test_the_checks_that_it_calls_unusable_are_those_that_a_bare_reply_leaves_un
     [
         ("replay", "''", 2, "so replay will work"),
         ("observe", "''", 2, "so replay will work"),
-        ("replay", "str(__import__('uuid').uuid4())", 4, "The system prompt changed from one call to the next"),
-        ("replay", "str(__import__('datetime').date.today())", 2, "today's date"),
+        ("replay", "'T' + str(__import__('random').randrange(10**12))", 4, "add `volatile: ['\\bT\\d+\\b']`"),
+        ("replay", "str(__import__('datetime').date.today())", 2, "so replay will work for `order_7`"),
     ],
 )
 def test_it_tells_whether_replay_will_work(project, traffic, addition, requests, words):
@@ -151,6 +151,18 @@ def test_it_tells_whether_replay_will_work(project, traffic, addition, requests,
         result = project.evalgate("doctor", env=model.env)
     assert (result.code, len(model.requests), words in result.stdout) == (0, requests, True), result.text
     assert "It made 2 model calls, which gave its tool calls and usage." in result.stdout
+
+
+def test_it_speaks_only_for_the_cases_that_it_tried(project):
+    open_shop(project, [order_case(1), order_case(2, "refund")])
+    edit(project, "shop.py", "has no refund", "has the refund R{__import__('random').randrange(10**12)}")
+    with ToolModel(think) as model:
+        one, every = (project.evalgate("doctor", *flags, env=model.env).stdout for flags in ([], ["--all"]))
+    assert ("will work for `order_1`." in one, "`evalgate doctor --all` also tries the other 1 case" in one) == (
+        True,
+        True,
+    )
+    assert "Replay ends early in `refund_2`. The result of `find_refund` changed" in every
 
 
 def test_it_names_the_key_that_the_agent_used_and_the_workflow_does_not_give(project):

@@ -7,7 +7,8 @@ import pytest
 
 from evalgate.common.masking import Masker
 from evalgate.traffic import gateway
-from evalgate.traffic.recording import Playback, Recording, RecordingWriter
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.recording import Recording, RecordingWriter
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response, Tape
 from evalgate.traffic.trial_recorder import TrialRecorder

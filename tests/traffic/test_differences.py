@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evalgate.traffic.differences import Side, find_differences, show_diff, what_varies
+from evalgate.traffic.differences import Side, find_differences, show_diff
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response, Tape
 
@@ -68,24 +68,6 @@ def test_after_a_live_answer_only_what_chance_does_not_explain_is_named():
         == []
     )
     assert summaries(billing, with_subagent("Track parcels for our customers.")) == []
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "varies"),
-    [
-        ("Today is 2026-12-25.", "Today is 2026-12-26.", "a date or time"),
-        ("It is Friday, December 25, 2026, 9:41 AM.", "It is Monday, January 4, 2027, 11:02 PM.", "a date or time"),
-        ('{"at": 1798000000.25}', '{"at": 1798000411.5}', "a date or time"),
-        ("Ticket 0f8fad5b-d9cb-469f-a165-70867728950e", "Ticket 7c9e6679-7425-40de-944b-e07fc1f90ae7", "a random id"),
-        ("In /tmp/tmpab12/x", "In /tmp/tmpzz9_/x", "a temporary path"),
-        ("Colours: red, blue", "Colours: blue, red", "the order of its parts"),
-        ("Today is 2026-12-25. Be kind.", "Today is 2026-12-26. Be curt.", ""),
-        ("Refund up to 100.", "Refund up to 200.", ""),
-    ],
-)
-def test_what_varies_by_itself_is_told_from_an_edit(old, new, varies):
-    padding = "\nSome other rule.\n" * 50
-    assert what_varies(padding + old + padding, padding + new + padding) == varies
 
 
 def test_a_diff_shows_the_change_however_long_the_text():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evalgate.common.masking import Masker
-from evalgate.traffic.recording import Playback
+from evalgate.traffic.playback import Playback
 from evalgate.traffic.sent import PLACEHOLDER, Sent
 from evalgate.traffic.tape import Response, Tape
 from evalgate.traffic.trial_recorder import TrialRecorder

@@ -57,3 +57,12 @@ def test_a_rule_sees_the_calls_of_an_agent_that_raised(project):
         result = suite(project, case, expect={"tools_not_used": "refund"}).run(env=model.env)
     assert [check["status"] for check in result.cases["a"]["checks"]] == ["pass", "fail"], result.text
     assert result.cases["a"]["agent_spend"]["cost_usd"] > 0
+
+
+def test_the_user_is_replayed_when_only_an_id_is_new(project):
+    suite(project, {"name": "a", "user": {"goal": "Move it.", "opening": "Hi."}, "expect": {"contains": "Moved"}})
+    project.write("agent.py", "import uuid\n" + AGENT.replace('Path("signature").read_text()', 'f" {uuid.uuid4()}"'))
+    with ToolModel(think) as model:
+        base = project.run("--base", env=model.env)
+        fork = project.run("--baseline", base.folder, env=model.keyless_env)
+    assert (base.code, fork.code) == (0, 0), fork.text

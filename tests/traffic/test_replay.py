@@ -215,18 +215,6 @@ def test_the_workspace_and_the_session_id_make_no_difference(project, model):
     assert ids[0]["reads"] != ids[1]["reads"]  # so an agent with a memory does not find main's conversation
 
 
-def test_the_report_names_what_keeps_varying(project, model):
-    source = """
-        import by_hand, datetime, shop
-        shop.SYSTEM += f" It is {datetime.datetime.now()}."
-        answer = by_hand.on_urllib
-    """
-    main = run_main(open_shop(project, CASES, source=source), model)
-    result = pull_request(project, model, main)
-    assert "The system prompt changed in 3 cases" in result.text
-    assert "It differs only in a date or time." in result.text
-
-
 def test_shards_are_merged_into_a_recording_and_replay_from_one(project, model):
     open_shop(project, CASES)
     shards = [project.run("--base", "--shard", f"{index}/2", env=model.env).folder for index in (1, 2)]

@@ -1,0 +1,195 @@
+"""Pairs the values that differ by themselves, such as ids and the clock, with those of a recorded trial."""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import NamedTuple, TypeVar
+
+from evalgate.common.json_text import with_texts
+from evalgate.common.time_limit import find_all
+from evalgate.record.reply import Json
+from evalgate.traffic.clocks import MOMENT, Clock, are_the_clocks, is_a_date
+
+T = TypeVar("T")
+
+# It is found by its first dash, which is many times quicker than trying each digit.
+_UUID = r"(?i)-(?<=(?<![0-9a-f])[0-9a-f]{8}-)[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}(?![0-9a-f])"
+_FIRST_GROUP = 8
+_GAP = "\0"
+
+Pair = tuple[str, str]  # the recorded value, and today's
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    kind: int  # which pattern found it
+
+
+class Volatile:
+    """Finds the ids in a text: UUIDs, and what the config's patterns match."""
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._patterns = patterns
+
+    def ids(self, text: str) -> list[Found]:
+        found = [Found(each.start() - _FIRST_GROUP, each.end(), -1) for each in re.finditer(_UUID, text)]
+        for kind, pattern in enumerate(self._patterns):
+            found += [Found(*span, kind) for span in find_all(pattern, text) if span[0] < span[1]]
+        return _apart(found) if self._patterns else found
+
+    def values(self, text: str) -> list[Found]:
+        """The ids, and all dates and times."""
+        ids = self.ids(text)
+        return sorted([*ids, *_moments(_blanked(text, ids))])
+
+    def moments(self, text: str) -> list[str]:
+        return [text[start:end] for start, end, _ in _moments(text)]
+
+    def texts(self, text: str) -> set[str]:
+        return {text[start:end] for start, end, _ in self.values(text)}
+
+    def replaced(self, text: str, values: dict[str, str]) -> str:
+        return spliced(text, self.replacements(text, values))
+
+    def replacements(self, text: str, values: dict[str, str]) -> list[tuple[int, int, str]]:
+        return [(start, end, new) for start, end, _ in self.values(text) if (new := values.get(text[start:end]))]
+
+
+def _moments(text: str) -> list[Found]:
+    return [Found(*span, -2) for span in find_all(MOMENT, text)]
+
+
+def _apart(found: list[Found]) -> list[Found]:
+    """Where two overlap, the first stands, and then the longer."""
+    kept: list[Found] = []
+    for each in sorted(found, key=lambda each: (each.start, -each.end)):
+        kept += [each] if not kept or kept[-1].end <= each.start else []
+    return kept
+
+
+def spliced(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
+    pieces, done = [], 0
+    for start, end, new in replacements:
+        pieces += [text[done:start], new]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _blanked(text: str, found: Iterable[Found]) -> str:
+    return spliced(text, ((start, end, _GAP * (end - start)) for start, end, _ in found))
+
+
+def _split(text: str, found: Sequence[Found]) -> tuple[str, list[str]]:
+    """The text with a gap for each value, and the values."""
+    frame = spliced(text, ((start, end, f"{_GAP}{chr(kind + 0xE002)}") for start, end, kind in found))
+    return frame, [text[start:end] for start, end, _ in found]
+
+
+class Match(NamedTuple):
+    ids: list[Pair]
+    moments: list[Pair]  # those that differ
+
+
+class Counterparts:
+    """Each recorded id stands for one of today's through the whole trial, and no two stand for the same."""
+
+    def __init__(self, volatile: Volatile, then: Clock) -> None:
+        self.volatile, self.then, self.now = volatile, then, Clock()
+        self._new_of: dict[str, str] = {}
+        self._old_of: dict[str, str] = {}
+        self._moments: dict[str, str] = {}  # a replay is quicker, so its clock may stand still where the first did not
+
+    @property
+    def changed(self) -> dict[str, str]:
+        """Today's value for each recorded one that differs."""
+        return self.changed_ids | self._moments
+
+    @property
+    def changed_ids(self) -> dict[str, str]:
+        return {old: new for old, new in self._new_of.items() if old != new}
+
+    @property
+    def is_another_day(self) -> bool:
+        return any(map(is_a_date, self._moments))
+
+    def compare(self, old: Json, new: Json) -> Match | None:
+        """None if the two differ in more than ids and clocks. It pairs nothing yet."""
+        match = Match([], [])
+        for before, after in zip_longest(leaves(old), leaves(new), fillvalue=NotImplemented):
+            if isinstance(before, str) and isinstance(after, str):
+                if not self._compare_texts(before, after, match):
+                    return None
+            elif type(before) is not type(after) or before != after:
+                return None
+        return match
+
+    def _compare_texts(self, old: str, new: str, match: Match) -> bool:
+        frame, ids = _split(new, self.volatile.ids(new))
+        old_frame, old_ids = (frame, ids) if old == new else _split(old, self.volatile.ids(old))
+        if len(old_ids) != len(ids):
+            return False
+        match.ids.extend(zip(old_ids, ids, strict=True))
+        if old_frame == frame:
+            return True
+        for lines in zip_longest(old_frame.split("\n"), frame.split("\n"), fillvalue=_GAP):
+            if lines[0] != lines[1]:
+                (before, then), (after, now) = (_split(line, _moments(line)) for line in _around_the_change(*lines))
+                pairs = list(zip(then, now, strict=False))
+                if before != after or not are_the_clocks(pairs, self.then, self.now):
+                    return False
+                match.moments.extend(pair for pair in pairs if pair[0] != pair[1])
+        return True
+
+    def pair(self, matches: Iterable[Match | None]) -> bool:
+        """Take on all of their pairs, or none if one goes against an earlier pair."""
+        new_of, old_of, moments = ChainMap({}, self._new_of), ChainMap({}, self._old_of), dict[str, str]()
+        for match in matches:
+            if match is None:
+                return False
+            if any(new_of.setdefault(old, new) != new or old_of.setdefault(new, old) != old for old, new in match.ids):
+                return False
+            moments = dict(match.moments) | moments
+        self._new_of |= new_of.maps[0]
+        self._old_of |= old_of.maps[0]
+        self._moments |= moments
+        return True
+
+    def keep(self, said: str) -> bool:
+        """The ids that a replayed response makes up must come back as they are."""
+        ids = {said[start:end] for start, end, _ in self.volatile.ids(said)} - self._new_of.keys()
+        return self.pair([Match([(each, each) for each in ids], [])])
+
+    def as_today(self, value: T) -> T:
+        return self._with(value, self.changed)
+
+    def as_recorded(self, value: T) -> T:
+        return self._with(value, {new: old for old, new in self.changed.items()})
+
+    def _with(self, value: T, values: dict[str, str]) -> T:
+        return with_texts(value, lambda text: self.volatile.replaced(text, values)) if values else value
+
+
+def leaves(value: Json) -> Iterator[object]:
+    """Its keys and scalars in order, with its brackets as types."""
+    if isinstance(value, dict | list):
+        yield type(value)
+        for item in (each for pair in value.items() for each in pair) if isinstance(value, dict) else value:
+            yield from leaves(item)
+        yield type
+    else:
+        yield value
+
+
+_STEP = 256
+
+
+def _around_the_change(old: str, new: str) -> tuple[str, str]:
+    """Looking for dates is slow, so most of what two long lines share at either end is left out."""
+    start, end, shorter = 0, 0, min(len(old), len(new))
+    while start < shorter and old[start : start + 2 * _STEP] == new[start : start + 2 * _STEP]:
+        start += _STEP
+    while start + end + 3 * _STEP < shorter and old.endswith(new[-end - 2 * _STEP : len(new) - end], 0, len(old) - end):
+        end += _STEP
+    return old[start : len(old) - end], new[start : len(new) - end]
