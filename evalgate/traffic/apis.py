@@ -113,7 +113,9 @@ def api_of(path: str, body: Item) -> Api | None:
 def offered_tools(body: Item) -> set[str]:
     """A stored prompt or a cache may hold tools, so it counts as one, as a server of tools does."""
     stored = {key for key in ("prompt", "cachedContent", "cached_content") if body.get(key)}
-    return {*_tool_names([body.get("tools"), body.get("functions")]), *stored}
+    items = body["input"] if isinstance(body.get("input"), list) else []
+    added = [item.get("tools") for item in items if isinstance(item, dict) and item.get("type") == "additional_tools"]
+    return {*_tool_names([body.get("tools"), body.get("functions"), *added]), *stored}
 
 
 def _tool_names(tools: Json) -> Iterator[str]:

@@ -260,7 +260,8 @@ class _Client:
 
     async def send(self, *events: h11.Event) -> None:
         self._writer.write(b"".join(self._http.send(event) or b"" for event in events))
-        await self._writer.drain()
+        with suppress(OSError):  # the command has hung up, which ends the relay
+            await self._writer.drain()
 
     async def hang_up(self) -> None:
         """Wait until the command closes the connection."""

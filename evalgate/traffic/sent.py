@@ -138,6 +138,7 @@ _NOISY_HEADER = re.compile(
     r"host|connection|keep-alive|te|expect|cookie|b3|newrelic|(accept|content|transfer|proxy|sec|x-stainless).*"
     r"|openai-(organization|project)|x-goog-(api-client|user-project)|(x-amzn?|amz-sdk|x-datadog|x-b3)-(?!bedrock).*"
     r"|(.*[-_])?(user-?agent|trace\w*|span|baggage|session|idempotency|date|time(stamp|out)?|nonce|attempts?"
+    r"|turn-metadata"
     r"|retry-(count|num)|(sdk|client|lib|library|package|runtime)-(version|runtime))([-_].*)?"
     r"|(?!.*(model|prompt|config|deployment|route|provider|guardrail)).*([-_]|request|correlation)id"
 )

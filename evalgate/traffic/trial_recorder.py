@@ -161,7 +161,9 @@ class TrialRecorder:
         if call.answer is None and sent.is_model_call:
             call.continues_a_replay = self.replayed_calls > 0 and not self._went_on_live
             self.live_calls += 1
-        if call.answer is None and sent.missing_key:
+        if call.answer is None and sent.missing_key and sent.opens_a_socket:
+            call.answer = replace(refusal(sent.lack), status=426)  # so that it asks over HTTP, which can be replayed
+        elif call.answer is None and sent.missing_key:
             self.lacks_key(sent)
             call.answer = refusal(sent.lack)
         return call

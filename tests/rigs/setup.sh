@@ -43,8 +43,15 @@ azurite() {
   ln -sf "$cache/npm/node_modules/.bin/azurite-blob" "$cache/bin"
 }
 
+coding_agents() {
+  [ -x "$cache/bin/codex" ] && return
+  npm install --prefix "$cache/agents" --no-audit --no-fund --loglevel error \
+    @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
+  ln -sf "$cache"/agents/node_modules/.bin/{claude,codex} "$cache/bin"
+}
+
 jobs=()
-for job in debian_tools conda_tools azurite; do
+for job in debian_tools conda_tools azurite coding_agents; do
   "$job" &
   jobs+=($!)
 done

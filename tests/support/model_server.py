@@ -156,6 +156,9 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError, ValueError):  # the client gave up
             super().handle()
 
+    def do_GET(self):  # a client that asks for a WebSocket goes on without
+        self.send_error(426 if "upgrade" in self.headers else 404)
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
