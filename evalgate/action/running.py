@@ -8,6 +8,7 @@ from pathlib import Path
 
 from evalgate.action.install import install_extras, install_project
 from evalgate.action.job import Job, in_container
+from evalgate.action.relabelling import after_a_label, step_digest
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.github.artifacts import fetch_shards, latest_shards, parse_name
 from evalgate.github.baseline import api_revision, base_commit, find_accepted_run, find_baseline
@@ -38,11 +39,14 @@ def run(job: Job, scratch: Path) -> Finished:
         accept_only=inputs.accept_only,
         live=inputs.live,
         no_cache=True,  # a pull request must not bring its own verdicts
+        step=step_digest(job),
     )
     if job.connected:
         options = _with_base(options, job, config, scratch)
     else:
         options.notices.append(Notice(message="No baseline was looked for: there is no GitHub token.", level="warning"))
+    if decided := after_a_label(job, options, scratch):
+        return decided
     try:
         if config.watch:  # only the plan shows what is left to call
             finished = run_suite(options, job.environ, before_calls=partial(_install, job, config))

@@ -29,6 +29,7 @@ class Event:
     previous: str | None  # that branch's commit before the change, as far as the payload knows
     pull_request: int | None  # in the merge queue too
     head: str | None  # the pull request's own last commit
+    is_about_a_label: bool = False  # one was added or removed
     subject: str | None = None  # of the commit, which only the payload of a push or of the merge queue describes
     author: str | None = None
     outsider: str | None  # whom the run comes from, if that denies it the repository's secrets
@@ -66,6 +67,7 @@ class Event:
             previous=previous,
             pull_request=number,
             head=head,
+            is_about_a_label=name == "pull_request" and payload.get("action") in ("labeled", "unlabeled"),
             subject=shorten(commit.get("message", "").partition("\n")[0], SUBJECT_CHARS) or None,
             author=(commit.get("author") or {}).get("name"),
             outsider=_outsider(pull, environ.get("GITHUB_ACTOR")),

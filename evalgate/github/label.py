@@ -105,7 +105,7 @@ def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | 
     A commit's dates are its author's to choose, so a push is dated by the first workflow run that it started.
     """
     head = pull["head"]
-    runs = sorted(_runs_of(github, pull), key=_time, reverse=True)
+    runs = sorted(runs_of(github, pull), key=_time, reverse=True)
     latest = list(takewhile(lambda run: run["head_sha"] == head["sha"], runs))
     if not latest:
         return None
@@ -118,7 +118,7 @@ def _pushes(github: GitHub, pull: Any, timeline: list[Any]) -> list[datetime] | 
     return pushes if opened_so else [*pushes, _time(latest[-1])]
 
 
-def _runs_of(github: GitHub, pull: Any) -> Iterator[Any]:
+def runs_of(github: GitHub, pull: Any) -> Iterator[Any]:
     """The pull request's workflow runs, possibly with duplicates.
 
     Both listings are read, because the filtered one reaches further back but comes from an index that can be days

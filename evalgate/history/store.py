@@ -42,16 +42,18 @@ def remember(run: Run, folder: RunFolder) -> None:
         database.execute(_PLACE, row)
         database.executemany(
             "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?)",
-            (
-                (number, case.name, case.status, case.outcomes + case.reruns, case.change, _message(case))
-                for case in run.cases
-            ),
+            ((number, case.name, case.status, _outcomes(run, case), case.change, _message(case)) for case in run.cases),
         )
 
 
 def _forget(database: sqlite3.Connection, run_id: str) -> None:
     database.execute("DELETE FROM results WHERE run = (SELECT number FROM runs WHERE id = ?)", [run_id])
     database.execute("DELETE FROM runs WHERE id = ?", [run_id])
+
+
+def _outcomes(run: Run, case: CaseResult) -> str:
+    """The trials of a run that was decided again have been counted."""
+    return case.outcomes + case.reruns if run.paid else ""
 
 
 def _message(case: CaseResult) -> str:

@@ -22,7 +22,7 @@ _DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository"))
 def summarise(run: Run) -> Json:
     conditions, selection = run.conditions, run.selection
     statuses = Counter(case.status for case in run.cases)
-    spends = {"agent": run.agent_spend, "judge": run.judge_spend, "user": run.user_spend}
+    spends = run.paid
     total = Spend.total(list(spends.values()))
     return {
         "id": run.id,
@@ -67,7 +67,7 @@ def summarise(run: Run) -> Json:
 
 def _saved_usd(run: Run) -> float | None:
     """What the replayed calls would have cost, as far as that is known. None if the run could replay nothing."""
-    if not run.traffic or run.traffic.mode != "replay":
+    if not run.traffic or run.traffic.mode != "replay" or run.own_spend is not None:
         return None
     return fsum(case.traffic.saved_usd or 0 for case in run.cases if case.traffic)
 

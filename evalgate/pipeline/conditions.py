@@ -104,7 +104,7 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
     conditions.config_digest, conditions.suite_digest = config.digest, suite.digest
     conditions.version = __version__
     in_files = read_env_files(find_env_files(config.root, config.agent.programs), environ)
-    conditions.variables = _variable_digests([*environ.items(), *in_files])
+    conditions.variables = variable_digests([*environ.items(), *in_files])
     thresholds = {}
     for metric, value in config.thresholds.items():
         where = config.where("thresholds", metric)
@@ -122,7 +122,7 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
     return Run(id=new_id(started), suite=config.name, started=started, conditions=conditions, policy=policy)
 
 
-def _variable_digests(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
+def variable_digests(variables: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Too short to give a value away. Keys are left out, since a new key makes no new agent."""
     digests: dict[str, str] = {}
     for name, value in variables:

@@ -83,7 +83,9 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         policy=_accepting_what_all_do(first.policy, [shard.policy for shard in used]),
         traffic=_traffic([shard.traffic for shard in used if shard.traffic]),
         interrupted=False,
-        abandoned_spend=_abandoned_spend(used),
+        abandoned_spend=_total([shard.abandoned_spend for shard in used]),
+        own_spend=None if all(shard.own_spend is None for shard in used) else _total([shard.paid for shard in used]),
+        step=None,
         faults=list(_faults(shards, first)),
         unchecked=list({repr(each): each for shard in used for each in shard.unchecked}.values()),
         warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
@@ -134,8 +136,7 @@ def _traffic(shards: Sequence[RunTraffic]) -> RunTraffic | None:
     )
 
 
-def _abandoned_spend(shards: Sequence[Run]) -> dict[Role, Spend]:
-    spends = [shard.abandoned_spend for shard in shards if shard.abandoned_spend]
+def _total(spends: Sequence[dict[Role, Spend]]) -> dict[Role, Spend]:
     return {role: Spend.total([each[role] for each in spends if role in each]) for role in chain(*spends)}
 
 

@@ -41,6 +41,7 @@ class RunOptions:
     resume: RunFolder | None = None
     variant: ChosenVariant | None = None
     notices: list[Notice] = field(default_factory=list)  # the caller's own, for the reports
+    step: str | None = None  # the digest of a workflow's step, if a label may decide this run again
 
 
 @dataclass

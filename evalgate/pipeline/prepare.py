@@ -15,7 +15,7 @@ from evalgate.pipeline.resuming import continue_from
 from evalgate.providers.settings import OwnDriver
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.journal import TrialId
-from evalgate.record.run import Conditions, Notice, Run
+from evalgate.record.run import Conditions, Notice, Run, Step
 from evalgate.record.trial import Purpose
 from evalgate.regression.histories import inherit
 from evalgate.suite.cases import Case
@@ -83,6 +83,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         suite = suite.with_agent(options.variant.settings.agent)
     run = new_run(suite, environ)
     run.selection, run.live, run.warnings = options.selection, options.live, list(options.notices)
+    run.step = Step(digest=options.step, notices=len(options.notices)) if options.step else None
     run.policy = replace(run.policy, base=options.base, no_judge=options.no_judge)
     run.policy.also_accept(options.accept, options.accept_only)
     if options.variant:

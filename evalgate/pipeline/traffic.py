@@ -80,7 +80,7 @@ def start_again_live(first_start: Prepared, environ: Mapping[str, str]) -> Prepa
         f"Its cost includes the {dollars(run.known_cost_usd)} that it had spent by then."
     )
     live = prepare(replace(options, live=True, notices=[*options.notices, Notice(message=message)]), environ)
-    live.run.id, live.run.started = run.id, run.started
+    live.run.id, live.run.started, live.run.step = run.id, run.started, run.step
     live.run.abandoned_spend = {"agent": run.agent_spend, "judge": run.judge_spend, "user": run.user_spend}
     return replace(live, options=replace(live.options, resume=None))
 

@@ -349,6 +349,14 @@ class Baseline:
 
 
 @dataclass(slots=True, kw_only=True)
+class Step:
+    """The step of a workflow that made a pull request's run, for a label to decide it again."""
+
+    digest: str  # of its inputs and variables
+    notices: int  # so many of the first `warnings` are the step's own, about the labels and the baseline
+
+
+@dataclass(slots=True, kw_only=True)
 class Run:
     format: int = FORMAT
     verdict: Verdict = "error"  # until the gate has decided otherwise
@@ -366,6 +374,8 @@ class Run:
     interrupted: bool = False
     # What no case paid for: a first start before it had to start again, live, and model calls outside any turn.
     abandoned_spend: dict[Role, Spend] = field(default_factory=dict)
+    own_spend: dict[Role, Spend] | None = None  # what it paid itself, if it took over another run's results
+    step: Step | None = None
     faults: list[str] = field(default_factory=list)  # errors that belong to no one case
     unchecked: list[Reason] = field(default_factory=list)  # why a check's pass may mean nothing
     warnings: list[Notice] = field(default_factory=list)  # met while running
@@ -405,6 +415,13 @@ class Run:
     @property
     def user_spend(self) -> Spend:
         return self._spend("user", [case.user_spend for case in self.cases])
+
+    @property
+    def paid(self) -> dict[Role, Spend]:
+        """Without what an earlier run paid for the results that were decided again."""
+        if self.own_spend is not None:
+            return self.own_spend
+        return {"agent": self.agent_spend, "judge": self.judge_spend, "user": self.user_spend}
 
     @property
     def known_cost_usd(self) -> float:

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -19,18 +18,11 @@ from evalgate.common.errors import UsageError
 from evalgate.suite.config import load_config
 from support.github_runner import ENTRYPOINT
 from support.project import REPO
+from support.wheels import write_wheel
 
 CASES = [{"name": "echo", "run": {"prompt": "hi"}, "expect": {"contains": "hi"}}]
 PYPROJECT = '[project]\nname = "My_Shop"\nversion = "1"\ndependencies = ["greeting"]\n'
 HTTP = {"http": "http://127.0.0.1:9"}
-
-
-def write_wheel(folder, name, version):
-    info = f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
 
 
 @pytest.fixture

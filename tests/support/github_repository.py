@@ -41,6 +41,8 @@ class WorkflowRun:
     head_repository: int = ID
     attempt: int = 1
     actor: str = "author"
+    workflow_id: int = 1
+    conclusion: str | None = None
 
 
 @dataclass
@@ -82,6 +84,7 @@ class PullRequest:
             "labels": [{"name": name} for name in self.labels],
             "head": {"ref": self.branch, "sha": self.head, "repo": {"id": self.head_repository}},
             "base": {"ref": self.base, "sha": self.base_sha, "repo": {"id": ID}},
+            "closed_at": self.merged_as and self.created_at,
             "merged_at": self.merged_as and self.created_at,
             "merge_commit_sha": self.merged_as,
         }
@@ -163,6 +166,10 @@ class Repository:
         event = {"event": "labeled", "label": {"name": name}, "actor": by and {"login": by}}
         pull.events.append({**event, "created_at": self.now()})
         return self._test_merge(pull, "labeled", by or "ghost")
+
+    def unlabel(self, pull, name="evalgate:accept", by="maintainer"):
+        pull.labels.remove(name)
+        return self._test_merge(pull, "unlabeled", by)
 
     def retarget(self, pull, base):
         """It now also brings what its former base had changed."""

@@ -312,8 +312,11 @@ class GitHubServer:
     # Pull requests, labels and comments
 
     @route("GET", f"{_REPO}/pulls")
-    def _closed_pulls(self, request):
+    def _pulls(self, request):
         pulls = reversed(self.repo.pulls.values())
+        if head := request.query.get("head"):
+            own = (p for p in pulls if p.head_repository == ID)
+            return self._page(request, [p.json() for p in own if f"{NAME.partition('/')[0]}:{p.branch}" == head])
         return self._page(request, [p.json() for p in pulls if p.merged_as and p.base == request.query["base"]])
 
     @route("GET", rf"{_REPO}/pulls/(\d+)")
@@ -361,4 +364,5 @@ class GitHubServer:
 
 def _run_json(run):
     known = {name: getattr(run, name) for name in ("id", "event", "created_at", "head_sha", "head_branch")}
+    known |= {"workflow_id": run.workflow_id, "run_attempt": run.attempt, "conclusion": run.conclusion}
     return {**known, "head_repository": {"id": run.head_repository}}
