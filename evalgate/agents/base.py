@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Protocol, runtime_checkable
 
+from evalgate.agents.late_calls import LateCalls
 from evalgate.common.errors import CallError
 from evalgate.common.files import read_bytes, read_text
 from evalgate.common.json_text import load_json
@@ -98,6 +99,7 @@ class Setting:
     recorders: Mapping[str, TrialRecorder] | None = None  # under `traffic`, by session
     importing: TrialRecorder | None = None  # under `traffic`, for the calls that come before any trial
     strays: Strays | None = None  # and for the bill of those outside any turn
+    late_calls: LateCalls = field(default_factory=LateCalls)  # a server's, which no trial could be given
 
 
 class Ask(Protocol):

@@ -46,6 +46,15 @@ class ServerCalls:
         self._earlier: set[str] = set()  # all the prompts of the trials before it
         self._in_a_turn, self._in_doubt = asyncio.Event(), asyncio.Event()
         self._has_responded = False  # in this trial
+        self._is_between_turns = False  # its last turn got a response
+        self._held = 0  # the calls that wait for a further turn, or gave up waiting
+        self.made_a_late_call = False  # surely, after a trial's last response
+        self.doubts: set[str] = set()  # as in `LateCalls`
+        self.calls_at_its_start = 0
+
+    @property
+    def has_had_a_trial(self) -> bool:
+        return bool(self._earlier)
 
     async def finish_starting(self) -> None:
         with suppress(TimeoutError):
@@ -71,6 +80,7 @@ class ServerCalls:
             raise
         finally:
             self._trial = None
+            self.made_a_late_call |= self._held > 0
             self._earlier |= {prompt, *(turn.prompt for turn in recorder.turns)}
 
     async def turn(self, send: Callable[[], Awaitable[T]]) -> T:
@@ -80,9 +90,10 @@ class ServerCalls:
 
         async def answer() -> T:
             self._in_a_turn.set()
+            self._is_between_turns = False
             response = await send()
             self._in_a_turn.clear()
-            self._has_responded = True
+            self._has_responded = self._is_between_turns = True
             if await self.line.settled():
                 self._note_untidy()
             return response
@@ -110,13 +121,18 @@ class ServerCalls:
         """The recorder that hears this call, or None if it must not be made."""
         recorder = self._trial
         if recorder is None and not self._earlier:
+            self.calls_at_its_start += sent.is_model_call
             return self._starting
         if not sent.is_model_call:  # such as the upload of a trace, which is recorded for no trial
             return recorder or self._starting
         if recorder is None:
+            self.made_a_late_call |= self._is_between_turns
             self._note_untidy()
             return None
+        if not self._earlier and self._prompt in self.doubts and not self._is_own(sent, recorder):
+            self.doubts.discard(self._prompt)
         if self._earlier and not self._is_own(sent, recorder):
+            self._weigh_a_stranger(sent)
             self._note_untidy()
             self._in_doubt.set()
             return None
@@ -124,8 +140,16 @@ class ServerCalls:
             # Only a turn's calls are checked and billed. If there is no next one, the server is stopped.
             self._note_untidy()
             self.line.log(f"a call to {sent.url} came after the response, and is sent only in a further turn\n")
+            self._held += 1
             await self._in_a_turn.wait()
+            self._held -= 1
         return recorder
+
+    def _weigh_a_stranger(self, sent: Sent) -> None:
+        """One that holds this trial's prompt is no earlier trial's, though it may recall them."""
+        if not _holds(text := _conversation(sent), self._prompt):
+            self.made_a_late_call |= any(each.strip() and _holds(text, each) for each in self._earlier)
+            self.doubts.add(self._prompt)
 
     def _note_untidy(self) -> None:
         self.is_untidy = True
@@ -137,9 +161,13 @@ class ServerCalls:
             responses = (each.response for each in recorder.tape.exchanges)
             return any(response and f'"{previous}"' in response.body for response in responses)
         own = [self._prompt, *(turn.prompt for turn in recorder.turns)]
-        text = "\n".join(_texts([item for item in sent.thread if item.get("role") not in ("system", "developer")]))
+        text = _conversation(sent)
         others = (each for each in self._earlier if each.strip() and not any(_holds(mine, each) for mine in own))
         return _holds(text, self._prompt) and not any(_holds(text, each) for each in others)
+
+
+def _conversation(sent: Sent) -> str:
+    return "\n".join(_texts([item for item in sent.thread if item.get("role") not in ("system", "developer")]))
 
 
 def _holds(text: str, prompt: str) -> bool:

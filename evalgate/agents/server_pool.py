@@ -18,6 +18,7 @@ from evalgate.workers import Session
 
 T = TypeVar("T")
 _PORTS_TO_TRY = 4
+_IDLE_SECONDS = 1.0  # for a server's background calls to show, where no trial can be taken to have made them
 
 
 @dataclass(eq=False)
@@ -50,6 +51,7 @@ class ServerPool:
         self._stacks: set[AsyncExitStack] = set()
         self._gateway: Gateway | None = None
         self._untidy = asyncio.Event()  # a server made a call that no trial could be given, so none is used twice
+        self._may_warm_up = True  # unless the first server started without a call
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -62,6 +64,8 @@ class ServerPool:
             stack.push_async_callback(self._stop_all)
             self._idle.append(await self._start(setting.importing))
             yield
+            if any(lease.calls and lease.calls.has_had_a_trial for lease in self._idle):
+                await asyncio.sleep(_IDLE_SECONDS)
 
     @asynccontextmanager
     async def lease(self, prompt: str, session: Session) -> AsyncIterator[Lease]:
@@ -109,10 +113,13 @@ class ServerPool:
         try:
             if self._gateway and recorder:
                 calls = ServerCalls(recorder, self._untidy, server.print, setting.strays)
+                calls.doubts = setting.late_calls.doubts
+                stack.callback(self._note_late_calls, calls)
                 variables = await stack.enter_async_context(self._gateway.open(calls.line))
                 setting = replace(setting, environ={**setting.environ, **variables})
             await stack.enter_async_context(server.running(setting, self._probe))
             if calls:
+                await self._let_it_warm_up(calls, is_first=recorder is setting.importing)
                 await calls.finish_starting()
         except BaseException as error:
             await self._stop(stack)
@@ -120,6 +127,15 @@ class ServerPool:
                 raise RunError(f"the server's start was not measured: {recorder.failure.reason}") from None
             raise
         return Lease(server, calls, stack)
+
+    async def _let_it_warm_up(self, calls: ServerCalls, *, is_first: bool) -> None:
+        if self._may_warm_up:
+            await asyncio.sleep(_IDLE_SECONDS)
+        if is_first:
+            self._may_warm_up = calls.calls_at_its_start > 0
+
+    def _note_late_calls(self, calls: ServerCalls) -> None:
+        self._setting.late_calls.is_sure |= calls.made_a_late_call
 
     async def _stop(self, stack: AsyncExitStack) -> None:
         await stack.aclose()

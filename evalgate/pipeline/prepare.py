@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from evalgate.agents.late_calls import UNCHECKED, LateCalls
 from evalgate.common.errors import Problem, RunError, UsageError
 from evalgate.common.files import display
 from evalgate.common.masking import Masker
@@ -15,7 +16,7 @@ from evalgate.pipeline.resuming import continue_from
 from evalgate.providers.settings import OwnDriver
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.journal import TrialId
-from evalgate.record.run import Conditions, Notice, Run, Step
+from evalgate.record.run import Conditions, Notice, Reason, Run, Step
 from evalgate.record.trial import Purpose
 from evalgate.regression.histories import inherit
 from evalgate.suite.cases import Case
@@ -43,6 +44,7 @@ class Prepared:
     replies: Replies = field(default_factory=Replies)
     further: dict[TrialId, Purpose] = field(default_factory=dict)  # trials that are due beside the planned ones
     former_names: Mapping[str, str] = field(default_factory=dict)  # what the baseline calls each case that is not run
+    late_calls: LateCalls = field(default_factory=LateCalls)
 
     @property
     def succeeds(self) -> RunFolder | None:
@@ -60,6 +62,12 @@ class Prepared:
         """The earlier runs whose replies it takes over."""
         baseline, resume = self.options.baseline, self.options.resume
         return [*([baseline.run] if baseline and self.replies.usable else []), *([resume.read_run()] if resume else [])]
+
+    @property
+    def unchecked(self) -> list[Reason]:
+        """A server's late call stands against every run that takes over its replies."""
+        stored = self.replies.stored if self.replies.usable else None
+        return [UNCHECKED] if self.late_calls.were_made or (stored and UNCHECKED in stored.unchecked) else []
 
     @property
     def pays_the_agent(self) -> bool:
@@ -93,8 +101,10 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.conditions.watched = agent_digests(suite.config, environ)
     if options.failed:
         select_misses(run, suite)
+    late_calls = LateCalls()
     if options.resume:
         stored = StoredRun.read(options.resume)
+        late_calls.is_sure = UNCHECKED in stored.run.unchecked
         options.resume.lock()
         continue_from(stored, run, options.baseline.run if options.baseline else None, suite.config.root)
     if options.baseline and options.outputs.writes_over([options.baseline.folder]) and not run.policy.base:
@@ -127,6 +137,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     prepared = Prepared(
         options, suite, run, {case.name: case for case in cases}, plans, masker, former_names=former_names
     )
+    prepared.late_calls = late_calls
     if run.conditions.watched:
         _plan_reuse(prepared)
     return prepared

@@ -128,6 +128,7 @@ async def _start_runner(
                 recorders=router.recorders if router else None,
                 importing=router.importing if router else None,
                 strays=router.strays if router else None,
+                late_calls=prepared.late_calls,
             )
             ask = await stack.enter_async_context(config.agent.start(setting))
             functions = (
@@ -149,6 +150,7 @@ def _enter_results(prepared: Prepared, store: TrialStore, recorder: RunRecorder 
     run.cases = planning.results(prepared.plans, cases, no_judge=run.policy.no_judge)
     prepared.replies.restart_histories(run.cases)
     run.conditions.agent_model = ", ".join(sorted(store.sightings.models)[:5]) or None
+    run.unchecked += prepared.unchecked
     for message, where in store.sightings.tools.problems(prepared.suite.config, cases.values()):
         file, line = where[:2] if where else (None, None)
         run.unchecked.append(Reason(kind="unknown", message=f"{message}.", file=file, line=line))

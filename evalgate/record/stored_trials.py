@@ -25,7 +25,7 @@ class StoredTrials:
     def __init__(self, stored: StoredRun, names: Mapping[str, str | None], planned: Mapping[str, int]) -> None:
         """By the later run's cases: what the stored run calls each, if it has it, and how many trials each gets."""
         self._stored, self._names, self._planned = stored, names, planned
-        self.traffic = stored.run.traffic
+        self.traffic, self.unchecked = stored.run.traffic, stored.run.unchecked
         self._cases = {case.name: case for case in stored.run.cases}
         self._trials = lru_cache(_CASES_IN_MEMORY)(self._read)
         self.best = lru_cache(_CASES_IN_MEMORY)(self._choose)

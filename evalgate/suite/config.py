@@ -211,9 +211,10 @@ class Config(Shape):
     @classmethod
     def _can_be_seen(cls, traffic: str, info: ValidationInfo) -> str:
         if traffic != "off" and (agent := info.data.get("agent")) and not agent.can_be_observed:
+            start = "add `start`, so that evalgate runs the server, or else " * (agent.kind == "http")
             raise ValueError(
                 f"expected `off`, since evalgate cannot see the model calls of this kind of agent (`{agent.kind}`); "
-                "`watch` can spare it the calls"
+                f"{start}`watch` can spare it the calls"
             )
         return traffic
 

@@ -28,6 +28,10 @@ def starts(project):
     return len(pids)
 
 
+def is_late(result):
+    return any("after a trial's last response" in reason["message"] for reason in result.run["reasons"])
+
+
 def orders(result):
     return {trial["case"]: [call["args"]["order"] for call in calls_of(trial)] for trial in result.trials}
 
@@ -65,7 +69,7 @@ def test_a_fixed_port_takes_one_trial_at_a_time_and_the_wait_is_not_timed(projec
 def test_a_late_call_is_not_given_to_the_next_trial(project, model, about):
     open_shop(project, [order_case(1, about), order_case(2), order_case(3)], AGENT, concurrency=1)
     result = project.run(env=model.env)
-    assert result.code == 0, result.text
+    assert (result.code, is_late(result)) == (3, True), result.text
     assert orders(result) == {f"{about}_1": ["1"], "order_2": ["2"], "order_3": ["3"]}
     assert not any("refund" in str(request.body["input"]) for request in model.requests)
     assert starts(project) == 3
@@ -90,7 +94,30 @@ def test_a_call_after_a_response_waits_for_the_next_turn_and_is_never_sent_after
     result = open_shop(project, [{"name": "chat", "turns": [turn, turn]}], AGENT, source).run(env=model.env)
     names = [sorted(call["name"] for call in each["reply"]["tool_calls"]) for each in result.trials[0]["turns"]]
     assert names == [["find_order"], ["find_order", "find_order", "find_refund"]]
-    assert (result.code, len(model.requests), starts(project)) == (0, 5, 1)
+    assert (result.code, is_late(result), len(model.requests), starts(project)) == (3, True, 5, 1)
+
+
+def test_a_call_after_the_last_trial_is_not_green_and_neither_is_a_run_that_takes_its_replies(project, model):
+    cases = [order_case(1, "soon", expect={"tools_not_used": "find_refund"})]
+    main = open_shop(project, cases, AGENT, watch="*.py").run(env=model.env)
+    assert (main.code, is_late(main)) == (3, True), main.text
+    assert is_late(project.run("--baseline", main.folder, env=model.env))
+    assert is_late(project.run("--resume", main.folder, env=model.env))
+
+
+def test_a_subagent_s_call_is_no_late_one(project, model):
+    result = open_shop(project, [order_case(1), order_case(2, "delegate")], AGENT, concurrency=1).run(env=model.env)
+    assert (result.code, starts(project)) == (0, 2), result.text
+
+
+def test_a_warm_up_after_the_server_answers_is_not_the_first_trial_s(project, model):
+    result = open_shop(project, [order_case(1, "slow")], AGENT).run(env={**model.env, "WARM_UP_LATE": "1"})
+    assert (result.code, orders(result), len(model.requests)) == (0, {"slow_1": ["1"]}, 3), result.text
+
+
+def test_a_server_without_start_is_told_to_add_it(project, model):
+    result = open_shop(project, [order_case(1)], {"http": "http://127.0.0.1:9"}).run(env=model.env)
+    assert (result.code, "add `start`" in result.text) == (2, True)
 
 
 def test_a_server_that_dies_or_hangs_fails_only_its_trial(project, model):
