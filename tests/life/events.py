@@ -107,6 +107,8 @@ def run_main(ci, code, event, accepted):
             return None, model
         case "resumed":
             left = _killed_run(ci, code, event, options)
+            if not left.folder.path.exists():  # it ended before the kill
+                return ci.run(model, **options), model
             return ci.run(model, resume=left.folder, accept_only=sorted(accepted)), left.joined_with(model)
     return ci.run(model, **options), model
 
