@@ -186,14 +186,14 @@ def _sort_out(
     """Enter each of the case's trials as usable or not, and return the stored ones that are."""
     assert replies.stored
     earlier, found = replies.stored.case(case.name), []
-    of_the_case = _case_obstacle(case, result, earlier, config)
+    of_the_case, graded = _case_obstacle(case, result, earlier, config), replies.origin == "graded"
     for number in (*range(1, result.trials + 1), *further):
         identity = TrialId(case.name, number)
         is_missing = earlier and earlier.trials < number <= result.trials
         trial = None if of_the_case or is_missing else replies.stored.any_of(identity)
         if is_missing and not of_the_case:
             replies.unusable[identity] = "the stored run has fewer trials"
-        elif obstacle := of_the_case or _trial_obstacle(trial, same_checks=same_checks):
+        elif obstacle := of_the_case or _trial_obstacle(trial, same_checks=same_checks, graded=graded):
             replies.unusable[identity] = obstacle
         elif trial:
             replies.usable.add(identity)
@@ -212,12 +212,13 @@ def _case_obstacle(case: Case, result: CaseResult, earlier: CaseResult | None, c
     return None
 
 
-def _trial_obstacle(trial: Trial | None, *, same_checks: bool) -> str | None:
+def _trial_obstacle(trial: Trial | None, *, same_checks: bool, graded: bool) -> str | None:
     if trial is None:
         return "the stored reply is missing or damaged"
     if trial.error or trial.unfinished:
         return "the stored trial met an error"
-    if any(each.turns for each in trial.earlier):
+    lost_points = any(result.score not in (None, 1) for each in trial.earlier for result in each.scored.values())
+    if any(each.turns for each in trial.earlier) and (graded or not same_checks or lost_points):
         return "the agent also answered in an earlier try, which would go unchecked"
     if trial.masked:
         return "a secret was masked in the stored reply, so no check could see it"

@@ -50,3 +50,18 @@ def test_without_a_rule_it_finds_a_short_story(repository):
         "A pull request edits the README.",
         f"Expected: {INNOCENT_IS_FREE}. Came: exit 0 after 1 call.",
     ]
+
+
+def readme_after_a_resumed_run(setup):
+    resumed = Event("nothing", "resumed", topic="parcel", flaky_topic="parcel", part="code", luck="1")
+    return Past(0, setup, (Step(resumed, (PullRequest("readme", "parcel", from_fork=False),)),))
+
+
+def test_a_run_may_end_before_it_is_killed(repository):
+    past = readme_after_a_resumed_run(Setup((Case("parcel"), Case("invoice"))))
+    assert [each.kept for each in live_through(past, repository)] == [True]
+
+
+def test_watch_reuses_a_conversation_that_was_killed_and_begun_again(repository):
+    past = readme_after_a_resumed_run(Setup((Case("parcel"), Case("invoice")), played_user=True, watch="everything"))
+    assert [each.came for each in live_through(past, repository)] == ["exit 0 after 0 calls"] * 2
