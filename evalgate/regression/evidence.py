@@ -12,6 +12,7 @@ from evalgate.regression.odds import Tally
 KEPT = 30  # trials in a full history
 ENOUGH = 3  # a run of the base branch tops each history up to this
 CONFIRM = 8  # trials that confirm a case as broken or fixed
+BOUGHT_OUT = 24  # trials after which a doubt about one case must end in a verdict
 MATERIAL = 0.1  # the least fall in a score that matters
 
 
@@ -45,6 +46,10 @@ class Track(NamedTuple):
             return passed < 3 + 3.6 * missed  # by then, one that misses half the time shows it 99 times in 100
         is_reliable = passed_before >= max(5, 9 * missed_before)
         return passed < 2 * missed if is_reliable else not passed
+
+    @property
+    def is_bought_out(self) -> bool:
+        return len(self.now) >= BOUGHT_OUT
 
     @property
     def failed_already(self) -> bool:
@@ -190,10 +195,12 @@ class Evidence:
         if not self.is_repeat:
             return [check for check in self.case.checks if check.missed]
         return [
-            check
-            for check, track in self.by_demand()
-            if check.missed and not (track and "1" in track.before and not track.was_broken)
+            check for check, track in self.by_demand() if check.missed and not (track and self.passes_at_times(track))
         ]
+
+    def passes_at_times(self, track: Track) -> bool:
+        """An old pass may be from before a break, so it does not count. Nor does any pass of a broken guardrail."""
+        return "1" in track.before[-max(CONFIRM, self.case.trials) :] and not (track.guards and track.was_broken)
 
     def by_demand(self) -> Iterator[tuple[CheckResult, Track | None]]:
         """Each demand's track, with the result of its check. A soft check has no track."""

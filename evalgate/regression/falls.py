@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from evalgate.regression.breaks import a_few_broke, may_have_broken
 from evalgate.regression.evidence import Evidence, Track
-from evalgate.regression.odds import BLOCKING
+from evalgate.regression.odds import BLOCKING, DOUBTFUL
 from evalgate.regression.slides import Slide, weigh_slide
 
 
@@ -93,12 +93,16 @@ def find_falls(cases: Sequence[Evidence], bar_of_a_slide: float = BLOCKING) -> F
 
 
 def _plain_breaks(cases: Sequence[Evidence]) -> Iterator[tuple[str, Track]]:
-    """The cases that block whatever the odds: a proof, or a miss of what always passed that stays in doubt."""
+    """The cases that block at lower odds: a proof, a doubt that no trials clear, or one about what always passed."""
     flaky = sum(track.guards and len(set(track.before)) > 1 for each in cases for track in each.tracks)
+    has_doubt = any(track.is_bought_out for each in cases for track in each.suspects)
+    likely = find_breaks(cases, DOUBTFUL)[1] if has_doubt else {}
     for each in cases:
         for track in [each.proof] if each.proof else () if each.is_repeat else each.tracks:
             if not each.case.can_rerun:
                 is_broken = track.comparable and "0" in track.now and "0" not in track.before
+            elif track.suspect and track.is_bought_out and ("1" not in track.now or each.case.name in likely):
+                is_broken = True
             elif track.guards and "1" in track.now:  # where other guardrails are flaky, this one may be too
                 is_broken = track.suspect and track.always_passed and track.tally.odds >= BLOCKING * flaky
             else:

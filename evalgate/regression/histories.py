@@ -66,15 +66,19 @@ def continued(evidence: Evidence) -> CaseHistory | None:
 
 
 def settled(
-    evidence: Evidence, *, fallen: Collection[Track], slid: Collection[str], accepted: bool
+    evidence: Evidence, *, fallen: Collection[Track], slid: Collection[str], accepted: bool, at_least: int = 0
 ) -> CaseHistory | None:
-    """The case's history after a run of the base branch, in which the `fallen` tracks broke and some metrics `slid`."""
+    """The case's history after a run of the base branch, in which the `fallen` tracks broke and some metrics `slid`.
+
+    It takes `at_least` so many of the run's trials.
+    """
     past = evidence.case.baseline
     if not evidence.whole.now:
         return forgotten(past) if past and slid else past
     sliding = {track for check, track in evidence.by_demand() if check.metric in slid}
     sliding |= {evidence.whole} if sliding else set()
     added = _unconditional_trials(evidence, 0 if sliding else evidence.shortest_history)
+    added = max(added, min(at_least, len(evidence.whole.now)))
 
     def restarts(track: Track) -> bool:
         return track in fallen or track.is_mended or (track.was_broken and evidence.recovered(track))

@@ -40,6 +40,14 @@ class Tally(NamedTuple):
         """Against chance putting all of its misses among today's trials, if it had none before."""
         return comb(sum(self), self.missed) / comb(self.passed + self.missed, self.missed)
 
+    @property
+    def odds_of_the_fall(self) -> float:
+        """Against chance putting so few of its passes among today's trials (Fisher's exact test)."""
+        passes, misses = self.passed_before + self.passed, self.missed_before + self.missed
+        now = self.passed + self.missed
+        as_few = sum(comb(passes, each) * comb(misses, now - each) for each in range(self.passed + 1))
+        return comb(passes + misses, now) / as_few
+
 
 @dataclass(slots=True)
 class Sign:

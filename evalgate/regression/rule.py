@@ -1,11 +1,12 @@
 """The regression rule: what a whole run made worse than its baseline, and what each case's history becomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
 from evalgate.regression import histories
+from evalgate.regression.declines import declines
 from evalgate.regression.evidence import CONFIRM, ENOUGH, KEPT, Evidence, Track
 from evalgate.regression.falls import PassRate, find_falls, suspects, worst_track
 from evalgate.regression.noise import mean
@@ -19,7 +20,9 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
     compared = [each for each in cases if each.comparable]
     falls, signs = find_falls(compared), list[Sign]()
     if run.policy.base:
-        _settle_histories(run, cases, falls.broke)
+        declined = {name: track for name, track in declines(compared) if name not in falls.broke}
+        falls.broke |= declined
+        _settle_histories(run, cases, falls.broke, declined)
     else:
         for each in cases:
             each.case.history = histories.continued(each)
@@ -28,7 +31,7 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
 
     where = run.baseline.where
     regressed = falls.slid | falls.broke
-    doubtful = [each for each in suspects(compared) if each.case.name not in regressed]
+    doubtful = [each for each in suspects(compared) if each.case.name not in regressed and not each.whole.is_bought_out]
     _describe(cases, regressed, doubtful, where)
     overall = falls.rates[0]
     run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
@@ -73,22 +76,48 @@ def metrics_that_slid(run: Run, compared: Sequence[Evidence]) -> set[str]:
     bar = DOUBTFUL if run.policy.accepts("regression") else BLOCKING
     falls = find_falls(compared, bar)
     unbroken = [each for each in compared if each.case.name not in falls.broke]
-    slid = {metric for each in unbroken for metric in each.metrics_with_a_miss()} if falls.slid else set()
+    is_real = falls.slid and (len(falls.slid) > 1 or falls.worst_rate.slide.odds >= BLOCKING)  # one case may just flake
+    slid = {metric for each in unbroken for metric in each.metrics_with_a_miss()} if is_real else set()
     return slid | {metric for metric, sign in falls_in_scores(unbroken, "") if sign.odds >= bar}
 
 
-def _settle_histories(run: Run, cases: Sequence[Evidence], broke: Mapping[str, Track]) -> None:
+def _settle_histories(
+    run: Run, cases: Sequence[Evidence], broke: Mapping[str, Track], declined: Container[str]
+) -> None:
     """Update the histories after a run of the base branch, dropping outcomes that the branch has moved away from."""
     slid = metrics_that_slid(run, [each for each in cases if each.comparable])
     for each in cases:
         case, fallen = each.case, _fallen(each, broke.get(each.case.name))
         accepted = run.policy.accepts("regression") or case.awaits_a_base_run
-        case.history = histories.settled(each, fallen=fallen, slid=slid, accepted=accepted)
+        accepted |= case.name in declined and not each.was_broken  # red once, as it may never have passed half the time
+        at_least = trials_to_tell_luck(run, each)
+        case.history = histories.settled(each, fallen=fallen, slid=slid, accepted=accepted, at_least=at_least)
         is_unmeasured = not fallen and (case.status not in ("pass", "fail") or case.unfinished)
         if accepted and is_unmeasured and case.history and not each.was_broken:  # an older break is not this change's
             case.history = replace(case.history, accepted=True)  # or an outage would use the acceptance up
     if slid:
         run.unselected = {name: histories.forgotten(past) for name, past in run.unselected.items()}
+    for name, past in run.unselected.items() if run.policy.accepts("regression") else ():
+        if not (past.broken or past.broken_checks):  # nor may a run of some cases use it up
+            run.unselected[name] = replace(past, accepted=True)
+
+
+def trials_to_tell_luck(run: Run, evidence: Evidence) -> int:
+    """How many trials of a base run show whether a miss that blocks by itself was bad luck: those up to a pass.
+
+    A pull request that repeats the miss goes by the history, so they join it. A history with no pass in its last
+    `CONFIRM` trials has told already.
+    """
+    may_be_repeated = run.conditions.watched or (run.traffic and run.traffic.mode == "replay")
+    if not may_be_repeated or evidence.case.quarantine:
+        return 0
+    needed = (
+        track.now.find("1") + 1 or CONFIRM
+        for check, track in evidence.by_demand()
+        if check.gate or (run.policy.block_on == "miss" and check.metric not in run.policy.thresholds)
+        if track and (len(track.before) < CONFIRM or evidence.passes_at_times(track))
+    )
+    return max(needed, default=0)
 
 
 def adopt(run: Run) -> bool:

@@ -10,11 +10,12 @@ from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import measure, shortfalls, telling_in_a_shard
 from evalgate.record.run import CaseResult, Notice, Run, usually_passes
 from evalgate.record.trial import Purpose, reaches
+from evalgate.regression.declines import may_have_declined
 from evalgate.regression.evidence import CONFIRM, ENOUGH, Evidence, Track
 from evalgate.regression.falls import find_breaks, find_falls, pass_rates, suspects
 from evalgate.regression.odds import CONCLUSIVE
 from evalgate.regression.retried import rise_in_retries
-from evalgate.regression.rule import metrics_that_slid
+from evalgate.regression.rule import metrics_that_slid, trials_to_tell_luck
 from evalgate.regression.scores import falls_in_scores
 from evalgate.regression.slides import worth_of_a_trial
 
@@ -103,13 +104,19 @@ class Sampler:
 
     def _about_cases(self, open_cases: dict[str, Evidence], compared: list[Evidence]) -> Iterator[Order]:
         yield from (Order(each.case.name, "confirm") for each in _to_confirm(compared) if each.case.name in open_cases)
+        for each in compared:
+            is_in_doubt = _guardrail_may_be_lucky(each) or (self._run.policy.base and may_have_declined(each))
+            if is_in_doubt and each.case.name in open_cases:
+                yield Order(each.case.name, "confirm")
         for name, each in open_cases.items() if self._run.blocks_on_regression else ():
             if _may_clear_a_new_miss(each):
                 yield Order(name, "confirm")
         for name, each in open_cases.items() if self._run.policy.base else ():
             if each.shortest_history + len(each.whole.now) < ENOUGH:
                 yield Order(name, "top_up")
-            elif len(each.whole.now) < CONFIRM and any(map(_may_be_fixed, each.tracks)):
+            elif len(each.whole.now) < trials_to_tell_luck(self._run, each) or (
+                len(each.whole.now) < CONFIRM and any(map(_may_be_fixed, each.tracks))
+            ):
                 yield Order(name, "confirm")
 
 
@@ -124,6 +131,15 @@ def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:
         return [each for each in unsettled if len(each.whole.now) < CONFIRM] or unsettled
     _, broke = find_breaks(compared, CONCLUSIVE)
     return [each for each in unsettled if each.case.name not in broke]
+
+
+def _guardrail_may_be_lucky(evidence: Evidence) -> bool:
+    """The first miss of a guardrail is rare and grave, so an early run of passes does not end the search for more."""
+    if evidence.suspects or evidence.proof or len(evidence.whole.now) >= 2 * CONFIRM:
+        return False
+    return any(
+        track.guards and track.always_passed and track.comparable and "0" in track.now for track in evidence.tracks
+    )
 
 
 def _may_clear_a_new_miss(evidence: Evidence) -> bool:
@@ -141,12 +157,17 @@ def _may_be_fixed(track: Track) -> bool:
 
 
 def _about_suite(run: Run, cases: Sequence[Evidence], open_cases: dict[str, Evidence]) -> Iterator[Order]:
-    """The trials that would settle a doubt about the whole suite. None are bought after an error or a broken case."""
+    """The trials that would settle a doubt about the whole suite. None are bought after an error or a broken case.
+
+    But a base run that accepts a break goes on without that case, since a doubt that it left would restart histories.
+    """
     if not run.baseline or not open_cases or any(case.status in ("error", "unknown") for case in run.cases):
         return
     compared = [each for each in cases if each.comparable]
-    if any(each.proof or each.suspects for each in compared) and find_falls(compared).broke:
-        return
+    if any(each.proof or each.suspects for each in compared) and (broke := find_falls(compared).broke):
+        if not (run.policy.base and run.policy.accepts("regression")):
+            return
+        compared = [each for each in compared if each.case.name not in broke]
     # A doubt about the suite takes trials of many cases, so each gets fewer than a doubt about one case may have.
     most = max(CONFIRM, run.policy.max_trials // 3)
     open_cases = {name: each for name, each in open_cases.items() if len(each.whole.now) < most}

@@ -43,8 +43,8 @@ def _has_an_old_miss(setup):
     return any(case.old_miss for case in setup.cases)
 
 
-def _restarting_all_if_accepted(evidence, *, fallen, slid, accepted):
-    return settled(evidence, fallen=evidence.tracks if accepted else fallen, slid=slid, accepted=accepted)
+def _restarting_all_if_accepted(evidence, *, fallen, accepted, **others):
+    return settled(evidence, fallen=evidence.tracks if accepted else fallen, accepted=accepted, **others)
 
 
 _suspect = Track.suspect.fget

@@ -107,8 +107,9 @@ class Life:
         """As in the action, the last whole base run is the baseline, whether it is red or green."""
         self._ci.baseline = ran.folder
         self._oracle.note_baseline(self._main, model, self._ci.day)
-        self._accepted |= self._labelled & self._main.harmed & (model.lucky | model.unlucky)
-        self._labels, self._labelled = set(), self._labelled if model.down else set()  # an outage hands them on
+        measured = model.lucky | model.unlucky
+        self._accepted |= self._labelled & self._main.harmed & measured
+        self._labels, self._labelled = set(), self._labelled - measured  # the others' acceptance is handed on
 
     def open(self, pull_request, luck):
         code = pull_request.applied_to(self._main)

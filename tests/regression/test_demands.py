@@ -61,7 +61,7 @@ def test_a_forbidden_call_that_happens_half_the_time_blocks_and_one_slip_does_no
     main = run(suite(project, {"tools_not_used": "refund"}), ["one"], "--base")
     assert run(project, ["refund", "one"], "--baseline", main.folder).cases["a"]["change"] == "regressed"
     slip = run(project, ["refund", *["one"] * 23], "--baseline", main.folder)
-    assert (slip.code, slip.cases["a"]["comparison"]) == (0, "7 of 8 now, 3 of 3 in the baseline")
+    assert (slip.code, slip.cases["a"]["comparison"]) == (0, "15 of 16 now, 3 of 3 in the baseline")
 
 
 def scoring(*scores):

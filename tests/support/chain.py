@@ -61,7 +61,9 @@ def checks(**scripts):
     return [Reply({name: float(_at(script, n)) for name, script in scripts.items()}) for n in range(length)]
 
 
-def play(scripts, baseline=None, *, trials=1, rerun=True, fields=None, thresholds=None, shard=None, **policy):
+def play(
+    scripts, baseline=None, *, trials=1, rerun=True, fields=None, thresholds=None, shard=None, watch=False, **policy
+):
     """Each case's trials follow its script, whose last entry repeats: `1`, `0`, `!` for an error, or a `Reply`.
 
     Unless `thresholds` are given, the metric `right` has one of 0, so that a miss blocks only as a regression.
@@ -71,6 +73,7 @@ def play(scripts, baseline=None, *, trials=1, rerun=True, fields=None, threshold
     placed = {name: Threshold(value=value, file="evalgate.yaml", line=3) for name, value in bars.items()}
     run = empty_run(policy=Policy(thresholds=placed, **policy), baseline=origin)
     run.selection.shard = shard
+    run.conditions.watched = {"prompts": "digest"} if watch else {}
     cases, samples = {}, {name: [] for name in scripts}
 
     def add_trial(name):
@@ -110,7 +113,8 @@ def _sample(reply, number, *, planned):
 def _result(name, score):
     status = "error" if score is None else "pass" if score >= 0.5 else "fail"
     place = {"file": "cases.yaml", "line": 4}
-    return CheckResult(check=name, metric=name, status=status, score=score, message="", gate=name == "gate", **place)
+    kind = {"gate": name == "gate", "guardrail": name == "forbids"}
+    return CheckResult(check=name, metric=name, status=status, score=score, message="", **kind, **place)
 
 
 def by_name(run):
