@@ -15,6 +15,7 @@ from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.traffic.sent import empty_key_variables, key_variables, placeholders
+from evalgate.traffic.services import Services
 from evalgate.traffic.volatile import Volatile
 from evalgate.trials.reuse import Replies, from_the_baseline, why_not_replayed
 
@@ -46,14 +47,16 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
     if replays and not prepared.replies.stored:
         prepared.replies = replies
     rewrites = any(case.tool_results for case in prepared.cases.values())
+    holds = replays or rewrites or bool(missing_keys or config.max_cost_usd)
     return RunRecorder(
         record=run.traffic,
         environ=environ,
-        router=CallRouter(prepared.masker, holds=replays or rewrites or bool(missing_keys or config.max_cost_usd)),
+        router=CallRouter(prepared.masker, holds=holds, services=config.services),
         writer=RecordingWriter(folder.recording),
         masker=prepared.masker,
         cap=cap,
         volatile=Volatile(config.volatile),
+        services=Services(config.services, {**environ, **missing_keys}, can_restart=not missing_keys),
         tool_error=config.agent.tool_error,
         baseline=recording,
         baseline_trials=replies.stored,
@@ -75,8 +78,9 @@ def start_again_live(first_start: Prepared, environ: Mapping[str, str]) -> Prepa
     decide(run)
     if run.interrupted or run.faults or any(reason.kind in ("gate", "check") for reason in run.reasons):
         return None
+    cause = run.traffic.why_restarted or "a provider would not go on from a replayed response"
     message = (
-        "This run started again, live, since a provider would not go on from a replayed response. "
+        f"This run started again, live, since {cause}. "
         f"Its cost includes the {dollars(run.known_cost_usd)} that it had spent by then."
     )
     live = prepare(replace(options, live=True, notices=[*options.notices, Notice(message=message)]), environ)

@@ -9,7 +9,9 @@ from typing import Literal, TypeAlias
 
 # `replayed`: every answer was the baseline's. `continued`: some were, and then the trial went on live.
 Source: TypeAlias = Literal["live", "continued", "replayed"]
-DifferenceKind: TypeAlias = Literal["address", "model", "setting", "system", "tool", "tool_result", "message", "calls"]
+DifferenceKind: TypeAlias = Literal[
+    "address", "model", "setting", "system", "tool", "tool_result", "message", "calls", "service"
+]
 Filled: TypeAlias = Literal["tool calls", "usage"]
 
 
@@ -48,6 +50,9 @@ class TrialTraffic:
     repeats_a_secret: bool = False  # a response does, so none was recorded
     compared: bool = False  # the baseline had its requests
     on_another_day: bool = False  # its answers were given under another date
+    replayed_service_calls: int = 0
+    live_service_calls: int = 0
+    other_hosts: list[str] = field(default_factory=list)  # what it called while replayed, besides models and services
     differences: list[Difference] = field(default_factory=list)
 
 
@@ -62,6 +67,9 @@ class CaseTraffic:
     filled: list[Filled] = field(default_factory=list)
     unseen: str | None = None
     compared: bool = False
+    replayed_service_calls: int = 0
+    live_service_calls: int = 0
+    other_hosts: list[str] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
 
 
@@ -93,6 +101,7 @@ class RunTraffic:
     key_variables: list[str] = field(default_factory=list)  # a replay puts placeholders in those that it lacks
     empty_variables: list[str] = field(default_factory=list)  # keys that it did without, as a replay of it may
     needs_live_restart: bool = False  # a provider would not go on from a replayed response, so the run has to be live
+    why_restarted: str = ""  # if a service is the cause of that
     offered: list[str] | None = None  # the tools of its trials; in a run of some cases, the baseline's too
     assumed: list[str] = field(default_factory=list)  # those of `offered` that only the baseline showed
     dropped: list[str] = field(default_factory=list)  # its cases offered them in the baseline, and none does now

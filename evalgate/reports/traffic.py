@@ -4,7 +4,7 @@ from collections import Counter
 
 from evalgate.common.text import count, listing
 from evalgate.record.run import CaseResult, Run
-from evalgate.record.traffic import Difference, RequestChange
+from evalgate.record.traffic import CaseTraffic, Difference, RequestChange
 from evalgate.reports.wording import dollars
 
 CHANGES_SHOWN = 5
@@ -44,6 +44,7 @@ def traffic_notes(run: Run) -> list[str]:
         return []
     cases = [case.traffic for case in run.cases if case.traffic]
     notes = [_replay_note(run)] if run.traffic.mode == "replay" and run.baseline else []
+    notes += _service_notes(cases) if notes else []
     shown = changes(run)
     for change in (each for each in run.traffic.changes if each not in shown and run.traffic.mode == "replay"):
         difference = change.difference
@@ -71,6 +72,15 @@ def _replay_note(run: Run) -> str:
         note += f", and {continued:,} more in part"
     note += f". Spent {_total([each.cost_usd for each in (run.agent_spend, run.judge_spend, run.user_spend)])}"
     return f"{note}; saved {_total([each.saved_usd for each in cases])} ({count(calls, 'model call')})."
+
+
+def _service_notes(cases: list[CaseTraffic]) -> list[str]:
+    replayed, notes = sum(each.replayed_service_calls for each in cases), []
+    if calls := replayed + sum(each.live_service_calls for each in cases):
+        notes.append(f"Replayed {replayed:,} of {count(calls, 'call')} to services.")
+    if hosts := sorted({host for each in cases for host in each.other_hosts}):
+        notes.append(f"Replayed trials also called {listing(hosts)}, live; `services` can replay such calls.")
+    return notes
 
 
 def _total(amounts: list[float | None]) -> str:

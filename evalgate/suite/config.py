@@ -168,6 +168,15 @@ def _brief(value: object, masker: Masker) -> str:
     return shorten(" ".join(masker.text(as_text(value)).split()), 40)
 
 
+def _service(text: str) -> str:
+    found = re.fullmatch(r"(https?://)?([\w.-]+|\[[\da-fA-F:]+\])(:(?P<port>\d+))?(/[^\s?#*]*)?", text)
+    if not found or int(found["port"] or 0) > 2**16 - 1:
+        raise ValueError("expected a host or a URL prefix, such as `api.tavily.com`, with no `*`, query or password")
+    return text
+
+
+Service = Annotated[Text, AfterValidator(_service)]
+
 DEFAULT_FILES = (Path("evalgate.yaml"), Path("evalgate.yml"))
 DEFAULT_CASES = "evals/cases.yaml"
 DEFAULT_JUDGE_MODEL = "claude-sonnet-5-5"
@@ -193,6 +202,7 @@ class Config(Shape):
     max_cost_usd: Annotated[Positive | None, WEAKER_IF_RAISED] = None
     traffic: Annotated[Literal["off", "observe", "replay"], strictest_first("off", "observe", "replay")] = "off"
     volatile: Annotated[AnyNumberOf[Regex], WEAKER_IF_LENGTHENED] = Field(default_factory=list)
+    services: Annotated[AnyNumberOf[Service], WEAKER_IF_LENGTHENED] = Field(default_factory=list)
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
     fixture: Annotated[FunctionName | None, WEAKER_IF_REWRITTEN] = None
     block_on: Annotated[BlockOn, strictest_first("miss", "regression")] = "miss"
@@ -217,6 +227,16 @@ class Config(Shape):
                 f"{start}`watch` can spare it the calls"
             )
         return traffic
+
+    @field_validator("services")
+    @classmethod
+    def _can_be_replayed(cls, services: list[str], info: ValidationInfo) -> list[str]:
+        if services and (agent := info.data.get("agent")) and agent.kind != "python":
+            raise ValueError(
+                f"only a `python` agent's calls to services can be seen, and this one is of the kind `{agent.kind}`; "
+                "remove `services`"
+            )
+        return services
 
     @classmethod
     def read(cls, path: Path, block: YamlMapping, source: Source) -> Self | None:

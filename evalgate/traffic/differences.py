@@ -55,6 +55,7 @@ def _lines(text: str) -> list[str]:
 
 
 _MOST = 8  # differences kept for one trial
+_PAIRED = ("system", "message", "tool_result", "service")  # settings are matched exactly
 _OF_THE_THREAD = ("previous_response_id", "conversation")
 
 
@@ -250,9 +251,13 @@ def _changed(
     event = "changed" if bool(before) == bool(after) else "was removed" if before else "was added"
     summary = f"{subject} {event}" + (" in a masked secret" if before == after else "")
     varies, patterns = what_varies(*_around_the_change(before, after))
-    volatile = patterns if kind in ("system", "message", "tool_result") else ()  # settings are matched exactly
+    volatile = patterns if kind in _PAIRED else ()
     diff = show_diff(before, after)
     return Difference(kind=kind, summary=summary, name=name, diff=diff, varies=varies, volatile=volatile)
+
+
+def service_difference(host: str, old: str, new: str) -> Difference:
+    return _changed("service", f"A request to {host}", old, new, name=host)
 
 
 def _words(text: str) -> set[str]:

@@ -33,6 +33,7 @@ class Failure:
     reason: str
     is_final: bool = False  # neither a later call nor a retry can make up for it
     may_pass: bool = False  # a rate limit, a 5xx or no response
+    advice: str = ""  # what mends it, if that is not in how the model's requests differ
 
 
 def is_passing_failure(error: BaseException | None) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 
 from evalgate.common.errors import CallError
-from evalgate.common.text import count, listing
+from evalgate.common.text import count
 from evalgate.providers.billing import price_reply, split_bill
 from evalgate.providers.prices import Price
 from evalgate.record.journal import Overheard
@@ -244,8 +244,12 @@ class Observation:
     def check(self) -> None:
         """Raises `CallError` if the try did not measure what the case asks."""
         recorder = self.recorder
-        if self._missing_keys and recorder.playback and not (recorder.tape.exchanges or recorder.failure):
-            recorder.fail(f"no model call was seen, and {listing(self._missing_keys)} is not set")
+        asked_before = recorder.playback and recorder.playback.tape.exchanges
+        if (keys := self._missing_keys) and asked_before and not (recorder.tape.exchanges or recorder.failure):
+            # No call shows which key it is, if any.
+            which = f"{keys[0]}, which is" if len(keys) == 1 else f"one of the {len(keys)} keys that are"
+            advice = f"Its code has changed, or it rejects the placeholder for {which} not set. Run it with the keys."
+            recorder.fail("no model call was seen, though the agent made one in the baseline", advice)
         if fault := self._fault():
             raise CallError(fault)
         if recorder.activity.unused and (
@@ -268,6 +272,9 @@ class Observation:
             compared=recorder.playback is not None and not recorder.unseen,
             on_another_day=bool(recorder.replayed_calls and self.counterparts and self.counterparts.is_another_day),
             differences=recorder.differences(),
+            replayed_service_calls=recorder.services.replayed,
+            live_service_calls=recorder.services.live,
+            other_hosts=recorder.masked(sorted(recorder.services.other_hosts)) if recorder.replayed_calls else [],
         )
 
     def _price(self, spent: list[Spent]) -> list[Payment]:
@@ -280,7 +287,8 @@ class Observation:
         if failure.may_pass:
             advice = "Run it again, or raise `retries`."
         else:
-            advice = self._why_it_was_live() if failure.is_final and not self.recorder.was_capped else ""
+            is_explained = failure.advice or not failure.is_final or self.recorder.was_capped
+            advice = failure.advice if is_explained else self._why_it_was_live()
         return self.recorder.masked(f"not measured: {failure.reason}. {advice}".rstrip())
 
     def _why_it_was_live(self) -> str:
@@ -291,7 +299,7 @@ class Observation:
             return self._why_live
         if not (playback and playback.replays):
             return "The baseline has no calls to replay for this trial: it is new or edited, or it was not recorded."
-        if playback.why_missed:
+        if playback.why_missed and not recorder.services.difference:
             return playback.why_missed
         if differences := recorder.differences():
             first = differences[0]

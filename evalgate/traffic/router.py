@@ -2,15 +2,16 @@
 
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from evalgate.common.masking import Masker
 from evalgate.record.reply import Json, Message
 from evalgate.traffic.activity import events_of
 from evalgate.traffic.apis import ENDPOINTS
 from evalgate.traffic.sent import PLACEHOLDER, Found, Sent, credentials_of
+from evalgate.traffic.services import LARGEST_BODY, Asked, Served, host_of, pattern_of
 from evalgate.traffic.strays import Strays
-from evalgate.traffic.tape import Response
+from evalgate.traffic.tape import Response, ServiceCall
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
 
 _UNTIED = (
@@ -26,12 +27,14 @@ class CallRouter:
 
     strays: Strays  # set by the run's recorder, as `importing` is
 
-    def __init__(self, masker: Masker, *, holds: bool) -> None:
+    def __init__(self, masker: Masker, *, holds: bool, services: Sequence[str] = ()) -> None:
         self._masker = masker
         self.recorders: dict[str, TrialRecorder] = {}  # by session
         self.importing: TrialRecorder | None = None  # until the first trial, it hears every call
         self._abandoned: dict[str, str] = {}  # the last prompts of the sessions whose code may still be running
         self.settings: dict[str, Json] = {"endpoints": ENDPOINTS, "placeholder": PLACEHOLDER, "holds": holds}
+        self.settings |= {"services": pattern_of(services), "largest_body": LARGEST_BODY}
+        self._to_services: dict[str, tuple[TrialRecorder, ServiceCall, float | None]] = {}
         self._live: dict[TrialRecorder, dict[str, Call]] = defaultdict(dict)
 
     def disconnect(self, session: str, *, broke: bool) -> None:
@@ -40,6 +43,7 @@ class CallRouter:
         If the agent `broke`, its thread may still make calls, so its prompt is remembered.
         """
         recorder = self.recorders.pop(session)
+        self._to_services = {key: each for key, each in self._to_services.items() if each[0] is not recorder}
         if broke:
             self._abandoned[session] = recorder.turns[-1].prompt
         for key, call in self._live.pop(recorder, {}).items():
@@ -50,9 +54,12 @@ class CallRouter:
         key = message["traffic"]
         body = None if message["body"] is None else b64decode(message["body"])
         if key is None:
-            self._overhear(
-                credentials_of(message["url"], message["headers"], body), self.recorders.get(message["session"])
-            )
+            self._hear_other(message, body, sessions)
+            return None
+        if key in self._to_services:
+            recorder, made, timeout = self._to_services.pop(key)
+            served = Served(message["status"], message["reason"], message["headers"], body or b"", message["url"])
+            recorder.services.end(made, served, timeout, is_whole=message["whole"])
             return None
         if "status" in message:
             response = Response.of(message["status"], message["headers"], body or b"")
@@ -64,9 +71,51 @@ class CallRouter:
                     recorder.end(ended, response, failed=message["failed"], left=message["left"])
             self.strays.end(key, response)
             return None
-        sent = Sent(message["url"], message["headers"], body, timeout=message["timeout"])
-        call = self._connect(key, sent, message["session"], sessions)
-        return {"traffic": key, **_decision(call)} if self.settings["holds"] else None
+        is_post = message["method"] == "POST" or "upgrade" in message["headers"]
+        sent = Sent(message["url"], message["headers"], body, is_post=is_post, timeout=message["timeout"])
+        if message["service"] and not sent.is_model_call:
+            asked = Asked(message["method"], message["url"], message["headers"], body, sent)
+            answer = self._connect_service(key, asked, message["session"], sessions)
+            decision = _served(answer) if isinstance(answer, Served) else _decision(Call(sent, answer=answer))
+        else:
+            decision = _decision(self._connect(key, sent, message["session"], sessions))
+        return {"traffic": key, **decision} if self.settings["holds"] else None
+
+    def _may_own(self, session: str, sessions: Collection[str]) -> list[TrialRecorder]:
+        """The trials that a call with no recorder may be of."""
+        has_owner = session in sessions or session in self._abandoned
+        return [] if has_owner else [self.recorders[name] for name in sessions if name in self.recorders]
+
+    def _connect_service(
+        self, key: str, asked: Asked, session: str, sessions: Collection[str]
+    ) -> Served | Response | None:
+        if recorder := self.recorders.get(session, self.importing):
+            call, answer = recorder.begin_service(asked)
+            if not answer:
+                self._to_services[key] = recorder, call, asked.sent.timeout
+            return answer
+        self._masker.learn(asked.sent.credentials)
+        answer = refusal(asked.sent.lack) if asked.sent.missing_key else None
+        for each in self._may_own(session, sessions):
+            each.services.hear_untied(asked)
+            each.credentials |= asked.sent.credentials
+            answer = each.refuse_service(asked.sent) or answer
+        return answer
+
+    def _hear_other(self, message: dict[str, Json], body: bytes | None, sessions: Collection[str]) -> None:
+        """A call that is neither to a model nor to a service, and is already on its way."""
+        url, recorder = message["url"], self.recorders.get(message["session"])
+        found = credentials_of(url, message["headers"], body)
+        self._overhear(found, recorder)
+        if recorder and recorder.turn and url:
+            recorder.services.other_hosts.add(host_of(url))
+        if recorder and url:  # a prefix may leave out a path that reads what another wrote
+            recorder.refuse_if_behind(url)
+        # Its refusal would change a tool's result, and the model's key would then get the blame.
+        if url and PLACEHOLDER in str([message["headers"], found, body]):
+            sent, owner = Sent(url, message["headers"], body, is_post=False), recorder or self.importing
+            for each in [owner] if owner else self._may_own(message["session"], sessions):
+                each.lacks_key(sent)
 
     def _overhear(self, found: Found, recorder: TrialRecorder | None) -> None:
         """Learn the credentials of a call to something other than a model."""
@@ -111,6 +160,10 @@ class CallRouter:
             return Call(sent, answer=refusal(reason))
         self.strays.begin(key, sent, may_be_reported=bool(may_own_it))
         return Call(sent)
+
+
+def _served(served: Served) -> dict[str, Json]:
+    return served._asdict() | {"body": b64encode(served.body).decode()}
 
 
 def _decision(call: Call) -> dict[str, Json]:

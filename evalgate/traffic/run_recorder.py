@@ -22,6 +22,7 @@ from evalgate.traffic.playback import Playback
 from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.sent import key_variables
+from evalgate.traffic.services import Services
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Tape
 from evalgate.traffic.trial_recorder import TrialRecorder
@@ -41,6 +42,7 @@ class RunRecorder:
     cap: CostGuard
     tool_error: str | None
     volatile: Volatile
+    services: Services = field(default_factory=Services)
     baseline: Recording | None
     baseline_trials: StoredTrials | None
     why_live: str | None  # why nothing is replayed
@@ -57,7 +59,9 @@ class RunRecorder:
         if self.baseline and (tape := self.baseline.tape(*IMPORT)):
             playback = self._play(self.baseline, tape, replays=self.replays)
         tape = Tape(case=IMPORT.case, trial=IMPORT.number, session_id=str(uuid4()), clock=self._start)
-        self.router.importing = TrialRecorder(tape, playback, (), self.masker, replaying=self.replaying)
+        self.router.importing = TrialRecorder(
+            tape, playback, (), self.masker, replaying=self.replaying, services=self.services
+        )
 
     @property
     def replaying(self) -> bool:
@@ -87,7 +91,9 @@ class RunRecorder:
         recorded = playback.tape if playback and playback.replays and "session_id" in playback.tape.echoes else None
         tape = Tape(case=identity.case, trial=identity.number, session_id=recorded.session_id if recorded else session)
         tape.clock = Clock.starting(self._start.spans)
-        recorder = TrialRecorder(tape, playback, stand_ins, self.masker, replaying=self.replaying, cap=self.cap)
+        recorder = TrialRecorder(
+            tape, playback, stand_ins, self.masker, replaying=self.replaying, cap=self.cap, services=self.services
+        )
         why_live = self.why_live and f"Nothing is replayed, since {self.why_live}."
         observation = Observation(
             recorder,
@@ -108,6 +114,7 @@ class RunRecorder:
             recorder.on_response = lambda spent: None  # the cycle would keep every tape in memory
             self._note_keys(recorder)
             self.record.needs_live_restart |= recorder.needs_live_restart
+            self.record.why_restarted = self.record.why_restarted or recorder.why_restarted
             for payment in observation.bill_the_rest():
                 note(Paid(self.masker.data(payment)))
         note(Observed(await asyncio.to_thread(observation.summary)))
@@ -129,9 +136,11 @@ class RunRecorder:
         recorder, self.router.importing = self.router.importing, None
         if recorder:
             self._start.tick()
+            recorder.services.hand_on()
         if recorder and recorder.failure:
-            raise RunError(recorder.masked(f"the agent's import was not measured: {recorder.failure.reason}"))
-        if recorder and recorder.tape.exchanges:
+            why = ". ".join(filter(None, [recorder.failure.reason, recorder.failure.advice]))
+            raise RunError(recorder.masked(f"the agent's import was not measured: {why}"))
+        if recorder and (recorder.tape.exchanges or recorder.tape.services):
             self._note_keys(recorder)
             recorder.record(self.writer)
 
@@ -146,7 +155,7 @@ class RunRecorder:
         if not (self.baseline and trial):
             return None
         tape = await asyncio.to_thread(self.baseline.tape, trial.case, trial.trial)
-        if tape is None or tape.session_id != trial.session_id or not tape.exchanges:
+        if tape is None or tape.session_id != trial.session_id or not (tape.exchanges or tape.services):
             return None
         return self._play(self.baseline, tape, replays=self.replays and not trial.error)
 

@@ -183,7 +183,8 @@ class Sent:
         except RecursionError:
             self.api = None
         self.credentials = {value for value in found if value and PLACEHOLDER not in value}
-        stand_in = re.search(rf"{PLACEHOLDER}(\w+)", " ".join([url, *headers.values(), *found]))
+        places = [url, *headers.values(), *found, "" if self.api else (body or b"").decode(errors="replace")]
+        stand_in = re.search(rf"{PLACEHOLDER}(\w+)", " ".join(places))
         self.missing_key = stand_in and stand_in[1]  # the variable whose placeholder it carries
         self.is_signed = headers.get("authorization", "").startswith("AWS4-")  # so its body cannot be changed
         self.opens_a_socket = "upgrade" in headers  # a client that is refused one goes on without

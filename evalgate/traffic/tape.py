@@ -14,6 +14,7 @@ from evalgate.traffic.apis import GEMINI, Item
 from evalgate.traffic.clocks import Clock
 from evalgate.traffic.sent import Sent
 
+HOLDS_A_SECRET = "got a response that holds a secret"
 _LARGE_PART = 1024
 # A request's fields that say who asks, and often hold a new id in each run.
 METADATA = ("metadata", "client_metadata", "user", "safety_identifier", "prompt_cache_key")
@@ -79,6 +80,31 @@ class Exchange:
     failure: Response | None = None  # what it got instead, for a run that has no key to ask again
 
 
+@dataclass(slots=True, kw_only=True)
+class ServiceCall:
+    """A call to one of the config's `services`."""
+
+    host: str
+    request: Json  # its method, URL, query, deciding headers and body, less credentials
+    writes: bool
+    began: int  # this and `ended` are places in the order of the trial's calls
+    ended: int = 0
+    response: Response | None = None  # only one that may be replayed
+    flaw: str = ""  # why there is none
+    reason: str = ""  # the phrase after the status, which a tool may quote
+    url: str = ""  # of the response, if the client followed a redirect unseen
+    is_binary: bool = False  # so the body is in Latin-1
+
+    def precedes(self, other: "ServiceCall") -> bool:
+        return (self.ended or self.began) < other.began
+
+    def masked(self, masker: Masker) -> "ServiceCall":
+        """A masked answer is not the service's."""
+        if masker.data(answer := [self.response, self.url]) != answer:
+            return masker.data(replace(self, response=None, url="", flaw=HOLDS_A_SECRET))
+        return masker.data(self)
+
+
 @dataclass(slots=True)
 class ToolOutcome:
     tool: str
@@ -96,6 +122,8 @@ class Tape:
     clock: Clock = field(default_factory=Clock)
     exchanges: list[Exchange] = field(default_factory=list)
     outcomes: list[ToolOutcome] = field(default_factory=list)
+    services: list[ServiceCall] = field(default_factory=list)
+    service_names: list[str] = field(default_factory=list)  # the config's, when it was recorded
     parts: dict[str, Json] = field(default_factory=dict)
     large_parts: dict[str, Json] = field(default_factory=dict)  # a recording holds each once, for all its tapes
 
@@ -111,7 +139,8 @@ class Tape:
         It is blank if one holds a secret: that cannot be masked in the pieces, and a masked answer is not the model's.
         """
         tape = self.blank() if self.repeats_a_secret(masker, said) else self
-        return replace(masker.data(tape), case=self.case)
+        services = [call.masked(masker) for call in tape.services]
+        return replace(masker.data(replace(tape, services=[])), case=self.case, services=services)
 
     def repeats_a_secret(self, masker: Masker, said: list[str]) -> bool:
         answers = [*said, *(exchange.response.body for exchange in self.exchanges if exchange.response)]

@@ -25,7 +25,8 @@ from evalgate.traffic.playback import Playback
 from evalgate.traffic.recording import RecordingWriter
 from evalgate.traffic.responses import Reading, error_in, read_response
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tape import Exchange, Response, Tape, ToolOutcome
+from evalgate.traffic.services import Asked, Served, ServiceCalls, Services, host_of
+from evalgate.traffic.tape import Exchange, Response, ServiceCall, Tape, ToolOutcome
 from evalgate.transcripts.events import Spent
 
 T = TypeVar("T")
@@ -79,9 +80,11 @@ class TrialRecorder:
         *,
         replaying: bool,
         cap: CostGuard | None = None,
+        services: Services | None = None,
     ) -> None:
         self.tape, self.playback, self.activity = tape, playback, Activity(stand_ins)
         self.aliases = {tape.session_id: "<session_id>"}
+        self.services = ServiceCalls(services or Services(), tape, playback, masker, self.aliases)
         self.credentials: set[str] = set()
         self.turn: Heard | None = None  # while the agent is answering
         self.turns: list[Heard] = []
@@ -94,6 +97,7 @@ class TrialRecorder:
         self.must_end = asyncio.Event()  # the agent goes on calling, though its failure is final
         self.was_capped = False
         self.needs_live_restart = False  # it began as a replay, and cannot go on live
+        self.why_restarted = ""  # unless a provider is the cause
         self.on_response: Callable[[Spent | None], None] = lambda live: None  # to the agent's own calls
         self._cap, self._unbilled_usd = cap, 0.0
         self._masker, self._replaying = masker, replaying
@@ -112,7 +116,7 @@ class TrialRecorder:
     def source(self) -> Source:
         if not self.replayed_calls:
             return "live"
-        return "continued" if self.live_calls or self.unseen else "replayed"
+        return "continued" if self.live_calls or self.services.live or self.unseen else "replayed"
 
     def begin_turn(self, prompt: str) -> Heard:
         self.activity.begin_turn()
@@ -138,8 +142,38 @@ class TrialRecorder:
         self.lose_sight(reason)
 
     def lacks_key(self, sent: Sent) -> None:
-        if not _UPLOADS_TRACES.search(sent.url):
+        """For a call that is to none of the config's `services`."""
+        if sent.is_model_call:
             self.fail(sent.lack)
+        elif not _UPLOADS_TRACES.search(sent.url):
+            services = ", ".join([*self.services.shared.names, host_of(sent.url)])
+            advice = f"To replay such calls from the next `--base` run on, put `services: [{services}]` in the config."
+            self.fail(sent.lack, f"It goes to {host_of(sent.url)}, and is no model call. {advice}")
+
+    def begin_service(self, asked: Asked) -> tuple[ServiceCall, Served | Response | None]:
+        """The call, and what it gets in place of a live response."""
+        is_comparable = not (self._is_steered or self._final or (self.playback and self.playback.has_missed))
+        call, served = self.services.begin(asked, self.was_told, is_comparable=is_comparable)
+        self.credentials |= self.services.credentials
+        if served and call.response and self.turn:
+            self.turn.replayed_seconds += call.response.seconds
+        return call, served or self.refuse_service(asked.sent)
+
+    def refuse_service(self, sent: Sent) -> Response | None:
+        """The refusal of a live call to a service, if it cannot be made."""
+        if not sent.missing_key:
+            return self.refuse_if_behind(sent.url)
+        self.fail(sent.lack, "" if self.services.difference else self.services.why_live)
+        return refusal(sent.lack)
+
+    def refuse_if_behind(self, url: str) -> Response | None:
+        if (host := host_of(url)) not in self.services.behind:
+            return None
+        reason = f"a live call to {host} would not find what a replayed call wrote there"
+        if self.services.shared.can_restart:
+            self.needs_live_restart, self.why_restarted = True, self.masked(reason)
+        self.fail(reason, "" if self.services.difference else self.services.why_live)
+        return refusal(reason)
 
     def stop_at_the_cap(self, reason: str) -> None:
         self.fail(reason)
@@ -158,6 +192,8 @@ class TrialRecorder:
         if call.answer is None and sent.is_model_call and self._cap and (reason := self._cap.excess()):
             self.stop_at_the_cap(reason)
             call.answer = refusal(reason)
+        if call.answer is None and not sent.missing_key:  # the model's host may be a service too
+            call.answer = self.refuse_if_behind(sent.url)
         if call.answer is None and sent.is_model_call:
             call.continues_a_replay = self.replayed_calls > 0 and not self._went_on_live
             self.live_calls += 1
@@ -223,7 +259,13 @@ class TrialRecorder:
         return Masker(credentials_in_urls(json.dumps(part))).data(self.masked(part))
 
     def differences(self) -> list[Difference]:
-        return self.differences_from(self.playback) if self.playback else []
+        if not self.playback:
+            return []
+        found = self.differences_from(self.playback)
+        if self.services.difference:  # it came before any in the model's requests
+            return [self.services.difference, *(each for each in found if not (self._final and each.kind == "calls"))]
+        dropped = None if self._is_steered or self._final or self.unseen else self.services.dropped()
+        return [*found, dropped] if dropped else found
 
     def differences_from(self, playback: Playback) -> list[Difference]:
         if self.unseen or playback.is_used_up:
@@ -242,6 +284,7 @@ class TrialRecorder:
         tape = writer.unwritten(self.tape)
         made_up = {"session_id": tape.session_id, "workspace": tape.workspace}
         tape.echoes = [name for name, text in made_up.items() if text and any(text in said for said in self.said)]
+        tape.services = self.services.to_store(with_responses=self._replaying and not self.failure)
         if self.unseen:
             tape = tape.blank()
         elif self.failure or not self._replaying:
@@ -305,6 +348,6 @@ class TrialRecorder:
             self.activity.hear_response(reading.events, call.number)
             call.heard.last = reading if reading.events else call.heard.last
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: str, advice: str = "") -> None:
         """For a live call that was not made, or that no retry could mend."""
-        self._final = self._final or Failure(reason, is_final=True)
+        self._final = self._final or Failure(reason, is_final=True, advice=advice)

@@ -15,6 +15,7 @@ from functools import lru_cache
 from itertools import count
 from math import inf
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from .channel import Channel, encode
 from .compression import decompressed
@@ -24,6 +25,8 @@ from .threads import current_session
 Headers = Iterable[tuple[Any, Any]]
 
 _LARGEST_OVERHEARD = 2**16  # bytes of a body; a larger one is an upload
+
+STREAMED = object()  # a request's body that cannot be read before it is sent
 
 # One library's transport may send through another's, which must not report the call again.
 _SENDING: ContextVar[bool] = ContextVar("evalgate_sending", default=False)
@@ -35,6 +38,8 @@ class Answer(NamedTuple):
     status: int
     headers: dict[str, str]
     body: bytes
+    reason: str = "From evalgate"
+    url: str = ""  # where a redirect led
 
 
 class CallHook:
@@ -45,33 +50,57 @@ class CallHook:
         self._endpoints = re.compile(settings["endpoints"])
         self._placeholder: str = settings["placeholder"]
         self._holds: bool = settings["holds"]  # whether evalgate may answer or rewrite a request
+        self._services = re.compile(settings["services"])
+        self.largest_body: int = settings["largest_body"]  # of a call to a service
         self._numbers = count()
         self._tell = lru_cache(64)(self._tell_of)
 
     def begin(
-        self, method: str, url: str, headers: Headers, read_body: Callable[[], Any], timeouts: Iterable[Any] = ()
+        self,
+        method: str,
+        url: str,
+        headers: Headers,
+        read_body: Callable[[], Any],
+        timeouts: Iterable[Any] = (),
+        options: Headers = (),
     ) -> Call | None:
-        """None for a request that is no model call. evalgate only hears of that, to mask its credentials."""
+        """None for a request that is to no model or service. evalgate only hears of that, to mask its credentials.
+
+        `options` are the client's settings that decide what a service's answer is.
+        """
         if _SENDING.get() or is_fork():
             return None
         named = _named(headers)
         is_model_call = (method.upper() == "POST" or "upgrade" in named) and self._endpoints.search(
             url.partition("?")[0]
         )
-        if not (is_model_call or self._placeholder in " ".join([url, *named.values()])):
+        is_to_a_service = "upgrade" not in named and bool(self._services.match(url))
+        if not (is_model_call or is_to_a_service or self._placeholder in " ".join([url, *named.values()])):
             self.overhear(url, named.items(), read_body())
             return None
         body = read_body()
         body = body.encode() if isinstance(body, str) else body
         call = Call(self, f"{os.getpid()}.{next(self._numbers)}")
+        if is_to_a_service:
+            call.is_to_a_service, call.is_head = True, method.upper() == "HEAD"
+        if is_to_a_service and not is_model_call:
+            body, named = self._comparable(body, named), {**named, **dict(options)}
         if not self._holds:
             call.decision.set_result({})
         self.open_calls[call.id] = call
         timeout = min((each for each in timeouts if isinstance(each, (int, float)) and 0 < each < inf), default=None)
-        self.report(
-            {"traffic": call.id, "session": call.session, "url": url, "headers": named, "timeout": timeout}, body
-        )
+        head = {"traffic": call.id, "session": call.session, "url": url, "headers": named, "timeout": timeout}
+        self.report({**head, "method": method.upper(), "service": is_to_a_service}, body)
         return call
+
+    def _comparable(self, body: Any, headers: dict[str, str]) -> bytes | None:
+        if isinstance(body, dict) and all(isinstance(value, (str, int, float)) for value in body.values()):
+            headers.setdefault("content-type", "application/x-www-form-urlencoded")
+            body = urlencode(body).encode()
+        if not isinstance(body, (bytes, bytearray)):
+            return b"" if body is None else None
+        body = decompressed(bytes(body), headers.get("content-encoding", ""))
+        return body if len(body) <= self.largest_body else None
 
     def overhear(self, url: str, headers: Headers, body: Any = None) -> None:
         if not (_SENDING.get() or is_fork()):
@@ -100,7 +129,7 @@ class CallHook:
         """
         for call in list(self.open_calls.values()):
             if call.session == session and call.status:
-                call.end(left=bool(call.chunks))
+                call.end(left=bool(call.chunks), is_abandoned=True)
 
 
 class Call:
@@ -111,7 +140,8 @@ class Call:
         self.answer: Answer | None = None
         self.new_body: bytes | None = None
         self._hook = hook
-        self.status = 0
+        self.status, self.reason, self.url = 0, "", ""
+        self.is_to_a_service = self.is_head = False
         self._headers: dict[str, str] = {}
         self.chunks: list[bytes] = []
         self.unframe: Callable[[bytes], bytes] = bytes  # for chunks that are read straight from the socket
@@ -121,6 +151,8 @@ class Call:
         decision = self.decision.result()
         if "status" in decision:
             self.answer = Answer(decision["status"], decision["headers"], b64decode(decision["body"]))
+            if "reason" in decision:
+                self.answer = self.answer._replace(reason=decision["reason"], url=decision["url"])
             self._hook.open_calls.pop(self.id, None)
         elif "body" in decision:
             self.new_body = b64decode(decision["body"])
@@ -148,21 +180,27 @@ class Call:
             self.end(failed=failed, left=not failed)
             raise
 
-    def responds(self, status: int, headers: Headers, *, is_decompressed: bool = False) -> None:
-        self.status, self._headers = status, _named(headers)
+    def responds(self, status: int, headers: Headers, reason: Any = "", *, is_decompressed: bool = False) -> None:
+        self.status, self._headers, self.reason = status, _named(headers), _text(reason or "")
         if is_decompressed:
             self._headers.pop("content-encoding", None)
 
     def feed(self, chunk: bytes) -> None:
         self.chunks.append(bytes(chunk))
 
-    def end(self, *, failed: bool = False, left: bool = False) -> None:
+    def end(self, *, failed: bool = False, left: bool = False, is_abandoned: bool = False) -> None:
         """The connection may have `failed`, or the user's code may have `left` before the response's end."""
         if not self._hook.open_calls.pop(self.id, None):
             return
-        body = decompressed(self.unframe(b"".join(self.chunks)), self._headers.get("content-encoding", ""))
+        raw, encoding = self.unframe(b"".join(self.chunks)), self._headers.get("content-encoding", "")
+        body = decompressed(raw, encoding)
         self.chunks = []
         head = {"traffic": self.id, "status": self.status, "headers": self._headers, "failed": failed, "left": left}
+        if self.is_to_a_service:
+            has_all = self.is_head or self.status in (204, 304) or self._headers.get("content-length") == str(len(raw))
+            is_readable = encoding in ("", "identity") or not raw or body != raw
+            is_whole = not failed and is_readable and (has_all or not (left or is_abandoned))
+            head.update(reason=self.reason, url=self.url, whole=is_whole)
         self._hook.report(head, body)
 
 

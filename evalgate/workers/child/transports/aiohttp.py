@@ -41,12 +41,23 @@ def adapt(hook: CallHook, aiohttp: Any) -> None:
     async def send_observed(session: Any, method: str, url: Any, **options: Any) -> Any:
         headers = session._prepare_headers(options.get("headers"))
         address = str(session._build_url(url).update_query(options.get("params") or {}))
-        if auth := options.get("auth") or getattr(session, "auth", None):
-            hook.overhear("", [("authorization", auth.encode())])
+        auth = options.get("auth") or getattr(session, "auth", None)
+        named = [*headers.items(), *([("authorization", auth.encode())] if auth else ())]
+        redirects = [] if options.get("allow_redirects", True) else [("allow_redirects", "false")]
         timeout = options.get("timeout", session.timeout)
         timeouts = [timeout, getattr(timeout, "total", None), getattr(timeout, "sock_read", None)]
-        if not (call := hook.begin(method, address, headers.items(), partial(_body, session, options), timeouts)):
+        if not (call := hook.begin(method, address, named, partial(_body, session, options), timeouts, redirects)):
             return await send(session, method, url, **options)
+        if not call.is_to_a_service:
+            return await exchange(call, session, method, url, headers, options)
+        # An error's response is an answer too, so it is taken in before it is raised.
+        check = session._raise_for_status if options.get("raise_for_status") is None else options["raise_for_status"]
+        response = await exchange(call, session, method, url, headers, {**options, "raise_for_status": False})
+        if call.answer:
+            _readdress(response, method, type(response.url)(call.answer.url or address))
+        return await _checked(response, check)
+
+    async def exchange(call: Call, session: Any, method: str, url: Any, headers: Any, options: dict[str, Any]) -> Any:
         with call.sending():
             await call.wait_async()
             if call.answer:
@@ -62,12 +73,44 @@ def adapt(hook: CallHook, aiohttp: Any) -> None:
                 raise
         decompresses = options.get("auto_decompress")
         decompresses = session.auto_decompress if decompresses is None else decompresses
-        call.responds(response.status, response.headers.items(), is_decompressed=decompresses)
+        call.responds(response.status, response.headers.items(), response.reason, is_decompressed=decompresses)
+        call.url = str(response.url) if response.history else ""
+        if call.is_to_a_service and await _take_whole(response, call):
+            return response
         response.content = tee(response.content, call)
         response.release, response.close = (partial(_leave, call, each) for each in (response.release, response.close))
         return response
 
     aiohttp.ClientSession._request = send_observed
+
+
+async def _take_whole(response: Any, call: Call) -> bool:
+    """A tool may look at the status alone, and only a whole response is recorded. A short one fits in the buffer."""
+    reader, length = response.content, response.content_length
+    if length is not None and length <= min(2**16, reader._high_water) and "content-encoding" not in response.headers:
+        with call.reading():
+            await reader.wait_eof()
+    if not reader.is_eof() or reader.exception():
+        return False
+    call.feed(b"".join(reader._buffer))
+    call.end()
+    return True
+
+
+async def _checked(response: Any, check: Any) -> Any:
+    if callable(check):
+        await check(response)
+    elif check:
+        response.raise_for_status()
+    return response
+
+
+def _readdress(response: Any, method: str, url: Any) -> None:
+    """A tool may quote the address in an error, which must not be the loopback one."""
+    asked = response.request_info
+    response._cache.clear()
+    response.method, response._url, response._real_url = method.upper(), url, url
+    response._request_info = type(asked)(url, method.upper(), asked.headers, url)
 
 
 def _leave(call: Call, close: Any) -> Any:
@@ -90,8 +133,9 @@ async def _served(aiohttp: Any, send: Any, answer: Answer) -> Any:
 
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
     try:
-        async with aiohttp.ClientSession(read_bufsize=len(answer.body) + 2**16) as session:
-            response = await send(session, "GET", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        async with aiohttp.ClientSession(read_bufsize=len(answer.body) + 2**16, auto_decompress=False) as session:
+            address = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            response = await send(session, "GET", address, allow_redirects=False)
             await response.content.wait_eof()
             return response
     finally:

@@ -8,13 +8,13 @@ from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
 
-from ..traffic import Answer, Call, CallHook
+from ..traffic import STREAMED, Answer, Call, CallHook
 
 
 def response_head(answer: Answer) -> bytes:
     headers = {**answer.headers, "content-length": len(answer.body), "connection": "close"}
-    lines = [f"HTTP/1.1 {answer.status} From evalgate", *(f"{name}: {value}" for name, value in headers.items())]
-    return "\r\n".join([*lines, "", ""]).encode("latin-1")
+    lines = [f"HTTP/1.1 {answer.status} {answer.reason}", *(f"{name}: {value}" for name, value in headers.items())]
+    return "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
 
 
 def adapt(hook: CallHook, client: Any) -> None:
@@ -42,7 +42,9 @@ def adapt(hook: CallHook, client: Any) -> None:
     @wraps(putrequest)
     def putrequest_observed(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         """urllib3 and boto3 write a request piece by piece. It cannot be read, but evalgate must know that."""
-        if call := hook.begin(method, _absolute(connection, url), (), lambda: None):
+        connection._evalgate_url = _absolute(connection, url)
+        if call := hook.begin(method, connection._evalgate_url, (), lambda: STREAMED):
+            connection._evalgate_url = ""
             call.end()
         putrequest(connection, method, url, *args, **kwargs)
 
@@ -54,18 +56,28 @@ def adapt(hook: CallHook, client: Any) -> None:
             return _parsed(client, response_head(call.answer) + call.answer.body)
         with call.sending():
             response = getresponse(connection)
-        call.responds(response.status, response.getheaders())
-        response.fp = response.fp and _Tee(response.fp, call, response.chunked, response.length)
+        call.responds(response.status, response.getheaders(), response.reason)
+        response.fp = response.fp and _followed(response, call, hook.largest_body)
         return response
 
     kind.request, kind.putrequest, kind.getresponse = request_observed, putrequest_observed, getresponse_observed
     kind.putheader = _overheard(hook, kind.putheader)
 
 
+def _followed(response: Any, call: Call, largest_body: int) -> Any:
+    """A service's response is read at once, since a tool may look at the status alone, and only a whole one is kept."""
+    if not call.is_to_a_service or response.length is None or response.length > largest_body:
+        return _Tee(response.fp, call, response.chunked, response.length)
+    with call.reading(), response.fp as file:
+        call.feed(body := file.read(response.length))
+    call.end(failed=len(body) != response.length)
+    return io.BufferedReader(io.BytesIO(body))
+
+
 def _overheard(hook: CallHook, putheader: Any) -> Any:
     @wraps(putheader)
     def putheader_observed(connection: Any, header: Any, *values: Any) -> None:
-        hook.overhear("", [(header, value) for value in values])
+        hook.overhear(getattr(connection, "_evalgate_url", ""), [(header, value) for value in values])
         putheader(connection, header, *values)
 
     return putheader_observed

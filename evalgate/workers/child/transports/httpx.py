@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from functools import wraps
 from typing import Any
 
-from ..traffic import Answer, Call, CallHook
+from ..traffic import STREAMED, Answer, Call, CallHook
 
 
 class _Tee:
@@ -45,13 +45,14 @@ class _Library:
 
     def begin(self, request: Any) -> Call | None:
         def read_body() -> Any:
-            return request.read() if isinstance(request.stream, self._httpx.ByteStream) else None
+            return request.read() if isinstance(request.stream, self._httpx.ByteStream) else STREAMED
 
         timeouts = [request.extensions.get("timeout", {}).get("read")]
         return self._hook.begin(request.method, str(request.url), request.headers.items(), read_body, timeouts)
 
     def response(self, answer: Answer) -> Any:
-        return self._httpx.Response(answer.status, headers=answer.headers, stream=self._httpx.ByteStream(answer.body))
+        stream, extensions = self._httpx.ByteStream(answer.body), {"reason_phrase": answer.reason.encode()}
+        return self._httpx.Response(answer.status, headers=answer.headers, stream=stream, extensions=extensions)
 
     def outgoing(self, request: Any, call: Call) -> Any:
         if call.new_body is None:
@@ -63,7 +64,7 @@ class _Library:
         )
 
     def followed(self, response: Any, call: Call) -> Any:
-        call.responds(response.status_code, response.headers.items())
+        call.responds(response.status_code, response.headers.items(), response.reason_phrase)
         response.stream = self._tee(response.stream, call)
         return response
 

@@ -25,13 +25,15 @@ def adapt(hook: CallHook, requests: Any) -> None:
             call.wait()
             if answer := call.answer:
                 body = io.BytesIO(answer.body)
-                raw = requests.urllib3.HTTPResponse(body, answer.headers, answer.status, preload_content=False)
+                raw = requests.urllib3.HTTPResponse(
+                    body, answer.headers, answer.status, reason=answer.reason, preload_content=False
+                )
                 return adapter.build_response(request, raw)
             if call.new_body is not None:
                 request = request.copy()
                 request.prepare_body(call.new_body, None)
             response = send(adapter, request, *args, **kwargs)
-        call.responds(response.status_code, response.headers.items(), is_decompressed=True)
+        call.responds(response.status_code, response.headers.items(), response.reason, is_decompressed=True)
         _follow(response.raw, call)
         return response
 

@@ -1,0 +1,395 @@
+"""Records the calls that a trial makes to the config's `services`, and answers those that the baseline recorded.
+
+A service has state, which a replayed write does not reach. So an answer is replayed only after the writes that came
+before it in the baseline, and no call goes live to a host that lacks a write.
+"""
+
+import gzip
+import hashlib
+import json
+import re
+import time
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from evalgate.common.json_text import with_texts
+from evalgate.common.masking import MASK, Masker
+from evalgate.common.secrets import (
+    credentials_in_urls,
+    is_credential,
+    is_ordinary,
+    looks_random,
+    names_a_credential,
+    suggests_a_credential,
+)
+from evalgate.record.reply import Json
+from evalgate.record.traffic import Difference
+from evalgate.traffic.clocks import Clock
+from evalgate.traffic.differences import service_difference
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.sent import PLACEHOLDER, Sent, credentials_of
+from evalgate.traffic.tape import HOLDS_A_SECRET, Response, ServiceCall, Tape
+from evalgate.traffic.volatile import Match
+
+LARGEST_BODY = 4 * 2**20
+
+_SEARCHES = re.compile(r"/(_?search|rerank)/?\Z")  # the only POSTs that are taken for reads
+# These decide a service's answer, though not a model's.
+_DECIDING_HEADER = re.compile(
+    r"accept(-language)?|content-(type|range|disposition)"
+    r"|(?!.*(request|correlation|invocation|trace|span|parent)).*[-_]id"
+)
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no report takes a digest for an id
+
+
+def pattern_of(services: Iterable[str]) -> str:
+    """Matches the start of each URL that is one of theirs."""
+    patterns = []
+    for service in services:
+        parts = urlsplit(service if "://" in service else f"//{service}")
+        host = re.escape(re.sub(r":\d+\Z", "", parts.netloc))
+        port = {None: r"(:\d+)?", 80: "(:80)?", 443: "(:443)?"}.get(parts.port, f":{parts.port}")
+        path = re.escape(parts.path.rstrip("/"))
+        patterns.append(rf"(?i:{parts.scheme or 'https?'}://([^/@]*@)?{host}){port}{path}([/?#]|\Z)")
+    return "|".join(patterns) or "(?!)"
+
+
+def host_of(url: str) -> str:
+    address = re.split("[/?#]", url.partition("://")[2], maxsplit=1)[0]
+    return re.sub(r"\A.*@|:(80|443)\Z", "", address.lower())
+
+
+class Asked(NamedTuple):
+    """A request as the worker reports it."""
+
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: bytes | None  # None if it is streamed, or too large
+    sent: Sent
+
+    @property
+    def writes(self) -> bool:
+        is_a_search = self.method == "POST" and _SEARCHES.search(urlsplit(self.url).path)
+        return not (is_a_search or self.method in ("GET", "HEAD", "OPTIONS"))
+
+
+class Served(NamedTuple):
+    status: int
+    reason: str
+    headers: dict[str, str]
+    body: bytes
+    url: str  # where it came from, if the client followed a redirect unseen
+
+
+@dataclass
+class Services:
+    """What a run's trials share."""
+
+    names: Sequence[str] = ()
+    environ: Mapping[str, str] = field(default_factory=dict)
+    can_restart: bool = True  # a run that lacks a key cannot start again live
+    # What the agent's import left each trial with.
+    behind: set[str] = field(default_factory=set)
+    departed: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        values = (value.strip() for name, value in self.environ.items() if suggests_a_credential(name))
+        self.keys = {value for value in values if not is_ordinary(value)}
+
+
+class ServiceCalls:
+    """Those of one try. A fixture's and a check's are among them, since they set up and read the same state."""
+
+    def __init__(
+        self, services: Services, tape: Tape, playback: Playback | None, masker: Masker, aliases: Mapping[str, str]
+    ) -> None:
+        self.shared, self._tape, self._playback, self._masker, self._aliases = services, tape, playback, masker, aliases
+        tape.service_names = list(services.names)
+        self.replayed = self.live = 0
+        self.other_hosts: set[str] = set()
+        self.credentials: set[str] = set()
+        self.behind = set(services.behind)  # the hosts that lack a write, since it was replayed
+        self.difference: Difference | None = None  # the first
+        self.why_live = ""  # the last call, if no difference shows it
+        self._departed = set(services.departed)  # the hosts whose state is no longer the baseline's
+        self._untied: set[str] = set()
+        self._left = list(playback.tape.services) if playback else []
+        self._taken: list[ServiceCall] = []
+        self._moments: dict[str, str] = {}
+        self._steps, self._waited_until = count(1), 0.0
+        self._began: dict[int, float] = {}
+
+    def hand_on(self) -> None:
+        """After the agent's import, whose writes every trial rests on."""
+        self.shared.behind = self.behind
+        self.shared.departed = self._departed | {each.host for each in self._left if each.writes}
+
+    def begin(
+        self, asked: Asked, was_told: Callable[[str], bool], *, is_comparable: bool
+    ) -> tuple[ServiceCall, Served | None]:
+        """`is_comparable` unless a live answer of the model could have steered the agent."""
+        self._tape.clock.tick()
+        request = self._without_credentials(_request(asked), asked, was_told)
+        call = ServiceCall(host=host_of(asked.url), request=request, writes=asked.writes, began=next(self._steps))
+        self._tape.services.append(call)
+        self.why_live = ""
+        if old := self._recorded(call, asked, is_comparable=is_comparable and not self.live):
+            return call, self._replay(old, call)
+        self._began[call.began] = time.monotonic()
+        self.live += 1
+        if call.writes:
+            self._departed.add(call.host)
+        return call, None
+
+    def hear_untied(self, asked: Asked) -> None:
+        """A live call that may be this trial's."""
+        self.live += 1
+        self.why_live = (
+            "The call could not be tied to one trial; start it with `asyncio.to_thread` or a `ThreadPoolExecutor`."
+        )
+        if asked.writes:
+            self._departed.add(host_of(asked.url))
+            self._untied.add(host_of(asked.url))
+
+    def end(self, call: ServiceCall, served: Served, timeout: float | None, *, is_whole: bool) -> None:
+        now, began = time.monotonic(), self._began.pop(call.began)
+        seconds, self._waited_until = round(now - max(began, self._waited_until), 3), now
+        call.ended = next(self._steps)
+        try:
+            text = served.body.decode()
+        except UnicodeDecodeError:
+            text, call.is_binary = served.body.decode("latin-1"), True
+        # A 401 is about the credentials, which are no part of the request.
+        if served.status < 200 or served.status >= 500 or served.status in (401, 408, 429):
+            call.flaw = f"got {served.status or 'no response'}"
+        elif not is_whole or len(served.body) > LARGEST_BODY:
+            call.flaw = f"got a response that was not read to its end, or is over {LARGEST_BODY >> 20} MB"
+        elif secrets := _issued(text, [served.url, *served.headers.values()]):
+            self._masker.learn(each for each in secrets if not is_ordinary(each))
+            call.flaw = HOLDS_A_SECRET
+        else:
+            response = Response.of(served.status, served.headers, b"")
+            response.headers |= {
+                name: value
+                for name, value in served.headers.items()
+                if name.startswith("content-") and name not in ("content-type", "content-length")
+            }
+            response = replace(response, body=text, seconds=seconds, waited=round(now - began, 3), timeout=timeout)
+            call.response, call.reason, call.url = _renamed((response, served.reason, served.url), self._aliases)
+
+    def to_store(self, *, with_responses: bool) -> list[ServiceCall]:
+        """What a host answered may rest on a write that the trial's tape lacks."""
+        return [
+            replace(call, response=None, flaw="ran beside a write that could not be tied to one trial")
+            if call.host in self._untied
+            else replace(call, response=call.response if with_responses else None)
+            for call in self._tape.services
+        ]
+
+    def dropped(self) -> Difference | None:
+        """The first call that the baseline made, and this trial did not."""
+        named = re.compile(pattern_of(self.shared.names))
+        gone = (each for each in self._left if each.response and named.match(each.request["url"]))
+        if self.live or not (old := next(gone, None)):
+            return None
+        return service_difference(old.host, self._shown(old.request, self._tape.clock), "")
+
+    def _without_credentials(self, request: Json, asked: Asked, was_told: Callable[[str], bool]) -> Json:
+        """What may be either a key or an argument, such as `key=`, is kept as a digest, so that it still decides."""
+        found = credentials_of(asked.url, asked.headers, asked.body)
+        text = json.dumps([request, asked.url, dict(asked.headers)])
+        hidden = {key: MASK for key in self.shared.keys if key in text or key in found}
+        for value, name in found.items():
+            is_sure = names_a_credential(name) and name != "token"
+            if is_sure and not was_told(value):
+                hidden[value] = MASK
+            elif not (is_ordinary(value) or was_told(value) or value in self._aliases):
+                hidden.setdefault(value, _digest(value.encode()))
+        self.credentials |= {value for value in hidden if value and PLACEHOLDER not in value}
+        self._masker.learn(self.credentials)
+        within = {value: hidden[value] for value in sorted(hidden, key=len, reverse=True) if not is_ordinary(value)}
+        request = with_texts(_renamed(request, within), lambda text: hidden.get(text, text) if text else text)
+        request["headers"] = {  # one may hold a key under any name
+            name: _digest(value.encode()) if looks_random(value) and not name.endswith("id") else value
+            for name, value in _renamed(request["headers"], self._aliases).items()
+        }
+        return _renamed(request, self._aliases)
+
+    def _recorded(self, call: ServiceCall, asked: Asked, *, is_comparable: bool) -> ServiceCall | None:
+        if not (playback := self._playback):
+            return None
+        if not re.match(pattern_of(playback.tape.service_names), asked.url):
+            self.why_live = f"The baseline did not record {call.host}; it does from the next `--base` run on."
+            return None
+        if asked.body is None:
+            self.why_live = f"A request to {call.host} is streamed or too large, so it cannot be compared."
+            return None
+        counterparts = playback.counterparts
+        counterparts.now = self._tape.clock
+        matches = [(old, counterparts.compare(old.request, call.request)) for old in self._left]
+        equal = [(old, match) for old, match in matches if match and old.host == call.host]
+        equal.sort(key=lambda pair: pair[0].request != call.request)
+        # One that failed in the baseline stands for its retry.
+        failed = [old for old, _ in equal if not old.response]
+        for old, match in equal:
+            if old.response and self._may_replay(old, match, failed, asked.sent.timeout):
+                tries = [each for each in failed if each.began < old.began]
+                self._left = [each for each in self._left if each is not old and each not in tries]
+                self._taken.append(old)
+                self._moments |= dict(match.moments)
+                return old if playback.replays else None
+        if failed and failed[0].flaw and not self.why_live:
+            self.why_live = f"In the baseline, this call to {call.host} {failed[0].flaw}, so it was not recorded."
+        if is_comparable and not (self.why_live or failed):
+            self.difference = self._difference(call, playback.tape.clock)
+        return None
+
+    def _may_replay(
+        self, old: ServiceCall, match: Match, failed: Collection[ServiceCall], timeout: float | None
+    ) -> bool:
+        assert self._playback
+        assert old.response
+        counterparts = self._playback.counterparts
+        lacking = (each for each in self._left if each.precedes(old) and each not in failed)
+        too_early = (each for each in self._taken if old.precedes(each))
+        if old.host in self._departed or any(each.writes and each.host == old.host for each in (*lacking, *too_early)):
+            self.why_live = f"The writes to {old.host} before this call are not those of the baseline."
+        elif old.response.is_too_slow_for(timeout):
+            self.why_live = f"The client's timeout of {timeout:g} s is shorter than the recorded wait."
+        else:
+            return counterparts.pair([match]) and counterparts.keep(old.response.body)
+        return False
+
+    def _replay(self, old: ServiceCall, call: ServiceCall) -> Served:
+        assert self._playback
+        counterparts = self._playback.counterparts
+        # A date that no request to a service had is the service's data, even if it was the clock's as well.
+        values = counterparts.changed_ids | self._moments
+        today = old
+        if values and not old.is_binary:
+            today = with_texts(old, lambda text: counterparts.volatile.replaced(text, values))
+        call.response, call.reason, call.url, call.is_binary = today.response, today.reason, today.url, old.is_binary
+        call.ended, self.why_live = next(self._steps), ""
+        self.replayed += 1
+        if call.writes:
+            self.behind.add(call.host)
+        response, url = _renamed((call.response, call.url), {name: real for real, name in self._aliases.items()})
+        headers = {name: value for name, value in response.all_headers.items() if value}
+        body = response.body.encode("latin-1" if old.is_binary else "utf-8")
+        if (encoding := headers.pop("content-encoding", "")) in ("gzip", "deflate"):  # the client may undo it by hand
+            headers["content-encoding"] = encoding
+            body = gzip.compress(body, 1) if encoding == "gzip" else zlib.compress(body, 1)
+        return Served(response.status, old.reason, headers, body, url)
+
+    def _difference(self, call: ServiceCall, then: Clock) -> Difference:
+        def likeness(old: ServiceCall) -> list[bool]:
+            return [old.request[key] == call.request[key] for key in ("url", "method", "query", "body")]
+
+        old = max((each for each in self._left if each.host == call.host), key=likeness, default=None)
+        before, after = self._shown(old.request, then) if old else "", self._shown(call.request, self._tape.clock)
+        if old and before == after:  # as when two ids have become one
+            before, after = (_as_text(self._masker.data(each.request)) for each in (old, call))
+        return service_difference(call.host, before, after)
+
+    def _shown(self, request: Json, clock: Clock) -> str:
+        """With a fixed name for each value that would have been paired."""
+        assert self._playback
+        volatile, text = self._playback.counterparts.volatile, _as_text(self._masker.data(request))
+        names = {value: "<clock>" for value in volatile.moments(text) if clock.shows(value)}
+        return volatile.replaced(text, names | {text[start:end]: "<id>" for start, end, _ in volatile.ids(text)})
+
+
+def _request(asked: Asked) -> Json:
+    """All that can decide the answer, decoded so that ids and clocks can be found in it."""
+    parts, sent = urlsplit(asked.url), asked.sent
+    headers = {
+        name: value
+        for name, value in sorted(asked.headers.items())
+        if name in sent.headers or name in sent.routing or _DECIDING_HEADER.fullmatch(name)
+    }
+    for name, value in sorted(asked.headers.items()):  # a credential may differ, but may not be left out
+        if suggests_a_credential(name) and name not in (*headers, "cookie", "proxy-authorization"):
+            scheme = re.match(r"[A-Za-z-]{1,12} ", value)
+            headers[name] = f"{scheme[0] if scheme else ''}{MASK}"
+    body, kind = asked.body or b"", headers.get("content-type", "")
+    if boundary := re.search(r'boundary="?([^";]+)', kind):  # a client makes up a new one each time
+        headers["content-type"] = kind.replace(boundary[1], "boundary")
+        body = body.replace(boundary[1].encode(), b"boundary")
+    path = "/".join(unquote(step, "latin-1").replace("/", "%2F") for step in parts.path.split("/"))
+    return {
+        "method": asked.method,
+        "url": f"{parts.scheme}://{host_of(asked.url)}{path or '/'}",
+        "query": _pairs(parts.query),
+        "headers": headers,
+        "body": _decoded(body, kind),
+    }
+
+
+def _pairs(form: str) -> Json:
+    pairs = parse_qsl(form, keep_blank_values=True, errors="backslashreplace")
+    return [list(pair) for pair in sorted(pairs, key=lambda pair: pair[0])]
+
+
+def _decoded(body: bytes, kind: str) -> Json:
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
+        return {"bytes": _digest(body)}
+    with suppress(ValueError, RecursionError):
+        return {"json": with_texts(json.loads(text, parse_constant=str), _encodable)}
+    return {"form": _pairs(text)} if "x-www-form-urlencoded" in kind else text
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _digest(data: bytes) -> str:
+    return f"<digest {hashlib.sha256(data).hexdigest()[:24].translate(_AS_LETTERS)}>"
+
+
+def _renamed(value: Json, names: Mapping[str, str]) -> Json:
+    def renamed(text: str) -> str:
+        for old, new in names.items():
+            text = text.replace(old, new)
+        return text
+
+    return with_texts(value, renamed)
+
+
+def _as_text(request: Json) -> str:
+    lines = [f"{request['method']} {request['url']}", *(f"?{name}={value}" for name, value in request["query"])]
+    lines += (f"{name}: {value}" for name, value in request["headers"].items())
+    body = request["body"]
+    shown = body if isinstance(body, str) else json.dumps(next(iter(body.values())), indent=1, ensure_ascii=False)
+    return "\n".join([*lines, shown]).strip()
+
+
+def _issued(body: str, addresses: Iterable[str]) -> set[str]:
+    """The credentials in a response, such as the token that a sign-in returns."""
+    named = [(name, value) for value, name in credentials_in_urls(" ".join([body, *addresses])).items()]
+    try:
+        named += _fields("", json.loads(body))
+    except (ValueError, RecursionError):
+        named += re.findall(r"""(?<![\w-])([\w-]{1,40})(?:=|>|": ?")([^\s&<"']+)""", body)  # a form, XML or a stream
+        named = [(name, value) for name, value in named if looks_random(value)]
+    return {
+        value
+        for name, value in named
+        if value and is_credential(name, value) and name not in ("key", "code")
+        if "passw" in name.lower() or not is_ordinary(value)
+    }
+
+
+def _fields(name: str, value: Json) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _fields(key, item)
