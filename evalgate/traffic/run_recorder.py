@@ -138,7 +138,8 @@ class RunRecorder:
             self._start.tick()
             recorder.services.hand_on()
         if recorder and recorder.failure:
-            why = ". ".join(filter(None, [recorder.failure.reason, recorder.failure.advice]))
+            advice = "Run with --live." if recorder.needs_live_restart else recorder.failure.advice
+            why = ". ".join(filter(None, [recorder.failure.reason, advice]))
             raise RunError(recorder.masked(f"the agent's import was not measured: {why}"))
         if recorder and (recorder.tape.exchanges or recorder.tape.services):
             self._note_keys(recorder)

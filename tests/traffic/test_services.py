@@ -194,6 +194,13 @@ def test_a_secret_that_is_learnt_later_takes_its_response_out():
     assert ([bool(call.response) for call in tape.services], TOKEN in str(tape)) == ([False, True], False)
 
 
+def test_a_trial_rests_on_what_the_import_wrote(shop):
+    shop.on_main("call('POST', '/items', {'a': 1})\ndef tool():\n    return call('GET', '/items')\n")
+    assert (shop.pull_request(keys=False).code, shop.calls) == (0, [])
+    shop.pull_request("call('POST', '/items', {'a': 1})", "")
+    assert shop.calls == ["GET /items"]
+
+
 def test_a_dropped_call_is_reported(shop):
     shop.on_main("def tool():\n    call('POST', '/items', {'a': 1})\n")
     assert f"A request to {shop.host} was removed" in shop.pull_request("call('POST', '/items', {'a': 1})", "0").text
