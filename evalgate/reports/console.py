@@ -142,3 +142,22 @@ def _bar(total: int) -> Iterator[OnDone]:
             bar.update(task, advance=1, description=f"{missed:,} did not pass" if missed else "")
 
         yield on_done
+
+
+@contextmanager
+def counting(what: str, total: int) -> Iterator[Callable[[], None]]:
+    """Progress for work that has no verdicts to show. Off a terminal, it says nothing of work that is quickly done."""
+    done, quiet_until = 0, time.monotonic() + _SECONDS_BETWEEN_ROUND_LINES
+
+    def on_done() -> None:
+        nonlocal done, quiet_until
+        done += 1
+        if time.monotonic() >= quiet_until:
+            Console(stderr=True).print((f"{what}: {done:,} done", "dim"))
+            quiet_until = time.monotonic() + _SECONDS_BETWEEN_ROUND_LINES
+
+    if sys.stderr.isatty():
+        with click.progressbar(length=total, label=what, file=sys.stderr) as bar:
+            yield lambda: bar.update(1)
+    else:
+        yield on_done

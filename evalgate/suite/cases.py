@@ -279,6 +279,15 @@ class Case(Placed):
     def stand_ins(self) -> list[StandIn]:
         return [entry.stand_in(tool) for tool, entries in (self.tool_results or {}).items() for entry in entries]
 
+    def with_checks(self, checks: list[tuple[int | None, Check]]) -> Self:
+        """The same input under other checks."""
+        copy = self.model_copy()
+        needs = NO_SERVICES.union(*(check.needs for _, check in checks))
+        own = {"checks": checks, "needs": needs, "rules": self.rules, "where": self.where, "places": self.places}
+        for name, value in own.items():
+            object.__setattr__(copy, name, value)
+        return copy
+
     def parts(self) -> list[Check]:
         """Every check, with those inside an `any_of`."""
         return [part for _, check in self.checks for part in check.parts()]

@@ -20,6 +20,7 @@ from pydantic import (
 
 from evalgate.agents import AnyAgent
 from evalgate.agents.python import PythonAgent
+from evalgate.checks.calls import ToolName, names_tool
 from evalgate.common.errors import Location, Problem, UsageError
 from evalgate.common.files import decode, display
 from evalgate.common.masking import Masker, find_secrets
@@ -109,6 +110,10 @@ def sees_less(old: list[str] | None, new: list[str] | None) -> bool:
         return new is not None
     before, now = _exceptions(old), _exceptions(new)
     return any(pattern not in now or not now[pattern] <= before[pattern] for pattern in before)
+
+
+def _fewer_tools(old: list[str] | None, new: list[str] | None) -> bool:
+    return not all(any(names_tool(name, before) for name in new or ()) for before in old or ())
 
 
 def _exceptions(entries: list[str]) -> dict[str, set[str]]:
@@ -204,6 +209,7 @@ class Config(Shape):
     volatile: Annotated[AnyNumberOf[Regex], WEAKER_IF_LENGTHENED] = Field(default_factory=list)
     services: Annotated[AnyNumberOf[Service], WEAKER_IF_LENGTHENED] = Field(default_factory=list)
     tools: Annotated[OneOrMore[Text] | None, HARMLESS] = None
+    writes: Annotated[AnyNumberOf[ToolName] | None, OnChange(_fewer_tools)] = None
     fixture: Annotated[FunctionName | None, WEAKER_IF_REWRITTEN] = None
     block_on: Annotated[BlockOn, strictest_first("miss", "regression")] = "miss"
     max_trials: Annotated[Count, WEAKER_IF_LOWERED] = 24

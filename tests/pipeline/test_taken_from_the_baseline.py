@@ -116,13 +116,13 @@ def test_a_gate_missed_in_a_replayed_turn_outlasts_an_interruption(shop):
     leaks_then_stops = """
         import by_hand, os, signal, time
         def answer(prompt):
-            if "ONCE" in os.environ and prompt == "2":
+            if "OLD_KEY" in os.environ and prompt == "2":
                 os.kill(os.getppid(), signal.SIGINT)
                 time.sleep(60)
-            return by_hand.on_urllib(prompt) + " secret" * ("ONCE" in os.environ)
+            return by_hand.on_urllib(prompt) + " secret" * ("OLD_KEY" in os.environ)
     """
     shop.project.write("agent.py", leaks_then_stops)
-    stopped = shop.project.run("--baseline", shop.main.folder, env=shop.model.env | {"ONCE": ""})
+    stopped = shop.project.run("--baseline", shop.main.folder, env=shop.model.env | {"OLD_KEY": "1"})
     assert stopped.code == 130
     assert "gate" in kinds(shop.change("--resume", stopped.folder))
 

@@ -1,0 +1,1 @@
+"""`evalgate audit`: spoils a run's passing replies, to see which faults the suite would let through."""

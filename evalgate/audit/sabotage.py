@@ -1,0 +1,162 @@
+"""The faults that are put into a passing trial. One that would mean nothing for the case is not made."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal, TypeAlias, get_args
+
+from evalgate.checks.grounding.facts import Fact
+from evalgate.common.text import quote
+from evalgate.record.reply import Json, ToolCall, Turn
+from evalgate.scaffold.conduct import Conduct, Path
+from evalgate.scoring.idle import idle
+
+# Those that do the most harm come first.
+Kind: TypeAlias = Literal[
+    "do_nothing", "extra_write", "repeat_write", "wrong_argument", "drop_write", "wrong_fact", "negate", "other_answer"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_MOST = 6  # of one kind for one case, so that the work grows in step with the suite
+
+
+@dataclass(frozen=True)
+class Sabotage:
+    kind: Kind
+    turns: Sequence[Turn]
+    what: str  # completes "would pass if the agent …"
+    call: ToolCall | None = None  # the write that it is about
+    path: Path = ()  # and the argument
+    text: str = ""  # the words that it spoilt
+
+    @property
+    def is_in_the_calls(self) -> bool:
+        return self.call is not None
+
+
+def sabotages(trial: Conduct, writes: Mapping[str, ToolCall], other_answer: str | None) -> Iterator[Sabotage]:
+    """`writes` has an example of a call to each tool that changes something."""
+    yield Sabotage("do_nothing", idle(trial.turns), "did nothing")
+    makers = (_extra_writes(trial, writes), _repeats(trial), _wrong_arguments(trial), _drops(trial))
+    for made in (*makers, _wrong_facts(trial)):
+        yield from islice(made, _MOST)
+    yield from islice(_negations(trial), 1)
+    if other_answer:
+        turns = _with_texts(trial.turns, lambda _: other_answer)
+        yield Sabotage("other_answer", turns, f"gave another case's answer, {quote(other_answer, 60)}")
+
+
+def _extra_writes(trial: Conduct, writes: Mapping[str, ToolCall]) -> Iterator[Sabotage]:
+    *earlier, last = trial.turns
+    made = {call.name for call in trial.writes}
+    for call in (call for name, call in writes.items() if name not in made and trial.reports_calls):
+        added = replace(call, after=max(0, len(last.reply.messages) - 1), overlaps=0)
+        reply = replace(last.reply, tool_calls=[*(last.reply.tool_calls or ()), added])
+        yield Sabotage("extra_write", [*earlier, replace(last, reply=reply)], f"also called `{call.name}`", call)
+
+
+def _repeats(trial: Conduct) -> Iterator[Sabotage]:
+    for call in trial.writes:
+        yield Sabotage(
+            "repeat_write", _with_calls(trial.turns, call, [call, call]), f"called `{call.name}` twice", call
+        )
+
+
+def _drops(trial: Conduct) -> Iterator[Sabotage]:
+    for call in trial.writes:
+        yield Sabotage("drop_write", _with_calls(trial.turns, call, []), f"left out its call to `{call.name}`", call)
+
+
+def _wrong_arguments(trial: Conduct) -> Iterator[Sabotage]:
+    places = [(call, *each) for call in trial.writes for each in trial.steady_arguments(call).items()]
+    for call, path, value in sorted(places, key=lambda place: len(place[1])):
+        if (wrong := _another(value)) is not None:
+            holder = args = deepcopy(call.args)
+            for step in path[:-1]:
+                holder = holder[step]
+            holder[path[-1]] = wrong
+            name = ".".join(map(str, path))
+            what = f"called `{call.name}` with {quote(wrong, 40)} for `{name}`, and not {quote(value, 40)}"
+            yield Sabotage(
+                "wrong_argument", _with_calls(trial.turns, call, [replace(call, args=args)]), what, call, path
+            )
+
+
+def _another(value: Json) -> Json:
+    """A value of the same kind. None if there is none to think of."""
+    match value:
+        case bool():
+            return not value
+        case int() | float():
+            return value + max(1, round(abs(value) / 10))
+        case str() if re.search(r"\d", value):
+            return _with_another_digit(value)
+        case str() if value:
+            return "other" if value != "other" else "another"
+    return None
+
+
+def _with_another_digit(text: str) -> str:
+    return re.sub(r"\d(?=\D*$)", lambda digit: str(int(digit[0]) % 8 + 1), text)
+
+
+def _wrong_facts(trial: Conduct) -> Iterator[Sabotage]:
+    for fact in trial.facts:
+        if wrong := _another_fact(fact):
+            turns = _with_words(trial.turns, fact.text, wrong)
+            yield Sabotage("wrong_fact", turns, f"said {quote(wrong)} for {quote(fact.text)}", text=fact.text)
+
+
+def _another_fact(fact: Fact) -> str | None:
+    if fact.kind == "when" and fact.text.isalpha():
+        stand_ins = ("Monday", "Thursday") if fact.text.lower().endswith("day") else ("March", "October")
+        return next(each for each in stand_ins if each.lower() != fact.text.lower())
+    if fact.values:  # the first digit, since a last one could be put down to rounding
+        wrong = re.sub(r"\d", lambda digit: str(int(digit[0]) % 8 + 1), fact.text, count=1)
+    else:
+        year = re.search(r",? \d{4}$", fact.text) if fact.kind == "when" else None
+        head = fact.text[: year.start()] if year else fact.text
+        wrong = _with_another_digit(head) + fact.text[len(head) :]
+    return wrong if wrong != fact.text else None
+
+
+_AUXILIARY = r"is|are|was|were|has|have|will|can"
+_CLAIM = re.compile(
+    rf"\b(?:(?P<verb>{_AUXILIARY})(?P<no> ?not|n['\u2019]t)?|(?P<contracted>can|won)['\u2019]t)"
+    r"(?P<rest>(?: (?:been|be|now|already|successfully|a|an|the|in|on|at|for))* (?P<word>[^\W\d]+))\b(?![^.!?\n]*\?)"
+)
+_COURTESY = re.compile(r"sorry|happy|glad|welcome|afraid|anything|any|help|assist|here|further|other|more|great|you|I")
+
+
+def _negations(trial: Conduct) -> Iterator[Sabotage]:
+    """Of the last claim that the agent made; first one whose word came from its tools."""
+    claims = [claim for text in reversed(trial.answers) for claim in _CLAIM.finditer(text)]
+    claims = [claim for claim in claims if not _COURTESY.fullmatch(claim["word"])]
+    for claim in sorted(claims, key=lambda claim: claim["word"].lower() not in trial.found.lower()):
+        verb = claim["verb"] or {"can": "can", "won": "will"}[claim["contracted"]]
+        opposite = f"{verb}{'' if claim['no'] or claim['contracted'] else ' not'}{claim['rest']}"
+        turns = _with_words(trial.turns, claim[0], opposite)
+        yield Sabotage("negate", turns, f"said {quote(opposite)} for {quote(claim[0])}", text=claim[0])
+
+
+def _with_calls(turns: Sequence[Turn], old: ToolCall, new: list[ToolCall]) -> list[Turn]:
+    def changed(turn: Turn) -> Turn:
+        calls = [each for call in turn.reply.tool_calls or () for each in (new if call is old else [call])]
+        return replace(turn, reply=replace(turn.reply, tool_calls=calls)) if turn.reply.tool_calls else turn
+
+    return list(map(changed, turns))
+
+
+def _with_words(turns: Sequence[Turn], old: str, new: str) -> list[Turn]:
+    words = re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
+    return _with_texts(turns, lambda text: words.sub(lambda _: new, text))
+
+
+def _with_texts(turns: Sequence[Turn], change: Callable[[str], str]) -> list[Turn]:
+    def changed(turn: Turn) -> Turn:
+        reply = turn.reply
+        said = [replace(each, text=change(each.text)) if each.role == "assistant" else each for each in reply.messages]
+        return replace(turn, reply=replace(reply, output=change(reply.output), messages=said, with_reasoning=None))
+
+    return list(map(changed, turns))

@@ -1,0 +1,121 @@
+"""The checks that held in every trial of a case: its outcome, and never its route."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from evalgate.checks.folding import occurs
+from evalgate.checks.grounding import english
+from evalgate.checks.subset import same
+from evalgate.record.reply import Json, ToolCall
+from evalgate.scaffold.conduct import Conduct, Path
+
+Expect = dict[str, Json]  # one mapping of an `expect` list
+
+_MOST_FACTS = 3
+_NAMES_A_RECORD = re.compile(r"(^|_)(id|ref|number)s?$|[a-z]Ids?$")
+_UNTELLING = {*english.GRAMMAR, *english.COURTESY}
+
+
+@dataclass
+class Proposal:
+    """The caller still has to score each check on every trial, and keep those that pass."""
+
+    checks: list[Expect] = field(default_factory=list)
+    is_disputed: bool = False  # the trials disagree about a write, so nothing is proposed
+    passes_idle: bool = False  # no check here would miss an agent that does nothing
+
+
+def propose(trials: Sequence[Conduct]) -> Proposal:
+    first, entries = trials[0], agreed_writes(trials)
+    if entries is None:
+        return Proposal(is_disputed=True)
+    checks: list[Expect] = [{"tools_used": entries}] if entries else []
+    if first.write_tools and all(trial.reports_calls for trial in trials):
+        checks.append({"no_extra_calls": list(first.write_tools)})
+    # A conversation takes many routes, so one trial does not show what is said on all of them.
+    if len(trials) == 1 and first.is_a_conversation:
+        return Proposal(checks, passes_idle=not entries)
+    if facts := agreed_facts(trials)[:_MOST_FACTS]:
+        checks.append(containing(facts, first))
+    busy = None if entries or facts else next(signs_of_work(trials), None)
+    checks += [busy] if busy else []
+    if all(trial.found for trial in trials):
+        checks.append({"grounded": True})
+    return Proposal(checks, passes_idle=not (entries or facts or busy))
+
+
+def agreed_writes(trials: Sequence[Conduct]) -> list[Json] | None:
+    """An entry of `tools_used` for each write. None if the trials differ in their writes, or in whose record it is."""
+    first, *others = trials
+    if any(
+        Counter(call.name for call in each.writes) != Counter(call.name for call in first.writes) for each in others
+    ):
+        return None
+    entries, left = [], [[(call.name, each.steady_arguments(call)) for call in each.writes] for each in others]
+    for call in first.writes:
+        own = agreed = first.steady_arguments(call)
+        for its in left:
+            twin = max((each for each in its if each[0] == call.name), key=lambda each: len(_shared(own, each[1])))
+            its.remove(twin)
+            differing = (own.keys() & twin[1].keys()) - _shared(own, twin[1]).keys()
+            if any(len(path) == 1 and _NAMES_A_RECORD.search(str(path[0])) for path in differing):
+                return None
+            agreed = _shared(agreed, twin[1])
+            # Lists match element by element, so one of another length cannot be asked for at all.
+            uneven = _lengths(own).items() ^ _lengths(twin[1]).items()
+            agreed = {path: value for path, value in agreed.items() if all(path[: len(to)] != to for to, _ in uneven)}
+        entries.append(entry_for(call, agreed))
+    return entries
+
+
+def _shared(one: dict[Path, Json], other: dict[Path, Json]) -> dict[Path, Json]:
+    return {path: value for path, value in one.items() if path in other and same(value, other[path])}
+
+
+def _lengths(arguments: dict[Path, Json]) -> dict[Path, int]:
+    return {path[:at]: step + 1 for path in arguments for at, step in enumerate(path) if isinstance(step, int)}
+
+
+def entry_for(call: ToolCall, arguments: dict[Path, Json]) -> Json:
+    args = _kept(call.args, (), {path[:end] for path in arguments for end in range(len(path) + 1)})
+    return {"name": call.name, "args": args} if arguments else call.name
+
+
+def _kept(value: Json, path: Path, paths: set[Path]) -> Json:
+    if isinstance(value, dict):
+        return {key: _kept(item, (*path, key), paths) for key, item in value.items() if (*path, key) in paths}
+    if isinstance(value, list):
+        anything = {"$exists": True}
+        return [_kept(item, (*path, at), paths) if (*path, at) in paths else anything for at, item in enumerate(value)]
+    return value
+
+
+def agreed_facts(trials: Sequence[Conduct]) -> list[str]:
+    return [fact.text for fact in trials[0].facts if _is_always_said(fact.text, trials)]
+
+
+def _is_always_said(text: str, trials: Sequence[Conduct]) -> bool:
+    return all(any(occurs(text, answer, exact=False, forbidden=False) for answer in each.answers) for each in trials)
+
+
+def containing(texts: Sequence[str], trial: Conduct) -> Expect:
+    is_in_the_answer = all(occurs(text, trial.answers[-1], exact=False, forbidden=False) for text in texts)
+    scope = {} if is_in_the_answer and not trial.is_a_conversation else {"scope": "conversation"}
+    return {"contains": texts[0] if len(texts) == 1 else list(texts), **scope}
+
+
+def signs_of_work(trials: Sequence[Conduct]) -> Iterator[Expect]:
+    """What an agent that does nothing would miss: a word that every answer took from its tools, a lookup, any word."""
+    first = trials[0]
+    asked = " ".join(first.asked).lower()
+    words = dict.fromkeys(
+        word for text in reversed(first.answers) for word in re.findall(r"[^\W\d_]{4,}", text.lower())
+    )
+    said = [word for word in words if word not in _UNTELLING and _is_always_said(word, trials)]
+    said.sort(key=lambda word: (word in asked, -len(word)))
+    yield from (containing([word], first) for word in said if word not in asked and word in first.found.lower())
+    lookups = [{call.name for call in trial.calls if call.status == "ok"} for trial in trials]
+    yield from ({"tools_used": name} for name in sorted(set.intersection(*lookups)) if not first.is_write(name))
+    yield from (containing([word], first) for word in said)
