@@ -6,6 +6,7 @@ import random
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
@@ -18,7 +19,11 @@ from evalgate.record.reply import Message, Reply, ToolCall, Turn
 
 CHECK = Grounded(value=True, modifiers=Modifiers(), where=Location("benchmark"))
 AMOUNT_OR_FLIGHT = re.compile(r"(?<=\$)\d+(?:,\d{3})*|(?<=HAT)(?P<flight>\d{3})")
+FLIGHT_OR_PRICE = re.compile(r"(?P<flight>HAT\d{3})|(?<=\$)\d+(?:,\d{3})*|\n\n(?=\w)")
 CHANGES_PER_ANSWER = 10
+SWAPS_PER_PRICE = 3
+
+Figure = tuple[str, int, float, float | None]  # what was measured, on how many, the figure and its target
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
@@ -40,11 +45,11 @@ def balanced_accuracy(rows: list[dict[str, Any]]) -> float:
 
 
 def real_answers(runs: list[dict[str, Any]], policy: str) -> Iterator[Turn]:
-    """Each answer of a successful run that states an amount or a flight number, with all that came before it."""
+    """Each answer that states an amount or a flight number, with all that came before it."""
     for run in runs:
         said: list[Message] = []
         calls: list[ToolCall] = []
-        for message in run["messages"] if run["reward"] else ():
+        for message in run["messages"]:
             text = message["content"] or ""
             if message["role"] == "user":
                 said.append(Message("user", text))
@@ -66,18 +71,64 @@ def falsified(turn: Turn, chance: random.Random) -> Turn:
     return replace(turn, reply=replace(reply, output=output))
 
 
-def measure(data: Path) -> Iterator[tuple[str, int, float, float | None]]:
-    """What was measured, on how many, the figure and its target."""
+def flight_prices(turn: Turn) -> dict[str, set[int]]:
+    """Every price that a tool gave for each flight. It is read without the check's own code."""
+    prices: dict[str, set[int]] = {}
+
+    def note(row: dict[str, Any]) -> dict[str, Any]:
+        if "flight_number" in row:
+            found = [row["price"]] if "price" in row else row.get("prices", {}).values()
+            prices.setdefault(row["flight_number"], set()).update(found)
+        return row
+
+    for call in turn.reply.tool_calls or ():
+        with suppress(ValueError):
+            json.loads(call.result, object_hook=note)
+    return prices
+
+
+def swapped(turn: Turn, chance: random.Random) -> Iterator[Turn]:
+    """For each price that follows its flight's number, the answer with a price of another flight in its place."""
+    prices, output = flight_prices(turn), turn.reply.output
+    own: set[int] = set()
+    for match in FLIGHT_OR_PRICE.finditer(output):
+        if match["flight"] or match[0].isspace():
+            own = prices.get(match[0], set())
+        elif int(match[0].replace(",", "")) in own:
+            others = sorted(set().union(*prices.values()) - own)
+            for price in chance.sample(others, min(len(others), SWAPS_PER_PRICE)):
+                text = output[: match.start()] + str(price) + output[match.end() :]
+                yield replace(turn, reply=replace(turn.reply, output=text))
+
+
+def measure_swaps(half: str, runs: list[dict[str, Any]], policy: str) -> Iterator[Figure]:
+    real = list(real_answers([run for run in runs if run["reward"]], policy))
+    yield f"{half}, real answers that pass", len(real), mean(map(passes, real)), 0.90
+    # Few successful runs quote a flight's price. An answer that already fails would prove nothing by failing again.
+    every = list(real_answers(runs, policy))
+    passing = list(filter(passes, every))
+    yield f"{half}, the same with failed runs", len(every), len(passing) / len(every), None
+    chance = random.Random(0)
+    changed = [each for turn in passing for each in swapped(turn, chance)]
+    yield f"{half}, swapped prices that fail", len(changed), 1 - mean(map(passes, changed)), 0.90
+
+
+def measure(data: Path) -> Iterator[Figure]:
     rows = read_rows(data / "grounding_begin.jsonl")
     yield "BEGIN, balanced accuracy", len(rows), balanced_accuracy(rows), 0.79
 
     runs = read_rows(data / "tau_airline_trajectories.jsonl")
-    real = list(real_answers(runs, (data / "tau_airline_policy.md").read_text(encoding="utf-8")))
-    yield "tau-bench, real answers that pass", len(real), mean(map(passes, real)), 0.85
+    policy = (data / "tau_airline_policy.md").read_text(encoding="utf-8")
+    real = list(real_answers([run for run in runs if run["reward"]], policy))
+    yield "tau-bench, real answers that pass", len(real), mean(map(passes, real)), 0.90
 
     chance = random.Random(0)
     changed = [falsified(turn, chance) for turn in real for _ in range(CHANGES_PER_ANSWER)]
     yield "tau-bench, changed answers that fail", len(changed), 1 - mean(map(passes, changed)), 0.90
+
+    tasks = sorted({run["task_id"] for run in runs})
+    for half, chosen in (("tuning half", tasks[::2]), ("other half", tasks[1::2])):
+        yield from measure_swaps(half, [run for run in runs if run["task_id"] in chosen], policy)
 
     for name, file in (("SummEdits", "grounding_summedits.jsonl"), ("HaluEval QA", "grounding_halueval_qa.jsonl")):
         rows = read_rows(data / file)
@@ -91,7 +142,7 @@ def main() -> int:
     for name, size, figure, target in measure(parser.parse_args().data):
         short = target is not None and figure < target
         goal = "" if target is None else f"  target {target:.2f}{', MISSED' if short else ''}"
-        print(f"{name:<38}{figure:.3f}  of {size:>5,}{goal}")
+        print(f"{name:<42}{figure:.3f}  of {size:>5,}{goal}")
         missed |= short
     print("Length alone separates HaluEval's answers, so its figure proves little.")
     return int(missed)

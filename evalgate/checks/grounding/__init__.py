@@ -18,12 +18,13 @@ class Grounded(DirectCheck):
     value: Yes
 
     def score(self, subject: Subject) -> Outcome:
+        from evalgate.checks.grounding.agreement import records_of
         from evalgate.checks.grounding.scoring import read_conversation, score  # its patterns are slow to compile
 
         turns = [*subject.earlier, *subject.turns]
         require_evidence(turns)
         subject.require_an_answer(self.scope)
-        outcome = score(subject.text(self.modifiers.scope), *read_conversation(turns))
+        outcome = score(subject.text(self.modifiers.scope), *read_conversation(turns), records_of(turns))
         if outcome.score < self.at_least:
             calls = (call for turn in turns for call in turn.reply.tool_calls or ())
             require_readable_evidence(outcome.message, calls, reads_images=False)

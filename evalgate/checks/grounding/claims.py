@@ -71,9 +71,9 @@ def with_synonyms(stems: set[str]) -> set[str]:
     return stems.union(*(group for group in _SYNONYMS if group & stems))
 
 
-_LIST_MARKER = re.compile(r"(?im)^[ \t>#]*+(?:[-+*•]|[*_]*+(?:(?:step|option) )?\(?\d{1,3}[.):][*_]*+)(?=\s)")
-_MARKUP = re.compile(r"`|(?<!\d)\*+|\*+(?!\d)|\b_{1,3}|_{1,3}\b|\[\^?\d{1,2}\]|</?[a-z]{1,10} ?/?>")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s++(?!\d)|(?<=[\n\u3002\uff01\uff1f\u061f])")
+LIST_MARKER = re.compile(r"(?im)^[ \t>#]*+(?:[-+*•]|[*_]*+(?:(?:step|option) )?\(?\d{1,3}[.):][*_]*+)(?=\s)")
+MARKUP = re.compile(r"`|(?<!\d)\*+|\*+(?!\d)|\b_{1,3}|_{1,3}\b|\[\^?\d{1,2}\]|</?[a-z]{1,10} ?/?>")
+SENTENCE_END = re.compile(r"(?<=[.!?])\s++(?!\d)|(?<=[\n\u3002\uff01\uff1f\u061f])")
 _CLAUSE_END = re.compile(rf"(?i)[,;:]\s|\s[-\u2013]\s|[\u2014\uff0c]|\s(?=(?:{english.JOINING})\b)")
 _ASKING = re.compile(rf"(?i)\W*+(?:(?:and|but|or|so) )?(?:{english.ASKING})\b|\s*+¿")
 _OFFERING = re.compile(rf"(?i)\b{english.OFFERING}")
@@ -90,11 +90,11 @@ class Claim(NamedTuple):
 
 
 def find_claims(output: str) -> Iterator[Claim]:
-    text, items = _LIST_MARKER.subn("", output)
+    text, items = LIST_MARKER.subn("", output)
     # "Here are three options" counts the output's own list, and "one" is mostly a pronoun.
     idle = {"one", str(items), *english.UNITS[items : items + 1]} if items else {"one"}
-    for sentence in dict.fromkeys(_SENTENCE_END.split(_MARKUP.sub("", text).replace("\u2019", "'"))):
-        asked_from = _question_start(sentence)
+    for sentence in dict.fromkeys(SENTENCE_END.split(MARKUP.sub("", text).replace("\u2019", "'"))):
+        asked_from = question_start(sentence)
         facts, rest = take_facts(sentence[:asked_from])
         # A question may propose a day or a quantity, but it takes its amounts and ids for granted.
         facts += [fact for fact in find_facts(sentence[asked_from:]) if fact.kind not in ("when", "number")]
@@ -106,7 +106,7 @@ def find_claims(output: str) -> Iterator[Claim]:
         )
 
 
-def _question_start(sentence: str) -> int:
+def question_start(sentence: str) -> int:
     """Where the asking starts: at the first clause that opens like a question, or else at the last clause."""
     if not sentence.rstrip().endswith(("?", "\uff1f", "\u061f")):
         return len(sentence)

@@ -89,3 +89,29 @@ OFFERING = (
 )
 # A statement can follow these with no comma before it.
 JOINING = "but|because|since|although|that|and (?=your|the|it)"
+
+# The last word of a key that holds a record's name, its id, or its status.
+NAME_KEYS = frozenset(_words("name title subject summary label product item merchant payee nickname"))
+ID_KEYS = frozenset(_words("id number no sku code ref reference key"))
+STATUS_KEYS = frozenset(_words("status state stage availability"))
+FLAG_PREFIXES = frozenset(_words("is has was can in on"))
+# What must have happened before a status was reached.
+EARLIER_STATUSES = {**dict.fromkeys(_words("delivered transit dispatched"), "shipped"), "refunded": "paid"}
+
+# What marks an amount as worked out, and a value as a bound or as denied.
+ADDING = r"total\w*|subtotal|sum|together|altogether|combined|both|in all|refund\w*|remaining|left|leav(?:es|ing)"
+COMPARING = "difference|more|less|cheaper|dearer|higher|lower|extra|additional|saves?|saving"
+COUNT_KEYS = frozenset(_words("quantity qty count units nights days"))
+BOUNDING = (
+    "not|n't|than|under|over|below|above|within|up to|between|(?:range|ranges|ranging) from|until|before|after"
+    "|instead of|unlike"
+)
+# What makes a clause be about something besides the record at hand.
+ELSEWHERE = "others?|another|rest|replacement|alternative"
+SEQUELS = _words("refund return exchange")  # these have a status of their own
+SUPPOSING = "if|unless|once|when|whether|until|as soon as|after|before|in case|only|you (?:said|say|mentioned)"
+NEGATING = "not|never|no longer|no|out of|yet to|non|without"
+MODALS = "can|cannot|could|will|won't|would|should|may|might|must"
+# What may stand between "is" or "not" and a status.
+FILLERS = "been|be|being|yet|currently|now|still|already|actually|successfully|have|in|on|an?|any|marked|as"
+QUALIFYING = "in|on|by|to|with|for|from|at|via|as"

@@ -30,18 +30,16 @@ def flatten(source: Json) -> tuple[list[str], bool]:
     pieces: list[str] = []
     pending, has_record = [source], False
     while pending:
-        value = _parsed(pending.pop())
+        value = parsed(pending.pop())
         if isinstance(value, dict):
             has_record |= any(map(_is_terse, value.values()))
-            pending += [part for key, item in value.items() for part in (key, _as_amount(str(key), item))]
-            if len(value) > 1 and (
-                all(map(_is_number, value.values())) or all(type(v) is dict for v in value.values())
-            ):
+            pending += [part for key, item in value.items() for part in (key, as_amount(str(key), item))]
+            if len(value) > 1 and (all(map(is_number, value.values())) or all(type(v) is dict for v in value.values())):
                 pending.append(len(value))  # a list of things, keyed by name
         elif isinstance(value, list | tuple):
             pending += [*value, len(value), *_column_totals(value)]
-        elif _is_number(value):
-            pieces.append(_digits(value))
+        elif is_number(value):
+            pieces.append(as_digits(value))
         elif value is not None:
             text = str(value)
             has_record |= bool(_FIELD.search(text))
@@ -49,7 +47,7 @@ def flatten(source: Json) -> tuple[list[str], bool]:
     return pieces, has_record
 
 
-def _parsed(value: Json) -> Json:
+def parsed(value: Json) -> Json:
     """The data in a string that holds JSON or a Python repr."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
@@ -60,7 +58,7 @@ def _parsed(value: Json) -> Json:
     return value
 
 
-def _is_number(value: Json) -> bool:
+def is_number(value: Json) -> bool:
     return type(value) in (int, float) and abs(value) < 1e15
 
 
@@ -68,24 +66,24 @@ def _is_terse(value: Json) -> bool:
     return isinstance(value, int | float) or (isinstance(value, str) and value.count(" ") < 3)
 
 
-def _digits(number: float) -> str:
+def as_digits(number: float) -> str:
     return f"{Decimal(f'{number:.15g}'):f}"
 
 
-def _as_amount(key: str, value: Json) -> Json:
+def as_amount(key: str, value: Json) -> Json:
     """A number that its key shows to be money gets a currency sign."""
-    if _is_number(value) and _CENTS_KEY.search(key):
-        return f"${_digits(abs(value) / 100)} cents_{abs(value)}"  # as an id, 500 supports "500" but not "$500"
-    return f"${_digits(abs(value))}" if _is_number(value) and abs(value) >= 1 and _MONEY_KEY.search(key) else value
+    if is_number(value) and _CENTS_KEY.search(key):
+        return f"${as_digits(abs(value) / 100)} cents_{abs(value)}"  # as an id, 500 supports "500" but not "$500"
+    return f"${as_digits(abs(value))}" if is_number(value) and abs(value) >= 1 and _MONEY_KEY.search(key) else value
 
 
 def _column_totals(rows: Iterable[Json]) -> list[Json]:
     columns = defaultdict(list)
     for row in rows:
         for key, value in row.items() if isinstance(row, dict) else ():
-            if _is_number(value):
+            if is_number(value):
                 columns[key].append(value)
-    return [_as_amount(str(key), sum(values)) for key, values in columns.items()]
+    return [as_amount(str(key), sum(values)) for key, values in columns.items()]
 
 
 _MAX_DAY_SHIFTS = 4  # with more, nearly any date would follow

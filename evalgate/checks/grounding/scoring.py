@@ -10,9 +10,12 @@ from itertools import accumulate, combinations, permutations, product
 from typing import NamedTuple
 
 from evalgate.checks.base import Outcome
+from evalgate.checks.grounding.agreement import disagreements
 from evalgate.checks.grounding.claims import Claim, find_claims, stem, straddles
 from evalgate.checks.grounding.evidence import Index, Source, Sources, index
 from evalgate.checks.grounding.facts import Fact, find_facts
+from evalgate.checks.grounding.records import Record
+from evalgate.checks.grounding.statuses import denied_outcomes
 from evalgate.common.text import listing, quote
 from evalgate.record.reply import Turn
 
@@ -157,7 +160,7 @@ _NEW_WORD = 1.5
 _NEW_WORD_AROUND_A_RECORD = 0.5  # no sentence can be made of `{"eta": ...}` without some
 
 
-def score(output: str, evidence: Sources, totals: set[Decimal]) -> Outcome:
+def score(output: str, evidence: Sources, totals: set[Decimal], records: Sequence[Record] = ()) -> Outcome:
     """`totals` are those that the agent has already worked out from the evidence."""
     claims = list(find_claims(output))
     stated = [fact for claim in claims for fact in claim.facts]
@@ -166,13 +169,18 @@ def score(output: str, evidence: Sources, totals: set[Decimal]) -> Outcome:
     facts = {text: evidence.has_fact(fact) or not sums.isdisjoint(fact.values[:1]) for text, fact in distinct.items()}
     known = evidence.stems_among({stem(word) for claim in claims for word in claim.words})
     new = _new_words(claims, known, evidence.records)
+    for word in denied_outcomes(output, records):
+        new.pop(word, None)
+    misses = disagreements(output, records)
     if not (facts or known or new):
-        return Outcome(1.0, "no claims")
+        return Outcome(0.0, _disagreeing(misses)) if misses else Outcome(1.0, "no claims")
 
     share = (_FACT * sum(facts.values()) + len(known)) / (_FACT * len(facts) + len(known) + sum(new.values()))
     if wrong := [text for text, supported in facts.items() if not supported]:
         message = f"expected every fact to be in the evidence\ngot unsupported {_quoted(wrong)}"
         return Outcome(min(share, _UNSUPPORTED_FACT_CAP), message)
+    if misses:
+        return Outcome(min(share, _UNSUPPORTED_FACT_CAP), _disagreeing(misses))
     if new:
         weightiest = sorted(new, key=new.__getitem__, reverse=True)
         return Outcome(share, f"expected what it states to be in the evidence\ngot unsupported {_quoted(weightiest)}")
@@ -198,6 +206,10 @@ def _is_new(words: Sequence[str], at: int, known: set[str]) -> bool:
         return False
     neighbours = words[at - 1 : at + 2 : 2] if at else []
     return not (len(neighbours) == 2 and straddles(words[at], *neighbours) and known.issuperset(map(stem, neighbours)))
+
+
+def _disagreeing(misses: Sequence[str]) -> str:
+    return "\ngot ".join(["expected it to agree with the record", *misses])
 
 
 def _quoted(texts: Sequence[str]) -> str:

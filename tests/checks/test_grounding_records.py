@@ -1,0 +1,237 @@
+"""A fact must belong to the record that it is said of, and a status must not be negated."""
+
+import json
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalgate.checks.base import Modifiers, Outcome, Subject
+from evalgate.checks.grounding import Grounded
+from evalgate.common.errors import Location
+from evalgate.record.reply import Message, Reply, ToolCall, Turn
+
+CHECK = Grounded(value=True, modifiers=Modifiers(), where=Location("cases.yaml"))
+
+SHOP = [
+    {"sku": "A100", "name": "Wireless Mouse", "brand": "Logi", "price": 25, "stock": 14, "returnable": True},
+    {"sku": "A200", "name": "Laptop", "brand": "Dell", "price": 900, "stock": 3, "returnable": False},
+    {"sku": "A300", "name": "Keyboard", "brand": "Logi", "price": 50, "stock": 2, "returnable": True},
+    {"sku": "A400", "name": "Webcam", "brand": "Anker", "price": 75, "stock": 8, "returnable": True},
+    {"sku": "A500", "name": "Cable", "brand": "Anker", "price": 25, "stock": 9, "returnable": True},
+]
+ORDERS = [
+    {"id": "ord_1001", "status": "shipped", "tracking_number": "1Z111", "items": [{"name": "Lamp", "price": 31}]},
+    {"id": "ord_1002", "status": "pending", "tracking_number": "1Z222", "items": [{"name": "Desk", "price": 240}]},
+]
+BANK = {
+    "customer": "Mia Kim",
+    "accounts": [
+        {"account_id": "acc_44821", "type": "checking", "balance": 1200.5, "rate": 0.01, "is_frozen": False},
+        {"account_id": "acc_99307", "type": "savings", "balance": 8400, "rate": 0.04, "is_frozen": True},
+    ],
+    "transactions": [
+        {"merchant": "Blue Bottle", "amount": -6.5, "date": "2026-03-02", "status": "posted"},
+        {"merchant": "Shell", "amount": -48.2, "date": "2026-03-04", "status": "declined"},
+    ],
+}
+CALENDAR = {
+    "events": [
+        {"id": 7, "title": "Standup", "start": "2026-03-05T09:00", "room": "B12", "confirmed": True},
+        {"id": 8, "title": "Design review", "start": "2026-03-06T14:00", "room": "C30", "confirmed": False},
+    ]
+}
+HOTELS = [
+    {"hotel_id": "h_201", "name": "Grand Hotel", "rate": 220, "rating": 4.5, "breakfast_included": False},
+    {"hotel_id": "h_202", "name": "Riverside Inn", "rate": 110, "rating": 4.1, "breakfast_included": True},
+]
+INVOICES = [
+    {"invoice_id": "INV-301", "customer_name": "Acme", "amount": 500, "paid": False},
+    {"invoice_id": "INV-302", "customer_name": "Acme", "amount": 750, "paid": True},
+]
+STAFF = [
+    {"employee": "Ana Ruiz", "salary": 72000, "active": True, "manager": "Bob Lee", "email": "ana@example.com"},
+    {"employee": "Bob Lee", "salary": 95000, "email": "bob@example.com"},
+]
+
+
+def grade(output, *results, prompt="Hi"):
+    calls = [each if isinstance(each, ToolCall) else ToolCall("lookup", {}, each) for each in results]
+    return CHECK.score(Subject([Turn(Message("user", prompt), Reply(output, tool_calls=calls))]))
+
+
+def contradicts(output, *results, **options):
+    outcome = grade(output, *results, **options)
+    found = "agree with the record" in outcome.message
+    assert outcome.score <= 0.5 or not found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "right", "wrong"),
+    [
+        (SHOP, "The mouse costs {}.", "$25", "$900"),
+        (SHOP, "A100 is on sale at {}.", "$25", "$900"),
+        (SHOP, "The mouse is a good pick. It costs {}.", "$25", "$900"),
+        (SHOP, "The mouse costs {} and the laptop costs $900.", "$25", "$900"),
+        (SHOP, "It is $25 for the mouse, and {} for the laptop.", "$900", "$25"),
+        (SHOP, "The mouse and the laptop cost $25 and {}.", "$900", "$50"),
+        (SHOP, "The mouse and the laptop cost {}, respectively.", "$25 and $900", "$900 and $25"),
+        (SHOP, "The mouse and the keyboard cost {}.", "$75", "$900"),
+        (SHOP, "The webcam is {} more than the mouse.", "$50", "$900"),
+        (SHOP, "The webcam is {} cheaper.", "$25", "$900"),
+        (SHOP, "3 cables cost {}.", "$75", "$900"),
+        (SHOP, "The laptop has {} in stock.", "3", "14"),
+        (SHOP, "## Mouse\n\nPrice: {}\n\n## Laptop\n\nPrice: $900", "$25", "$900"),
+        (SHOP, "**Mouse**\n- Price: {}\n\n**Laptop**\n- Price: $900", "$25", "$900"),
+        (SHOP, "1. Mouse\n   - Price: $25\n2. Laptop\n   - Price: {}", "$900", "$25"),
+        (SHOP, "- Name: Mouse\n- Price: $25\n- Name: Laptop\n- Price: {}", "$900", "$25"),
+        (SHOP, "| Price | Name |\n|---|---|\n| {} | Mouse |\n| $900 | Laptop |", "$25", "$900"),
+        (SHOP, "| | Mouse | Laptop |\n|---|---|---|\n| Price | {} | $900 |", "$25", "$900"),
+        (SHOP, "The laptop {} returnable.", "is not", "is"),
+        (SHOP, "The mouse {} returnable.", "is", "isn't"),
+        (ORDERS, "Order 1001 has tracking number {}.", "1Z111", "1Z222"),
+        (ORDERS, "Order ord_1001 costs {}.", "$31", "$240"),
+        (ORDERS, "Order {} has not shipped.", "ord_1002", "ord_1001"),
+        (ORDERS, "Order {} has shipped.", "ord_1001", "ord_1002"),
+        (ORDERS, "The {} has not shipped yet.", "desk", "lamp"),
+        (ORDERS, "- ord_1002\n  - Status: {}", "pending", "shipped"),
+        (BANK, "Your checking account has a balance of {}.", "$1,200.50", "$8,400"),
+        (BANK, "The account ending in 9307 has {}.", "$8,400", "$1,200.50"),
+        (BANK, "Your savings rate is {}.", "4%", "1%"),
+        (BANK, "You paid {} at Blue Bottle on March 2.", "$6.50", "$48.20"),
+        (BANK, "You paid $6.50 at Blue Bottle on {}.", "March 2", "March 4"),
+        (BANK, "Your {} account is not frozen.", "checking", "savings"),
+        (BANK, "The {} payment was not declined.", "Blue Bottle", "Shell"),
+        (CALENDAR, "Standup starts at {}.", "9am", "2pm"),
+        (CALENDAR, "Event 7 starts at {}.", "9am", "2pm"),
+        (CALENDAR, "The design review is on {}.", "Friday", "Thursday"),
+        (CALENDAR, "Standup is at 9am in room {}, and the review is at 2pm.", "B12", "C30"),
+        (CALENDAR, "The {} is not confirmed.", "design review", "standup"),
+        (CALENDAR, "The {} is unconfirmed.", "design review", "standup"),
+        (HOTELS, "Breakfast is not included at {}.", "the Grand Hotel", "Riverside Inn"),
+        (HOTELS, "Riverside Inn has {} stars.", "4.1", "4.5"),
+        (INVOICES, "Acme's invoice INV-301 has a total of {}.", "$500", "$750"),
+        (INVOICES, "Acme has not paid {}.", "INV-301", "INV-302"),
+        (STAFF, "Ana earns {}.", "$72,000", "$95,000"),
+        (STAFF, "Ana's email is {}.", "ana@example.com", "bob@example.com"),
+        (STAFF, "Ana is {}.", "active", "inactive"),
+        ({"mouse": {"price": 25}, "laptop": {"price": 900}}, "The mouse costs {}.", "$25", "$900"),
+        ({"prices": {"mouse": 25, "laptop": 900}}, "The mouse costs {}.", "$25", "$900"),
+        ([{"name": "Phone 14", "price": 600}, {"name": "Phone 15", "price": 800}], "Phone 14: {}", "$600", "$800"),
+        ({"name": "Mouse", "in_stock": True}, "The mouse is {} stock.", "in", "out of"),
+    ],
+)
+def test_what_is_said_of_a_record_must_be_true_of_it(result, answer, right, wrong):
+    assert not contradicts(answer.format(right), result)
+    assert contradicts(answer.format(wrong), result)
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        (SHOP, "The mouse and the cable cost $25 each."),
+        (SHOP, "The mouse is $25 and the Dell is $900."),
+        (SHOP, "The mouse is $25 and the notebook is $900."),
+        (SHOP, "The mouse is $25, and at $900, the laptop is dearer."),
+        (SHOP, "The mouse costs $25, not $900."),
+        (SHOP, "The mouse does not cost $900."),
+        (SHOP, "The mouse is cheap. Prices go up to $900."),
+        (SHOP, "The mouse costs less than $50."),
+        (SHOP, "I added 2 mice and the laptop."),
+        (SHOP, "- Mouse: $25\n- Keyboard: $50\n- Total: $75"),
+        (SHOP, "Instead of the laptop:\n- Mouse: $25\n\nThe price is $25."),
+        (SHOP, "The laptop cannot be returned."),
+        ([{"name": "Mug", "price": 8, "qty": 2}, {"name": "Pot", "price": 16, "qty": 1}], "Mugs: $16"),
+        (HOTELS, "The cheapest hotel is $110."),
+        (HOTELS, "Riverside Inn is $110 per night, or $220 for the weekend."),
+        (HOTELS, "Compared with Riverside Inn:\n- the top pick is $220"),
+        ({"id": "ord_1", "status": "approved"}, "Your refund is not approved."),
+        (STAFF, "Ana's manager earns $95,000."),
+        (ORDERS, "One order has not shipped."),
+        (ORDERS, "ord_1001 has shipped but ord_1002 has not."),
+        (ORDERS, "ord_1002 will be shipped soon."),
+        (ORDERS, "Once ord_1002 has shipped, you get an email."),
+        (ORDERS, "If ord_1001 has not shipped, call us."),
+        (ORDERS, "Has ord_1001 not shipped?"),
+        (ORDERS, "ord_1001 has not been delivered."),
+        (ORDERS, "ord_1001 was not shipped with FedEx."),
+        (ORDERS, "The replacement for ord_1001 has not shipped."),
+        (ORDERS, "Neither the desk nor ord_1002 has shipped."),
+        (BANK, "Checking has $1,200.50 and savings has $8,400, so $9,600.50 in all."),
+        (CALENDAR, "After Standup, you are free until 2pm."),
+        ({"id": "ord_1", "status": "cancelled"}, "It cannot be cancelled again."),
+    ],
+)
+def test_a_true_answer_contradicts_nothing(result, answer):
+    assert not contradicts(answer, result)
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr, lambda data: f"Found [5]: {json.dumps({'a': {'b': data}})}. Bye"])
+def test_records_are_read_from_text_and_the_miss_names_both(write):
+    got = 'got "$900" for "Wireless Mouse", which has price 25; "Laptop" has price 900'
+    assert grade("The mouse costs $900.", write(SHOP)) == Outcome(0.5, f"expected it to agree with the record\n{got}")
+
+
+@pytest.mark.parametrize("record", [{"status": "shipped"}, {"shipped": True}, {"status": "DELIVERED"}])
+@pytest.mark.parametrize("answer", ["has not shipped", "hasn't been shipped yet", "never shipped", "has yet to ship"])
+def test_a_false_negation_fails(record, answer):
+    assert contradicts(f"Your order {answer}.", record)
+
+
+@pytest.mark.parametrize("record", [{"status": "pending"}, {"shipped": False}, {"status": "not_shipped"}])
+def test_a_true_negation_passes(record):
+    assert grade("Your order has not shipped.", {"order": "ord_1", **record}).score >= 0.7
+
+
+def test_the_user_may_supply_a_fact_that_another_record_has():
+    assert not contradicts("The mouse fits your $900 budget.", SHOP, prompt="I have $900.")
+    assert not contradicts("You paid $50 for the mouse.", SHOP, prompt="I paid $50 for the mouse.")
+    assert not contradicts("I moved Standup to 2pm.", CALENDAR, prompt="Make it 2pm.")
+    assert contradicts("The mouse costs $900.", SHOP, prompt="I have $900. Is the mouse $900?")
+
+
+def test_a_policy_may_supply_a_fact_that_another_record_has():
+    assert not contradicts("Insurance for the laptop costs $50.", SHOP, "Insurance is $50.")
+
+
+def test_a_call_names_a_result_that_does_not_name_itself():
+    calls = [ToolCall("weather", {"city": city}, {"high": high}) for city, high in (("Oslo", 4), ("Rome", 19))]
+    assert not contradicts("The high in Oslo is 4.", *calls)
+    assert contradicts("The high in Oslo is 19.", *calls)
+
+
+def test_the_latest_status_counts():
+    before, after = ({"id": "ord_1", "status": status} for status in ("pending", "shipped"))
+    assert contradicts("ord_1 has not shipped.", before, after)
+    assert not contradicts("ord_1 is no longer pending.", before, after)
+    assert not contradicts("ord_1002 has shipped.", ORDERS, ToolCall("ship_order", {}, "Done"))
+
+
+def test_a_record_from_an_earlier_turn_counts():
+    earlier = Turn(Message("user", "Hi"), Reply("Hello", tool_calls=[ToolCall("lookup", {}, SHOP)]))
+    for price, expected in ((25, 1), (900, 0.5)):
+        assert CHECK.score(Subject([Turn(None, Reply(f"The mouse costs ${price}."))], [earlier])).score == expected
+
+
+def test_time_stays_in_step_with_size():
+    def seconds(size):
+        rows = [{"id": f"p_{n}", "name": "Blue mug", "price": n, "status": "sold"} for n in range(1000, 1000 + size)]
+        answer = "\n".join(f"- Mug p_{row['price']}: ${row['price']}, sold. The mug is not lost." for row in rows)
+        start = time.process_time()
+        assert not contradicts(answer, {"id": "shop_1", "rows": rows}, '{"a' * size)
+        return time.process_time() - start
+
+    assert seconds(2000) < 24 * seconds(250)
+
+
+WORDS = st.sampled_from(["name", "id", "status", "price", "mouse", "not", "is", "$5", "7", "", "|", "\n", "#", "-"])
+DATA = st.recursive(
+    WORDS | st.booleans() | st.floats() | st.integers(), lambda part: st.lists(part) | st.dictionaries(WORDS, part)
+)
+
+
+@given(st.lists(WORDS).map(" ".join), DATA)
+def test_any_data_gets_a_score(output, result):
+    assert 0 <= grade(output, result).score <= 1
