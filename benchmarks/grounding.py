@@ -103,7 +103,7 @@ def swapped(turn: Turn, chance: random.Random) -> Iterator[Turn]:
 
 def measure_swaps(half: str, runs: list[dict[str, Any]], policy: str) -> Iterator[Figure]:
     real = list(real_answers([run for run in runs if run["reward"]], policy))
-    yield f"{half}, real answers that pass", len(real), mean(map(passes, real)), 0.90
+    yield f"{half}, real answers that pass", len(real), mean(map(passes, real)), None  # too few for a target
     # Few successful runs quote a flight's price. An answer that already fails would prove nothing by failing again.
     every = list(real_answers(runs, policy))
     passing = list(filter(passes, every))

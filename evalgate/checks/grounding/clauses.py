@@ -67,7 +67,7 @@ def _clauses(output: str, catalog: Catalog) -> Iterator[Clause]:
         header = []
         # "Price: $25" goes with the "Name: Mouse" before it.
         if last.records and rank == last_rank and ":" in text:
-            topic = Topic(last.records, stated=last.stated)
+            topic = last
         named: list[Record] = []
         for sentence in filter(None, SENTENCE_END.split(text)):
             clauses = _sentence(sentence, topic, catalog)

@@ -145,7 +145,8 @@ def _miss(
     clause: Clause, before: str, after: str, phrase: list[str], own: list[_State], example: _State, states: _States
 ) -> str | None:
     claimed = _claimed(before, after)
-    if claimed is None or _MODAL.search(before):
+    is_form = after.startswith(" : ") and not clause.topic.is_sure  # "Gift wrap: no" may be a new order's
+    if claimed is None or is_form or _MODAL.search(before):
         return None
     saying = [state for state in own if phrase in (state.terms, _earlier(state))]
     paths = {state.field.path for state in saying or [example]}

@@ -73,13 +73,14 @@ def _swap(
 
     following = _NEXT_WORD.match(after)
     # Once the record's own value is stated, a second one is likely to be about something else.
-    own_is_stated = any(not each.keys.isdisjoint(clause.topic.stated) for each in own)
+    meant = [each for each in own if stem(each.words[-1]) in said] or own
+    own_is_stated = any(not each.keys.isdisjoint(clause.topic.stated) for each in meant)
     near = take_facts(clause.text if own_is_stated else before + (following[0] if following else ""))[1]
     if not _is_plain(near, names | with_synonyms(set(terms(rival.path))), contents):
         has_other_source = any(each.topic != rival.topic for each in holders if _may_supply(fact, each))
         if has_other_source or own_is_stated or not clause.topic.is_sure:
             return None
-    shown = [each for each in own if each.path == rival.path] or own
+    shown = [each for each in meant if each.path == rival.path] or meant
     label = next((record for record in named if shown[0].record in record.lineage), named[0]).label
     has = listing(list(dict.fromkeys(str(each) for each in shown if each.record is shown[0].record)), 3)
     return (
