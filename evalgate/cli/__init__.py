@@ -19,6 +19,7 @@ from evalgate.common.text import suggest
 _COMMANDS = (
     "run",
     "init",
+    "draft",
     "audit",
     "doctor",
     "show",

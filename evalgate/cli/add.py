@@ -13,11 +13,13 @@ from evalgate.cli.options import FILE, config_option, examples
 from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import count, listing, printable, quote
+from evalgate.pipeline.execution import run_interruptibly
 from evalgate.scaffold.add import Added, add_cases, default_file, existing_cases
-from evalgate.scaffold.draft import Draft, played_user, slug, to_yaml
+from evalgate.scaffold.good_runs import draft_good_runs
 from evalgate.scaffold.incident import Incident, IncidentLog, fetch_pull_request, parse_reference, read_incident
+from evalgate.scaffold.new_case import NewCase, played_user, slug, to_yaml
 from evalgate.suite.cases import Case
-from evalgate.suite.config import load_config
+from evalgate.suite.config import Config, load_config
 
 _QUESTIONS = {
     "judge": "What should the agent have done? One sentence, for the judge",
@@ -32,6 +34,7 @@ _QUESTIONS = {
     epilog=examples(
         "evalgate add incident.json",
         "evalgate add incident.json --name late_refund --expect 'tools_not_used: refund_request'",
+        "evalgate add went_well.json --good",
         "evalgate add runs.jsonl --sample 20 --as-user --should 'The agent does what the user asks.'",
         "evalgate add --pull-request 'acme/shop#12' --expect 'contains: SQL injection'",
     )
@@ -42,6 +45,7 @@ _QUESTIONS = {
 @click.option("--to", metavar="FILE", type=Path, help="The case file. By default, the first.")
 @click.option("--should", metavar="TEXT", multiple=True, help="The right outcome, as a criterion for the judge.")
 @click.option("--expect", metavar="YAML", multiple=True, help="The right outcome, as a check: 'contains: 30 days'.")
+@click.option("--good", is_flag=True, help="The agent did right: draft the checks from what it did.")
 @click.option("--prompt", metavar="TEXT", help="The user's words, for a transcript that lacks them.")
 @click.option("--sample", metavar="N", type=click.IntRange(1, 1000), help="Choose N unlike runs from a log of many.")
 @click.option("--as-user", is_flag=True, help="Have a model play the user, in place of fixed turns.")
@@ -55,6 +59,7 @@ def command(
     to: Path | None,
     should: tuple[str, ...],
     expect: tuple[str, ...],
+    good: bool,
     prompt: str | None,
     sample: int | None,
     as_user: bool,
@@ -62,12 +67,14 @@ def command(
 ) -> None:
     """Make cases from a transcript, a log or a pull request.
 
-    Asks for the right outcome, unless --should or --expect gives it. What the agent did is kept only in comments.
+    Asks for the right outcome, unless --should or --expect gives it, or --good says that the agent found it.
     """
     if (transcript is None) == (pull_request is None):
         raise UsageError("expected either a transcript or --pull-request OWNER/REPO#N")
     if pull_request is not None and (sample or as_user):
         raise UsageError("--sample and --as-user are for transcripts, not for --pull-request")
+    if pull_request is not None and good:
+        raise UsageError("--good needs a transcript, since no agent has met this pull request yet")
     if sample and prompt is not None:
         raise UsageError("--prompt would give every run of --sample the same words; leave one out")
     settings = load_config(config)
@@ -86,14 +93,31 @@ def command(
         raise UsageError(f"the name `{taken.name}` is taken by this case; choose another with --name", taken.where)
 
     given = [*expect, *(to_yaml({"judge": criterion}) for criterion in should)]
-    drafts = [Draft(key, each, masker.data(given or _interview(each)), as_user) for key, each in incidents.items()]
-    if not (sample and settings.expect):  # a sample may be there for the suite's rules, but an incident has its own
-        drafts = _with_checks(drafts)
+    if good:
+        drafts = _good_cases(settings, incidents, masker.data(given), as_user)
+    else:
+        drafts = [NewCase(key, run, masker.data(given or _interview(run)), as_user) for key, run in incidents.items()]
+        if not (sample and settings.expect):  # a sample may be there for the suite's rules, but an incident has its own
+            drafts = _with_checks(drafts)
     file = to or default_file(settings)
     _report(drafts, add_cases(settings, file, drafts), file)
     run = ["evalgate", "run", *(["-c", display(config)] if config else []), *(draft.name for draft in drafts)]
-    lead = "Try it" if pull_request else "Try them" if sample else "It should fail until the agent is fixed"
+    lead = "Try them" if sample else "Try it" if pull_request or good else "It should fail until the agent is fixed"
     click.echo(printable(f"{lead}: {shlex.join(run)}"))
+
+
+def _good_cases(config: Config, incidents: dict[str, Incident], given: list[str], as_user: bool) -> list[NewCase]:
+    drafted = run_interruptibly(draft_good_runs(config, incidents, given, os.environ))
+    if config.writes is None:
+        _warn("the config has no `writes`, so the tools that change something were guessed from their names")
+    cases = [NewCase(name, incidents[name], given, as_user, each) for name, each in drafted.items()]
+    empty = [] if given or config.expect else [name for name, each in drafted.items() if not each.checks]
+    message = f"no check could be drafted for {listing(empty)}; give one with --should or --expect"
+    if len(empty) == len(cases):
+        raise UsageError(message)
+    if empty:
+        _warn(message)
+    return [case for case in cases if case.name not in empty]
 
 
 def _default_name(incident: Incident) -> str:
@@ -132,7 +156,7 @@ def _names(prefix: str | None, incident: Incident) -> Iterator[str]:
     yield from (f"{prefix or _default_name(incident)}_{number}" for number in itertools.count(1 if prefix else 2))
 
 
-def _with_checks(drafts: list[Draft]) -> list[Draft]:
+def _with_checks(drafts: list[NewCase]) -> list[NewCase]:
     """At a terminal, a run for which no question is answered is left out."""
     if kept := [draft for draft in drafts if draft.checks]:
         return kept
@@ -142,7 +166,7 @@ def _with_checks(drafts: list[Draft]) -> list[Draft]:
     )
 
 
-def _report(drafts: list[Draft], added: Added, file: Path) -> None:
+def _report(drafts: list[NewCase], added: Added, file: Path) -> None:
     for path in added.files:
         click.echo(printable(f"Wrote {display(path)}"))
     what = f"`{drafts[0].name}`" if len(drafts) == 1 else count(len(drafts), "case")

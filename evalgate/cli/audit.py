@@ -36,7 +36,7 @@ def command(
 
     It spoils the passing replies of a run, and scores them again. The agent is not called.
     """
-    suite = load_suite(config)
+    suite = load_suite(config, drafting=True)  # a draft may have left some cases without checks
     stored = StoredRun.read(latest(suite.config.name) if source is None else RunFolder.named(source))
     cases = [case for case in select(suite.cases, Selection(names=list(names))) if names or not case.quarantine]
     with counting(f"auditing {count(len(cases), 'case')}", len(cases)) as on_done:

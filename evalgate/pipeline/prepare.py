@@ -119,7 +119,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     config = suite.config
     if not run.policy.no_judge and any(map(planning.is_judged, selected)):
         _name_the_judge(run.conditions, config)
-    _require_traffic(config, selected)
+    require_traffic(config, selected)
     config.agent.require_cases(config.root, {case.name for case in suite.cases})
     recorded = config.agent.recorded_trials(config.root)
     plans = planning.make_plans(suite, cases, trials=run.selection.trials, recorded=recorded)
@@ -127,8 +127,9 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
     former_name = _compare_suites(suite, options, run, masker) if options.against else None
     if options.baseline:
         baseline = options.baseline.run
-        if baseline.suite not in (run.suite, former_name) or not baseline.cases:
+        if baseline.suite not in (run.suite, former_name) or not baseline.cases or baseline.kind == "draft":
             why = f"is of the suite `{baseline.suite}`" if baseline.cases else "never finished"
+            why = "was made by `draft`" if baseline.kind == "draft" else why
             raise RunError(f"run {baseline.id} cannot be the baseline: it {why}; name a finished run of `{run.suite}`")
         run.baseline, history = inherit(baseline)
         former_names = planning.match_history(history, suite, plans)
@@ -161,7 +162,7 @@ def _plan_reuse(prepared: Prepared) -> None:
         result.can_rerun &= prepared.replies.trials_of(result) < result.trials
 
 
-def _require_traffic(config: Config, cases: Iterable[Case]) -> None:
+def require_traffic(config: Config, cases: Iterable[Case]) -> None:
     if config.traffic == "off" or not config.agent.can_be_observed:
         message = (
             "`tool_results` rewrites the agent's model calls; set `traffic: observe`, on a `python` or `command` "

@@ -142,6 +142,7 @@ def _remember(run: Run, folder: RunFolder) -> None:
     try:
         if run.kind != "compare":
             mark_latest(run, folder)
-        remember(run, folder)
+        if run.kind != "draft":
+            remember(run, folder)
     except (OSError, RunError) as error:
         Console(stderr=True).print(("warning: ", "warning"), f"this run was not added to the history: {error}")

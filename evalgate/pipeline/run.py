@@ -176,7 +176,7 @@ async def _run_rounds(prepared: Prepared, runner: TrialRunner, store: TrialStore
     asks_models = runner.services.judge or runner.services.embedder
     lanes = runner.concurrency + (2 * prepared.suite.config.judge.concurrency if asks_models else 0)
     sampler = Sampler(prepared.run)
-    with progress(prepared.run.suite, len(prepared.plans)) as on_done:
+    with progress(prepared.run.suite, len(prepared.plans), drafting=prepared.run.kind == "draft") as on_done:
         await run_rounds(
             prepared.plans,
             sampler,

@@ -362,7 +362,7 @@ class Run:
     verdict: Verdict = "error"  # until the gate has decided otherwise
     id: str
     suite: str
-    kind: Literal["run", "failed", "grade", "compare", "variant"] = "run"  # only a whole `run` can be a baseline
+    kind: Literal["run", "failed", "grade", "compare", "variant", "draft"] = "run"  # only a whole `run` is a baseline
     started: datetime
     seconds: float = 0.0
     conditions: Conditions = field(default_factory=Conditions)

@@ -90,10 +90,10 @@ OnDone = Callable[[CaseResult], None]
 
 
 @contextmanager
-def progress(suite: str, total: int) -> Iterator[OnDone]:
+def progress(suite: str, total: int, *, drafting: bool = False) -> Iterator[OnDone]:
     console = Console(stderr=True)
     console.print((f"{suite}: running {count(total, 'case')}", "dim"))
-    with _bar(total) if sys.stderr.isatty() else _lines(total, console) as on_done:
+    with _bar(total) if sys.stderr.isatty() else _lines(total, console, drafting) as on_done:
         yield on_done
 
 
@@ -113,14 +113,15 @@ def round_announcer() -> Callable[[int], None]:
 
 
 @contextmanager
-def _lines(total: int, console: Console) -> Iterator[OnDone]:
+def _lines(total: int, console: Console, drafting: bool) -> Iterator[OnDone]:
     done = missed = 0
 
     def on_done(case: CaseResult) -> None:
         nonlocal done, missed
         done, missed = done + 1, missed + (case.status not in ("pass", "skipped"))
         if total <= _LINE_FOR_EACH_UP_TO:
-            console.print(f"[{done:>{len(str(total))}}/{total}] {case.status:<7} {case.name}")
+            status = "done" if drafting and case.status != "error" else case.status
+            console.print(f"[{done:>{len(str(total))}}/{total}] {status:<7} {case.name}")
         elif done * 10 // total > (done - 1) * 10 // total:
             console.print(f"[{done:,}/{total:,}] {missed:,} did not pass")
 

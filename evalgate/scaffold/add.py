@@ -4,8 +4,7 @@ import base64
 import mimetypes
 import os
 import re
-import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
@@ -13,14 +12,15 @@ from typing import NamedTuple
 import yaml
 
 from evalgate.common.errors import Location, Problem, UsageError
-from evalgate.common.files import decode, display, read_bytes, replacing
+from evalgate.common.files import decode, display, read_bytes
 from evalgate.record.reply import Attachment
-from evalgate.scaffold.draft import Draft, slug
+from evalgate.scaffold.new_case import NewCase, slug
+from evalgate.scaffold.saving import Preview, write
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import left_out, load_suite
 from evalgate.suite.source import digest
-from evalgate.suite.trees import Disk, Revision
+from evalgate.suite.trees import Disk
 
 
 def _passes_luhn(text: str) -> bool:
@@ -69,7 +69,7 @@ def default_file(config: Config) -> Path:
 
 def existing_cases(config: Config) -> list[Case]:
     try:
-        return load_suite(config.path).cases
+        return load_suite(config.path, drafting=True).cases
     except UsageError:
         return []  # it may only lack its first case; any other fault is reported when a case is added
 
@@ -79,7 +79,7 @@ class Added(NamedTuple):
     personal_data: dict[str, list[str]]  # the kinds that seem to be in a case or its files, by the case's name
 
 
-def add_cases(config: Config, file: Path, drafts: Sequence[Draft]) -> Added:
+def add_cases(config: Config, file: Path, drafts: Sequence[NewCase]) -> Added:
     file = Path(os.path.abspath(file))  # noqa: PTH100 - `resolve` would follow links out of the suite
     pending: dict[Path, bytes] = {}
     cases, personal_data = [], {}
@@ -95,11 +95,11 @@ def add_cases(config: Config, file: Path, drafts: Sequence[Draft]) -> Added:
     pending[file] = old + _continuation(old, file, "\n".join(cases))
     _validate(config, pending, file, old_lines=len(old.splitlines()))
     for path, content in pending.items():
-        _write(path.resolve(), content)
+        write(path.resolve(), content)
     return added
 
 
-def _lay_out(draft: Draft, beside: Path, root: Path) -> tuple[str, dict[Path, str | bytes]]:
+def _lay_out(draft: NewCase, beside: Path, root: Path) -> tuple[str, dict[Path, str | bytes]]:
     """The case's YAML, and its files. Each path holds a digest of the content, so nothing else is written over."""
     incident, files = draft.incident, dict[Path, str | bytes]()
 
@@ -147,40 +147,8 @@ def _validate(config: Config, pending: dict[Path, bytes], file: Path, old_lines:
         return Problem(f"the case was not added: {problem.message}") if is_new else problem
 
     try:
-        suite = load_suite(config.path, _Preview(pending, Path(file.anchor)))
+        suite = load_suite(config.path, Preview(pending, Path(file.anchor)))
     except UsageError as error:
         raise UsageError(map(explain, error.problems)) from None
     if str(file) not in map(os.path.normpath, suite.case_files):
         raise UsageError(f"{display(file)} is not among the config's `cases`, so the case would never run")
-
-
-class _Preview(Disk):
-    """The disk as it will be."""
-
-    def __init__(self, pending: dict[Path, bytes], top: Path) -> None:
-        contents = {path.relative_to(top).as_posix(): content for path, content in pending.items()}
-        self._new = Revision("the draft", top, contents, contents.__getitem__)
-
-    def exists(self, path: Path) -> bool:
-        return self._new.exists(path) or super().exists(path)
-
-    def read(self, path: Path, where: Location | None = None) -> bytes:
-        return self._new.read(path) if self._new.exists(path) else super().read(path, where)
-
-    def glob(self, root: Path, pattern: str) -> list[Path]:
-        found = [*super().glob(root, pattern), *self._new.glob(root, pattern)]
-        return sorted({Path(os.path.normpath(path)) for path in found})
-
-    def files_under(self, folder: Path) -> Iterator[str]:
-        yield from {*super().files_under(folder), *self._new.files_under(folder)}
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(content)
-            if path.exists():
-                shutil.copymode(path, file.name)
-    except OSError as error:
-        raise UsageError(f"cannot write {display(path)}: {error.strerror}") from None

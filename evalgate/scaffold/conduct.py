@@ -1,40 +1,23 @@
 """What an agent changed and what it stated in one trial, apart from what may differ in an equally good one."""
 
-import re
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
-from evalgate.checks.calls import names_tool, spellings
+from evalgate.checks.calls import names_tool
 from evalgate.checks.grounding.facts import Fact, find_facts
+from evalgate.common.masking import MASK
+from evalgate.common.secrets import is_credential
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, ToolCall, Turn
+from evalgate.scaffold.writes import guess_writes as guess_writes
 from evalgate.traffic.volatile import Volatile, leaves
 
-_CHANGING = re.compile(
-    r"(add|apply|approve|archive|assign|book|buy|cancel|change|charge|close|commit|create|delete|deploy|disable|edit"
-    r"|email|enable|exchange|grant|insert|invite|issue|make|merge|modify|move|notify|pay|place|post|publish|purchase"
-    r"|refund|reject|remove|rename|reply|reschedule|reserve|reset|return|revoke|save|schedule|send|set|submit|update"
-    r"|upload|upsert|write|transfer(?!_to))(_|$)"
-)
-_LOOKING = re.compile(
-    r"(^|_)(get|list|find|search|look_?up|read|fetch|check|show|view|status|policy|details?|info)(_|$)"
-)
 _NEAR_DAYS = 7
 
 Path = tuple[str | int, ...]  # to a value among a call's arguments
-
-
-def guess_writes(tools: Iterable[str]) -> list[str]:
-    """The tools whose names say that they change something."""
-
-    def changes(tool: str) -> bool:
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", spellings(tool)[-1]).lower()
-        words = [name[word.start() :] for word in re.finditer("[a-z]+", name)]
-        return any(map(_CHANGING.match, words)) and not _LOOKING.search(name)
-
-    return sorted(filter(changes, set(tools)))
 
 
 @dataclass
@@ -87,15 +70,26 @@ class Conduct:
         given = _known(find_facts(self.found))
         stated = {fact.text: fact for text in reversed(self.answers) for fact in find_facts(text)}
         taken = (fact for fact in stated.values() if _is_among(fact, given) and not _is_among(fact, self._supplied))
-        return [fact for fact in taken if _is_telling(fact) and not self._varies(fact.text)]
+        telling = (fact for fact in taken if _is_telling(fact) and not self._varies(fact.text))
+        return [fact for fact in telling if not self.is_secret(fact.text)]
+
+    def is_secret(self, text: str) -> bool:
+        """It is masked, or part of what a call had under a name such as `password`."""
+        return MASK in text or any(text.lower() in secret for secret in self._credentials)
+
+    @cached_property
+    def _credentials(self) -> list[str]:
+        data = [[call.args, _parsed(call.result)] for call in self.calls]
+        return [as_text(value).lower() for path, value in _values(data, ()) if _is_a_credential(path, value)]
 
     @cached_property
     def _supplied(self) -> set[object]:
         return _known(find_facts("\n".join(self.asked)))
 
     def steady_arguments(self, call: ToolCall) -> dict[Path, Json]:
-        """Those that are neither prose nor volatile."""
-        values = _values(call.args, ()) if isinstance(call.args, dict) else ()
+        """Those that are neither prose, nor volatile, nor secret."""
+        every = _values(call.args, ()) if isinstance(call.args, dict) else ()
+        values = (each for each in every if not _is_a_credential(*each) and MASK not in str(each))
         return {path: value for path, value in values if not isinstance(value, str) or self._is_steady(value)}
 
     def _is_steady(self, text: str) -> bool:
@@ -122,6 +116,18 @@ def _values(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:
             yield from _values(item, (*path, step))
     elif path:
         yield path, value
+
+
+def _is_a_credential(path: Path, value: Json) -> bool:
+    key = next((step for step in reversed(path) if isinstance(step, str)), "")
+    return is_credential(key, as_text(value))
+
+
+def _parsed(result: Json) -> Json:
+    try:
+        return json.loads(result) if isinstance(result, str) else result
+    except (ValueError, RecursionError):
+        return result
 
 
 def _known(facts: Iterable[Fact]) -> set[object]:

@@ -24,6 +24,7 @@ class Proposal:
 
     checks: list[Expect] = field(default_factory=list)
     is_disputed: bool = False  # the trials disagree about a write, so nothing is proposed
+    sign_of_work: Expect | None = None  # the check that is there only to miss an agent that does nothing
     passes_idle: bool = False  # no check here would miss an agent that does nothing
 
 
@@ -43,7 +44,7 @@ def propose(trials: Sequence[Conduct]) -> Proposal:
     checks += [busy] if busy else []
     if all(trial.found for trial in trials):
         checks.append({"grounded": True})
-    return Proposal(checks, passes_idle=not (entries or facts or busy))
+    return Proposal(checks, sign_of_work=busy, passes_idle=not (entries or facts or busy))
 
 
 def agreed_writes(trials: Sequence[Conduct]) -> list[Json] | None:
@@ -68,6 +69,17 @@ def agreed_writes(trials: Sequence[Conduct]) -> list[Json] | None:
             agreed = {path: value for path, value in agreed.items() if all(path[: len(to)] != to for to, _ in uneven)}
         entries.append(entry_for(call, agreed))
     return entries
+
+
+def by_outcome(trials: Sequence[Conduct]) -> list[list[Conduct]]:
+    """The trials in groups that agree about their writes, the largest first."""
+    groups: list[list[Conduct]] = []
+    for trial in trials:
+        if group := next((each for each in groups if agreed_writes([*each, trial]) is not None), None):
+            group.append(trial)
+        else:
+            groups.append([trial])
+    return sorted(groups, key=len, reverse=True)
 
 
 def _shared(one: dict[Path, Json], other: dict[Path, Json]) -> dict[Path, Json]:
@@ -114,6 +126,7 @@ def signs_of_work(trials: Sequence[Conduct]) -> Iterator[Expect]:
         word for text in reversed(first.answers) for word in re.findall(r"[^\W\d_]{4,}", text.lower())
     )
     said = [word for word in words if word not in _UNTELLING and _is_always_said(word, trials)]
+    said = [word for word in said if not first.is_secret(word)]
     said.sort(key=lambda word: (word in asked, -len(word)))
     yield from (containing([word], first) for word in said if word not in asked and word in first.found.lower())
     lookups = [{call.name for call in trial.calls if call.status == "ok"} for trial in trials]

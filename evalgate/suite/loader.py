@@ -18,7 +18,7 @@ from evalgate.suite.cases import Case
 from evalgate.suite.config import DEFAULT_CASES, Config, read_block, require_config
 from evalgate.suite.datasets import Row, columns_of, unfilled
 from evalgate.suite.document import Document, YamlMapping, cut_values, locate
-from evalgate.suite.rules import case_problems, name_problems, suite_problems
+from evalgate.suite.rules import case_problems, name_problems, suite_problems, unchecked_cases
 from evalgate.suite.source import Source, digest
 from evalgate.suite.trees import Disk, Tree
 
@@ -88,10 +88,10 @@ class Suite:
         return replace(self, config=self.config.model_copy(update={"agent": agent}))
 
 
-def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
+def load_suite(path: Path | None, tree: Tree | None = None, *, drafting: bool = False) -> Suite:
     tree = tree or Disk()
     found = require_config(path, tree)
-    source = Source(tree, found.parent)
+    source = Source(tree, found.parent, drafting=drafting)
     block = read_block(found, source)
     config = Config.read(found, block, source)
     cases: list[Case] = []
@@ -102,7 +102,9 @@ def load_suite(path: Path | None, tree: Tree | None = None) -> Suite:
         except UsageError as error:
             source.problems += error.problems
     if config:
-        source.problems += suite_problems(config, cases, complete=not source.problems)
+        complete = not source.problems
+        source.problems += suite_problems(config, cases, complete=complete)
+        source.problems += () if drafting else unchecked_cases(config, cases, complete=complete)
     source.problems += name_problems(cases)
     if config and not source.problems and isinstance(tree, Disk):
         source.ambiguities += unread_case_files(config, source)
@@ -137,6 +139,8 @@ def _read_cases(file: Path, source: Source, cases: list[Case]) -> None:
     has_placeholders = "${" in text
     for data, where in document.items("a list of cases, each `- name: ...`"):
         source.case, source.row = where, None
+        if source.drafting and isinstance(data, YamlMapping) and not free_form(data.get("expect")):
+            data.pop("expect", None)
         source.ambiguities += _cut_values(data) if document.has_cuts else ()
         if isinstance(data, YamlMapping) and _names_a_dataset(data):
             cases += _dataset_cases(data, source, len(cases))

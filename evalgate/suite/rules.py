@@ -242,9 +242,18 @@ def _threshold_problems(config: Config, cases: Sequence[Case], *, complete: bool
             yield Problem(message, config.where("thresholds", name))
 
 
+def has_expect(case: Case) -> bool:
+    return case.expect is not None or any(step.expect is not None for step in case.turns or ())
+
+
+def unchecked_cases(config: Config, cases: Sequence[Case], *, complete: bool) -> Iterator[Problem]:
+    for case in cases if complete or config.expect is None else ():
+        if not (case.rules or has_expect(case)):
+            advice = "add `expect`, or have `evalgate draft` write it"
+            yield Problem(f"`{case.name}` has no check, so it could never fail; {advice}", case.places.of())
+
+
 def _rule_problems(config: Config, case: Case) -> Iterator[Problem]:
-    if not case.rules and case.expect is None and all(step.expect is None for step in case.turns or ()):
-        yield Problem(f"`{case.name}` has no check, so it could never fail; add `expect`", case.places.of())
     for label in case.except_ or ():
         labels = dict.fromkeys(rule.label for rule in config.expect or () if rule.label)
         if label not in labels:

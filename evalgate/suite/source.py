@@ -52,7 +52,8 @@ class Placed(Shape):
 class Source:
     """Validators get this as their context."""
 
-    def __init__(self, tree: Tree, root: Path) -> None:
+    def __init__(self, tree: Tree, root: Path, *, drafting: bool = False) -> None:
+        self.drafting = drafting  # a case may lack checks
         self.tree = tree
         self.root = root
         self.problems: list[Problem] = []

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from evalgate.cli.add import command
 from evalgate.common.errors import UsageError
-from evalgate.scaffold.draft import to_yaml
+from evalgate.scaffold.new_case import to_yaml
 from evalgate.suite.document import Document
 from evalgate.suite.loader import load_suite
 from support.project import EVALGATE, REPO

@@ -1,0 +1,116 @@
+"""The proposed checks that a case lacks, each proved on every trial."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from evalgate.checks.base import Check
+from evalgate.checks.folding import occurs
+from evalgate.checks.pairing import Pairing
+from evalgate.checks.text import Contains, Equals
+from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsUsed
+from evalgate.common.errors import MissingEvidence
+from evalgate.common.shapes import listed
+from evalgate.record.reply import Json, Turn
+from evalgate.scaffold.conduct import Conduct
+from evalgate.scaffold.layout import as_block
+from evalgate.scaffold.proposals import Expect, propose
+from evalgate.scaffold.trying import all_pass, passes, with_added
+from evalgate.scoring.idle import idle
+from evalgate.scoring.scorecard import score
+from evalgate.scoring.services import Services, start_services
+from evalgate.suite.cases import Case
+from evalgate.suite.config import Config
+from evalgate.suite.rules import has_expect, tool_problems
+
+IDLE_NOTE = "An agent that does nothing would pass this case. Add a check of what it must say."
+
+
+@dataclass
+class Drafted:
+    checks: list[Expect] = field(default_factory=list)
+    passes_idle: bool = False
+
+
+@asynccontextmanager
+async def free_services(config: Config, environ: Mapping[str, str]) -> AsyncIterator[Services]:
+    """For the checks that need no model, and none of the project's code."""
+    async with (
+        config.workers(environ) as workers,
+        start_services(config, [], environ, workers, config.masker(environ)) as services,
+    ):
+        yield services
+
+
+def _free(case: Case) -> Case:
+    return case.with_checks([each for each in case.checks if not (each[1].needs or each[1].implicit)])
+
+
+async def objection(case: Case, turns: Sequence[Turn], services: Services) -> str | None:
+    """Why the case's own checks say that this trial is no model for others."""
+    free = _free(case)
+    if not has_expect(case):  # a suite-wide `no_extra_calls` misses every write until its entry is drafted
+        free = free.with_checks([each for each in free.checks if not isinstance(each[1], NoExtraCalls)])
+    scores = await score(free, turns, services)
+    missed = (each for each in scores.checks if each.effect not in ("pass", "skipped") and not each.is_min_score)
+    return scores.error or next((f"missed `{each.title}`: {each.message}" for each in missed), None)
+
+
+async def draft_checks(case: Case, trials: Sequence[Conduct], services: Services) -> Drafted:
+    """`trials` agree about their writes."""
+    proposal, drafted, turns = propose(trials), Drafted(), [trial.turns for trial in trials]
+    has_unasked = any(check.needs and not (check.forbids or check.modifiers.soft) for _, check in case.checks)
+    so_far = _free(case)
+    # A guardrail on extra calls can hold only once the writes have their entries.
+    proving = so_far.with_checks([each for each in so_far.checks if not isinstance(each[1], NoExtraCalls)])
+
+    async def passes_idle() -> bool:
+        return not has_unasked and await passes(proving, idle(turns[0]), services)
+
+    for proposed in proposal.checks:
+        if proposed is proposal.sign_of_work and not await passes_idle():
+            continue
+        for check in _lacking(proposed, case, trials[0]):
+            tried = with_added(proving, as_block(check), services)
+            if tried and not any(tool_problems(services.config, tried)) and await all_pass(tried, turns, services):
+                drafted.checks.append(check)
+                proving = tried
+                break
+    drafted.passes_idle = await passes_idle()
+    return drafted
+
+
+def _lacking(check: Expect, case: Case, trial: Conduct) -> Iterator[Expect]:
+    """The part of a check that the case does not have, if any, and then a plainer form to fall back on."""
+    (key, value), *_ = check.items()
+    own = [each for _, each in case.checks if not each.modifiers.soft]
+    if key == "tools_used" and isinstance(value, list):
+        if entries := _unclaimed(value, case, trial):
+            yield {key: entries}
+            yield {key: [entry["name"] if isinstance(entry, dict) else entry for entry in entries]}
+    elif key == "no_extra_calls":
+        if names := [name for name in value if not any(_guards(each, name) for each in own)]:
+            yield {key: names}
+    elif key == "contains":
+        known = [text for each in own if type(each) in (Contains, Equals) for text in listed(each.value)]
+        if texts := [text for text in listed(value) if not any(_is_in(text, each) for each in known)]:
+            yield {**check, key: texts[0] if len(texts) == 1 else texts}
+    elif key == "tools_used" or all(each.key != key for each in own):
+        yield check
+
+
+def _is_in(text: str, other: str) -> bool:
+    return occurs(text, other, exact=False, forbidden=False)
+
+
+def _guards(check: Check, tool: str) -> bool:
+    return isinstance(check, NoTools) or (isinstance(check, NoExtraCalls) and check.watches(tool))
+
+
+def _unclaimed(entries: list[Json], case: Case, trial: Conduct) -> list[Json]:
+    """A second entry for one call would let one more call past `no_extra_calls`."""
+    pairing = Pairing()
+    for wanted in (each for part in case.parts() if isinstance(part, ToolsUsed) for each in part.value):
+        with suppress(MissingEvidence):
+            pairing.claim_up_to(wanted.fitting(trial.writes), wanted.calls_needed)
+    return [entry for index, entry in enumerate(entries) if index not in pairing]
