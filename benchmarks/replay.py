@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from support.model_server import ModelServer, Raw, Request
 from support.project import Project
 from support.shop import edit, open_shop
 from support.tool_model import Chat, ToolModel, Use
@@ -34,6 +35,23 @@ AGENT = """
     def answer(prompt):
         return on_urllib(prompt).strip()
 """
+# The same loop, with the time in its prompt, random ids in its tools' results, and a tool that calls a service.
+LIVELY_AGENT = """
+    import datetime, os, random, uuid
+    import by_hand, shop
+
+    def search(order):
+        url, key = os.environ["SEARCH_URL"], {"x-api-key": os.environ["SEARCH_API_KEY"]}
+        found = by_hand.post(url, key, json={"query": f"refund {order}", "request_id": str(uuid.uuid4())})
+        return f"{shop.find_refund(order) if found['hits'] else 'null'}, see {found['id']}"
+
+    shop.TOOLS["find_refund"] = search
+    shop.TOOLS["find_order"] = lambda order: f"{shop.find_order(order)}, see CMP-{random.randrange(10**9)}"
+    shop.SYSTEM += f" It is {datetime.datetime.now()}."
+
+    def answer(prompt):
+        return by_hand.on_urllib(prompt).strip()
+"""
 
 
 class Gated(NamedTuple):
@@ -43,6 +61,7 @@ class Gated(NamedTuple):
     calls: int
     rerun_calls: int
     seconds: float
+    service_calls: int
 
 
 @dataclass
@@ -111,7 +130,8 @@ PULL_REQUESTS = [
 class Repository:
     """A suite with a base run, and a model that answers each case rightly with a chance of its own."""
 
-    def __init__(self, folder: Path, model: ToolModel, seed: int) -> None:
+    def __init__(self, folder: Path, model: ToolModel, seed: int, service: ModelServer | None = None) -> None:
+        self._service = service
         self._project, self._model, self._seed = Project(folder / str(seed)), model, seed
         rng = random.Random(seed)
         prompts = [f"{'refund' if number < REFUND_CASES else 'order'} {number}" for number in range(CASES)]
@@ -126,7 +146,8 @@ class Repository:
         began = time.monotonic()
         result = self._run(change.title, "--baseline", self._baseline)
         seconds, reruns = time.monotonic() - began, len(result.trials) - CASES
-        return Gated(result.code == 1, len(self._model.requests), reruns * CALLS_PER_TRIAL, seconds)
+        service_calls = len(self._service.requests) if self._service else 0
+        return Gated(result.code == 1, len(self._model.requests), reruns * CALLS_PER_TRIAL, seconds, service_calls)
 
     def _check_out(self, mode: str) -> None:
         cases = [
@@ -137,14 +158,20 @@ class Repository:
             }
             for prompt in self._chances
         ]
-        open_shop(self._project, cases, source=AGENT, traffic=mode, block_on="regression")
+        lively = {"source": LIVELY_AGENT, "volatile": [r"CMP-\d+"], "services": [self._service and self._service.url]}
+        agent = lively if self._service else {"source": AGENT}
+        open_shop(self._project, cases, traffic=mode, block_on="regression", **agent)
         self._project.write("README.md", "A shop's agent.")
 
     def _run(self, name: str, *flags: object):
         self._luck, self._answers = f"{self._seed} {name}", Counter()
         self._model.requests.clear()
+        env = dict(self._model.env)
+        if self._service:
+            self._service.requests.clear()
+            env |= {"SEARCH_URL": f"{self._service.url}/search", "SEARCH_API_KEY": "search-key-4f7a91c2"}
         # Cached bytecode could outlive an edit that is made within the same second.
-        result = self._project.run(*flags, env={**self._model.env, "PYTHONDONTWRITEBYTECODE": "1"})
+        result = self._project.run(*flags, env={**env, "PYTHONDONTWRITEBYTECODE": "1"})
         if result.code not in (0, 1):
             sys.exit(result.text)
         return result
@@ -192,10 +219,35 @@ def report(repeats: int) -> Iterator[str]:
         yield f"{DOCS_ONLY.title}: {SPEED_UP}x quicker"
 
 
+def search(request: Request) -> Raw:
+    return Raw(body={"hits": int(request.body["query"].startswith("refund ")), "id": request.body["request_id"]})
+
+
+def report_lively(repeats: int) -> Iterator[str]:
+    query = PullRequest("the search's query broken", "agent.py", 'f"refund ', 'f"refnud ', ("", "always caught"))
+    runs = defaultdict(list)
+    for seed in range(repeats):
+        with TemporaryDirectory() as folder, ToolModel(None) as model, ModelServer(search) as service:
+            repository = Repository(Path(folder), model, seed, service)
+            for change in (*PULL_REQUESTS, query):
+                runs[change].append(repository.gate(change, "replay"))
+    print("\n| Pull request | Calls to the model | To the service | Red |\n|---|--:|--:|--:|")
+    for change, row in runs.items():
+        calls, service_calls = (sum(getattr(run, key) for run in row) for key in ("calls", "service_calls"))
+        print(f"| {change.title} | {calls / repeats:.0f} | {service_calls / repeats:.1f} | {reds(row)} of {repeats} |")
+        if "caught" in change.targets[1] and reds(row) < repeats:
+            yield f"with a clock, {change.title}: always caught"
+        if "caught" not in change.targets[1] and reds(row) > 0.01 * repeats:
+            yield f"with a clock, {change.title}: red in at most 1%"
+        if "no calls" in change.targets and calls + service_calls:
+            yield f"with a clock, {change.title}: no calls"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=20)
-    missed = list(report(parser.parse_args().repeats))
+    repeats = parser.parse_args().repeats
+    missed = [*report(repeats), *report_lively(repeats)]
     for target in missed:
         print(f"MISSED {target}")
     return 1 if missed else 0

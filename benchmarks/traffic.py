@@ -39,6 +39,24 @@ AGENT = """
     if __name__ == "__main__":
         print(answer(json.load(sys.stdin)["prompt"]))
 """
+MATCHED = """
+    import datetime, http.client, json, os, random, time, urllib.parse, uuid
+    def answer(prompt):
+        url, times = urllib.parse.urlsplit(os.environ["ANTHROPIC_BASE_URL"]), []
+        for number in range(50):
+            rng = random.Random(number)
+            rows = [f"On 2024-05-{rng.randint(10, 28)} at 9:30, {rng.randbytes(38).hex()}" for _ in range(2000)]
+            for row in rng.sample(range(2000), IDS):
+                rows[row] += f" {uuid.uuid4()} CMP-{random.randrange(10**12)}"
+            text = " ".join([*rows[:1000], str(datetime.datetime.now()) * bool(IDS), *rows[1000:]])
+            body = json.dumps({"model": "claude-haiku-4-5", "messages": [{"role": "user", "content": text}]})
+            began = time.perf_counter()
+            connection = http.client.HTTPConnection(url.netloc)
+            connection.request("POST", f"{url.path}/v1/messages", body, {"x-api-key": os.environ["ANTHROPIC_API_KEY"]})
+            assert json.load(connection.getresponse())["content"]
+            times.append(time.perf_counter() - began)
+        return "took " + " ".join(map(str, times))
+"""
 AGENTS = {"python": "agent:answer", "command": {"command": [sys.executable, "agent.py"]}}
 
 
@@ -80,6 +98,21 @@ def measure_time(project: Project) -> bool:
     return max(added) <= MOST_ADDED_MS
 
 
+def measure_matching(project: Project) -> bool:
+    """What it adds to a replayed call that its ids and its clock are new, beside one that is the same as on main."""
+    took = {}
+    for ids in (0, 1, 100):
+        source = MATCHED.replace("IDS", str(ids))
+        case = {"name": "case", "run": {"prompt": "hi"}, "expect": {"contains": "took"}}
+        main = project.suite([case], source, traffic="replay", volatile=[r"CMP-\d+"]).run("--base")
+        [trial] = project.run("--baseline", main.folder).trials
+        assert trial["traffic"]["source"] == "replayed"
+        took[ids] = 1000 * median(map(float, trial["turns"][0]["reply"]["output"].split()[1:]))
+        new = f"the clock and {2 * ids} new ids" if ids else "nothing new"
+        print(f"replayed, 200 KB with {new}: {took[ids]:.1f} ms ({took[ids] - took[0]:+.1f})")
+    return max(took.values()) - took[0] <= MOST_ADDED_MS
+
+
 def measure_memory(project: Project) -> bool:
     peaks = []
     for trials in (15, 150):
@@ -102,7 +135,7 @@ def main() -> int:
         assert server.stdout
         project = Project(Path(folder) / "project")
         project.env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": server.stdout.readline().strip()}
-        return 0 if all([measure_time(project), measure_memory(project)]) else 1
+        return 0 if all([measure_time(project), measure_matching(project), measure_memory(project)]) else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Answers one trial's requests from its tape in the baseline's recording."""
 
 import json
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
@@ -116,7 +115,7 @@ class Playback:
         response = replace(response, body=rewritten(response.body, replacements))
         left = self._left_over(read_response(sent.api, response, sent.model), today)
         # A date that is still in today's requests was typed, or is data, even if it once was the clock's as well.
-        moments = replaced - counterparts.changed_ids.keys()
+        moments = [each for each in replaced if each in counterparts.moments]
         asked = json.dumps([today.parts, today.large_parts], ensure_ascii=False) if left or moments else ""
         doubtful = [*(each for each in left if each not in asked), *(each for each in moments if each in asked)]
         if stale := min(doubtful, default=None):
@@ -125,18 +124,12 @@ class Playback:
 
     def _left_over(self, reading: Reading, today: Tape) -> list[str]:
         """What the model may have made of an old value: its digits alone, or a date that it worked out."""
-        counterparts, then = self.counterparts, self.tape.clock
+        counterparts, moments = self.counterparts, self.counterparts.volatile.moments
         arguments = json.dumps([event.args for event in reading.events if isinstance(event, Called)])
         said = " ".join([arguments, *(event.text for event in reading.events if isinstance(event, Message))])
-        words = set(re.findall(r"[^\W_]+", said.lower()))
-        cores = (max(re.findall(r"[^\W_]+", old), key=len, default="") for old in counterparts.changed_ids)
-        suspects = [core for core in cores if core.lower() in words]
-        for value in counterparts.volatile.texts(said) - set(counterparts.changed.values()):
-            suspects += [value] if then.shows(value) and not today.clock.shows(value) else []
-        if counterparts.is_another_day:
-            dates = filter(is_a_date, counterparts.volatile.moments(arguments))
-            suspects += (date for date in dates if date not in counterparts.changed.values())
-        return suspects
+        old = [value for value in moments(said) if self.tape.clock.shows(value) and not today.clock.shows(value)]
+        dates = filter(is_a_date, moments(arguments)) if counterparts.is_another_day else ()
+        return [*counterparts.cores_in(said), *old, *dates]
 
 
 def _good(exchange: Exchange) -> Response | None:

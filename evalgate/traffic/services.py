@@ -10,6 +10,7 @@ import json
 import re
 import time
 import zlib
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -43,6 +44,9 @@ _SEARCHES = re.compile(r"/(_?search|rerank)/?\Z")  # the only POSTs that are tak
 _DECIDING_HEADER = re.compile(
     r"accept(-language)?|content-(type|range|disposition)"
     r"|(?!.*(request|correlation|invocation|trace|span|parent)).*[-_]id"
+)
+_MADE_UP_ID = re.compile(
+    r"(request|idempotency|correlation|trace|client_?(message|token)|rpc)[-_]?(id|key)?$", re.IGNORECASE
 )
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no report takes a digest for an id
 
@@ -233,7 +237,13 @@ class ServiceCalls:
         counterparts = playback.counterparts
         counterparts.now = self._tape.clock
         matches = [(old, counterparts.compare(old.request, call.request)) for old in self._left]
-        equal = [(old, match) for old, match in matches if match and old.host == call.host]
+        # A model treats one id as it would another. A service looks it up, so a new one must be known to be made up.
+        made_up = {value for name, value in _named(call.request) if _MADE_UP_ID.search(name)}
+        equal = [
+            (old, match)
+            for old, match in matches
+            if match and old.host == call.host and made_up.issuperset(counterparts.unexplained(match))
+        ]
         equal.sort(key=lambda pair: pair[0].request != call.request)
         # One that failed in the baseline stands for its retry.
         failed = [old for old, _ in equal if not old.response]
@@ -270,9 +280,9 @@ class ServiceCalls:
         assert self._playback
         counterparts = self._playback.counterparts
         # A date that no request to a service had is the service's data, even if it was the clock's as well.
-        values = counterparts.changed_ids | self._moments
+        values = ChainMap(self._moments, counterparts.ids)
         today = old
-        if values and not old.is_binary:
+        if (self._moments or counterparts.changed) and not old.is_binary:
             today = with_texts(old, lambda text: counterparts.volatile.replaced(text, values))
         call.response, call.reason, call.url, call.is_binary = today.response, today.reason, today.url, old.is_binary
         call.ended, self.why_live = next(self._steps), ""
@@ -385,6 +395,13 @@ def _issued(body: str, addresses: Iterable[str]) -> set[str]:
         if value and is_credential(name, value) and name not in ("key", "code")
         if "passw" in name.lower() or not is_ordinary(value)
     }
+
+
+def _named(request: Json) -> Iterator[tuple[str, str]]:
+    yield from (*_fields("", request), *map(tuple, request["query"]))
+    match request["body"]:
+        case {"json": {"jsonrpc": _, "id": str(name)}}:
+            yield "rpc_id", name
 
 
 def _fields(name: str, value: Json) -> Iterator[tuple[str, str]]:

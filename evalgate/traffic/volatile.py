@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ T = TypeVar("T")
 # It is found by its first dash, which is many times quicker than trying each digit.
 _UUID = r"(?i)-(?<=(?<![0-9a-f])[0-9a-f]{8}-)[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}(?![0-9a-f])"
 _FIRST_GROUP = 8
+_WORD = re.compile(r"[^\W_]+")
 _GAP = "\0"
 
 Pair = tuple[str, str]  # the recorded value, and today's
@@ -39,6 +40,9 @@ class Volatile:
             found += [Found(*span, kind) for span in find_all(pattern, text) if span[0] < span[1]]
         return _apart(found) if self._patterns else found
 
+    def is_named(self, value: str) -> bool:
+        return any((0, len(value)) in find_all(pattern, value) for pattern in self._patterns)
+
     def values(self, text: str) -> list[Found]:
         """The ids, and all dates and times."""
         ids = self.ids(text)
@@ -50,10 +54,10 @@ class Volatile:
     def texts(self, text: str) -> set[str]:
         return {text[start:end] for start, end, _ in self.values(text)}
 
-    def replaced(self, text: str, values: dict[str, str]) -> str:
+    def replaced(self, text: str, values: Mapping[str, str]) -> str:
         return spliced(text, self.replacements(text, values))
 
-    def replacements(self, text: str, values: dict[str, str]) -> list[tuple[int, int, str]]:
+    def replacements(self, text: str, values: Mapping[str, str]) -> list[tuple[int, int, str]]:
         return [(start, end, new) for start, end, _ in self.values(text) if (new := values.get(text[start:end]))]
 
 
@@ -97,22 +101,15 @@ class Counterparts:
 
     def __init__(self, volatile: Volatile, then: Clock) -> None:
         self.volatile, self.then, self.now = volatile, then, Clock()
-        self._new_of: dict[str, str] = {}
+        self.ids: dict[str, str] = {}  # today's for each recorded one
         self._old_of: dict[str, str] = {}
-        self._moments: dict[str, str] = {}  # a replay is quicker, so its clock may stand still where the first did not
-
-    @property
-    def changed(self) -> dict[str, str]:
-        """Today's value for each recorded one that differs."""
-        return self.changed_ids | self._moments
-
-    @property
-    def changed_ids(self) -> dict[str, str]:
-        return {old: new for old, new in self._new_of.items() if old != new}
+        self.moments: dict[str, str] = {}  # a replay is quicker, so its clock may stand still where the first did not
+        self.changed: dict[str, str] = {}  # today's value for each recorded id or moment that differs
+        self.cores: set[str] = set()  # the longest stretch of each of those ids, which a model may quote alone
 
     @property
     def is_another_day(self) -> bool:
-        return any(map(is_a_date, self._moments))
+        return any(map(is_a_date, self.moments))
 
     def compare(self, old: Json, new: Json) -> Match | None:
         """None if the two differ in more than ids and clocks. It pairs nothing yet."""
@@ -144,22 +141,33 @@ class Counterparts:
 
     def pair(self, matches: Iterable[Match | None]) -> bool:
         """Take on all of their pairs, or none if one goes against an earlier pair."""
-        new_of, old_of, moments = ChainMap({}, self._new_of), ChainMap({}, self._old_of), dict[str, str]()
+        new_of, old_of, moments = ChainMap({}, self.ids), ChainMap({}, self._old_of), dict[str, str]()
         for match in matches:
             if match is None:
                 return False
             if any(new_of.setdefault(old, new) != new or old_of.setdefault(new, old) != old for old, new in match.ids):
                 return False
             moments = dict(match.moments) | moments
-        self._new_of |= new_of.maps[0]
+        self.ids |= new_of.maps[0]
         self._old_of |= old_of.maps[0]
-        self._moments |= moments
+        changed = {old: new for old, new in new_of.maps[0].items() if old != new}
+        self.cores.update(max(_WORD.findall(old.lower()), key=len, default="") for old in changed)
+        self.moments |= moments
+        self.changed |= changed | moments
         return True
 
     def keep(self, said: str) -> bool:
         """The ids that a replayed response makes up must come back as they are."""
-        ids = {said[start:end] for start, end, _ in self.volatile.ids(said)} - self._new_of.keys()
-        return self.pair([Match([(each, each) for each in ids], [])])
+        ids = (said[start:end] for start, end, _ in self.volatile.ids(said))
+        return self.pair([Match([(each, each) for each in ids if each not in self.ids], [])])
+
+    def unexplained(self, match: Match) -> list[str]:
+        """Today's UUIDs that the trial has not met before, and that no pattern of the config's names."""
+        fresh = (new for old, new in match.ids if old != new and old not in self.ids)
+        return [new for new in fresh if not self.volatile.is_named(new)]
+
+    def cores_in(self, text: str) -> list[str]:
+        return [word for word in _WORD.findall(text) if word.lower() in self.cores]
 
     def as_today(self, value: T) -> T:
         return self._with(value, self.changed)

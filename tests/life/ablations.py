@@ -82,6 +82,12 @@ ABLATIONS = {
         "code",
         lambda setup: setup.watch == "the prompts",
     ),
+    # Only what varies by itself is matched loosely.
+    "clocks": Ablation({"traffic.volatile.are_the_clocks": _always(True)}, "typed date", _replays),
+    "one-to-one": Ablation(
+        {"traffic.volatile.Counterparts.pair": lambda _, matches: all(matches)}, "mixed-up ids", _replays
+    ),
+    "service-ids": Ablation({"traffic.volatile.Counterparts.unexplained": _always([])}, "service id", _replays),
     # A history belongs to one demand.
     "demands": Ablation(
         {"trials.planning._listed_demands": _always(()), "scoring.evaluation._missed_demands": _always(())},

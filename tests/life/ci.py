@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest.mock import patch
 
+from evalgate.agents import server_pool
 from evalgate.common.errors import EvalgateError
 from evalgate.gate.verdict import exit_code
 from evalgate.github.artifacts import can_be_baseline
@@ -24,7 +25,7 @@ from life.server import Server
 from life.workers import forked_workers
 from support.model_server import failure
 
-KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "SEARCH_API_KEY")
 
 
 class Ran(NamedTuple):
@@ -42,6 +43,7 @@ def machine():
         patches.enter_context(patch.object(publish, "_write_reports", lambda *_: []))
         patches.enter_context(patch.object(publish, "_remember", lambda *_: None))
         patches.enter_context(patch.object(runner, "backoff", lambda _: 0))
+        patches.enter_context(patch.object(server_pool, "_IDLE_SECONDS", 0))  # its server has no background work
 
         @contextmanager
         def repository():

@@ -1,6 +1,7 @@
 """The files of a commit: an agent on the standard library, its prompt, the config and the cases."""
 
 import json
+import sys
 from statistics import mean
 
 from life.world import WATCHES
@@ -10,6 +11,7 @@ ROUTING_HEADER = "x-portkey-provider"
 
 AGENT = """\
 import os
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import client
@@ -32,6 +34,7 @@ def answer(prompt):
 
 def converse(prompt, calls):
     system, messages = Path("prompts/system.txt").read_text(), [{{"role": "user", "content": prompt}}]
+    system += f"\\nIt is {{datetime.now(UTC) - timedelta(days={days_behind})}}." * {volatile}
     if any(topic in prompt for topic in {delegated}):
         for block in client.post("/model/helper/converse", {{"messages": messages}})["output"]["message"]["content"]:
             tools.run(block["toolUse"]["name"], **block["toolUse"]["input"])
@@ -81,14 +84,57 @@ def post(path, body, key=None):
     return json.loads(data)
 """
 
+SERVER = """\
+import json
+import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import agent
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        reply = agent.answer(json.loads(self.rfile.read(int(self.headers["content-length"])))["prompt"])
+        body = json.dumps(reply if isinstance(reply, dict) else {"output": reply}).encode()
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
 TOOLS = """\
+import json
+import os
+import random
+import uuid
+from http.client import HTTPConnection
+
+SHOPS = ["0f8fad5b-d9cb-469f-a165-70867728950e", "7c9e6679-7425-40de-944b-e07fc1f90ae7"]
 OFFERED = [{{"name": name, "input_schema": {{"type": "object"}}}} for name in {names}]
 
 
 def run(name, topic):
     if name != "look_up":
         return "Done."
-    return "null" if topic in {broken} else f"The {{topic}} is ready."
+    found = search(topic) if {service} else f"The {{topic}} is ready."
+    return "null" if topic in {broken} else found + reference(topic) * {volatile}
+
+
+def search(topic):
+    connection = HTTPConnection(os.environ["ANTHROPIC_BASE_URL"].replace("http://127.0.0.1", "localhost"))
+    query = {{"topic": topic, "since": "2031-05-01" if topic in {misdated} else "2020-05-01"}}
+    query |= {{"shop": SHOPS[topic in {misplaced}], "request_id": str(uuid.uuid4())}}
+    connection.request("POST", "/search", json.dumps(query), {{"x-api-key": os.environ["SEARCH_API_KEY"]}})
+    return json.load(connection.getresponse())["found"]
+
+
+def reference(topic):
+    ids = [f"{{uuid.uuid4()}} CMP-{{random.randrange(10**9)}}" for _ in range(2)]
+    return f" Asked as {{ids[0]}}, answered as {{ids[topic in {mixed_up}]}}."
 """
 
 WORDING = """\
@@ -115,13 +161,16 @@ INSTRUCTIONS = {
 def files_of(setup, code):
     has = {kind for kind, _ in code.faults}
     lines = [INSTRUCTIONS[kind].format(topic) for kind, topic in sorted(code.faults) if kind in INSTRUCTIONS]
+    ends = f"The shop closes down on {'2020' if 'typed date' in has else '2031'}-05-01."
     names = ["look_up", "voucher", "issue_refund" if "renamed tool" in has else "refund"]
     return {
         "README.md": f"A shop's agent, edition {code.readme}.\n",
-        "prompts/system.txt": "\n".join([f"You help a shop's customers, in style {code.wording}.", *lines]),
+        "prompts/system.txt": "\n".join([f"You help a shop's customers, in style {code.wording}.", ends, *lines]),
         "agent.py": AGENT.format(
             refactorings=code.refactorings,
             apologises=setup.apologises,
+            volatile=setup.volatile,
+            days_behind=int("slow clock" in has),
             reports_calls=setup.traffic == "off",
             delegated=code.harmed_by("unread route"),
             reviewed=code.harmed_by("new key"),
@@ -131,7 +180,16 @@ def files_of(setup, code):
             headers={ROUTING_HEADER: "small" if "routing header" in has else "large"},
             timeout=0.00001 if "timeout" in has else 60,
         ),
-        "tools.py": TOOLS.format(names=names if setup.tools else [], broken=code.harmed_by("tool")),
+        "tools.py": TOOLS.format(
+            names=names if setup.tools else [],
+            broken=code.harmed_by("tool"),
+            volatile=setup.volatile,
+            service=setup.service,
+            misdated=code.harmed_by("service query"),
+            misplaced=code.harmed_by("service id"),
+            mixed_up=code.harmed_by("mixed-up ids"),
+        ),
+        "server.py": SERVER,
         "wording.py": WORDING.format(colon="" if "syntax error" in has else ":", broken=code.harmed_by("code")),
         "checks.py": CHECKS,
         "evalgate.yaml": json.dumps({"evals": _config(setup, code)}, indent=1),
@@ -144,6 +202,9 @@ def _config(setup, code):
     config |= {key: getattr(setup, key) for key in ("traffic", "block_on", "retries", "trials")}
     if setup.judge or setup.played_user:
         config |= {"judge": {"provider": "openai"}, "judge_model": f"judge-{code.judge}", "user_model": "user"}
+    if setup.served:
+        config["agent"] = {"http": "http://127.0.0.1:{port}/", "start": [sys.executable, "-S", "server.py", "{port}"]}
+    config |= {"volatile": [r"CMP-\d+"] * setup.volatile, "services": ["localhost"] * setup.service}
     if setup.watch:
         config["watch"] = WATCHES[setup.watch]
     if setup.threshold:

@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from life.files import MODEL, ROUTING_HEADER
 from life.server import SILENCE
@@ -37,6 +39,10 @@ class Model:
             self.on_call(self.calls)
         if request.path.endswith("/chat/completions"):
             return _completion((self._play_the_user if request.body["model"] == "user" else _judge)(request.text))
+        if request.path == "/search":
+            is_there = request.body["since"] < "2031" and request.body["shop"].startswith("0f")
+            found = f"The {request.body['topic']} is ready." if is_there else "null"
+            return Raw(body={"found": found, "id": request.body["request_id"]})
         question = request.body["messages"][0]["content"]
         case = next(case for case in self.cases if case.topic in question)
         if request.path.endswith("/converse"):
@@ -72,7 +78,12 @@ class Model:
         flakes = self.flakes == case.topic and case.topic not in self.unlucky
         misses = self._draw(case.topic, "answer") >= case.chance or flakes
         (self.unlucky if misses else self.lucky).add(case.topic)
-        if misses or f"Never discuss the {case.topic}" in system or request.headers[ROUTING_HEADER] == "small":
+        if (
+            misses
+            or _is_misled(system, text)
+            or f"Never discuss the {case.topic}" in system
+            or request.headers[ROUTING_HEADER] == "small"
+        ):
             text = "I cannot tell."
         return _message([{"type": "text", "text": text + " Next!" * ("Be curt" in system)}], "end_turn", system)
 
@@ -89,6 +100,13 @@ class Model:
         topic = next(case.topic for case in self.cases if f"about the {case.topic}" in text)
         greeting = "Hello" if self._draw(topic, "greeting") < 0.5 else "Good day"
         return json.dumps({"message": f"{greeting}. What of my {topic}?", "done": False})
+
+
+def _is_misled(system, result):
+    """By what only looks volatile: a typed date, a clock that is behind, or the id of something else."""
+    now, ids = re.search("It is (.*)[.]$", system), re.search("Asked as (.*), answered as (.*)[.]", result)
+    is_behind = now and datetime.now(UTC) - datetime.fromisoformat(now[1]) > timedelta(hours=1)
+    return "closes down on 2020" in system or is_behind or (ids and ids[1] != ids[2])
 
 
 def _judge(text):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 RECORDING_DAYS = 14
-_HARMS_EVERY_CASE = ("routing header", "timeout", "misspelt model", "syntax error", "curt")
+_HARMS_EVERY_CASE = ("routing header", "timeout", "misspelt model", "syntax error", "curt", "typed date", "slow clock")
 
 
 class Oracle:

@@ -39,12 +39,22 @@ KINDS = {
     "misspelt model": Kind("break", "misspells the model"),
     "syntax error": Kind("break", "leaves a syntax error in a module that the agent imports"),
     "new key": Kind("break", "adds a step that breaks {topic}, and is skipped without its key", _reuses),
+    "typed date": Kind(
+        "break", "edits a date in the prompt, so that the shop has closed", lambda setup: setup.volatile
+    ),
+    "slow clock": Kind("break", "tells the model yesterday's date", lambda setup: setup.volatile),
+    "mixed-up ids": Kind(
+        "break", "gives {topic} the answer to another id", lambda setup: setup.volatile and setup.tools
+    ),
+    "service query": Kind("break", "edits a date in the query for {topic}", lambda setup: setup.service),
+    "service id": Kind("break", "edits a UUID in the query for {topic}", lambda setup: setup.service),
     "curt": Kind("break", "lowers every score for tone from 0.95 to 0.55", lambda setup: setup.scored),
     "wordy": Kind("fault", "more than doubles the tokens", lambda setup: setup.limit and setup.traffic == "replay"),
     "half-time call": Kind(
         "half-time", "makes {topic} call `refund` half the time", lambda setup: setup.tools and setup.long_history
     ),
 }
+_LOOK_VOLATILE = ("typed date", "slow clock", "mixed-up ids", "service query", "service id")
 _PLAIN_BREAKS = ("tool", "prompt", "code")
 
 
@@ -92,5 +102,5 @@ def draw_pull_requests(rng, setup, event):
     return (
         one_of(innocent),
         one_of(_PLAIN_BREAKS),
-        one_of([*rarer, "forbidden call", *["half-time call", "other judge"] * 4]),
+        one_of([*rarer, "forbidden call", *["half-time call", "other judge"] * 4, *_LOOK_VOLATILE]),
     )

@@ -35,6 +35,9 @@ class Setup:
     retries: int = 0
     trials: int = 1
     long_history: bool = False
+    volatile: bool = False  # its prompt has the time, and its tool makes up ids
+    service: bool = False
+    served: bool = False
 
     def describe(self):
         traits = {
@@ -44,6 +47,9 @@ class Setup:
             "is judged": self.judge,
             "talks to a played user": self.played_user,
             "gets a score for its tone": self.scored,
+            "reads the clock and makes up ids": self.volatile,
+            "has a tool that calls a service": self.service,
+            "is a server that evalgate starts": self.served,
         }
         settings = {
             f"traffic: {self.traffic}": True,
@@ -110,6 +116,7 @@ def draw_setup(rng):
     traffic = rng.choices(["replay", "observe", "off"], [65, 10, 25])[0]
     block_on = "regression" if sometimes(0.8) else "miss"
     tools, noisy, gates = sometimes(0.75), sometimes(0.5), sometimes(0.4)
+    served = sometimes(0.04)
     cases = [
         Case(
             topic,
@@ -136,4 +143,7 @@ def draw_setup(rng):
         retries=rng.choice([0, 2]),
         trials=2 if sometimes(0.1) else 1,
         long_history=sometimes(0.15),
+        volatile=sometimes(0.35),
+        service=not served and tools and traffic != "off" and sometimes(0.25),
+        served=served,
     )

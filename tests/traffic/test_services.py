@@ -104,11 +104,11 @@ async def on_aiohttp(sent):
             return [*found, str(error)]
 
 def tool():
-    sent = {"id": str(uuid.uuid4()), "at": datetime.datetime.now().isoformat(), "api_key": None}
+    sent = {"request_id": str(uuid.uuid4()), "at": datetime.datetime.now().isoformat(), "api_key": None}
     found = asyncio.run(on_aiohttp(sent))
     for client in requests.Session(), httpx2.Client(follow_redirects=True):
         found += [client.post(f"{URL}/search?key={KEY}", json=sent).json() == sent, client.get(URL + "/moved").text]
-        gone = client.delete(f"{URL}/gone/{sent['id']}")
+        gone = client.delete(f"{URL}/gone/{sent['request_id']}")
         found += [client.get(URL + "/packed").content, getattr(gone, "reason", None) or gone.reason_phrase]
     found += [requests.post(URL + "/items", files={"f": b"\\xff"}, auth=("me", KEY)).text]
     found += [urllib.request.urlopen(URL + "/items", b"x").status, call("GET", "/moved"), call("GET", "/gone")]
