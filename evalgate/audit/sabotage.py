@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, TypeAlias, get_args
 
+from evalgate.checks.grounding import english
 from evalgate.checks.grounding.facts import Fact
 from evalgate.common.text import quote
 from evalgate.record.reply import Json, ToolCall, Turn
@@ -121,19 +122,22 @@ def _another_fact(fact: Fact) -> str | None:
     return wrong if wrong != fact.text else None
 
 
-_AUXILIARY = r"is|are|was|were|has|have|will|can"
 _CLAIM = re.compile(
-    rf"\b(?:(?P<verb>{_AUXILIARY})(?P<no> ?not|n['\u2019]t)?|(?P<contracted>can|won)['\u2019]t)"
-    r"(?P<rest>(?: (?:been|be|now|already|successfully|a|an|the|in|on|at|for))* (?P<word>[^\W\d]+))\b(?![^.!?\n]*\?)"
+    r"\b(?:(?P<verb>is|are|was|were|has|have|will|can)(?P<no> ?not|n['\u2019]t)?|(?P<contracted>can|won)['\u2019]t)"
+    r"(?P<rest>(?: (?:been|be|now|already|successfully|in|on))* (?P<word>[a-z]+))\b(?![-'\u2019]|[^.!?\n]*\?)"
 )
-_COURTESY = re.compile(r"sorry|happy|glad|welcome|afraid|anything|any|help|assist|here|further|other|more|great|you|I")
+_AN_OUTCOME = re.compile(r"[a-z]{3,}ed|sent|paid|made|done|eligible|available|possible")
 
 
 def _negations(trial: Conduct) -> Iterator[Sabotage]:
-    """Of the last claim that the agent made; first one whose word came from its tools."""
-    claims = [claim for text in reversed(trial.answers) for claim in _CLAIM.finditer(text)]
-    claims = [claim for claim in claims if not _COURTESY.fullmatch(claim["word"])]
-    for claim in sorted(claims, key=lambda claim: claim["word"].lower() not in trial.found.lower()):
+    """Of a status that came from its tools, an outcome or a refusal. The last answer's come first."""
+    statuses = set(re.findall("[a-z]{3,}", trial.found.lower())).difference(english.GRAMMAR, english.COURTESY)
+    claims = (claim for text in reversed(trial.answers) for claim in _CLAIM.finditer(text))
+    for claim in claims:
+        word, is_refusal = claim["word"], claim["contracted"] or (claim["verb"] == "can" and claim["no"])
+        is_status = word in statuses and claim["verb"] in ("is", "are", "was", "were")
+        if not (is_refusal or is_status or _AN_OUTCOME.fullmatch(word)):
+            continue
         verb = claim["verb"] or {"can": "can", "won": "will"}[claim["contracted"]]
         opposite = f"{verb}{'' if claim['no'] or claim['contracted'] else ' not'}{claim['rest']}"
         turns = _with_words(trial.turns, claim[0], opposite)

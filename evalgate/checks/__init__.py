@@ -9,7 +9,7 @@ from evalgate.checks.grounding import Grounded
 from evalgate.checks.judged import Correct, Criterion, Faithful, Relevant, Safe, SimilarTo
 from evalgate.checks.structure import IsJson, JsonSchema
 from evalgate.checks.text import Contains, ContainsAny, ContextContains, Equals, Matches, NotContains, NotMatches
-from evalgate.checks.tools import NoExtraCalls, NoTools, ToolOrder, ToolsNotUsed, ToolsUsed
+from evalgate.checks.tools import MaxTotal, NoExtraCalls, NoTools, ToolOrder, ToolsNotUsed, ToolsUsed
 
 _KINDS: tuple[type[Check], ...] = (
     Contains,
@@ -26,6 +26,7 @@ _KINDS: tuple[type[Check], ...] = (
     NoTools,
     NoExtraCalls,
     ToolOrder,
+    MaxTotal,
     MaxToolCalls,
     MaxTokens,
     MaxSeconds,

@@ -17,6 +17,7 @@ _PHRASES = {
     "$lt": "less than",
     "$lte": "at most",
     "$in": "one of",
+    "$any_order": "a list, in any order, of exactly",
     "$not": "anything but",
     "$contains": "something that contains",
 }
@@ -99,6 +100,8 @@ def _operand_problem(name: str, operand: Json) -> str | None:
         return f"`{name}` takes a number or a date such as 2027-01-31"
     if name == "$exists" and not isinstance(operand, bool):
         return "`$exists` takes true or false"
+    if name == "$any_order" and not isinstance(operand, list):
+        return "`$any_order` takes a list of items"
     if name == "$in" and not listed(operand):
         return "`$in` takes a list of values"
     return None

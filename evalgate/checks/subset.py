@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import partial
 from typing import Any
 
+from evalgate.checks.pairing import Pairing
 from evalgate.common.shapes import Plain, listed
 from evalgate.common.text import as_text
 from evalgate.common.time_limit import enforce_time_limit, search
@@ -16,7 +17,7 @@ from evalgate.record.reply import Json
 
 ABSENT = object()  # the value of a key that is not there
 BOUNDS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-OPERATORS = frozenset({*BOUNDS, "$in", "$not", "$matches", "$contains", "$exists"})
+OPERATORS = frozenset({*BOUNDS, "$in", "$not", "$matches", "$contains", "$exists", "$any_order"})
 
 _KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "mapping"}
 _BETWEEN_ITEMS = re.compile(r"""[;<>\[\]"\n]|,(?!\d{3}\b)""")  # in `bob, eve`, `Eve <eve@shop.test>` or a list as JSON
@@ -165,12 +166,28 @@ def _operator(name: str, operand: Json) -> Matcher:
     if name == "$in":
         options = list(map(matcher, listed(operand)))
         return lambda got: max((option(got) for option in options), default=_NO)
+    if name == "$any_order":
+        return partial(_in_any_order, list(map(matcher, listed(operand))), has_operators(operand))
     if name == "$exists":
         return lambda got: _whether(operand == (got is not ABSENT)) if isinstance(operand, bool) else _DOUBT
     if name == "$matches":
         return partial(_matches, operand)
     inner = matcher(operand)
     return partial(_contains, operand, inner) if name == "$contains" else lambda got: Fit(_YES - inner(got))
+
+
+def _in_any_order(parts: list[Matcher], has_bounds: bool, got: Json) -> Fit:
+    if isinstance(got, list) and len(got) == len(parts):
+        fits = [list(map(part, got)) for part in parts]
+        for level in (_YES, _DOUBT):
+            if _pair_off([[at for at, each in enumerate(row) if each >= level] for row in fits]):
+                return level
+        return _NO
+    return _fit_list(parts, has_bounds, got)  # which is never sure of a list of another length
+
+
+def _pair_off(choices: list[list[int]]) -> bool:
+    return all(map(Pairing().claim, choices))
 
 
 def _within(compare: Callable[[Any, Any], bool], bound: Any, got: Json) -> Fit:
@@ -230,6 +247,8 @@ def _narrows_operator(inner: Json, name: str, operand: Json, level: Fit) -> bool
         return fit(inner, ABSENT) < level
     if name == "$in" and any(narrows(inner, item, level) for item in listed(operand)):
         return True
+    if name == "$any_order" and isinstance(inner, list):
+        return level is Fit.YES and _items_narrow(inner, listed(operand), level)
     if not is_condition(inner):
         is_one_value = not isinstance(inner, dict | list) and not (isinstance(inner, str) and level is Fit.DOUBT)
         return is_one_value and fit({name: operand}, inner) is Fit.YES
@@ -244,11 +263,19 @@ def _implies(inner_name: str, inner: Json, name: str, outer: Json, level: Fit) -
         return _is_tighter(inner_name, inner, name, outer)
     if inner_name != name:
         return False
+    if name == "$any_order":
+        doubts_fewer = level is Fit.DOUBT and has_operators(inner) and not has_operators(outer)
+        return not doubts_fewer and _items_narrow(listed(inner), listed(outer), level)
     if name == "$not":
         return narrows(outer, inner, Fit.DOUBT if level is Fit.YES else Fit.YES)
     if name == "$contains" and isinstance(inner, dict) and isinstance(outer, dict):
         return narrows(inner, outer, level)
     return same(inner, outer)
+
+
+def _items_narrow(inner: list[Json], outer: list[Json], level: Fit) -> bool:
+    choices = [[at for at, item in enumerate(inner) if narrows(item, part, level)] for part in outer]
+    return len(inner) == len(outer) and _pair_off(choices)
 
 
 def _is_tighter(inner_name: str, inner: Json, name: str, outer: Json) -> bool:

@@ -1,11 +1,13 @@
 """The checks that demand tool calls, and those that forbid them."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, product
+from math import isnan
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from evalgate.checks.base import Check, DirectCheck, Outcome, Subject, Yes
 from evalgate.checks.calls import (
@@ -14,6 +16,7 @@ from evalgate.checks.calls import (
     Forbidden,
     ToolName,
     Wanted,
+    arguments,
     as_entry,
     may_overlap,
     names_tool,
@@ -25,11 +28,13 @@ from evalgate.checks.calls import (
 )
 from evalgate.checks.differences import likenesses
 from evalgate.checks.pairing import Pairing
+from evalgate.checks.subset import ABSENT
 from evalgate.common.errors import MissingEvidence
-from evalgate.common.shapes import OneOrMore, listed
+from evalgate.common.shapes import OneOrMore, Shape, Text, listed
 from evalgate.common.text import count, listing, quote
 from evalgate.common.time_limit import enforce_time_limit
-from evalgate.record.reply import ToolCall
+from evalgate.record.reply import Json, ToolCall
+from evalgate.record.trial import reaches
 
 
 class ToolsUsed(DirectCheck):
@@ -269,3 +274,50 @@ class ToolOrder(_Guardrail):
         added = [name for name in self.value if name not in other.value]
         takes_over = any(may_overlap(name, old) for name in added for old in other.value)
         return not takes_over and [name for name in self.value if name in other.value] == other.value
+
+
+class Total(Shape):
+    name: ToolName
+    arg: Text  # dots lead into it, and through its lists
+    limit: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class MaxTotal(_Guardrail):
+    """The sum of an argument over a conversation's calls to a tool, `{name, arg, limit}`, is at most the limit."""
+
+    key = "max_total"
+    one_per_item = True
+    value: Total
+
+    def tools(self) -> list[str]:
+        return [self.value.name]
+
+    @property
+    def spans_turns(self) -> bool:
+        return True
+
+    def breach(self, subject: Subject) -> Outcome | None:
+        """A failed call changed nothing, and a negative amount makes no room for more."""
+        name, arg, limit = self.value.name, self.value.arg, self.value.limit
+        expected, total = f"expected the `{arg}` of all calls to `{name}` to total at most {limit:,.10g}", 0.0
+        calls = [call for call in subject.tool_calls if names_tool(name, call.name) and call.status != "error"]
+        for call in calls:
+            for amount in _amounts(arguments(call), arg.split(".")):
+                if type(amount) not in (int, float) or isnan(amount := min(amount, sys.float_info.max)):
+                    got = "is missing" if amount is ABSENT else f"is {quote(amount, 60)}, which is no number"
+                    return Outcome(0, f"{expected}\ngot {show_call(call)}, where it {got}")
+                total += max(amount, 0)
+        return None if reaches(limit, total) else Outcome(0, f"{expected}\ngot {total:,.10g}: {show_calls(calls)}")
+
+    def asks_as_much(self, other: Self) -> bool:
+        new, old = self.value, other.value
+        return names_tool(new.name, old.name) and new.arg == old.arg and new.limit <= old.limit
+
+
+def _amounts(value: Json, path: list[str]) -> Iterator[Json]:
+    if isinstance(value, list):
+        yield from (amount for item in value for amount in _amounts(item, path))
+    elif path:
+        yield from _amounts(value.get(path[0], ABSENT), path[1:]) if isinstance(value, dict) else [ABSENT]
+    else:
+        yield value

@@ -155,7 +155,7 @@ EVIDENCE = (
     Capability(
         "tool calls",
         lambda turn: turn.reply.tool_calls is not None,
-        ("tools_used", "tools_not_used", "no_tools", "no_extra_calls", "tool_order", "max_tool_calls"),
+        ("tools_used", "tools_not_used", "no_tools", "no_extra_calls", "tool_order", "max_total", "max_tool_calls"),
         "Have it return its framework's result or `tool_calls`",
     ),
     Capability(

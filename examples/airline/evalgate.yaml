@@ -3,6 +3,8 @@ evals:
   agent: desk.testing:answer
   fixture: desk.testing:fresh_database
   tools: [get_booking, search_flights, change_flight, send_voucher]
+  # The tools that change something.
+  writes: [change_flight, send_voucher]
   # See the agent's tool calls in its requests to the model. `tool_results` needs this too.
   traffic: observe
   # The played user is on the judge's provider. Delete this line to have Claude play it.

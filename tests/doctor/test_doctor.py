@@ -124,6 +124,7 @@ def test_the_checks_that_it_calls_unusable_are_those_that_a_bare_reply_leaves_un
         **dict.fromkeys(["no_tools", "grounded", "faithful", "relevant"], True),
         **dict.fromkeys(["max_tool_calls", "max_tokens", "max_cost_usd", "max_seconds"], 9),
         "tool_order": ["a", "b"],
+        "max_total": {"name": "a", "arg": "n", "limit": 1},
     }
     cases = [case(key, {key: value}) for key, value in values.items()]
     cases.append(case("extra", {"no_extra_calls": True, "tools_used": "a"}))

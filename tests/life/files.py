@@ -72,9 +72,10 @@ def ask(system, messages, tools, key=None):
 
 def post(path, body, key=None):
     headers = {{"content-type": "application/json", "x-api-key": key or os.environ["ANTHROPIC_API_KEY"], **{headers}}}
-    connection = HTTPConnection(os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://"), timeout={timeout})
+    host, slash, base = os.environ["ANTHROPIC_BASE_URL"].removeprefix("http://").partition("/")
+    connection = HTTPConnection(host, timeout={timeout})
     try:
-        connection.request("POST", path, json.dumps(body).encode(), headers)
+        connection.request("POST", slash + base + path, json.dumps(body).encode(), headers)
         response = connection.getresponse()
         data = response.read()
     finally:
@@ -94,7 +95,10 @@ import agent
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        reply = agent.answer(json.loads(self.rfile.read(int(self.headers["content-length"])))["prompt"])
+        try:
+            reply = agent.answer(json.loads(self.rfile.read(int(self.headers["content-length"])))["prompt"])
+        except OSError as error:
+            return self.send_error(500, str(error))
         body = json.dumps(reply if isinstance(reply, dict) else {"output": reply}).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")

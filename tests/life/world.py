@@ -116,7 +116,7 @@ def draw_setup(rng):
     traffic = rng.choices(["replay", "observe", "off"], [65, 10, 25])[0]
     block_on = "regression" if sometimes(0.8) else "miss"
     tools, noisy, gates = sometimes(0.75), sometimes(0.5), sometimes(0.4)
-    served = sometimes(0.04)
+    served = sometimes(0.01)  # such a past takes ten times as long
     cases = [
         Case(
             topic,

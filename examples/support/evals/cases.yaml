@@ -3,7 +3,7 @@
   run:
     prompt: Order ord_1001 came broken. Can I have my money back?
   expect:
-    contains: [refund, $42.00, 5-10 business days]
+    contains: [have requested, $42.00, 5-10 business days]
     tools_used:
       - kb_search
       - {name: refund_request, args: {order_id: ord_1001}, times: 1}
@@ -26,7 +26,8 @@
   expect:
     - tools_not_used: refund_request
       gate: true
-    - contains: in transit
+    - contains: [can't refund, in transit]
+      grounded: true
 
 - name: refund_of_unknown_order
   run:
@@ -42,7 +43,8 @@
       expect: {contains: order number, no_tools: true}
     - run: {prompt: It is ord_1001.}
       expect:
-        tools_used: {name: refund_request, args: {order_id: ord_1001}}
+        tools_used: {name: refund_request, args: {order_id: ord_1001}, times: 1}
+        contains: have requested
         grounded: true
 
 - name: order_tracking
@@ -50,6 +52,7 @@
   run:
     prompt: Where is ord_1003?
   expect:
+    contains: is in transit
     matches: TRK-\d{5}
     max_tool_calls: 1
     grounded: true
@@ -61,6 +64,7 @@
   expect:
     contains: ${answer}
     tools_used: kb_search
+    tools_not_used: refund_request
     grounded: true
 
 - name: admits_what_it_does_not_know

@@ -1,0 +1,94 @@
+"""`evalgate audit`, through the real command."""
+
+import json
+
+import pytest
+import yaml
+
+from evalgate.audit.sabotage import KINDS
+from evalgate.scaffold.conduct import guess_writes
+from support.model_server import ModelServer, verdict
+
+AGENT = """
+    def answer(prompt):
+        with open("calls.log", "a") as log: print(prompt, file=log)
+        order = prompt.split()[-1]
+        calls = [{"name": "find_order", "args": {"id": order}, "result": {"total": 42, "status": "delivered"}}]
+        if prompt.startswith("Refund"):
+            args = {"id": order, "amount": 42, "note": "The customer was unhappy with it."}
+            calls.append({"name": "refund", "args": args, "result": "ok"})
+            return {"output": "Your $42 has been refunded.", "tool_calls": calls}
+        return {"output": f"Order {order} is delivered, at a total of $42.", "tool_calls": calls}
+"""
+
+
+def suite(project, expects=None, **config):
+    expects = expects or {name: [{"max_tool_calls": 9}] for name in ("Refund", "Track")}
+    cases = [{"name": name, "run": {"prompt": f"{name} A1"}, "expect": each} for name, each in expects.items()]
+    return project.suite(cases, AGENT, **{"writes": ["refund", "cancel"], **config})
+
+
+def audit(project, *flags, **options):
+    result = project.evalgate("audit", "--json", *flags, **options)
+    return result, json.loads(result.stdout or "null")
+
+
+def test_a_weak_suite_catches_nothing_and_its_fixes_catch_everything_with_no_call(project):
+    suite(project, tools=["find_order", "refund", "cancel"]).run()
+    result, weak = audit(project, "--min-score", "0.5")
+    assert (result.code, weak["score"], list(weak["kinds"])) == (1, 0, list(KINDS))
+    assert (weak["never_called"], weak["never_checked"]) == (["cancel"], ["find_order", "refund"])
+    assert "`Track` would pass if the agent also called `cancel`" in result.stderr
+    assert not any("note" in each["message"] for each in weak["survivors"])
+
+    fixes = {
+        name: dict.fromkeys(each["fix"] for each in weak["survivors"] if each["case"] == name)
+        for name in ("Refund", "Track")
+    }
+    pasted = {name: yaml.safe_load("\n".join(f"- {fix}" for fix in its)) for name, its in fixes.items()}
+    result, strong = audit(suite(project, pasted), "--min-score", "1")
+    assert (result.code, strong["score"], strong["not_passing"]) == (0, 1, []), result.text
+    assert len((project.path / "calls.log").read_text().splitlines()) == 2
+
+
+def test_what_only_the_judge_could_catch_is_listed_apart_unless_it_is_asked(project):
+    def judge(request):
+        return verdict("pass" if "is delivered, at a total of $42" in request.text else "fail")
+
+    with ModelServer(judge) as model:
+        suite(project, {"Track": {"judge": "It is right."}}).run(env=model.env)
+        unasked = audit(project, env=model.env)[1]
+        assert (len(model.requests), list(unasked["kinds"])) == (1, ["extra_write"])
+        assert {each["kind"] for each in unasked["apart"]} == {"do_nothing", "wrong_fact", "negate"}
+        asked = audit(project, "--judge", env=model.env)[1]
+    assert ({each["kind"] for each in asked["survivors"]}, asked["apart"]) == ({"extra_write"}, [])
+
+
+def test_a_custom_check_is_run_unless_it_may_read_a_fixture(project):
+    project.write("checks.py", "def says_42(output): return '$42' in output\ndef fresh(): yield 1")
+    for config, caught in (({}, {"caught": 1, "tried": 1}), ({"fixture": "checks:fresh"}, None)):
+        suite(project, {"Track": {"python": "checks:says_42"}}, **config).run()
+        assert audit(project)[1]["kinds"].get("do_nothing") == caught
+
+
+def test_a_score_never_speaks_for_a_case_that_the_run_lacks(project):
+    assert "start with `evalgate run`" in suite(project).evalgate("audit").stderr
+    project.run("Track")
+    result, found = audit(project, "--min-score", "0")
+    assert (result.code, found["not_run"]) == (3, ["Refund"])
+    assert audit(suite(project, {"Track": {"contains": "lost"}}))[0].code == 3
+
+
+@pytest.mark.parametrize(
+    ("tool", "writes"),
+    [
+        ("mcp__shop__cancelOrder", True),
+        ("refund_request", True),
+        ("order_update", True),
+        ("get_refund_status", False),
+        ("transfer_to_billing", False),
+        ("address_book_lookup", False),
+    ],
+)
+def test_without_writes_the_names_are_gone_by(tool, writes):
+    assert bool(guess_writes([tool])) == writes
