@@ -43,3 +43,8 @@ def test_each_edit_in_its_readme_turns_one_case_red(example, line, case, miss):
     assert result.code == 1, result.text
     assert {name: status for name, status in result.statuses.items() if status != "pass"} == {case: "fail"}
     assert miss in result.stdout
+
+
+def test_it_scores_well_under_audit(example):
+    example.run()
+    assert example.evalgate("audit", "--min-score", "0.9").code == 0

@@ -60,3 +60,7 @@ def test_outside_an_eval_the_refund_is_real(example):
     subprocess.run([sys.executable, "-c", call], cwd=example.path, env=example.env, check=True)
 
     assert json.loads((example.path / "refunds.jsonl").read_text())["order_id"] == "ord_1001"
+
+
+def test_it_scores_well_under_audit(example, base):
+    assert example.evalgate("audit", "--run", base.folder, "--min-score", "0.9").code == 0
