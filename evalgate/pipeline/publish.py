@@ -142,7 +142,6 @@ def _remember(run: Run, folder: RunFolder) -> None:
     try:
         if run.kind != "compare":
             mark_latest(run, folder)
-        if run.kind != "draft":
-            remember(run, folder)
+        remember(run, folder)
     except (OSError, RunError) as error:
         Console(stderr=True).print(("warning: ", "warning"), f"this run was not added to the history: {error}")

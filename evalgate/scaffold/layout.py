@@ -18,10 +18,10 @@ def as_flow(value: Json) -> str:
         return "{" + ", ".join(f"{as_flow(key)}: {as_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(as_flow, value))}]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    if _BARE.fullmatch(value):
+    if isinstance(value, str) and _BARE.fullmatch(value):
         return value
+    if not isinstance(value, str) or value.isprintable():
+        return json.dumps(value, ensure_ascii=False)
     return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=sys.maxsize).strip()
 
 

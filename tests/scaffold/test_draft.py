@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from evalgate.scaffold.writes import as_patterns, guess_writes
+from support.model_server import ModelServer, Said
 from support.project import EVALGATE
 from support.tool_model import ToolModel
 
@@ -71,6 +72,7 @@ def test_from_prompts_to_a_suite_that_runs_and_can_be_audited(project):
     assert read(project) == before
     assert "cannot be the baseline" in project.run("--baseline", run).text
     assert project.run().code == 0
+    assert "--rebuild" not in project.evalgate("history").text
 
 
 def test_nothing_is_called_without_a_terminal_or_checks(project):
@@ -221,3 +223,11 @@ def test_add_drafts_from_a_good_run(project):
     assert project.evalgate("add", "good.json", "--good").code == 0
     assert (expects(project)["refund"][:2], b"Suggested" in read(project)) == (REFUND, False)
     assert project.run().code == 0
+
+
+def test_a_model_plays_the_user_and_no_judge_is_asked(project):
+    played = {"name": "played", "user": {"goal": "Get a refund."}, "expect": {"judge": "It is polite."}}
+    project.suite([played], AGENT)
+    with ModelServer(lambda _: Said(json.dumps({"message": "refund", "done": True}))) as server:
+        draft(project, "played", "--trials", "2", env=server.env)
+    assert (expects(project)["played"]["tools_used"], len(server.requests)) == (REFUND[0]["tools_used"], 2)
