@@ -31,6 +31,7 @@ from evalgate.workers.child.values import Converter
 __all__ = ["CheckResult", "EvalgateError", "Result", "assert_reply", "check"]
 
 Expect = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Messages = Sequence[Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -45,32 +46,46 @@ class Result:
         return self.status == "pass"
 
 
-def check(reply: object, expect: Expect, *, prompt: str | None = None, config: str | Path | None = None) -> Result:
+def check(
+    reply: object,
+    expect: Expect,
+    *,
+    prompt: str | None = None,
+    messages: Messages = (),
+    config: str | Path | None = None,
+) -> Result:
     """Score a reply, in any form that a Python agent may return, against an `expect` mapping or a list of them.
 
     The judge, prices and suite-wide rules come from `config`, or else from the working directory's `evalgate.yaml`.
-    For `raises`, give the exception as the reply.
+    For `raises`, give the exception as the reply. `messages` were said before the `prompt`, and are not checked.
     """
-    return _check(reply, expect, prompt, config)
+    return _check(reply, expect, prompt, messages, config)
 
 
 def assert_reply(
-    reply: object, expect: Expect, *, prompt: str | None = None, config: str | Path | None = None
+    reply: object,
+    expect: Expect,
+    *,
+    prompt: str | None = None,
+    messages: Messages = (),
+    config: str | Path | None = None,
 ) -> Result:
     """Like `check`, but a miss raises `AssertionError`, and what could not be checked raises `EvalgateError`."""
     __tracebackhide__ = True
-    result = _check(reply, expect, prompt, config)
+    result = _check(reply, expect, prompt, messages, config)
     if not result:
         raise (AssertionError if result.status == "fail" else EvalgateError)(result.message)
     return result
 
 
-def _check(reply: object, expect: Expect, prompt: str | None, config_file: str | Path | None) -> Result:
+def _check(
+    reply: object, expect: Expect, prompt: str | None, messages: Messages, config_file: str | Path | None
+) -> Result:
     caller = sys._getframe(2)
     path = Path(config_file) if config_file else find_config(None, Disk())
     config = load_config(path) if path else Config.default()
-    case = _case(expect, prompt, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
-    turn = Turn(None if prompt is None else Message("user", prompt), _read(reply, prompt, config))
+    case = _case(expect, prompt, messages, config, Location(display(Path(caller.f_code.co_filename)), caller.f_lineno))
+    turn = Turn(None if prompt is None else Message("user", prompt), _read(reply, prompt, case, config))
     scores = _run_apart(_score(case, turn, config))
     called = CalledTools()
     called.add(turn.reply.tool_calls)
@@ -94,10 +109,12 @@ def _run_apart(scoring: Coroutine[Any, Any, Scores]) -> Scores:
         return thread.submit(run).result()
 
 
-def _case(expect: Expect, prompt: str | None, config: Config, where: Location) -> Case:
+def _case(expect: Expect, prompt: str | None, messages: Messages, config: Config, where: Location) -> Case:
     source = Source(Disk(), config.root)
     source.case, source.rules = where, config.expect or []
-    data = {"name": "reply", "expect": free_form(expect), **({} if prompt is None else {"run": {"prompt": prompt}})}
+    run: dict[str, Any] = {} if prompt is None else {"prompt": prompt}
+    run |= {"messages": free_form(list(messages))} if messages else {}
+    data = {"name": "reply", "expect": free_form(expect), **({"run": run} if run else {})}
     case = source.shape(Case, data, where)
     source.problems += tool_problems(config, case) if case else ()
     source.finish()
@@ -117,15 +134,15 @@ async def _score(case: Case, turn: Turn, config: Config) -> Scores:
         return await score(case, [turn], services)
 
 
-def _read(reply: object, prompt: str | None, config: Config) -> Reply:
+def _read(reply: object, prompt: str | None, case: Case, config: Config) -> Reply:
     if isinstance(reply, BaseException):
         raised = identify(reply)
         return Reply(raised["message"], raised=raised["classes"])
     try:
         data = Converter(MAX_REPLY_BYTES).convert(reply)
-        read = config.agent.read(
-            data, Request(prompt=prompt or "", case="reply", trial=1, session_id=""), structured=True
-        )
+        messages = [each.model_dump() for each in case.messages]
+        request = Request(prompt=prompt or "", messages=messages, case="reply", trial=1, session_id="")
+        read = config.agent.read(data, request, structured=True)
     except Refusal as refusal:
         return Reply("", fault=f"the test {refusal}")
     except CallError as error:

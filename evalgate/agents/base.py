@@ -75,14 +75,15 @@ class Request:
     session_id: str
     params: dict[str, Json] = field(default_factory=dict)
     purpose: Literal["eval"] = "eval"
-    # The agent is not given these three.
+    # The agent is not given these four.
+    is_first: bool = True  # of its session, though the case may give it `messages`
     earlier_calls: list[str] = field(default_factory=list)  # tool names, to detect calls that no turn checked
     next_prompt: str | None = None  # it shows where this turn ends in a recorded thread
     expects: Callable[[Reply], bool] | None = None  # whether an exception is this turn's answer rather than an error
 
     def __post_init__(self) -> None:
         fields = vars(self).copy()
-        del fields["earlier_calls"], fields["next_prompt"], fields["expects"]
+        del fields["is_first"], fields["earlier_calls"], fields["next_prompt"], fields["expects"]
         self.fields: dict[str, Json] = fields
 
 

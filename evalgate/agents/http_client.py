@@ -260,7 +260,7 @@ class _Caller:
         contents = [asdict(read_attachment(Path(path))) for path in request.attachments]
         whole = {**request.fields, "attachment_data": contents}
         fields, endpoint = {**whole, "response": previous}, self._endpoint
-        body = endpoint.body if request.messages or endpoint.first_body is None else endpoint.first_body
+        body = endpoint.body if not request.is_first or endpoint.first_body is None else endpoint.first_body
         try:
             headers = fill_headers(self._headers, fields)
             return httpx2.Request(

@@ -104,7 +104,7 @@ class ModelAgent(Agent):
                 system = instructions(str(request.params.get("system", self.system) or ""))
             except UsageError as error:
                 raise RunError(f"`params.system` names a file of instructions: {error}") from None
-            said = (*threads.get(session, ()), self._message(request))
+            said = (*(threads.get(session) or _given(request)), self._message(request))
             prompt = Prompt(model=model, system=system, messages=said, schema=schema)
             completion = await _complete(provider, prompt, timeout, setting, session)
             reply = self.read({"output": completion.text, "verbatim": True}, request)
@@ -129,6 +129,10 @@ class ModelAgent(Agent):
             return Provider(settings, setting.environ, setting.workers)
         except MissingKey as error:
             raise error.advising("a `model` agent needs it, so set it", setting.environ) from None
+
+
+def _given(request: Request) -> list[Message]:
+    return [Message("user" if each["role"] == "user" else "assistant", each["content"]) for each in request.messages]
 
 
 async def _complete(

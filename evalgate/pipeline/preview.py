@@ -19,6 +19,7 @@ from evalgate.reports.console import Console, print_json
 from evalgate.reports.terminal import print_notices, print_weakenings
 from evalgate.reports.wording import dollars
 from evalgate.suite.cases import Case
+from evalgate.suite.inputs import as_turns
 from evalgate.trials.rounds import Plan
 
 
@@ -110,7 +111,8 @@ def _questions(case: Case) -> Iterator[Question]:
         if "judge" in check.needs:
             prompts = [given.message() for given in case.inputs] or [Message("user", "")]
             turns = [Turn(prompt, Reply("", tool_calls=[])) for prompt in prompts]
-            yield from check.questions(Subject(turns[turn - 1 : turn], turns[: turn - 1]) if turn else Subject(turns))
+            first = (turn or 1) - 1
+            yield from check.questions(Subject(turns[first:turn], [*as_turns(case.messages), *turns[:first]]))
 
 
 def preview(options: RunOptions, environ: Mapping[str, str]) -> int:

@@ -18,6 +18,7 @@ from evalgate.scoring.context import AgentCall, CheckContext, Doubt, Judging
 from evalgate.scoring.results import blank_result
 from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case
+from evalgate.suite.inputs import as_turns
 from evalgate.workers import WorkerLost
 
 
@@ -103,7 +104,10 @@ class Evaluator:
             )
         self.turns: list[Turn] = []
         self.masked_turns: list[Turn] = []
-        self.held_a_secret = False
+        self._given = self._masked_given = as_turns(case.messages)
+        if self._given:
+            self._masked_given = services.masker.data(self._given)
+        self.held_a_secret = self._masked_given != self._given
         self.has_only_masked_turns = False  # they are those that an earlier run stored
         self.play: Play | None = None
         self._by_exchange: dict[int, list[CheckResult]] = {}  # for the rows that repeat
@@ -178,5 +182,7 @@ class Evaluator:
         self, raw: Sequence[Turn], masked: Sequence[Turn], first: int, end: int | None, peers: Sequence[Check]
     ) -> _Subjects:
         unsent = self.play.unsent if self.play else None
-        subject = Subject(raw[first:end], raw[:first], peers, unsent)
-        return subject, Subject(masked[first:end], masked[:first], peers, unsent) if self.held_a_secret else subject
+        subject = Subject(raw[first:end], [*self._given, *raw[:first]], peers, unsent)
+        if not self.held_a_secret:
+            return subject, subject
+        return subject, Subject(masked[first:end], [*self._masked_given, *masked[:first]], peers, unsent)

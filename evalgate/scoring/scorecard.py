@@ -107,7 +107,8 @@ class Scorecard:
         following = case.inputs[len(turns) + 1 : len(turns) + 2]
         return Request(
             prompt=given.prompt if given else "",
-            messages=[
+            messages=[each.model_dump() for each in case.messages]
+            + [
                 {"role": role, "content": text}
                 for turn in turns
                 for role, text in (("user", turn.prompt.text if turn.prompt else ""), ("assistant", turn.reply.output))
@@ -119,6 +120,7 @@ class Scorecard:
             trial=identity.number,
             session_id=session_id,
             params=self._services.params,
+            is_first=not turns,
             earlier_calls=[call.name for turn in turns for call in turn.reply.tool_calls or ()],
             next_prompt=following[0].prompt if following else None,
             expects=partial(case.expects_exception, len(turns) + 1),

@@ -44,7 +44,7 @@ from evalgate.common.shapes import (
 from evalgate.common.text import printable, quote
 from evalgate.record.reply import Message, Reply
 from evalgate.suite.expect import read_expect
-from evalgate.suite.inputs import Folder, PlayedUser, ToolResults, read_folder
+from evalgate.suite.inputs import Folder, Messages, PlayedUser, Said, ToolResults, read_folder
 from evalgate.suite.source import Placed, Source, digest
 from evalgate.traffic.activity import StandIn
 
@@ -121,6 +121,7 @@ class Input(Placed):
     """What the agent is given."""
 
     prompt: Annotated[Text, OnChange(_reworded)]
+    messages: Annotated[Messages | None, WEAKENS] = None
     inputs: Annotated[dict[str, FreeForm] | None, WEAKENS] = None
     attachments: Annotated[_Attachments | None, OnChange(_other_content)] = None
     folder: Annotated[_Folder | None, OnChange(_other_files)] = None
@@ -147,6 +148,7 @@ class Input(Placed):
             [file.digest for file in self.attachments] if self.attachments else [],
             self.files or {},
             *([self.folder.digest] if self.folder else []),
+            *([[[each.role, each.content.rstrip()] for each in self.messages]] if self.messages else []),
         ]
 
 
@@ -223,6 +225,13 @@ class Case(Placed):
         is_played = info.data.get("user", True)  # a `user` that has a fault is not among the data
         return Surroundings.model_validate(data, context=info.context) if is_played else data
 
+    @field_validator("turns")
+    @classmethod
+    def _messages_come_first(cls, turns: list[Step] | None) -> list[Step] | None:
+        if turns and any(step.run.messages for step in turns[1:]):
+            raise ValueError("`messages` are what the conversation starts from, so only the first turn can have them")
+        return turns
+
     @model_validator(mode="after")
     def _gather_checks(self, info: ValidationInfo) -> Self:
         source: Any = info.context
@@ -240,6 +249,12 @@ class Case(Placed):
     def inputs(self) -> list[Input]:
         """One for each turn. A recorded run may have none, and a played user's turns share one or have none."""
         return [step.run for step in self.turns] if self.turns else [self.run] if self.run else []
+
+    @property
+    def messages(self) -> list[Said]:
+        """What was said before the first turn."""
+        first = self.turns[0].run if self.turns else self.run
+        return (first and first.messages) or []
 
     def input_of(self, turn: int, message: str | None = None) -> Input | None:
         """What the agent is given in a turn, counted from 0. A played user's `message` is its prompt."""

@@ -25,6 +25,8 @@ def takes(route: Route, *, quoted: bool) -> Takes:
     keys = [step for step in route if isinstance(step, str)]
     if {"inputs", "files"} & set(keys[:-1]) and "expect" not in keys:
         return "text"  # the agent is handed what the cell holds
+    if keys in (["run", "messages"], ["turns", "run", "messages"]):
+        return "data"
     key = next((key for key in keys if key in CHECKS and key != "any_of"), None)
     if key is None:
         return _TAKES.get(route[-1], "text")

@@ -1,9 +1,9 @@
-"""What a case gives the agent besides a prompt: a folder, a played user, and results in place of a tool's."""
+"""What a case gives the agent besides a prompt: earlier messages, a folder, a played user and tools' results."""
 
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self, cast
+from typing import Annotated, Any, Literal, NamedTuple, Self, cast
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from evalgate.checks.calls import ToolName, names_tool
 from evalgate.checks.differences import Args
@@ -23,11 +23,39 @@ from evalgate.common.shapes import (
     Text,
 )
 from evalgate.common.text import quote
-from evalgate.record.reply import Json
+from evalgate.record.reply import Json, Message, Reply, Turn
 from evalgate.suite.source import Source, digest
 from evalgate.traffic.activity import StandIn
 
 MAX_FILES = 10_000
+
+
+class Said(Shape):
+    """A message that the conversation starts from. It is not played, and not checked."""
+
+    role: Annotated[Literal["user", "assistant"], WEAKENS]
+    content: Annotated[Text, WEAKENS]
+
+
+def _answered(messages: list[Said]) -> list[Said]:
+    if messages and messages[-1].role == "user":
+        raise ValueError("expected the last message to be the assistant's; what the user says next is the `prompt`")
+    return messages
+
+
+# A dataset's cell may be empty.
+Messages = Annotated[list[Said], BeforeValidator(lambda said: [] if said == "" else said), AfterValidator(_answered)]
+
+
+def as_turns(messages: list[Said]) -> list[Turn]:
+    """One for each of the assistant's messages."""
+    turns, said = [], []
+    for each in messages:
+        said.append(Message(each.role, each.content))
+        if each.role == "assistant":
+            turns.append(Turn(None, Reply(each.content, said)))
+            said = []
+    return turns
 
 
 class Folder(NamedTuple):

@@ -80,7 +80,7 @@ class PythonPlayer:
 
     async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
         """It runs outside the trial's session, so that the models it calls are never taken for the agent's."""
-        function, messages = self.name(case), said(turns)
+        function, messages = self.name(case), [*(each.model_dump() for each in case.messages), *said(turns)]
         fields = {
             "messages": messages,
             "goal": case.user and case.user.goal,
@@ -114,12 +114,13 @@ SCHEMA = {
 }
 
 
-def build_prompt(model: str, goal: str, turns: Sequence[Turn]) -> Prompt:
+def build_prompt(model: str, goal: str, turns: Sequence[Turn], given: Sequence[dict[str, str]] = ()) -> Prompt:
     """Each message is one line of JSON, so that nothing in a reply can pass for another speaker."""
     speakers = {"user": "you", "assistant": "assistant"}
-    lines = [json.dumps({speakers[each["role"]]: each["content"]}, ensure_ascii=False) for each in said(turns)]
+    messages = [*given, *said(turns)]
+    lines = [json.dumps({speakers[each["role"]]: each["content"]}, ensure_ascii=False) for each in messages]
     task = "\n".join(["The conversation so far:", *lines, "", "Write your next message."])
-    text = f"Your goal:\n{goal}\n\n{task if turns else 'Write your first message.'}"
+    text = f"Your goal:\n{goal}\n\n{task if messages else 'Write your first message.'}"
     return Prompt(model=model, system=SYSTEM, messages=(Message("user", text),), schema=SCHEMA)
 
 
@@ -158,10 +159,13 @@ class ModelPlayer:
     async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
         assert case.user and case.user.goal
         goal = self._provider.masker.text(case.user.goal)
-        body, request = self._request(goal, turns)
+        given = self._provider.masker.data([each.model_dump() for each in case.messages])
+        body, request = self._request(goal, given, turns)
         if known := self._replayed(request, ledger):
             return known
-        if counterparts and (known := self._replayed(self._request(goal, counterparts.as_recorded(turns))[1], ledger)):
+        if counterparts and (
+            known := self._replayed(self._request(goal, given, counterparts.as_recorded(turns))[1], ledger)
+        ):
             return replace(known, message=counterparts.as_today(known.message), request=request)
         try:
             completion = await self._provider.complete(body, self._config.judge.timeout, read_move)
@@ -174,9 +178,11 @@ class ModelPlayer:
             raise CallError(self._provider.brief(completion.fault))
         return replace(read_move(completion.text), request=request, cost_usd=cost)
 
-    def _request(self, goal: str, turns: Sequence[Turn]) -> tuple[dict[str, Json], str]:
+    def _request(
+        self, goal: str, given: Sequence[dict[str, str]], turns: Sequence[Turn]
+    ) -> tuple[dict[str, Json], str]:
         """Its body and its digest."""
-        body = self._provider.body(build_prompt(self._model, goal, turns))
+        body = self._provider.body(build_prompt(self._model, goal, turns, given))
         return body, digest([self._config.user_identity, body])
 
     def _replayed(self, request: str, ledger: Ledger) -> Move | None:
