@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from evalgate.gate.verdict import decide
 from evalgate.record.journal import TrialId
+from evalgate.record.reply import Reply, ToolCall, Turn
 from evalgate.record.run import CaseResult, Policy, Run, Threshold
 from evalgate.record.trial import CheckResult, Purpose, Trial, Try
 from evalgate.regression.histories import inherit
@@ -57,6 +58,14 @@ UNCHANGED_RUNS = 3  # of each suite: so many with a threshold, and as many with 
 DECLINES = 9
 REPLAYS = 100
 
+# Each gives a case's chance of a write that no check speaks of.
+WRITERS: dict[str, Callable[[random.Random], float]] = {
+    "noisy": lambda rng: rng.betavariate(0.62, 0.85),
+    "a fifth of the cases": lambda rng: rng.random() if rng.random() < 0.2 else 0,
+    "5% everywhere": lambda rng: 0.05,
+}
+WRITE_ALARMS, WRITES_CAUGHT = 0.01, 0.8  # a write is not new where a short history happens to hold it
+
 CAUGHT = {  # by agent, cases, history and change; None stands for any
     ("noisy", 50, 30, "20% slide"): 0.80,
     ("noisy", 50, 10, "20% slide"): 0.65,
@@ -88,6 +97,11 @@ def check_result(position: int, passed: bool, *, guardrail: bool) -> CheckResult
     return replace(result, guardrail=guardrail)
 
 
+@cache
+def turn_that(*, writes: bool) -> Turn:
+    return Turn(None, Reply("", tool_calls=[ToolCall("refund")] if writes else []))
+
+
 def gate(
     size: int,
     answer: Answer,
@@ -98,6 +112,7 @@ def gate(
     guardrail: int | None = None,
     trials: int = 1,
     can_rerun: bool = True,
+    writes: Callable[[int], bool] | None = None,
 ) -> Run:
     async def attempt(identity: TrialId, purpose: Purpose) -> Trial:
         passed, retried = answer(int(identity.case))
@@ -109,6 +124,7 @@ def gate(
             checks=[check_result(n, each, guardrail=n == guardrail) for n, each in enumerate(passed)],
             restart="retry" if retried else None,
             earlier=[Try(error="it raised")] if retried else [],
+            turns=[turn_that(writes=writes(int(identity.case)))] if writes else [],
         )
 
     origin, histories = inherit(baseline) if baseline else (None, {})
@@ -219,6 +235,41 @@ def simulated_agents(agents: Sequence[str], shapes: Sequence[Sequence[int]], sui
         yield from (f"{cell}: {why}" for why in missed_targets(cell, outcomes))
 
 
+def writing(rates: Sequence[float], rng: random.Random, baseline: Run | None, trials: int = 1) -> Run:
+    """Every check passes, so only a write can make the run red."""
+    policy = Policy(block_on="regression", base=baseline is None, writes=["refund"])
+    return gate(
+        len(rates),
+        lambda _: ([True], False),
+        baseline,
+        policy,
+        trials=trials,
+        writes=lambda at: rng.random() < rates[at],
+    )
+
+
+def new_writes(shapes: Sequence[Sequence[int]], suites: int) -> Iterator[str]:
+    """In the change, the case that was least likely to write now always does."""
+    print_head(
+        "Writes on main", "Cases", "History", "Calls", "Unchanged: red", "Said to differ", "Always writes: caught"
+    )
+    for cell in (Cell(agent, *shape) for agent in WRITERS for shape in shapes):
+        rng, unchanged, caught = random.Random(f"writes {cell}"), [], []
+        for _ in range(suites):
+            rates = sorted(WRITERS[cell.agent](rng) for _ in range(cell.size))
+            baseline = writing(rates, rng, None, cell.history)
+            for run in (writing(rates, rng, baseline) for _ in range(UNCHANGED_RUNS)):
+                calls = 1 + fmean(len(case.reruns) for case in run.cases)
+                unchanged.append((calls, run.verdict == "fail", bool(run.tool_changes)))
+            caught.append(writing([1, *rates[1:]], rng, baseline).cases[0].blocking)
+        calls, red, said = map(fmean, zip(*unchanged, strict=True))
+        print_row(*cell, f"{calls:.2f}", f"{red:.1%}", f"{said:.1%}", f"{fmean(caught):.0%}")
+        if red > WRITE_ALARMS:
+            yield f"{cell}: an unchanged agent was blocked for a new write too often"
+        if is_beyond(1 - fmean(caught), 1 - WRITES_CAUGHT, suites):
+            yield f"{cell}: a new write got through too often"
+
+
 def first_red_merge(cell: Cell, rng: random.Random, *, floor: bool) -> int:
     """Each merge is run as a pull request and then on the base branch. Past `MERGES` if none is red."""
     suite, baseline = drawn(cell, rng)
@@ -272,12 +323,15 @@ def main() -> int:
     parser.add_argument("--agents", nargs="*", choices=list(AGENTS), default=list(AGENTS))
     parser.add_argument("--shape", nargs=2, type=int, action="append", metavar=("CASES", "HISTORY"))
     parser.add_argument("--suites", type=int, default=SUITES, help="how many are drawn for each row")
+    parser.add_argument("--writes", action="store_true", help="measure new writes, as a whole run does anyway")
     args = parser.parse_args()
     missed = list(recorded_agents(args.data / "tau_airline_outcomes.jsonl")) if args.data else []
     if args.agents:
         missed += simulated_agents(args.agents, args.shape or SHAPES, args.suites)
     if args.agents and not args.shape:
         slow_declines(args.agents)
+    if args.writes or (args.agents == list(AGENTS) and not args.shape):
+        missed += new_writes(args.shape or SHAPES, args.suites)
     for target in missed:
         print(f"Missed: {target}", file=sys.stderr)
     return 1 if missed else 0

@@ -14,6 +14,7 @@ from evalgate.record.limits import UsageFigure
 from evalgate.record.run import Acceptable, Notice, Reason, Run, Verdict
 from evalgate.regression.evidence import Evidence
 from evalgate.regression.rule import notices_of_history
+from evalgate.regression.writes import notices_of_unseen_writes
 
 
 class Waiver(NamedTuple):
@@ -88,6 +89,7 @@ def decide(run: Run) -> None:
     if not run.selection.shard:
         _hold_back_histories(run, findings, blocking)
         run.notices += [*notices_of_history(run, cases), *advise(run)] if run.baseline or run.policy.base else ()
+        run.notices += [*notices_of_unseen_writes(run), *_idle_passes(run)] if run.baseline else ()
     blocked = {name for reason in run.reasons for name in reason.cases}
     for case in run.cases:
         case.blocking = case.name in blocked
@@ -181,6 +183,16 @@ def _how_to_clear(run: Run, regression: Reason, for_good: Set[str]) -> str:
         return how
     edit = f"edit {listing(both)} to expect the new behaviour"
     return edit if len(both) == len(regression.cases) else f"{edit}. For the other cases, {how}"
+
+
+def _idle_passes(run: Run) -> Iterator[Notice]:
+    if names := run.idle_passes:
+        first = next(case for case in run.cases if case.name == names[0])
+        message = (
+            f"An agent that does nothing would pass {count(len(names), 'new or edited case')}: {listing(names)}. "
+            "Add a check of what it must say or do, such as `contains` or `tools_used`."
+        )
+        yield Notice(message=message, file=first.file, line=first.line)
 
 
 def _policy_notices(run: Run) -> Iterator[Notice]:

@@ -116,6 +116,7 @@ def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
         block_on=config.block_on,
         undecided=config.undecided,
         max_trials=config.max_trials,
+        writes=config.writes or [],
         limits=_limits(config),
         max_cost_usd=config.max_cost_usd,
     )

@@ -91,6 +91,7 @@ def combine(shards: Sequence[Run]) -> tuple[Run, list[Run]]:
         warnings=list({repr(each): each for shard in used for each in shard.warnings}.values()),
         weakenings=max((shard.weakenings for shard in used), key=len),
         base_means=next((shard.base_means for shard in used if shard.base_means), None),
+        idle_passes=[name for shard in used for name in shard.idle_passes],
         cases=cases,
         unselected={name: past for name, past in first.unselected.items() if name not in ran},
     )

@@ -23,6 +23,7 @@ from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.loader import Suite, load_suite
 from evalgate.suite.selection import in_shard, select
+from evalgate.suite.writes import checked_writes
 from evalgate.trials import planning
 from evalgate.trials.imports import code_digest
 from evalgate.trials.reuse import Replies, under_watch
@@ -134,6 +135,7 @@ def prepare(options: RunOptions, environ: Mapping[str, str]) -> Prepared:
         run.baseline, history = inherit(baseline)
         former_names = planning.match_history(history, suite, plans)
         run.unselected = {name: history[former] for name, former in former_names.items()}
+    run.checked_writes = checked_writes(selected, run.watched_writes)  # of every shard's cases, for `merge`
     run.conditions.agent = masker.text(run.conditions.agent)
     prepared = Prepared(
         options, suite, run, {case.name: case for case in cases}, plans, masker, former_names=former_names

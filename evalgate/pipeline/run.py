@@ -24,6 +24,7 @@ from evalgate.reports.console import progress, round_announcer
 from evalgate.scoring.services import custom_checks, start_services
 from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.trials import planning
+from evalgate.trials.idleness import passed_by_doing_nothing
 from evalgate.trials.imports import noting_imports
 from evalgate.trials.rounds import run_rounds
 from evalgate.trials.runner import TrialRunner
@@ -70,6 +71,9 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
         async with _start_runner(prepared, recorder, environ) as runner:
             take_over_the_folder()
             await _run_rounds(prepared, runner, store)
+            if run.baseline and not run.policy.base:
+                results = (plan.result for plan in prepared.plans)
+                run.idle_passes = await passed_by_doing_nothing(results, prepared.cases, runner.services)
 
     if prepared.cases:
         execute(work, run, prepared.masker)

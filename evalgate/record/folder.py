@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -261,12 +261,13 @@ class RunFolder:
     def trials(self) -> Iterator[Trial]:
         return map(self._parse_trial, self.trial_lines())
 
-    def readable_trials(self, most_passing: float = inf) -> Iterator[Trial]:
+    def readable_trials(self, most_passing: float = inf, wanted: Container[tuple[str, int]] = ()) -> Iterator[Trial]:
         """For a report, which shows what it can: every trial that did not pass, and the first of those that did."""
         for line in self.trial_lines():
             with suppress(RunError, ValueError, LookupError, TypeError):
-                most_passing -= (passed := from_json(line)["status"] == "pass")
-                if most_passing >= 0 or not passed:
+                data = from_json(line)
+                most_passing -= (passed := data["status"] == "pass")
+                if most_passing >= 0 or not passed or (data["case"], data["trial"]) in wanted:
                     yield self._parse_trial(line)
 
     def trial_lines_of(self, case: str) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
+from evalgate.record.calls import Calls, ToolChange, ToolHistory
 from evalgate.record.limits import Limit, Measure, Quantity, UsageFigure
 from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import NOTHING_SPENT, CheckResult, Origin, Role, Spend, Status, reaches
@@ -66,6 +67,7 @@ class CaseHistory:
     broken_checks: list[str] = field(default_factory=list)
     retried: float = 0  # so many of `retried_of` trials met an error that a retry absorbed
     retried_of: int = 0
+    tools: ToolHistory = ()
     # These two are of the baseline's own trials, and are set when it is inherited.
     usage: dict[Quantity, list[float]] = field(default_factory=dict)
     means: dict[str, float] = field(default_factory=dict)  # by metric; left out if 1
@@ -132,6 +134,7 @@ class CaseResult:
     listed_demands: dict[str, dict[str, str]] = field(default_factory=dict)
     check_outcomes: dict[str, str] = field(default_factory=dict)  # in all those trials, for each demand that missed
     proven: tuple[str, ...] = ()  # the demands that missed on the very answers with which the baseline passed them
+    calls: tuple[Calls, ...] = ()  # of each trial that ended without an error; empty if none of them tells anything
     retried: int = 0  # those trials that met an error of the agent's own, which a retry absorbed
     provider_errors: int = 0  # those that retries absorbed
     reruns_cost_usd: float | None = 0.0
@@ -272,6 +275,7 @@ class Policy:
     block_on: BlockOn = "miss"
     undecided: Enforcement = "warn"
     max_trials: int = 24
+    writes: list[str] = field(default_factory=list)
     limits: dict[Measure, Limit] = field(default_factory=dict)
     max_cost_usd: float | None = None
     base: bool = False
@@ -342,6 +346,7 @@ class Baseline:
     suite_digest: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
     blocked: dict[ReasonKind, list[str]] = field(default_factory=dict)  # its cases, under error, unknown and gate
+    writes: list[str] = field(default_factory=list)
 
     @property
     def where(self) -> str:
@@ -382,12 +387,15 @@ class Run:
     weakenings: list[Weakening] = field(default_factory=list)
     base_means: BaseMeans | None = None
     lowered_cap: Weakening | None = None  # it becomes one of the weakenings if `max_cost_usd` ends the buying of trials
+    checked_writes: dict[str, list[str]] = field(default_factory=dict)  # by case, those that its checks speak of
+    idle_passes: list[str] = field(default_factory=list)  # the new or edited cases that doing nothing would pass
 
     # The gate fills these in.
     reasons: list[Reason] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)  # the warnings above, and the gate's own
     metrics: dict[str, Metric] = field(default_factory=dict)
     usage: dict[Measure, UsageFigure] = field(default_factory=dict)
+    tool_changes: list[ToolChange] = field(default_factory=list)
     odds_of_a_slide: float | None = None  # of a fall by a fifth in every pass rate, if no case regressed
     may_have_regressed: bool = False  # it is a change that did, or may have, so it hands on its baseline's histories
 
@@ -398,6 +406,11 @@ class Run:
     def blocks_on_regression(self) -> bool:
         """Without a baseline there is nothing to have regressed from, so every miss counts."""
         return self.policy.block_on == "regression" and self.baseline is not None
+
+    @property
+    def watched_writes(self) -> list[str]:
+        """A change is held to its baseline's too, or it could hide a new write by narrowing them."""
+        return [*self.policy.writes, *(self.baseline.writes if self.baseline and not self.policy.base else ())]
 
     def accepts_regression_of(self, names: Collection[str]) -> bool:
         """A base run also takes over the acceptance of one that could not measure them. No names mean every case."""

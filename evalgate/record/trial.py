@@ -224,6 +224,7 @@ class Trial(Try):
     purpose: Purpose = "planned"
     origin: Origin = "live"
     proven: tuple[str, ...] = ()  # the demands that missed on the very answers with which the baseline passed them
+    differs_in: tuple[str, ...] | None = None  # on those answers, the tools that only it or the baseline's trial called
     unfinished: bool = False  # the run stopped in the middle of it
     retried: list[str] = field(default_factory=list)  # the errors that `retries` absorbed
     checks: list[CheckResult] = field(default_factory=list)  # in place of `scored`: each as its worst try had it

@@ -29,6 +29,7 @@ def inherit(baseline: Run) -> tuple[Baseline, dict[str, CaseHistory]]:
         suite_digest=baseline.conditions.suite_digest,
         metrics={name: metric.score for name, metric in baseline.metrics.items() if metric.score is not None},
         blocked=_blocked(baseline),
+        writes=baseline.policy.writes,
     )
     histories = {
         case.name: past if past.usage else replace(past, usage=case.usage_by_trial(), means=_means(case))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalgate.common.text import count, listing
 from evalgate.record.run import Notice, Reason, Run
 from evalgate.regression import histories
+from evalgate.regression.conduct import assess_calls
 from evalgate.regression.declines import declines
 from evalgate.regression.evidence import CONFIRM, ENOUGH, KEPT, Evidence, Track
 from evalgate.regression.falls import PassRate, find_falls, suspects, worst_track
@@ -13,6 +14,7 @@ from evalgate.regression.noise import mean
 from evalgate.regression.odds import BLOCKING, DOUBTFUL, Sign, rounded
 from evalgate.regression.retried import rise_in_retries
 from evalgate.regression.scores import falls_in_scores
+from evalgate.regression.writes import NewWrites
 
 
 def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
@@ -27,14 +29,17 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
         for each in cases:
             each.case.history = histories.continued(each)
     if not run.baseline:
-        return signs
+        return assess_calls(run)
 
     where = run.baseline.where
     regressed = falls.slid | falls.broke
     doubtful = [each for each in suspects(compared) if each.case.name not in regressed and not each.whole.is_bought_out]
     _describe(cases, regressed, doubtful, where)
+    new_writes = assess_calls(run)
     overall = falls.rates[0]
-    run.odds_of_a_slide = rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not regressed else None
+    run.odds_of_a_slide = (
+        rounded(overall.slide.odds_of_a_fifth) if overall.tracks and not (regressed or new_writes) else None
+    )
 
     broken = [each for each in compared if each.case.name in falls.broke]
     for awaits in (False, True):  # apart, since an acceptance may cover only the latter
@@ -54,7 +59,7 @@ def assess(run: Run, cases: Sequence[Evidence]) -> list[Sign]:
         if sign.blocks and run.policy.base:
             histories.restart_retries(cases)
     signs += (Sign(reason, BLOCKING, [], is_weighed=False) for reason in _unmended(cases) if run.policy.base)
-    return [sign for sign in signs if sign.odds >= DOUBTFUL]
+    return [sign for sign in (*signs, *new_writes) if sign.odds >= DOUBTFUL]
 
 
 def notices_of_history(run: Run, cases: Sequence[Evidence]) -> list[Notice]:
@@ -127,7 +132,9 @@ def adopt(run: Run) -> bool:
     """
     cases = [Evidence.of(case) for case in run.cases]
     broke = find_falls([each for each in cases if each.comparable]).broke
-    if any(not (sign.blocks and broke.keys() >= {*sign.reason.cases}) for sign in assess(run, cases)):
+    signs = assess(run, cases)
+    known = {*broke, *(use.case.name for use in NewWrites.of(run).broke)}
+    if any(not (sign.blocks and known >= {*sign.reason.cases}) for sign in signs):
         return False
     for case in run.cases:  # only a base run adds to a history; the usage is inherited from this run's own trials
         case.history = case.baseline and replace(case.baseline, accepted=False, usage={})
@@ -135,6 +142,7 @@ def adopt(run: Run) -> bool:
         proven = (demands[key] for demands in each.checks.values() for key in each.case.proven if key in demands)
         fallen = [each.whole, *proven, *_fallen(each, broke[each.case.name])]
         each.case.history = histories.settled(each, fallen=fallen, slid=(), accepted=True)
+    assess_calls(run, adds_trials=False)
     return True
 
 

@@ -12,7 +12,7 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult, Metric, Notice, Run
 from evalgate.record.traffic import RequestChange
-from evalgate.reports import standing, traffic, wording
+from evalgate.reports import conduct, standing, traffic, wording
 from evalgate.reports.page import page
 from evalgate.reports.transcript import TrialTranscript, baseline_trials, check_view, transcribe
 
@@ -56,6 +56,15 @@ def render_report(run: Run, folder: RunFolder, home: Home | None) -> Iterator[by
         "certainty": standing.certainty(run),
         "changes": list(wording.changes(run).items()),
         "request_changes": [_request_change(run, change) for change in traffic.changes(run)],
+        "tool_changes": [
+            {
+                "message": conduct.sentence(run, each),
+                "cases": each.cases,
+                "link": conduct.anchor(each),
+                "is_write": each.blocks,
+            }
+            for each in run.tool_changes
+        ],
         "metrics": [_metric(name, metric) for name, metric in run.metrics.items()],
         "usage": [row._asdict() for row in standing.usage_rows(run)],
         "cases": (_case(run, case, command, gates=gates) for case in run.cases),
@@ -141,12 +150,13 @@ def _trial_lines(run: Run, folder: RunFolder) -> Iterator[bytes]:
     """`[the case's position, the transcript]` for each trial that fits its allowance."""
     positions = {case.name: position for position, case in enumerate(run.cases)}
     left = {True: PASSING_BYTES, False: MISSING_BYTES}
-    for trial in folder.readable_trials(PASSING_TRIALS):
+    linked = {(change.cases[0], change.trial) for change in run.tool_changes}
+    for trial in folder.readable_trials(PASSING_TRIALS, linked):
         if (position := positions.get(trial.case)) is None:
             continue
         transcript = transcribe(trial, baseline_trials(run.cases[position], folder))
         line = b"[%d,%b]\n" % (position, _transcripts().dump_json(transcript, exclude_defaults=True))
-        if len(line) <= left[passed := trial.status == "pass"]:
+        if len(line) <= left[passed := trial.status == "pass" and (trial.case, trial.trial) not in linked]:
             left[passed] -= len(line)
             yield line
 

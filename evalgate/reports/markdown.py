@@ -9,9 +9,10 @@ from urllib.parse import quote as quote_url
 
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, printable, score_text, shorten, shorten_middle
+from evalgate.record.calls import ToolChange
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.traffic import RequestChange
-from evalgate.reports import standing, traffic, wording
+from evalgate.reports import conduct, standing, traffic, wording
 
 _WIDTH = 105
 _TOKEN = re.compile(r"(?P<open>\(?)`(?P<code>[^`]{1,200})`(?P<close>[.,;:?)]*)(?!\S)|(?P<word>\S+)")
@@ -132,6 +133,10 @@ def render(run: Run, links: Links, limit: int) -> str:
     if changes := traffic.changes(run):
         page.add("\n### What changed")
         page.fill((_change(run, each) for each in changes[: traffic.CHANGES_SHOWN]), len(changes), "change", 0.25)
+    if run.tool_changes:
+        page.add(f"\n### {conduct.TITLE}\n")
+        shown = run.tool_changes[: conduct.SHOWN]
+        page.fill((_tool_change(run, each, links) for each in shown), len(run.tool_changes), "change", 0.25)
     groups = standing.groups(run)
     if run.baseline:
         _add_cases(page, "### What this change made worse", groups.worse, run, links, 0.6)
@@ -240,10 +245,8 @@ def _weakenings(run: Run, links: Links) -> Iterator[str]:
 def _case(run: Run, case: CaseResult, links: Links, *, folded: bool) -> str:
     directory = run.conditions.directory
     notes = "; ".join(wording.case_notes(run, case))
-    parts = [
-        f"{_ICONS[case.status if case.blocking else 'skipped']} **{code(case.name)}**"
-        + (f" · {prose(shorten(notes, 400))}" if notes else "")
-    ]
+    icon = _ICONS["skipped" if not case.blocking else "fail" if case.status == "pass" else case.status]
+    parts = [f"{icon} **{code(case.name)}**" + (f" · {prose(shorten(notes, 400))}" if notes else "")]
     if case.error:
         parts.append(f"{links.place(directory, case.file, case.line)}\n{block(shorten_middle(case.error, 1200))}")
     found = wording.findings(case)
@@ -266,6 +269,18 @@ def _change(run: Run, change: RequestChange) -> str:
     diff, note = change.difference.diff, traffic.varying_note(run, change)
     parts = [f"\n{prose(traffic.change_heading(change))}", diff and block(diff, "diff"), note and prose(note)]
     return "\n\n".join(filter(None, parts))
+
+
+def _tool_change(run: Run, change: ToolChange, links: Links) -> str:
+    """On GitHub the report is inside an artifact, which no link can reach into."""
+    address = f"report.html{conduct.anchor(change)}"
+    if home := links.artifact or links.workflow_run:
+        transcript = f"[transcript]({home}) at {code(address)}"
+    else:
+        transcript = f"[transcript]({address})"
+    return (
+        f"- {prose(conduct.sentence(run, change))} See {listing([code(name) for name in change.cases])} ({transcript})."
+    )
 
 
 def _footer(run: Run, links: Links) -> str:

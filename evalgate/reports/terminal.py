@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text
 from evalgate.record.run import CaseResult, Notice, Run
-from evalgate.reports import standing, traffic, wording
+from evalgate.reports import conduct, standing, traffic, wording
 from evalgate.reports.console import Console, Piece
 
 _CASES_SHOWN = 25
@@ -23,6 +23,7 @@ def print_report(run: Run, folder: str, console: Console) -> None:
         _print_case(run, case, diffs_shown, console)
     if left_out := len(troubled[_CASES_SHOWN:]):
         console.print(f"\n… and {count(left_out, 'more case')}; `evalgate show NAME` prints one in full.")
+    _print_conduct(run, folder, console)
     print_weakenings(run, console)
     _print_metrics(run, console)
     _print_usage(run, console)
@@ -56,10 +57,23 @@ def _print_changes(run: Run, console: Console) -> None:
         console.print(f"  … and {count(left_out, 'more change')}, listed in report.html.")
 
 
+def _print_conduct(run: Run, folder: str, console: Console) -> None:
+    if run.tool_changes:
+        console.print("\n", (conduct.TITLE, "bold"))
+    for change in run.tool_changes[: conduct.SHOWN]:
+        console.print("  ", conduct.sentence(run, change))
+        console.print((f"    {listing(change.cases)}: {folder}/report.html{conduct.anchor(change)}", "dim"))
+    if left_out := len(run.tool_changes[conduct.SHOWN :]):
+        console.print(f"  … and {count(left_out, 'more change')}, listed in report.html.")
+
+
 def _print_case(run: Run, case: CaseResult, diffs_shown: set[str], console: Console) -> None:
     word = "soft" if case.status == "pass" and not case.blocking else case.status
+    is_worse = case.blocking and case.status == "pass"  # though its checks pass
     notes = "; ".join(wording.case_notes(run, case))
-    heading: Piece = (f"{word.upper()} ", case.status if case.blocking else "warning")
+    heading: Piece = (
+        ("WORSE ", "fail") if is_worse else (f"{word.upper()} ", case.status if case.blocking else "warning")
+    )
     console.print("\n", heading, (case.name, "bold"), f" ({notes})" if notes else "")
     if case.error:
         console.print(f"  {case.file}:{case.line}")

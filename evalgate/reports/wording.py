@@ -21,6 +21,8 @@ def tally(run: Run) -> str:
     """`1 passed, 3 errors, of 4`."""
     cases = Counter("unfinished" if case.unfinished else case.status for case in run.cases)
     parts = [f"{cases['pass']:,} passed"]
+    if worse := sum(case.blocking and case.status == "pass" and case.change == "regressed" for case in run.cases):
+        parts[0] += f" ({worse:,} of them regressed)"
     excused = " but not blocking" if run.verdict == "pass" else ""
     if cases["fail"]:
         parts.append(f"{cases['fail']:,} failed{excused}")

@@ -7,6 +7,7 @@ from typing import Literal
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
+from evalgate.record.calls import calls_of
 from evalgate.record.folder import StoredRun
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Turn
@@ -59,6 +60,18 @@ class Replies:
         trial = self.stored.any_of(identity) if identity in self.usable else self.stored.of(identity)
         return trial.rulings if trial else ()
 
+    def other_calls(self, trial: Trial) -> tuple[str, ...] | None:
+        """The tools in which a replayed trial differs from the baseline's. None if it is to be weighed as a new one."""
+        is_replayed = trial.traffic and trial.traffic.source == "replayed"
+        if not (self.stored and is_replayed and (before := self.stored.of(TrialId(trial.case, trial.trial)))):
+            return None
+        now, then = calls_of(trial), calls_of(before)
+        new = {*now.tools} - {*then.tools} if then.is_whole else set()
+        gone = {*then.tools} - {*now.tools} if now.is_whole and not before.earlier else set()
+        if self.stored.provenance(before).contested or (trial.traffic and trial.traffic.on_another_day):
+            return None if new else ()  # no proof, so further trials must tell
+        return tuple(sorted(new | gone))
+
     def weigh(self, trial: Trial) -> tuple[Origin, tuple[str, ...]]:
         """The origin of a trial that called the agent, and the demands that it proves to have regressed."""
         source = trial.traffic.source if trial.traffic else "live"
@@ -72,6 +85,8 @@ class Replies:
             (key, now, earlier.get(key)) for key, now in zip(case.check_fingerprints, trial.checks, strict=True) if key
         ]
         if not (worse := [(key, now, was) for key, now, was in checks if _is_worse(now, was)]):
+            if trial.differs_in is None:
+                return source, ()
             return "improved" if any(was and _is_worse(was, now) for _, now, was in checks) else "repeated", ()
         if trial.traffic and trial.traffic.on_another_day:  # what was right then may be wrong today
             return source, ()

@@ -121,6 +121,7 @@ class TrialRunner:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
         trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
         trial.status = Scores(trial.checks, trial.error).status
+        trial.differs_in = None if is_stored else self.replies.other_calls(trial)
         trial.origin, trial.proven = (self.replies.origin, ()) if is_stored else self.replies.weigh(trial)
         return trial
 

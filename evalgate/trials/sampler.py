@@ -18,6 +18,7 @@ from evalgate.regression.retried import rise_in_retries
 from evalgate.regression.rule import metrics_that_slid, trials_to_tell_luck
 from evalgate.regression.scores import falls_in_scores
 from evalgate.regression.slides import worth_of_a_trial
+from evalgate.regression.writes import in_doubt, lacks_history
 
 
 def affordable(run: Run, wanted: Sequence[CaseResult]) -> int:
@@ -76,10 +77,11 @@ class Sampler:
         compared = [each for each in evidence if each.comparable]
         wanted = (
             dict(self._about_cases(open_cases, compared))
+            or dict(_about_writes(run))
             or dict(_about_suite(run, evidence, open_cases))
             or dict(_refills(run, open_cases, compared))
         )
-        number = affordable(run, [open_cases[name].case for name in wanted])
+        number = affordable(run, [self._evidence[name].case for name in wanted])
         if wanted and not number:
             self._note_the_cap()
         return [Order(*order) for order in wanted.items()][:number]
@@ -118,6 +120,16 @@ class Sampler:
                 len(each.whole.now) < CONFIRM and any(map(_may_be_fixed, each.tracks))
             ):
                 yield Order(name, "confirm")
+
+
+def _about_writes(run: Run) -> Iterator[Order]:
+    """A trial's calls count even where its checks are no evidence, as under --no-judge."""
+    wanted: list[tuple[CaseResult, Purpose]] = [(case, "confirm") for case in in_doubt(run)]
+    if run.policy.base and run.policy.writes:
+        wanted += [(case, "top_up") for case in run.cases if lacks_history(run, case)]
+    for case, purpose in wanted:
+        if case.can_rerun and case.status not in ("error", "unknown") and len(case.calls) < run.policy.max_trials:
+            yield Order(case.name, purpose)
 
 
 def _to_confirm(compared: Sequence[Evidence]) -> list[Evidence]:

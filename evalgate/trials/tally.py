@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from evalgate.common.text import shorten
 from evalgate.providers.billing import as_reported
+from evalgate.record.calls import Calls, calls_of
 from evalgate.record.limits import Quantity
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import CaseTraffic, TrialTraffic
@@ -84,6 +85,7 @@ class Sample(NamedTuple):
     saved_spend: Spend = NOTHING_SPENT  # what the agent would have taken for what was replayed or reused
     proven: Sequence[str] = ()
     provider_errors: int = 0  # that retries absorbed
+    calls: Calls | None = None
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
@@ -109,6 +111,7 @@ class Sample(NamedTuple):
             _saved_spend(trial),
             trial.proven,
             sum(each.provider_failed for each in trial.absorbed),
+            None if trial.status == "error" or trial.unfinished else calls_of(trial),
         )
 
     @property
@@ -167,6 +170,8 @@ def fold(result: CaseResult, samples: Iterable[Sample]) -> None:
     result.outcomes, result.reruns = _outcomes(evidence, planned=True), _outcomes(evidence, planned=False)
     result.scores, result.check_outcomes = _scores(evidence), _check_outcomes(result, evidence)
     result.proven = tuple(sorted({demand for sample in evidence for demand in sample.proven}))
+    calls = tuple(sample.calls for sample in samples if sample.calls)
+    result.calls = calls if any(each.tells for each in calls) else ()
     result.provider_errors = sum(sample.provider_errors for sample in evidence)
     result.retried = sum(sample.retried for sample in evidence)
     if len(samples) > 1 or result.origin != "live" or not result.agent_spend.calls:  # otherwise its spend says it all

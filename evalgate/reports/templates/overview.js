@@ -111,6 +111,17 @@ export function overview(data) {
     listCard("Why", data.reasons, (reason) =>
       findingView(reason.kind === "error" || reason.kind === "unknown" ? reason.kind : "fail", reason),
     ),
+    listCard("What the agent does differently", data.tool_changes, ({ message, cases, link, is_write }) =>
+      el(
+        "li.finding",
+        icon(is_write ? "warning" : "notice"),
+        el(
+          "div",
+          el("p.text", prose(message), " ", el("a", { href: link }, "See a transcript")),
+          el("p.small", caseLinks(cases)),
+        ),
+      ),
+    ),
     listCard("Changes that weaken the suite", data.weakenings, (each) =>
       findingView("warning", each, weakenedValue("del", each.old), weakenedValue("ins", each.new)),
     ),

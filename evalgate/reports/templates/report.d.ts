@@ -81,6 +81,7 @@ interface ReportPage {
   notices: (Finding & { level: "notice" | "warning" })[];
   changes: [change: string, cases: string[]][];
   request_changes: RequestChange[];
+  tool_changes: { message: string; cases: string[]; link: string; is_write: boolean }[];
   metrics: MetricRow[];
   usage: UsageRow[];
   certainty: string;
