@@ -8,11 +8,9 @@ export PATH := $(CURDIR)/.venv/bin:$(EVALGATE_RIGS)/bin:$(PATH)
 
 .PHONY: demo test lint scripts pages pictures rigs local-judge requirements
 
-# Gate the example agent, on its scripted model: as the base branch, and then as a pull request.
-demo: export ANTHROPIC_API_KEY :=
+# From prompts to a blocked pull request, on the example agent's scripted model.
 demo: .venv/.installed
-	cd examples/support && ../../.venv/bin/evalgate run --base --out .evalgate/main
-	cd examples/support && ../../.venv/bin/evalgate run --baseline .evalgate/main
+	VIRTUAL_ENV=$(CURDIR)/.venv examples/support/demo.sh
 
 test: .venv/.installed-dev
 	.venv/bin/pytest -n auto

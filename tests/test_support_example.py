@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -64,3 +65,14 @@ def test_outside_an_eval_the_refund_is_real(example):
 
 def test_it_scores_well_under_audit(example, base):
     assert example.evalgate("audit", "--run", base.folder, "--min-score", "0.9").code == 0
+
+
+def test_the_demo_ends_with_a_blocked_pull_request_and_exits_0(example, tmp_path):
+    env = {**example.env, "PATH": f"{Path(sys.executable).parent}:{example.env['PATH']}", "TMPDIR": str(tmp_path)}
+    done = subprocess.run([example.path / "demo.sh"], env=env, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Replayed 4 of 4 trials. Spent $0;" in done.stdout
+    assert (
+        done.stdout.index(f"+{GENEROUS_RULE}") < done.stdout.index("FAIL support") < done.stdout.index("It is blocked")
+    )

@@ -19,7 +19,7 @@ jobs:
   release:
     needs: tests
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 40
     permissions:
       contents: write # to move the major tag
       packages: write # to publish the image
@@ -37,19 +37,22 @@ jobs:
           docker run --rm --volume "$PWD/examples/support:/github/workspace" --env VIRTUAL_ENV=/opt/evalgate/venv \
             --entrypoint /opt/evalgate/venv/bin/python evalgate -I -m evalgate run --out /tmp/run
 
-      - name: Publish the image
+      - name: Install an emulator for arm64
+        run: sudo apt-get update -qq && sudo apt-get install -qq qemu-user-static
+
+      - name: Publish the image for amd64 and arm64
         id: publish
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          image="ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
+          image="ghcr.io/${GITHUB_REPOSITORY,,}"
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
-          docker tag evalgate "$image"
-          docker push "$image"
+          docker buildx create --use
+          docker buildx build --platform linux/amd64,linux/arm64 --tag "$image:$GITHUB_REF_NAME" --push \
+            --metadata-file "$RUNNER_TEMP/image.json" .
           docker logout ghcr.io
-          # Docker may list a digest for each local tag too, in any order.
-          pushed=$(docker inspect --format '{{join .RepoDigests "\n"}}' "$image" | grep -F "${image%:*}@")
-          echo "image=$pushed" >> "$GITHUB_OUTPUT"
+          # The digest is that of the list of both, from which a runner picks its own.
+          echo "image=$image@$(jq -er '."containerimage.digest"' "$RUNNER_TEMP/image.json")" >> "$GITHUB_OUTPUT"
 
       # A job pulls an action's image with no login, and a new package is private until its owner says otherwise.
       - name: Check that anyone can pull it

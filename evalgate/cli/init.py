@@ -10,7 +10,7 @@ from evalgate.common.errors import UsageError
 from evalgate.common.files import display
 from evalgate.common.text import listing, quote
 from evalgate.reports.console import Console
-from evalgate.scaffold.init import PLACEHOLDER_OWNER, create, first_files, survey
+from evalgate.scaffold.init import PLACEHOLDER_OWNER, create, first_files, installed_action, survey
 
 PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
 
@@ -19,8 +19,8 @@ PLACEHOLDER = f"{PLACEHOLDER_OWNER}/evalgate-action@v1"
 @click.option(
     "--action",
     metavar="OWNER/REPO@REF",
-    default=PLACEHOLDER,
-    help="The repository that the workflows take the action from. By default, a placeholder.",
+    default=lambda: installed_action() or PLACEHOLDER,
+    help="Where the workflows take the action from. By default, where evalgate was installed from.",
 )
 def command(action: str) -> None:
     """Write a config, sample cases, a sample agent and workflows.
@@ -39,7 +39,9 @@ def command(action: str) -> None:
     written = [display(path) for path in (workflow, weekly) if created[path]]
     steps = ["Run `evalgate run`."]
     if suite:
-        steps.append("Point `agent` in evalgate.yaml at your own agent, and put your cases in evals/cases.yaml.")
+        steps.append("Point `agent` in evalgate.yaml at your own agent, and delete the samples in evals/.")
+        steps.append("List real prompts in prompts.txt, and run `evalgate draft --prompts prompts.txt`.")
+    steps.append("Run `evalgate audit`, which shows what the checks would let through.")
     if written and action == PLACEHOLDER:
         files = " and ".join(written)
         steps.append(f"In {files}, `your-org` is a placeholder: name the owner of your copy of the action.")

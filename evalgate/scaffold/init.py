@@ -1,10 +1,12 @@
 """The files of a first suite: a config, cases, a sample agent and the workflows that fit the project."""
 
+import json
 import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, distribution
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -116,6 +118,18 @@ def _default_branch(top: Path) -> str:
         or git("branch", "--show-current")
         or "main"
     )
+
+
+_ON_GITHUB = re.compile(r"[\w+]+://(?:[^/@]*@)?[^/@]*github[^/@]*/([\w.-]+/[\w.-]+?)(?:\.git)?/?", re.ASCII)
+
+
+def installed_action() -> str | None:
+    """`OWNER/REPO@REF`, if evalgate was installed from a git URL on GitHub."""
+    with suppress(PackageNotFoundError, ValueError):
+        match json.loads(distribution("evalgate-action").read_text("direct_url.json") or ""):
+            case {"url": str(url), "vcs_info": {"commit_id": commit, **revision}} if at := _ON_GITHUB.fullmatch(url):
+                return f"{at[1]}@{revision.get('requested_revision', commit)}"
+    return None
 
 
 PLACEHOLDER_OWNER = "your-org"

@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -212,3 +216,21 @@ def test_a_file_in_the_way_is_named(project, init):
 
     with pytest.raises(RunError, match=r"cannot write evals/cases\.yaml"):
         init()
+
+
+@pytest.mark.parametrize(
+    ("url", "revision", "action"),
+    [
+        ("https://token@github.com/acme/gate.git", {"requested_revision": "v1"}, "acme/gate@v1"),
+        ("ssh://git@github.acme.test/acme/gate", {}, "acme/gate@abc123"),
+        ("https://gitlab.test/acme/gate", {}, "your-org/evalgate-action@v1"),
+    ],
+)
+def test_the_action_is_the_one_that_evalgate_was_installed_from(project, tmp_path, url, revision, action):
+    (record := tmp_path / "site/evalgate_action-1.dist-info").mkdir(parents=True)
+    (record / "METADATA").write_text("Name: evalgate-action\n")
+    (record / "direct_url.json").write_text(json.dumps({"url": url, "vcs_info": {"commit_id": "abc123", **revision}}))
+    command, env = [sys.executable, "-m", "evalgate", "init"], {**project.env, "PYTHONPATH": str(record.parent)}
+    printed = subprocess.run(command, cwd=project.path, env=env, capture_output=True, text=True, check=True).stdout
+    assert f"uses: {action}\n" in (project.path / ".github/workflows/evalgate.yml").read_text()
+    assert ("placeholder" in printed, "evalgate draft" in printed) == (action.startswith("your-org"), True)

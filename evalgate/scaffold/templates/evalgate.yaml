@@ -11,7 +11,7 @@ evals:
   block_on: regression
   # How often to try again after an error, such as a timeout. A wrong answer is never retried.
   retries: 2
-  # See the agent's model calls, and replay main's for as long as a pull request asks the same. A server needs `off`.
+  # See the agent's model calls, and replay main's for as long as a pull request asks the same. A server needs `start`.
   # They are stored with each run, so on GitHub whoever can read the repository can read the prompts.
   traffic: replay
   # Name the files that the agent depends on, and a pull request that changes none of them does not even start it.
