@@ -111,6 +111,7 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
     """
     asked = {request.digest for request in now.requests}
     unasked = [request for request in then.requests if request.digest not in asked]
+    dropped = [each for each in then.tape.exchanges if each.request.digest not in asked and not each.was_cancelled]
     recorded = {request.digest for request in then.requests}
     new = [(at, request) for at, request in enumerate(now.requests) if request.digest not in recorded]
     results = list(_first_other_result(then, now))
@@ -118,10 +119,10 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
     if new and new[0][0] < comparable:
         found += _first_difference(then, now, unasked, new[0][1], explained=bool(results))
     elif (
-        unasked
+        dropped
         and not new
         and comparable == len(now.requests) > 0
-        and all(each.response for each in now.tape.exchanges)
+        and all(each.response or each.was_cancelled for each in now.tape.exchanges)
     ):
         found.append(Difference(kind="calls", summary="The agent made fewer model calls"))
     found += [*results, *_later_differences(then, now, said)]

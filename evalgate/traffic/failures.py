@@ -24,6 +24,8 @@ _PASSING = re.compile(
 )
 # Any other client's error may be a tool's, so it counts only if it opens with a status that says "busy".
 _BUSY = re.compile(r"\D{0,40}(?<![\w.-])(429|503|529)(?!\w|[.,]\d)")
+REACTION_SECONDS = 2.0  # an agent that leaves a call later than this after another's answer has timed out
+RACE_SECONDS = 0.25  # what happens within this time may be heard in either order
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Outcome(NamedTuple):
     began: float
     ended: float
     failure: Failure | None
-    left: bool
+    left: bool  # before it had the whole response
 
 
 def standing_failure(failed: Sequence[Outcome], answered: Sequence[Outcome]) -> Failure | None:
@@ -83,12 +85,20 @@ def standing_failure(failed: Sequence[Outcome], answered: Sequence[Outcome]) -> 
     return min(filter(None, standing), key=lambda failure: failure.may_pass, default=None)
 
 
-def _makes_up(answered: Outcome, failed: Outcome) -> bool:
-    if answered.turn != failed.turn:
+def cancels(answered: Outcome, other: Outcome) -> bool:
+    """Whether the agent left the other call because of this answer, as when a guardrail trips.
+
+    On the wire a timeout looks the same, except that it follows no answer.
+    """
+    if answered.turn != other.turn or answered.left or not other.left or answered.began >= other.ended:
         return False
-    if failed.left and failed.began < answered.ended < failed.ended:  # as when a guardrail's answer cancels a call
-        return True
-    return answered.began >= failed.began and _question(answered.sent) == _question(failed.sent)
+    was_under_way = other.began < answered.ended or other.ended - other.began < RACE_SECONDS
+    return was_under_way and -RACE_SECONDS < other.ended - answered.ended < REACTION_SECONDS
+
+
+def _makes_up(answered: Outcome, failed: Outcome) -> bool:
+    is_later = answered.turn == failed.turn and answered.began >= failed.began
+    return cancels(answered, failed) or (is_later and _question(answered.sent) == _question(failed.sent))
 
 
 def _question(sent: Sent) -> Json:

@@ -155,6 +155,13 @@ class Gateway:
         if sent.is_model_call and (relay := asyncio.current_task()):
             line.model_calls.add(relay)
         call = recorder.begin(sent)
+        try:
+            if call.held_as:
+                await recorder.hold(call)
+        except asyncio.CancelledError:
+            if not call.answer:
+                recorder.end(call, Response(status=0), left=True)
+            raise
         answer = call.answer
         if variable in self._assumed and ("api-key" in named or re.search("[?&]api-version=", path)):
             reason = (

@@ -199,7 +199,7 @@ class Observation:
             self.lost_worker = isinstance(error, WorkerLost)
             turn = Turn(prompt, Reply("", fault=str(error)))
         finally:
-            recorder.turn = None
+            recorder.end_turn()
         self._relies_on_the_wire |= turn.reply.tool_calls is None and heard.chats > 0 and not turn.reply.fault
         self._filled |= dict.fromkeys(fill_reply(turn.reply, recorder, heard, self._tool_error))
         turn.reply.fault = self._fault() or turn.reply.fault

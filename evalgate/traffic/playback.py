@@ -8,6 +8,7 @@ from functools import cache
 from evalgate.common.text import quote
 from evalgate.record.reply import Json, Message
 from evalgate.traffic.clocks import is_a_date
+from evalgate.traffic.pacing import Pace
 from evalgate.traffic.recording import Recording
 from evalgate.traffic.responses import Reading, error_in, read_response
 from evalgate.traffic.rewriting import rewritten
@@ -29,12 +30,13 @@ class Playback:
         self.counterparts = Counterparts(volatile or Volatile(), tape.clock)
         self.why_missed = ""  # if no difference in the request shows it
         self.has_missed = False
+        self.pace = Pace(tape.exchanges)
         self._left = list(tape.exchanges)
         self._matches: dict[tuple[str, str], Match | None] = {}  # by the parts' digests
 
     @property
     def is_used_up(self) -> bool:
-        return not (self.has_missed or self._left)
+        return not self.has_missed and all(each.was_cancelled for each in self._left)
 
     def part(self, digest: str) -> Json:
         return self.recording.part(self.tape, digest) if self.recording else self.tape.part(digest)
@@ -54,13 +56,15 @@ class Playback:
             request.fields = {name: cleaned(name, digest) for name, digest in request.fields.items()}
         return found
 
-    def answer(self, request: Request, sent: Sent, today: Tape) -> Response | None:
-        """The recorded response, with today's ids and times in it.
+    def answer(self, request: Request, sent: Sent, today: Tape) -> tuple[Exchange | None, Response | None]:
+        """The recorded call and its response, with today's ids and times in it. Neither, if the call is to be live.
 
-        Without a key, a call that the baseline never got an answer to fails as it did then.
+        Without a key, a call that failed in the baseline fails as it did then. One that was cancelled has no response.
         """
         self.counterparts.now = today.clock
         exchange = self._take(request, sent, today)
+        if exchange and exchange.was_cancelled and self.replays and not self.has_missed:
+            return exchange, None
         response = (_good(exchange) or (exchange.failure if sent.missing_key else None)) if exchange else None
         if response and not self.has_missed:
             if response.is_success and response.is_too_slow_for(sent.timeout):
@@ -68,7 +72,7 @@ class Playback:
             elif self.replays:
                 response = self._for_today(response, sent, today)
         self.has_missed |= bool(self.why_missed or not response)
-        return response if self.replays and not self.has_missed else None
+        return (exchange, response) if self.replays and not self.has_missed else (None, None)
 
     def _take(self, request: Request, sent: Sent, today: Tape) -> Exchange | None:
         def order(exchange: Exchange) -> tuple[bool, bool]:
@@ -77,6 +81,7 @@ class Playback:
         for exchange in sorted(self._left, key=order):
             if self._is_the_same(exchange.request, request, sent.routing, today):
                 self._left = [each for each in self._left if each is not exchange]
+                self.pace.note_asked(exchange)
                 return exchange
         return None
 

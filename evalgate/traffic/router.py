@@ -1,8 +1,9 @@
 """Connects each call that is made in a worker to its trial's recorder, and never by a guess."""
 
+import asyncio
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from evalgate.common.masking import Masker
 from evalgate.record.reply import Json, Message
@@ -13,6 +14,8 @@ from evalgate.traffic.services import LARGEST_BODY, Asked, Served, host_of, patt
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Response, ServiceCall
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal
+
+Tell = Callable[[dict[str, Json]], None]
 
 _UNTIED = (
     "a model call could not be tied to one trial, as it came from a thread or a task that trials share; "
@@ -36,6 +39,7 @@ class CallRouter:
         self.settings |= {"services": pattern_of(services), "largest_body": LARGEST_BODY}
         self._to_services: dict[str, tuple[TrialRecorder, ServiceCall, float | None]] = {}
         self._live: dict[TrialRecorder, dict[str, Call]] = defaultdict(dict)
+        self._held: dict[str, asyncio.Task[None]] = {}
 
     def disconnect(self, session: str, *, broke: bool) -> None:
         """Remove a session's recorder.
@@ -47,30 +51,26 @@ class CallRouter:
         if broke:
             self._abandoned[session] = recorder.turns[-1].prompt
         for key, call in self._live.pop(recorder, {}).items():
-            if call.heard:
+            if holding := self._held.get(key):
+                holding.cancel()
+            elif call.heard:
                 self.strays.begin(key, call.sent)
 
-    def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
+    def hear(self, message: dict[str, Json], sessions: Collection[str], tell: Tell) -> None:
         key = message["traffic"]
         body = None if message["body"] is None else b64decode(message["body"])
         if key is None:
             self._hear_other(message, body, sessions)
-            return None
+            return
         if key in self._to_services:
             recorder, made, timeout = self._to_services.pop(key)
             served = Served(message["status"], message["reason"], message["headers"], body or b"", message["url"])
             recorder.services.end(made, served, timeout, is_whole=message["whole"])
-            return None
+            return
         if "status" in message:
             response = Response.of(message["status"], message["headers"], body or b"")
-            for recorder, calls in self._live.items():
-                ended = calls.pop(key, None)
-                if ended and ended.heard and ended.heard is not recorder.turn:  # it outlived its turn
-                    self.strays.begin(key, ended.sent)
-                elif ended:
-                    recorder.end(ended, response, failed=message["failed"], left=message["left"])
-            self.strays.end(key, response)
-            return None
+            self._end(key, response, failed=message["failed"], left=message["left"])
+            return
         is_post = message["method"] == "POST" or "upgrade" in message["headers"]
         sent = Sent(message["url"], message["headers"], body, is_post=is_post, timeout=message["timeout"])
         if message["service"] and not sent.is_model_call:
@@ -78,8 +78,36 @@ class CallRouter:
             answer = self._connect_service(key, asked, message["session"], sessions)
             decision = _served(answer) if isinstance(answer, Served) else _decision(Call(sent, answer=answer))
         else:
-            decision = _decision(self._connect(key, sent, message["session"], sessions))
-        return {"traffic": key, **decision} if self.settings["holds"] else None
+            call = self._connect(key, sent, message["session"], sessions)
+            if call.held_as and (owner := self.recorders.get(message["session"], self.importing)):
+                self._hold(key, call, owner, tell)
+                return
+            decision = _decision(call)
+        if self.settings["holds"]:
+            tell({"traffic": key, **decision})
+
+    def _end(self, key: str, response: Response, *, failed: bool, left: bool) -> None:
+        if holding := self._held.get(key):
+            holding.cancel()
+        for recorder, calls in self._live.items():
+            ended = calls.pop(key, None)
+            if ended and ended.heard and ended.heard is not recorder.turn:  # it outlived its turn
+                self.strays.begin(key, ended.sent)
+            elif ended:
+                recorder.end(ended, response, failed=failed, left=left)
+        self.strays.end(key, response)
+
+    def _hold(self, key: str, call: Call, recorder: TrialRecorder, tell: Tell) -> None:
+        def release(holding: asyncio.Task[None]) -> None:
+            del self._held[key]
+            if holding.cancelled():  # a thread may still be waiting
+                call.answer = call.answer or refusal("this call outlived its trial")
+            if call.answer:
+                self._live.get(recorder, {}).pop(key, None)
+            tell({"traffic": key, **_decision(call)})
+
+        self._held[key] = asyncio.create_task(recorder.hold(call))
+        self._held[key].add_done_callback(release)
 
     def _may_own(self, session: str, sessions: Collection[str]) -> list[TrialRecorder]:
         """The trials that a call with no recorder may be of."""

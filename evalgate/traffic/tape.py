@@ -78,6 +78,9 @@ class Exchange:
     request: Request
     response: Response | None = None  # only one that may be replayed
     failure: Response | None = None  # what it got instead, for a run that has no key to ask again
+    began: float = 0.0  # this and `ended` are seconds into the trial; an earlier release stored neither
+    ended: float = 0.0
+    was_cancelled: bool = False  # by the agent, since another call's answer came first
 
 
 @dataclass(slots=True, kw_only=True)

@@ -20,7 +20,16 @@ from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.apis import offered_tools
 from evalgate.traffic.differences import Side, find_differences, steadied
-from evalgate.traffic.failures import Failure, Outcome, failure_of, standing_failure, to_replay
+from evalgate.traffic.failures import (
+    RACE_SECONDS,
+    REACTION_SECONDS,
+    Failure,
+    Outcome,
+    cancels,
+    failure_of,
+    standing_failure,
+    to_replay,
+)
 from evalgate.traffic.playback import Playback
 from evalgate.traffic.recording import RecordingWriter
 from evalgate.traffic.responses import Reading, error_in, read_response
@@ -62,6 +71,7 @@ class Call:
     turn: int = 0
     continues_a_replay: bool = False
     began: float = field(default_factory=time.monotonic)
+    held_as: Exchange | None = None  # the baseline's call, while this one has to wait in `TrialRecorder.hold`
 
 
 def refusal(reason: str) -> Response:
@@ -106,6 +116,8 @@ class TrialRecorder:
         self._final: Failure | None = None
         self._failed: list[Outcome] = []
         self._answered: list[Outcome] = []
+        self._calls: list[Call] = []  # those of this turn that are not answered yet
+        self._began = time.monotonic()
 
     @property
     def failure(self) -> Failure | None:
@@ -123,6 +135,27 @@ class TrialRecorder:
         self.turn = Heard(prompt, len(self.activity.events))
         self.turns.append(self.turn)
         return self.turn
+
+    def end_turn(self) -> None:
+        """Mark the calls that the agent cancelled. Word that it has left one may come only after its reply."""
+        now = time.monotonic()
+        for call in self._calls:
+            assert call.exchange
+            ended = self._began + call.exchange.ended if call.exchange.ended else now
+            left = Outcome(call.sent, call.turn, call.began, ended, failure=None, left=True)
+            if any(cancels(each, left) for each in self._answered):
+                call.exchange.was_cancelled, call.exchange.failure = True, None
+                call.exchange.ended = self._into_the_trial(ended)
+        self.turn, self._calls = None, []
+
+    def _into_the_trial(self, moment: float) -> float:
+        return round(moment - self._began, 6)
+
+    def _note_end(self, call: Call, now: float, *, left: bool = False) -> None:
+        if call.exchange:
+            call.exchange.ended = self._into_the_trial(now)
+        if not left:
+            self._calls = [each for each in self._calls if each is not call]
 
     def note_workspace(self, workspace: Path) -> None:
         self.tape.workspace = workspace.name
@@ -189,6 +222,35 @@ class TrialRecorder:
             self._hear_request(call)
         elif sent.is_unreadable and self.turn:
             self._cannot_read(f"a call to {sent.url} is in a form that evalgate cannot read")
+        if not call.held_as:
+            self._admit(call)
+        return call
+
+    async def hold(self, call: Call) -> None:
+        """Wait until a replayed answer is due. A call that the baseline cancelled waits to be cancelled again.
+
+        If the agent goes on waiting for that one, it is live after all.
+        """
+        old, playback = call.held_as, self.playback
+        assert old
+        assert playback
+        if answer := call.answer:
+            try:
+                if not await playback.pace.wait(old, answer.waited + RACE_SECONDS) and call.heard:
+                    call.heard.replayed_seconds -= answer.seconds  # they have really passed
+            finally:
+                self._give(call, old)
+            return
+        await asyncio.sleep(old.ended - old.began + REACTION_SECONDS)
+        if not playback.has_missed:
+            playback.why_missed = "The agent cancelled this call in the baseline, and now waits for its answer."
+        playback.has_missed, call.held_as = True, None
+        self.replayed_calls -= 1
+        self._admit(call)
+
+    def _admit(self, call: Call) -> None:
+        """Count a call that has no answer as live, or refuse it."""
+        sent = call.sent
         if call.answer is None and sent.is_model_call and self._cap and (reason := self._cap.excess()):
             self.stop_at_the_cap(reason)
             call.answer = refusal(reason)
@@ -202,15 +264,16 @@ class TrialRecorder:
         elif call.answer is None and sent.missing_key:
             self.lacks_key(sent)
             call.answer = refusal(sent.lack)
-        return call
 
     def end(self, call: Call, response: Response, *, failed: bool = False, left: bool = False) -> None:
         """Take in the response to a live call. The connection may have `failed`, or the agent `left` before the end."""
         now, sent = time.monotonic(), call.sent
         reading = read_response(sent.api, response, sent.model)
         failure = failure_of(sent.url, response, reading, failed=failed, left=left)
+        left = left and not reading.error and (reading.is_empty or reading.is_cut_short)
+        self._note_end(call, now, left=left)
         if sent.is_model_call and not sent.opens_a_socket and (failure or response.is_success):
-            outcome = Outcome(sent, call.turn, call.began, now, failure, left and not reading.error)
+            outcome = Outcome(sent, call.turn, call.began, now, failure, left)
             (self._failed if failure else self._answered).append(outcome)
         if not call.exchange:
             return
@@ -312,32 +375,47 @@ class TrialRecorder:
             heard.chats += 1
             self.offered |= offered_tools(sent.body)
         call.exchange = self.tape.add_request(sent, self.aliases)
+        call.exchange.began = self._into_the_trial(call.began)
+        self._calls += [call] if heard else []
         self.comparable += not self._is_steered
-        if answer := self._recorded_answer(call):
+        if self.playback:
+            self._replay(call, self.playback)
+
+    def _replay(self, call: Call, playback: Playback) -> None:
+        assert call.exchange
+        sent, heard = call.sent, call.heard
+        old, answer = playback.answer(call.exchange.request, sent, self.tape)
+        call.held_as = old
+        self.replayed_calls += bool(old)
+        if old and answer:
             call.answer = answer
-            self.replayed_calls += 1
             reading = read_response(sent.api, answer, sent.model)
             self._hear_response(call, answer, reading)
             if heard:
                 heard.replayed += [reading.spent] if reading.spent else []
                 heard.replayed_seconds += answer.seconds
+            if not playback.pace.beside(old):
+                self._give(call, old)
 
-    def _recorded_answer(self, call: Call) -> Response | None:
+    def _give(self, call: Call, old: Exchange) -> None:
         """With a key, a call that failed in the baseline is made again.
 
         Without one it fails as it did then, and the failure stands unless the recorded fallback follows.
         """
-        if not (self.playback and call.exchange):
-            return None
-        sent, answer = call.sent, self.playback.answer(call.exchange.request, call.sent, self.tape)
-        outcome = Outcome(sent, call.turn, call.began, call.began, failure=None, left=False)
-        if answer and (not answer.is_success or error_in(answer)):
+        sent, answer, now = call.sent, call.answer, time.monotonic()
+        assert answer
+        assert call.exchange
+        assert self.playback
+        call.held_as = None
+        self.playback.pace.note_given(old)
+        self._note_end(call, now)
+        outcome = Outcome(sent, call.turn, call.began, now, failure=None, left=False)
+        if not answer.is_success or error_in(answer):
             call.exchange.failure = answer
             reason = f"{sent.lack}; it failed in the baseline, and the fallback that answered there did not follow"
             self._failed.append(outcome._replace(failure=Failure(reason, is_final=True)))
-        elif answer and self._failed:
+        else:
             self._answered.append(outcome)
-        return answer
 
     def _hear_response(self, call: Call, response: Response, reading: Reading) -> None:
         assert call.exchange

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -28,8 +28,10 @@ class Listener(Protocol):
     def settings(self) -> dict[str, Json]:
         """For the worker's end, in `child/traffic.py`."""
 
-    def hear(self, message: dict[str, Json], sessions: Collection[str]) -> dict[str, Json] | None:
-        """Given the sessions that are on the worker, returns what it waits to be told, if anything."""
+    def hear(
+        self, message: dict[str, Json], sessions: Collection[str], tell: Callable[[dict[str, Json]], None]
+    ) -> None:
+        """`sessions` are those on the worker. If it waits for a decision, `tell` gives it one, now or later."""
 
 
 class Worker:
@@ -190,8 +192,7 @@ class Worker:
         elif self._imported is not None and line.startswith(b'{"modules":'):
             self._imported.update(json.loads(line)["modules"])
         elif self._listener and line.startswith(b'{"traffic":'):
-            if decision := self._listener.hear(json.loads(line), self.logs.keys()):
-                self._send(decision)
+            self._listener.hear(json.loads(line), self.logs.keys(), self._send)
         else:  # from a wrapper script or `sitecustomize`, before the worker took over
             self._output.write(line.decode(errors="replace") + "\n")
 
