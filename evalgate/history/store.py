@@ -53,7 +53,7 @@ def _forget(database: sqlite3.Connection, run_id: str) -> None:
 
 def _outcomes(run: Run, case: CaseResult) -> str:
     """The trials of a run that was decided again have been counted."""
-    return case.outcomes + case.reruns if run.paid else ""
+    return "" if run.own_spend == {} else case.outcomes + case.reruns
 
 
 def _message(case: CaseResult) -> str:
