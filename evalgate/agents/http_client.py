@@ -30,6 +30,7 @@ from evalgate.transcripts.streams import openai_chat
 from evalgate.transcripts.streams.pieces import server_events
 from evalgate.workers import Session, timed_out
 
+_SHARED = "the server, which all cases share,"
 _DONE = "[DONE]"
 _NO_SPEECH = ("ping", "heartbeat", "keepalive", "done", "end", "close")
 _REASONING = ("thinking", "reasoning", "thought")
@@ -241,7 +242,7 @@ class _Caller:
             raise await self._broken(error, lease) from None
         if not response.is_success:
             if self.shared:
-                session.write_log(f"the server, for all cases{self.shared.log.ending()}\n")
+                session.write_log(self.shared.log.ending(subject=_SHARED) + "\n")
             raise CallError(_refusal(self._name, response, text))
         attempt.previous = Previous(_data_of(response, text)) if self._looks_back else None
         return read_response(response, text, self._endpoint.selector, partial(self._agent.read, request=request))
@@ -251,8 +252,8 @@ class _Caller:
         server = lease.server if lease else self.shared
         if server and (ending := await server.ending(_DYING_SECONDS)):
             return CallError(ending) if lease else RunError(ending)
-        whose = "the server" if lease else "the server, for all cases"
-        printed = f"\n{whose}{server.log.ending()}" if server and str(server.log) else ""
+        whose = "the server" if lease else _SHARED
+        printed = server.log.ending(subject=f"\n{whose}") if server else ""
         return CallError(f"the call to {self._name} failed: {str(error) or type(error).__name__}{printed}")
 
     def _build(self, request: Request, previous: Previous | None, port: int | None) -> httpx2.Request:

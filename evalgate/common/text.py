@@ -23,6 +23,12 @@ def shorten_middle(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}\n…\n{text[3 - limit // 2 :]}"
 
 
+def opening_line(message: str) -> str:
+    """The first line of a message, without the words that lead on to the next."""
+    first, more, _ = message.partition("\n")
+    return first.removesuffix(":").removesuffix("; it printed") if more else first
+
+
 def quote(value: object, limit: int | None = None) -> str:
     """A value on one line as JSON, so that its type and its white space show."""
     if isinstance(value, str):

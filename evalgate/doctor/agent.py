@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from io import StringIO
@@ -22,6 +22,7 @@ from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
+from evalgate.traffic.observation import FOLLOW_THE_VARIABLE
 from evalgate.trials.reuse import Replies
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import own_files, taken_out, watched_files, with_imports
@@ -90,21 +91,24 @@ def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe], ca
         advice = "With `traffic: replay`, evalgate reads its tools and cost there, and an unchanged request is free."
         yield Finding("note", "Its model calls are not looked at.", advice)
     elif traffic.unseen or not traffic.calls:
-        message = f"Its model calls were not seen: {traffic.unseen}." if traffic.unseen else "It made no model call."
-        yield Finding("warning", f"{message} Nothing can be replayed.", "docs/traffic.md says which calls are seen.")
+        message = f"Its model calls were not seen: {traffic.unseen}." if traffic.unseen else "No model call was seen."
+        advice = "docs/traffic.md says which calls are seen."
+        if not (traffic.unseen or isinstance(config.agent, PythonAgent)):
+            advice = FOLLOW_THE_VARIABLE
+        yield Finding("warning", f"{message} Nothing can be replayed.", advice)
     else:
         filled = f", which gave its {listing(traffic.filled, separator=' and ')}" if traffic.filled else ""
         yield Finding("ok", f"It made {count(traffic.calls, 'model call')}{filled}.")
-        yield from _repeatability(again(), cases)
+        yield from _repeatability(again(), cases, config.services)
 
 
-def _repeatability(second: Probe, cases: int) -> Iterator[Finding]:
+def _repeatability(second: Probe, cases: int, services: Sequence[str]) -> Iterator[Finding]:
     replayed, stopped = [], defaultdict[tuple[str, str], list[Trial]](list)
     for trial in second.trials:
         if trial.traffic and trial.traffic.source == "replayed" and not trial.error:
             replayed.append(f"`{trial.case}`")
         else:
-            stopped[_obstacle(trial)].append(trial)
+            stopped[_obstacle(trial, services)].append(trial)
     for (cause, advice), trials in stopped.items():
         differences = trials[0].traffic.differences if trials[0].traffic else []
         message = f"Replay ends early in {listing([f'`{trial.case}`' for trial in trials])}. {cause}"
@@ -118,11 +122,16 @@ def _repeatability(second: Probe, cases: int) -> Iterator[Finding]:
         yield Finding("ok", f"A second call sent the same requests, so replay will work for {which}.", advice)
 
 
-def _obstacle(trial: Trial) -> tuple[str, str]:
+def _obstacle(trial: Trial, services: Sequence[str]) -> tuple[str, str]:
     """Why it was not replayed, and what to do."""
     if trial.traffic and trial.traffic.differences:
         what = trial.traffic.differences[0]
-        return f"{what.summary} from one call to the next{f', in {what.varies}' if what.varies else ''}.", what.remedy
+        advice = what.remedy
+        if (hosts := trial.traffic.other_hosts) and what.kind in ("tool_result", "message", "system"):
+            line = f"`services: [{', '.join([*services, *hosts])}]`"
+            advice = f"It also called {listing(hosts)}. If the difference comes from there, put {line} in the config."
+            advice += f" {what.remedy}" if what.volatile else ""
+        return f"{what.summary} from one call to the next{f', in {what.varies}' if what.varies else ''}.", advice
     return trial.error or "It made other calls, or none that was seen.", "Pull requests would run it live."
 
 
@@ -176,7 +185,8 @@ EVIDENCE = (
 
 
 def examine_answer(trial: Trial) -> Iterator[Finding]:
-    rerun = f"`evalgate run {shlex.quote(trial.case)}` shows more."
+    case = shlex.quote(trial.case)
+    rerun = f"To see it in full, with its log, use `evalgate run {case}` and then `evalgate show {case}`."
     if trial.error:
         yield Finding("problem", f"It gave no answer to `{trial.case}`: {trial.error}", rerun)
         return

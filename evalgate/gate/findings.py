@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from evalgate.common.text import count, listing, shorten
+from evalgate.common.text import count, listing, opening_line, shorten
 from evalgate.gate.dilution import dilutions
 from evalgate.gate.limits import AgentUsage
 from evalgate.gate.metrics import shortfalls
@@ -210,6 +210,5 @@ def _about(cases: Sequence[CaseResult], kind: ReasonKind, what: str, cause: str 
     names = [case.name for case in cases]
     message = f"{count(len(names), 'case')} {what}: {listing(names)}."
     if cause:
-        first_line = cause.partition("\n")[0].removesuffix(":")
-        message += f" {'The first cause' if len(names) > 1 else 'Cause'}: {shorten(first_line, 200)}"
+        message += f" {'The first cause' if len(names) > 1 else 'Cause'}: {shorten(opening_line(cause), 200)}"
     return Reason(kind=kind, message=message, cases=names, file=cases[0].file, line=cases[0].line)

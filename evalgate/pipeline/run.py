@@ -22,6 +22,7 @@ from evalgate.record.run import Notice, Reason
 from evalgate.record.trial import Purpose, Trial
 from evalgate.reports.console import progress, round_announcer
 from evalgate.scoring.services import custom_checks, start_services
+from evalgate.traffic.observation import FOLLOW_THE_VARIABLE
 from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.trials import planning
 from evalgate.trials.idleness import passed_by_doing_nothing
@@ -164,6 +165,9 @@ def _enter_results(prepared: Prepared, store: TrialStore, recorder: RunRecorder 
     store.sightings.tools.enter_offered(run, prepared.suite.config, cases.values(), offered, trials)
     if unrecorded := sorted(store.sightings.unrecorded):
         message = f"The model repeated a secret in {listing(unrecorded)}, so those calls are not recorded for replay."
+        run.warnings.append(Notice(message=message, level="warning"))
+    if recorder and recorder.replaying and run.policy.base and recorder.saw_no_call:
+        message = f"No model call was seen, so pull requests have nothing to replay. {FOLLOW_THE_VARIABLE}"
         run.warnings.append(Notice(message=message, level="warning"))
 
 

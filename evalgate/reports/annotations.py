@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from evalgate.common.errors import Problem
-from evalgate.common.text import count, printable, shorten
+from evalgate.common.text import count, opening_line, printable, shorten
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.trial import CheckResult
 from evalgate.reports import standing, wording
@@ -33,7 +33,7 @@ def render_problems(problems: Sequence[Problem], directory: str) -> list[str]:
 
 
 def _of_run(run: Run) -> Iterator[_Annotation]:
-    reasons = (reason.message.partition("\n")[0] for reason in run.reasons)
+    reasons = (opening_line(reason.message) for reason in run.reasons)
     summary = "\n".join(filter(None, [wording.tally(run), *reasons, standing.certainty(run), standing.usage_line(run)]))
     yield _Annotation("error" if run.reasons else "notice", f"evalgate: {wording.headline(run)}", summary)
     level = "error" if any(reason.kind == "weakening" for reason in run.reasons) else "warning"

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 from junit_xml import TestCase, TestSuite, to_xml_report_string
 
 from evalgate.common.errors import Problem
-from evalgate.common.text import printable, score_text, shorten
+from evalgate.common.text import opening_line, printable, score_text, shorten
 from evalgate.record.run import CaseResult, Run
 from evalgate.record.trial import CheckResult
 from evalgate.reports import standing, wording
@@ -59,7 +59,7 @@ def _test(group: str, name: str, place: _Place | None, finding: _Finding | None,
         test.file, test.line = printable(place.file), place.line
     if finding:
         body = printable(finding.text) or finding.ending  # junit-xml passes a test whose failure has no text
-        message = shorten(body.partition("\n")[0], 300) or finding.ending
+        message = shorten(opening_line(body), 300) or finding.ending
         if finding.ending == "skipped":
             test.add_skipped_info(message, body)
         else:
@@ -81,7 +81,7 @@ def _case(run: Run, case: CaseResult) -> TestCase:
 
 def _in_one_line(run: Run, case: CaseResult, first: CheckResult | None) -> str:
     if case.error:
-        return case.error.partition("\n")[0]
+        return opening_line(case.error)
     if first:
         return f"{wording.check_title(first)}: {first.message}".replace("\n", "; ")
     if case.unfinished:

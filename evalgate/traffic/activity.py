@@ -120,10 +120,14 @@ class Activity:
     def calls(self) -> list[Called]:
         return [event for event in self.events if isinstance(event, Called)]
 
-    def outcomes(self) -> list[tuple[Called, Returned]]:
-        """Each call that the agent ran, with its result, in order of return. A subagent's come before its caller's."""
+    def outcomes(self) -> list[tuple[Called, Returned, int]]:
+        """Each call that the agent ran, with its result and the number of the request that held that.
+
+        They are in order of return, so a subagent's come before its caller's.
+        """
         calls = {call.id: call for call in self.calls if call.id not in self._hosted}
-        return [(calls[event.id], event) for event in self.events if isinstance(event, Returned) and event.id in calls]
+        returned = ((event, request) for request, event in self._timeline if isinstance(event, Returned))
+        return [(calls[event.id], event, request) for event, request in returned if event.id in calls]
 
     def begin_turn(self) -> None:
         self._turn_began = self.requests

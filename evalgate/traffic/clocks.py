@@ -1,7 +1,7 @@
 """Whether a date or a time in a request was the clock's when it was sent, or one that somebody typed."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
@@ -27,8 +27,10 @@ _MONTH, _WEEKDAY = ("|".join(f"{name[:3]}(?:{name[3:]})?" for name in names) for
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _TIME = r"(\d\d?):(\d\d)(?::(\d\d)([.,]\d+)?)?(\s?[AaPp][Mm]\b)?"
 _EPOCH = r"[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
+_ZONE = r"[A-Z]{1,4}T|UTC|Z|\+\d\d:?\d\d|-\d{4}|[A-Z][a-z]+/[A-Z]\w+"
 MOMENT = (
-    rf"(?<![\d.])(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{{4}}|{_TIME}|{_EPOCH}"
+    rf"(?<=:\d\d(?: ?[AaPp][Mm])? ?\(?)(?:{_ZONE})\b"
+    rf"|(?<![\d.])(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{{4}}|{_TIME}|{_EPOCH}"
     rf"|{_DAY} (?:of )?(?:{_MONTH})\b(?:,? \d{{4}})?)(?!\d)"
     rf"|\b(?:(?:{_MONTH})(?: +{_DAY}\b(?!:)(?:,? \d{{4}})?| \d{{4}})|{_WEEKDAY})\b"
 )
@@ -52,8 +54,11 @@ class Clock:
     def tick(self) -> None:
         self.spans[-1:] = [(first, time()) for first, _ in self.spans[-1:]]
 
-    def zones_of(self, value: str) -> set[int]:
-        """Those in which the clock showed this time of day. A timestamp is in UTC."""
+    def zones_of(self, value: str, *, is_placed: bool) -> set[int]:
+        """Those in which the clock showed this time of day. A timestamp is in UTC.
+
+        One typed time in fifteen is the clock's somewhere, so a far zone needs seconds, or that the time `is_placed`.
+        """
         if re.fullmatch(_EPOCH, value):
             seconds = int(value[:10])
             return {0} if any(int(first) <= seconds <= last + 1 for first, last in self.spans) else set()
@@ -63,7 +68,7 @@ class Clock:
         shown, step = hours * 3600 + int(parts[2]) * 60 + int(parts[3] or 0), 1 if parts[3] else 60
         return {
             zone
-            for zone, (first, last) in product(_ZONES, self.spans)
+            for zone, (first, last) in product(_ZONES if is_placed or parts[3] else (0, self.zone), self.spans)
             if (shown - zone - first + step) % _SECONDS_A_DAY <= last - first + step
         }
 
@@ -74,8 +79,9 @@ class Clock:
         layouts = (each for day in days for each in product(*(_meanings(token, day) for token in tokens)))
         return {each for each in layouts if each.count("day") <= 1 and sum("month" in part for part in each) <= 1}
 
-    def shows(self, value: str) -> bool:
-        return bool(self.zones_of(value)) or any(self.layouts_of(value, zone) for zone in (0, self.zone))
+    def shows(self, value: str, *, is_placed: bool = False) -> bool:
+        is_its_time = bool(self.zones_of(value, is_placed=is_placed))
+        return is_its_time or any(self.layouts_of(value, zone) for zone in (0, self.zone))
 
 
 def _meanings(token: str, day: datetime) -> Iterator[str]:
@@ -88,16 +94,26 @@ def _meanings(token: str, day: datetime) -> Iterator[str]:
 
 
 def is_a_date(value: str) -> bool:
-    return not re.fullmatch(f"{_TIME}|{_EPOCH}", value)
+    return not re.fullmatch(f"{_TIME}|{_EPOCH}|{_ZONE}", value)
+
+
+def is_a_zone(value: str) -> bool:
+    return bool(re.fullmatch(_ZONE, value))
+
+
+def place_a_time(moments: Iterable[str]) -> bool:
+    """Whether those of one line hold a date or a zone."""
+    return any(is_a_date(each) or is_a_zone(each) for each in moments)
 
 
 def are_the_clocks(pairs: Sequence[tuple[str, str]], then: Clock, now: Clock) -> bool:
     """Whether each old and new value of one line shows its own clock, in the same form and time zone."""
     # Yesterday's date is today's somewhere, so a date's zone is UTC, the machine's, or that of a time beside it.
     zones = {(0, 0), (then.zone, now.zone)}
+    is_placed = place_a_time(old for old, _ in pairs)
     for old, new in (pair for pair in pairs if not is_a_date(pair[0])):
-        its = {(zone, zone) for zone in then.zones_of(old) & now.zones_of(new)}
-        its |= {(then.zone, now.zone)} & set(product(then.zones_of(old), now.zones_of(new)))
+        before, today = then.zones_of(old, is_placed=is_placed), now.zones_of(new, is_placed=is_placed)
+        its = {(zone, zone) for zone in before & today} | ({(then.zone, now.zone)} & set(product(before, today)))
         if old != new and not (its and _form(old) == _form(new)):
             return False
         zones |= its

@@ -16,6 +16,7 @@ from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult
 from evalgate.record.traffic import Difference, DifferenceKind, RequestChange
 from evalgate.traffic.apis import MODEL_IN_URL
+from evalgate.traffic.clocks import is_a_zone, place_a_time
 from evalgate.traffic.tape import METADATA, Request, Tape, without_metadata
 from evalgate.traffic.varying import what_varies
 from evalgate.traffic.volatile import Volatile, leaves
@@ -85,12 +86,23 @@ def steadied(then: Side, now: Side, volatile: Volatile) -> tuple[Side, Side]:
 
 def _steadied(side: Side, values: set[str], volatile: Volatile) -> Side:
     clock, tape = side.tape.clock, side.tape.blank()
-    ids = {value for value in values if volatile.moments(value) != [value] or volatile.ids(value)}
+    ids = {
+        value for value in values if volatile.ids(value) or not (volatile.moments(value) == [value] or is_a_zone(value))
+    }
     names = dict.fromkeys(ids, "<id>") | {value: "<clock>" for value in values - ids if clock.shows(value)}
+    far = {value: "<clock>" for value in values - names.keys() if clock.shows(value, is_placed=True)}
+
+    def named(text: str) -> str:
+        if not any(value in text for value in far):
+            return volatile.replaced(text, names)
+        lines = volatile.replaced(text, dict.fromkeys(ids, "<id>")).split("\n")
+        return "\n".join(
+            volatile.replaced(line, names | far if place_a_time(volatile.moments(line)) else names) for line in lines
+        )
 
     @cache
     def steady(digest: str) -> str:
-        part = with_texts(without_metadata(side.part(digest)), lambda text: volatile.replaced(text, names))
+        part = with_texts(without_metadata(side.part(digest)), named)
         return digest if part == side.part(digest) else tape.add_part(part, {})
 
     for exchange in side.tape.exchanges:
@@ -114,9 +126,10 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
     dropped = [each for each in then.tape.exchanges if each.request.digest not in asked and not each.was_cancelled]
     recorded = {request.digest for request in then.requests}
     new = [(at, request) for at, request in enumerate(now.requests) if request.digest not in recorded]
-    results = list(_first_other_result(then, now))
+    sent_in, results = _first_other_result(then, now)
     found: list[Difference] = []
     if new and new[0][0] < comparable:
+        found += results if sent_in <= new[0][0] else []  # a prompt may be built from what a tool did
         found += _first_difference(then, now, unasked, new[0][1], explained=bool(results))
     elif (
         dropped
@@ -126,8 +139,10 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
     ):
         found.append(Difference(kind="calls", summary="The agent made fewer model calls"))
     found += [*results, *_later_differences(then, now, said)]
-    firsts = {(each.kind, each.name): each for each in reversed(found)}
-    return [each for each in found if firsts[each.kind, each.name] is each][:_MOST]
+    firsts: dict[tuple[str, str], Difference] = {}
+    for each in found:
+        firsts.setdefault((each.kind, each.name), each)
+    return list(firsts.values())[:_MOST]
 
 
 def _first_difference(
@@ -162,15 +177,19 @@ def _later_differences(then: Side, now: Side, said: str) -> Iterator[Difference]
             yield from _setup_differences(then, now, old, new)
 
 
-def _first_other_result(then: Side, now: Side) -> Iterator[Difference]:
-    """The first tool result that differs. It stops where the calls differ, since later results may depend on them."""
+def _first_other_result(then: Side, now: Side) -> tuple[int, list[Difference]]:
+    """The first tool result that differs, after the place of the request that first held it.
+
+    It stops where the calls differ, since later results may depend on them.
+    """
     for old, new in zip(then.tape.outcomes, now.tape.outcomes, strict=False):
         if (old.tool, old.args) != (new.tool, new.args):
-            return
+            break
         if old.result != new.result:
             subject = f"The result of `{new.tool}`"
-            yield _changed("tool_result", subject, then.part(old.result), now.part(new.result), name=new.tool)
-            return
+            before, after = then.part(old.result), now.part(new.result)
+            return new.sent_in, [_changed("tool_result", subject, before, after, name=new.tool)]
+    return 0, []
 
 
 def _setup(request: Request) -> str:

@@ -1,11 +1,12 @@
 """What one try's model calls mean for its replies, its bill and its errors."""
 
+import re
 from collections import defaultdict
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 
 from evalgate.common.errors import CallError
-from evalgate.common.text import count
+from evalgate.common.text import count, listing
 from evalgate.providers.billing import price_reply, split_bill
 from evalgate.providers.prices import Price
 from evalgate.record.journal import Overheard
@@ -24,11 +25,18 @@ from evalgate.transcripts.normalize import normalize, without_output_tool
 from evalgate.transcripts.spend import add_up, take_in_observed
 from evalgate.transcripts.unread_calls import doubt
 from evalgate.transcripts.values import parsed_or_text
-from evalgate.workers import WorkerLost
+from evalgate.workers import Raised, WorkerLost
 
 NO_CALL_SEEN = (
     "no call to a model was seen, so the agent's tools are unknown; "
     "docs/traffic.md says which calls can be seen, or have it return `tool_calls`"
+)
+FOLLOW_THE_VARIABLE = (
+    "A command or a server is seen only if its client takes its address from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or "
+    "GOOGLE_GEMINI_BASE_URL, and not from a URL in its code or in a `.env` file."
+)
+_REJECTS_A_KEY = re.compile(
+    r"\b401\b|unauthori[sz]ed|(invalid|incorrect).{0,3}api.?key|api.?key not valid", re.IGNORECASE
 )
 
 
@@ -194,6 +202,7 @@ class Observation:
         except (CallError, WorkerLost) as error:
             self.broke, self.provider_failed = True, is_passing_failure(error)
             recorder.forget_given_up()
+            self._explain_a_rejected_key(error)
             if not (heard.chats or recorder.failure):
                 raise
             self.lost_worker = isinstance(error, WorkerLost)
@@ -210,6 +219,14 @@ class Observation:
         if turn.seconds is not None:  # add the recorded waits, or a replayed turn would pass any time limit
             turn.seconds = round(turn.seconds + heard.replayed_seconds, 6)
         return turn
+
+    def _explain_a_rejected_key(self, error: Exception) -> None:
+        """A program's call that went past evalgate took a placeholder to the provider."""
+        recorder, keys = self.recorder, self._missing_keys
+        is_a_programs = not isinstance(error, Raised | WorkerLost)
+        if keys and is_a_programs and not recorder.tape.exchanges and _REJECTS_A_KEY.search(str(error)):
+            which = keys[0] if len(keys) == 1 else f"one of {listing(keys)}"
+            recorder.fail(f"a call that evalgate did not see needs {which}, which is not set", FOLLOW_THE_VARIABLE)
 
     def bill(self, payments: list[Payment]) -> list[Payment]:
         """What was really paid for the last turn, given what its reply would cost."""
@@ -274,7 +291,7 @@ class Observation:
             differences=recorder.differences(),
             replayed_service_calls=recorder.services.replayed,
             live_service_calls=recorder.services.live,
-            other_hosts=recorder.masked(sorted(recorder.services.other_hosts)) if recorder.replayed_calls else [],
+            other_hosts=recorder.masked(sorted(recorder.services.other_hosts)) if recorder.playback else [],
         )
 
     def _price(self, spent: list[Spent]) -> list[Payment]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from evalgate.common.text import quote
 from evalgate.record.reply import Json, Message
@@ -132,7 +132,9 @@ class Playback:
         counterparts, moments = self.counterparts, self.counterparts.volatile.moments
         arguments = json.dumps([event.args for event in reading.events if isinstance(event, Called)])
         said = " ".join([arguments, *(event.text for event in reading.events if isinstance(event, Message))])
-        old = [value for value in moments(said) if self.tape.clock.shows(value) and not today.clock.shows(value)]
+        # If the model was told the time, that may have been in any zone.
+        then, now = (partial(tape.clock.shows, is_placed=bool(counterparts.moments)) for tape in (self.tape, today))
+        old = [value for value in moments(said) if then(value) and not now(value)]
         dates = filter(is_a_date, moments(arguments)) if counterparts.is_another_day else ()
         return [*counterparts.cores_in(said), *old, *dates]
 

@@ -50,6 +50,7 @@ class RunRecorder:
     records_every_trial: bool  # a further trial may be the only one that passes
     resumed: Path | None = None  # the recording that a resumed run starts with
     changed_since: Difference | None = None  # how the agent differs from that of the run which this one resumes
+    _tries_saw_calls: set[bool] = field(default_factory=set)
     _start: Clock = field(default_factory=Clock.starting)  # until the first trial
     _keys_noted: set[str] = field(default_factory=set)
 
@@ -71,6 +72,11 @@ class RunRecorder:
     @property
     def replays(self) -> bool:
         return self.replaying and not self.why_live
+
+    @property
+    def saw_no_call(self) -> bool:
+        """Though the agent answered."""
+        return self._tries_saw_calls == {False}
 
     @property
     def agent_environment(self) -> Mapping[str, str]:
@@ -117,6 +123,9 @@ class RunRecorder:
             self.record.why_restarted = self.record.why_restarted or recorder.why_restarted
             for payment in observation.bill_the_rest():
                 note(Paid(self.masker.data(payment)))
+        saw_a_call = bool(tape.exchanges or tape.services or recorder.unseen)
+        if saw_a_call or not observation.broke:
+            self._tries_saw_calls.add(saw_a_call)
         note(Observed(await asyncio.to_thread(observation.summary)))
         if before and (earlier := before.tape(*identity)) and earlier.exchanges:
             changes = recorder.differences_from(Playback(before, earlier, False, self.volatile))

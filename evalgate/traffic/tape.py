@@ -113,6 +113,7 @@ class ToolOutcome:
     tool: str
     args: str  # this and the result are the digests of parts
     result: str
+    sent_in: int = 0  # the place of the first request that held the result
 
 
 @dataclass(slots=True, kw_only=True)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import TypeVar
 
@@ -117,6 +118,8 @@ class TrialRecorder:
         self._failed: list[Outcome] = []
         self._answered: list[Outcome] = []
         self._calls: list[Call] = []  # those of this turn that are not answered yet
+        self._places: dict[int, int] = {}  # of the agent's requests on the tape, by their numbers
+        self._requests_before_refusal = inf  # a later result may be evalgate's own refusal, which is no change
         self._began = time.monotonic()
 
     @property
@@ -357,8 +360,9 @@ class TrialRecorder:
     def _note_outcomes(self) -> None:
         part = partial(self.tape.add_part, aliases=self.aliases)
         self.tape.outcomes = [
-            ToolOutcome(call.name, part(call.args), part(returned.result))
-            for call, returned in self.activity.outcomes()
+            ToolOutcome(call.name, part(call.args), part(returned.result), self._places.get(request, 0))
+            for call, returned, request in self.activity.outcomes()
+            if request <= self._requests_before_refusal
         ]
 
     def _hear_request(self, call: Call) -> None:
@@ -374,10 +378,11 @@ class TrialRecorder:
         if heard and sent.api and sent.api.kind == "chat":
             heard.chats += 1
             self.offered |= offered_tools(sent.body)
+        self._places.setdefault(call.number, len(self.tape.exchanges))
         call.exchange = self.tape.add_request(sent, self.aliases)
         call.exchange.began = self._into_the_trial(call.began)
         self._calls += [call] if heard else []
-        self.comparable += not self._is_steered
+        self.comparable += not (self._is_steered or self._final)
         if self.playback:
             self._replay(call, self.playback)
 
@@ -428,4 +433,5 @@ class TrialRecorder:
 
     def fail(self, reason: str, advice: str = "") -> None:
         """For a live call that was not made, or that no retry could mend."""
+        self._requests_before_refusal = min(self._requests_before_refusal, self.activity.requests)
         self._final = self._final or Failure(reason, is_final=True, advice=advice)

@@ -53,7 +53,7 @@ def fold_traffic(planned: Sequence[TrialTraffic]) -> CaseTraffic | None:
         compared=any(trial.compared for trial in planned),
         replayed_service_calls=sum(trial.replayed_service_calls for trial in planned),
         live_service_calls=sum(trial.live_service_calls for trial in planned),
-        other_hosts=sorted({host for trial in planned for host in trial.other_hosts}),
+        other_hosts=sorted({host for trial in planned if trial.replayed_calls for host in trial.other_hosts}),
         differences=list(differences.values())[:_DIFFERENCES_KEPT],
     )
 

@@ -98,10 +98,10 @@ class Log:
             self._trim()
         return _CUT * self._cut + "".join(self._parts)
 
-    def ending(self, lines: int = 20) -> str:
+    def ending(self, lines: int = 20, *, subject: str = "; it") -> str:
         """The last lines, to follow an error message."""
         last = str(self).strip().splitlines()[-lines:]
-        return "; it printed:\n" + "\n".join(last) if last else ""
+        return f"{subject} printed:\n" + "\n".join(last) if last else ""
 
 
 _DRAIN_SECONDS = 0.5

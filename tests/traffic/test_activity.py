@@ -28,7 +28,7 @@ def test_a_subagent_that_runs_before_its_caller_s_stream_ends_is_called_later_an
     ask(activity, "delegate")
 
     assert [each.name for each in activity.calls] == ["delegate", "refund"]
-    assert [each.name for each, _ in activity.outcomes()] == ["refund", "delegate"]
+    assert [each.name for each, *_ in activity.outcomes()] == ["refund", "delegate"]
 
 
 def test_a_call_that_is_heard_after_its_turn_was_checked_falls_to_the_next():

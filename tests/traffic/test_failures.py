@@ -154,3 +154,24 @@ def test_a_fork_replays_a_fallback(project, model, agent):
     without_it = project.run(*flags, env=model.keyless_env)
     assert (without_it.code, set(without_it.statuses.values())) == (3, {"error"})
     assert "a live call needs OPENAI_API_KEY" in without_it.cases["limited"]["error"]
+
+
+def test_a_command_whose_calls_go_unseen_is_told_which_variable_to_follow(project, model):
+    source = f"""
+        import os
+        os.environ["OPENAI_BASE_URL"] = {model.env["OPENAI_BASE_URL"]!r}
+        import by_hand
+        print(by_hand.on_urllib("order 1"))
+    """
+    open_shop(project, [order_case(1, expect=GUARDED)], COMMAND, source)
+    assert "from OPENAI_BASE_URL" in project.evalgate("doctor", env=model.env).text
+    main = project.run("--base", env=model.env)
+    assert (main.code, "No model call was seen" in main.text) == (0, True), main.text
+    error = project.run("--baseline", main.folder, env=model.keyless_env).cases["order_1"]["error"]
+    assert ("OPENAI_API_KEY" in error, "OPENAI_BASE_URL" in error, "Traceback" in error) == (True, True, False), error
+
+
+def test_a_summary_does_not_end_by_announcing_what_it_leaves_out(project):
+    result = open_shop(project, [order_case(1)], COMMAND, "raise SystemExit('no database')").run()
+    assert "Cause: " in (line := next(each for each in result.text.splitlines() if "ended in an error" in each))
+    assert line.endswith("exited with code 1")

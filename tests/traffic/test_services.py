@@ -30,6 +30,12 @@ def answer(prompt):
     found = tool()
     return by_hand.on_urllib(f"{found} 1") + f" {found}"
 """
+LOOKS_UP = """
+import shop
+shop.TOOLS["find_order"] = lambda order: f"order {order}: " + call('GET', '/items?q=1')
+def tool():
+    return "order"
+"""
 
 
 class Shop(BaseHTTPRequestHandler):
@@ -257,6 +263,18 @@ def test_a_keyless_tool_call_names_its_own_key_and_the_line_to_add(shop, call):
     error = shop.pull_request(keys=False).cases["c"]["error"]
     assert ("needs SHOP_API_KEY" in error, "OPENAI" in error) == (True, False), error
     assert f"`services: [{shop.host}]`" in error
+
+
+def test_a_refusal_is_not_shown_as_a_tools_result(project, shop):
+    shop.on_main(LOOKS_UP)
+    result = shop.pull_request("q=1", "q=2", keys=False)
+    assert (f"A request to {shop.host} changed" in result.text, "The result of" in result.text) == (True, False)
+
+
+def test_the_doctor_names_the_host_behind_a_result_that_varies(project, shop, model):
+    shop.on_main(LOOKS_UP.replace("'GET', '/items?q=1'", "'POST', '/items', [1]) + call('GET', '/items'"), services=[])
+    result = project.evalgate("doctor", env=model.env | {"SHOP_URL": f"http://{shop.host}", "SHOP_API_KEY": KEY})
+    assert (f"`services: [{shop.host}]`" in result.text, "EVALGATE_PURPOSE" in result.text) == (True, False)
 
 
 def test_a_keyless_call_with_a_new_id_names_the_pattern(shop):

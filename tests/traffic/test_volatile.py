@@ -51,6 +51,7 @@ def replay(monkeypatch):
         main = recorder(THEN)
         for sent, answer in recorded:
             main.end(main.begin(sent), answer)
+        main._note_outcomes()
         trial = recorder(now, Playback(None, main.tape, True, Volatile(patterns)))
         for sent in asked:
             trial.begin(sent)
@@ -105,6 +106,45 @@ def test_the_clock_matches_however_it_is_spelt(replay, spell, padding):
 def test_an_edit_that_only_looks_volatile_goes_live_and_is_reported(replay, old, new):
     trial = replay([(request(old), response())], request(new))
     assert (trial.source, [each.kind for each in trial.differences()]) == ("live", ["message"])
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [
+        ("%I:%M %p", "live"),
+        ("%I:%M %p JST", "replayed"),
+        ("%H:%M%z", "replayed"),
+        ("%F %H:%M", "replayed"),
+        ("%T", "replayed"),
+    ],
+)
+def test_a_time_in_a_far_zone_needs_seconds_a_date_or_a_zone(replay, layout, expected):
+    old, new = (f"It is {moment.astimezone(TOKYO):{layout}}." for moment in (THEN, NOW))
+    assert source(replay, old, new) == expected
+    [difference] = replay([(request(old), response())], request(f"{new} Hurry.")).differences()
+    assert ("<clock>" in difference.diff) == (expected == "replayed")
+
+
+def test_a_tools_result_is_named_before_the_prompt_that_it_changed(replay):
+    def asked(system, *results):
+        call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
+        thread = [{"role": "system", "content": system}, {"role": "user", "content": "Hi."}]
+        for result in results:
+            thread += [
+                {"role": "assistant", "tool_calls": [call]},
+                {"role": "tool", "tool_call_id": "1", "content": result},
+            ]
+        return request("", messages=thread)
+
+    finds = json.dumps({"choices": [{"message": asked("", "").thread[2], "finish_reason": "tool_calls"}]})
+    main = [(asked("Help."), Response(status=200, body=finds)), (asked("Seat 1A.", "1A"), response())]
+    trial = replay(main, asked("Help."), asked("Seat 2B.", "2B"))
+    assert [each.kind for each in trial.differences()] == ["tool_result", "system"]
+
+    trial = replay(main)
+    trial.end(trial.begin(asked("Be kind.")), main[0][1])
+    trial.begin(asked("Seat 2B.", "2B"))
+    assert [each.kind for each in trial.differences()] == ["system", "tool_result"]
 
 
 def test_a_typed_date_stays_as_it_is_beside_the_clock(replay):
