@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol, runtime_checkable
 
 from evalgate.agents.late_calls import LateCalls
 from evalgate.common.errors import CallError
@@ -17,10 +17,12 @@ from evalgate.common.shapes import WEAKENS, Regex, Shape
 from evalgate.common.text import quote
 from evalgate.judge.settings import JudgeSettings
 from evalgate.record.reply import MAX_REPLY_BYTES, Attachment, Json, Reply
-from evalgate.traffic.strays import Strays
-from evalgate.traffic.trial_recorder import TrialRecorder
 from evalgate.transcripts import read_reply
 from evalgate.workers import Session, Workers
+
+if TYPE_CHECKING:
+    from evalgate.traffic.strays import Strays
+    from evalgate.traffic.trial_recorder import TrialRecorder
 
 IMAGE_TYPES = {
     ".png": "image/png",
@@ -97,9 +99,9 @@ class Setting:
     judge: JudgeSettings  # a `model` agent uses the judge's provider
     concurrency: int
     masker: Masker = field(default_factory=Masker)  # the run's, to be told of the credentials that are sent
-    recorders: Mapping[str, TrialRecorder] | None = None  # under `traffic`, by session
-    importing: TrialRecorder | None = None  # under `traffic`, for the calls that come before any trial
-    strays: Strays | None = None  # and for the bill of those outside any turn
+    recorders: "Mapping[str, TrialRecorder] | None" = None  # under `traffic`, by session
+    importing: "TrialRecorder | None" = None  # under `traffic`, for the calls that come before any trial
+    strays: "Strays | None" = None  # and for the bill of those outside any turn
     late_calls: LateCalls = field(default_factory=LateCalls)  # a server's, which no trial could be given
 
 

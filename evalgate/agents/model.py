@@ -1,10 +1,9 @@
 """An agent that is a prompt with no code around it."""
 
-import hashlib
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -18,52 +17,11 @@ from evalgate.common.errors import CallError, Location, RunError, UsageError
 from evalgate.common.files import display, read_text
 from evalgate.common.shapes import HARMLESS, Text
 from evalgate.providers.driver import Completion, Prompt
-from evalgate.providers.endpoint import join_url
 from evalgate.providers.provider import Provider
 from evalgate.providers.settings import ExtraBody, Headers, MissingKey, variables_in
 from evalgate.record.reply import Json, Message, Reply
-from evalgate.traffic.responses import OWN_BILL, read_own_bill
-from evalgate.traffic.sent import Sent
-from evalgate.traffic.tape import Response
-from evalgate.traffic.trial_recorder import TrialRecorder
-from evalgate.transcripts.events import UNFINISHED
 from evalgate.transcripts.spend import add_up
-from evalgate.transcripts.usage import read_spent
 from evalgate.workers import Session
-
-
-async def complete_recorded(
-    recorder: TrialRecorder, provider: Provider, keys: Mapping[str, str], body: dict[str, Json], timeout: float
-) -> Completion:
-    """Make a model call through the recorder, which may replay it. `keys` holds the credentials, by variable name."""
-    platform, _, base_url = provider.driver.endpoint.partition(" ")
-    url = join_url(base_url or platform, "/chat/completions" if platform == "openai" else "/v1/messages")
-    sent = Sent(url, {f"key {name}": key for name, key in keys.items()}, json.dumps(body).encode(), timeout=timeout)
-    sent.routing = {}  # those are keys
-    if provider.endpoint != provider.driver.endpoint:  # a header can choose the model, and can be a secret
-        sent.headers["digest of all"] = hashlib.sha256(provider.endpoint.encode()).hexdigest()[:16]
-    call = recorder.begin(sent)
-    if call.answer:
-        return _completion(call.answer)
-    completion = await provider.complete(body, timeout)
-    recorder.end(call, _response(completion), left=True)  # a cut-off is reported as the completion's own fault
-    return completion
-
-
-def _response(completion: Completion) -> Response:
-    """In the form of a chat completion, whatever the provider's own."""
-    choice = {"message": {"content": completion.text}, "finish_reason": UNFINISHED if completion.fault else "stop"}
-    bill = {"usage": completion.usage and asdict(completion.usage), OWN_BILL: asdict(completion.spent)}
-    return Response(status=200, body=json.dumps({"choices": [choice], **bill}))
-
-
-def _completion(response: Response) -> Completion:
-    match json.loads(response.body):
-        case {
-            "choices": [{"message": {"content": text}}],
-        } as body:
-            return Completion(text=text, spent=read_own_bill(body) or read_spent(body))
-    raise CallError(f"the model was not asked: {response.body}")
 
 
 class ModelAgent(Agent):
@@ -143,6 +101,8 @@ async def _complete(
         if setting.recorders is None or not provider.driver.repeatable:
             completion = await provider.complete(body, timeout)
         else:
+            from evalgate.traffic.completions import complete_recorded
+
             keys = {name: setting.environ.get(name, "") for name in setting.judge.secret_variables}
             completion = await complete_recorded(setting.recorders[session.id], provider, keys, body, timeout)
     except RunError as error:

@@ -10,9 +10,7 @@ from evalgate.cli import options
 from evalgate.cli.gating import GateCommand, gate
 from evalgate.common.errors import UsageError
 from evalgate.pipeline.announce import guarded
-from evalgate.pipeline.compare import choose_variant
 from evalgate.pipeline.options import Outputs, RunOptions
-from evalgate.pipeline.preview import preview
 from evalgate.pipeline.run import run_suite
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.run import Selection
@@ -66,6 +64,8 @@ def command(
     outputs = Outputs(out=out, junit=junit, json=json, report_only=report_only)
     runs = _Runs(*(None if name is None else RunFolder.named(name) for name in (baseline, resume)))
     if dry:
+        from evalgate.pipeline.preview import preview
+
         return guarded(lambda: preview(_read(outputs, runs, **flags), os.environ), os.environ, junit, stderr=json)
     return gate(lambda: run_suite(_read(outputs, runs, **flags), os.environ), outputs, runs)
 
@@ -94,6 +94,8 @@ def _read(
             raise UsageError(
                 "--variant runs apart from any other run; leave out --base, --baseline, --failed and --resume"
             )
+        from evalgate.pipeline.compare import choose_variant
+
         run.variant = choose_variant(variant, run.config, os.environ)
     run.baseline = StoredRun.read(runs.baseline) if runs.baseline else None
     run.against = None if against is None else git_revision(against)

@@ -18,11 +18,11 @@ from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.prepare import Prepared
 from evalgate.pipeline.run import run_trials
 from evalgate.record.reply import Turn
+from evalgate.record.traffic import FOLLOW_THE_VARIABLE
 from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
-from evalgate.traffic.observation import FOLLOW_THE_VARIABLE
 from evalgate.trials.reuse import Replies
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import own_files, taken_out, watched_files, with_imports

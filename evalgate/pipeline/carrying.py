@@ -19,11 +19,11 @@ from evalgate.traffic.volatile import Volatile
 from evalgate.trials.reuse import why_not_replayed
 
 
-def carry_recordings(prepared: Prepared, folder: RunFolder, recorder: RunRecorder | None) -> None:
+def carry_recordings(prepared: Prepared, folder: RunFolder, recorder: RunRecorder) -> None:
     run, baseline = prepared.run, prepared.options.baseline
     if not (run.policy.base and baseline and run.traffic and run.traffic.mode == "replay") or run.interrupted:
         return
-    earlier = recorder.baseline if recorder else None
+    earlier = recorder.baseline
     if earlier is None or why_not_replayed(baseline.run, run):
         return
     folder = RunFolder(folder.path)  # it remembers where each trial stands, which masking may yet change

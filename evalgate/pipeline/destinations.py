@@ -12,7 +12,6 @@ from evalgate.record.journal import Entry
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
 from evalgate.suite.loader import Suite
-from evalgate.traffic.recording import join_recordings
 
 _SNIFFED_BYTES = 1024
 _UNFINISHED = "The run has not finished: it is still going, or it was killed."
@@ -41,6 +40,8 @@ def begin(
         [folder.recording] if recordings else [],
     )
     if recordings:
+        from evalgate.traffic.recording import join_recordings
+
         join_recordings(recordings, folder.recording)
 
 

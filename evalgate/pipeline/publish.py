@@ -18,7 +18,6 @@ from evalgate.record.run import Notice, Run
 from evalgate.reports import html, junit, markdown, terminal, wording
 from evalgate.reports.console import Console, print_json
 from evalgate.reports.transcript import mark_divergences
-from evalgate.traffic.differences import group_changes
 
 PASSING_CASES = 500
 TRIALS_OF_A_CASE = 8
@@ -72,6 +71,8 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
         if not (run.interrupted or run.faults or any(case.status == "error" for case in run.cases)):
             run.conditions.variables = {}
         if run.traffic:
+            from evalgate.traffic.differences import group_changes
+
             run.traffic.changes = group_changes(run.cases)
         mark_divergences(wording.troubled(run)[:_CASES_WITH_A_DIVERGENCE], folder)
         if faults := _write_reports(run, folder, junit_copy):

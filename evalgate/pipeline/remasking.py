@@ -3,10 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from evalgate.common.files import STATE_DIR, replacing
 from evalgate.common.masking import Masker
@@ -15,10 +12,6 @@ from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import Reason, Run
 from evalgate.record.trial import Trial
-from evalgate.traffic.apis import api_of
-from evalgate.traffic.recording import rewrite_recording
-from evalgate.traffic.responses import read_response
-from evalgate.traffic.tape import Tape
 
 _TEXTS_OF_A_CASE = ("checks", "error", "output", "traffic", "baseline")
 
@@ -43,7 +36,9 @@ def mask_again(run: Run, folder: RunFolder, masker: Masker, *, resumed: bool) ->
         if _mask_trials(folder.trials_jsonl, masker):
             _forget_verdicts(masker)
         if folder.recording.exists():
-            rewrite_recording(folder.recording, partial(_masked_tape, masker))
+            from evalgate.traffic.recording import mask_recording
+
+            mask_recording(folder.recording, masker)
 
 
 def _was_shown_a_secret(trial: Trial, masker: Masker) -> bool:
@@ -89,14 +84,3 @@ def _forget_verdicts(masker: Masker) -> None:
         with suppress(OSError):
             if _holds_a_secret(path.read_bytes(), masker):
                 path.unlink()
-
-
-def _masked_tape(masker: Masker, tape: Tape) -> Tape:
-
-    said = []
-    for exchange in tape.exchanges:
-        keys = dict.fromkeys([*exchange.request.fields, "messages", "input", "contents"])
-        if exchange.response and (api := api_of(urlsplit(exchange.request.url).path, keys)):
-            said.append(read_response(api, exchange.response, "").text)
-    # Other tapes may refer to its large parts, even if it is now blank.
-    return replace(tape.masked(masker, said), large_parts=masker.data(tape.large_parts))

@@ -3,27 +3,26 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
+from typing import TYPE_CHECKING
 
 from evalgate.agents.base import Setting
 from evalgate.common.errors import RunError
 from evalgate.common.files import state_dir
 from evalgate.common.text import listing
-from evalgate.pipeline.carrying import carry_recordings
 from evalgate.pipeline.destinations import begin, folder_for
 from evalgate.pipeline.execution import execute, noting_signals
 from evalgate.pipeline.options import Finished, RunOptions
 from evalgate.pipeline.prepare import Prepared, prepare
 from evalgate.pipeline.publish import copy_baseline_trials, publish
 from evalgate.pipeline.remasking import mask_again
-from evalgate.pipeline.traffic import start_again_live, start_recording
 from evalgate.providers.billing import CostGuard
+from evalgate.record.folder import RunFolder
 from evalgate.record.journal import TrialId
 from evalgate.record.run import Notice, Reason
+from evalgate.record.traffic import FOLLOW_THE_VARIABLE
 from evalgate.record.trial import Purpose, Trial
 from evalgate.reports.console import progress, round_announcer
 from evalgate.scoring.services import custom_checks, start_services
-from evalgate.traffic.observation import FOLLOW_THE_VARIABLE
-from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.trials import planning
 from evalgate.trials.idleness import passed_by_doing_nothing
 from evalgate.trials.imports import noting_imports
@@ -33,6 +32,9 @@ from evalgate.trials.sampler import Sampler
 from evalgate.trials.store import TrialStore
 from evalgate.trials.users import ModelPlayer
 
+if TYPE_CHECKING:
+    from evalgate.traffic.run_recorder import RunRecorder
+
 
 def run_suite(
     options: RunOptions, environ: Mapping[str, str], before_calls: Callable[[Prepared], None] = lambda prepared: None
@@ -41,11 +43,19 @@ def run_suite(
     before_calls(prepared)
     with noting_signals(prepared.run):
         finished = run_trials(prepared, environ)
-        if live := start_again_live(prepared, environ):
+        if live := _second_start(prepared, environ):
             with noting_signals(live.run):
                 finished = run_trials(live, environ)
         del prepared, live  # so that the suite's memory is free by the time the reports are made
         return publish(finished, options.outputs)
+
+
+def _second_start(first: Prepared, environ: Mapping[str, str]) -> Prepared | None:
+    if not (first.run.traffic and first.run.traffic.needs_live_restart):
+        return None
+    from evalgate.pipeline.traffic import start_again_live
+
+    return start_again_live(first, environ)
 
 
 def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
@@ -56,9 +66,7 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
     store = TrialStore(folder, prepared.plans, cap)
     if options.resume:
         store.carry_over(options.resume)
-    # A variant may be an agent of another kind.
-    is_observed = config.traffic != "off" and config.agent.can_be_observed and prepared.replies.needs_the_agent
-    recorder = start_recording(prepared, folder, cap, environ) if is_observed else None
+    recorder = _recorder(prepared, folder, cap, environ)
 
     @cache
     def take_over_the_folder() -> None:
@@ -81,20 +89,38 @@ def run_trials(prepared: Prepared, environ: Mapping[str, str]) -> Finished:
     take_over_the_folder()
     _enter_results(prepared, store, recorder)
     if recorder:
-        run.add_stray_spend(recorder.router.strays.take_the_rest())
-    if recorder and (change := recorder.changed_since):
-        recorder.record.has_two_agents = True
-        run.faults.append(f"{change.summary} since the run that this resumes, so it holds two agents; run it afresh.")
+        _end_recording(prepared, folder, recorder)
     if options.baseline:
         copy_baseline_trials(run, [options.baseline.folder], folder)
-        carry_recordings(prepared, folder, recorder)
     mask_again(run, folder, prepared.masker, resumed=options.resume is not None)
     return Finished(run, folder, options.baseline, prepared.succeeds)
 
 
+def _recorder(
+    prepared: Prepared, folder: RunFolder, cap: CostGuard, environ: Mapping[str, str]
+) -> "RunRecorder | None":
+    config = prepared.suite.config  # a variant may be an agent of another kind
+    if config.traffic == "off" or not (config.agent.can_be_observed and prepared.replies.needs_the_agent):
+        return None
+    from evalgate.pipeline.traffic import start_recording
+
+    return start_recording(prepared, folder, cap, environ)
+
+
+def _end_recording(prepared: Prepared, folder: RunFolder, recorder: "RunRecorder") -> None:
+    from evalgate.pipeline.carrying import carry_recordings
+
+    run = prepared.run
+    run.add_stray_spend(recorder.router.strays.take_the_rest())
+    if change := recorder.changed_since:
+        recorder.record.has_two_agents = True
+        run.faults.append(f"{change.summary} since the run that this resumes, so it holds two agents; run it afresh.")
+    carry_recordings(prepared, folder, recorder)
+
+
 @asynccontextmanager
 async def _start_runner(
-    prepared: Prepared, recorder: RunRecorder | None, environ: Mapping[str, str]
+    prepared: Prepared, recorder: "RunRecorder | None", environ: Mapping[str, str]
 ) -> AsyncIterator[TrialRunner]:
     """Start what the cases need, and only that. A missing key or program is a `UsageError`, before any agent call."""
     options, config, cases, replies = prepared.options, prepared.suite.config, prepared.cases.values(), prepared.replies
@@ -146,7 +172,7 @@ async def _start_runner(
         )
 
 
-def _enter_results(prepared: Prepared, store: TrialStore, recorder: RunRecorder | None) -> None:
+def _enter_results(prepared: Prepared, store: TrialStore, recorder: "RunRecorder | None") -> None:
     run, cases = prepared.run, prepared.cases
     try:
         store.close_unfinished(cases, no_judge=run.policy.no_judge)

@@ -70,11 +70,10 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
 def start_again_live(first_start: Prepared, environ: Mapping[str, str]) -> Prepared | None:
     """Restart the whole run live, since restarting only the trials that diverged would hide most breaks.
 
-    None if there is no need, or if the first start has decided the verdict already.
+    None if the first start has decided the verdict already.
     """
     run, options = first_start.run, first_start.options
-    if not (run.traffic and run.traffic.needs_live_restart):
-        return None
+    assert run.traffic
     decide(run)
     if run.interrupted or run.faults or any(reason.kind in ("gate", "check") for reason in run.reasons):
         return None

@@ -14,6 +14,11 @@ DifferenceKind: TypeAlias = Literal[
 ]
 Filled: TypeAlias = Literal["tool calls", "usage"]
 
+FOLLOW_THE_VARIABLE = (
+    "A command or a server is seen only if its client takes its address from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or "
+    "GOOGLE_GEMINI_BASE_URL, and not from a URL in its code or in a `.env` file."
+)
+
 
 @dataclass(slots=True, kw_only=True, frozen=True)
 class Difference:

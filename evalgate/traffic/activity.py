@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import Item, Results
-from evalgate.traffic.sent import Sent
 from evalgate.transcripts.events import Called, Cited, Event, Returned, Unread
 from evalgate.transcripts.formats import read_events
+
+if TYPE_CHECKING:
+    from evalgate.traffic.sent import Sent
 
 
 @dataclass
@@ -149,7 +152,7 @@ class Activity:
             elif isinstance(event, Cited | Unread):
                 self._note(moment, event)
 
-    def hear_request(self, sent: Sent) -> bool:
+    def hear_request(self, sent: "Sent") -> bool:
         """Record the request's new tool results and apply the stand-ins to it. Returns whether its body was changed."""
         self.requests += 1
         form = sent.api.results if sent.api else None

@@ -1,29 +1,17 @@
 """Whether a model call failed, whether a later one made up for it, and whether the failure may pass."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evalgate.common.text import quote
-from evalgate.providers.endpoint import is_out_of_money, lasting_fault, may_pass
-from evalgate.providers.retries import Outage
+from evalgate.providers.endpoint import lasting_fault, may_pass
 from evalgate.record.reply import Json, Message
 from evalgate.traffic.activity import events_of
 from evalgate.traffic.responses import Reading, texts_in
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response
-from evalgate.workers import Raised
 
-# What the providers' own SDKs raise for a rate limit, a 5xx or no response.
-_PASSING = re.compile(
-    r"(openai|anthropic|litellm|groq|cohere|google\.(genai|api_core))\.([\w.]+\.)?"
-    r"(RateLimit|TooManyRequests|ResourceExhausted|(Internal)?Server|Overloaded|ServiceUnavailable|DeadlineExceeded"
-    r"|APIConnection|APITimeout)(Error)?"
-    r"|botocore\.errorfactory\.(Throttling|ServiceUnavailable|InternalServer|ModelTimeout|ModelNotReady)Exception"
-)
-# Any other client's error may be a tool's, so it counts only if it opens with a status that says "busy".
-_BUSY = re.compile(r"\D{0,40}(?<![\w.-])(429|503|529)(?!\w|[.,]\d)")
 REACTION_SECONDS = 2.0  # an agent that leaves a call later than this after another's answer has timed out
 RACE_SECONDS = 0.25  # what happens within this time may be heard in either order
 
@@ -36,14 +24,6 @@ class Failure:
     is_final: bool = False  # neither a later call nor a retry can make up for it
     may_pass: bool = False  # a rate limit, a 5xx or no response
     advice: str = ""  # what mends it, if that is not in how the model's requests differ
-
-
-def is_passing_failure(error: BaseException | None) -> bool:
-    """Whether an agent's error is a provider's failure that may pass, as far as the error itself shows."""
-    if isinstance(error, Raised):
-        is_busy = _BUSY.match(error.message) and "builtins.LookupError" not in error.classes
-        return bool(is_busy or any(map(_PASSING.fullmatch, error.classes))) and not is_out_of_money(error.message)
-    return isinstance(error, Outage)
 
 
 def failure_of(url: str, response: Response, reading: Reading, *, failed: bool, left: bool) -> Failure | None:
@@ -88,9 +68,11 @@ def standing_failure(failed: Sequence[Outcome], answered: Sequence[Outcome]) -> 
 def cancels(answered: Outcome, other: Outcome) -> bool:
     """Whether the agent left the other call because of this answer, as when a guardrail trips.
 
-    On the wire a timeout looks the same, except that it follows no answer.
+    On the wire a timeout looks the same, except that it follows no answer, or comes when the client's is up.
     """
     if answered.turn != other.turn or answered.left or not other.left or answered.began >= other.ended:
+        return False
+    if other.sent.timeout and other.ended - other.began >= other.sent.timeout - RACE_SECONDS:
         return False
     was_under_way = other.began < answered.ended or other.ended - other.began < RACE_SECONDS
     return was_under_way and -RACE_SECONDS < other.ended - answered.ended < REACTION_SECONDS

@@ -8,13 +8,13 @@ from dataclasses import replace
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
 from evalgate.providers.billing import price_reply, split_bill
+from evalgate.providers.outages import is_passing_failure
 from evalgate.providers.prices import Price
 from evalgate.record.journal import Overheard
 from evalgate.record.reply import Message, Reply, ToolCall, Turn, Usage
-from evalgate.record.traffic import Filled, TrialTraffic
+from evalgate.record.traffic import FOLLOW_THE_VARIABLE, Filled, TrialTraffic
 from evalgate.record.trial import Payment, Spend
 from evalgate.traffic.activity import Activity
-from evalgate.traffic.failures import is_passing_failure
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.trial_recorder import Heard, TrialRecorder
 from evalgate.traffic.volatile import Counterparts
@@ -30,10 +30,6 @@ from evalgate.workers import Raised, WorkerLost
 NO_CALL_SEEN = (
     "no call to a model was seen, so the agent's tools are unknown; "
     "docs/traffic.md says which calls can be seen, or have it return `tool_calls`"
-)
-FOLLOW_THE_VARIABLE = (
-    "A command or a server is seen only if its client takes its address from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or "
-    "GOOGLE_GEMINI_BASE_URL, and not from a URL in its code or in a `.env` file."
 )
 _REJECTS_A_KEY = re.compile(
     r"\b401\b|unauthori[sz]ed|(invalid|incorrect).{0,3}api.?key|api.?key not valid", re.IGNORECASE

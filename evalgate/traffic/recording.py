@@ -6,18 +6,22 @@ So a tape can be added or read alone, recordings join end to end, and `zcat` sho
 import gzip
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter
 
 from evalgate.common.errors import RunError
 from evalgate.common.files import display, replacing
+from evalgate.common.masking import Masker
 from evalgate.record.reply import Json
+from evalgate.traffic.apis import api_of
+from evalgate.traffic.responses import read_response
 from evalgate.traffic.tape import Tape
 
 MAX_TAPE_BYTES = 256 * 2**20
@@ -114,9 +118,9 @@ def join_recordings(sources: Iterable[Path], target: Path) -> None:
                     joined.write(file.read(size))
 
 
-def rewrite_recording(path: Path, change: Callable[[Tape], Tape]) -> None:
+def mask_recording(path: Path, masker: Masker) -> None:
     with replacing(path) as rewritten, suppress(Damaged), path.open("rb") as file:
-        rewritten.writelines(_member(_line(change(tape))) for _, tape in _read_tapes(file))
+        rewritten.writelines(_member(_line(_masked_tape(masker, tape))) for _, tape in _read_tapes(file))
 
 
 def _line(tape: Tape) -> bytes:
@@ -146,3 +150,13 @@ def _read_tape(file: BinaryIO) -> Tape:
         return _tapes().validate_json(line)
     except (zlib.error, ValueError):
         raise Damaged from None
+
+
+def _masked_tape(masker: Masker, tape: Tape) -> Tape:
+    said = []
+    for exchange in tape.exchanges:
+        keys = dict.fromkeys([*exchange.request.fields, "messages", "input", "contents"])
+        if exchange.response and (api := api_of(urlsplit(exchange.request.url).path, keys)):
+            said.append(read_response(api, exchange.response, "").text)
+    # Other tapes may refer to its large parts, even if it is now blank.
+    return replace(tape.masked(masker, said), large_parts=masker.data(tape.large_parts))

@@ -10,12 +10,13 @@ from contextlib import AsyncExitStack, aclosing, contextmanager, nullcontext, su
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalgate.agents.base import Ask, Request, Reserves
 from evalgate.common.errors import CallError, UsageError
 from evalgate.common.text import shorten_middle
 from evalgate.providers.billing import needs_pricing, price_reply, reprice
+from evalgate.providers.outages import is_passing_failure
 from evalgate.providers.retries import backoff
 from evalgate.record.journal import Began, Ended, Paid, Played
 from evalgate.record.reply import Reply, Turn
@@ -26,14 +27,15 @@ from evalgate.scoring.scorecard import Scorecard, Scores
 from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.inputs import Folder
-from evalgate.traffic.failures import is_passing_failure
-from evalgate.traffic.observation import Observation
-from evalgate.traffic.run_recorder import RunRecorder
 from evalgate.transcripts import mark_tool_errors
 from evalgate.trials.ledger import Ledger
 from evalgate.trials.reuse import Replies
 from evalgate.trials.users import Player, PythonPlayer, inputs
 from evalgate.workers import Session, WorkerLost
+
+if TYPE_CHECKING:
+    from evalgate.traffic.observation import Observation
+    from evalgate.traffic.run_recorder import RunRecorder
 
 
 @contextmanager
@@ -101,7 +103,7 @@ class TrialRunner:
     concurrency: int
     replies: Replies = field(default_factory=Replies)
     model_player: Player | None = None
-    recorder: RunRecorder | None = None
+    recorder: "RunRecorder | None" = None
 
     def __post_init__(self) -> None:
         self._config = self.services.config
@@ -197,7 +199,7 @@ class TrialRunner:
         await card.add_all(turns, ledger.identity, session)
 
     async def _converse(
-        self, case: Case, ledger: Ledger, card: Scorecard, session: Session, observed: Observation | None
+        self, case: Case, ledger: Ledger, card: Scorecard, session: Session, observed: "Observation | None"
     ) -> None:
         counterparts = observed.counterparts if observed else None
         if counterparts:
@@ -232,7 +234,7 @@ class TrialRunner:
             await card.finish(call)
 
     async def _ask(
-        self, given: Input | None, request: Request, session: Session, timeout: float, observed: Observation | None
+        self, given: Input | None, request: Request, session: Session, timeout: float, observed: "Observation | None"
     ) -> Turn:
         try:
             prompt = given.message() if given else None
@@ -249,7 +251,7 @@ class TrialRunner:
 
         return await (observed.hear(prompt, answer()) if observed else answer())
 
-    async def _pay_for(self, reply: Reply, ledger: Ledger, observed: Observation | None) -> None:
+    async def _pay_for(self, reply: Reply, ledger: Ledger, observed: "Observation | None") -> None:
         try:
             if needs_pricing(reply) and reply.model not in self._priced_models:
                 # In a thread, because loading the price list would inflate other trials' timings.

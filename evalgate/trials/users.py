@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from evalgate.common.errors import CallError, RunError
 from evalgate.common.masking import Masker
@@ -21,21 +21,25 @@ from evalgate.record.trial import Move, Payment, Play
 from evalgate.suite.cases import Case, Input
 from evalgate.suite.config import Config
 from evalgate.suite.source import digest
-from evalgate.traffic.volatile import Counterparts
 from evalgate.trials.ledger import Ledger
 from evalgate.workers import Workers
+
+if TYPE_CHECKING:
+    from evalgate.traffic.volatile import Counterparts
 
 
 class Player(Protocol):
     def name(self, case: Case) -> str:
         """The player's name in reports."""
 
-    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
+    async def move(
+        self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: "Counterparts | None"
+    ) -> Move:
         """The user's next move. Records its cost in the ledger, and raises `CallError` if the player fails."""
 
 
 async def inputs(
-    case: Case, player: Player, ledger: Ledger, masker: Masker, counterparts: Counterparts | None
+    case: Case, player: Player, ledger: Ledger, masker: Masker, counterparts: "Counterparts | None"
 ) -> AsyncGenerator[Input | None]:
     """What the agent is given, turn by turn. A recorded run with no `run` gets None: its transcript has the user."""
     if not (user := case.user):
@@ -53,7 +57,7 @@ async def inputs(
 
 
 async def _next_move(
-    case: Case, player: Player, ledger: Ledger, masker: Masker, counterparts: Counterparts | None
+    case: Case, player: Player, ledger: Ledger, masker: Masker, counterparts: "Counterparts | None"
 ) -> Move:
     """The player is asked after `max_turns` too, to learn whether it was done by then."""
     assert case.user
@@ -78,7 +82,9 @@ class PythonPlayer:
         assert case.user and case.user.python
         return case.user.python
 
-    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
+    async def move(
+        self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: "Counterparts | None"
+    ) -> Move:
         """It runs outside the trial's session, so that the models it calls are never taken for the agent's."""
         function, messages = self.name(case), [*(each.model_dump() for each in case.messages), *said(turns)]
         fields = {
@@ -156,7 +162,9 @@ class ModelPlayer:
     def name(self, case: Case) -> str:
         return self._config.judge.name(self._model)
 
-    async def move(self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: Counterparts | None) -> Move:
+    async def move(
+        self, case: Case, ledger: Ledger, turns: Sequence[Turn], counterparts: "Counterparts | None"
+    ) -> Move:
         assert case.user and case.user.goal
         goal = self._provider.masker.text(case.user.goal)
         given = self._provider.masker.data([each.model_dump() for each in case.messages])

@@ -58,7 +58,7 @@ ABLATIONS = {
     "unread-route": Ablation({"traffic.trial_recorder.TrialRecorder._cannot_read": _always(None)}, "unread route"),
     "offered-tools": Ablation({"suite.rules.enter_unoffered": _always(None)}, "renamed tool"),
     # Replay starts from main's last good run of the case.
-    "carried-recordings": Ablation({"pipeline.run.carry_recordings": _always(None)}, "tagged", _replays),
+    "carried-recordings": Ablation({"pipeline.carrying.carry_recordings": _always(None)}, "tagged", _replays),
     "best-trial": Ablation(
         {"record.stored_trials.badness": _always(0), "pipeline.carrying.badness": _always(0)},
         "flake",
