@@ -189,7 +189,7 @@ class _Caller:
         self._agent, self._endpoint, self._name = agent, endpoint, agent.describe()
         self._url = with_variables(endpoint.url, setting.environ)
         own_headers = {name.lower(): with_variables(text, setting.environ) for name, text in endpoint.headers.items()}
-        self._headers = _HEADERS | own_headers
+        self._headers, self._masker = _HEADERS | own_headers, setting.masker
         sent = credentials_of(self._url, own_headers, json.dumps(endpoint.body).encode())
         sent |= credentials_of(self._url, {}, json.dumps(endpoint.first_body).encode())
         setting.masker.learn(value for value in sent if not value.startswith("{"))  # a placeholder is the case's data
@@ -264,6 +264,8 @@ class _Caller:
         body = endpoint.body if not request.is_first or endpoint.first_body is None else endpoint.first_body
         try:
             headers = fill_headers(self._headers, fields)
+            issued = {name: text for name, text in headers.items() if "{response." in self._headers[name]}
+            self._masker.learn(credentials_of("", issued))
             return httpx2.Request(
                 "POST",
                 fill_url(with_port(self._url, port) if port else self._url, fields),

@@ -17,7 +17,7 @@ from evalgate.record.folder import StoredRun
 from evalgate.record.run import Conditions, Notice, Run
 from evalgate.trials.watch import walk
 
-_SETTINGS_FILE = re.compile(r"\.(txt|ya?ml|toml|ini|cfg|conf|json|xml|html|[ct]sv)$", re.IGNORECASE)
+_SETTINGS_FILE = re.compile(r"\.(txt|ya?ml|toml|ini|cfg|conf|jsonl?|xml|html|[ct]sv)$", re.IGNORECASE)
 _READ_BY_LIBRARIES = re.compile(r"(^|_)(MODEL|DEPLOYMENT|TEMPERATURE|INSTRUCTIONS?)(_|$)|_PROMPT$", re.IGNORECASE)
 
 
@@ -64,7 +64,7 @@ def _what_git_misses(source: StoredRun, run: Run, root: Path) -> str | None:
     if not before:  # no trial is left to run, or an earlier release stored it
         return None
     top = folders_up_to_the_top(root.absolute())[-1]
-    files = [file for file in walk(top) if _may_steer(str(file.relative_to(top))) and not is_a_runs_file(file)]
+    files = steering_files(top)
     changed = {name for name in before | now if before.get(name) != now.get(name)}
     if read := sorted({*filter(_READ_BY_LIBRARIES.search, changed), *_named_in(files, changed)}):
         return f"a variable that the agent may read ({listing(read)})"
@@ -75,8 +75,11 @@ def _what_git_misses(source: StoredRun, run: Run, root: Path) -> str | None:
     return None
 
 
-def _may_steer(name: str) -> bool:
-    return bool(SOURCE.search(name) or _SETTINGS_FILE.search(name))
+def steering_files(top: Path) -> list[Path]:
+    """The project's code, prompts, settings and data, whether git tracks them or not."""
+    names = {file: str(file.relative_to(top)) for file in walk(top)}
+    fitting = (file for file, name in names.items() if SOURCE.search(name) or _SETTINGS_FILE.search(name))
+    return [file for file in fitting if not is_a_runs_file(file)]
 
 
 def _named_in(files: Iterable[Path], variables: set[str]) -> Iterator[str]:

@@ -1,11 +1,18 @@
 """Decides whether a run's model calls are compared with the baseline's, and whether they are replayed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from time import time
 
 from evalgate.common.errors import RunError
+from evalgate.common.files import MAX_FILE_BYTES
+from evalgate.common.project import folders_up_to_the_top
 from evalgate.gate.verdict import decide
 from evalgate.pipeline.prepare import Prepared, prepare
+from evalgate.pipeline.resuming import steering_files
 from evalgate.providers.billing import CostGuard
 from evalgate.record.folder import RunFolder, StoredRun
 from evalgate.record.run import Notice
@@ -55,7 +62,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         writer=RecordingWriter(folder.recording),
         masker=prepared.masker,
         cap=cap,
-        volatile=Volatile(config.volatile),
+        volatile=Volatile(config.volatile, partial(_typed_texts, config.root, environ, time())),
         services=Services(config.services, {**environ, **missing_keys}, can_restart=not missing_keys),
         tool_error=config.agent.tool_error,
         baseline=recording,
@@ -65,6 +72,15 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         resumed=folder.recording if options.resume else None,
         records_every_trial=replaying and run.policy.base,
     )
+
+
+def _typed_texts(root: Path, environ: Mapping[str, str], began: float) -> Iterator[str]:
+    """The project's variables and files, but for what the agent has written during this run."""
+    yield from environ.values()
+    top = folders_up_to_the_top(root.absolute())[-1]
+    for file in steering_files(top):
+        with suppress(OSError), file.open(errors="replace") as text:
+            yield text.read(MAX_FILE_BYTES) if file.stat().st_mtime < began else ""
 
 
 def start_again_live(first_start: Prepared, environ: Mapping[str, str]) -> Prepared | None:

@@ -1,6 +1,7 @@
 """Answers one trial's requests from its tape in the baseline's recording."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, partial
@@ -94,6 +95,8 @@ class Playback:
         parts = zip(reversed([*old.system, *old.thread]), reversed([*new.system, *new.thread]), strict=True)
         if is_the_same := self.counterparts.pair(self._match(*pair, today) for pair in parts):
             old.digest = new.digest  # so that it is not reported as a change
+            if new.lacks_its_key and old.lacks_its_key is False:
+                self.why_missed = "The request carries no key, or `None` for one, where the baseline's had a key."
         return is_the_same
 
     def _match(self, old: str, new: str, today: Tape) -> Match | None:
@@ -121,8 +124,12 @@ class Playback:
         left = self._left_over(read_response(sent.api, response, sent.model), today)
         # A date that is still in today's requests was typed, or is data, even if it once was the clock's as well.
         moments = [each for each in replaced if each in counterparts.moments]
-        asked = json.dumps([today.parts, today.large_parts], ensure_ascii=False) if left or moments else ""
-        doubtful = [*(each for each in left if each not in asked), *(each for each in moments if each in asked)]
+        asked = (
+            json.dumps([*today.parts.values(), *today.large_parts.values()], ensure_ascii=False)
+            if left or moments
+            else ""
+        )
+        doubtful = [*(each for each in left if not _has(asked, each)), *(each for each in moments if each in asked)]
         if stale := min(doubtful, default=None):
             self.why_missed = f"The recorded answer has {quote(stale, 60)}, which rests on that run's clock or ids."
         return response
@@ -137,6 +144,10 @@ class Playback:
         old = [value for value in moments(said) if then(value) and not now(value)]
         dates = filter(is_a_date, moments(arguments)) if counterparts.is_another_day else ()
         return [*counterparts.cores_in(said), *old, *dates]
+
+
+def _has(asked: str, value: str) -> bool:
+    return bool(re.search(rf"{re.escape(value)}(?![0-9a-f])(?<![0-9]{re.escape(value)})", asked))
 
 
 def _good(exchange: Exchange) -> Response | None:

@@ -23,6 +23,7 @@ from evalgate.record.reply import Json
 from evalgate.traffic.apis import MODEL_IN_URL, Item, api_of, is_surely_a_model
 
 PLACEHOLDER = "evalgate-placeholder-for-"
+NO_KEY = frozenset({"", "None", "null", "undefined", "Bearer"})  # what an unset variable leaves in a header
 
 # An SDK takes any one of a group, and refuses to make a client with none.
 _SDK_VARIABLES = (

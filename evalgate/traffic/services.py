@@ -32,8 +32,9 @@ from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference
 from evalgate.traffic.clocks import Clock
 from evalgate.traffic.differences import service_difference
+from evalgate.traffic.failures import Failure
 from evalgate.traffic.playback import Playback
-from evalgate.traffic.sent import PLACEHOLDER, Sent, credentials_of
+from evalgate.traffic.sent import NO_KEY, PLACEHOLDER, Sent, credentials_of
 from evalgate.traffic.tape import HOLDS_A_SECRET, Response, ServiceCall, Tape
 from evalgate.traffic.volatile import Match
 
@@ -48,6 +49,7 @@ _DECIDING_HEADER = re.compile(
 _MADE_UP_ID = re.compile(
     r"(request|idempotency|correlation|trace|client_?(message|token)|rpc)[-_]?(id|key)?$", re.IGNORECASE
 )
+_BUSY = (429, 502, 503, 504)
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no report takes a digest for an id
 
 
@@ -127,7 +129,18 @@ class ServiceCalls:
         self._taken: list[ServiceCall] = []
         self._moments: dict[str, str] = {}
         self._steps, self._waited_until = count(1), 0.0
+        self._idempotent: dict[str, int] = {}
+        self._busy: list[ServiceCall] = []
         self._began: dict[int, float] = {}
+
+    @property
+    def outage(self) -> Failure | None:
+        """A busy service is no more the agent's doing than a busy model is, unless a later call to it was answered."""
+        for call in self._busy:
+            later = (each for each in self._tape.services if each.host == call.host and each.began > call.began)
+            if not any(each.response and each.request["url"] == call.request["url"] for each in later):
+                return Failure(f"a call to {call.request['url']} {call.flaw}", may_pass=True)
+        return None
 
     def hand_on(self) -> None:
         """After the agent's import, whose writes every trial rests on."""
@@ -140,6 +153,8 @@ class ServiceCalls:
         """`is_comparable` unless a live answer of the model could have steered the agent."""
         self._tape.clock.tick()
         request = self._without_credentials(_request(asked), asked, was_told)
+        for name in [name for name in asked.headers if "idempotency" in name]:  # what counts is who shares one
+            request["headers"][name] = f"key {self._idempotent.setdefault(asked.headers[name], len(self._idempotent))}"
         call = ServiceCall(host=host_of(asked.url), request=request, writes=asked.writes, began=next(self._steps))
         self._tape.services.append(call)
         self.why_live = ""
@@ -172,6 +187,7 @@ class ServiceCalls:
         # A 401 is about the credentials, which are no part of the request.
         if served.status < 200 or served.status >= 500 or served.status in (401, 408, 429):
             call.flaw = f"got {served.status or 'no response'}"
+            self._busy += [call] if served.status in _BUSY else []
         elif not is_whole or len(served.body) > LARGEST_BODY:
             call.flaw = f"got a response that was not read to its end, or is over {LARGEST_BODY >> 20} MB"
         elif secrets := _issued(text, [served.url, *served.headers.values()]):
@@ -326,7 +342,8 @@ def _request(asked: Asked) -> Json:
     for name, value in sorted(asked.headers.items()):  # a credential may differ, but may not be left out
         if suggests_a_credential(name) and name not in (*headers, "cookie", "proxy-authorization"):
             scheme = re.match(r"[A-Za-z-]{1,12} ", value)
-            headers[name] = f"{scheme[0] if scheme else ''}{MASK}"
+            key = value.removeprefix(scheme[0] if scheme else "").strip()
+            headers[name] = f"{scheme[0] if scheme else ''}{'(no key)' if key in NO_KEY else MASK}"
     body, kind = asked.body or b"", headers.get("content-type", "")
     if boundary := re.search(r'boundary="?([^";]+)', kind):  # a client makes up a new one each time
         headers["content-type"] = kind.replace(boundary[1], "boundary")

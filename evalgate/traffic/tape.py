@@ -12,7 +12,7 @@ from evalgate.common.secrets import suggests_a_credential
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import GEMINI, Item
 from evalgate.traffic.clocks import Clock
-from evalgate.traffic.sent import Sent
+from evalgate.traffic.sent import NO_KEY, Sent
 
 HOLDS_A_SECRET = "got a response that holds a secret"
 _LARGE_PART = 1024
@@ -32,6 +32,7 @@ class Request:
     system: list[str]
     fields: dict[str, str]
     thread: list[str]
+    lacks_its_key: bool | None = None  # None in an earlier release
     has_routing: bool = False  # an earlier release left the headers that may route a request out of it
 
     @property
@@ -172,6 +173,7 @@ class Tape:
         request = Request(
             digest=f"{digest}+{_digest(json.dumps(routing))}" if routing else digest,
             has_routing=True,
+            lacks_its_key=not (sent.missing_key or sent.credentials - NO_KEY),
             url=sent.url,
             headers=sent.headers | routing,
             system=[fields[key] for key in sent.api.system if key in fields]

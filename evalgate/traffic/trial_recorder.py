@@ -125,7 +125,7 @@ class TrialRecorder:
     @property
     def failure(self) -> Failure | None:
         """It makes the trial an error, even if the agent hides it."""
-        return self._final or standing_failure(self._failed, self._answered)
+        return self._final or standing_failure(self._failed, self._answered) or self.services.outage
 
     @property
     def source(self) -> Source:

@@ -37,6 +37,8 @@ def _generalised(old: str, new: str) -> Varying:
     """A number or a word is never taken for an id, as a price or an instruction would be."""
     if old.startswith("/") and (folder := old.rpartition("/")[0]) == new.rpartition("/")[0]:
         return Varying("a temporary path", (rf"{folder}/[\w.-]+",))
+    if len(old) == 36 and old.count("-") == 4:  # a UUID that varies is matched already, unless it is in a setting
+        return Varying("a UUID")
     if old.startswith(("file-", "file_")):  # `volatile` would hide a change to what it holds
         return Varying("the id of an uploaded file")
     before, after = _RUN.split(old), _RUN.split(new)

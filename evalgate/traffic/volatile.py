@@ -2,7 +2,8 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -14,8 +15,8 @@ from evalgate.traffic.clocks import MOMENT, Clock, are_the_clocks, is_a_date
 T = TypeVar("T")
 
 # It is found by its first dash, which is many times quicker than trying each digit.
-_UUID = r"(?i)-(?<=(?<![0-9a-f])[0-9a-f]{8}-)[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}(?![0-9a-f])"
-_FIRST_GROUP = 8
+_UUID = r"(?i)-(?<=[0-9a-f]{8}-)[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}(?![0-9a-f])"
+_FIRST_GROUP, _VERSION = 8, 14
 _WORD = re.compile(r"[^\W_]+")
 _GAP = "\0"
 
@@ -31,8 +32,19 @@ class Found(NamedTuple):
 class Volatile:
     """Finds the ids in a text: UUIDs, and what the config's patterns match."""
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self._patterns = patterns
+    def __init__(self, patterns: Sequence[str] = (), project: Callable[[], Iterable[str]] = tuple) -> None:
+        """`project` gives the texts in which somebody may have typed a UUID."""
+        self._patterns, self._project = patterns, project
+
+    @cached_property
+    def _typed(self) -> set[str]:
+        return {text[start:end].lower() for text in self._project() for start, end, _ in Volatile().ids(text)}
+
+    def may_have_become(self, old: str, new: str) -> bool:
+        """Not if either is a constant: one that the project holds, or of a version that is not drawn anew."""
+        if old == new or not _is_a_uuid(old) or self.is_named(new):
+            return True
+        return all(each[_VERSION] in "1467" and each.lower() not in self._typed for each in (old, new))
 
     def ids(self, text: str) -> list[Found]:
         found = [Found(each.start() - _FIRST_GROUP, each.end(), -1) for each in re.finditer(_UUID, text)]
@@ -59,6 +71,10 @@ class Volatile:
 
     def replacements(self, text: str, values: Mapping[str, str]) -> list[tuple[int, int, str]]:
         return [(start, end, new) for start, end, _ in self.values(text) if (new := values.get(text[start:end]))]
+
+
+def _is_a_uuid(value: str) -> bool:
+    return len(value) == 36 and bool(re.search(_UUID, value))
 
 
 def _moments(text: str) -> list[Found]:
@@ -105,7 +121,7 @@ class Counterparts:
         self._old_of: dict[str, str] = {}
         self.moments: dict[str, str] = {}  # a replay is quicker, so its clock may stand still where the first did not
         self.changed: dict[str, str] = {}  # today's value for each recorded id or moment that differs
-        self.cores: set[str] = set()  # the longest stretch of each of those ids, which a model may quote alone
+        self.cores: set[str] = set()  # the parts of those ids that a model may quote alone
 
     @property
     def is_another_day(self) -> bool:
@@ -126,6 +142,8 @@ class Counterparts:
         frame, ids = _split(new, self.volatile.ids(new))
         old_frame, old_ids = (frame, ids) if old == new else _split(old, self.volatile.ids(old))
         if len(old_ids) != len(ids):
+            return False
+        if not all(map(self.volatile.may_have_become, old_ids, ids)):
             return False
         match.ids.extend(zip(old_ids, ids, strict=True))
         if old_frame == frame:
@@ -151,7 +169,7 @@ class Counterparts:
         self.ids |= new_of.maps[0]
         self._old_of |= old_of.maps[0]
         changed = {old: new for old, new in new_of.maps[0].items() if old != new}
-        self.cores.update(max(_WORD.findall(old.lower()), key=len, default="") for old in changed)
+        self.cores.update(core for pair in changed.items() for core in _cores(*pair))
         self.moments |= moments
         self.changed |= changed | moments
         return True
@@ -173,10 +191,20 @@ class Counterparts:
         return self._with(value, self.changed)
 
     def as_recorded(self, value: T) -> T:
+        """As it is, if it still has a recorded id, as a check's reference may: two ids must not become one."""
+        if self._with(value, {old: new for old, new in self.changed.items() if old not in self.moments}) != value:
+            return value
         return self._with(value, {new: old for old, new in self.changed.items()})
 
     def _with(self, value: T, values: dict[str, str]) -> T:
         return with_texts(value, lambda text: self.volatile.replaced(text, values)) if values else value
+
+
+def _cores(old: str, new: str) -> set[str]:
+    words = _WORD.findall(old.lower())
+    ends = (part for size in range(4, 9) for part in (old[:size], old[-size:])) if _is_a_uuid(old) else ()
+    parts = {*words, *re.findall(r"\d{3,}", old if len(words) == 1 else ""), *map(str.lower, ends)}
+    return {part for part in parts if len(part) > 2} - set(_WORD.findall(new.lower()))
 
 
 def leaves(value: Json) -> Iterator[object]:

@@ -81,3 +81,11 @@ def test_a_turn_that_cannot_go_on_with_its_thread_is_not_sent(project, server, a
 def test_a_placeholder_that_cannot_work_is_refused(keys, message):
     with pytest.raises(ValidationError, match=message):
         TypeAdapter(AnyAgent).validate_python({"http": "http://127.0.0.1:9", **keys})
+
+
+def test_a_token_that_the_server_issued_is_masked(project, server):
+    token = "issued-9c1b7e3a5d2f8046"
+    server.answer(json.dumps({"text": f"ok {token}", "token": token}))
+    result = talk(project, server, headers={"Authorization": "Bearer {response.token}"}, output="text")
+    files = [file for file in result.folder.rglob("*") if file.is_file()]
+    assert (result.code, [file.name for file in files if token in file.read_text()]) == (0, [])

@@ -53,6 +53,7 @@ class Shop(BaseHTTPRequestHandler):
             "/moved": (302, {"location": "/items"}, b""),
             "/packed": (200, {"content-encoding": "gzip"}, gzip.compress(b"\xff\x00")),
             "/busy": (503, {}, b"busy"),
+            "/broken": (500, {}, b"broken"),
             "/large": (200, {}, b"a" * (4 * 2**20 + 1) if path == "/large" else b""),
             "/login": (200, {}, json.dumps({"access_token": TOKEN}).encode()),
             "/me": (200, {}, f"you are {KEY}".encode()),
@@ -214,11 +215,11 @@ def test_a_dropped_call_is_reported(shop):
 
 def test_failures_secrets_and_large_responses_are_not_recorded(shop):
     main = shop.on_main(
-        "def tool():\n    [call('GET', path) for path in ('/busy', '/login', '/me', '/large', '/no')]\n"
+        "def tool():\n    [call('GET', path) for path in ('/broken', '/login', '/me', '/large', '/no')]\n"
     )
     assert (KEY in recording_of(main), TOKEN in recording_of(main)) == (False, False)
-    assert (shop.pull_request().code, shop.calls) == (0, ["GET /busy", "GET /login", "GET /me", "GET /large"])
-    assert "got 503, so it was not recorded" in shop.pull_request(keys=False).cases["c"]["error"]
+    assert (shop.pull_request().code, shop.calls) == (0, ["GET /broken", "GET /login", "GET /me", "GET /large"])
+    assert "got 500, so it was not recorded" in shop.pull_request(keys=False).cases["c"]["error"]
 
 
 def test_an_argument_that_is_named_like_a_key_still_decides(shop):
@@ -300,3 +301,17 @@ def test_services_that_cannot_work_are_refused(project, config, message):
     project.suite([{"name": "c", "run": {"prompt": "hi"}, "expect": {"contains": "hi"}}], traffic="replay", **config)
     result = project.run("--dry")
     assert (result.code, message in result.text) == (2, True), result.text
+
+
+@pytest.mark.parametrize("change", [("str(uuid.uuid4())", "'one'"), ("AUTH |", "{'authorization': 'Bearer None'} |")])
+def test_two_idempotency_keys_that_become_one_or_a_key_that_is_none_go_live(shop, change):
+    headers = "AUTH | {'idempotency-key': str(uuid.uuid4())}"
+    shop.on_main(f"def tool():\n    return [call('POST', '/search', 1, {headers}) for _ in 'ab']")
+    assert (shop.pull_request(keys=False).code, shop.calls) == (0, [])
+    assert (shop.pull_request(*change).code, shop.calls[:1]) == (0, ["POST /search"])
+
+
+def test_a_busy_service_is_an_outage_and_not_the_agents_doing(shop):
+    shop.on_main(SEARCH)
+    result = shop.pull_request("'POST', '/search'", "'POST', '/busy'")
+    assert (result.code, "/busy got 503" in result.text) == (3, True)

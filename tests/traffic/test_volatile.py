@@ -2,7 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta, timezone
-from uuid import NAMESPACE_URL, uuid5
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 import pytest
 
@@ -19,7 +19,7 @@ from support.shop import edit, open_shop, order_case
 from support.tool_model import _FORMS, Use, _event
 
 THEN, NOW = datetime(2027, 1, 1, 15, 4, 5, 678901, UTC), datetime(2027, 1, 11, 5, 40, 50, 123, UTC)
-A, B, C, D = (str(uuid5(NAMESPACE_URL, name)) for name in "abcd")
+A, B, C, D = (str(UUID(bytes=uuid5(NAMESPACE_URL, name).bytes, version=4)) for name in "abcd")
 TOKYO = timezone(timedelta(hours=9))
 
 
@@ -100,6 +100,8 @@ def test_the_clock_matches_however_it_is_spelt(replay, spell, padding):
         (f"{A} and {B}", f"{C} and {C}"),
         (f"{A} and {B}", f"{B} and {B}"),
         (f"Ticket {A}", "Ticket None"),
+        (f"Ticket {A}", f"Ticket {UUID(int=0)}"),
+        (f"Ticket {A}", f"Ticket {uuid5(NAMESPACE_URL, 'b')}"),
         ("Ticket CMP-1234", "Ticket CMP-5678"),
     ],
 )
@@ -244,6 +246,33 @@ def test_a_new_conversation_is_named_as_the_cause(replay):
 )
 def test_what_may_vary_by_itself_is_told_from_an_edit(old, new, what, patterns):
     assert what_varies(old, new) == (what, patterns)
+
+
+@pytest.mark.parametrize("said", [A[:8], A[-6:], A.upper()[:4], "123"])
+def test_an_answer_that_quotes_a_part_of_an_old_id_is_not_replayed(replay, said):
+    old, new, answer = f"{A} CMP-123", f"{B} CMP-456", response(f"Your reference is {said}.")
+    assert source(replay, old, new, answer, patterns=[r"CMP-\d+"]) == "live"
+
+
+def test_a_request_that_has_lost_its_key_is_not_replayed(replay):
+    def sent(key):
+        return Sent(request("a").url, {"authorization": f"Bearer {key}"}, json.dumps(request("a").body).encode())
+
+    sources = [replay([(sent("key-1"), response())], sent(key)).source for key in ("key-2", "None", "")]
+    assert sources == ["replayed", "live", "live"]
+
+
+def test_a_question_that_still_has_a_recorded_id_is_not_put_in_the_baselines_terms(replay):
+    counterparts = replay([(request(A), response())], request(B)).playback.counterparts
+    assert [counterparts.as_recorded(each) for each in ([B], [A, B])] == [[A], [A, B]]
+
+
+def test_an_edit_to_a_uuid_in_the_project_goes_live_and_is_shown(project, model):
+    source = f"import by_hand, shop\nshop.SYSTEM += ' Pay to {A}.'\nanswer = by_hand.on_urllib"
+    main = open_shop(project, [order_case(1)], source=source).run("--base", env=model.env)
+    edit(project, "agent.py", A, B)
+    result = project.run("--baseline", main.folder, env=model.env)
+    assert ("No model call was replayed" in result.text, f"+Be brief. Pay to {B}." in result.text) == (True, True)
 
 
 DESK = """
