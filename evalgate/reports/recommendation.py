@@ -117,6 +117,7 @@ def recommend(contenders: Sequence[Contender], *, judged: bool) -> Recommendatio
     choice = contenders[0] if contenders[0] in cheapest else max(cheapest, key=lambda each: each.rate)
     found = _weigh(choice, contenders[0], [each for each in eligible if each is not choice and not choice.beats(each)])
     found.ruled_out = [each.name for each in contenders if each not in standing]
+    _add_the_price(found, choice, contenders)
     found.details += _caveats(choice, contenders)
     if not judged:
         found.headline, found.sure = f"{found.headline} (without the judge's checks)", False
@@ -149,6 +150,8 @@ def _weigh(choice: Contender, first: Contender, peers: Sequence[Contender]) -> R
     if dearer and not cheaper:
         sure = loss <= MARGIN
         unsure = f"{name} is the cheapest that is no worse, but it may lose up to {points}"
+        if choice is first:  # keeping what is in use loses nothing
+            unsure = f"{act}: no variant is shown to be better"
         headline = f"{act}: it is the cheapest that is no worse" if sure else unsure
     elif choice is first:
         sure, headline = loss <= MARGIN and not cheaper, f"{act}: no variant is shown to be better"
@@ -161,6 +164,22 @@ def _weigh(choice: Contender, first: Contender, peers: Sequence[Contender]) -> R
     if not sure:
         details.append("To be surer, add cases. They narrow the doubt far more than further trials do.")
     return Recommendation(variant=variant, sure=sure, headline=headline, details=details)
+
+
+def _add_the_price(found: Recommendation, choice: Contender, contenders: Sequence[Contender]) -> None:
+    """If it wins at a higher price than the variant in use, or else than the best of the cheaper ones."""
+    first, cheaper = contenders[0], [each for each in contenders if each.is_cheaper_than(choice)]
+    if first in cheaper:
+        found.headline += f", but {_times(choice, first)}"
+    elif beaten := [each for each in cheaper if choice.beats(each) and not each.missed_a_gate]:
+        found.details.append(f"It {_times(choice, max(beaten, key=lambda each: each.rate))}.")
+
+
+def _times(dear: Contender, cheap: Contender) -> str:
+    if not (dear.cost_usd and cheap.cost_usd):
+        return f"costs money, where {cheap.name} is free"
+    ratio = dear.cost_usd / cheap.cost_usd
+    return f"costs {ratio:,.{1 if ratio < 10 else 0}f}".removesuffix(".0") + f" times as much as {cheap.name}"
 
 
 def _share(cheap: Contender, dear: Contender) -> str:

@@ -81,3 +81,18 @@ def test_a_cheap_variant_that_is_truly_worse_is_seldom_a_sure_choice(cases, riva
         return found.sure and found.variant != "today"
 
     assert fmean(misleads() for _ in range(60)) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("today", "other", "words"),
+    [
+        (variant(share(60)), variant(share(90), 50), "Ship other: it is the best, but costs 50 times as much as today"),
+        (variant(share(60), 0.0), variant(share(90)), "but costs money, where today is free"),
+        (variant(share(90), 2.5), variant(share(60)), "It costs 2.5 times as much as other."),
+        (variant(share(9, 10)), variant(share(9, 10), 5), "Keep today: no variant is shown to be better"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_price_of_a_win_is_said_and_keeping_loses_nothing(today, other, words):
+    found = compare({"today": today, "other": other}).recommendation
+    assert words in " ".join([found.headline, *found.details])
