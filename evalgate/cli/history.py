@@ -7,8 +7,9 @@ import click
 from evalgate.cli.options import examples
 from evalgate.common.text import count
 from evalgate.history import terminal
-from evalgate.history.blame import describe_commits
+from evalgate.history.clone import describe_commits
 from evalgate.history.database import reading
+from evalgate.history.past import Past
 from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.standing import branch_standing, case_standing
 from evalgate.history.store import NO_RUNS, rebuild, unread_folders_text
@@ -47,7 +48,7 @@ def command(case: str | None, suite: str | None, branch: str | None, limit: int,
     elif case is not None:
         terminal.print_case(found, Console())
     elif found["runs"]:
-        terminal.print_overview(found["runs"], found["standing"], Console())
+        terminal.print_overview(found["runs"], found["standing"], Console(), every_suite=suite is None)
     elif not unread and branch is None:
         Console().print(NO_RUNS)
 
@@ -56,11 +57,11 @@ def _overview(history: History, scope: Scope, limit: int) -> Json:
     runs = history.page(scope, limit)[0]
     describe_commits(runs)
     try:
-        lineage = history.lineage(scope)
+        past = Past.of(history, scope)
     except NotInHistory as unknown_branch:  # no error for a script that waits for a branch's first run
         Console(stderr=True).print(("warning: ", "warning"), str(unknown_branch))
-        lineage = None
-    return {"runs": [run.summary for run in runs], "standing": lineage and branch_standing(history, lineage)}
+        past = None
+    return {"runs": [run.summary for run in runs], "standing": past and branch_standing(past)}
 
 
 def _rebuild(console: Console) -> None:

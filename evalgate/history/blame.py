@@ -1,53 +1,18 @@
-"""What a lineage's runs and the local clone say of a suite or a case: when it broke, by what, and how flaky it is."""
+"""When a suite or a case broke, and by what. A commit is blamed only if it is known to be the first bad one."""
 
-import os
-import re
 import shlex
-import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import groupby, tee
+from itertools import tee
 
-from evalgate.common.text import count, shorten
-from evalgate.history.queries import CaseRecord, IndexedRun
+from evalgate.history.ancestry import Ancestry
+from evalgate.history.queries import CaseRecord, Entry, IndexedRun
 from evalgate.record.reply import Json
-from evalgate.record.run import SUBJECT_CHARS
 
-_LOG = ("log", "--no-walk", "--ignore-missing", "--no-show-signature", "--format=%H%x00%s%x00%aN", "--stdin")
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
-_GITHUB_REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(github\.com|[\w-]+\.ghe\.com)[:/]([\w-]+/[\w.-]+?)(?:\.git)?/?")
-
-
-def describe_commits(runs: Iterable[IndexedRun]) -> None:
-    """Fill in each run's `subject`, `author` and `repository`, where it did not record them itself."""
-    known = [each for run in runs if _COMMIT.fullmatch((each := run.summary["conditions"])["commit"] or "")]
-    if commits := {conditions["commit"] for conditions in known if conditions["subject"] is None}:
-        log = _git(*_LOG, stdin="\n".join(commits))
-        found = {row[0]: row for line in log.split("\n") if len(row := line.split("\0")) == 3}
-        for conditions in known:
-            if conditions["subject"] is None and (fields := found.get(conditions["commit"])):
-                conditions.update(subject=shorten(fields[1], SUBJECT_CHARS), author=fields[2])
-    unlinked = [conditions for conditions in known if conditions["repository"] is None]
-    if unlinked and (remote := _GITHUB_REMOTE.fullmatch(_git("remote", "get-url", "origin").strip())):
-        for conditions in unlinked:
-            conditions["repository"] = f"https://{remote[1]}/{remote[2]}"
-
-
-def _git(*arguments: str, stdin: str = "") -> str:
-    """Empty where there is no git or no clone."""
-    offline = os.environ | {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would fetch each commit that it lacks
-    try:
-        done = subprocess.run(
-            ["git", *arguments], input=stdin, env=offline, capture_output=True, encoding="utf-8", errors="replace"
-        )
-    except OSError:
-        return ""
-    return done.stdout
-
-
-BREAKAGE_TRIALS = 3
-
-Entry = tuple[IndexedRun, CaseRecord]
+UNORDERED = (
+    "No commit is blamed, since the runs do not say how their commits follow each other. "
+    "A full clone that has those commits does: try `git fetch`."
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +20,7 @@ class Blame:
     last_good: IndexedRun | None
     first_bad: IndexedRun | None
     inherited: bool = False  # the first bad run's baseline had the miss too
+    unordered: bool = False  # the answer hangs on commits whose order is unknown
 
     @property
     def runs(self) -> list[IndexedRun]:
@@ -67,7 +33,7 @@ class Blame:
             "last_good": good,
             "first_bad": bad,
             "changes": changes(*both) if both else [],
-            "caveat": self._caveat(good, bad) if both else None,
+            "caveat": self._caveat(good, bad) if both else UNORDERED if self.unordered else None,
             "command": _suspects_command(good, bad) if both else None,
         }
 
@@ -84,24 +50,39 @@ class Blame:
         return "The same commit passed before, so the cause is chance or lies outside the repository."
 
 
-def blame(statuses: Iterable[tuple[IndexedRun, str]]) -> Blame:
-    """From the newest run back to one that passed. An error is neither good nor bad."""
-    good, bad, committed = None, None, False
+def blame(statuses: Iterable[tuple[IndexedRun, str]], ancestry: Ancestry) -> Blame:
+    """From the first run back through its ancestors, to those that passed. An error is neither good nor bad."""
+    bad: IndexedRun | None = None
+    passed: list[IndexedRun] = []  # before the bad one
+    strays: set[str] = set()  # the statuses of the runs that may or may not be its ancestors
+    suspects, is_known, committed = None, False, False
     for run, status in statuses:
+        place = ancestry.places[run.number]
+        if suspects is None:
+            suspects, is_known = ancestry.reach(place), ancestry.knows_all_of(place)
         # Once a commit is known to be bad, ignore earlier runs of uncommitted edits, which may never have been kept.
-        superseded = committed and run.summary["edited"]
-        if status == "pass" and not superseded:
-            return Blame(run, bad)
-        if status == "pass":
-            good = good or run
+        superseded = committed and place.edited
+        if not ancestry.holds(suspects, place):
+            if not (is_known or passed or superseded):
+                strays.add(status)
         elif status == "fail" and not superseded:
-            good, bad, committed = None, run, not run.summary["edited"]
+            bad, passed, strays, committed = run, [], set(), not place.edited
+            suspects, is_known = ancestry.reach(place), ancestry.knows_all_of(place)
+        elif status == "pass":
+            passed.append(run)
+            # What is left came in by a merge, and may have brought the miss.
+            suspects &= ~(0 if superseded else ancestry.reach(place))
+            if not (bad and suspects):
+                break
+    good = min(passed, key=lambda run: committed and bool(run.summary["edited"]), default=None)
+    if bad and ("fail" in strays or ("pass" in strays and not good)):
+        return Blame(None, None, unordered=True)
     return Blame(good, bad)
 
 
-def blame_case(entries: Iterable[Entry]) -> Blame:
+def blame_case(entries: Iterable[Entry], ancestry: Ancestry) -> Blame:
     walked, again = tee(entry for entry in entries if not passed_unjudged(*entry))
-    found = blame((run, result.status) for run, result in walked)
+    found = blame(((run, result.status) for run, result in walked), ancestry)
     if found.first_bad is None:
         return found
     change = next(result.change for run, result in again if run is found.first_bad)
@@ -110,24 +91,6 @@ def blame_case(entries: Iterable[Entry]) -> Blame:
 
 def passed_unjudged(run: IndexedRun, result: CaseRecord) -> bool:
     return result.status == "pass" and run.summary["no_judge"] and not result.outcomes
-
-
-def flakiness(entries: Iterable[Entry]) -> Json:
-    """The flake rate, leaving out breakages: stretches with no pass that are long, ongoing or of uncommitted edits."""
-    outcomes = (result.outcomes for run, result in entries if "1" in result.outcomes or not run.summary["edited"])
-    counted = ""
-    for position, (has_pass, runs) in enumerate(groupby(filter(None, outcomes), key=lambda trials: "1" in trials)):
-        stretch = "".join(runs)
-        if has_pass or (position > 0 and len(stretch) < BREAKAGE_TRIALS):
-            counted += stretch
-    missed = counted.count("0")
-    return {"flake_rate": missed / len(counted) if counted else None, "flaky_trials": missed, "trials": len(counted)}
-
-
-def flake_text(flakes: Json) -> str:
-    if flakes["flake_rate"] is None:
-        return "unknown: no trial outside a breakage"
-    return f"{100 * flakes['flake_rate']:.3g}% ({flakes['flaky_trials']:,} of {count(flakes['trials'], 'trial')})"
 
 
 def landmark(run: IndexedRun) -> Json:

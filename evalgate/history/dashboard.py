@@ -4,8 +4,11 @@ from dataclasses import replace
 from itertools import pairwise
 
 from evalgate.common.text import score_text
-from evalgate.history.blame import changes, describe_commits, flake_text, landmark
-from evalgate.history.queries import History, IndexedRun, Lineage, Scope
+from evalgate.history.blame import changes, landmark
+from evalgate.history.clone import describe_commits
+from evalgate.history.flakiness import flake_text
+from evalgate.history.past import Past
+from evalgate.history.queries import History, IndexedRun, Scope
 from evalgate.history.standing import RECENT_RUNS, branch_standing, case_headline, case_standing, spending_text
 from evalgate.history.store import NO_RUNS, unread_folders_text
 from evalgate.history.summary import is_whole
@@ -18,11 +21,11 @@ EVERY_BRANCH = "*"  # no branch can have this name
 
 
 def trends_page(history: History, scope: Scope, search: str) -> bytes:
-    lineage = history.lineage(_one_branch(scope))
-    if lineage is None:
+    past = Past.of(history, _one_branch(scope))
+    if past is None:
         return problem_page("No runs to show", unread_folders_text(history) or NO_RUNS, scope)
-    standing = branch_standing(history, lineage)
-    runs, older = _columns(history, scope, lineage)
+    lineage, standing = past.lineage, branch_standing(past)
+    runs, older = _columns(past, scope)
     describe_commits(runs)
     for flakes in standing["flakiest"]:
         flakes["text"] = flake_text(flakes)
@@ -34,7 +37,7 @@ def trends_page(history: History, scope: Scope, search: str) -> bytes:
         "suites": history.suites(),
         "branches": history.branches(lineage.suite),
         "older": older,
-        "runs": _run_columns(runs, lineage),
+        "runs": _run_columns(runs, past),
         "grid": _grid(history, runs, search),
     }
     return b"".join(page("trends", data, served=True))
@@ -42,8 +45,8 @@ def trends_page(history: History, scope: Scope, search: str) -> bytes:
 
 def case_grid(history: History, scope: Scope, search: str) -> Json:
     """The grid of cases for the search box on the trends page."""
-    lineage = history.lineage(_one_branch(scope))
-    return _grid(history, _columns(history, scope, lineage)[0] if lineage else [], search)
+    past = Past.of(history, _one_branch(scope))
+    return _grid(history, _columns(past, scope)[0] if past else [], search)
 
 
 def case_page(history: History, name: str, scope: Scope) -> bytes:
@@ -61,14 +64,16 @@ def _one_branch(scope: Scope) -> Scope:
     return replace(scope, branch=None) if scope.branch == EVERY_BRANCH else scope
 
 
-def _columns(history: History, scope: Scope, lineage: Lineage) -> tuple[list[IndexedRun], str | None]:
-    shown = replace(scope, suite=lineage.suite, branch=None) if scope.branch == EVERY_BRANCH else lineage
-    return history.page(shown, RECENT_RUNS)
+def _columns(past: Past, scope: Scope) -> tuple[list[IndexedRun], str | None]:
+    if scope.branch == EVERY_BRANCH:
+        return past.history.page(replace(scope, suite=past.lineage.suite, branch=None), RECENT_RUNS)
+    return past.page(RECENT_RUNS)
 
 
-def _run_columns(runs: list[IndexedRun], lineage: Lineage) -> list[Json]:
-    """Oldest first. Only the lineage's own runs are joined into a trend, and marked where their conditions change."""
-    own = [run for run in runs if _is_on(run.summary["conditions"], lineage)]
+def _run_columns(runs: list[IndexedRun], past: Past) -> list[Json]:
+    """Oldest first. Only the runs that decide are joined into a trend, and marked where their conditions change."""
+    shown = {run.number: run for run in runs}
+    own = [shown[place.number] for place in past.deciding if place.number in shown]
     marks = {run.number: changes(before.summary, run.summary) for run, before in pairwise(own)}
     in_trend = {run.number for run in own if is_whole(run.summary)}
     return [
@@ -90,10 +95,6 @@ def _run_columns(runs: list[IndexedRun], lineage: Lineage) -> list[Json]:
         }
         for run in reversed(runs)
     ]
-
-
-def _is_on(conditions: Json, lineage: Lineage) -> bool:
-    return bool(conditions["branch"] == lineage.branch and conditions["pull_request"] in (None, lineage.pull_request))
 
 
 def _grid(history: History, runs: list[IndexedRun], search: str) -> Json:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from evalgate.common.errors import UsageError
 from evalgate.common.text import nearest, quote, suggest
@@ -53,17 +54,17 @@ class Lineage:
     base: str | None  # the suite's base branch
     before: str | None = None
     pull_request: int | None = None  # a side branch's latest; an earlier one only had the same branch name
-    forked: str | None = None  # when a side branch first ran
-    inherited: bool = False  # whether a side branch's runs are followed by the base branch's from before it forked
 
     order = Scope(trends=True).order
 
     @property
+    def is_base(self) -> bool:
+        return self.branch == self.base and self.pull_request is None
+
+    @property
     def conditions(self) -> list[str]:
-        on_base = "branch IS :base AND pull_request IS NULL"
         own = "branch IS :branch AND coalesce(pull_request, :pull_request) IS :pull_request"
-        branch = f"({own} OR {on_base} AND placed < :forked)" if self.inherited else own
-        return [*Scope(suite=self.suite, before=self.before, trends=True).conditions, branch]
+        return [*Scope(suite=self.suite, before=self.before, trends=True).conditions, own]
 
 
 _USUAL_BASES = "'main', 'master', 'trunk'"
@@ -98,6 +99,28 @@ class CaseRecord:
     message: str
 
 
+Entry = tuple[IndexedRun, CaseRecord]
+
+
+class Place(NamedTuple):
+    """The little that is read of every run: enough to put it in order, and to tell whether it decides anything."""
+
+    number: int
+    started: str
+    commit: str  # empty outside git, where all runs are in the order of the clock
+    previous: str | None
+    merged_into: str | None
+    base: bool
+    edited: bool
+    interrupted: bool
+    accepted: bool
+
+
+_PLACE = """number, started, coalesce(json_extract(summary, '$.conditions.commit'), ''),
+    json_extract(summary, '$.conditions.previous'), json_extract(summary, '$.conditions.merged_into'), base,
+    json_extract(summary, '$.edited'), json_extract(summary, '$.interrupted'), json_extract(summary, '$.accepted')"""
+
+
 class History:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -106,7 +129,7 @@ class History:
     def runs(self, scope: Scope | Lineage) -> Iterator[IndexedRun]:
         return (_indexed(*row) for row in self._select("number, folder, summary FROM runs", scope))
 
-    def page(self, scope: Scope | Lineage, limit: int) -> tuple[list[IndexedRun], str | None]:
+    def page(self, scope: Scope, limit: int) -> tuple[list[IndexedRun], str | None]:
         """The newest runs, and the `before` that gives the next page, if there is one."""
         runs = list(islice(self.runs(scope), limit + 1))
         return runs[:limit], runs[limit - 1].summary["id"] if len(runs) > limit else None
@@ -116,6 +139,20 @@ class History:
         if row is None:
             raise NotInHistory(f"the history has no run {quote(run_id, 60)}")
         return _indexed(*row)
+
+    def places(self) -> Iterator[Place]:
+        return map(Place._make, self._database.execute(f"SELECT {_PLACE} FROM runs WHERE in_trends = 1"))
+
+    def numbers(self, lineage: Lineage) -> list[int]:
+        return [number for (number,) in self._select("number FROM runs", lineage)]
+
+    def numbered(self, number: int) -> IndexedRun:
+        sql = "SELECT number, folder, summary FROM runs WHERE number = ?"
+        return _indexed(*self._database.execute(sql, [number]).fetchone())
+
+    def entry(self, name: str, number: int) -> Entry | None:
+        row = self._database.execute(f"SELECT {_RESULT} FROM results WHERE run = ? AND name = ?", [number, name])
+        return next(((self.numbered(number), CaseRecord(*result)) for result in row), None)
 
     def folder_names(self) -> set[str]:
         rows = self._database.execute("SELECT folder FROM runs WHERE folder NOT NULL")
@@ -141,7 +178,7 @@ class History:
             numbers = self._select("pull_request FROM runs", Scope(suite=suite, branch=own.branch, before=before))
             latest = conditions["pull_request"] or (own.branch and next((each for (each,) in numbers if each), None))
             own = replace(own, pull_request=latest or None)
-        return replace(own, forked=self._select("min(placed) FROM runs", own).fetchone()[0])
+        return own
 
     def base_branch(self, suite: str) -> str | None:
         """The one that has `--base` runs, then one with the usual name, then the one that ran most."""
@@ -180,7 +217,7 @@ class History:
                  WHERE run IN (SELECT value FROM json_each(?)) AND instr(outcomes, '0')"""
         return [name for (name,) in self._database.execute(sql, [json.dumps([run.number for run in runs])])]
 
-    def case(self, name: str, scope: Scope | Lineage) -> Iterator[tuple[IndexedRun, CaseRecord]]:
+    def case(self, name: str, scope: Scope) -> Iterator[Entry]:
         source = f"number, folder, summary, {_RESULT} FROM runs CROSS JOIN results ON run = number AND name = :name"
         return ((_indexed(*row[:3]), CaseRecord(*row[3:])) for row in self._select(source, scope, name=name))
 

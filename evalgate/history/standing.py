@@ -1,24 +1,18 @@
 """How a branch stands, and how one case does. The terminal, the dashboard and the API all give these answers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 from math import fsum
 
 from evalgate.common.text import count
-from evalgate.history.blame import (
-    Entry,
-    blame,
-    blame_case,
-    commit_text,
-    describe_commits,
-    flakiness,
-    landmark,
-    passed_unjudged,
-    since_text,
-)
-from evalgate.history.queries import History, IndexedRun, Lineage, Scope
+from evalgate.history.ancestry import Ancestry
+from evalgate.history.blame import Blame, blame, blame_case, commit_text, landmark, passed_unjudged, since_text
+from evalgate.history.clone import describe_commits
+from evalgate.history.flakiness import flakiness
+from evalgate.history.past import Past
+from evalgate.history.queries import Entry, History, IndexedRun, Lineage, Place, Scope
 from evalgate.history.summary import is_whole
 from evalgate.record.reply import Json
 from evalgate.reports.wording import dollars
@@ -27,24 +21,22 @@ RECENT_RUNS = 40
 CASES_LISTED = 8
 
 
-def branch_standing(history: History, lineage: Lineage) -> Json:
-    """How the branch stands, going by its last whole run, or by its last run if none was whole."""
-    recent = history.page(lineage, RECENT_RUNS)[0]
-    latest = next(_whole_runs(history, lineage), recent[0])
-    ancestry = replace(lineage, inherited=True)
-    deciding = _whole_runs(history, ancestry) if is_whole(latest.summary) else iter([latest])
-    turn = blame((run, run.summary["verdict"]) for run in deciding)
-    failing = history.failing(latest)
-    causes = {name: blame_case(history.case(name, ancestry)) for name in failing[:CASES_LISTED]}
-    describe_commits([latest, *turn.runs, *(run for cause in causes.values() for run in cause.runs)])
-    blamed, flaky = turn.as_json(), _flaky(history, recent)
+def branch_standing(past: Past) -> Json:
+    """How the branch stands, going by the last whole run that decides, or by the last that does if none was whole."""
+    history, lineage = past.history, past.lineage
+    recent, latest = past.page(RECENT_RUNS)[0], _latest(past)
+    flaky, line = _flaky(history, recent), _line_from(past, latest)
     is_flaky = {flakes["case"] for flakes in flaky}
+    turn, failing = _turning_point(past, latest, line, is_flaky), history.failing(latest)
+    causes = {name: blame_case(past.case(name, line), past.ancestry) for name in failing[:CASES_LISTED]}
+    describe_commits([latest, *turn.runs, *(run for cause in causes.values() for run in cause.runs)])
+    blamed = turn.as_json()
     return {
         "suite": lineage.suite,
         "branch": lineage.branch,
         "verdict": latest.summary["verdict"],
         "headline": _headline(lineage, latest.summary, blamed),
-        "notes": list(_notes(latest, recent, blamed)),
+        "notes": [*_notes(past, latest, blamed), *_uncounted(past, latest)],
         "run": landmark(latest),
         **{key: latest.summary[key] for key in ("cost_usd", "tokens", "saved_usd", "seconds", "metrics", "reasons")},
         **blamed,
@@ -52,31 +44,35 @@ def branch_standing(history: History, lineage: Lineage) -> Json:
         "failing_cases": len(failing),
         "flakiest": flaky[:CASES_LISTED],
         "recent_runs": len(recent),
-        "spending": _spending(
-            history.page(Scope(suite=lineage.suite, before=lineage.before, trends=True), RECENT_RUNS)[0]
-        ),
+        "spending": _spending(history.runs(Scope(suite=lineage.suite, before=lineage.before))),
+        "other_suites": list(_other_suites(past)),
     }
 
 
 def case_standing(history: History, name: str, scope: Scope, limit: int) -> Json:
     """How a case stands on the branch asked for, or else the base branch, or else the branch that ran it last."""
-    last = history.last_run_of(name, scope)
+    last, ancestry = history.last_run_of(name, scope), Ancestry(history.places())
     scope = replace(scope, suite=last.summary["suite"])
-    lineage = history.lineage(scope)
-    if lineage is None or not any(history.case(name, lineage)):
-        lineage = history.lineage_of(last, scope.before)
-    entries = list(history.case(name, replace(lineage, inherited=True)))
+    past = Past.of(history, scope, ancestry)
+    if past is None or not any(past.case(name, past.own)):
+        past = Past(history, history.lineage_of(last, scope.before), ancestry)
+    if not any(past.case(name, past.own)):  # it ran before `before` only by the clock
+        past = Past(history, history.lineage_of(last, None), ancestry)
+    own = past.deciding if any(past.case(name, past.deciding)) else past.own
+    entries = list(past.case(name, past.since_the_root(own)))
     latest, result = next((entry for entry in entries if not passed_unjudged(*entry)), entries[0])
-    turn, listed = blame_case(entries), list(islice(history.case(name, scope), limit))
+    # Only a run that decides can show that the case is gone.
+    later = takewhile(lambda place: place.number != entries[0][0].number, own if own is past.deciding else [])
+    turn, listed = blame_case(entries, ancestry), list(islice(history.case(name, scope), limit))
     describe_commits([latest, *turn.runs, *(run for run, _ in listed)])
     return {
         "case": name,
-        "suite": lineage.suite,
-        "branch": lineage.branch,
-        "status": result.status,
+        "suite": past.lineage.suite,
+        "branch": past.lineage.branch,
+        "status": "removed" if any(_whole_runs(past, later)) else result.status,
         "run": landmark(latest),
         **turn.as_json(),
-        **flakiness(entries),
+        **flakiness(past.case(name, past.since_the_root(past.own))),
         "runs": [
             landmark(run) | {key: getattr(each, key) for key in ("status", "outcomes", "change", "message")}
             for run, each in listed
@@ -86,9 +82,12 @@ def case_standing(history: History, name: str, scope: Scope, limit: int) -> Json
 
 def case_headline(case: Json) -> str:
     where = f" on {case['branch']}" if case["branch"] else ""
+    if case["status"] == "removed":
+        return f"Removed from the suite{where}"
     if case["first_bad"]:
         return f"Failing{where} {since_text(case['first_bad'])}" if case["last_good"] else f"Has never passed{where}"
-    return f"Passing{where}" if case["status"] == "pass" else f"Its last run{where} decided nothing"
+    decided = {"pass": f"Passing{where}", "fail": f"Failing{where}"}
+    return decided.get(case["status"], f"Its last run{where} decided nothing")
 
 
 def spending_text(spending: Json) -> str | None:
@@ -99,8 +98,48 @@ def spending_text(spending: Json) -> str | None:
     return f"{spent} in the last {count(spending['runs'], 'run')} of every branch{saved}"
 
 
-def _whole_runs(history: History, lineage: Lineage) -> Iterator[IndexedRun]:
-    return (run for run in history.runs(lineage) if is_whole(run.summary))
+def _whole_runs(past: Past, places: Iterable[Place]) -> Iterator[IndexedRun]:
+    return (run for run in past.runs(places) if is_whole(run.summary))
+
+
+def _latest(past: Past) -> IndexedRun:
+    return next(_whole_runs(past, past.deciding), None) or next(past.runs(past.deciding))
+
+
+def _line_from(past: Past, latest: IndexedRun) -> list[Place]:
+    return past.since_the_root(past.deciding[past.deciding.index(past.ancestry.places[latest.number]) :])
+
+
+def _turning_point(past: Past, latest: IndexedRun, line: list[Place], flaky: set[str]) -> Blame:
+    """A run that ended in an error is bad too, if the cases that broke the branch had already failed in it."""
+
+    def walk(broken: set[str]) -> Blame:
+        def status(run: IndexedRun) -> str:
+            verdict: str = run.summary["verdict"]
+            return "fail" if verdict == "error" and broken.intersection(past.history.failing(run)) else verdict
+
+        runs = _whole_runs(past, line) if is_whole(latest.summary) else [latest]
+        return blame(((run, status(run)) for run in runs), past.ancestry)
+
+    turn = walk(set())
+    if not (turn.first_bad and turn.last_good):
+        return turn
+    broken = set(past.history.failing(turn.first_bad)).difference(past.history.failing(turn.last_good))
+    return walk(broken - flaky or broken)
+
+
+def _other_suites(past: Past) -> Iterator[Json]:
+    """How the same branch stands in each, so that one green suite cannot hide a red one."""
+    history, lineage = past.history, past.lineage
+    branch = None if lineage.is_base else lineage.branch
+    for suite in history.suites():
+        if suite == lineage.suite or (branch and branch not in history.branches(suite)):
+            continue
+        if other := Past.of(history, Scope(suite=suite, branch=branch, before=lineage.before), past.ancestry):
+            latest, flaky = _latest(other), {each["case"] for each in _flaky(history, other.page(RECENT_RUNS)[0])}
+            blamed = _turning_point(other, latest, _line_from(other, latest), flaky).as_json()
+            headline = _headline(other.lineage, latest.summary, blamed)
+            yield {"suite": suite, "verdict": latest.summary["verdict"], "headline": headline}
 
 
 def _headline(lineage: Lineage, latest: Json, blamed: Json) -> str:
@@ -116,7 +155,7 @@ def _headline(lineage: Lineage, latest: Json, blamed: Json) -> str:
     return f"{name} {state}{part}{as_of}"
 
 
-def _notes(latest: IndexedRun, recent: Sequence[IndexedRun], blamed: Json) -> Iterator[str]:
+def _notes(past: Past, latest: IndexedRun, blamed: Json) -> Iterator[str]:
     """What the headline alone would hide."""
     verdict = latest.summary["verdict"]
     if verdict == "error" and blamed["first_bad"]:
@@ -125,12 +164,21 @@ def _notes(latest: IndexedRun, recent: Sequence[IndexedRun], blamed: Json) -> It
         yield f"Before that it was green, at {commit_text(blamed['last_good']) or blamed['last_good']['id']}."
     if verdict != "pass":
         return
+    recent = list(past.runs(past.deciding[:RECENT_RUNS]))
     committed = next((run for run in recent if is_whole(run.summary) and not run.summary["edited"]), None)
     if committed and committed.summary["verdict"] == "fail":
         yield f"Without those edits it was red, at {commit_text(landmark(committed))}."
     later = [run for run in recent if run.summary["started"] > latest.summary["started"] and not is_whole(run.summary)]
     if failed := sum(run.summary["verdict"] == "fail" for run in later):
         yield f"Since then, {count(failed, 'run')} of part of the suite failed."
+
+
+def _uncounted(past: Past, latest: IndexedRun) -> Iterator[str]:
+    """Whoever has just made a run would otherwise wonder why it changed nothing."""
+    deciding = {place.number for place in past.deciding}
+    if later := sum(place.started > latest.summary["started"] and place.number not in deciding for place in past.own):
+        rule = "finished `--base` runs of committed code" if past.lineage.is_base else "finished runs"
+        yield f"This leaves out {count(later, 'later run')}: only {rule} count."
 
 
 def _flaky(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
@@ -143,9 +191,15 @@ def _flaky(history: History, runs: Sequence[IndexedRun]) -> list[Json]:
     return sorted(flaky, key=lambda flakes: (-flakes["flake_rate"], flakes["case"]))
 
 
-def _spending(runs: Sequence[IndexedRun]) -> Json:
-    """What the runs cost and saved. Pass those of every branch, since only pull requests replay."""
-    costs = [spend["cost_usd"] for run in runs for spend in run.summary["spend"].values()]
+def _spending(newest: Iterable[IndexedRun]) -> Json:
+    """What the recent runs of every branch and kind cost and saved. A shard's cost is in the run that merged it."""
+    runs = list(islice((run for run in newest if run.summary["kind"] != "shard"), RECENT_RUNS))
+    costs = [
+        spend["cost_usd"]
+        for run in runs
+        for role, spend in run.summary["spend"].items()
+        if run.summary["kind"] != "grade" or role == "judge"  # the replies that it grades were paid for before
+    ]
     return {
         "runs": len(runs),
         "cost_usd": fsum(filter(None, costs)),

@@ -16,7 +16,8 @@ MESSAGE_CHARS = 300
 
 # What an entry lacks if an earlier release wrote it.
 _DEFAULTS: Json = {"cost_usd": None, "tokens": None, "spend": {}, "saved_usd": None, "excused": False}
-_DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository"))
+_DEFAULTS |= {"interrupted": False, "accepted": False}
+_DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository", "previous", "merged_into", "sources_digest"))
 
 
 def summarise(run: Run) -> Json:
@@ -39,9 +40,13 @@ def summarise(run: Run) -> Json:
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
         "excused": _excuses_its_own_branch(run),
         "edited": conditions.edited,
+        "interrupted": run.interrupted,
+        "accepted": run.policy.accept or bool(run.policy.accept_only),
         "no_judge": run.policy.no_judge,
         "conditions": {
             "commit": conditions.head or conditions.commit,  # a test merge is in nobody's clone
+            "previous": None if conditions.head else conditions.previous,  # an ancestor of that commit
+            "merged_into": conditions.previous if conditions.head else None,  # for the test merge
             "subject": conditions.subject,
             "author": conditions.author,
             "repository": conditions.repository,
@@ -52,6 +57,7 @@ def summarise(run: Run) -> Json:
             "judge_model": conditions.judge_model,
             "config_digest": conditions.config_digest,
             "suite_digest": conditions.suite_digest,
+            "sources_digest": conditions.sources_digest,
         },
         "counts": {status: statuses[status] for status in WORST_FIRST},
         "metrics": {

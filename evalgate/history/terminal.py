@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from evalgate.common.text import count, listing, shorten
-from evalgate.history.blame import commit_text, flake_text, since_text
+from evalgate.history.blame import commit_text, since_text
+from evalgate.history.flakiness import flake_text
 from evalgate.history.standing import case_headline, spending_text
 from evalgate.record.reply import Json
-from evalgate.reports.console import Console, Piece
+from evalgate.reports.console import Console, Piece, Style
 from evalgate.reports.wording import dollars
 
 
-def print_overview(runs: Sequence[Json], standing: Json, console: Console) -> None:
+def print_overview(runs: Sequence[Json], standing: Json, console: Console, *, every_suite: bool) -> None:
     """Print the runs, and then the branch's standing, which comes last so that it stays on screen."""
     rows = [
         {
@@ -32,10 +33,13 @@ def print_overview(runs: Sequence[Json], standing: Json, console: Console) -> No
     _print_table(rows, console)
     if standing:
         _print_standing(standing, console)
+        for other in standing["other_suites"] if every_suite else ():
+            console.print(f"\n{other['suite']}: ", (other["headline"], other["verdict"]))
 
 
 def print_case(case: Json, console: Console) -> None:
-    console.print((case["case"], "bold"), f" in {case['suite']}: ", (case_headline(case), case["status"]), "\n")
+    style: Style = "dim" if case["status"] == "removed" else case["status"]
+    console.print((case["case"], "bold"), f" in {case['suite']}: ", (case_headline(case), style), "\n")
     _print_facts({"last run": _landmark(case["run"]), **_blame(case), "flake rate": flake_text(case)}, console)
     console.print()
     rows = [
@@ -61,7 +65,7 @@ def _print_standing(standing: Json, console: Console) -> None:
     flakiest = listing([f"{each['case']} {flake_text(each)}" for each in standing["flakiest"]], 3)
     facts = {
         "last run": _landmark(standing["run"]),
-        **(_blame(standing) if standing["first_bad"] else {}),
+        **(_blame(standing) if standing["first_bad"] else {"note": standing["caveat"]}),
         "failing": ", ".join(failing) + (f" and {more:,} more" if more else ""),
         "flakiest": flakiest and f"{flakiest}, in the last {count(standing['recent_runs'], 'run')}",
         "spent": spending_text(standing["spending"]),
@@ -77,8 +81,9 @@ def _failing(case: Json) -> str:
 
 
 def _blame(blamed: Json) -> dict[str, str | None]:
+    never = None if blamed["caveat"] else "never"
     return {
-        "last good": _landmark(blamed["last_good"]) if blamed["last_good"] else "never",
+        "last good": _landmark(blamed["last_good"]) if blamed["last_good"] else never,
         "first bad": blamed["first_bad"] and _landmark(blamed["first_bad"]),
         "note": blamed["caveat"],
         "changed": "; ".join(blamed["changes"]),
@@ -101,7 +106,7 @@ def _spend(run: Json) -> dict[str, str | None]:
 
 
 def _kind(run: Json) -> str:
-    marks = [flag.replace("_", " ") for flag in ("base", "subset", "no_judge") if run[flag]]
+    marks = [flag.replace("_", " ") for flag in ("base", "subset", "no_judge", "accepted", "interrupted") if run[flag]]
     return ", ".join(marks if run["kind"] == "run" else [run["kind"], *marks])
 
 

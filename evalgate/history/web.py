@@ -14,9 +14,10 @@ from starlette.routing import Route
 
 from evalgate.common.errors import EvalgateError, UsageError
 from evalgate.common.text import quote
-from evalgate.history.blame import describe_commits
+from evalgate.history.clone import describe_commits
 from evalgate.history.dashboard import case_grid, case_page, problem_page, trends_page
 from evalgate.history.database import reading
+from evalgate.history.past import Past
 from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.standing import branch_standing, case_standing
 from evalgate.history.store import NO_RUNS, unread_folders_text
@@ -117,8 +118,8 @@ def _report(request: Request, history: History) -> Response:
 
 
 def _api_standing(request: Request, history: History) -> Response:
-    if lineage := history.lineage(_scope(request)):
-        return JSONResponse(branch_standing(history, lineage))
+    if past := Past.of(history, _scope(request)):
+        return JSONResponse(branch_standing(past))
     return _problem(request, unread_folders_text(history) or NO_RUNS, 404)
 
 

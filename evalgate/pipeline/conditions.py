@@ -165,6 +165,7 @@ def _on_github(environ: Mapping[str, str], config: Path) -> Conditions:
         branch=environ.get("GITHUB_HEAD_REF") or environ.get("GITHUB_REF_NAME") or event.branch,
         pull_request=event.pull_request,
         head=event.head,
+        previous=event.previous,
         subject=event.subject,
         author=event.author,
         repository=f"{server}/{event.repository}" if (server := environ.get("GITHUB_SERVER_URL")) else None,

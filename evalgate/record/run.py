@@ -315,6 +315,7 @@ class Conditions:
     branch: str | None = None
     pull_request: int | None = None
     head: str | None = None  # the pull request's own last commit, where `commit` is its test merge
+    previous: str | None = None  # on GitHub, an ancestor of `commit`: the branch's tip before the push or test merge
     # On GitHub, the commit's first line and author if the event gives them, and the repository's address.
     subject: str | None = None
     author: str | None = None

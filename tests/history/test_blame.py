@@ -2,8 +2,8 @@ import pytest
 
 from evalgate.history.database import reading
 from evalgate.history.queries import History, NotInHistory, Scope
-from evalgate.history.standing import case_standing
-from evalgate.record.run import Policy
+from evalgate.history.standing import case_headline, case_standing
+from evalgate.record.run import Policy, Selection
 from support.past_runs import case, run, store
 
 
@@ -113,7 +113,7 @@ def test_a_side_branch_that_passes_does_not_shift_the_blame_to_a_later_commit():
 
 def test_a_side_branch_descends_from_the_base_as_it_was_when_it_forked():
     for number, (outcome, branch) in enumerate([("1", "main"), ("0", "topic"), ("1", "main"), ("0", "topic")], start=1):
-        store(run(number, {"a": outcome}, {"branch": branch}))
+        store(run(number, {"a": outcome}, {"branch": branch, "previous": f"c{max(1, number - 2)}" * (number > 1)}))
     assert turning_point(past_of(branch="topic")) == ("c1", "c2")
 
 
@@ -153,5 +153,57 @@ def test_a_pull_request_is_not_blamed_for_what_it_took_over_from_main():
     ours = {"branch": "topic", "pull_request": 7}
     store(run(1, {"a": "1"}, ours))
     store(run(2, {"a": "0"}))
-    store(run(3, [case("a", "0", change="already_failing")], ours))
+    store(run(3, [case("a", "0", change="already_failing")], ours | {"head": "c3", "previous": "c1"}))
     assert "baseline had this miss already" in past_of(branch="topic")["caveat"]
+
+
+@pytest.mark.parametrize(
+    ("runs", "rate"),
+    [("111 000 111 000", 1 / 2), ("0 0 0 0 1 1 0 0 0 1 1 1 0 0 0 1 1 0 0 0", 13 / 20), ("0 0 0", None)],
+)
+def test_a_commit_that_both_passes_and_misses_is_flaky_whatever_the_streaks(runs, rate):
+    for number, outcomes in enumerate(runs.split()):
+        store(run(number, {"a": outcomes}, {"commit": "c1"}))
+    assert past_of()["flake_rate"] == rate
+
+
+@pytest.mark.parametrize("other", [{"agent_model": "small"}, {"edited": True}, {"sources_digest": "a new file"}])
+def test_other_code_on_the_same_commit_is_no_flake(other):
+    store(run(1, {"a": "111"}))
+    store(run(2, {"a": "000"}, {"commit": "c1"} | other))
+    assert past_of()["flake_rate"] == 0
+
+
+def test_a_deleted_case_is_removed_and_not_failing():
+    after("1 0")
+    store(run(3, {"b": "1"}, selection=Selection(names=["b"])))
+    assert case_headline(past_of()) == "Failing on main since c2"
+    store(run(4, {"b": "1"}))
+    assert (past_of()["status"], case_headline(past_of())) == ("removed", "Removed from the suite on main")
+
+
+def test_a_case_that_no_base_run_has_yet_is_not_removed():
+    store(run(1, {"a": "0"}))
+    store(run(2, {"b": "1"}, policy=Policy(base=True)))
+    assert past_of()["status"] == "fail"
+
+
+def test_with_no_clone_a_pull_request_goes_back_to_the_base_of_its_test_merge():
+    after("1 0 1")
+    for number, base in ((4, "c1"), (5, "c2")):
+        ours = {"branch": f"on-{base}", "pull_request": number, "head": f"h{number}", "previous": base}
+        store(run(number, {"a": "0"}, ours))
+    assert (turning_point(past_of(branch="on-c1")), turning_point(past_of(branch="on-c2"))) == (
+        ("c1", "h4"),
+        ("c1", "c2"),
+    )
+    store(run(6, {"a": "0"}, {"branch": "on-c1", "pull_request": 4, "head": "h6", "previous": "c1"}))
+    unsure = past_of(branch="on-c1")  # h4 may have been pushed over
+    assert (turning_point(unsure), case_headline(unsure)) == ((None, None), "Failing on on-c1")
+    assert "git fetch" in unsure["caveat"]
+
+
+def test_records_that_claim_a_loop_of_commits_are_still_listed():
+    store(run(1, {"a": "1"}, {"previous": "c2"}))
+    store(run(2, {"a": "0"}))
+    assert past_of()["run"]["id"] == "r2"

@@ -1,9 +1,10 @@
 import pytest
 
 from evalgate.history.database import reading
+from evalgate.history.past import Past
 from evalgate.history.queries import History, Scope
 from evalgate.history.standing import branch_standing, spending_text
-from evalgate.record.run import Baseline, Policy, Selection
+from evalgate.record.run import Baseline, Policy, Selection, Shard
 from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import Spend
 from support.past_runs import START, case, run, store
@@ -13,8 +14,7 @@ BASE = Policy(base=True)
 
 def standing(**scope):
     with reading() as database:
-        history = History(database)
-        return branch_standing(history, history.lineage(Scope(**scope)))
+        return branch_standing(Past.of(History(database), Scope(**scope)))
 
 
 def after(*outcomes):
@@ -123,3 +123,61 @@ def test_a_run_that_excuses_the_branch_s_own_failures_does_not_show_it_as_green(
     compared = {"policy": Policy(block_on="regression"), "baseline": Baseline(id="r1", branch="main")}
     store(run(2, [case("a", "0", change="already_failing")], verdict="pass", reasons=[], **compared))
     assert (standing()["headline"], standing()["run"]["id"]) == ("main is red", "r1")
+
+
+@pytest.mark.parametrize(
+    ("conditions", "fields"),
+    [
+        ({"commit": "c1"}, {}),
+        ({}, {"policy": Policy(accept=True)}),
+        ({"commit": "c2", "edited": True}, {}),
+        ({"commit": "c2", "edited": True}, {"policy": BASE}),
+        ({}, {"policy": BASE, "interrupted": True, "verdict": "error"}),
+    ],
+)
+def test_only_finished_base_runs_of_committed_code_decide(conditions, fields):
+    for number, outcome in ((1, "1"), (2, "0")):
+        store(run(number, {"a": outcome}, policy=BASE))
+    store(run(3, {"a": "1"}, conditions, **fields))
+    assert standing()["headline"] == "main is red, since c2"
+    assert standing()["notes"][0].startswith("This leaves out 1 later run")
+
+
+@pytest.mark.parametrize("fields", [{"policy": Policy(accept=True)}, {"interrupted": True}, {"kind": "draft"}])
+def test_with_no_base_run_an_accepted_or_unfinished_one_does_not_stand_in(fields):
+    after("1", "0")
+    store(run(3, {"a": "1"}, **fields))
+    assert standing()["headline"] == "main is red, since c2"
+
+
+def test_a_label_turns_its_pull_request_green_and_costs_nothing():
+    ours, paid = (
+        {"branch": "topic", "pull_request": 7, "head": "h"},
+        [case("a", "0", agent_spend=Spend(calls=1, cost_usd=1))],
+    )
+    store(run(1, paid, ours))
+    store(run(2, paid, ours, verdict="pass", policy=Policy(accept=True), own_spend={}))
+    assert (standing(branch="topic")["headline"], standing()["spending"]["cost_usd"]) == ("topic is green", 1)
+
+
+@pytest.mark.parametrize(("broken", "since"), [("0", "c2"), ("E", "c3")])
+def test_a_run_with_an_error_is_blamed_if_the_cases_that_broke_failed_in_it(broken, since):
+    store(run(1, {"a": "1", "b": "1", "tolerated": "0"}, verdict="pass"))
+    store(run(2, {"a": broken, "b": "E", "tolerated": "0"}, verdict="error"))
+    store(run(3, {"a": "0", "b": "1", "tolerated": "0"}))
+    assert standing()["headline"] == f"main is red, since {since}"
+    assert standing()["failing"][0]["first_bad"] == standing()["first_bad"]
+
+
+def test_a_green_suite_does_not_hide_a_red_one():
+    after("1", "0")
+    store(run(3, {"b": "1"}, suite="billing"))
+    assert standing()["other_suites"] == [{"suite": "support", "verdict": "fail", "headline": "main is red, since c2"}]
+
+
+def test_every_kind_of_run_is_paid_for_once():
+    paid = [case("a", "1", agent_spend=Spend(calls=1, cost_usd=1.0))]
+    for number, kind in enumerate(["run", "compare", "variant", "draft", "failed", "grade"]):
+        store(run(number, paid, kind=kind))
+    store(run(9, paid, selection=Selection(shard=Shard(index=1, total=1))))
+    assert standing()["spending"]["cost_usd"] == 5

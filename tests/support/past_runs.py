@@ -1,6 +1,7 @@
 """Finished runs made up from short descriptions, stored as the pipeline stores them."""
 
 import random
+import re
 from datetime import UTC, datetime, timedelta
 from hashlib import sha1
 
@@ -33,19 +34,22 @@ def trial(name, status="pass", output="hello", number=1, **fields):
 
 
 def run(number, cases, conditions=None, **fields):
-    """Run `r<number>`, at commit `c<number>`, that many hours in. `cases` is a list, or outcomes by name."""
+    """Run `r<number>`, that many hours in, at `c<number>` of one line of commits. `cases` may be outcomes by name."""
     if isinstance(cases, dict):
         cases = [case(name, outcomes) for name, outcomes in cases.items()]
     missed = [each.name for each in cases if each.status != "pass"]
     verdict = "error" if all(each.status == "error" for each in cases) else "fail" if missed else "pass"
     passed = len(cases) - len(missed)
     metric = Metric(score=passed / len(cases), threshold=1.0, status=verdict, passed=passed, failed=len(missed))
+    where = {"commit": f"c{number}", "branch": "main", "agent": "a:b"} | (conditions or {})
+    if numbered := re.fullmatch(r"c(\d+)", where["commit"] or ""):
+        where.setdefault("previous", f"c{int(numbered[1]) - 1}")
     given = {
         "id": f"r{number}",
         "suite": "support",
         "verdict": verdict,
         "started": START + timedelta(hours=number),
-        "conditions": Conditions(**{"commit": f"c{number}", "branch": "main", "agent": "a:b"} | (conditions or {})),
+        "conditions": Conditions(**where),
         "metrics": {"containment": metric},
         "reasons": [Reason(kind="threshold", message="containment is under 1", cases=missed)] if missed else [],
     }
@@ -94,6 +98,7 @@ def busy_history(runs):
         }
         conditions = {
             "commit": sha1(b"%d" % number).hexdigest(),
+            "previous": sha1(b"%d" % (number - 1)).hexdigest(),
             "subject": "Try the smaller model" if number == break_at else SUBJECTS[number % 5],
             "author": chance.choice(["Ada", "Lin", "Noor"]),
             "repository": "https://github.com/acme/shop",

@@ -16,6 +16,8 @@ const AMOUNTS = [
   ["Played user cost", (run) => run.spend.user?.cost_usd, dollars],
   ["Saved by replay", (run) => run.saved_usd, dollars],
   ["Agent tokens", (run) => run.spend.agent?.tokens, grouped],
+  ["Judge tokens", (run) => run.spend.judge?.tokens, grouped],
+  ["Played user tokens", (run) => run.spend.user?.tokens, grouped],
   ["Time", (run) => run.seconds, duration],
 ];
 

@@ -19,7 +19,7 @@ const columns = [
 
 showPage(
   { title: data.case, trail: [el("a", { href: home }, data.suite), data.case], home },
-  verdict(data.status, data.case, data.headline),
+  verdict(data.status === "removed" ? "skipped" : data.status, data.case, data.headline),
   el(
     "section.card.padded.listed",
     facts({

@@ -26,6 +26,7 @@ interface Standing extends Blame {
   failing_cases: number;
   flakiest: { case: string; text: string }[];
   recent_runs: number;
+  other_suites: { suite: string; verdict: Verdict; headline: string }[];
 }
 
 interface RunColumn extends Landmark {
@@ -75,7 +76,7 @@ interface CaseRun extends Landmark {
 interface CasePage extends Blame {
   case: string;
   suite: string;
-  status: Status;
+  status: Status | "removed";
   headline: string;
   flake_text: string;
   run: Landmark;

@@ -3,6 +3,7 @@
 import { branchView, commitView, repositoryLink, subjectView } from "./commits.js";
 import { el } from "./dom.js";
 import { moment, query } from "./format.js";
+import { prose } from "./layout.js";
 
 /** @param {string} key */
 export const asked = (key) => new URLSearchParams(location.search).get(key);
@@ -39,10 +40,10 @@ export function blameFacts({ first_bad: bad, last_good: good, changes, command, 
   const range = `${good?.commit}...${bad?.commit}`;
   return {
     "First bad": bad && landmarkView(bad, name),
-    "Last good": good ? landmarkView(good, name) : "never",
+    "Last good": good ? landmarkView(good, name) : !caveat && "never",
     "What changed": changes.join("; "),
     "The commits between": command && bad && repositoryLink(bad, ["compare", range], el("code", command)),
-    Note: caveat,
+    Note: caveat && prose(caveat),
   };
 }
 

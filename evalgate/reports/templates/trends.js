@@ -22,14 +22,28 @@ function causeCard() {
   const reasons = standing.reasons.slice(0, 3).map(({ message }) => el("p.text", prose(message)));
   return card(
     isRed ? "What broke it" : "What went wrong",
-    el("div.padded.tight.listed", isRed && facts(blameFacts(standing)), reasons),
+    el("div.padded.tight.listed", (isRed || standing.caveat) && facts(blameFacts(standing)), reasons),
+  );
+}
+
+function suitesCard() {
+  return (
+    standing.other_suites.length > 0 &&
+    card(
+      "Other suites",
+      table("Other suites", standing.other_suites, [
+        ["Suite", (row) => el("a", { href: homeLink(row.suite) }, breakable(row.suite)), ".wraps"],
+        ["How it stands", (row) => statusWord(row.verdict, row.headline), ".wraps"],
+      ]),
+    )
   );
 }
 
 function failingCard() {
   const { failing, failing_cases: total } = standing;
   /** @param {Blame} blame */
-  const since = ({ first_bad: bad, last_good: good }) => {
+  const since = ({ first_bad: bad, last_good: good, caveat }) => {
+    if (!bad && caveat) return el("span.soft", "The order of its commits is unknown.");
     if (!bad || !good) return el("span.soft", bad ? "It has never passed." : "A later run passed it.");
     return bad.commit ? [commitView(bad), " ", subjectView(bad)] : landmarkView(bad);
   };
@@ -117,12 +131,13 @@ function controls() {
   ];
 }
 
+const headline = standing.other_suites.length > 0 ? `${suite}: ${standing.headline}` : standing.headline;
 const board = boardView(runs, standing, gridView(runs, suite, data.grid));
 showPage(
-  { title: standing.headline, trail: [suite], aside: controls(), home: homeLink(suite) },
-  verdict(standing.verdict, standing.headline, ["From the run of ", landmarkView(standing.run)]),
+  { title: headline, trail: [suite], aside: controls(), home: homeLink(suite) },
+  verdict(standing.verdict, headline, ["From the run of ", landmarkView(standing.run)]),
   [...standing.notes, data.warning].map((note) => note && warning(note)),
-  el("div.cards", causeCard(), failingCard(), flakiestCard()),
+  el("div.cards", causeCard(), failingCard(), suitesCard(), flakiestCard()),
   data.spending && el("p.soft", `Spent ${data.spending}.`),
   board,
   runsCard(),

@@ -70,7 +70,7 @@ def test_the_view_is_in_the_address_and_every_link_home_keeps_it(page, dashboard
     branch.select_option("mend")
     expect(heading).to_have_text("mend is green")
     page.go_back()
-    expect(heading).to_have_text("main is red")
+    expect(heading).to_have_text("support: main is red")
     expect(branch).to_have_value("")
     page.go_forward()
     expect(branch).to_have_value("mend")
@@ -80,8 +80,24 @@ def test_the_view_is_in_the_address_and_every_link_home_keeps_it(page, dashboard
         page.get_by_role("link", name="evalgate").click()
         expect(heading).to_have_text("mend is green")
     branch.select_option("*")
-    expect(heading).to_have_text("main is red")
+    expect(heading).to_have_text("support: main is red")
     expect(page.locator(".grid .mark")).to_have_count(2)
+
+
+def test_a_second_suite_a_removed_case_and_commits_in_no_known_order(page, dashboard, inspect):
+    store(run(1, {"a": "1"}, suite=MARKUP))
+    store(run(2, {"a": "0"}, {"previous": None}, suite=MARKUP))
+    store(run(3, {"b": "1", "gone": "0"}))
+    store(run(4, {"b": "1"}))
+    page.goto(dashboard)
+    expect(page.locator("h1")).to_have_text("support: main is green")
+    others = page.get_by_role("group", name="Other suites")
+    expect(others.locator("td")).to_have_text([MARKUP, "main is red"])
+    inspect()
+    others.get_by_role("link").click()
+    expect(page.locator(".facts")).to_contain_text("No commit is blamed")
+    page.goto(dashboard + "case?name=gone")
+    expect(page.locator(".verdict")).to_contain_text("Removed from the suite on main")
 
 
 def test_an_older_page_says_as_of_when_and_keeps_the_search(page, dashboard):
@@ -113,7 +129,7 @@ def test_a_busy_history_reads_well_at_any_width(page, dashboard, inspect):
     busy_history(14)
     page.goto(dashboard + "?branch=*")
     expect(page.locator(".metric .label")).to_contain_text(
-        ["Agent cost$", "Judge cost$", "Saved by replay", "Agent tokens", "Time"]
+        ["Agent cost$", "Judge cost$", "Saved by replay", "Agent tokens", "Judge tokens", "Time"]
     )
     inspect()
     names(page).locator("a").first.click()
