@@ -14,6 +14,7 @@ from evalgate.record.trial import CheckResult, reaches
 from evalgate.regression.evidence import Evidence
 from evalgate.regression.odds import Sign, rounded
 from evalgate.regression.rule import assess
+from evalgate.regression.writes import hidden_writes
 
 Kind: TypeAlias = Literal[
     "unchecked",  # an error, or an `unknown`
@@ -53,6 +54,7 @@ def find(run: Run, cases: Sequence[Evidence], usage: AgentUsage) -> list[Finding
         found += [
             *_thresholds(run, cases),
             *_limits(usage),
+            *(Finding("unchecked", reason) for reason in hidden_writes(run)),
             *(_after_an_error(run, _weighed(each)) for each in regressions),
         ]
         found += _weakenings(run, under={each.metric for each in found if each.kind == "threshold"})

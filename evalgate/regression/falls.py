@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalgate.regression.breaks import a_few_broke, may_have_broken
-from evalgate.regression.evidence import Evidence, Track
+from evalgate.regression.evidence import ENOUGH, Evidence, Track
 from evalgate.regression.odds import BLOCKING, DOUBTFUL
 from evalgate.regression.slides import Slide, weigh_slide
 
@@ -101,7 +101,7 @@ def _plain_breaks(cases: Sequence[Evidence]) -> Iterator[tuple[str, Track]]:
         for track in [each.proof] if each.proof else () if each.is_repeat else each.tracks:
             if not each.case.can_rerun:
                 is_broken = track.comparable and "0" in track.now and "0" not in track.before
-            elif track.suspect and track.is_bought_out and ("1" not in track.now or each.case.name in likely):
+            elif track.suspect and track.is_bought_out and _has_fallen(track, is_likely=each.case.name in likely):
                 is_broken = True
             elif track.guards and "1" in track.now:  # where other guardrails are flaky, this one may be too
                 is_broken = track.suspect and track.always_passed and track.tally.odds >= BLOCKING * flaky
@@ -110,6 +110,12 @@ def _plain_breaks(cases: Sequence[Evidence]) -> Iterator[tuple[str, Track]]:
             if each.proof or (is_broken and not (track is each.whole and each.on_trial())):
                 yield each.case.name, track
                 break
+
+
+def _has_fallen(track: Track, *, is_likely: bool) -> bool:
+    """A case that seldom passes can have a lucky start, so against the shortest history both signs are needed."""
+    signs = ("1" not in track.now, is_likely)
+    return any(signs) if len(track.before) > ENOUGH else all(signs)
 
 
 def suspects(cases: Sequence[Evidence]) -> list[Evidence]:

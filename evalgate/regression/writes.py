@@ -140,14 +140,27 @@ def _reason(what: str, uses: Sequence[Use], where: str) -> Reason:
     return Reason(kind="regression", message=message, cases=names, file=first.file, line=first.line)
 
 
-def notices_of_unseen_writes(run: Run) -> Iterable[Notice]:
-    """An agent that stops reporting its calls would otherwise be taken for one that makes no new write."""
-    names = [
+def _with_unknown_calls(run: Run, *, were_known: bool) -> list[str]:
+    return [
         case.name
-        for case in (run.cases if run.watched_writes else ())
-        if case.status in ("pass", "fail") and case.origin in ("live", "continued")
-        if not any(each.is_whole for each in case.calls)
+        for case in (run.cases if run.watched_writes and run.baseline else ())
+        if case.status in ("pass", "fail") and case.origin in ("live", "continued") and not case.quarantine
+        if not any(each.is_whole for each in case.calls) and bool(case.baseline and case.baseline.tools) == were_known
     ]
+
+
+def hidden_writes(run: Run) -> Iterable[Reason]:
+    """An agent that stops reporting its calls would otherwise be taken for one that makes no new write."""
+    names = [] if run.policy.base else _with_unknown_calls(run, were_known=True)
+    message = (
+        f"A new write would go unseen in {count(len(names), 'case')} whose tool calls are no longer known: "
+        f"{listing(names)}. Have the agent return `tool_calls`, or set `traffic: observe`."
+    )
+    return [Reason(kind="unknown", message=message, cases=names)] if names else []
+
+
+def notices_of_unseen_writes(run: Run) -> Iterable[Notice]:
+    names = _with_unknown_calls(run, were_known=False)
     message = (
         f"A new write would go unseen in {count(len(names), 'case')} whose tool calls are unknown: {listing(names)}."
     )

@@ -98,8 +98,8 @@ def test_unknown_calls_make_no_claim(project):
     known = run(project, {"*": ["search"]}, "--base", after=unknown)
     assert len(known.trials) == 12
     result = run(project, {"*": [None]}, after=known)
-    assert (result.code, changes(result)) == (0, [])
-    assert "A new write would go unseen in 4 cases" in result.text
+    assert (result.code, changes(result)) == (3, [])
+    assert "A new write would go unseen in 4 cases whose tool calls are no longer known" in result.text
 
 
 def test_shards_and_a_run_of_some_cases_keep_what_they_know(project):
