@@ -32,8 +32,11 @@ class Ancestry:
         """The commits that are known to be in the code that the run tested."""
         return self._reach[place.commit] | (self._reach[place.merged_into] if place.merged_into else 0)
 
+    def commit_of(self, place: Place) -> int:
+        return self._bits[place.commit]
+
     def holds(self, commits: int, place: Place) -> bool:
-        return bool(commits & self._bits[place.commit])
+        return bool(commits & self.commit_of(place))
 
     def may_precede(self, place: Place, tip: Place) -> bool:
         """Whether a run of the base branch is, or may be, of a commit in the code that a side branch's tip tested."""

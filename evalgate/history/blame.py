@@ -55,9 +55,10 @@ def blame(statuses: Iterable[tuple[IndexedRun, str]], ancestry: Ancestry) -> Bla
     bad: IndexedRun | None = None
     passed: list[IndexedRun] = []  # before the bad one
     strays: set[str] = set()  # the statuses of the runs that may or may not be its ancestors
-    suspects, is_known, committed = None, False, False
+    suspects, seen, is_known, committed = None, 0, False, False
     for run, status in statuses:
         place = ancestry.places[run.number]
+        seen |= ancestry.commit_of(place)
         if suspects is None:
             suspects, is_known = ancestry.reach(place), ancestry.knows_all_of(place)
         # Once a commit is known to be bad, ignore earlier runs of uncommitted edits, which may never have been kept.
@@ -72,7 +73,7 @@ def blame(statuses: Iterable[tuple[IndexedRun, str]], ancestry: Ancestry) -> Bla
             passed.append(run)
             # What is left came in by a merge, and may have brought the miss.
             suspects &= ~(0 if superseded else ancestry.reach(place))
-            if not (bad and suspects):
+            if not (bad and (superseded or suspects & ~seen)):
                 break
     good = min(passed, key=lambda run: committed and bool(run.summary["edited"]), default=None)
     if bad and ("fail" in strays or ("pass" in strays and not good)):
