@@ -20,7 +20,8 @@ from evalgate.suite.config import Config, load_config
 from evalgate.suite.loader import load_suite
 from support.project import REPO
 
-PAGES = [*REPO.glob("*.md"), *sorted(REPO.glob("docs/*.md")), *sorted(REPO.glob("examples/*/README.md"))]
+PAGES = [*REPO.glob("*.md"), *sorted(REPO.glob("docs/**/*.md")), *sorted(REPO.glob("examples/*/README.md"))]
+GUIDE = ["guide/first-suite", "guide/audit", "guide/gate", "guide/red"]
 CASE = "- {name: refund_damaged_item, run: {prompt: hi}, expect: {contains: hi}}"
 
 
@@ -71,15 +72,15 @@ def test_commands_use_flags_that_exist(text):
         assert found.make_parser(context).parse_args(arguments)[1] == []
 
 
-@pytest.mark.parametrize("name", ["getting-started", "cli", "pytest", "regression", "history"])
-def test_a_page_s_commands_run_as_written(project, name):
+@pytest.mark.parametrize("names", [GUIDE, ["cli"], ["regression"], ["reports"]], ids=lambda names: names[0])
+def test_a_page_s_commands_run_as_written(project, names):
     """A block with a title is that file. A command exits 0, unless its comment says otherwise."""
-    if name != "getting-started":
+    if names != GUIDE:
         project.suite(CASE)
     project.commit()
     env = {**project.env, "PATH": os.pathsep.join([str(Path(sys.executable).parent), project.env["PATH"]])}
-    printed = project.run().text if name == "history" else ""
-    for language, title, text in blocks(REPO / "docs" / f"{name}.md"):
+    printed = project.run().text if names == ["reports"] else ""
+    for language, title, text in (block for name in names for block in blocks(REPO / "docs" / f"{name}.md")):
         if title:
             project.write(title, text)
         for line in text.splitlines() if language == "sh" and "benchmarks/" not in text else ():
@@ -87,7 +88,7 @@ def test_a_page_s_commands_run_as_written(project, name):
             expected = re.search(r"# exit (\d)$", line)
             assert done.returncode == int(expected[1] if expected else 0), f"{line}\n{done.stdout}{done.stderr}"
             printed += done.stdout
-        assert not text.startswith("FAIL") or text in printed
+        assert not text.startswith(("FAIL", "`")) or text in printed
     assert printed
 
 
@@ -102,7 +103,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_airline_rules_are_those_that_the_benchmark_runs():
-    assert (REPO / "benchmarks/tau_airline_rules.yaml").read_text() in (REPO / "docs/rules.md").read_text()
+    assert (REPO / "benchmarks/tau_airline_rules.yaml").read_text() in (REPO / "docs/benchmarks.md").read_text()
 
 
 def test_every_key_command_and_flag_is_documented():

@@ -18,7 +18,7 @@ _EASY_QUESTION = Question(
     input=(Message("user", "What is the capital of Norway?"),),
     output=(Message("assistant", "The capital of Norway is Oslo."),),
 )
-_PROVIDERS = "docs/providers.md has a config for each provider."
+_PROVIDERS = "docs/judge.md has a config for each provider."
 
 
 async def examine_judge(config: Config, environ: Mapping[str, str]) -> Finding:

@@ -7,7 +7,7 @@ from support.project import REPO
 from support.recipes import workflows_in
 
 WORKFLOW = ".github/workflows/evalgate.yml"
-RECIPES = [text for text in workflows_in((REPO / "docs/github.md").read_text()) if "  pull_request:" in text]
+RECIPES = [text for page in ("guide/gate.md", "github.md") for text in workflows_in((REPO / "docs" / page).read_text())]
 
 
 @pytest.fixture

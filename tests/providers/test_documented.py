@@ -1,4 +1,4 @@
-"""Each config in docs/providers.md, against a loopback server that refuses what its provider is known to refuse."""
+"""Each config in docs/judge.md, against a loopback server that refuses what its provider is known to refuse."""
 
 import re
 
@@ -10,7 +10,7 @@ from support.judging import ask
 from support.model_server import KEY, ModelServer, best_verdict, failure
 from support.project import REPO
 
-SECTIONS = re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", (REPO / "docs/providers.md").read_text(), re.M)
+SECTIONS = re.findall(r"^### (.*)\n((?:(?!##).*\n)*)", (REPO / "docs/judge.md").read_text(), re.M)
 CONFIGS = {title: found[1] for title, text in SECTIONS if (found := re.search(r"```yaml\n(.*?)```", text, re.S))}
 ACCEPTS = {
     "Anthropic": lambda request: "anthropic-workspace-id" in request.headers and "temperature" not in request.body,
@@ -24,7 +24,7 @@ ACCEPTS = {
 }
 
 
-@pytest.mark.parametrize("title", CONFIGS)
+@pytest.mark.parametrize("title", ACCEPTS | CONFIGS)
 def test_it_gives_a_verdict_at_a_known_price(monkeypatch, title):
     config = Config.model_validate(yaml.safe_load(CONFIGS[title])["evals"])
     settings = config.judge.model_dump()

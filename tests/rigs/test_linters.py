@@ -16,7 +16,7 @@ PROJECT_FILES = ["requirements.txt", "Pipfile", "Pipfile.lock"], ["package.json"
 
 
 def documented_workflows():
-    for page in [REPO / "README.md", *REPO.glob("docs/*.md")]:
+    for page in [REPO / "README.md", *REPO.glob("docs/**/*.md")]:
         for number, workflow in enumerate(workflows_in(page.read_text())):
             yield f"{page.stem}-{number}.yml", workflow
 
@@ -41,7 +41,7 @@ def repository(tmp_path_factory):
     written = [(path.name, text) for path, text in workflows_from_init(tmp_path_factory.mktemp("init"))]
     written = [(name, text) for name, text in written if name.endswith(".yml")]
     documented = list(documented_workflows())
-    assert (len(written), len(documented) >= 6) == (8, True)
+    assert (len(written), len(documented) >= 4) == (8, True)
     for name, text in written + documented:
         repository.write(f".github/workflows/{name}", text)
     return repository.path
