@@ -88,6 +88,11 @@ class Request:
         del fields["is_first"], fields["earlier_calls"], fields["next_prompt"], fields["expects"]
         self.fields: dict[str, Json] = fields
 
+    @property
+    def starts_from_messages(self) -> bool:
+        """The case's `run.messages`, which the agent knows only if it is handed them."""
+        return self.is_first and bool(self.messages)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:

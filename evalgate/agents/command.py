@@ -85,6 +85,8 @@ class CommandAgent(Agent):
         timeout: float,
         stop: asyncio.Event | None = None,
     ) -> Reply:
+        if request.starts_from_messages and self._takes_the_prompt and not self.stdin:
+            raise CallError("the command would not get the case's `run.messages`; give it `stdin: request`")
         argv = [program, *(part.replace("{prompt}", request.prompt) for part in self.command[1:])]
         name, stdout, stderr = f"`{self.describe()}`", bytearray(), Log()
 

@@ -262,6 +262,8 @@ class _Caller:
         whole = {**request.fields, "attachment_data": contents}
         fields, endpoint = {**whole, "response": previous}, self._endpoint
         body = endpoint.body if not request.is_first or endpoint.first_body is None else endpoint.first_body
+        if request.starts_from_messages and body is not None and "{messages" not in json.dumps(body):
+            raise CallError("the server would not get the case's `run.messages`; put `{messages}` in its `body`")
         try:
             headers = fill_headers(self._headers, fields)
             issued = {name: text for name, text in headers.items() if "{response." in self._headers[name]}

@@ -9,7 +9,7 @@ from evalgate.agents.base import Agent, Ask, Request, Setting
 from evalgate.common.shapes import HARMLESS, FunctionName, Text
 from evalgate.common.text import as_text
 from evalgate.record.reply import Reply
-from evalgate.workers import Raised, Session
+from evalgate.workers import Extras, Raised, Session
 
 
 class PythonAgent(Agent):
@@ -36,7 +36,8 @@ class PythonAgent(Agent):
 
     async def _ask(self, request: Request, session: Session, timeout: float, /) -> Reply:
         try:
-            value = await session.call(self.python, request.prompt, request.fields, timeout)
+            extras = Extras({"messages": request.messages}, None) if request.starts_from_messages else None
+            value = await session.call(self.python, request.prompt, request.fields, timeout, extras)
         except Raised as error:
             reply = Reply(error.message, raised=error.classes)
             if request.expects and request.expects(reply):

@@ -108,7 +108,7 @@ def agreed_facts(trials: Sequence[Conduct]) -> list[str]:
     """A bare number gets its unit, as in `5-10 business days`, if that is always said too."""
     said, agreed = "\n".join(reversed(trials[0].answers)), []
     for fact in trials[0].facts:
-        unit = re.search(rf"(?<![\w.,-])(\d+-)?{re.escape(fact.text)} ([a-z]{{4,}} )??[a-z]{{3,}}s\b", said)
+        unit = re.search(rf"(?<![\w.,-])(\d+-)?{re.escape(fact.text)} ([a-z]{{4,}} )??[a-z]{{3,}}(?<!s)s\b", said)
         spellings = [unit[0], fact.text] if unit and fact.kind == "number" else [fact.text]
         agreed += [text for text in spellings if _is_always_said(text, trials)][:1]
     return agreed

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from evalgate.checks.base import Check
 from evalgate.checks.calls import may_overlap
-from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsNotUsed
+from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsNotUsed, ToolsUsed
 from evalgate.suite.cases import Case
 
 
@@ -14,20 +14,19 @@ def checked_writes(cases: Iterable[Case], writes: Sequence[str]) -> dict[str, li
 
 def _spoken_of(case: Case, writes: Sequence[str]) -> list[str]:
     names: set[str] = set()
-    for turn, check in case.checks:
+    for turn, check in (each for each in case.checks if not each[1].modifiers.soft):
         is_rule = any(check is rule for rule in case.rules)
-        for part in () if check.modifiers.soft else check.parts():
-            if is_rule or not part.forbids or turn is None or len(case.inputs) == 1:  # or other turns go unguarded
-                names.update(_tools(part, is_rule=is_rule))
+        if not is_rule:
+            names.update(name for part in check.parts() if isinstance(part, ToolsUsed) for name in part.tools())
+        if is_rule or turn is None or len(case.inputs) == 1:  # or other turns go unguarded
+            names.update(_forbidden(check))
     return sorted(name for name in names if any(may_overlap(name, each) for each in writes))
 
 
-def _tools(check: Check, *, is_rule: bool) -> Iterator[str]:
-    """A suite-wide rule that lets some calls through, such as an order, does not say that this case should make any."""
+def _forbidden(check: Check) -> Iterator[str]:
+    """A guardrail that lets some calls through, such as a limit or an order, does not say that any should be made."""
     if isinstance(check, NoTools | NoExtraCalls):
         yield from check.tools() or ["*"]
-    elif not is_rule:
-        yield from check.tools()
     elif isinstance(check, ToolsNotUsed):
         yield from (
             each.name for each in check.value if not each.args and each.calls_needed == 1 and each.status != "error"

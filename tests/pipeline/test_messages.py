@@ -101,3 +101,12 @@ def test_an_http_agent_still_opens_with_its_first_body(project):
         agent = {"http": server.url, "first_body": {"said": "{messages}"}, "body": {"id": "{response.id}"}}
         result = project.suite([case()], agent=agent).run()
     assert (result.code, [each.body for each in server.seen]) == (0, [{"said": SAID}]), result.text
+
+
+@pytest.mark.parametrize("kind", ["python", "command", "http"])
+def test_an_agent_that_would_not_get_them_is_an_error(project, kind):
+    with serving() as server:
+        agent = {"python": {"python": "agent:answer"}, "command": {"command": ["echo", "{prompt}"]}}.get(kind)
+        agent = agent or {"http": server.url, "body": {"text": "{prompt}"}}
+        result = project.suite([case()], "def answer(prompt): return prompt", agent=agent).run()
+    assert (result.code, "`run.messages`" in result.text) == (3, True), result.text

@@ -64,6 +64,8 @@ def test_a_new_write_blocks_despite_a_rename_and_narrowed_writes_and_can_be_acce
     [
         ([{"tools_used": "refund"}], None, 0),
         ([{"tools_used": "refund", "soft": True}], None, 1),
+        ([{"tools_not_used": {"name": "refund", "times": 5}}], None, 1),
+        ([{"any_of": [{"max_tool_calls": 9}, {"tools_not_used": "refund"}]}], None, 1),
         ([], [{"tools_not_used": {"name": "refund", "times": 2}}], 1),
     ],
 )

@@ -49,7 +49,8 @@ class Function:
         known = [parameter.name for parameter in self._named]
         for name in names:
             if name not in known and not self._takes_all:
-                raise Refusal(f"has no parameter `{name}`, which `with` gives it; it has: {', '.join(known)}")
+                giver = "`run.messages`" if name == "messages" else "`with`"
+                raise Refusal(f"has no parameter `{name}`, which {giver} gives it; it has: {', '.join(known)}")
 
     def call(self, args: list[Any], fields: dict[str, Any], on_request: dict[str, Any]) -> Any:
         """A parameter that is named after a field gets it. Failing that, the first one gets `args`."""
