@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from evalgate.agents.python import PythonAgent
+from evalgate.common.diffs import excerpt
 from evalgate.common.files import display
 from evalgate.common.project import module_folders
 from evalgate.common.text import count, listing, quote
@@ -112,7 +113,9 @@ def _repeatability(second: Probe, cases: int, services: Sequence[str]) -> Iterat
     for (cause, advice), trials in stopped.items():
         differences = trials[0].traffic.differences if trials[0].traffic else []
         message = f"Replay ends early in {listing([f'`{trial.case}`' for trial in trials])}. {cause}"
-        yield Finding("warning", "\n".join([message, *(each.diff for each in differences[:1])]).rstrip(), advice)
+        yield Finding(
+            "warning", "\n".join([message, *(excerpt(each.diff) for each in differences[:1])]).rstrip(), advice
+        )
     if faults := second.finished.run.faults:
         yield Finding("warning", f"A second call was not replayed: {listing(faults)}", "Pull requests would run live.")
     if replayed:

@@ -127,8 +127,8 @@ def _by_metric(run: Run, cases: Sequence[tuple[CaseResult, Sequence[CheckResult]
 def _expired_quarantines(run: Run) -> Iterator[Finding]:
     if expired := [case for case in run.cases if case.quarantine and case.quarantine.until < run.started.date()]:
         reason = _about(expired, "check", "stayed in quarantine past the date")
-        reason.message += " Mend the agent and remove `quarantine`, or give it a new date."
-        yield Finding("expired_quarantine", reason)
+        remedy = "Mend the agent and remove `quarantine`, or give it a new date."
+        yield Finding("expired_quarantine", reason.advising(remedy))
 
 
 def _thresholds(run: Run, cases: Sequence[Evidence]) -> Iterator[Finding]:
@@ -178,7 +178,8 @@ def _beside_the_baseline(run: Run, reason: Reason) -> Reason:
         which = "" if shared == reason.cases else f" for {listing(shared)}"
         reason.message = f"{reason.message.removesuffix('.')}. That is so {run.baseline.where} too{which}."
         if not run.policy.base:
-            reason.message += " Mend it there first or, if that has been done, run the base branch again."
+            branch = run.baseline.branch or "the base branch"
+            return reason.advising(f"Mend it on {branch} first or, if that has been done, run {branch} again.")
     return reason
 
 
@@ -190,7 +191,7 @@ def _after_an_error(run: Run, finding: Finding) -> Finding:
     doubt = (
         f"The last run {run.baseline.where} did not measure {listing(names)}, so the fault may be there: run it again."
     )
-    return finding._replace(reason=_with(finding.reason, doubt))
+    return finding._replace(reason=finding.reason.advising(doubt))
 
 
 def _with(reason: Reason, sentence: str) -> Reason:

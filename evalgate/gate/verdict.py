@@ -158,13 +158,13 @@ def _with_remedy(run: Run, finding: Finding, for_good: Set[str]) -> Reason:
         case "regression" | "rise":
             remedy = f"Fix the agent or, if this is intended, {_how_to_clear(run, reason, for_good)}."
         case "weakening":
-            remedy = f"Undo that or, if it is intended, {_how_to_accept('weakening')}."
+            remedy = f"Undo the weakening or, if it is intended, {_how_to_accept('weakening')}."
         case "doubt":
             remedy = f"That blocks under `undecided: block`. Allow more trials, or {_how_to_accept('regression')}."
             reason = replace(reason, kind="undecided", odds=None)
         case _:
             return reason
-    return replace(reason, message=f"{reason.message} {remedy}")
+    return reason.advising(remedy)
 
 
 def _awaiting_a_base_run(run: Run, reason: Reason) -> list[str]:

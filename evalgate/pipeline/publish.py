@@ -71,7 +71,7 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
         if not (run.interrupted or run.faults or any(case.status == "error" for case in run.cases)):
             run.conditions.variables = {}
         if run.traffic:
-            from evalgate.traffic.differences import group_changes
+            from evalgate.traffic.changes import group_changes
 
             run.traffic.changes = group_changes(run.cases)
         mark_divergences(wording.troubled(run)[:_CASES_WITH_A_DIVERGENCE], folder)

@@ -20,6 +20,7 @@ from evalgate.common.files import STATE_DIR, display, lock_folder, replacing
 from evalgate.record.journal import Entry
 from evalgate.record.reply import Json
 from evalgate.record.run import FORMAT, CaseResult, Run
+from evalgate.record.shared_diffs import as_stored, positions_of, restore_diffs
 from evalgate.record.trial import Trial
 from evalgate.record.upgrades import upgrade_entry, upgrade_run, upgrade_trial
 
@@ -77,8 +78,9 @@ def dump_run(run: Run) -> bytes:
 def _in_pieces(run: Run) -> Iterator[bytes]:
     """A large run's JSON takes more memory than its record."""
     yield to_json(run, exclude={"cases"}, inf_nan_mode="null").removesuffix(b"}") + b',"cases":['
+    shared = positions_of(run.traffic.changes if run.traffic else ())
     for number, case in enumerate(run.cases):
-        yield (b"," if number else b"") + _schema(CaseResult).dump_json(case)
+        yield (b"," if number else b"") + _schema(CaseResult).dump_json(as_stored(case, shared))
     yield b"]}\n"
 
 
@@ -89,6 +91,7 @@ def parse_run(data: bytes, source: str) -> Run:
         raise RunError(f"{source} is not a run.json that this evalgate can read: {error}") from None
     if run.format > FORMAT:
         raise RunError(f"{source} has format {run.format}, and this evalgate reads up to {FORMAT}; upgrade evalgate")
+    restore_diffs(run)
     return run
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from evalgate.record.reply import ToolCall, Turn
+from evalgate.record.reply import Attachment, ToolCall, Turn
 from evalgate.record.traffic import TrialTraffic
 from evalgate.record.trial import CheckResult, Move, Payment, Play, Purpose, Restart, Ruling, Try
 
@@ -79,6 +79,7 @@ class Ended:
     log: str
     unanswered: str | None = None
     provider_failed: bool = False
+    unanswered_files: tuple[Attachment, ...] = ()
 
 
 Step: TypeAlias = Carried | Began | Played | Moved | Answered | Overheard | Scored | Ruled | Observed | Paid | Ended

@@ -4,7 +4,7 @@ These fields are a stored format. A new field needs a default, and none is renam
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import Literal, NamedTuple, Self, TypeAlias
 
@@ -209,6 +209,10 @@ class Reason:
     file: str | None = None
     line: int | None = None
     odds: float | None = None  # against chance, where that was weighed
+    remedies: tuple[str, ...] = ()  # the sentences of `message` that say what to do
+
+    def advising(self, remedy: str) -> Self:
+        return replace(self, message=f"{self.message} {remedy}", remedies=(*self.remedies, remedy))
 
 
 @dataclass(slots=True, kw_only=True)

@@ -3,9 +3,12 @@
 These fields are a stored format. A new field needs a default, and none is renamed or removed.
 """
 
+import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias
+
+from evalgate.common.diffs import edit_of
 
 # `replayed`: every answer was the baseline's. `continued`: some were, and then the trial went on live.
 Source: TypeAlias = Literal["live", "continued", "replayed"]
@@ -30,6 +33,15 @@ class Difference:
     diff: str = ""  # lines that start with `-`, `+` or a space
     varies: str = ""  # "a date or time", if that is all that differs
     volatile: tuple[str, ...] = ()  # the patterns that would let it be replayed
+    diff_in: int | None = None  # where it is stored without its diff: the position of the run's change that has that
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "diff", sys.intern(self.diff))  # thousands of trials may have the same one
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The same for the same change, in whichever trial. What varies by itself is another value in each."""
+        return self.summary, self.varies or edit_of(self.diff)
 
     @property
     def remedy(self) -> str:
@@ -80,7 +92,7 @@ class CaseTraffic:
 
 @dataclass(slots=True, kw_only=True)
 class RequestChange:
-    """A difference, and the cases that have one like it."""
+    """A difference, and the cases that have the same edit."""
 
     summary: str  # "The system prompt changed in 48 cases"
     difference: Difference

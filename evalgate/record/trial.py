@@ -10,7 +10,7 @@ from itertools import pairwise
 from math import fsum
 from typing import Literal, Self, TypeAlias
 
-from evalgate.record.reply import Json, Turn, Usage
+from evalgate.record.reply import Attachment, Json, Message, Turn, Usage
 from evalgate.record.traffic import TrialTraffic
 
 
@@ -194,6 +194,7 @@ class Try:
     provider_failed: bool = False  # the error is a provider's that may pass: a rate limit, a 5xx or no response
     turns: list[Turn] = field(default_factory=list)
     unanswered: str | None = None  # the prompt that it failed on
+    unanswered_files: tuple[Attachment, ...] = ()  # what was attached to that
     user: Play | None = None  # if the user was played
     traffic: TrialTraffic | None = None
     scored: dict[int, CheckResult] = field(default_factory=dict)  # by position among the case's checks
@@ -231,6 +232,7 @@ class Trial(Try):
     earlier: list[Try] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)  # of every try
     carried: Provenance | None = None
+    messages: list[Message] = field(default_factory=list)  # the case's `run.messages`, which come before its turns
 
     @property
     def absorbed(self) -> list[Try]:

@@ -16,6 +16,7 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
         console.print(note)
     if not any(trial.against for trial in trials) and (lines := wording.divergence_lines(case, 1000)):
         _section("against the baseline", "\n".join(lines), console)
+    _print_given(trials[0].given if trials else (), console)
     in_full: list[TrialTranscript] = []
     for trial in trials:
         marks = "".join(f" [{mark}]" for mark in trial.marks)
@@ -37,6 +38,13 @@ def print_case(run: Run, case: CaseResult, trials: Sequence[TrialTranscript], co
             console.print((f"\n{trial.title}. {earlier.title}", "bold"))
             _print_try(earlier, console)
     console.print((f"\nrerun: {wording.reproduce(run, case)}", "dim"))
+
+
+def _print_given(steps: Sequence[ShownStep], console: Console) -> None:
+    if steps:
+        console.print(("\nEarlier messages, given by the case", "bold"))
+    for step in steps:
+        _print_step(step, console)
 
 
 def _repeats(trial: TrialTranscript, other: TrialTranscript) -> bool:

@@ -57,14 +57,16 @@ class ShownTurn:
         return any(step.change for step in self.steps)
 
 
-def lay_out(turns: Sequence[Turn], unanswered: str | None = None) -> list[ShownTurn]:
-    """`unanswered` is the prompt that the agent failed on."""
+def lay_out(
+    turns: Sequence[Turn], unanswered: str | None = None, files: tuple[Attachment, ...] = ()
+) -> list[ShownTurn]:
+    """`unanswered` is the prompt that the agent failed on, and `files` were attached to it."""
     groups: list[tuple[list[ShownStep], str]] = []
     for turn in turns:
         *earlier, last = _steps_by_turn(turn)
         groups += [*((steps, "") for steps in earlier), (last, _about(turn))]
     if unanswered:
-        groups.append(([ShownStep("user", unanswered)], "no reply"))
+        groups.append(([ShownStep("user", unanswered, attachments=files)], "no reply"))
     return [ShownTurn(number, steps, about) for number, (steps, about) in enumerate(groups, start=1)]
 
 
@@ -78,24 +80,24 @@ def beside(now: Sequence[ShownTurn], baseline: Sequence[ShownTurn]) -> list[Show
 
 
 def _steps_by_turn(turn: Turn) -> list[list[ShownStep]]:
-    reply, said = turn.reply, turn.conversation
+    reply, messages = turn.reply, turn.conversation
     # `after` counts the reply's own messages, which may not include the prompt.
-    shift = len(said) - (len(reply.messages) or 1)
+    shift = len(messages) - (len(reply.messages) or 1)
     calls: dict[int, list[ShownStep]] = {}
     for call in reply.tool_calls or ():
-        calls.setdefault(min(call.after + shift, len(said)), []).append(_called(call))
+        calls.setdefault(min(call.after + shift, len(messages)), []).append(_called(call))
     groups = []
     for span in split_turn(turn):
         steps = [] if span.start else calls.get(0, [])
         for index in span:
-            if index == len(said) - 1:
+            if index == len(messages) - 1:
                 steps += [ShownStep("context", passage) for passage in reply.context or ()]
-            steps += [_said(said[index]), *calls.get(index + 1, ())]
+            steps += [said(messages[index]), *calls.get(index + 1, ())]
         groups.append(steps)
     return groups
 
 
-def _said(message: Message) -> ShownStep:
+def said(message: Message) -> ShownStep:
     return ShownStep("user" if message.role == "user" else "agent", message.text, attachments=message.attachments)
 
 

@@ -11,6 +11,7 @@ from evalgate.common.text import score_text
 from evalgate.record.folder import RunFolder
 from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult, Metric, Notice, Run
+from evalgate.record.shared_diffs import positions_of, referring
 from evalgate.record.traffic import RequestChange
 from evalgate.reports import conduct, standing, traffic, wording
 from evalgate.reports.page import page
@@ -133,6 +134,7 @@ def _case(run: Run, case: CaseResult, command: str, *, gates: bool) -> Json:
         "description": case.description,
         "unfinished": case.unfinished,
         "error": case.error,
+        "error_age": gates and (age := wording.error_age(run, case)) and f"{age} error",
         "divergence": wording.divergence(case),
     }
     if misses := wording.findings(case):
@@ -151,10 +153,12 @@ def _trial_lines(run: Run, folder: RunFolder) -> Iterator[bytes]:
     positions = {case.name: position for position, case in enumerate(run.cases)}
     left = {True: PASSING_BYTES, False: MISSING_BYTES}
     linked = {(change.cases[0], change.trial) for change in run.tool_changes}
+    shared = positions_of(traffic.changes(run))
     for trial in folder.readable_trials(PASSING_TRIALS, linked):
         if (position := positions.get(trial.case)) is None:
             continue
         transcript = transcribe(trial, baseline_trials(run.cases[position], folder))
+        transcript.request_changes = referring(transcript.request_changes, shared)
         line = b"[%d,%b]\n" % (position, _transcripts().dump_json(transcript, exclude_defaults=True))
         if len(line) <= left[passed := trial.status == "pass" and (trial.case, trial.trial) not in linked]:
             left[passed] -= len(line)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from evalgate.common.diffs import excerpt
 from evalgate.common.errors import Problem
 from evalgate.common.text import count, listing, score_text
 from evalgate.record.run import CaseResult, Notice, Run
-from evalgate.reports import conduct, standing, traffic, wording
+from evalgate.reports import conduct, reasons, shared_errors, standing, traffic, wording
 from evalgate.reports.console import Console, Piece
 
 _CASES_SHOWN = 25
@@ -18,24 +19,26 @@ def print_report(run: Run, folder: str, console: Console) -> None:
     # Under `block_on: regression` the cases that are as they were are named below, and need no more than that.
     as_before = {case.name for case in standing.groups(run).as_before} if run.blocks_on_regression else ()
     troubled = [case for case in wording.troubled(run) if case.name not in as_before]
-    diffs_shown = {change.difference.diff.rstrip(":\n") for change in traffic.changes(run)[: traffic.CHANGES_SHOWN]}
-    for case in troubled[:_CASES_SHOWN]:
-        _print_case(run, case, diffs_shown, console)
-    if left_out := len(troubled[_CASES_SHOWN:]):
+    groups, has_several_changes = shared_errors.grouped(run, troubled), len(traffic.changes(run)) > 1
+    for group in groups[:_CASES_SHOWN]:
+        _print_cases(run, group, console, with_difference=has_several_changes)
+    if left_out := sum(map(len, groups[_CASES_SHOWN:])):
         console.print(f"\n… and {count(left_out, 'more case')}; `evalgate show NAME` prints one in full.")
     _print_conduct(run, folder, console)
     print_weakenings(run, console)
     _print_metrics(run, console)
     _print_usage(run, console)
     console.print()
+    shown = {group[0].name for group in groups[:_CASES_SHOWN]}
     for change, names in wording.changes(run).items():
-        console.print((f"{change}: ", "bold"), listing(names, 8))
+        if not shown.issuperset(names):  # their headings say so
+            console.print((f"{change}: ", "bold"), listing(names, 8))
     for note in traffic.traffic_notes(run):
         console.print(note)
     print_notices(run.notices, console)
     console.print((f"{run.verdict.upper()} ", run.verdict), (wording.headline(run), "bold"), f": {wording.tally(run)}")
-    for reason in run.reasons:
-        first, _, rest = reason.message.partition("\n")
+    for reason in reasons.told_once(run):
+        first, _, rest = reason.partition("\n")
         console.print("  - ", first)
         if rest:
             console.quote(rest, indent=4)
@@ -50,8 +53,8 @@ def _print_changes(run: Run, console: Console) -> None:
     if changes:
         console.print("\n", ("What changed", "bold"))
     for change in changes[: traffic.CHANGES_SHOWN]:
-        console.print("  ", traffic.change_heading(change))
-        if details := "\n".join(filter(None, [change.difference.diff, traffic.varying_note(run, change)])):
+        console.print("  ", traffic.change_heading(run, change))
+        if details := "\n".join(filter(None, [excerpt(change.difference.diff), traffic.varying_note(run, change)])):
             console.quote(details)
     if left_out := len(changes[traffic.CHANGES_SHOWN :]):
         console.print(f"  … and {count(left_out, 'more change')}, listed in report.html.")
@@ -62,12 +65,15 @@ def _print_conduct(run: Run, folder: str, console: Console) -> None:
         console.print("\n", (conduct.TITLE, "bold"))
     for change in run.tool_changes[: conduct.SHOWN]:
         console.print("  ", conduct.sentence(run, change))
-        console.print((f"    {listing(change.cases)}: {folder}/report.html{conduct.anchor(change)}", "dim"))
+        names = f"{listing(change.cases)}: " if len(change.cases) > 1 else ""  # the address names the first
+        console.print((f"    {names}{folder}/report.html{conduct.anchor(change)}", "dim"))
     if left_out := len(run.tool_changes[conduct.SHOWN :]):
         console.print(f"  … and {count(left_out, 'more change')}, listed in report.html.")
 
 
-def _print_case(run: Run, case: CaseResult, diffs_shown: set[str], console: Console) -> None:
+def _print_cases(run: Run, group: list[CaseResult], console: Console, *, with_difference: bool) -> None:
+    """One case, and those that share its error."""
+    case, *others = group
     word = "soft" if case.status == "pass" and not case.blocking else case.status
     is_worse = case.blocking and case.status == "pass"  # though its checks pass
     notes = "; ".join(wording.case_notes(run, case))
@@ -77,27 +83,22 @@ def _print_case(run: Run, case: CaseResult, diffs_shown: set[str], console: Cons
     console.print("\n", heading, (case.name, "bold"), f" ({notes})" if notes else "")
     if case.error:
         console.print(f"  {case.file}:{case.line}")
-        console.quote(_with_its_diff_once(case.error, diffs_shown))
+        console.quote(shared_errors.text(case))
+    if others:
+        console.print(f"  the same in {count(len(others), 'more case')}: {listing([each.name for each in others])}")
+    for diff in shared_errors.own_diffs(run, group)[:3]:
+        console.quote(excerpt(diff))
+    if wordings := shared_errors.other_wordings(group):
+        console.quote(listing(wordings, 3, "\n"))
     for check in wording.findings(case):
         console.print(f"  {check.file}:{check.line}: ", (wording.check_title(check), "bold"))
         console.quote(check.message)
-    if first := traffic.first_difference(case):
+    if with_difference and (first := traffic.first_difference(case)):
         console.print(("  first difference: ", "dim"), first)
     if lines := wording.divergence_lines(case, 300):
         console.print(("  against the baseline", "dim"))
         console.quote("\n".join(lines))
     console.print((f"  rerun: {wording.reproduce(run, case)}", "dim"))
-
-
-def _with_its_diff_once(error: str, diffs_shown: set[str]) -> str:
-    """A trial that could not go live ends its error with the request's diff, which many cases may share."""
-    cause, _, diff = error.partition(":\n")
-    if not (diff and cause.startswith("not measured: ")):
-        return error
-    if diff in diffs_shown:
-        return f"{cause}, as shown above."
-    diffs_shown.add(diff)
-    return error
 
 
 def print_notices(notices: list[Notice], console: Console) -> None:

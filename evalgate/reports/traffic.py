@@ -21,8 +21,15 @@ def _is_noise(difference: Difference) -> bool:
     return bool(difference.volatile) and "date" not in difference.varies
 
 
-def change_heading(change: RequestChange) -> str:
-    """With the names of its cases, if they are few."""
+def change_heading(run: Run, change: RequestChange) -> str:
+    """With the names of its cases if they are few, unless they are just those that block."""
+    blocked = {case.name for case in run.cases if case.blocking}
+    if blocked == set(change.cases):
+        cases = count(len(blocked), "case")
+        which = "the blocked case" if len(blocked) == 1 else f"all {len(blocked):,} blocked cases"
+        return f"{change.summary.removesuffix(cases)}{which}"
+    if blocked and blocked.isdisjoint(change.cases):
+        return change.summary + (", which does not block" if len(change.cases) == 1 else ", none of which blocks")
     return change.summary + (f": {listing(change.cases)}" if len(change.cases) <= 3 else "")
 
 
@@ -45,11 +52,11 @@ def traffic_notes(run: Run) -> list[str]:
     cases = [case.traffic for case in run.cases if case.traffic]
     notes = [_replay_note(run)] if run.traffic.mode == "replay" and run.baseline else []
     notes += _service_notes(cases) if notes else []
-    shown = changes(run)
-    for change in (each for each in run.traffic.changes if each not in shown and run.traffic.mode == "replay"):
+    shown = set(map(id, changes(run)))
+    for change in (each for each in run.traffic.changes if id(each) not in shown and run.traffic.mode == "replay"):
         difference = change.difference
         notes.append(f"Replay ended at {difference.varies} in {count(len(change.cases), 'case')}. {difference.remedy}")
-    if not run.traffic.changes and any(each.compared for each in cases):
+    if not run.traffic.changes and any(each.compared for each in cases) and not any(map(_stopped_short, run.cases)):
         notes.append("No change was found in the requests to the model.")
     # This is news while a suite is being set up, and not on every pull request.
     if not run.baseline and (filled := Counter(what for each in cases for what in each.filled)):
@@ -59,6 +66,11 @@ def traffic_notes(run: Run) -> list[str]:
         why = unseen[0].traffic and unseen[0].traffic.unseen
         notes.append(f"The model calls of {count(len(unseen), 'case')} were neither used nor recorded: {why}.")
     return notes
+
+
+def _stopped_short(case: CaseResult) -> bool:
+    """Whether it may have gone wrong before it made the requests that would show a change."""
+    return bool(case.error or (case.blocking and case.traffic and not case.traffic.compared))
 
 
 def _replay_note(run: Run) -> str:

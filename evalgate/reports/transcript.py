@@ -12,7 +12,7 @@ from evalgate.record.reply import Json
 from evalgate.record.run import CaseResult, Divergence
 from evalgate.record.traffic import Difference
 from evalgate.record.trial import CheckResult, Play, Purpose, Restart, Ruling, Status, Trial, Try
-from evalgate.reports.conversation import ShownStep, ShownTurn, beside, lay_out
+from evalgate.reports.conversation import ShownStep, ShownTurn, beside, lay_out, said
 from evalgate.reports.wording import check_marks
 
 
@@ -23,6 +23,8 @@ def who_played(play: Play) -> str:
 
 
 def how_it_ended(trial: Trial, play: Play) -> str:
+    if trial.unanswered and trial.error:
+        return f"The conversation ended in turn {len(trial.turns) + 1}: there was an error."
     if play.unsent is not None:
         why = f"`max_turns` was reached, and the user would have gone on: {quote(play.unsent, 300)}"
     elif play.is_done and not trial.unanswered:
@@ -90,6 +92,7 @@ class TrialTranscript(Transcript):
     notes: list[str] = field(default_factory=list)
     against: str = ""  # how it compares with the baseline's trial that its turns stand beside
     request_changes: list[Difference] = field(default_factory=list)
+    given: list[ShownStep] = field(default_factory=list)  # the messages that the case starts from
     played: bool = False  # whether the user was
     ending: str = ""  # why a played user's conversation ended
     earlier: list[Transcript] = field(default_factory=list)
@@ -101,7 +104,8 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
         title=f"{'Trial' if trial.planned else 'Rerun'} {trial.trial}",
         number=trial.trial,
         status=trial.status,
-        turns=lay_out(trial.turns, trial.unanswered),
+        turns=_turns(trial),
+        given=[said(message) for message in trial.messages],
         error=trial.error,
         checks=[check_view(check) for check in trial.checks],
         rulings=[_ruling(ruling) for ruling in trial.rulings],
@@ -113,8 +117,12 @@ def transcribe(trial: Trial, baseline: Sequence[Trial] = ()) -> TrialTranscript:
     if trial.user:
         view.played, view.ending = True, how_it_ended(trial, trial.user)
     if baseline:
-        view.turns, view.against = _against(view, baseline)
+        view.turns, view.against = _against(view, baseline, is_a_repeat=trial.origin in ("repeated", "reused"))
     return view
+
+
+def _turns(attempt: Try) -> list[ShownTurn]:
+    return lay_out(attempt.turns, attempt.unanswered, attempt.unanswered_files)
 
 
 def baseline_trials(case: CaseResult, folder: RunFolder) -> list[Trial]:
@@ -162,10 +170,15 @@ def _notes(trial: Trial) -> Iterator[str]:
         yield who_played(trial.user)
 
 
-def _against(view: TrialTranscript, baseline: Sequence[Trial]) -> tuple[list[ShownTurn], str]:
-    """Compare with a baseline trial: an identical one, or else one that passed, preferring the same number."""
+def _against(view: TrialTranscript, baseline: Sequence[Trial], *, is_a_repeat: bool) -> tuple[list[ShownTurn], str]:
+    """Compare with a baseline trial: an identical one, or else one that passed, preferring the same number.
+
+    A miss of its own stands beside a pass, even if the baseline once missed in the same words.
+    """
+    if view.status != "pass" and not is_a_repeat:
+        baseline = [other for other in baseline if other.status == "pass"] or baseline
     ranked = sorted(baseline, key=lambda other: (other.status != "pass", other.trial != view.number))
-    laid_out = [(other, lay_out(other.turns, other.unanswered)) for other in ranked]
+    laid_out = [(other, _turns(other)) for other in ranked]
     steps = [turn.steps for turn in view.turns]
     other, turns = next((pair for pair in laid_out if [turn.steps for turn in pair[1]] == steps), laid_out[0])
     compared = beside(view.turns, turns)
@@ -186,7 +199,7 @@ def _earlier_tries(trial: Trial) -> Iterator[Transcript]:
 def _try(earlier: Try, title: str) -> Transcript:
     return Transcript(
         title=title,
-        turns=lay_out(earlier.turns, earlier.unanswered),
+        turns=_turns(earlier),
         error=earlier.error,
         checks=[check_view(check) for _, check in sorted(earlier.scored.items())],
         rulings=[_ruling(ruling) for ruling in earlier.rulings],

@@ -3,6 +3,8 @@
 import posixpath
 import shlex
 from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
 
 from evalgate.common.text import count, shorten
 from evalgate.record.run import CaseResult, Change, Divergence, Metric, Run, Weakening
@@ -79,6 +81,12 @@ def reproduce(run: Run, case: CaseResult) -> str:
     return f"{rerun_command(run)} {case_argument(case)}"
 
 
+def reproduce_some(run: Run, cases: Sequence[CaseResult]) -> str:
+    """The same for the first few of several."""
+    names = [case.name for case in cases[:3]]
+    return f"{rerun_command(run)} {'-- ' * any(name.startswith('-') for name in names)}{shlex.join(names)}"
+
+
 def case_argument(case: CaseResult) -> str:
     return ("-- " if case.name.startswith("-") else "") + shlex.quote(case.name)
 
@@ -100,8 +108,21 @@ def troubled(run: Run) -> list[CaseResult]:
     """The cases that a reader should see, those that block first. Unfinished ones have only one thing to say."""
     cases = [case for case in run.cases if (case.blocking and not case.unfinished) or case.error or findings(case)]
     return sorted(
-        cases, key=lambda case: (not case.blocking, WORST_FIRST.index(case.status), _URGENCY.get(case.change, 2))
+        cases,
+        key=lambda case: (
+            not case.blocking,
+            error_age(run, case) == "old",
+            WORST_FIRST.index(case.status),
+            _URGENCY.get(case.change, 2),
+        ),
     )
+
+
+def error_age(run: Run, case: CaseResult) -> Literal["new", "old"] | None:
+    """Whether the baseline's run ended in an error for this case too. None if there is nothing to tell it from."""
+    if not (case.error and run.baseline and (earlier := run.baseline.blocked.get("error"))):
+        return None
+    return "old" if (case.baseline_name or case.name) in earlier else "new"
 
 
 def findings(case: CaseResult) -> list[CheckResult]:
@@ -140,6 +161,8 @@ def case_notes(run: Run, case: CaseResult) -> list[str]:
         notes.append(f"{change}: {case.comparison}")
     elif case.comparison:
         notes.append(case.comparison)
+    if run.baseline and (age := error_age(run, case)):
+        notes.append(f"an error {run.baseline.where} too" if age == "old" else "a new error")
     if case.reused:
         notes.append("the baseline's reply was reused")
     if case.quarantine:

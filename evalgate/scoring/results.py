@@ -22,13 +22,22 @@ def blank_result(case: Case, turn: int | None, check: Check) -> CheckResult:
         message="not checked: there was no reply",
         file=check.where.file,
         line=check.where.line,
-        label=check.label,
+        label=_label(case, turn, check) if check.one_per_item else check.label,
         turn=turn,
         weight=modifiers.weight,
         gate=case.gates(check),
         soft=modifiers.soft,
         guardrail=any(part.forbids for part in check.parts()),
     )
+
+
+def _label(case: Case, turn: int | None, check: Check) -> str | None:
+    """The items of one list share a key and a line, so each is named by its own words."""
+    place = turn, check.key, check.where.file, check.where.line
+    alike = sum((at, each.key, each.where.file, each.where.line) == place for at, each in case.checks)
+    if alike < 2 or not isinstance(check.value, str):
+        return check.label
+    return f"{check.label or check.key}: {' '.join(check.value.split())}"
 
 
 def left_out_by_no_judge(case: Case) -> dict[int, CheckResult]:

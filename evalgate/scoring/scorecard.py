@@ -11,7 +11,7 @@ from evalgate.agents.base import Request
 from evalgate.common.errors import CallError, RunError
 from evalgate.judge.question import Question
 from evalgate.record.journal import Answered, Note, Scored, TrialId
-from evalgate.record.reply import Turn
+from evalgate.record.reply import Message, Turn
 from evalgate.record.trial import CheckResult, Play, Skip, Status, Try, worst
 from evalgate.scoring.context import AgentCall, Judging
 from evalgate.scoring.evaluation import Evaluator, PlacedCheck
@@ -53,7 +53,7 @@ class Scorecard:
         self._results = left_out_by_no_judge(case) if services.judge is None else {}
         self.is_undecided = False  # a check broke or lacked evidence, and another try must not hide that
         self.missed_a_gate = False
-        self.unanswered: str | None = None  # the prompt that the agent has yet to reply to
+        self.unanswered: Message | None = None  # the prompt that the agent has yet to reply to
         self._broke = False
         self._evaluator = Evaluator(case, services, judging or Judging(), note)
         self._rows = self._evaluator.rows

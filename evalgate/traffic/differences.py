@@ -1,61 +1,25 @@
-"""How a trial's requests differ from the baseline's, and the changes that a run's cases share."""
+"""How a trial's requests differ from the baseline's."""
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import unified_diff
 from functools import cache
-from itertools import islice, zip_longest
-from os.path import commonprefix
+from itertools import zip_longest
 
+from evalgate.common.diffs import around_the_change, make_diff
 from evalgate.common.json_text import with_texts
-from evalgate.common.text import count, shorten
+from evalgate.common.text import shorten
 from evalgate.record.reply import Json
-from evalgate.record.run import CaseResult
-from evalgate.record.traffic import Difference, DifferenceKind, RequestChange
+from evalgate.record.traffic import Difference, DifferenceKind
 from evalgate.traffic.apis import MODEL_IN_URL
 from evalgate.traffic.clocks import is_a_zone, place_a_time
 from evalgate.traffic.tape import METADATA, Request, Tape, without_metadata
 from evalgate.traffic.varying import what_varies
 from evalgate.traffic.volatile import Volatile, leaves
 
-_CONTEXT = 120  # characters on either side
-_LINE, _LINES_SHOWN, _LINES_COMPARED = 300, 24, 4000
-
-
-def show_diff(old: str, new: str) -> str:
-    old_lines, new_lines = (_lines(text)[:_LINES_COMPARED] for text in _around_the_change(old, new))
-    lines = [
-        "…" if line.startswith("@@") else line for line in islice(unified_diff(old_lines, new_lines, n=1), 3, None)
-    ]
-    shown = [shorten(line, _LINE) for line in lines[:_LINES_SHOWN]]
-    if len(lines) > _LINES_SHOWN:
-        shown.append(f"… {len(lines) - _LINES_SHOWN} more lines")
-    return "\n".join(shown)
-
-
-def _around_the_change(old: str, new: str) -> tuple[str, str]:
-    """Trim both texts to the part that differs and some context, cutting at a line break where one is near."""
-    same = len(commonprefix([old, new]))  # noqa: RUF071 (these are no paths)
-    ending = len(commonprefix([old[same:][::-1], new[same:][::-1]]))  # noqa: RUF071
-    start, tail = max(0, same - _CONTEXT), old[len(old) - ending :]
-    start = old.find("\n", start, same) + 1 or start if start else 0
-    kept = len(tail) if ending <= _CONTEXT else max(tail.rfind("\n", 0, _CONTEXT), 0) or _CONTEXT
-    opening = "…" if start and old[start - 1] != "\n" else ""
-    closing = "…" if tail[kept : kept + 1] not in ("", "\n") else ""
-    before, after = (f"{opening}{text[start : len(text) - ending + kept]}{closing}" for text in (old, new))
-    return before, after
-
-
-def _lines(text: str) -> list[str]:
-    """A prompt is often one long paragraph, so a long line counts as its sentences."""
-    lines = text.split("\n") if text else []
-    return [piece for line in lines for piece in (re.split(r"(?<=[.!?,;]) ", line) if len(line) > _LINE else [line])]
-
-
-_MOST = 8  # differences kept for one trial
+_MOST = 50  # differences kept for one trial
+_MOST_SUBAGENTS = 8
 _PAIRED = ("system", "message", "tool_result", "service")  # settings are matched exactly
 _OF_THE_THREAD = ("previous_response_id", "conversation")
 
@@ -110,7 +74,7 @@ def _steadied(side: Side, values: set[str], volatile: Volatile) -> Side:
         fields = {name: part for name, part in request.fields.items() if name not in METADATA}
         system, thread = list(map(steady, request.system)), list(map(steady, request.thread))
         request = replace(request, fields=fields, system=system, thread=thread)
-        request.digest = json.dumps([request.url, request.headers, system, fields, thread])
+        request.digest = json.dumps([request.address, request.headers, system, fields, thread])
         tape.exchanges.append(replace(exchange, request=request))
     tape.outcomes = [replace(each, args=steady(each.args), result=steady(each.result)) for each in side.tape.outcomes]
     return Side(tape, lambda digest: tape.part(digest) or side.part(digest))
@@ -126,10 +90,10 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
     dropped = [each for each in then.tape.exchanges if each.request.digest not in asked and not each.was_cancelled]
     recorded = {request.digest for request in then.requests}
     new = [(at, request) for at, request in enumerate(now.requests) if request.digest not in recorded]
-    sent_in, results = _first_other_result(then, now)
+    results = list(_other_results(then, now))
     found: list[Difference] = []
     if new and new[0][0] < comparable:
-        found += results if sent_in <= new[0][0] else []  # a prompt may be built from what a tool did
+        found += [each for at, each in results if at <= new[0][0]]  # a prompt may be built from what a tool did
         found += _first_difference(then, now, unasked, new[0][1], explained=bool(results))
     elif (
         dropped
@@ -138,10 +102,10 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
         and all(each.response or each.was_cancelled for each in now.tape.exchanges)
     ):
         found.append(Difference(kind="calls", summary="The agent made fewer model calls"))
-    found += [*results, *_later_differences(then, now, said)]
+    found += [*(each for _, each in results), *_later_differences(then, now, said)]
     firsts: dict[tuple[str, str], Difference] = {}
     for each in found:
-        firsts.setdefault((each.kind, each.name), each)
+        firsts.setdefault(each.identity, each)
     return list(firsts.values())[:_MOST]
 
 
@@ -151,7 +115,7 @@ def _first_difference(
     old = max(unasked, key=lambda request: _likeness(request, new), default=None)
     if old is None or (_setup(old) != _setup(new) and _setup(old) in map(_setup, now.requests)):
         last = _text(now.part(new.thread[-1])) if new.thread else ""
-        return [Difference(kind="calls", summary="The agent made a further model call", diff=show_diff("", last))]
+        return [Difference(kind="calls", summary="The agent made a further model call", diff=make_diff("", last))]
     found = list(_setup_differences(then, now, old, new))
     pairs = (pair for pair in zip_longest(old.thread, new.thread, fillvalue="") if pair[0] != pair[1])
     if (pair := next(pairs, None)) and not explained:
@@ -168,17 +132,18 @@ def _later_differences(then: Side, now: Side, said: str) -> Iterator[Difference]
     """Changes to a subagent's prompt or tools. Chance may pick another subagent, so only similar ones are compared."""
     before, today = ({_setup(request): request for request in side.requests} for side in (then, now))
     gone = [request for setup, request in before.items() if setup not in today]
-    for new in [request for setup, request in today.items() if setup not in before][:_MOST] if gone else ():
-        old = max(gone, key=lambda request: _likeness(request, new))
-        old_words, new_words = _words(then.system(old)), _words(now.system(new))
+    for new in [request for setup, request in today.items() if setup not in before][:_MOST_SUBAGENTS] if gone else ():
+        new_words = _words(now.system(new))
+        old = max(gone, key=lambda request: (_likeness(request, new), len(_words(then.system(request)) & new_words)))
+        old_words = _words(then.system(old))
         is_alike = 2 * len(old_words & new_words) > len(old_words | new_words)
         quotes_the_model = bool(new_words - old_words) and new_words - old_words <= _words(said)
         if is_alike and not quotes_the_model:
             yield from _setup_differences(then, now, old, new)
 
 
-def _first_other_result(then: Side, now: Side) -> tuple[int, list[Difference]]:
-    """The first tool result that differs, after the place of the request that first held it.
+def _other_results(then: Side, now: Side) -> Iterator[tuple[int, Difference]]:
+    """Each tool result that differs, after the place of the request that first held it.
 
     It stops where the calls differ, since later results may depend on them.
     """
@@ -188,18 +153,17 @@ def _first_other_result(then: Side, now: Side) -> tuple[int, list[Difference]]:
         if old.result != new.result:
             subject = f"The result of `{new.tool}`"
             before, after = then.part(old.result), now.part(new.result)
-            return new.sent_in, [_changed("tool_result", subject, before, after, name=new.tool)]
-    return 0, []
+            yield new.sent_in, _changed("tool_result", subject, before, after, name=new.tool)
 
 
 def _setup(request: Request) -> str:
     fields = {key: part for key, part in request.fields.items() if key not in _OF_THE_THREAD}
-    return json.dumps([request.url, request.headers, request.system, fields], sort_keys=True)
+    return json.dumps([request.address, request.headers, request.system, fields], sort_keys=True)
 
 
 def _likeness(old: Request, new: Request) -> tuple[int, int]:
     def parts(request: Request) -> set[str]:
-        return {request.url, *request.system, *request.fields.values(), *request.thread}
+        return {request.address, *request.system, *request.fields.values(), *request.thread}
 
     return -abs(len(old.thread) - len(new.thread)), len(parts(old) & parts(new))
 
@@ -210,7 +174,7 @@ def _setup_differences(then: Side, now: Side, old: Request, new: Request) -> Ite
         yield _changed("system", "The system prompt", before, after)
     if MODEL_IN_URL.findall(old.url) != MODEL_IN_URL.findall(new.url):
         yield _changed("model", "The model", MODEL_IN_URL.findall(old.url), MODEL_IN_URL.findall(new.url))
-    elif old.url != new.url:
+    elif old.address != new.address:
         yield _changed("address", "The provider's address", old.url, new.url)
     for name in _differing(old.headers, new.headers):
         yield _changed("setting", f"The header `{name}`", old.headers.get(name), new.headers.get(name), name=name)
@@ -225,10 +189,41 @@ def _setup_differences(then: Side, now: Side, old: Request, new: Request) -> Ite
 
 
 def _tool_differences(old: dict[str, Json], new: dict[str, Json]) -> Iterator[Difference]:
+    former_names = _former_names(old, new)
     for name in (differing := _differing(old, new)):
-        yield _changed("tool", f"The tool `{name}`", old.get(name), new.get(name), name=name, show=_indented)
+        if former := former_names.get(name):
+            before, after = _nameless(old[former], former), _nameless(new[name], name)
+            summary = f"The tool `{former}` was renamed to `{name}`" + ("" if before == after else " and changed")
+            yield Difference(kind="tool", summary=summary, name=name, diff=make_diff(before, after))
+        elif name not in former_names.values():
+            yield _changed("tool", f"The tool `{name}`", old.get(name), new.get(name), name=name, show=_indented)
     if not differing:
         yield _changed("tool", "The list of tools", "\n".join(old), "\n".join(new))
+
+
+def _former_names(old: dict[str, Json], new: dict[str, Json]) -> dict[str, str]:
+    """By each new name. A tool was renamed if one that is gone has its definition, or nearly its description."""
+    gone, found = [name for name in old if name not in new], {}
+    for is_alike in (_is_the_same_tool, _is_described_alike):
+        for name in (name for name in new if name not in old and name not in found):
+            definition = _nameless(new[name], name)
+            if former := next((each for each in gone if is_alike(_nameless(old[each], each), definition)), None):
+                found[name] = former
+                gone.remove(former)
+    return found
+
+
+def _is_the_same_tool(old: str, new: str) -> bool:
+    return old == new and '"name": "…"' in old  # a provider's own tool may have only a type
+
+
+def _is_described_alike(old: str, new: str) -> bool:
+    before, after = (_words(" ".join(re.findall(r'"description": (".*)', each))) for each in (old, new))
+    return 3 * len(before & after) > 2 * len(before | after)
+
+
+def _nameless(tool: Json, name: str) -> str:
+    return _indented(tool).replace(f'"name": {_indented(name)}', '"name": "…"', 1)
 
 
 def _by_name(tools: Json) -> dict[str, Json]:
@@ -270,9 +265,9 @@ def _changed(
     before, after = (show(old), show(new)) if show(old) != show(new) else (_indented(old), _indented(new))
     event = "changed" if bool(before) == bool(after) else "was removed" if before else "was added"
     summary = f"{subject} {event}" + (" in a masked secret" if before == after else "")
-    varies, patterns = what_varies(*_around_the_change(before, after))
+    varies, patterns = what_varies(*around_the_change(before, after))
     volatile = patterns if kind in _PAIRED else ()
-    diff = show_diff(before, after)
+    diff = make_diff(before, after)
     return Difference(kind=kind, summary=summary, name=name, diff=diff, varies=varies, volatile=volatile)
 
 
@@ -282,20 +277,3 @@ def service_difference(host: str, old: str, new: str) -> Difference:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.replace("\\n", " ")))
-
-
-def group_changes(cases: Iterable[CaseResult]) -> list[RequestChange]:
-    """The most widespread first, each with the diff that most of its cases have."""
-    groups: dict[tuple[str, str], dict[str, Difference]] = defaultdict(dict)
-    for case in cases:
-        for difference in case.traffic.differences if case.traffic else ():
-            groups[difference.summary, difference.varies][case.name] = difference
-    changes = [
-        RequestChange(
-            summary=f"{summary} in {count(len(group), 'case')}",
-            difference=Counter(group.values()).most_common(1)[0][0],
-            cases=list(group),
-        )
-        for (summary, _), group in groups.items()
-    ]
-    return sorted(changes, key=lambda change: -len(change.cases))

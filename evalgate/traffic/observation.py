@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 
+from evalgate.common.diffs import excerpt
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
 from evalgate.providers.billing import price_reply, split_bill
@@ -319,7 +320,7 @@ class Observation:
             summary = (
                 f"{first.summary}, only in {first.varies}. {first.remedy}" if first.varies else f"{first.summary}:"
             )
-            return f"{summary}\n{first.diff}".rstrip(":\n")
+            return f"{summary}\n{excerpt(first.diff)}".rstrip(":\n")
         return (
             f"The baseline's recording has no answer for it, after {count(recorder.replayed_calls, 'replayed call')}."
         )

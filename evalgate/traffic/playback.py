@@ -158,4 +158,4 @@ def _good(exchange: Exchange) -> Response | None:
 def _settings(request: Request) -> object:
     """All that must be exactly equal."""
     fields = [pair for pair in request.fields.items() if pair[0] not in METADATA]
-    return request.url, request.headers, fields, len(request.system), len(request.thread)
+    return request.address, request.headers, fields, len(request.system), len(request.thread)

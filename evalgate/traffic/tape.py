@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -21,6 +22,9 @@ METADATA = ("metadata", "client_metadata", "user", "safety_identifier", "prompt_
 _OF_A_MESSAGE = ("id", "internal_chat_message_metadata_passthrough")
 _NOT_REPLAYED = ("set-cookie", "connection", "keep-alive", "transfer-encoding", "trailer")  # nor any `content-`
 
+_LOOPBACK = re.compile(r"(https?://(?:localhost|127(?:\.\d+){3}|\[::1\])):(\d+)")
+_FIRST_PICKED_PORT = 32768  # a lower one was chosen by somebody, and may be another model's
+
 
 @dataclass(slots=True, kw_only=True)
 class Request:
@@ -34,6 +38,12 @@ class Request:
     thread: list[str]
     lacks_its_key: bool | None = None  # None in an earlier release
     has_routing: bool = False  # an earlier release left the headers that may route a request out of it
+
+    @property
+    def address(self) -> str:
+        """Its URL, less a loopback port that the system picked, which is another in each run."""
+        local = _LOOPBACK.match(self.url)
+        return local[1] + self.url[local.end() :] if local and int(local[2]) >= _FIRST_PICKED_PORT else self.url
 
     @property
     def digest_without_routing(self) -> str:

@@ -144,9 +144,9 @@ def _add_to(attempt: Try, step: Step) -> None:
         case Answered(turn, masked):
             attempt.turns.append(turn)
             attempt.masked |= masked
-        case Ended(error, log, unanswered, provider_failed):
+        case Ended(error, log, unanswered, provider_failed, files):
             attempt.ended, attempt.error, attempt.log, attempt.unanswered = True, error, log, unanswered
-            attempt.provider_failed = provider_failed
+            attempt.provider_failed, attempt.unanswered_files = provider_failed, files
         case Ruled(ruling):
             attempt.rulings.append(ruling)
         case Observed(traffic):

@@ -19,7 +19,7 @@ from evalgate.providers.billing import needs_pricing, price_reply, reprice
 from evalgate.providers.outages import is_passing_failure
 from evalgate.providers.retries import backoff
 from evalgate.record.journal import Began, Ended, Paid, Played
-from evalgate.record.reply import Reply, Turn
+from evalgate.record.reply import Message, Reply, Turn
 from evalgate.record.trial import Restart, Trial
 from evalgate.scoring.context import AgentCall, Judging
 from evalgate.scoring.results import with_min_score
@@ -87,6 +87,13 @@ def _writing(workspace: Path, name: str) -> Iterator[Path]:
         raise CallError(f"cannot write `{name}` into the workspace: {error.strerror}") from None
 
 
+def _message(given: Input | None) -> Message | None:
+    try:
+        return given.message() if given else None
+    except UsageError as error:
+        raise CallError(str(error)) from None
+
+
 _ERROR_LIMIT = 4000
 
 
@@ -122,6 +129,8 @@ class TrialRunner:
         if ledger.is_whole:
             await card.ask_models()  # outside the semaphore, so that other cases' agent calls go on
         trial = ledger.trial(with_min_score(case, ledger.standing(card.results)))
+        if case.messages:
+            trial.messages = self.services.masker.data([Message(each.role, each.content) for each in case.messages])
         trial.status = Scores(trial.checks, trial.error).status
         trial.differs_in = None if is_stored else self.replies.other_calls(trial)
         trial.origin, trial.proven = (self.replies.origin, ()) if is_stored else self.replies.weigh(trial)
@@ -181,7 +190,8 @@ class TrialRunner:
                 error = raised
         message = shorten_middle(mask(str(error)), _ERROR_LIMIT) if error else None
         provider_failed = bool(error and observed and observed.provider_failed) or is_passing_failure(error)
-        ledger.add(Ended(message, mask(session.log), card.unanswered and mask(card.unanswered), provider_failed))
+        asked = self.services.masker.data(card.unanswered or Message("user", ""))
+        ledger.add(Ended(message, mask(session.log), asked.text or None, provider_failed, asked.attachments))
         lost_worker = isinstance(error, WorkerLost) or bool(observed and observed.lost_worker)
         # What the agent did may be why it broke, and only the end of this try could have shown that to the gate.
         hides_a_miss = bool(error) and not provider_failed and card.lacks_a_custom_gate
@@ -217,14 +227,15 @@ class TrialRunner:
             ):
                 card.follow(attempt.user)
                 request = card.request(given, ledger.identity, attempt.session_id, workspace)
-                card.unanswered = request.prompt or None
+                card.unanswered = Message("user", request.prompt)  # in case its files cannot be read
+                card.unanswered = prompt = _message(given)
                 if workspace and given:
                     await fill_workspace(workspace, given)
                 if call is None and isinstance(self.ask, Reserves):
                     await stack.enter_async_context(self.ask.reserve(request, session))
                 if call is None and (fixture := case.fixture or self._config.fixture):
                     await stack.enter_async_context(session.fixture(fixture, request.fields, timeout))
-                turn = await self._ask(given, request, session, timeout, observed)
+                turn = await self._ask(prompt, request, session, timeout, observed)
                 await self._pay_for(turn.reply, ledger, observed)
                 call = AgentCall(session, request.fields, timeout)
                 if not await card.add(turn, call):
@@ -234,13 +245,8 @@ class TrialRunner:
             await card.finish(call)
 
     async def _ask(
-        self, given: Input | None, request: Request, session: Session, timeout: float, observed: "Observation | None"
+        self, prompt: Message | None, request: Request, session: Session, timeout: float, observed: "Observation | None"
     ) -> Turn:
-        try:
-            prompt = given.message() if given else None
-        except UsageError as error:
-            raise CallError(str(error)) from None
-
         async def answer() -> Turn:
             assert self.ask
             started = time.perf_counter()

@@ -26,7 +26,7 @@ from evalgate.record.trial import (
     weighted_mean,
 )
 
-_DIFFERENCES_KEPT = 8
+_DIFFERENCES_KEPT = 50
 
 
 def with_other_savings(trial: Trial) -> TrialTraffic | None:
@@ -42,7 +42,7 @@ def with_other_savings(trial: Trial) -> TrialTraffic | None:
 def fold_traffic(planned: Sequence[TrialTraffic]) -> CaseTraffic | None:
     if not planned:
         return None
-    differences = {each.summary: each for trial in planned for each in trial.differences}
+    differences = {each.identity: each for trial in planned for each in trial.differences}
     return CaseTraffic(
         replayed=sum(trial.source == "replayed" for trial in planned),
         continued=sum(trial.source == "continued" for trial in planned),
@@ -50,7 +50,7 @@ def fold_traffic(planned: Sequence[TrialTraffic]) -> CaseTraffic | None:
         saved_usd=_total([trial.saved_usd for trial in planned]),
         filled=list(dict.fromkeys(what for trial in planned for what in trial.filled)),
         unseen=next((trial.unseen for trial in planned if trial.unseen), None),
-        compared=any(trial.compared for trial in planned),
+        compared=any(trial.compared and trial.calls for trial in planned),
         replayed_service_calls=sum(trial.replayed_service_calls for trial in planned),
         live_service_calls=sum(trial.live_service_calls for trial in planned),
         other_hosts=sorted({host for trial in planned if trial.replayed_calls for host in trial.other_hosts}),

@@ -28,9 +28,10 @@ def test_the_first_turn_that_differs_outlives_the_baselines_folder_and_a_merge(p
     shutil.rmtree(baseline)
     merged = project.run(*shards, command="merge")
 
-    for report in (merged.stdout, (merged.folder / "summary.md").read_text()):
-        assert 'turn 1, baseline said: refund({"sum": 5.0})' in report
-        assert 'turn 1, now it says:   refund({"sum": 50})' in report
+    assert 'turn 1, baseline said: refund({"sum": 5.0})' in merged.stdout
+    assert 'turn 1, now it says:   refund({"sum": 50})' in merged.stdout
+    comment = (merged.folder / "summary.md").read_text()
+    assert all(text in comment for text in ("did in turn 1", '\n-refund({"sum": 5.0})', '\n+refund({"sum": 50})'))
     assert [merged.cases["long"]["divergence"][side][-9:] for side in ("before", "now")] == ["word five", "word nine"]
     shown = project.evalgate("show", "crashes", "--run", merged.folder).stdout
     assert all(text in shown for text in ("│ dos", "KeyError", '- baseline\'s tool refund({"sum": 5.0})'))

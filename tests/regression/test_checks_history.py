@@ -113,7 +113,7 @@ def test_a_history_of_whole_cases_carries_on_for_each_check():
 def test_a_gate_blocks_however_long_it_has_missed_and_the_report_says_so():
     run = play(STEADY | {"a": checks(gate="0"), "b": "!"}, main(a=checks(gate="0"), b="!"))
     assert kinds(run) == ["error", "gate"]
-    assert all("That is so on main too. Mend it there first" in reason.message for reason in run.reasons)
+    assert all("That is so on main too. Mend it on main first" in reason.message for reason in run.reasons)
     assert "too" not in messages(play(STEADY | {"a": checks(gate="0")}, main(a=checks(gate="1"))).reasons)
 
 

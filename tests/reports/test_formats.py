@@ -1,4 +1,5 @@
 import io
+import re
 from contextlib import redirect_stdout
 
 import pytest
@@ -132,7 +133,9 @@ def test_markdown_fits_with_the_verdict_first_and_counts_what_it_leaves_out(limi
     text = markdown.render(many_failures(), LINKS, limit)
     assert len(text.encode()) <= limit
     assert text.startswith("## ❌ evalgate: support failed")
-    assert f"and {301 - text.count('Rerun:')} more cases" in text
+    left_out = re.findall(r"… and (\d+) more cases?, left out", text)
+    assert len(re.findall(r"\*\*`\w+`\*\*", text)) + sum(map(int, left_out)) == 301
+    assert "### What to do" in text
 
 
 def test_markdown_links_each_miss_to_its_line_and_says_how_to_rerun_it():

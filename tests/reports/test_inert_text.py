@@ -57,7 +57,7 @@ def test_markdown(text):
     report = markdown.render(run_saying(text), LINKS, markdown.COMMENT_BYTES)
     page = rendered(report)
     assert [len(row) for row in page.iter("tr")] == [5, 5, 5]
-    assert [len(page.findall(f".//{tag}")) for tag in ("h2", "h3", "hr", "details")] == [1, 5, 1, 1]
+    assert [len(page.findall(f".//{tag}")) for tag in ("h2", "h3", "hr", "details")] == [1, 3, 1, 2]
     assert page[-1].findtext("sub") is not None
     rendered(markdown.render_problems(text, problems_saying(text), LINKS))
 

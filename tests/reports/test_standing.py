@@ -10,17 +10,17 @@ from support.chain import STEADY, Reply, main_with, play, steady_main
 TEN = "1" * 10
 
 
-def test_the_comment_goes_from_worse_to_better_to_usage_to_what_is_as_before():
+def test_the_comment_goes_from_why_to_what_to_do_and_folds_the_rest():
     scripts = {"flaky": "01", "hopeless": "0", "mended": [Reply({"right": 1})], "broken": "0"}
     baseline = steady_main(flaky=TEN, hopeless="000", mended="000", broken=TEN)
     text = markdown.render(play(STEADY | scripts, baseline), markdown.Links(), markdown.COMMENT_BYTES)
-    landmarks = re.findall(r"^### .*|^<details><summary>Flaky.*|`(?:flaky|hopeless|mended|broken)`", text, re.MULTILINE)
+    landmarks = re.findall(r"^### .*|^<details><summary>.*|`(?:flaky|hopeless|mended|broken)`", text, re.MULTILINE)
     assert landmarks == [
-        "### What this change made worse",
+        "### Why it is blocked",
         "`broken`",
-        "### What this change made better",
+        "### What to do",
         "`mended`",
-        "### Scores",
+        "<details><summary>Scores, notes</summary>",
         "<details><summary>Flaky or already failing: 2 cases</summary>",
         "`flaky`",
         "`hopeless`",

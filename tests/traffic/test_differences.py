@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from evalgate.traffic.differences import Side, find_differences, show_diff
+from evalgate.common.diffs import make_diff
+from evalgate.traffic.differences import Side, find_differences
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.tape import Response, Tape
 
@@ -39,7 +40,15 @@ def summaries(then, now, comparable=1, said=""):
         (side({"model": "large", "temperature": 0}), ["The model changed", "The setting `temperature` was added"]),
         (side({"max_tokens": 10}), ["The setting `max_tokens` changed"]),
         (side({"tools": [{**FIND, "description": "Finds it."}]}), ["The tool `find` changed"]),
-        (side({"tools": [{**FIND, "name": "seek"}]}), ["The tool `seek` was added", "The tool `find` was removed"]),
+        (side({"tools": [{**FIND, "name": "seek"}]}), ["The tool `find` was renamed to `seek`"]),
+        (
+            side({"tools": [{**FIND, "name": "seek", "input_schema": {}}]}),
+            ["The tool `find` was renamed to `seek` and changed"],
+        ),
+        (
+            side({"tools": [{**FIND, "name": "pay", "description": "Pays a bill."}]}),
+            ["The tool `pay` was added", "The tool `find` was removed"],
+        ),
         (side({"messages": [{"role": "user", "content": "Question: hi"}]}), ["A message to the model changed"]),
         (side({}, url=URL.replace("models", "other")), ["The provider's address changed"]),
         (side({}, headers={"anthropic-beta": "new"}), ["The header `anthropic-beta` was added"]),
@@ -49,6 +58,20 @@ def summaries(then, now, comparable=1, said=""):
 def test_each_part_of_a_request_is_named(now, expected):
     assert summaries(side({}), now) == expected
     assert (now.requests[0].digest == side({}).requests[0].digest) == (not expected)
+
+
+def test_a_loopback_port_that_the_system_picked_is_no_change():
+    def at(port):
+        return side({}, url=f"http://127.0.0.1:{port}/v1/messages")
+
+    assert at(40001).requests[0].address == at(50002).requests[0].address
+    assert summaries(at(8000), at(8001)) == ["The provider's address changed"]
+
+
+def test_two_prompts_that_were_each_edited_are_two_changes():
+    then = side({}, {"system": "You check the bills of a shop with care."})
+    now = side({"system": "Be curt to all who ask."}, {"system": "You check the bills of a shop with haste."})
+    assert [each.diff.split()[-1] for each in find_differences(then, now, 1, "")] == ["ask.", "haste."]
 
 
 def test_a_call_that_is_dropped_is_named():
@@ -72,6 +95,6 @@ def test_after_a_live_answer_only_what_chance_does_not_explain_is_named():
 
 def test_a_diff_shows_the_change_however_long_the_text():
     filler = "word " * 40_000
-    diff = show_diff(f"{filler}never refund {filler}", f"{filler}always refund {filler}")
+    diff = make_diff(f"{filler}never refund {filler}", f"{filler}always refund {filler}")
     assert len(diff) < 700
     assert [("never" in line, "always" in line) for line in diff.splitlines()] == [(True, False), (False, True)]

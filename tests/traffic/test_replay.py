@@ -9,7 +9,7 @@ import pytest
 
 from support.model_server import KEY, failure
 from support.shop import edit, open_shop, order_case, recording_of, tapes_of
-from support.tool_model import Use
+from support.tool_model import ToolModel, Use
 
 CASES = [order_case(1), order_case(2), order_case(3, "refund")]
 COMMAND = {"command": [sys.executable, "-S", "agent.py"]}
@@ -74,11 +74,29 @@ def test_a_keyless_divergence_is_an_error_even_if_the_agent_swallows_it(project,
     assert not any(noise in result.stdout for noise in ("(nothing)", "Read from the agent's model calls"))
 
 
+def test_a_local_model_on_another_picked_port_is_replayed(project, model):
+    main = run_main(open_shop(project, CASES), model)
+    with ToolModel(model.think) as other:
+        result = pull_request(project, other, main)
+    assert (result.code, changes(result), other.requests) == (0, [], [])
+
+
+def test_a_crash_before_any_call_is_not_called_no_change(project, model):
+    main = run_main(open_shop(project, CASES), model)
+    open_shop(project, CASES, source="def answer(prompt):\n    return {}[prompt]\n", retries=0)
+    report = pull_request(project, model, main).stdout
+    assert ("No change was found" in report, report.count("Traceback")) == (False, 1)
+
+
 def test_the_terminal_shows_a_keyless_runs_diff_once(project, model):
     main = run_main(open_shop(project, CASES), model)
     edit(project, "shop.py", "Be brief.", "Be rude.")
     report = pull_request(project, model, main, key=False).stdout
-    assert (report.count("+Be rude."), report.count("The system prompt changed, as shown above.")) == (1, 3)
+    assert (report.count("+Be rude."), report.count("│ not measured"), "the same in 2 more cases" in report) == (
+        1,
+        1,
+        True,
+    )
 
 
 def test_a_diff_of_a_cases_own_is_still_shown(project, model):

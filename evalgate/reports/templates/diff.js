@@ -55,13 +55,32 @@ export function comparedText(before, now) {
   return [side("del"), side("ins")];
 }
 
-/** @param {string} line */
-const diffLine = (line) => el({ "-": "del", "+": "ins" }[line[0]] ?? "span", `${line}\n`);
+/** Lines that were removed, and those added in their place, with the words that differ marked. @param {string} edit */
+function editView(edit) {
+  const lines = edit.split("\n");
+  const [removed, added] = ["-", "+"].map((sign) => lines.filter((line) => line[0] === sign));
+  /** @param {string} before @param {string} now */
+  const marked = (before, now) => comparedText(before.replace(/^-/gm, ""), now.replace(/^\+/gm, ""));
+  if (removed.length + added.length === 0) return el("span.line", edit.replace(/^ /, ""));
+  // Line by line where they pair up, which keeps a long edit within what can be aligned.
+  const pairs =
+    removed.length === added.length
+      ? removed.map((line, at) => marked(line, added[at]))
+      : [marked(removed.join("\n"), added.join("\n"))];
+  return pairs.map(([before, now]) => [
+    removed.length > 0 && el("span.line.removed", before),
+    added.length > 0 && el("span.line.added", now),
+  ]);
+}
+
+/** Its edits, and each line between them. @param {string} diff */
+const diffView = (diff) =>
+  (diff.match(/(?:[-+][^\n]*(?:\n|$))+|[^\n]+/g) ?? []).map((edit) => editView(edit.replace(/\n$/, "")));
 
 /** @param {RequestChange} change @param {boolean} open @param {Child} [more] */
 export function requestChangeView({ summary, diff, note }, open, more) {
   const node = fold(".request", prose(summary), () => [
-    diff && el("pre", { tabindex: 0 }, diff.split("\n").map(diffLine)),
+    diff && el("pre", { tabindex: 0 }, diffView(diff)),
     note && el("p.small", note),
     more,
   ]);

@@ -22,9 +22,8 @@ const folded = (text) =>
     .toUpperCase()
     .replace(/[\u0300-\u036f]/g, "");
 
-/** @param {CaseRow[]} cases */
-function searchIndex(cases) {
-  const spoken = spokenText();
+/** @param {CaseRow[]} cases @param {string[]} spoken */
+function searchIndex(cases, spoken) {
   return new Map(
     cases.map((row, position) => {
       const misses = row.misses?.map((check) => `${check.title} ${check.message ?? ""}`);
@@ -65,17 +64,25 @@ export function createFilters(cases, choose) {
   });
   /** @type {Map<CaseRow, string> | undefined} */
   let index;
+  let unread = 0;
 
   return {
     search,
     controls: [search, menus.map(({ menu }) => menu)],
+
+    /** How many cases a search knows only by their names and misses, as the page lacks their transcripts. */
+    unread: () => (search.value.trim() ? unread : 0),
 
     /** Sets the controls to the view, and gives the test that it puts a case to. @param {View} view */
     apply(view) {
       if (search.value !== view.search) search.value = view.search;
       for (const { key, menu } of menus) menu.value = view[key];
       const words = folded(view.search).split(/\s+/).filter(Boolean);
-      if (words.length > 0) index ??= searchIndex(cases);
+      if (words.length > 0 && !index) {
+        const spoken = spokenText();
+        index = searchIndex(cases, spoken);
+        unread = cases.filter((row, position) => row.finished > 0 && spoken[position] === undefined).length;
+      }
       /** @param {CaseRow} row */
       return (row) =>
         menus.every(({ key, valuesOf }) => !view[key] || valuesOf(row).includes(view[key])) &&

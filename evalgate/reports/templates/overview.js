@@ -62,11 +62,14 @@ function gauge({ score, threshold, baseline, status }) {
   );
 }
 
+/** The name may wrap, but never away from its icon. @param {Child} mark @param {string} name */
+const named = (mark, name) => el("span.named", mark, el("span", name));
+
 /** @param {ReportPage} data */
 function metricsCard({ metrics, baseline }) {
   /** @type {Column<MetricRow>[]} */
   const columns = [
-    ["Metric", (metric) => [icon(metric.status), " ", metric.name], ".wraps"],
+    ["Metric", (metric) => named(icon(metric.status), metric.name), ".wraps"],
     ["Score", (metric) => el("div.scored", gauge(metric), el("b", metric.score_text)), ".number.gauges"],
     ["Threshold", (metric) => metric.threshold_text, ".number"],
     ["Baseline", (metric) => metric.baseline_text, ".number.soft"],
@@ -80,7 +83,7 @@ function metricsCard({ metrics, baseline }) {
 function usageCard({ usage, baseline }) {
   /** @type {Column<UsageRow>[]} */
   const columns = [
-    ["The agent, for a trial", (row) => [row.limit && [icon(row.status), " "], row.title], ".wraps"],
+    ["The agent, for a trial", (row) => named(row.limit && icon(row.status), row.title), ".wraps"],
     ["Now", (row) => el("b", row.now), ".number"],
   ];
   if (baseline)
@@ -105,11 +108,11 @@ const weakenedValue = (tag, text) => text !== null && el("p.text.small", el(tag,
 export function overview(data) {
   const { code, baseline } = data;
   const findings = [
-    listCard("What changed in the requests", data.request_changes, (change, at) =>
-      el("li", requestChangeView(change, at === 0, el("p.small", caseLinks(change.cases ?? [])))),
-    ),
     listCard("Why", data.reasons, (reason) =>
       findingView(reason.kind === "error" || reason.kind === "unknown" ? reason.kind : "fail", reason),
+    ),
+    listCard("What changed in the requests", data.request_changes, (change, at) =>
+      el("li", requestChangeView(change, at === 0, el("p.small", caseLinks(change.cases ?? [])))),
     ),
     listCard("What the agent does differently", data.tool_changes, ({ message, cases, link, is_write }) =>
       el(

@@ -48,6 +48,7 @@ interface CaseRow extends Place {
   reproduce: string;
   blocking?: boolean;
   change?: string;
+  error_age?: "new error" | "old error";
   notes?: string[];
   tags?: string[];
   description?: string;
@@ -61,6 +62,8 @@ interface CaseRow extends Place {
 interface RequestChange {
   summary: string;
   diff?: string;
+  /** In place of `diff`, the position of the page's change that has it. */
+  diff_in?: number;
   note?: string | null;
   cases?: string[];
 }
@@ -123,6 +126,7 @@ interface Ruling {
 interface Transcript {
   title: string;
   turns?: Turn[];
+  given?: Step[];
   played?: boolean;
   ending?: string;
   error?: string;

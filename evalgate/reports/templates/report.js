@@ -15,7 +15,9 @@ const WORST_FIRST = ["error", "unknown", "fail", "pass", "skipped"];
 const data = pageData();
 
 /** @param {CaseRow} row */
-const rank = (row) => (row.change === "regressed" ? 0 : row.blocking ? 10 : 20) + WORST_FIRST.indexOf(row.status);
+const rank = (row) =>
+  (row.change === "regressed" ? 0 : row.error_age === "old error" ? 15 : row.blocking ? 10 : 20) +
+  WORST_FIRST.indexOf(row.status);
 const ranked = data.cases.toSorted((a, b) => rank(a) - rank(b));
 
 const filters = createFilters(data.cases, narrow);
@@ -72,6 +74,7 @@ function rowView(row, isOpen, isTabStop) {
     el(
       "span.row",
       row.change && badge(row.change, changeTone(row.change)),
+      row.error_age && badge(row.error_age, row.error_age === "new error" ? "fail" : "notice"),
       row.trials > 1 && el("span.soft.small.number", `${row.passed}/${row.trials}`),
     ),
     why && el("span.why.soft.small.clip", why.slice(0, 200)),
@@ -91,6 +94,12 @@ function drawRows(open) {
     matching.slice(from, to).map((row) => rowView(row, row === open, row === matching[position])),
     to < matching.length && turn(`${grouped(matching.length - to)} more`, to),
     matching.length === 0 && el("p.empty", "No case matches."),
+    filters.unread() > 0 &&
+      el(
+        "p.note.unread",
+        `This page lacks the transcripts of ${count(filters.unread(), "case")}, so their words were not searched. `,
+        "trials.jsonl has them all.",
+      ),
   );
   fill(total, matching.length < ranked.length && `${grouped(matching.length)} of `, count(ranked.length, "case"));
   const row = list.querySelector("[aria-current]");
@@ -107,7 +116,11 @@ function drawDetail(open) {
   if (!open) return fill(detail, view.case && el("p.note.warning", `This run has no case named "${view.case}".`));
   /** @param {number} trial */
   const trialLink = (trial) => linkTo({ case: open.name, trial: String(trial) });
-  return fill(detail, detailView(open, trialsOf(data.cases.indexOf(open)), view.trial, trialLink));
+  const trials = trialsOf(data.cases.indexOf(open));
+  for (const change of trials.flatMap((trial) => trial.request_changes ?? [])) {
+    if (change.diff_in !== undefined) change.diff = data.request_changes[change.diff_in].diff;
+  }
+  return fill(detail, detailView(open, trials, view.trial, trialLink));
 }
 
 function draw() {
@@ -120,11 +133,20 @@ function draw() {
   if (current instanceof HTMLElement) current.focus({ preventScroll: true });
 }
 
+function showDetail() {
+  const { top } = detail.getBoundingClientRect();
+  if (view.case && (top < 0 || top > innerHeight / 2)) detail.scrollIntoView();
+}
+
 function followAddress() {
   view = readAddress();
   draw();
-  const { top } = detail.getBoundingClientRect();
-  if (view.case && (top < 0 || top > innerHeight / 2)) detail.scrollIntoView();
+  showDetail();
+}
+
+/** A link to the address that the page already has changes no hash. @param {MouseEvent} event */
+function onClick({ target }) {
+  if (target instanceof Element && target.closest("a")?.href === location.href) showDetail();
 }
 
 /** @param {KeyboardEvent} event */
@@ -139,6 +161,7 @@ function onKey(event) {
     const next = matching[open ? matching.indexOf(open) + move : 0];
     if (next) view = { ...view, case: next.name, trial: "" };
     draw();
+    if (!typing) showDetail();
     if (!event.repeat) writeAddress(); // browsers refuse to write it as often as a held key repeats
   } else if (event.key === "/" && !typing) filters.search.focus();
   else return;
@@ -156,6 +179,7 @@ showPage(
   el("section.card", el("header.row", filters.controls, total), el("div.browser", list, detail)),
 );
 addEventListener("hashchange", followAddress);
+addEventListener("click", onClick);
 addEventListener("keydown", onKey);
 addEventListener("keyup", ({ key }) => ["j", "k", "ArrowDown", "ArrowUp"].includes(key) && writeAddress());
 followAddress();

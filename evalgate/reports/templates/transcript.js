@@ -96,7 +96,7 @@ function pairView(step, played) {
 }
 
 /** @param {Transcript} transcript */
-export function conversationView({ turns = [], played = false }) {
+export function conversationView({ turns = [], given = [], played = false }) {
   /** @param {Turn} turn */
   const turnView = ({ number, steps, about }) => {
     const first = steps.findIndex((step) => step.change);
@@ -110,5 +110,9 @@ export function conversationView({ turns = [], played = false }) {
       about && el("p.spent.soft.small", about),
     );
   };
-  return el("ol.tight", turns.map(turnView));
+  const earlier = given.map((step) => stepView(step, false));
+  return [
+    given.length > 0 && el("div.turn.given", el("h4", "Earlier messages, given by the case"), earlier),
+    el("ol.tight", turns.map(turnView)),
+  ];
 }

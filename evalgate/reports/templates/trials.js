@@ -23,9 +23,9 @@ function* parsed() {
 export function spokenText() {
   /** @type {Set<string>[]} */
   const texts = [];
-  for (const [position, { turns = [] }] of parsed()) {
+  for (const [position, { turns = [], given = [] }] of parsed()) {
     texts[position] ??= new Set();
-    for (const { kind, tool = "", text, change } of turns.flatMap((turn) => turn.steps)) {
+    for (const { kind, tool = "", text, change } of [...given, ...turns.flatMap((turn) => turn.steps)]) {
       if (kind !== "context" && change !== "removed") texts[position].add(`${tool} ${text}`);
     }
   }

@@ -62,12 +62,12 @@ def blocked_run(project):
 
 
 def photograph_comment(browser, summary, path):
-    """The start of the comment, by GitHub's Markdown library and in something like its style."""
+    """The comment, by GitHub's Markdown library and in something like its style."""
     page = browser.new_page(device_scale_factor=1.5)
     comment = cmarkgfm.github_flavored_markdown_to_html(summary.read_text(), Options.CMARK_OPT_UNSAFE)
     page.set_content(f"<!doctype html><style>{COMMENT_STYLE}</style>{comment}")
-    page.locator("pre[lang=diff] code").evaluate(COLOUR_THE_DIFF)
-    page.locator("body > pre:nth-of-type(2) ~ *").evaluate_all("rest => rest.forEach((each) => each.remove())")
+    for diff in page.locator("pre[lang=diff] code").all():
+        diff.evaluate(COLOUR_THE_DIFF)
     page.locator("body").screenshot(path=path)
     page.close()
 

@@ -181,3 +181,27 @@ def test_ten_thousand_cases_draw_one_page_of_rows_and_keep_the_last_miss(page, o
 def test_long_words_fit_any_width(page, open_report, inspect):
     open_report(run(1, [case("long" * 50, "0", output="wide" * 200)]))
     inspect()
+
+
+def test_a_link_clicked_twice_and_a_key_both_bring_the_case_into_view(page, open_report):
+    record = run(1, [case("a", "0"), case("b", "0")])
+    record.reasons = [Reason(kind="check", message="It missed: a.", cases=["a"])]
+    record.notices = [Notice(message="long " * 400)] * 3
+    open_report(record)
+    link, heading = page.locator(".finding a").first, page.locator(".detail h2")
+    for act in (link.click, link.click, lambda: page.keyboard.press("j")):
+        page.evaluate("scrollTo(0, 0)")
+        expect(heading).not_to_be_in_viewport()
+        act()
+        expect(heading).to_be_in_viewport()
+
+
+def test_a_search_says_what_it_could_not_read_and_reads_earlier_messages(page, open_report, inspect):
+    first = trial("a")
+    first.messages = [Message("user", "I have a lamp."), Message("assistant", MARKUP)]
+    open_report(run(1, [case("a", "1"), case("b", "1")]), [first])
+    search_for(page, "lamp")
+    expect(page.locator(".case .name")).to_have_text(["a"])
+    expect(page.locator(".given .step p").first).to_have_text("I have a lamp.")
+    expect(page.locator(".unread")).to_contain_text("lacks the transcripts of 1 case")
+    inspect()
