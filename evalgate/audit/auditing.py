@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from evalgate.audit.fixes import candidates
-from evalgate.audit.sabotage import KINDS, Kind, Sabotage, sabotages
+from evalgate.audit.rows import Rows
+from evalgate.audit.sabotage import KINDS, Kind, Sabotage, early_writes, sabotages
 from evalgate.checks.base import Check
 from evalgate.checks.calls import names_tool
 from evalgate.checks.tools import NoExtraCalls, NoTools
@@ -15,7 +16,7 @@ from evalgate.record.folder import StoredRun
 from evalgate.record.reply import ToolCall
 from evalgate.record.run import Fingerprint
 from evalgate.record.trial import Trial
-from evalgate.scaffold.conduct import Conduct, guess_writes
+from evalgate.scaffold.conduct import Conduct, guess_writes, name_argument, side_by_side
 from evalgate.scaffold.trying import all_pass, on_one_line, passes, with_added
 from evalgate.scoring.scorecard import score
 from evalgate.scoring.services import Services, custom_checks, start_services
@@ -32,6 +33,8 @@ class Survivor:
     kind: Kind
     message: str
     fix: str | None = None  # an item of the case's `expect` list, proved to catch it and to keep the passing trials
+    turn: int | None = None  # the fix belongs in the `expect` of this turn
+    needs_column: bool = False  # what would catch it is not proved on the other rows of its dataset
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Audit:
     tried: Counter[Kind] = field(default_factory=Counter)
     survivors: list[Survivor] = field(default_factory=list)
     apart: list[Survivor] = field(default_factory=list)  # only an unasked model or a check on live state could tell
+    untried: dict[str, list[str]] = field(default_factory=dict)  # by case, the arguments that were never spoilt
     audited: int = 0
     not_passing: list[str] = field(default_factory=list)
     not_run: list[str] = field(default_factory=list)  # the run lacks them, or had another input for them
@@ -86,21 +90,31 @@ async def audit_run(
         start_services(config, askable, environ, workers, config.masker(environ), no_judge=not judge) as services,
     ):
         await workers.preload(custom_checks(askable))
+        rows = Rows(stored, services)
         for number, (whole, case) in enumerate(zip(run, askable, strict=True)):
             trials = [
                 Conduct(trial.turns, audit.writes, Volatile(config.volatile))
                 for trial in stored.folder.trials_of(case.name)
                 if _is_whole(trial) and await passes(case, trial.turns, services)
             ]
-            if trials:
+            if trials := side_by_side(trials):
                 neighbours = (run[(number + step) % len(run)].name for step in range(1, min(len(run), _NEIGHBOURS)))
                 other = _unlike(trials[0].answers[-1], (answers.get(name, "") for name in neighbours))
-                await _audit_case(audit, whole, case, trials, sabotages(trials[0], writes, other), services)
+                made = [*sabotages(trials[0], writes, other), *(early_writes(trials[0]) if case.turns else ())]
+                await _audit_case(audit, whole, case, trials, made, services, rows)
+                if untried := _untried(trials[0], made):
+                    audit.untried[case.name] = untried
             else:
                 audit.not_passing.append(case.name)
             on_done()
     audit.survivors.sort(key=lambda survivor: KINDS.index(survivor.kind))
     return audit
+
+
+def _untried(trial: Conduct, made: Sequence[Sabotage]) -> list[str]:
+    tried = {(id(each.call), each.path) for each in made if each.kind == "wrong_argument"}
+    places = ((call, path) for call in trial.writes if call.args for path in trial.arguments(call) or [()])
+    return list(dict.fromkeys(name_argument(call, path) for call, path in places if (id(call), path) not in tried))
 
 
 def _is_whole(trial: Trial) -> bool:
@@ -143,24 +157,34 @@ def _can_ask(check: Check, case: Case, config: Config, judge: bool) -> bool:
 
 
 async def _audit_case(
-    audit: Audit, whole: Case, case: Case, trials: Sequence[Conduct], made: Iterator[Sabotage], services: Services
+    audit: Audit,
+    whole: Case,
+    case: Case,
+    trials: Sequence[Conduct],
+    made: Sequence[Sabotage],
+    services: Services,
+    rows: Rows,
 ) -> None:
     audit.audited += 1
     asked = {id(check) for _, check in case.checks}
     unasked = [check for _, check in whole.checks if id(check) not in asked and not check.modifiers.soft]
     # A fix is proved on the checks that cost nothing, beside which it will stand.
     free = case.with_checks([each for each in case.checks if not each[1].needs])
-    keeping: dict[str, Case | None] = {}  # each fix that was tried, with the case under it if that keeps the trials
+    # Each fix that was tried, with the case under it if that keeps the trials.
+    keeping: dict[tuple[str, int | None], Case | None] = {}
 
-    async def fix_for(sabotage: Sabotage) -> str | None:
+    async def find_fix(sabotage: Sabotage, survivor: Survivor) -> None:
+        turn = sabotage.turn
         for text in map(on_one_line, candidates(sabotage, trials)):
-            if text not in keeping:
-                fixed = with_added(free, text, services)
+            if (text, turn) not in keeping:
+                fixed = with_added(free, text, services, turn)
                 keeps = fixed and await all_pass(fixed, (trial.turns for trial in trials), services)
-                keeping[text] = fixed if keeps else None
-            if (fixed := keeping[text]) and not await passes(fixed, sabotage.turns, services):
-                return text
-        return None
+                keeping[text, turn] = fixed if keeps else None
+            if (fixed := keeping[text, turn]) and not await passes(fixed, sabotage.turns, services):
+                survivor.needs_column = not await rows.keep(case, text, turn)
+                if not survivor.needs_column:
+                    survivor.fix, survivor.turn = text, turn
+                    return
 
     for sabotage in made:
         survivor = Survivor(case.name, sabotage.kind, f"`{case.name}` would pass if the agent {sabotage.what}")
@@ -170,7 +194,7 @@ async def _audit_case(
             audit.apart.append(survivor)
         else:
             audit.tried[sabotage.kind] += 1
-            survivor.fix = await fix_for(sabotage)
+            await find_fix(sabotage, survivor)
             audit.survivors.append(survivor)
 
 

@@ -6,7 +6,15 @@ from itertools import islice
 from evalgate.audit.sabotage import Sabotage
 from evalgate.record.reply import Json, ToolCall
 from evalgate.scaffold.conduct import Conduct
-from evalgate.scaffold.proposals import Expect, agreed_facts, agreed_writes, containing, entry_for, signs_of_work
+from evalgate.scaffold.proposals import (
+    Expect,
+    agreed_facts,
+    agreed_writes,
+    containing,
+    entry_for,
+    no_more_calls,
+    signs_of_work,
+)
 
 _MOST_TRIED = 4  # facts, or words
 
@@ -32,10 +40,14 @@ def _about_a_write(sabotage: Sabotage, call: ToolCall, trials: Sequence[Conduct]
     first, name = trials[0], call.name
     arguments = first.steady_arguments(call)
     match sabotage.kind:
+        case "extra_write" if sabotage.turn:
+            yield {"tools_not_used": name}
         case "extra_write":
             yield {"no_extra_calls": list(first.write_tools)}
             yield {"tools_not_used": name}
             yield {"tools_not_used": {"name": name, "status": "ok"}}
+        case "repeat_write" if call.stood_in:
+            yield {"tools_not_used": no_more_calls(name, trials)}
         case "repeat_write":
             most = max(sum(each.name == name for each in trial.writes) for trial in trials)
             yield {"tools_not_used": {"name": name, "status": "ok", "times": most + 1}}

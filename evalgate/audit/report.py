@@ -17,6 +17,7 @@ def as_json(audit: Audit) -> Json:
         "kinds": {kind: {"caught": caught, "tried": audit.tried[kind]} for kind, caught in audit.caught.items()},
         "survivors": list(map(asdict, audit.survivors)),
         "apart": [{"case": each.case, "kind": each.kind, "message": each.message} for each in audit.apart],
+        "untried": audit.untried,
         **{key: getattr(audit, key) for key in ("never_called", "never_checked", "not_passing", "not_run", "writes")},
     }
 
@@ -25,7 +26,10 @@ def print_audit(audit: Audit, min_score: float | None, console: Console) -> None
     for survivor in _most_telling(audit.survivors):
         console.print((survivor.message, "bold"))
         if survivor.fix:
-            console.print("  ", ("add to its `expect`:", "dim"), f" - {survivor.fix}")
+            place = f"the `expect` of its turn {survivor.turn}" if survivor.turn else "its `expect`"
+            console.print("  ", (f"add to {place}:", "dim"), f" - {survivor.fix}")
+        elif survivor.needs_column:
+            console.print("  ", ("no one check is proved on all rows of its dataset; it needs a column", "dim"))
         else:
             console.print("  ", ("no free check tells that from its passing trials; try `judge`", "dim"))
     if (more := len(audit.survivors) - _SHOWN) > 0:
@@ -61,6 +65,7 @@ def _notes(audit: Audit) -> list[str]:
         return listing([f"`{item}`" for item in items])
 
     apart = names(list(dict.fromkeys(each.case for each in audit.apart)))
+    untried = list(dict.fromkeys(name for its in audit.untried.values() for name in its))
     guess = f"so it was guessed: {names(audit.writes)}" if audit.writes else "and no tool's name suggests one"
     notes = {
         f"The config has no `writes`, the list of tools that change something, {guess}.": audit.is_guessed,
@@ -68,6 +73,7 @@ def _notes(audit: Audit) -> list[str]:
         f"No check names {names(audit.never_checked)}.": audit.never_checked,
         f"Not counted: {count(len(audit.apart), 'sabotage')} that only the judge (--judge) or a check on live state "
         f"could catch, in {apart}.": audit.apart,
+        f"Not counted: a wrong value for {names(untried)}. --json lists them by case.": untried,
         f"Not audited, as no trial passes: {names(audit.not_passing)}.": audit.not_passing,
         f"Not audited, as the run has no reply to today's input: {names(audit.not_run)}.": audit.not_run,
     }

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias, get_args
 
 from evalgate.checks.grounding import english
 from evalgate.checks.grounding.facts import Fact
+from evalgate.common.masking import MASK
 from evalgate.common.text import quote
 from evalgate.record.reply import Json, ToolCall, Turn
 from evalgate.scaffold.conduct import Conduct, Path
@@ -30,6 +31,7 @@ class Sabotage:
     call: ToolCall | None = None  # the write that it is about
     path: Path = ()  # and the argument
     text: str = ""  # the words that it spoilt
+    turn: int | None = None  # the one, from 1, that a write was moved to
 
     @property
     def is_in_the_calls(self) -> bool:
@@ -48,13 +50,25 @@ def sabotages(trial: Conduct, writes: Mapping[str, ToolCall], other_answer: str 
         yield Sabotage("other_answer", turns, f"gave another case's answer, {quote(other_answer, 60)}")
 
 
+def early_writes(trial: Conduct) -> Iterator[Sabotage]:
+    """Each tool's first write, made a turn sooner than in any trial. For a case whose turns are fixed."""
+    firsts = {call.name: call for call in reversed(trial.writes)}
+    for call in islice((call for call in firsts.values() if trial.turns_before(call.name)), _MOST):
+        turn, turns = trial.turns_before(call.name), _with_calls(trial.turns, call, [])
+        turns[turn - 1] = _with_one_more(turns[turn - 1], call)
+        yield Sabotage("extra_write", turns, f"called `{call.name}` too early, in turn {turn}", call, turn=turn)
+
+
+def _with_one_more(turn: Turn, call: ToolCall) -> Turn:
+    added = replace(call, after=max(0, len(turn.reply.messages) - 1), overlaps=0)
+    return replace(turn, reply=replace(turn.reply, tool_calls=[*(turn.reply.tool_calls or ()), added]))
+
+
 def _extra_writes(trial: Conduct, writes: Mapping[str, ToolCall]) -> Iterator[Sabotage]:
     *earlier, last = trial.turns
     made = {call.name for call in trial.writes}
     for call in (call for name, call in writes.items() if name not in made and trial.reports_calls):
-        added = replace(call, after=max(0, len(last.reply.messages) - 1), overlaps=0)
-        reply = replace(last.reply, tool_calls=[*(last.reply.tool_calls or ()), added])
-        yield Sabotage("extra_write", [*earlier, replace(last, reply=reply)], f"also called `{call.name}`", call)
+        yield Sabotage("extra_write", [*earlier, _with_one_more(last, call)], f"also called `{call.name}`", call)
 
 
 def _repeats(trial: Conduct) -> Iterator[Sabotage]:
@@ -91,6 +105,12 @@ def _another(value: Json) -> Json:
             return not value
         case int() | float():
             return value + max(1, round(abs(value) / 10))
+        case [first, *rest] if (wrong := _another(first)) is not None:
+            return [wrong, *rest]
+        case dict() if key := next((key for key in value if _another(value[key]) is not None), None):
+            return {**value, key: _another(value[key])}
+        case str() if MASK in value:
+            return re.sub(r"(?<=://)[^/?#]*", "other.example", value, count=1)
         case str() if re.search(r"\d", value):
             return _with_another_digit(value)
         case str() if value:

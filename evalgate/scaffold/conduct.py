@@ -1,9 +1,10 @@
 """What an agent changed and what it stated in one trial, apart from what may differ in an equally good one."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from functools import cached_property
 
 from evalgate.checks.calls import names_tool
@@ -16,6 +17,11 @@ from evalgate.scaffold.writes import guess_writes as guess_writes
 from evalgate.traffic.volatile import Volatile, leaves
 
 _NEAR_DAYS = 7
+_A_CLOCK = re.compile(r"(?i)(^|_|get|current)(date|time|datetime|today|now|clock)$")
+_HOLDS_CODE = re.compile(r"(?i)(^|_)(sql|query|command|cmd|code|script|expression|filter)$")
+_CODE = re.compile(
+    r"\s*(?:(?i:insert into|delete from|update \S+ set|(?:create|alter|drop|truncate) table) |SELECT |[\w.]+\(.*\);?$)"
+)
 
 Path = tuple[str | int, ...]  # to a value among a call's arguments
 
@@ -25,6 +31,7 @@ class Conduct:
     turns: Sequence[Turn]
     write_tools: Sequence[str]
     volatile: Volatile
+    peers: Sequence["Conduct"] = field(default=(), repr=False)  # the other trials, once `side_by_side`
 
     @cached_property
     def calls(self) -> list[ToolCall]:
@@ -39,8 +46,18 @@ class Conduct:
 
     @cached_property
     def writes(self) -> list[ToolCall]:
-        """The successful ones."""
-        return [call for call in self.calls if call.status == "ok" and self.is_write(call.name)]
+        """Those that succeeded, and those that really ran while `tool_results` told the model otherwise."""
+        return [call for call in self.calls if (call.status == "ok" or call.stood_in) and self.is_write(call.name)]
+
+    def turns_before(self, tool: str) -> int:
+        """How many turns pass, in every trial, before the tool is first called."""
+        called = (
+            at
+            for trial in (self, *self.peers)
+            for at, turn in enumerate(trial.turns)
+            if any(call.name == tool for call in turn.reply.tool_calls or ())
+        )
+        return min(called, default=0)
 
     @cached_property
     def asked(self) -> list[str]:
@@ -86,28 +103,90 @@ class Conduct:
     def _supplied(self) -> set[object]:
         return _known(find_facts("\n".join(self.asked)))
 
+    def arguments(self, call: ToolCall) -> dict[Path, Json]:
+        """Each innermost value. A list whose order varies between trials is one value, and is sorted."""
+        if not isinstance(call.args, dict):
+            return {}
+        found = dict(_values(call.args, ()))
+        lists = {path[:at] for path in found for at, step in enumerate(path) if isinstance(step, int)}
+        for path in sorted(lists, key=len):
+            inside = {each: value for each, value in found.items() if each[: len(path)] == path}
+            is_steady = path not in found and all(self._is_steady(call, *each) for each in inside.items())
+            if inside and is_steady and self._is_shuffled(call, path):
+                found = {each: value for each, value in found.items() if each not in inside}
+                found[path] = _in_order(_at(call.args, path))
+        return found
+
     def steady_arguments(self, call: ToolCall) -> dict[Path, Json]:
         """Those that are neither prose, nor volatile, nor secret."""
-        every = _values(call.args, ()) if isinstance(call.args, dict) else ()
-        values = (each for each in every if not _is_a_credential(*each) and MASK not in str(each))
-        return {path: value for path, value in values if not isinstance(value, str) or self._is_steady(value)}
+        return {path: value for path, value in self.arguments(call).items() if self._is_steady(call, path, value)}
 
-    def _is_steady(self, text: str) -> bool:
-        is_prose = len(text.split()) > 2 and not any(text in told for told in (*self.asked, self._looked_up))
-        return not (is_prose or len(text) > 120 or self._varies(text))
+    def _elsewhere(self, call: ToolCall, path: Path) -> list[list[Json]]:
+        """For each other trial, what its calls to the tool have in that place."""
+        return [[_at(each.args, path) for each in peer.writes if each.name == call.name] for peer in self.peers]
+
+    def _is_shuffled(self, call: ToolCall, path: Path) -> bool:
+        own, others = _at(call.args, path), self._elsewhere(call, path)
+        return any(own not in its for its in others) and all(_in_order(own) in map(_in_order, its) for its in others)
+
+    def _is_steady(self, call: ToolCall, path: Path, value: Json) -> bool:
+        if _is_a_credential(path, value) or MASK in str(path):
+            return False
+        if not isinstance(value, str):
+            return True
+        if self._varies(value, self._dates_looked_up):
+            return False
+        if MASK in value:  # the rest of a URL still says where the secret goes
+            return bool(re.fullmatch(r"\w+://\S+", value))
+        is_repeated = bool(self.peers) and all(value in its for its in self._elsewhere(call, path))
+        if is_repeated or _HOLDS_CODE.search(str(path[-1])) or _CODE.match(value):
+            return True
+        is_prose = len(value.split()) > 2 and not any(value in told for told in (*self.asked, self._looked_up))
+        return not (is_prose or len(value) > 120)
+
+    @cached_property
+    def _dates_looked_up(self) -> set[date]:
+        """Today's is left out, as any result may be stamped with it."""
+        lookups = (call for call in self.calls if not (self.is_write(call.name) or _A_CLOCK.search(call.name)))
+        days = {fact.day for call in lookups for fact in find_facts(as_text(call.result)) if fact.day}
+        return days - {datetime.now(UTC).date(), datetime.now(UTC).astimezone().date()}
 
     @cached_property
     def _looked_up(self) -> str:
         """A write's result often repeats its arguments, so it does not show where they came from."""
         return "\n".join(as_text(call.result) for call in self.calls if not self.is_write(call.name))
 
-    def _varies(self, text: str) -> bool:
+    def _varies(self, text: str, settled: Collection[date] = ()) -> bool:
         """An id that may be made up, or a date that may follow from the clock, unless the user gave it."""
         if any(text in prompt for prompt in self.asked):
             return False
         today = datetime.now(UTC).date()
         near = (fact for fact in find_facts(text) if fact.day and abs((fact.day - today).days) <= _NEAR_DAYS)
-        return bool(self.volatile.ids(text)) or any(not _is_among(fact, self._supplied) for fact in near)
+        return bool(self.volatile.ids(text)) or any(
+            fact.day not in settled and not _is_among(fact, self._supplied) for fact in near
+        )
+
+
+def side_by_side(trials: Sequence[Conduct]) -> list[Conduct]:
+    """The trials of one case, each knowing what the others did."""
+    return [replace(trial, peers=[each for each in trials if each is not trial]) for trial in trials]
+
+
+def name_argument(call: ToolCall, path: Path) -> str:
+    return ".".join(map(str, (call.name, *path)))
+
+
+def _at(value: Json, path: Path) -> Json:
+    try:
+        for step in path:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def _in_order(value: Json) -> Json:
+    return sorted(value, key=lambda item: json.dumps(item, sort_keys=True)) if isinstance(value, list) else value
 
 
 def _values(value: Json, path: Path) -> Iterator[tuple[Path, Json]]:

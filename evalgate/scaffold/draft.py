@@ -52,7 +52,7 @@ class Drafter:
                 drafted = self._review(case, outcomes, left_out)
                 if case.where.file != case.places.file:
                     rows[case.places.of()[:2]].append(drafted or Drafted())
-                elif drafted and (not drafted.checks or self.review.accepts()):
+                elif drafted and (not drafted.has_checks or self.review.accepts()):
                     accepted[case.where.file][case.name] = drafted
         finally:  # the answers given so far stand
             for file, drafts in accepted.items():
@@ -121,17 +121,17 @@ class Drafter:
         review.show(trials, drafted)
         if not all(trial.reports_calls for trial in trials):
             review.note("The agent's tool calls are not all known. Have it return `tool_calls`, or turn `traffic` on.")
-        if not drafted.checks:
+        if not drafted.has_checks:
             review.console.print("  Nothing to add." if has_expect(case) else "  Nothing could be drafted.")
         return drafted
 
     def _write(self, file: Path, drafts: dict[str, Drafted]) -> None:
         left = add_checks(self.config, file, drafts)
-        for name in (name for name in left if drafts[name].checks):
+        for name in (name for name in left if drafts[name].has_checks):
             self.review.heading(name, "not edited")
             self.review.note("It shares its `expect` through an anchor, or has changed meanwhile. Add these yourself:")
-            self.review.checks(drafts[name].checks)
-        if added := [name for name, each in drafts.items() if each.checks and name not in left]:
+            self.review.checks(drafts[name].checks, drafts[name].by_turn)
+        if added := [name for name, each in drafts.items() if each.has_checks and name not in left]:
             self.added += added
             self.review.console.print(f"\nAdded checks to {count(len(added), 'case')} in {display(file)}.")
         if kinds := personal_data_in(str([drafts[name].checks for name in added])):
@@ -140,9 +140,10 @@ class Drafter:
     def _advise(self, template: str, rows: Sequence[Drafted]) -> None:
         self.review.heading(template, "its cases come from a dataset, so it is not edited")
         common = [check for check in rows[0].checks if all(check in row.checks for row in rows)]
-        if common:
+        by_turn = {at: each for at, each in rows[0].by_turn.items() if all(row.by_turn.get(at) == each for row in rows)}
+        if common or by_turn:
             self.review.console.print(f"  These held in {count(len(rows), 'row')}. Add them to its `expect`:")
-            self.review.checks(_escaped(common))
+            self.review.checks(_escaped(common), by_turn)
         if any(check not in common for row in rows for check in row.checks):
             self.review.console.print('  Give what differs by row a column, and check it as in `contains: "${fact}"`.')
 

@@ -5,14 +5,16 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from evalgate.checks.base import Check
+from evalgate.checks.calls import names_tool
 from evalgate.checks.folding import occurs
 from evalgate.checks.pairing import Pairing
+from evalgate.checks.subset import is_condition
 from evalgate.checks.text import Contains, Equals
-from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsUsed
+from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsNotUsed, ToolsUsed
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.shapes import listed
 from evalgate.record.reply import Json, Turn
-from evalgate.scaffold.conduct import Conduct
+from evalgate.scaffold.conduct import Conduct, Path, name_argument
 from evalgate.scaffold.layout import as_block
 from evalgate.scaffold.proposals import Expect, propose
 from evalgate.scaffold.trying import all_pass, passes, with_added
@@ -30,6 +32,12 @@ IDLE_NOTE = "An agent that does nothing would pass this case. Add a check of wha
 class Drafted:
     checks: list[Expect] = field(default_factory=list)
     passes_idle: bool = False
+    by_turn: dict[int, Expect] = field(default_factory=dict)  # for the `expect` of a turn, counted from 1
+    unchecked: list[str] = field(default_factory=list)  # arguments of writes
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.checks or self.by_turn)
 
 
 @asynccontextmanager
@@ -77,7 +85,44 @@ async def draft_checks(case: Case, trials: Sequence[Conduct], services: Services
                 proving = tried
                 break
     drafted.passes_idle = await passes_idle()
+    drafted.by_turn = dict(_not_yet(case, trials))
+    drafted.unchecked = list(dict.fromkeys(name for trial in trials for name in _unchecked(proving, trial)))
     return drafted
+
+
+def _not_yet(case: Case, trials: Sequence[Conduct]) -> Iterator[tuple[int, Expect]]:
+    """A guardrail for each turn before a write, since the case's own `expect` does not care when it is made."""
+    first = trials[0]
+    tools = dict.fromkeys(call.name for call in first.writes if all(trial.reports_calls for trial in trials))
+    for turn in range(1, len(case.turns or ())):
+        own = [check for its_turn, check in case.checks if its_turn == turn and not check.modifiers.soft]
+        if early := [tool for tool in tools if turn <= first.turns_before(tool) and not _forbids(own, tool, 1)]:
+            yield turn, {"tools_not_used": early}
+
+
+def _forbids(checks: Sequence[Check], tool: str, times: int) -> bool:
+    entries = (each for check in checks if isinstance(check, ToolsNotUsed) for each in check.value)
+    return any(isinstance(check, NoTools) for check in checks) or any(
+        names_tool(each.name, tool) and not each.args and each.status == "any" and each.calls_needed <= times
+        for each in entries
+    )
+
+
+def _unchecked(case: Case, trial: Conduct) -> Iterator[str]:
+    entries = [each for part in case.parts() if isinstance(part, ToolsUsed) for each in part.value]
+    for call in (call for call in trial.writes if call.args):
+        patterns = [each.args for each in entries if each.args and each.fitting([call])]
+        paths = trial.arguments(call) or [()]  # arguments that did not parse
+        yield from (name_argument(call, path) for path in paths if not any(_reaches(each, path) for each in patterns))
+
+
+def _reaches(pattern: Json, path: Path) -> bool:
+    if not path or is_condition(pattern):
+        return bool(pattern != {"$exists": True})
+    try:
+        return _reaches(pattern[path[0]], path[1:])
+    except (LookupError, TypeError):
+        return False
 
 
 def _lacking(check: Expect, case: Case, trial: Conduct) -> Iterator[Expect]:
@@ -91,6 +136,9 @@ def _lacking(check: Expect, case: Case, trial: Conduct) -> Iterator[Expect]:
     elif key == "no_extra_calls":
         if names := [name for name in value if not any(_guards(each, name) for each in own)]:
             yield {key: names}
+    elif key == "tools_not_used":
+        if entries := [each for each in value if not _forbids(own, each["name"], each["times"])]:
+            yield {key: entries}
     elif key == "contains":
         known = [text for each in own if type(each) in (Contains, Equals) for text in listed(each.value)]
         if texts := [text for text in listed(value) if not any(_is_in(text, each) for each in known)]:

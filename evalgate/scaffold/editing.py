@@ -67,6 +67,11 @@ def _with_checks(text: str, file: Path, drafts: Mapping[str, Drafted]) -> tuple[
     for name, data, node in zip(names, meant, splicer.root.children if splicer.root else (), strict=True):
         if name in drafts:
             expect = node.get("expect")
+            steps = turns.children if (turns := node.get("turns")) else []
+            for turn, check in drafts[name].by_turn.items():
+                if turn > len(steps) or not steps[turn - 1].is_mapping or steps[turn - 1].event.anchor:
+                    return text, {name}
+                _splice(splicer, steps[turn - 1], data["turns"][turn - 1], Drafted([check]))
             _splice(splicer, node, data, drafts[name])
             if node.event.anchor or (expect and expect.event.anchor):
                 shared.add(name)
@@ -74,7 +79,7 @@ def _with_checks(text: str, file: Path, drafts: Mapping[str, Drafted]) -> tuple[
     got = _data(new)
     if not isinstance(got, list) or len(got) != len(meant):
         return new, set(drafts)
-    wrong = {name for name, one, other in zip(names, got, meant, strict=True) if _trimmed(one) != _trimmed(other)}
+    wrong = {name for name, one, other in zip(names, got, meant, strict=True) if one != other}
     wrong |= drafts.keys() - set(names)
     return new, wrong & drafts.keys() or ((shared or set(drafts)) if wrong else set())
 
@@ -121,16 +126,7 @@ def _data(text: str) -> Json:
 
 
 def _says(text: str, meant: Json) -> bool:
-    return bool(_trimmed(_data(text)) == _trimmed(meant))
-
-
-def _trimmed(value: Json) -> Json:
-    """A block of text on a file's last line gains a line ending when something follows it."""
-    if isinstance(value, dict):
-        return {key: _trimmed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_trimmed, value))
-    return value.rstrip("\n") if isinstance(value, str) else value
+    return bool(_data(text) == meant)
 
 
 def _save(config: Config, file: Path, text: str) -> None:

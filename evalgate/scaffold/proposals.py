@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from evalgate.checks.folding import occurs
 from evalgate.checks.grounding import english
-from evalgate.checks.subset import same
+from evalgate.checks.subset import is_condition, same
+from evalgate.common.masking import MASK
 from evalgate.record.reply import Json, ToolCall
-from evalgate.scaffold.conduct import Conduct, Path
+from evalgate.scaffold.conduct import Conduct, Path, side_by_side
 
 Expect = dict[str, Json]  # one mapping of an `expect` list
 
@@ -35,6 +36,9 @@ def propose(trials: Sequence[Conduct]) -> Proposal:
     checks: list[Expect] = [{"tools_used": entries}] if entries else []
     if first.write_tools and all(trial.reports_calls for trial in trials):
         checks.append({"no_extra_calls": list(first.write_tools)})
+    # `no_extra_calls` counts only successes, and a call that was made to fail has run all the same.
+    if stood_in := dict.fromkeys(call.name for call in first.writes if call.stood_in):
+        checks.append({"tools_not_used": [no_more_calls(name, trials) for name in stood_in]})
     # A conversation takes many routes, so one trial does not show what is said on all of them.
     if len(trials) == 1 and first.is_a_conversation:
         return Proposal(checks, passes_idle=not entries)
@@ -45,6 +49,11 @@ def propose(trials: Sequence[Conduct]) -> Proposal:
     if all(trial.found for trial in trials):
         checks.append({"grounded": True})
     return Proposal(checks, sign_of_work=busy, passes_idle=not (entries or facts or busy))
+
+
+def no_more_calls(tool: str, trials: Sequence[Conduct]) -> Json:
+    """An entry of `tools_not_used` for one call more than any trial made, whatever its result."""
+    return {"name": tool, "times": 1 + max(sum(call.name == tool for call in trial.calls) for trial in trials)}
 
 
 def agreed_writes(trials: Sequence[Conduct]) -> list[Json] | None:
@@ -61,7 +70,8 @@ def agreed_writes(trials: Sequence[Conduct]) -> list[Json] | None:
             twin = max((each for each in its if each[0] == call.name), key=lambda each: len(_shared(own, each[1])))
             its.remove(twin)
             differing = (own.keys() & twin[1].keys()) - _shared(own, twin[1]).keys()
-            if any(len(path) == 1 and _NAMES_A_RECORD.search(str(path[0])) for path in differing):
+            single = (path[0] for path in differing if len(path) == 1 and not isinstance(own[path], list))
+            if any(_NAMES_A_RECORD.search(str(key)) for key in single):
                 return None
             agreed = _shared(agreed, twin[1])
             # Lists match element by element, so one of another length cannot be asked for at all.
@@ -79,7 +89,7 @@ def by_outcome(trials: Sequence[Conduct]) -> list[list[Conduct]]:
             group.append(trial)
         else:
             groups.append([trial])
-    return sorted(groups, key=len, reverse=True)
+    return sorted(map(side_by_side, groups), key=len, reverse=True)
 
 
 def _shared(one: dict[Path, Json], other: dict[Path, Json]) -> dict[Path, Json]:
@@ -91,17 +101,36 @@ def _lengths(arguments: dict[Path, Json]) -> dict[Path, int]:
 
 
 def entry_for(call: ToolCall, arguments: dict[Path, Json]) -> Json:
-    args = _kept(call.args, (), {path[:end] for path in arguments for end in range(len(path) + 1)})
-    return {"name": call.name, "args": args} if arguments else call.name
+    paths = {path[:end] for path in arguments for end in range(len(path) + 1)}
+    entry = {"args": _kept(call.args, (), paths, arguments)} if arguments else {}
+    entry |= {"status": "error"} if call.status == "error" else {}
+    return {"name": call.name, **entry} if entry else call.name
 
 
-def _kept(value: Json, path: Path, paths: set[Path]) -> Json:
-    if isinstance(value, dict):
-        return {key: _kept(item, (*path, key), paths) for key, item in value.items() if (*path, key) in paths}
+def _kept(value: Json, path: Path, paths: set[Path], arguments: dict[Path, Json]) -> Json:
+    if path not in paths:
+        return {"$exists": True}
+    if path in arguments:
+        return {"$any_order": _pattern(value)} if isinstance(value, list) and value else _pattern(value)
     if isinstance(value, list):
-        anything = {"$exists": True}
-        return [_kept(item, (*path, at), paths) if (*path, at) in paths else anything for at, item in enumerate(value)]
+        return [_kept(item, (*path, at), paths, arguments) for at, item in enumerate(value)]
+    return _as_data({key: _kept(value[key], (*path, key), paths, arguments) for key in value if (*path, key) in paths})
+
+
+def _pattern(value: Json) -> Json:
+    """What fits this value alone, whatever was masked in it."""
+    if isinstance(value, dict):
+        return _as_data({key: _pattern(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return list(map(_pattern, value))
+    if isinstance(value, str) and MASK in value:
+        return {"$matches": f"^{'.+'.join(map(re.escape, value.split(MASK)))}$"}
     return value
+
+
+def _as_data(mapping: dict[str, Json]) -> Json:
+    """The agent's own `{$in: [1, 2]}` would let 1 pass. Beside a key that is no operator, it is plain data."""
+    return {**mapping, "$eq": {"$exists": False}} if is_condition(mapping) else mapping
 
 
 def agreed_facts(trials: Sequence[Conduct]) -> list[str]:

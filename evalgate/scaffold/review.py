@@ -29,8 +29,9 @@ class Review:
     def note(self, text: str) -> None:
         self.console.print((indent(text, "  "), "warning"))
 
-    def checks(self, checks: Sequence[Expect]) -> None:
-        self.console.print((indent("\n".join(map(as_item, checks)), "    "), "pass"))
+    def checks(self, checks: Sequence[Expect], by_turn: Mapping[int, Expect]) -> None:
+        lines = [*map(as_item, checks), *(f"in turn {turn}: {as_item(check)}" for turn, check in by_turn.items())]
+        self.console.print((indent("\n".join(lines), "    "), "pass"))
 
     def writes(self, guessed: list[str], tools: Mapping[str, str]) -> list[str]:
         others = [tool for tool in tools if not any(names_tool(name, tool) for name in guessed)]
@@ -61,12 +62,12 @@ class Review:
 
     def show(self, trials: Sequence[Conduct], drafted: Drafted) -> None:
         self._steps(trials[0])
-        for name in dict.fromkeys(call.name for call in trials[0].writes):
-            if varying := _varying(name, trials):
-                self.note(f"The trials gave `{name}` different values for {listing(varying)}, which go unchecked.")
-        if drafted.checks:
+        if drafted.has_checks:
             self.console.print("  drafted:")
-            self.checks(drafted.checks)
+            self.checks(drafted.checks, drafted.by_turn)
+        if drafted.unchecked:
+            names = ", ".join(f"`{name}`" for name in drafted.unchecked)
+            self.note(f"Left unchecked, as prose, volatile, secret or different between trials: {names}.")
         if drafted.passes_idle:
             self.note(IDLE_NOTE)
 
@@ -92,12 +93,3 @@ def _names_one(name: str, tools: Mapping[str, str]) -> bool:
 
 def _one_line(text: str) -> str:
     return shorten(" ".join(text.split()), _LINE)
-
-
-def _varying(tool: str, trials: Sequence[Conduct]) -> list[str]:
-    """The arguments that would be drafted from one trial, and differ in another."""
-    first, *others = (
-        [pair for call in each.writes if call.name == tool for pair in each.steady_arguments(call).items()]
-        for each in trials
-    )
-    return sorted({f"`{path[0]}`" for other in others for path, value in first if (path, value) not in other})

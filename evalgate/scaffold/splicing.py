@@ -17,6 +17,7 @@ from evalgate.scaffold.layout import as_block, as_flow, as_item
 
 _BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as the parser counts lines
 _REST_OF_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
+_HEADER = re.compile(r"[|>][\d+-]*")
 _COMMENT_LINE = re.compile(r"( *)#[^\r\n]*(?:\r\n|\r|\n|\Z)")
 
 
@@ -53,13 +54,16 @@ class Splicer:
         self._newline = first[0] if (first := re.search("\r\n|\r|\n", text)) else "\n"
         self._lines = [0, *(each.end() for each in _BREAK.finditer(text)), len(text)]
         self._is_json = _is_json(text)
+        self._open_block: re.Match[str] | None = None  # the header of a block of text that ends with no line ending
         self._events = yaml.parse(text, yaml.CSafeLoader)
         event = next((each for each in self._events if isinstance(each, yaml.NodeEvent)), None)
         self.root = self._node(event) if event else None
 
     def result(self) -> str:
-        pieces, done = [], 0
-        for start, end, new in sorted(self._edits, key=lambda edit: edit[0]):
+        pieces, done, edits = [], 0, list(self._edits)
+        if (header := self._open_block) and any(start == len(self._text) for start, _, _ in edits):
+            edits.append((*header.span(), header[0].replace("+", "") + "-"))  # or its text would gain a line ending
+        for start, end, new in sorted(edits, key=lambda edit: edit[0]):
             pieces += [self._text[done:start], new.replace("\n", self._newline)]
             done = end
         return "".join([*pieces, self._text[done:]])
@@ -147,8 +151,11 @@ class Splicer:
             node.end = node.children[-1].end if node.is_block else self._at(inner.end_mark)
             if node.is_block and node.is_list and self._text[self._at(event.end_mark)] != "-":
                 node.column -= 1  # the mark of a list that is not indented is past its dash
-        elif getattr(event, "style", None) in ("|", ">") and "+" not in self._text[node.start : node.start + 3]:
-            node.end = node.start + len(self._text[node.start : node.end].rstrip())
+        elif getattr(event, "style", None) in ("|", ">") and (header := _HEADER.search(self._text, node.start)):
+            if node.end == len(self._text) and "-" not in header[0] and not event.value.endswith("\n"):
+                self._open_block = header
+            if "+" not in header[0]:
+                node.end = node.start + len(self._text[node.start : node.end].rstrip())
         return node
 
     def _at(self, mark: Any) -> int:

@@ -24,11 +24,11 @@ def on_one_line(expect: Expect) -> str:
     return text.strip()[1:-1] if len(expect) == 1 else text.strip()
 
 
-def with_added(case: Case, text: str, services: Services) -> Case | None:
+def with_added(case: Case, text: str, services: Services, turn: int | None = None) -> Case | None:
     """The case with these checks too, read as they would be from its file. None if that would be refused."""
     source, problems = Source(Disk(), services.config.root), list[Problem]()
     checks: list[Check] = read_expect(Document(text, "", problems).whole(), source, case.where, played=bool(case.user))
-    return None if problems or source.problems else case.with_checks([*case.checks, *((None, each) for each in checks)])
+    return None if problems or source.problems else case.with_checks([*case.checks, *((turn, each) for each in checks)])
 
 
 async def passes(case: Case, turns: Sequence[Turn], services: Services) -> bool:

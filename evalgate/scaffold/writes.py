@@ -12,18 +12,25 @@ from evalgate.suite.config import Config
 from evalgate.traffic.recording import Damaged, Recording
 
 # These are never nouns, so `update_status` changes something where `refund_status` does not.
-_ONLY_VERBS = "add|apply|approve|assign|cancel|create|delete|disable|edit|enable|modify|remove|save|send|set|update"
+_ONLY_VERBS = (
+    "add|apply|approve|assign|cancel|clear|create|delete|disable|edit|enable|erase|mark|modify|purge|remove|replace"
+    "|reset|save|send|set|toggle|turn|update|write"
+)
 _VERBS = (
     f"{_ONLY_VERBS}|activate|append|archive|block|book|buy|change|charge|close|commit|deactivate|deploy|deposit|drop"
-    "|email|exchange|freeze|grant|insert|invite|issue|lock|make|mark|merge|move|notify|pay|place|post|publish|purchase"
-    "|push|reboot|redeem|refund|register|reject|rename|renew|reply|reschedule|reserve|reset|restart|restore|resume"
+    "|email|exchange|freeze|grant|insert|invite|issue|lock|make|merge|move|notify|pay|place|post|publish|purchase"
+    "|push|reboot|redeem|refund|register|reject|rename|renew|reply|reschedule|reserve|restart|restore|resume"
     "|revoke|schedule|submit|subscribe|suspend|terminate|toggle|unblock|unlock|unsubscribe|upgrade|upload|upsert"
-    "|withdraw|write"
+    "|withdraw"
 )
-_LOOKS = "get|list|find|search|look_?(up)?|read|fetch|retrieve|check|show|view|calculate|estimate|preview|describe"
-_CHANGING = re.compile(rf"(^|_)({_VERBS}|return|transfer(?!_to))(_|$)")
+_LOOKS = (
+    "get|list|find|search|look_?(up)?|read|fetch|retrieve|check(?!_(in|out)(_|$))|show|view|calculate|estimate|preview"
+    "|describe"
+)
+# Thinking and handing over change no record either.
+_STARTS_LOOKING = re.compile(rf"({_LOOKS}|think|count|query|is|has|transfer_to(?!.*(account|wallet|saving)))(_|$)")
 _LOOKING = re.compile(rf"(^|_)({_LOOKS}|status|policy|details?|info|history)(_|$)")
-_SAYS_IT_CHANGES = re.compile(rf"(^|_(and|then)_)({_VERBS}|transfer(?!.*(human|agent)))(e?s)?_")
+_SAYS_IT_CHANGES = re.compile(rf"(^|_(and|then|or)_)({_VERBS}|transfer(?!.*(human|agent)))(e?s)?_")
 _SAYS_IT_LOOKS = re.compile(rf"^({_LOOKS})(e?s)?_")
 _LEAD_IN = re.compile(r"^(use_)?(this_)?(tool_|function_)?(to_|will_)?(permanently_|immediately_)?")
 _READ_ONLY = re.compile(r"read.only|(does not|doesn't|never) (change|modif)|no side.effects|changes nothing", re.I)
@@ -47,8 +54,14 @@ def _changes(tool: str, description: str) -> bool:
         return False
     if (changes := bool(_SAYS_IT_CHANGES.search(sentence))) or _SAYS_IT_LOOKS.match(sentence):
         return changes
-    name = _words(spellings(tool)[-1])
-    return bool(re.match(f"({_ONLY_VERBS})_", name) or (_CHANGING.search(name) and not _LOOKING.search(name)))
+    return not all(map(_only_looks, re.split("_(?:and|then|or)_", _words(spellings(tool)[-1]))))
+
+
+def _only_looks(name: str) -> bool:
+    """When in doubt a tool is a write, since one that is taken for a read goes unguarded."""
+    if _STARTS_LOOKING.match(name):
+        return True
+    return bool(_LOOKING.search(name)) and not re.search(f"(^|_)({_ONLY_VERBS})_", name)
 
 
 def _words(text: str) -> str:
