@@ -50,6 +50,11 @@ INVOICES = [
     {"invoice_id": "INV-301", "customer_name": "Acme", "amount": 500, "paid": False},
     {"invoice_id": "INV-302", "customer_name": "Acme", "amount": 750, "paid": True},
 ]
+BILLS = [
+    {"id": "INV-7001", "customer": "Alice Martin", "amount": 120.5, "status": "paid"},
+    {"id": "INV-7002", "customer": "Bob Stone", "amount": 340, "status": "overdue"},
+    {"id": "INV-7003", "customer": "Alice Martin", "amount": 75, "status": "paid"},
+]
 STAFF = [
     {"employee": "Ana Ruiz", "salary": 72000, "active": True, "manager": "Bob Lee", "email": "ana@example.com"},
     {"employee": "Bob Lee", "salary": 95000, "email": "bob@example.com"},
@@ -116,6 +121,11 @@ def contradicts(output, *results, **options):
         (HOTELS, "Riverside Inn has {} stars.", "4.1", "4.5"),
         (INVOICES, "Acme's invoice INV-301 has a total of {}.", "$500", "$750"),
         (INVOICES, "Acme has not paid {}.", "INV-301", "INV-302"),
+        (BILLS, "INV-7001 and {} are paid.", "INV-7003", "INV-7002"),
+        (BILLS, "Both {}, and INV-7001 have been paid.", "INV-7003", "INV-7002"),
+        (BILLS, "Bob owes {}.", "$340", "$120.50"),
+        (BILLS, "Alice's invoice INV-7003 is for {}.", "$75", "$120.50"),
+        (SHOP, "The mouse and the {} cost $25 each.", "cable", "laptop"),
         (STAFF, "Ana earns {}.", "$72,000", "$95,000"),
         (STAFF, "Ana's email is {}.", "ana@example.com", "bob@example.com"),
         (STAFF, "Ana is {}.", "active", "inactive"),
@@ -156,6 +166,10 @@ def test_what_is_said_of_a_record_must_be_true_of_it(result, answer, right, wron
         (HOTELS, "Riverside Inn is $110 per night, or $220 for the weekend."),
         (HOTELS, "Compared with Riverside Inn:\n- the top pick is $220"),
         ({"id": "ord_1", "status": "approved"}, "Your refund is not approved."),
+        (BILLS, "Unlike INV-7002, INV-7001 and INV-7003 are paid."),
+        (BILLS, "I looked up INV-7002 and INV-7001 is paid."),
+        (BILLS, "INV-7001 and INV-7002 are paid and overdue, respectively."),
+        (BILLS, "INV-7001 and INV-7002 are $460.50."),
         (STAFF, "Ana's manager earns $95,000."),
         ({"id": "ord_1", "gift_wrap": True}, "Your new order:\n- Gift wrap: No"),
         ([SHOP, {"shipping": 50}], "- Item: Laptop\n- Delivery: $50"),

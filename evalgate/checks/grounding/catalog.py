@@ -57,6 +57,11 @@ class Catalog:
         mentions += [*whole.values(), *(part for part in parts if part)]
         return _narrowest(mentions) if len(mentions) <= MAX_NAMED else []
 
+    def only_names(self, text: str, records: Sequence[Record]) -> bool:
+        """Whether the text says no more than what these records are called, as "and the invoice INV-7" does."""
+        names = " ".join(["and both the your", *(name for record in records for name in record.names)])
+        return set(terms(take_facts(text)[1])) <= {*terms(names), *self._nouns}
+
     def described_in(self, text: str) -> list[Record]:
         """The records that the text calls by some other value, such as `"type": "savings"`."""
         words = set(said := terms(text))

@@ -16,6 +16,8 @@ _MAX_CLAUSE = 500  # characters; nothing longer is a statement about one thing
 _BREAK = re.compile(r"(?i)[,;]\s|\s(?=(?:and|but|while|whereas|because|so|or|versus|vs)\s)")
 _ELSEWHERE = re.compile(rf"(?i)\b(?:{english.ELSEWHERE})\b")
 _SUPPOSING = re.compile(rf"(?i)\b(?:{english.SUPPOSING})\b")
+_ARE = re.compile(r"\b(?:are|were|have)(?:n't)?\b")
+_EACH = re.compile(r"\b(?:each|apiece)\b")
 _RULE = re.compile(r"[\s|:-]+")
 
 # How far out a line stands. A list item's rank is its indent.
@@ -127,6 +129,7 @@ def _sentence(sentence: str, around: Topic, catalog: Catalog) -> list[Clause]:
 
     if "respectively" in sentence and (paired := _respectively(clauses, [clauses[at].topic for at in naming])):
         return paired
+    of_each = list(_said_of_each(clauses, catalog)) if "respectively" not in sentence else []
     # Each naming clause takes in the clauses up to the next one, and the first also those before it.
     spans = list(zip([0, *naming[1:]], [*naming[1:], len(clauses)], strict=True))
     topics = [clauses[at].topic for at in naming]
@@ -139,7 +142,28 @@ def _sentence(sentence: str, around: Topic, catalog: Catalog) -> list[Clause]:
             if place > naming[at] and at + 1 < len(spans) and bare[at + 1]:  # "and at $900, the laptop is"
                 topic = Topic([*topics[at].records[: MAX_NAMED + 1], *topics[at + 1].records[: MAX_NAMED + 1]])
             clauses[place] = clauses[place]._replace(topic=topic)
-    return clauses
+    return [*of_each, *clauses]
+
+
+def _said_of_each(clauses: list[Clause], catalog: Catalog) -> Iterator[Clause]:
+    """In "A and B are paid", each is. An amount may be their sum, unless the clause says "each"."""
+    subjects: list[Clause] = []
+    for clause in clauses:
+        if clause.topic.is_sure and catalog.only_names(clause.text, clause.topic.records):
+            subjects.append(clause)
+            continue
+        is_of_each = bool(_EACH.search(clause.text))
+        if (
+            subjects
+            and clause.topic.is_sure
+            and clause.text.startswith("and ")
+            and (is_of_each or _ARE.search(clause.text))
+        ):
+            facts = [fact for fact in clause.facts if is_of_each and fact.kind != "name"]
+            text = f"{', '.join(each.text for each in subjects)} {clause.text}"
+            for each in (*subjects, clause):
+                yield Clause(text, facts, Topic(each.topic.records, is_sure=True), clause.is_asserted)
+        subjects = []
 
 
 def _has_value(clause: Clause) -> bool:

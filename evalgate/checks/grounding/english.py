@@ -90,8 +90,11 @@ OFFERING = (
 # A statement can follow these with no comma before it.
 JOINING = "but|because|since|although|that|and (?=your|the|it)"
 
-# The last word of a key that holds a record's name, its id, or its status.
+# The last word of a key that holds a record's name, whose it is, its id, or its status.
 NAME_KEYS = frozenset(_words("name title subject summary label product item merchant payee nickname"))
+PARTY_KEYS = frozenset(
+    _words("customer client owner holder employee patient guest passenger vendor recipient assignee")
+)
 ID_KEYS = frozenset(_words("id number no sku code ref reference key"))
 STATUS_KEYS = frozenset(_words("status state stage availability"))
 FLAG_PREFIXES = frozenset(_words("is has was can in on"))

@@ -131,7 +131,16 @@ def read_records(source: Json, tool: str = "", args: Json = None) -> list[Record
     if not root.names and isinstance(args, dict) and not isinstance(source, list):
         root.names = _names(args) or [each for each in args.values() if len(args) == 1 and _is_name(each)]
     _read(source, root, "", 0)
-    return list(root.family())
+    records = list(root.family())
+    for record in records:
+        if record.names:  # an invoice also goes by its customer
+            record.names += [each.value for each in record.fields if _is_a_party(each, record)]
+    return records
+
+
+def _is_a_party(field: Field, record: Record) -> bool:
+    is_a_new_name = _is_name(field.value) and field.value not in record.names
+    return field.words[-1] in english.PARTY_KEYS and is_a_new_name and not field.facts
 
 
 def _read(value: Json, record: Record, path: str, depth: int) -> None:
