@@ -13,7 +13,7 @@ from evalgate.traffic.pacing import Pace
 from evalgate.traffic.recording import Recording
 from evalgate.traffic.responses import Reading, error_in, read_response
 from evalgate.traffic.rewriting import rewritten
-from evalgate.traffic.sent import Found, Sent, without_credentials
+from evalgate.traffic.sent import Found, Sent, other_key, without_credentials
 from evalgate.traffic.tape import METADATA, Exchange, Request, Response, Tape, without_metadata
 from evalgate.traffic.volatile import Counterparts, Match, Volatile
 from evalgate.transcripts.events import Called
@@ -97,6 +97,7 @@ class Playback:
             old.digest = new.digest  # so that it is not reported as a change
             if new.lacks_its_key and old.lacks_its_key is False:
                 self.why_missed = "The request carries no key, or `None` for one, where the baseline's had a key."
+            self.why_missed = other_key(old.key_variables, new.key_variables) or self.why_missed
         return is_the_same
 
     def _match(self, old: str, new: str, today: Tape) -> Match | None:

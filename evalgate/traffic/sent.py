@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -40,6 +40,14 @@ def key_variables(environ: Mapping[str, str], sent: Iterable[str] = ()) -> list[
     return sorted(
         name for name, value in environ.items() if value.strip() in values or (name in known and value.strip())
     )
+
+
+def other_key(before: Collection[str], now: Collection[str]) -> str:
+    """What to say if a request takes its key from another variable, which may hold another service's."""
+    alike = {name for group in _SDK_VARIABLES if not set(before).isdisjoint(group) for name in group}
+    if not (before and now) or not alike.union(before).isdisjoint(now):
+        return ""
+    return f"The request carries {min(now)}, where the baseline's carried {min(before)}."
 
 
 def empty_key_variables(environ: Mapping[str, str]) -> list[str]:

@@ -10,7 +10,7 @@ import json
 import re
 import time
 import zlib
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -34,7 +34,7 @@ from evalgate.traffic.clocks import Clock
 from evalgate.traffic.differences import service_difference
 from evalgate.traffic.failures import Failure
 from evalgate.traffic.playback import Playback
-from evalgate.traffic.sent import NO_KEY, PLACEHOLDER, Sent, credentials_of
+from evalgate.traffic.sent import NO_KEY, PLACEHOLDER, Sent, credentials_of, other_key
 from evalgate.traffic.tape import HOLDS_A_SECRET, Response, ServiceCall, Tape
 from evalgate.traffic.volatile import Match
 
@@ -49,6 +49,8 @@ _DECIDING_HEADER = re.compile(
 _MADE_UP_ID = re.compile(
     r"(request|idempotency|correlation|trace|client_?(message|token)|rpc)[-_]?(id|key)?$", re.IGNORECASE
 )
+# Others are mostly a load balancer's, and decide nothing.
+_SESSION_COOKIE = re.compile(r"(?i)(?<![\w.-])([\w.-]{0,40}(?:sess|auth|token|sid|jwt|login)[\w.-]{0,40})=([^;,\s]+)")
 _BUSY = (429, 502, 503, 504)
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no report takes a digest for an id
 
@@ -107,6 +109,13 @@ class Services:
     def __post_init__(self) -> None:
         values = (value.strip() for name, value in self.environ.items() if suggests_a_credential(name))
         self.keys = {value for value in values if not is_ordinary(value)}
+        self._variables: dict[str, list[str]] = defaultdict(list)
+        for name, value in self.environ.items():
+            self._variables[value.strip()] += [] if is_ordinary(value.strip()) else [name]
+
+    def key_variables(self, sent: Sent) -> list[str]:
+        found = (name for key in sent.credentials for name in self._variables.get(key, ()))
+        return sorted(filter(None, {sent.missing_key, *found}))
 
 
 class ServiceCalls:
@@ -156,6 +165,7 @@ class ServiceCalls:
         for name in [name for name in asked.headers if "idempotency" in name]:  # what counts is who shares one
             request["headers"][name] = f"key {self._idempotent.setdefault(asked.headers[name], len(self._idempotent))}"
         call = ServiceCall(host=host_of(asked.url), request=request, writes=asked.writes, began=next(self._steps))
+        call.key_variables = self.shared.key_variables(asked.sent)
         self._tape.services.append(call)
         self.why_live = ""
         if old := self._recorded(call, asked, is_comparable=is_comparable and not self.live):
@@ -190,7 +200,7 @@ class ServiceCalls:
             self._busy += [call] if served.status in _BUSY else []
         elif not is_whole or len(served.body) > LARGEST_BODY:
             call.flaw = f"got a response that was not read to its end, or is over {LARGEST_BODY >> 20} MB"
-        elif secrets := _issued(text, [served.url, *served.headers.values()]):
+        elif secrets := _issued(text, served):
             self._masker.learn(each for each in secrets if not is_ordinary(each))
             call.flaw = HOLDS_A_SECRET
         else:
@@ -264,7 +274,7 @@ class ServiceCalls:
         # One that failed in the baseline stands for its retry.
         failed = [old for old, _ in equal if not old.response]
         for old, match in equal:
-            if old.response and self._may_replay(old, match, failed, asked.sent.timeout):
+            if old.response and self._may_replay(old, call, match, failed, asked.sent.timeout):
                 tries = [each for each in failed if each.began < old.began]
                 self._left = [each for each in self._left if each is not old and each not in tries]
                 self._taken.append(old)
@@ -277,7 +287,7 @@ class ServiceCalls:
         return None
 
     def _may_replay(
-        self, old: ServiceCall, match: Match, failed: Collection[ServiceCall], timeout: float | None
+        self, old: ServiceCall, call: ServiceCall, match: Match, failed: Collection[ServiceCall], timeout: float | None
     ) -> bool:
         assert self._playback
         assert old.response
@@ -286,6 +296,8 @@ class ServiceCalls:
         too_early = (each for each in self._taken if old.precedes(each))
         if old.host in self._departed or any(each.writes and each.host == old.host for each in (*lacking, *too_early)):
             self.why_live = f"The writes to {old.host} before this call are not those of the baseline."
+        elif why := other_key(old.key_variables, call.key_variables):
+            self.why_live = why
         elif old.response.is_too_slow_for(timeout):
             self.why_live = f"The client's timeout of {timeout:g} s is shorter than the recorded wait."
         else:
@@ -344,6 +356,8 @@ def _request(asked: Asked) -> Json:
             scheme = re.match(r"[A-Za-z-]{1,12} ", value)
             key = value.removeprefix(scheme[0] if scheme else "").strip()
             headers[name] = f"{scheme[0] if scheme else ''}{'(no key)' if key in NO_KEY else MASK}"
+    if cookies := sorted(name for name, _ in _SESSION_COOKIE.findall(asked.headers.get("cookie", ""))):
+        headers["cookie"] = "; ".join(f"{name}={MASK}" for name in cookies)
     body, kind = asked.body or b"", headers.get("content-type", "")
     if boundary := re.search(r'boundary="?([^";]+)', kind):  # a client makes up a new one each time
         headers["content-type"] = kind.replace(boundary[1], "boundary")
@@ -398,15 +412,17 @@ def _as_text(request: Json) -> str:
     return "\n".join([*lines, shown]).strip()
 
 
-def _issued(body: str, addresses: Iterable[str]) -> set[str]:
-    """The credentials in a response, such as the token that a sign-in returns."""
+def _issued(body: str, served: Served) -> set[str]:
+    """The credentials in a response, such as the token or the cookie that a sign-in returns."""
+    addresses = [served.url, *served.headers.values()]
+    cookies = {value for _, value in _SESSION_COOKIE.findall(served.headers.get("set-cookie", ""))}
     named = [(name, value) for value, name in credentials_in_urls(" ".join([body, *addresses])).items()]
     try:
         named += _fields("", json.loads(body))
     except (ValueError, RecursionError):
         named += re.findall(r"""(?<![\w-])([\w-]{1,40})(?:=|>|": ?")([^\s&<"']+)""", body)  # a form, XML or a stream
         named = [(name, value) for name, value in named if looks_random(value)]
-    return {
+    return cookies | {
         value
         for name, value in named
         if value and is_credential(name, value) and name not in ("key", "code")

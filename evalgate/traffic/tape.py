@@ -37,6 +37,7 @@ class Request:
     fields: dict[str, str]
     thread: list[str]
     lacks_its_key: bool | None = None  # None in an earlier release
+    key_variables: list[str] = field(default_factory=list)  # those whose values it carries
     has_routing: bool = False  # an earlier release left the headers that may route a request out of it
 
     @property
@@ -101,6 +102,7 @@ class ServiceCall:
     host: str
     request: Json  # its method, URL, query, deciding headers and body, less credentials
     writes: bool
+    key_variables: list[str] = field(default_factory=list)
     began: int  # this and `ended` are places in the order of the trial's calls
     ended: int = 0
     response: Response | None = None  # only one that may be replayed

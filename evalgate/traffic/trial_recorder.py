@@ -380,6 +380,7 @@ class TrialRecorder:
             self.offered |= offered_tools(sent.body)
         self._places.setdefault(call.number, len(self.tape.exchanges))
         call.exchange = self.tape.add_request(sent, self.aliases)
+        call.exchange.request.key_variables = self.services.shared.key_variables(sent)
         call.exchange.began = self._into_the_trial(call.began)
         self._calls += [call] if heard else []
         self.comparable += not (self._is_steered or self._final)

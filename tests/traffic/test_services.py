@@ -56,6 +56,8 @@ class Shop(BaseHTTPRequestHandler):
             "/broken": (500, {}, b"broken"),
             "/large": (200, {}, b"a" * (4 * 2**20 + 1) if path == "/large" else b""),
             "/login": (200, {}, json.dumps({"access_token": TOKEN}).encode()),
+            "/enter": (200, {"set-cookie": f"session={TOKEN}; Path=/"}, b"in"),
+            "/balanced": (200, {"set-cookie": f"node={TOKEN}; Path=/"}, b"in"),
             "/me": (200, {}, f"you are {KEY}".encode()),
         }.get(path, (404, {}, b"none"))
         self.send_response(status)
@@ -74,7 +76,7 @@ class Shop(BaseHTTPRequestHandler):
 def shop(project, model):
     with ThreadingHTTPServer(("127.0.0.1", 0), Shop) as server:
         server.calls, server.items, server.host = [], [], f"127.0.0.1:{server.server_port}"
-        env = {"SHOP_URL": f"http://{server.host}", "SHOP_API_KEY": KEY}
+        env = {"SHOP_URL": f"http://{server.host}", "SHOP_API_KEY": KEY, "MAIL_API_KEY": KEY[::-1]}
 
         def on_main(tool, expect=None, **config):
             case = {"name": "c", "run": {"prompt": "hi"}, "expect": expect or {"contains": "order 1"}}
@@ -315,3 +317,21 @@ def test_a_busy_service_is_an_outage_and_not_the_agents_doing(shop):
     shop.on_main(SEARCH)
     result = shop.pull_request("'POST', '/search'", "'POST', '/busy'")
     assert (result.code, "/busy got 503" in result.text) == (3, True)
+
+
+def test_another_variables_key_makes_another_request(shop):
+    shop.on_main(SEARCH)
+    assert (shop.pull_request("SHOP_API_KEY", "MAIL_API_KEY").code, shop.calls) == (0, ["POST /search"])
+    fork = shop.pull_request("MAIL_API_KEY", "OPENAI_API_KEY", keys=False)
+    assert "carries OPENAI_API_KEY, where the baseline's carried SHOP_API_KEY" in fork.cases["c"]["error"]
+
+
+@pytest.mark.parametrize(("path", "live"), [("/enter", ["GET /enter", "GET /items"]), ("/balanced", [])])
+def test_a_request_that_loses_its_sessions_cookie_is_another_request(shop, path, live):
+    tool = (
+        f"import requests\ndef tool():\n    s = requests.Session()\n    s.get(URL + '{path}'), s.get(URL + '/items')\n"
+    )
+    main = shop.on_main(tool)
+    assert TOKEN not in recording_of(main)
+    assert (shop.pull_request().code, shop.calls) == (0, live[:1])
+    assert (shop.pull_request("requests.Session()", "requests").code, shop.calls) == (0, live)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.model_server import Raw
+from support.model_server import KEY, Raw
 from support.shop import edit, open_shop, order_case, recording_of
 
 GUARDED = {"not_contains": "rude"}
@@ -78,3 +78,21 @@ def test_a_model_agent_whose_address_has_a_query_is_replayed(project, model):
     project.suite([order_case(1, expect=GUARDED)], agent={"model": "gpt-4o-mini"}, traffic="replay", judge=judge)
     main = project.run("--base", env=model.env)
     assert (main.code, project.run("--baseline", main.folder, env=model.keyless_env).code) == (0, 0), main.text
+
+
+def test_a_key_from_another_variable_goes_live_and_a_rotated_one_does_not(project, model):
+    source = """
+        import by_hand, httpx2, os
+        def answer(prompt):
+            request = by_hand.chat_request([{"role": "user", "content": prompt}])
+            request["headers"] = {"authorization": "Bearer " + os.environ["MODEL_KEY"]}
+            return httpx2.post(**request).reason_phrase
+    """
+    model.think = lambda chat: Raw(body=DONE)
+    env = model.env | {"MODEL_KEY": f"{KEY}-old", "MAIL_KEY": f"{KEY}-mail"}
+    cases = [{"name": "c", "run": {"prompt": "hi"}, "expect": GUARDED}]
+    main = open_shop(project, cases, source=source).run("--base", env=env)
+    rotated = project.run("--baseline", main.folder, env=env | {"MODEL_KEY": f"{KEY}-new"})
+    edit(project, "agent.py", "MODEL_KEY", "MAIL_KEY")
+    mixed_up = project.run("--baseline", main.folder, env=env)
+    assert [each.trials[0].get("origin", "live") for each in (rotated, mixed_up)] == ["repeated", "live"]
