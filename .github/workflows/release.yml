@@ -52,7 +52,8 @@ jobs:
             --metadata-file "$RUNNER_TEMP/image.json" .
           docker logout ghcr.io
           # The digest is that of the list of both, from which a runner picks its own.
-          echo "image=$image@$(jq -er '."containerimage.digest"' "$RUNNER_TEMP/image.json")" >> "$GITHUB_OUTPUT"
+          digest=$(grep -oP '"containerimage.digest":\s*"\K[^"]+' "$RUNNER_TEMP/image.json")
+          echo "image=$image@$digest" >> "$GITHUB_OUTPUT"
 
       # A job pulls an action's image with no login, and a new package is private until its owner says otherwise.
       - name: Check that anyone can pull it

@@ -85,7 +85,10 @@ def main() -> NoReturn:
     try:
         with interruptible():
             code = _dispatch()
-    except (Exception, KeyboardInterrupt) as error:
+    except KeyboardInterrupt:  # it may have come in the middle of an import, so nothing more is imported
+        click.echo("error: interrupted", err=True)
+        code = 130
+    except Exception as error:
         from evalgate.pipeline.execution import print_failure
 
         code = print_failure(error, os.environ)

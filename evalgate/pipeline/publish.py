@@ -71,9 +71,10 @@ def store(finished: Finished, junit_copy: Path | None = None) -> None:
         if not (run.interrupted or run.faults or any(case.status == "error" for case in run.cases)):
             run.conditions.variables = {}
         if run.traffic:
-            from evalgate.traffic.changes import group_changes
+            from evalgate.traffic.changes import beyond_renames, group_changes
 
             run.traffic.changes = group_changes(run.cases)
+            run.tool_changes = beyond_renames(run.tool_changes, run.traffic.changes)
         mark_divergences(wording.troubled(run)[:_CASES_WITH_A_DIVERGENCE], folder)
         if faults := _write_reports(run, folder, junit_copy):
             run.faults += faults

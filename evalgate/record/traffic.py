@@ -30,6 +30,7 @@ class Difference:
     kind: DifferenceKind
     summary: str  # "The system prompt changed"
     name: str = ""  # of the tool or the setting
+    former: str = ""  # the name that a renamed tool had
     diff: str = ""  # lines that start with `-`, `+` or a space
     varies: str = ""  # "a date or time", if that is all that differs
     volatile: tuple[str, ...] = ()  # the patterns that would let it be replayed

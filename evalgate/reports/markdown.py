@@ -285,9 +285,10 @@ def _change(run: Run, change: RequestChange, room: int) -> str:
     diff, note = change.difference.diff, traffic.varying_note(run, change)
     shown = excerpt(diff)
     parts = [f"\n{prose(traffic.change_heading(run, change))}", diff and block(shown, "diff"), note and prose(note)]
-    if shown != diff and len(diff.encode()) <= room:
+    lacks_an_edit = not {line for line in diff.split("\n") if not line.startswith(" ")} <= {*shown.split("\n")}
+    if lacks_an_edit and len(diff.encode()) <= room:
         parts.append(folded("The whole diff", block(diff, "diff")).lstrip())
-    elif shown != diff:
+    elif lacks_an_edit:
         parts.append("`report.html` has the whole diff.")
     return "\n\n".join(filter(None, parts))
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import zip_longest
 
 from evalgate.common.diffs import around_the_change, make_diff
@@ -18,6 +18,7 @@ from evalgate.traffic.tape import METADATA, Request, Tape, without_metadata
 from evalgate.traffic.varying import what_varies
 from evalgate.traffic.volatile import Volatile, leaves
 
+FEWER_CALLS = "The agent made fewer model calls"
 _MOST = 50  # differences kept for one trial
 _MOST_SUBAGENTS = 8
 _PAIRED = ("system", "message", "tool_result", "service")  # settings are matched exactly
@@ -32,6 +33,11 @@ class Side:
     @property
     def requests(self) -> list[Request]:
         return [exchange.request for exchange in self.tape.exchanges]
+
+    @cached_property
+    def tools(self) -> dict[str, Json]:
+        lists = dict.fromkeys(request.fields.get("tools", "") for request in self.requests)
+        return {name: tool for digest in lists for name, tool in _by_name(self.part(digest)).items()}
 
     def volatile_values(self, volatile: Volatile) -> set[str]:
         digests = {part for request in self.requests for part in (*request.system, *request.thread)}
@@ -101,7 +107,7 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
         and comparable == len(now.requests) > 0
         and all(each.response or each.was_cancelled for each in now.tape.exchanges)
     ):
-        found.append(Difference(kind="calls", summary="The agent made fewer model calls"))
+        found.append(Difference(kind="calls", summary=FEWER_CALLS))
     found += [*(each for _, each in results), *_later_differences(then, now, said)]
     firsts: dict[tuple[str, str], Difference] = {}
     for each in found:
@@ -148,7 +154,8 @@ def _other_results(then: Side, now: Side) -> Iterator[tuple[int, Difference]]:
     It stops where the calls differ, since later results may depend on them.
     """
     for old, new in zip(then.tape.outcomes, now.tape.outcomes, strict=False):
-        if (old.tool, old.args) != (new.tool, new.args):
+        is_the_tool = old.tool == new.tool or _former_names(then.tools, now.tools).get(new.tool) == old.tool
+        if not is_the_tool or old.args != new.args:
             break
         if old.result != new.result:
             subject = f"The result of `{new.tool}`"
@@ -194,7 +201,7 @@ def _tool_differences(old: dict[str, Json], new: dict[str, Json]) -> Iterator[Di
         if former := former_names.get(name):
             before, after = _nameless(old[former], former), _nameless(new[name], name)
             summary = f"The tool `{former}` was renamed to `{name}`" + ("" if before == after else " and changed")
-            yield Difference(kind="tool", summary=summary, name=name, diff=make_diff(before, after))
+            yield Difference(kind="tool", summary=summary, name=name, former=former, diff=make_diff(before, after))
         elif name not in former_names.values():
             yield _changed("tool", f"The tool `{name}`", old.get(name), new.get(name), name=name, show=_indented)
     if not differing:

@@ -9,6 +9,7 @@ from evalgate.traffic.clocks import MOMENT
 
 _TOKEN = re.compile(r"(/tmp/[\w.-]+|/var/folders/[\w/]+?/T/[\w.-]+|\w+(?:[-:.]\w+)*)")
 _RUN = re.compile(r"([^\W_]+)")
+_A_TIMING = re.compile(r"(?i)(took|elapsed|latency|(response|query|execution)_?time)_?(ms|s|secs?|seconds)?")
 _MOST_PATTERNS = 3
 
 
@@ -23,7 +24,8 @@ def what_varies(old: str, new: str) -> Varying:
         return Varying("the order of its parts")
     if before[::2] != after[::2]:
         return Varying()
-    found = {_generalised(*pair) for pair in zip(before[1::2], after[1::2], strict=True) if pair[0] != pair[1]}
+    tokens = zip(["", *before[1::2]], before[1::2], after[1::2], strict=False)
+    found = {_generalised(*each) for each in tokens if each[1] != each[2]}
     if not found or Varying() in found or len(found) > _MOST_PATTERNS:
         return Varying()
     kinds, patterns = (
@@ -33,8 +35,10 @@ def what_varies(old: str, new: str) -> Varying:
     return Varying(" and ".join(kinds), tuple(patterns))
 
 
-def _generalised(old: str, new: str) -> Varying:
+def _generalised(label: str, old: str, new: str) -> Varying:
     """A number or a word is never taken for an id, as a price or an instruction would be."""
+    if _A_TIMING.fullmatch(label) and re.fullmatch(r"[\d.]+", old + new):
+        return Varying("a timing", (rf"{label}\W+[\d.]+",))
     if old.startswith("/") and (folder := old.rpartition("/")[0]) == new.rpartition("/")[0]:
         return Varying("a temporary path", (rf"{folder}/[\w.-]+",))
     if len(old) == 36 and old.count("-") == 4:  # a UUID that varies is matched already, unless it is in a setting

@@ -92,11 +92,15 @@ def test_a_python_outside_the_hosted_tool_cache_is_shown_its_library(tmp_path, o
     assert installed["library-path"] == f"{of_the_job}{tmp_path}/lib"
 
 
-def test_a_release_names_the_registry_s_digest_and_not_a_local_tag_s(tmp_path):
+def test_a_release_names_the_digest_of_what_was_pushed(tmp_path):
     pushed = "ghcr.io/acme/evalgate@sha256:1"
-    program(tmp_path, "docker", f'test "$1" != inspect || printf "%s\\n" evalgate@sha256:1 {pushed}')
+    metadata = '{"containerimage.config.digest": "sha256:0", "containerimage.digest": "sha256:1"}'
+    program(
+        tmp_path, "docker", f"while [ $# -gt 0 ]; do [ $1 != --metadata-file ] || echo '{metadata}' > $2; shift; done"
+    )
     steps = yaml.safe_load((REPO / ".github/workflows/release.yml").read_text())["jobs"]["release"]["steps"]
+    github = {"GITHUB_REPOSITORY": "Acme/evalgate", "GITHUB_REF_NAME": "v1.2.3", "RUNNER_TEMP": tmp_path}
 
-    outputs = run_step(steps, "publish", tmp_path, GITHUB_REPOSITORY="Acme/evalgate", GITHUB_REF_NAME="v1.2.3")
+    outputs = run_step(steps, "publish", tmp_path, **github)
 
     assert outputs == {"image": pushed}

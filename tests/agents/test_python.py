@@ -29,7 +29,7 @@ async def test_it_can_ask_for_every_field_of_the_request(project):
 
 @on_a_loop
 async def test_a_whole_thread_gives_only_this_turn(project):
-    project.write("agent.py", RETURNS_ITS_INPUT)
+    project.write("agent.py", "def answer(prompt, messages, inputs): return inputs['reply']")
     earlier = [{"role": "user", "content": "again"}, {"role": "assistant", "content": "one"}]
     thread = [*earlier, earlier[0], {"role": "assistant", "content": "two"}]
     async with started(project, "agent:answer") as ask:

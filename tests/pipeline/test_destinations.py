@@ -66,7 +66,9 @@ def test_a_baseline_stands_until_its_successor_is_whole(project, signal):
     agent = """
         import os, signal, time
         def answer(prompt):
-            if name := os.environ.get("SIGNAL"):
+            if os.path.exists("../signal"):
+                name = open("../signal").read()
+                os.remove("../signal")
                 os.kill(os.getppid(), getattr(signal, name))
                 time.sleep(5)
             return "hello"
@@ -74,7 +76,8 @@ def test_a_baseline_stands_until_its_successor_is_whole(project, signal):
     project.suite(CASES, agent).evalgate("run", "--base", "--out", "main")
     before = {file: file.read_bytes() for file in (project.path / "main").iterdir()}
     replace = ("run", "--baseline", "main", "--out", "main")
-    assert project.evalgate(*replace, "--base", env={"SIGNAL": signal}).code in (-9, 130)
+    project.write("../signal", signal)
+    assert project.evalgate(*replace, "--base").code in (-9, 130)
     assert {file: file.read_bytes() for file in (project.path / "main").iterdir()} == before
     [stopped] = (project.path / ".evalgate/runs").iterdir()
     assert project.evalgate(*replace, "--resume", stopped).code == 0

@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from evalgate.common.diffs import MOST_CHARS, excerpt, make_diff
+from evalgate.record.calls import ToolChange
 from evalgate.record.folder import RunFolder
 from evalgate.record.run import Baseline
 from evalgate.record.traffic import CaseTraffic, Difference, RunTraffic
 from evalgate.reports import markdown, reasons, wording
-from evalgate.traffic.changes import group_changes
+from evalgate.traffic.changes import beyond_renames, group_changes
 from evalgate.traffic.varying import what_varies
 from support.records import case, check, decided
 
@@ -99,3 +100,28 @@ def test_two_reasons_name_their_case_once():
         "That case also missed a check in `containment`, which has no threshold.",
     ]
     assert "\n1 case missed a gate and missed a check in" in comment_on(run)
+
+
+def test_among_equals_a_model_comes_first_and_a_timing_last():
+    varies, volatile = what_varies('{"took_ms": 8372, "days": 3}', '{"took_ms": 14, "days": 3}')
+    assert (volatile, what_varies("days: 3", "days: 4").what) == ((r"took_ms\W+[\d.]+",), "")
+    differences = [
+        Difference(kind="tool_result", summary="The result of `find` changed", varies=varies, volatile=volatile),
+        Difference(kind="tool", summary="The tool `pay` was added"),
+        Difference(kind="system", summary="The system prompt changed"),
+        Difference(kind="model", summary="The model changed"),
+    ]
+    run = run_of(case("a", check("fail"), traffic=CaseTraffic(differences=differences)))
+    assert [change.difference for change in run.traffic.changes] == differences[::-1]
+
+
+@pytest.mark.parametrize(("now_calling", "left"), [(["a"], 0), (["a", "b"], 2)])
+def test_a_rename_is_said_once(now_calling, left):
+    renamed = Difference(kind="tool", summary="The tool `find` was renamed to `seek`", name="seek", former="find")
+    run = run_of(case("a", check("pass"), traffic=CaseTraffic(differences=[renamed])))
+    uses = [("find", False, ["a"]), ("seek", True, now_calling)]
+    told = [
+        ToolChange(tool=tool, is_new=is_new, cases=cases, trial=1, trials_before=3, called_before=0)
+        for tool, is_new, cases in uses
+    ]
+    assert len(beyond_renames(told, run.traffic.changes)) == left

@@ -7,7 +7,7 @@ import pytest
 from evalgate.common.diffs import make_diff
 from evalgate.traffic.differences import Side, find_differences
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.tape import Response, Tape
+from evalgate.traffic.tape import Response, Tape, ToolOutcome
 
 URL = "https://models.example/v1/messages"
 FIND = {"name": "find", "description": "Finds an order.", "input_schema": {"type": "object"}}
@@ -98,3 +98,11 @@ def test_a_diff_shows_the_change_however_long_the_text():
     diff = make_diff(f"{filler}never refund {filler}", f"{filler}always refund {filler}")
     assert len(diff) < 700
     assert [("never" in line, "always" in line) for line in diff.splitlines()] == [(True, False), (False, True)]
+
+
+def test_a_rename_does_not_hide_that_the_tool_s_result_changed():
+    then, now = side({}), side({"tools": [{**FIND, "name": "seek"}]})
+    for each, tool, result in ((then, "find", "overdue"), (now, "seek", "on time")):
+        each.tape.outcomes = [ToolOutcome(tool, *(each.tape.add_part(part, {}) for part in ({}, result)), 1)]
+        each.part = each.tape.part
+    assert summaries(then, now) == ["The tool `find` was renamed to `seek`", "The result of `seek` changed"]
