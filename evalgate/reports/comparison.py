@@ -132,7 +132,8 @@ def _difference(contender: Contender, first: Contender) -> Gap:
     (low, high), (least, most) = contender.lead_over(first), first.lead_over(contender)
     at_worst: Finding = "better" if low > 0 else "worse" if high < 0 else "noise"
     at_best: Finding = "better" if most < 0 else "worse" if least > 0 else "noise"
-    finding = at_worst if at_worst == at_best else "unknown"
+    is_unmeasured = at_worst == "noise" and (contender.errs_often or first.errs_often)
+    finding = "unknown" if is_unmeasured or at_worst != at_best else at_worst
     return Gap(value=contender.rate - first.rate, interval=(low, -least), finding=finding)
 
 

@@ -78,6 +78,10 @@ class Contender:
     def rate(self) -> float:
         return fmean(self.rates)
 
+    @property
+    def errs_often(self) -> bool:
+        return fmean(self.rates_at_best) - self.rate > MARGIN + 1e-9
+
     def lead_over(self, other: "Contender") -> Interval:
         """The interval of its lead, counting errors against this variant so that an outage cannot make it win."""
         pairs = zip(self.rates, other.rates_at_best, strict=True)
@@ -109,13 +113,16 @@ def recommend(contenders: Sequence[Contender], *, judged: bool) -> Recommendatio
     standing = [each for each in eligible if not top.beats(each)]
     near = [each for each in standing if each.rate >= bar]
     if not near:
-        return _nothing("No recommendation: too many trials ended in an error", "Mend the errors, and compare again.")
+        return _too_many_errors()
     if top.rate == 0:
         return _nothing("Ship none of these: no variant passed a case", "Each variant's report says what it missed.")
 
     cheapest = [each for each in near if not any(other.is_cheaper_than(each) for other in near)]
     choice = contenders[0] if contenders[0] in cheapest else max(cheapest, key=lambda each: each.rate)
-    found = _weigh(choice, contenders[0], [each for each in eligible if each is not choice and not choice.beats(each)])
+    peers = [each for each in eligible if each is not choice and not choice.beats(each)]
+    if any(peer.errs_often for peer in peers) and not choice.beats(contenders[0]):
+        return _too_many_errors()
+    found = _weigh(choice, contenders[0], peers)
     found.ruled_out = [each.name for each in contenders if each not in standing]
     _add_the_price(found, choice, contenders)
     found.details += _caveats(choice, contenders)
@@ -126,6 +133,10 @@ def recommend(contenders: Sequence[Contender], *, judged: bool) -> Recommendatio
 
 def _nothing(headline: str, advice: str) -> Recommendation:
     return Recommendation(variant=None, sure=False, headline=headline, details=[advice])
+
+
+def _too_many_errors() -> Recommendation:
+    return _nothing("No recommendation: too many trials ended in an error", "Mend the errors, and compare again.")
 
 
 def _weigh(choice: Contender, first: Contender, peers: Sequence[Contender]) -> Recommendation:

@@ -96,3 +96,16 @@ def test_a_cheap_variant_that_is_truly_worse_is_seldom_a_sure_choice(cases, riva
 def test_the_price_of_a_win_is_said_and_keeping_loses_nothing(today, other, words):
     found = compare({"today": today, "other": other}).recommendation
     assert words in " ".join([found.headline, *found.details])
+
+
+@pytest.mark.parametrize("cases", [4, 20, 100])
+@pytest.mark.parametrize("order", ["E1", "1E"])
+def test_a_variant_that_only_errs_is_to_be_mended_and_is_no_noise(cases, order):
+    found = compare({"today": variant(order[0] * cases), "other": variant(order[1] * cases)})
+    assert found.recommendation.details == ["Mend the errors, and compare again."]
+    assert (found.recommendation.variant, found.variants[1].difference.finding) == (None, "unknown")
+
+
+def test_a_third_variants_errors_do_not_hide_a_win_over_the_first():
+    runs = {"today": variant(share(60)), "better": variant(share(100)), "down": variant("E" * 100)}
+    assert compare(runs).recommendation.variant == "better"
