@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from evalgate import __version__
+from evalgate.common.errors import UsageError
 from evalgate.common.files import MAX_FILE_BYTES, display
 from evalgate.common.project import file_digest, is_ignored
 from evalgate.common.secrets import find_env_files, read_env_files, suggests_a_credential
@@ -21,6 +22,7 @@ from evalgate.record.limits import MEASURES, Limit, Measure
 from evalgate.record.run import Conditions, Policy, Run, Threshold
 from evalgate.suite.config import Config, read_limit
 from evalgate.suite.loader import Suite
+from evalgate.trials.watch import own_files, watched_files, with_imports
 
 # Of the files that git does not track, only these count: an agent may well keep logs and state beside its code.
 SOURCE = re.compile(
@@ -98,7 +100,7 @@ def new_id(started: datetime) -> str:
 
 def new_run(suite: Suite, environ: Mapping[str, str]) -> Run:
     config, started = suite.config, datetime.now(UTC)
-    conditions = _on_github(environ, config.path) if on_github(environ) else _on_disk(config.root)
+    conditions = _on_github(environ, config.path) if on_github(environ) else _on_disk(suite)
     conditions.agent = config.agent.describe()
     conditions.config = display(config.path)
     conditions.config_digest, conditions.suite_digest = config.digest, suite.digest
@@ -173,22 +175,36 @@ def _on_github(environ: Mapping[str, str], config: Path) -> Conditions:
     )
 
 
-def _on_disk(project: Path) -> Conditions:
+def _on_disk(suite: Suite) -> Conditions:
     flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all"]
     try:
         status = subprocess.run(
             ["git", "--no-optional-locks", "status", *flags], capture_output=True, check=True
         ).stdout
     except (OSError, subprocess.CalledProcessError):
-        return Conditions(sources_digest=digest_of_folder(project))
+        return Conditions(sources_digest=digest_of_folder(suite.config.root))
     lines = os.fsdecode(status).split("\0")
     head = dict(line.removeprefix("# branch.").split(" ", 1) for line in lines if line.startswith("# branch."))
     edited = [line.split(" ", 8 if line[0] == "1" else 10)[-1] for line in lines if line.startswith(("1 ", "u "))]
-    untracked = (line[2:] for line in lines if line.startswith("? "))
+    untracked = [line[2:] for line in lines if line.startswith("? ")]
     root = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), Path.cwd())
+    commit = None if head["oid"] == "(initial)" else head["oid"]
     return Conditions(
-        commit=None if head["oid"] == "(initial)" else head["oid"],
+        commit=commit,
         branch=None if head["head"] == "(detached)" else printable(head["head"]),
-        edited=bool(edited),
+        edited=bool(edited or (commit and untracked and _steer_the_run(untracked, root, suite))),
         sources_digest=digest_of_changes(root, edited, untracked),
     )
+
+
+def _steer_the_run(untracked: list[str], root: Path, suite: Suite) -> bool:
+    """Whether one is a part of the suite or the agent. Unless `watch` says what the agent reads, any source may be."""
+    config = suite.config
+    sources = {root / name for name in untracked if _is_source(name)}
+    named = {config.path, *map(Path, {case.where.file for case in suite.cases})}
+    if config.watch:
+        with suppress(UsageError):  # a run that relies on `watch` reports that itself
+            named = named.union(*watched_files(config).values())
+            sources &= {file.resolve() for file in with_imports(own_files(config), config.root)}
+    read = {file.resolve() for file in named}.intersection(root / name for name in untracked)
+    return not all(map(is_a_runs_file, sources | read))

@@ -324,7 +324,7 @@ class Conditions:
     subject: str | None = None
     author: str | None = None
     repository: str | None = None
-    edited: bool = False  # the work tree had uncommitted changes
+    edited: bool = False  # the work tree had uncommitted changes, or an untracked file that may steer the run
     sources_digest: str | None = None  # of the code and prompts that `commit` does not pin down
     variables: dict[str, str] = field(default_factory=dict)  # a digest of each, until there is nothing to resume
     watched: dict[str, str] = field(default_factory=dict)  # under `watch`, digests of all that the agent depends on
