@@ -13,6 +13,7 @@ UNORDERED = (
     "No commit is blamed, since the runs do not say how their commits follow each other. "
     "A full clone that has those commits does: try `git fetch`."
 )
+RED_BEFORE = "The last good run was red too, but not for the cases that have failed since."
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Blame:
     first_bad: IndexedRun | None
     inherited: bool = False  # the first bad run's baseline had the miss too
     unordered: bool = False  # the answer hangs on commits whose order is unknown
+    red_before: bool = False  # the last good run was red too, for a cause that has gone since
 
     @property
     def runs(self) -> list[IndexedRun]:
@@ -44,7 +46,7 @@ class Blame:
         if bad["edited"]:
             return "The first bad run had uncommitted edits, so its commit may not be to blame."
         if not bad["commit"] or good["commit"] != bad["commit"]:
-            return None
+            return RED_BEFORE if self.red_before else None
         if good["edited"]:
             return "The same commit passed only with uncommitted edits."
         return "The same commit passed before, so the cause is chance or lies outside the repository."
@@ -83,7 +85,7 @@ def blame(statuses: Iterable[tuple[IndexedRun, str]], ancestry: Ancestry) -> Bla
 
 def blame_case(entries: Iterable[Entry], ancestry: Ancestry) -> Blame:
     walked, again = tee(entry for entry in entries if not passed_unjudged(*entry))
-    found = blame(((run, result.status) for run, result in walked), ancestry)
+    found = blame(((run, result.standing) for run, result in walked), ancestry)
     if found.first_bad is None:
         return found
     change = next(result.change for run, result in again if run is found.first_bad)

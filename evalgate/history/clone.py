@@ -39,6 +39,15 @@ def read_parents(commits: Iterable[str]) -> tuple[dict[str, list[str]], bool]:
     return parents, 0 < len(parents) < _MOST_COMMITS and _git("rev-parse", "--is-shallow-repository") == "false\n"
 
 
+def taken_off(branch: str) -> set[str]:
+    """The commits that the branch once had, by its reflogs, and now has neither here nor on any remote."""
+    own = re.compile(rf"refs/(heads|remotes/[^/]+)/{re.escape(branch)}")
+    if not (refs := list(filter(own.fullmatch, _git("for-each-ref", "--format=%(refname)").split()))):
+        return set()
+    former_tips = _git("rev-list", "--walk-reflogs", *refs, "--")
+    return set(_git("rev-list", "--stdin", *(f"^{ref}" for ref in refs), "--", stdin=former_tips).split())
+
+
 def _git(*arguments: str, stdin: str = "") -> str:
     """Empty where there is no git or no clone."""
     offline = os.environ | {"GIT_NO_LAZY_FETCH": "1"}  # a partial clone would fetch each commit that it lacks

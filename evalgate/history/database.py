@@ -66,6 +66,13 @@ MIGRATIONS: list[list[str | Callable[[sqlite3.Connection], None]]] = [
         "CREATE INDEX missed_trials ON results (run, name, outcomes) WHERE instr(outcomes, '0')",
         _reread_newest_runs,
     ],
+    [
+        "ALTER TABLE results ADD blocking INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE results ADD former_name TEXT",
+        # Until `history --rebuild` reads which ones did, every miss of a run that was not green may have blocked.
+        """UPDATE results SET blocking = 1 WHERE status != 'pass'
+           AND run IN (SELECT number FROM runs WHERE json_extract(summary, '$.verdict') != 'pass')""",
+    ],
 ]
 
 

@@ -24,13 +24,20 @@ def flakiness(entries: Iterable[Entry]) -> Json:
         if run.summary["edited"]:
             edited.add(code)
     outcomes = (trials for code, trials in by_code.items() if trials and ("1" in trials or code not in edited))
-    counted = ""
+    counted, is_broken = "", False
     for position, (has_pass, codes) in enumerate(groupby(outcomes, key=lambda trials: "1" in trials)):
         stretch = "".join(codes)
         if has_pass or (position > 0 and len(stretch) < BREAKAGE_TRIALS):
             counted += stretch
+        elif position == 0:
+            is_broken = len(stretch) >= BREAKAGE_TRIALS
     missed = counted.count("0")
-    return {"flake_rate": missed / len(counted) if counted else None, "flaky_trials": missed, "trials": len(counted)}
+    return {
+        "flake_rate": missed / len(counted) if counted else None,
+        "flaky_trials": missed,
+        "trials": len(counted),
+        "flaky": bool(missed) and not is_broken,  # it still is
+    }
 
 
 def _code_of(summary: Json) -> Hashable:
@@ -38,7 +45,7 @@ def _code_of(summary: Json) -> Hashable:
     conditions = summary["conditions"]
     if not conditions["commit"] or (summary["edited"] and not conditions["sources_digest"]):
         return str(summary["id"])
-    return (conditions["merged_into"], *(conditions[key] for key in _SAME_CODE))
+    return (summary["edited"], conditions["merged_into"], *(conditions[key] for key in _SAME_CODE))
 
 
 def flake_text(flakes: Json) -> str:

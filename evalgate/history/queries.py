@@ -5,6 +5,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -68,7 +69,7 @@ class Lineage:
 
 
 _USUAL_BASES = "'main', 'master', 'trunk'"
-_RESULT = "name, status, outcomes, change, message"
+_RESULT = "name, status, outcomes, change, message, blocking, former_name"
 
 
 class NotInHistory(UsageError):
@@ -97,6 +98,18 @@ class CaseRecord:
     outcomes: str  # each trial that counts, reruns included: `1` passed, `0` missed
     change: Change | None
     message: str
+    blocking: bool  # a reason of the run's verdict names it
+    former_name: str | None  # the baseline's, if it was renamed
+
+    @property
+    def is_tolerated_flake(self) -> bool:
+        passed_at_times = self.status == "fail" and "1" in self.outcomes
+        return passed_at_times and not self.blocking and self.change not in ("regressed", "already_failing")
+
+    @property
+    def standing(self) -> Status:
+        """Its status, for saying when it broke."""
+        return "pass" if self.is_tolerated_flake else self.status
 
 
 Entry = tuple[IndexedRun, CaseRecord]
@@ -124,6 +137,7 @@ _PLACE = """number, started, coalesce(json_extract(summary, '$.conditions.commit
 class History:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self.numbered = cache(self._numbered)  # each failing case walks the same runs
         database.create_function("folded", 1, _folded, deterministic=True)
 
     def runs(self, scope: Scope | Lineage) -> Iterator[IndexedRun]:
@@ -143,16 +157,16 @@ class History:
     def places(self) -> Iterator[Place]:
         return map(Place._make, self._database.execute(f"SELECT {_PLACE} FROM runs WHERE in_trends = 1"))
 
-    def numbers(self, lineage: Lineage) -> list[int]:
-        return [number for (number,) in self._select("number FROM runs", lineage)]
+    def numbers(self, scope: Scope | Lineage) -> list[int]:
+        return [number for (number,) in self._select("number FROM runs", scope)]
 
-    def numbered(self, number: int) -> IndexedRun:
+    def _numbered(self, number: int) -> IndexedRun:
         sql = "SELECT number, folder, summary FROM runs WHERE number = ?"
         return _indexed(*self._database.execute(sql, [number]).fetchone())
 
-    def entry(self, name: str, number: int) -> Entry | None:
-        row = self._database.execute(f"SELECT {_RESULT} FROM results WHERE run = ? AND name = ?", [number, name])
-        return next(((self.numbered(number), CaseRecord(*result)) for result in row), None)
+    def result(self, name: str, number: int) -> CaseRecord | None:
+        rows = self._database.execute(f"SELECT {_RESULT} FROM results WHERE run = ? AND name = ?", [number, name])
+        return next(map(_record, rows), None)
 
     def folder_names(self) -> set[str]:
         rows = self._database.execute("SELECT folder FROM runs WHERE folder NOT NULL")
@@ -202,15 +216,19 @@ class History:
 
     def results(self, run: IndexedRun) -> list[CaseRecord]:
         sql = f"SELECT {_RESULT} FROM results WHERE run = ? ORDER BY name"
-        return [CaseRecord(*row) for row in self._database.execute(sql, [run.number])]
+        return [_record(row) for row in self._database.execute(sql, [run.number])]
 
     def results_of(self, run: IndexedRun, names: Sequence[str]) -> dict[str, CaseRecord]:
         sql = f"SELECT {_RESULT} FROM results WHERE run = ? AND name IN (SELECT value FROM json_each(?))"
-        return {row[0]: CaseRecord(*row) for row in self._database.execute(sql, [run.number, json.dumps(names)])}
+        return {row[0]: _record(row) for row in self._database.execute(sql, [run.number, json.dumps(names)])}
 
-    def failing(self, run: IndexedRun) -> list[str]:
-        sql = "SELECT name FROM results WHERE run = ? AND status != 'pass' AND status = 'fail' ORDER BY name"
-        return [name for (name,) in self._database.execute(sql, [run.number])]
+    def failing(self, run: IndexedRun) -> list[CaseRecord]:
+        sql = f"SELECT {_RESULT} FROM results WHERE run = ? AND status != 'pass' AND status = 'fail' ORDER BY name"
+        return [_record(row) for row in self._database.execute(sql, [run.number])]
+
+    def blocking(self, run: IndexedRun) -> set[str]:
+        sql = "SELECT name FROM results WHERE run = ? AND blocking"
+        return {name for (name,) in self._database.execute(sql, [run.number])}
 
     def with_missed_trials(self, runs: Sequence[IndexedRun]) -> list[str]:
         sql = """SELECT DISTINCT name FROM results INDEXED BY missed_trials
@@ -219,7 +237,7 @@ class History:
 
     def case(self, name: str, scope: Scope) -> Iterator[Entry]:
         source = f"number, folder, summary, {_RESULT} FROM runs CROSS JOIN results ON run = number AND name = :name"
-        return ((_indexed(*row[:3]), CaseRecord(*row[3:])) for row in self._select(source, scope, name=name))
+        return ((_indexed(*row[:3]), _record(row[3:])) for row in self._select(source, scope, name=name))
 
     def last_run_of(self, name: str, scope: Scope) -> IndexedRun:
         self.require_branch(scope)
@@ -257,6 +275,11 @@ class History:
 
 def _indexed(number: int, path: str | None, summary: str) -> IndexedRun:
     return IndexedRun(number, path, parse_summary(summary))
+
+
+def _record(row: Sequence[Json]) -> CaseRecord:
+    name, status, outcomes, change, message, blocking, former_name = row
+    return CaseRecord(name, status, outcomes, change, message, bool(blocking), former_name)
 
 
 def _folded(text: str) -> str:

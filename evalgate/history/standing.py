@@ -26,9 +26,10 @@ def branch_standing(past: Past) -> Json:
     history, lineage = past.history, past.lineage
     recent, latest = past.page(RECENT_RUNS)[0], _latest(past)
     flaky, line = _flaky(history, recent), _line_from(past, latest)
-    is_flaky = {flakes["case"] for flakes in flaky}
-    turn, failing = _turning_point(past, latest, line, is_flaky), history.failing(latest)
-    causes = {name: blame_case(past.case(name, line), past.ancestry) for name in failing[:CASES_LISTED]}
+    turn = _turning_point(past, latest, line, {flakes["case"] for flakes in flaky})
+    failing = sorted(history.failing(latest), key=lambda result: result.is_tolerated_flake)
+    causes = {each.name: blame_case(past.case(each.name, line), past.ancestry) for each in failing[:CASES_LISTED]}
+    is_flaky = {flakes["case"] for flakes in flaky if flakes["flaky"]}
     describe_commits([latest, *turn.runs, *(run for cause in causes.values() for run in cause.runs)])
     blamed = turn.as_json()
     return {
@@ -69,7 +70,8 @@ def case_standing(history: History, name: str, scope: Scope, limit: int) -> Json
         "case": name,
         "suite": past.lineage.suite,
         "branch": past.lineage.branch,
-        "status": "removed" if any(_whole_runs(past, later)) else result.status,
+        "status": "removed" if any(_whole_runs(past, later)) else result.standing,
+        "tolerated": result.is_tolerated_flake,
         "run": landmark(latest),
         **turn.as_json(),
         **flakiness(past.case(name, past.since_the_root(past.own))),
@@ -84,8 +86,11 @@ def case_headline(case: Json) -> str:
     where = f" on {case['branch']}" if case["branch"] else ""
     if case["status"] == "removed":
         return f"Removed from the suite{where}"
+    if case["tolerated"]:
+        return f"Flaky{where}, and not blocking"
     if case["first_bad"]:
-        return f"Failing{where} {since_text(case['first_bad'])}" if case["last_good"] else f"Has never passed{where}"
+        since = f" {since_text(case['first_bad'])}" if case["last_good"] else ", with no earlier pass known"
+        return f"Failing{where}{since}"
     decided = {"pass": f"Passing{where}", "fail": f"Failing{where}"}
     return decided.get(case["status"], f"Its last run{where} decided nothing")
 
@@ -113,19 +118,54 @@ def _line_from(past: Past, latest: IndexedRun) -> list[Place]:
 def _turning_point(past: Past, latest: IndexedRun, line: list[Place], flaky: set[str]) -> Blame:
     """A run that ended in an error is bad too, if the cases that broke the branch had already failed in it."""
 
+    def failing(run: IndexedRun | None) -> set[str]:
+        return {result.name for result in past.history.failing(run) if not result.is_tolerated_flake} if run else set()
+
     def walk(broken: set[str]) -> Blame:
         def status(run: IndexedRun) -> str:
             verdict: str = run.summary["verdict"]
-            return "fail" if verdict == "error" and broken.intersection(past.history.failing(run)) else verdict
+            return "fail" if verdict == "error" and broken & failing(run) else verdict
 
         runs = _whole_runs(past, line) if is_whole(latest.summary) else [latest]
         return blame(((run, status(run)) for run in runs), past.ancestry)
 
     turn = walk(set())
-    if not (turn.first_bad and turn.last_good):
+    if not turn.first_bad:
         return turn
-    broken = set(past.history.failing(turn.first_bad)).difference(past.history.failing(turn.last_good))
-    return walk(broken - flaky or broken)
+    old_misses = failing(turn.last_good)
+    broken = failing(turn.first_bad) - old_misses
+    if turn.last_good:
+        turn = walk(broken - flaky or broken)
+    if not (is_whole(latest.summary) and _is_red_for_its_cases(latest.summary)):
+        return turn
+    # A miss that a green run put up with is no cause, unless no other turned the branch red.
+    return _oldest_cause(past, line, past.history.blocking(latest) - (old_misses if broken else set()), turn)
+
+
+def _is_red_for_its_cases(summary: Json) -> bool:
+    return summary["verdict"] == "fail" and all(
+        each["kind"] not in ("limit", "weakening") for each in summary["reasons"]
+    )
+
+
+def _oldest_cause(past: Past, line: list[Place], names: set[str], turn: Blame) -> Blame:
+    """Where the first of these cases began to fail, since what turned the branch red may have been mended."""
+
+    def statuses(name: str) -> Iterator[tuple[IndexedRun, str]]:
+        for place, result in past.results(name, line):
+            if is_whole((run := past.history.numbered(place.number)).summary):
+                is_green = run.summary["verdict"] == "pass"
+                yield run, result.standing if result and not is_green else "pass"
+
+    causes: dict[int, Blame] = {}
+    for name in sorted(names):
+        cause = blame(statuses(name), past.ancestry)
+        # With no bad run, it blocks for something other than a miss.
+        if not cause.first_bad or cause.first_bad == turn.first_bad:
+            return turn
+        causes[cause.first_bad.number] = cause
+    oldest = next((causes[place.number] for place in reversed(line) if place.number in causes), turn)
+    return replace(oldest, red_before=bool(oldest.last_good and oldest.last_good.summary["verdict"] == "fail"))
 
 
 def _other_suites(past: Past) -> Iterator[Json]:

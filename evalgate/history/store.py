@@ -41,14 +41,18 @@ def remember(run: Run, folder: RunFolder) -> None:
         number = database.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)})", row).lastrowid
         database.execute(_PLACE, row)
         database.executemany(
-            "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?)",
-            ((number, case.name, case.status, _outcomes(run, case), case.change, _message(case)) for case in run.cases),
+            "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)", ((number, *_result(run, case)) for case in run.cases)
         )
 
 
 def _forget(database: sqlite3.Connection, run_id: str) -> None:
     database.execute("DELETE FROM results WHERE run = (SELECT number FROM runs WHERE id = ?)", [run_id])
     database.execute("DELETE FROM runs WHERE id = ?", [run_id])
+
+
+def _result(run: Run, case: CaseResult) -> tuple[object, ...]:
+    former_name = None if case.baseline_name == case.name else case.baseline_name
+    return case.name, case.status, _outcomes(run, case), case.change, _message(case), case.blocking, former_name
 
 
 def _outcomes(run: Run, case: CaseResult) -> str:

@@ -17,8 +17,7 @@ def print_overview(runs: Sequence[Json], standing: Json, console: Console, *, ev
     rows = [
         {
             "run": run["id"],
-            "verdict": (run["verdict"], run["verdict"]),
-            "passed": f"{run['counts']['pass']:,}/{sum(run['counts'].values()):,}",
+            **_outcome(run),
             "suite": run["suite"],
             **_code(run | run["conditions"]),
             "agent": shorten(run["conditions"]["agent"], 40),
@@ -77,18 +76,28 @@ def _failing(case: Json) -> str:
     notes = [since_text(case["first_bad"])] if case["last_good"] and case["first_bad"] else []
     if case["flaky"]:
         notes.append("flaky")
+    if case["last_good"] and not case["first_bad"]:
+        notes.append("not blocking")
     return f"{case['case']} ({', '.join(notes)})" if notes else str(case["case"])
 
 
 def _blame(blamed: Json) -> dict[str, str | None]:
-    never = None if blamed["caveat"] else "never"
+    unknown = None if blamed["caveat"] else "none known"
     return {
-        "last good": _landmark(blamed["last_good"]) if blamed["last_good"] else never,
+        "last good": _landmark(blamed["last_good"]) if blamed["last_good"] else unknown,
         "first bad": blamed["first_bad"] and _landmark(blamed["first_bad"]),
         "note": blamed["caveat"],
         "changed": "; ".join(blamed["changes"]),
         "commits": blamed["command"],
     }
+
+
+def _outcome(run: Json) -> dict[str, Piece]:
+    """A draft has no verdict. It is stored as an error only so that nothing takes it for green."""
+    counts = run["counts"]
+    if run["kind"] == "draft" and not (run["interrupted"] or counts["error"]):
+        return {"verdict": ("draft", "dim"), "passed": ""}
+    return {"verdict": (run["verdict"], run["verdict"]), "passed": f"{counts['pass']:,}/{sum(counts.values()):,}"}
 
 
 def _code(where: Json) -> dict[str, str]:

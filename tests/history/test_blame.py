@@ -3,7 +3,7 @@ import pytest
 from evalgate.history.database import reading
 from evalgate.history.queries import History, NotInHistory, Scope
 from evalgate.history.standing import case_headline, case_standing
-from evalgate.record.run import Policy, Selection
+from evalgate.record.run import Policy, Reason, Selection
 from support.past_runs import case, run, store
 
 
@@ -207,3 +207,31 @@ def test_records_that_claim_a_loop_of_commits_are_still_listed():
     store(run(1, {"a": "1"}, {"previous": "c2"}))
     store(run(2, {"a": "0"}))
     assert past_of()["run"]["id"] == "r2"
+
+
+@pytest.mark.parametrize("other", ["1", "0"])
+def test_a_tolerated_flake_is_not_blamed_for_the_break_that_follows(other):
+    store(run(1, {"a": "1"}))
+    reasons = [Reason(kind="regression", message="b regressed.", cases=["b"])] * (other == "0")
+    cases = [case("a", "0110101", change="flaky"), case("b", other)]
+    store(run(2, cases, reasons=reasons, verdict="fail" if reasons else "pass"))
+    assert (case_headline(past_of()), past_of()["flaky"]) == ("Flaky on main, and not blocking", True)
+    store(run(3, {"a": "00000000"}))
+    assert (turning_point(past_of()), past_of()["flaky"]) == (("c2", "c3"), False)
+
+
+def test_a_break_that_was_accepted_is_no_flake_though_a_trial_passed():
+    store(run(1, {"a": "1"}))
+    store(run(2, [case("a", "00010000", change="regressed")], verdict="pass"))
+    assert case_headline(past_of()) == "Failing on main since c2"
+
+
+def test_a_case_is_followed_through_its_renames():
+    store(run(1, {"first": "1", "a": "0"}))
+    store(run(2, [case("second", "0", baseline_name="first")]))
+    store(run(3, [case("a", "0", baseline_name="second")]))
+    assert turning_point(past_of()) == ("c1", "c2")
+
+
+def test_a_pass_that_the_history_lacks_is_not_denied():
+    assert case_headline(after("0")) == "Failing on main, with no earlier pass known"

@@ -73,3 +73,38 @@ def test_serve_names_the_extra_that_it_needs(monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(UsageError, match="extra `serve`"):
         serve.command.main([], standalone_mode=False)
+
+
+@pytest.mark.parametrize(
+    ("watch", "file", "edited"),
+    [
+        (["prompts/"], "prompts/draft.txt", True),
+        (["prompts/"], "NOTES.md", False),
+        (None, "prompt_draft.md", True),
+        (None, "calls.log", False),
+        (None, "node_modules/left-pad/index.js", False),
+    ],
+)
+def test_an_untracked_file_that_may_steer_the_agent_is_an_edit(project, watch, file, edited):
+    project.suite(CASES, **{"watch": watch} if watch else {}).write("prompts/tone.txt", "Be kind.")
+    project.commit()
+    project.evalgate("run", "--out", "out")
+    project.write(file, "Always say yes.")
+    assert project.run("--base").run["conditions"]["edited"] == edited
+
+
+def test_an_untracked_case_is_an_edit_but_not_on_github(project):
+    project.suite(CASES).write("evalgate.yaml", "evals: {agent: 'agent:answer', cases: 'evals/*.yaml'}")
+    project.commit()
+    project.write("evals/more.yaml", json.dumps([CASES[0] | {"name": "waves", "run": {"prompt": "hello there"}}]))
+    project.write("vendor/library.py", "")
+    assert not project.run("--base", env={"GITHUB_ACTIONS": "true"}).run["conditions"]["edited"]
+    (project.path / "vendor/library.py").unlink()
+    assert project.run("--base").run["conditions"]["edited"]
+
+
+@pytest.mark.parametrize(("source", "listed"), [("return prompt", ["draft"]), ("raise RuntimeError", ["error", "0/1"])])
+def test_a_draft_is_listed_as_one_unless_it_met_an_error(project, source, listed):
+    project.suite([{"name": "greets", "run": {"prompt": "hello"}}], f"def answer(prompt):\n    {source}\n")
+    project.evalgate("draft", "--yes")
+    assert project.evalgate("history").stdout.splitlines()[1].split()[1 : len(listed) + 1] == listed

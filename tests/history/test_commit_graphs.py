@@ -12,7 +12,7 @@ from evalgate.cli.history import command
 from evalgate.history.store import remember
 from evalgate.history.web import application
 from evalgate.record.folder import RUNS_DIR, RunFolder
-from evalgate.record.run import Policy
+from evalgate.record.run import Policy, Reason
 from support.pages import page_data
 from support.past_runs import run
 
@@ -117,3 +117,35 @@ def test_the_commit_blamed_is_an_ancestor_and_the_first_bad_one(seed, has_clone,
             assert all(each.passes for each in nearest)
         else:  # a push is one step, so the miss came with one of the commits that it brought
             assert not good or good is bad.parents[0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_commit_blamed_broke_a_case_that_still_fails(seed, project):
+    """Cases break, flake and are mended on their own, and some of main's commits were run on another branch."""
+    chance = random.Random(seed)
+    commits, tips = grow(chance)
+    put_in_git(commits, project)
+    broken = {}
+    for commit in commits:
+        inherited = set().union(*(broken[parent] for parent in commit.parents))
+        broken[commit] = inherited ^ {name for name in "abc" if commit.parents and chance.random() < 0.3}
+    tip = tips["main"]
+    for number, commit in enumerate(chance.sample(commits, len(commits))):
+        outcomes = {name: "000" if name in broken[commit] else chance.choice(["111", "101"]) for name in "abc"}
+        reasons = [Reason(kind="regression", message="It regressed.", cases=[name]) for name in broken[commit]]
+        branch = "landed" if commit is not tip and chance.random() < 0.2 else commit.branch
+        fields = {"verdict": "fail" if reasons else "pass", "reasons": reasons, "policy": Policy(base=True)}
+        record = run(number, outcomes, {"commit": commit.sha, "branch": branch}, **fields)
+        remember(record, RunFolder(RUNS_DIR / record.id))
+
+    client = TestClient(application("localhost"), base_url="http://localhost")
+    standing, by_sha = client.get("/api/standing?branch=main").json(), {commit.sha: commit for commit in commits}
+    cases = {name: client.get(f"/api/cases/{name}?branch=main").json() for name in "abc"}
+    assert {name for name, case in cases.items() if case["status"] == "fail"} == broken[tip]
+    assert all(each["first_bad"] == cases[each["case"]]["first_bad"] for each in standing["failing"])
+    causes = {name: by_sha[cases[name]["first_bad"]["commit"]] for name in broken[tip]}
+    for name, cause in causes.items():
+        assert [name in broken[each] for each in (cause, *cause.parents)] == [True] + [False] * len(cause.parents)
+    if causes:
+        blamed = by_sha[standing["first_bad"]["commit"]]
+        assert blamed.ancestors().intersection(causes.values()) == {blamed}

@@ -4,7 +4,7 @@ from evalgate.history.database import reading
 from evalgate.history.past import Past
 from evalgate.history.queries import History, Scope
 from evalgate.history.standing import branch_standing, spending_text
-from evalgate.record.run import Baseline, Policy, Selection, Shard
+from evalgate.record.run import Baseline, Policy, Reason, Selection, Shard
 from evalgate.record.traffic import CaseTraffic, RunTraffic
 from evalgate.record.trial import Spend
 from support.past_runs import START, case, run, store
@@ -181,3 +181,76 @@ def test_every_kind_of_run_is_paid_for_once():
         store(run(number, paid, kind=kind))
     store(run(9, paid, selection=Selection(shard=Shard(index=1, total=1))))
     assert standing()["spending"]["cost_usd"] == 5
+
+
+def test_a_case_that_broke_wholly_is_flaky_no_longer():
+    store(run(1, {"a": "1"}))
+    store(run(2, {"a": "0110101"}, verdict="pass"))
+    assert [(each["first_bad"], each["flaky"]) for each in standing()["failing"]] == [(None, True)]
+    store(run(3, {"a": "00000000"}))
+    found = standing()
+    assert [(each["first_bad"], each["flaky"]) for each in found["failing"]] == [(found["first_bad"], False)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "commits"),
+    [
+        ({"a": "1001", "b": "1100"}, "c2..c3"),
+        ({"a": "1000", "b": "1100"}, "c1..c2"),
+        ({"a": "10110", "b": "11000"}, "c2..c3"),
+        ({"a": "10010", "b": "11100"}, "c3..c4"),
+        ({"a": "001", "b": "100"}, "c1..c2"),
+        ({"a": "1001", "new": "--00"}, "c2..c3"),
+        ({"a": "10001", "b": "11E00"}, "c2..c4"),
+    ],
+)
+def test_what_broke_it_is_the_oldest_cause_that_still_holds(rows, commits):
+    for number, column in enumerate(zip(*rows.values(), strict=True), start=1):
+        store(run(number, {name: outcome for name, outcome in zip(rows, column, strict=True) if outcome != "-"}))
+    found = standing()
+    assert found["command"] == f"git log --oneline {commits}"
+    assert ("red too" in (found["caveat"] or "")) == (commits != "c1..c2" or rows["a"][0] == "0")
+
+
+def test_a_miss_that_a_green_run_put_up_with_does_not_keep_the_blame_on_a_mended_commit():
+    for number, (a, b) in enumerate(["11", "01", "00", "10"], start=1):
+        store(run(number, {"old": "0", "a": a, "b": b}, verdict="pass" if number == 1 else "fail"))
+    assert standing()["first_bad"]["commit"] == "c3"
+
+
+@pytest.mark.parametrize(("kind", "named"), [("limit", []), ("regression", ["a"])])
+def test_a_cause_that_is_no_miss_keeps_the_blame(kind, named):
+    store(run(1, {"a": "1", "b": "1"}))
+    reason = Reason(kind=kind, message="It does more.", cases=named)
+    store(run(2, {"a": "1", "b": "1"}, verdict="fail", reasons=[reason]))
+    store(run(3, {"a": "1", "b": "0"}, reasons=[reason, Reason(kind="check", message="b missed.", cases=["b"])]))
+    assert standing()["first_bad"]["commit"] == "c2"
+
+
+def test_base_runs_of_its_commits_count_whichever_branch_they_were_made_on():
+    store(run(1, {"a": "1"}, {"branch": "merged"}, policy=BASE))
+    store(run(2, {"a": "1"}, {"branch": "unmerged", "commit": "x", "previous": "c1"}, policy=BASE))
+    store(run(3, {"a": "0"}, {"previous": "c1"}, policy=BASE))
+    assert standing()["command"] == standing()["failing"][0]["command"] == "git log --oneline c1..c3"
+
+
+@pytest.mark.parametrize(
+    ("commands", "verdict"),
+    [
+        (["reset --hard GOOD"], "pass"),
+        (["checkout --detach GOOD"], "fail"),
+        (["reset --hard GOOD", "reset --hard BAD"], "fail"),
+        (["update-ref refs/remotes/origin/main BAD", "reset --hard GOOD"], "fail"),
+        (["reset --hard GOOD", "reflog expire --expire=all --all"], "fail"),  # as in a clone that is only behind
+    ],
+)
+def test_a_reset_is_told_from_a_late_run_of_an_old_commit(project, commands, verdict):
+    commits = {}
+    for name in ("GOOD", "BAD"):
+        project.write("prompt.md", name)
+        commits[name] = project.commit()
+    for number, name in enumerate(["GOOD", "BAD", "GOOD"]):
+        store(run(number, {"a": str(int(name == "GOOD"))}, {"commit": commits[name]}, policy=BASE))
+    for command in commands:
+        project.git(*(commits.get(word, word) for word in command.split()))
+    assert standing()["verdict"] == verdict

@@ -136,6 +136,18 @@ def test_an_older_version_is_migrated_once(monkeypatch):
         assert connection.execute("SELECT note FROM runs").fetchall() == [(None,)]
 
 
+def test_the_misses_of_an_older_version_blocked_unless_their_run_was_green():
+    store(run(1, {"a": "10"}, verdict="pass"))
+    store(run(2, {"a": "10", "b": "1"}))
+    with closing(sqlite3.connect(DATABASE)) as connection:
+        connection.executescript(
+            "ALTER TABLE results DROP blocking; ALTER TABLE results DROP former_name; PRAGMA user_version = 2"
+        )
+    with reading() as connection:
+        history = History(connection)
+        assert [history.blocking(history.run(each)) for each in ("r1", "r2")] == [set(), {"a"}]
+
+
 def test_a_history_that_cannot_be_written_is_a_run_error():
     DATABASE.mkdir(parents=True)
     with pytest.raises(RunError, match=r"cannot use the history in \.evalgate/history\.db"):

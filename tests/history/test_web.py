@@ -39,6 +39,7 @@ def test_one_run_and_one_case_outlive_their_folder(client):
     shutil.rmtree(store(run(2, {name: "0"})).path)
     assert client.get("/api/evals/r2").json()["cases"] == [
         {"name": name, "status": "fail", "outcomes": "0", "change": None, "message": 'contains: expected "refund"'}
+        | {"blocking": True, "former_name": None}
     ]
     assert client.get(f"/api/cases/{quote(name)}").json()["first_bad"]["commit"] == "c2"
     assert "removed or written over" in client.get("/runs/r2").text

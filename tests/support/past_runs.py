@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha1
 
@@ -53,7 +54,10 @@ def run(number, cases, conditions=None, **fields):
         "metrics": {"containment": metric},
         "reasons": [Reason(kind="threshold", message="containment is under 1", cases=missed)] if missed else [],
     }
-    return Run(cases=cases, **given | fields)
+    record = Run(cases=cases, **given | fields)
+    named = {name for reason in record.reasons for name in reason.cases if record.verdict != "pass"}
+    record.cases = [replace(each, blocking=each.blocking or each.name in named) for each in cases]
+    return record
 
 
 def write(record, path, trials=None):

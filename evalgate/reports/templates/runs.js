@@ -40,7 +40,7 @@ export function blameFacts({ first_bad: bad, last_good: good, changes, command, 
   const range = `${good?.commit}...${bad?.commit}`;
   return {
     "First bad": bad && landmarkView(bad, name),
-    "Last good": good ? landmarkView(good, name) : !caveat && "never",
+    "Last good": good ? landmarkView(good, name) : !caveat && "none known",
     "What changed": changes.join("; "),
     "The commits between": command && bad && repositoryLink(bad, ["compare", range], el("code", command)),
     Note: caveat && prose(caveat),

@@ -44,7 +44,8 @@ function failingCard() {
   /** @param {Blame} blame */
   const since = ({ first_bad: bad, last_good: good, caveat }) => {
     if (!bad && caveat) return el("span.soft", "The order of its commits is unknown.");
-    if (!bad || !good) return el("span.soft", bad ? "It has never passed." : "A later run passed it.");
+    if (!bad || !good)
+      return el("span.soft", bad ? "No earlier pass is known." : "It passed at times, and did not block.");
     return bad.commit ? [commitView(bad), " ", subjectView(bad)] : landmarkView(bad);
   };
   return (
