@@ -11,16 +11,26 @@ from typing import NamedTuple, TypeAlias
 from evalgate.record.trial import Trial
 
 ANY_OTHER = ""  # in a history, it stands for each tool that has no entry
+SUCCEEDS = " with success"  # after a tool's name, it stands for the tool's successful calls alone
 
 # For each tool, its last trials as the binary digits after a leading 1, oldest first: 0 where it was called.
 ToolHistory: TypeAlias = tuple[tuple[str, int], ...]
 
 
+def tool_of(key: str) -> str:
+    return key.removesuffix(SUCCEEDS)
+
+
+def by_default(outcomes: Mapping[str, str], key: str) -> str:
+    """The outcomes of a key that has no entry: a tool is like any other, and all its calls succeeded."""
+    others = outcomes.get(ANY_OTHER, "") if key else ""
+    return outcomes.get(tool_of(key), others) if key.endswith(SUCCEEDS) else others
+
+
 def packed(outcomes: Mapping[str, str], kept: Container[str] = ()) -> ToolHistory:
-    """A tool that is like any other gets no entry, unless it is to be `kept`."""
-    others = outcomes.get(ANY_OTHER, "")
-    own = ((tool, each) for tool, each in sorted(outcomes.items()) if each != (others if tool else "") or tool in kept)
-    return tuple((tool, int(f"1{each}", 2)) for tool, each in own)
+    """What holds by default gets no entry, unless it is to be `kept`."""
+    own = ((key, each) for key, each in sorted(outcomes.items()) if each != by_default(outcomes, key) or key in kept)
+    return tuple((key, int(f"1{each}", 2)) for key, each in own)
 
 
 def unpacked(history: ToolHistory) -> dict[str, str]:
@@ -34,16 +44,18 @@ class Calls(NamedTuple):
     tools: tuple[str, ...]
     is_whole: bool  # otherwise it may have called others
     differs_in: tuple[str, ...] | None  # set if it repeats a stored trial; it is then evidence of these tools alone
+    failed: tuple[str, ...] = ()  # those of `tools` to which no call succeeded
 
     @property
     def tells(self) -> bool:
         return bool(self.is_whole or self.tools if self.differs_in is None else self.differs_in)
 
-    def outcome(self, tool: str) -> str:
+    def outcome(self, key: str) -> str:
         """`0` if it called the tool, `1` if it did not, and nothing if it does not tell."""
-        if self.differs_in is not None and tool not in self.differs_in:
+        tool = tool_of(key)
+        if self.differs_in is not None and key not in self.differs_in and tool not in self.differs_in:
             return ""
-        return "0" if tool in self.tools else "1" if self.is_whole else ""
+        return "0" if tool in self.tools and (key == tool or tool not in self.failed) else "1" if self.is_whole else ""
 
 
 _shared = lru_cache(maxsize=1024)(Calls)
@@ -51,10 +63,12 @@ _shared = lru_cache(maxsize=1024)(Calls)
 
 def calls_of(trial: Trial) -> Calls:
     replies = [turn.reply for each in (*trial.earlier, trial) for turn in each.turns]
-    tools = {call.name for reply in replies for call in reply.tool_calls or ()} - {ANY_OTHER}
+    calls = [call for reply in replies for call in reply.tool_calls or ()]
+    tools = {call.name for call in calls} - {ANY_OTHER}
+    failed = tuple(sorted(tools - {call.name for call in calls if call.status == "ok" or call.outcome_unseen}))
     is_whole = all(turn.reply.tool_calls is not None and not turn.reply.unseen_calls for turn in trial.turns)
     differs_in = () if trial.origin in ("reused", "graded") else trial.differs_in
-    return _shared(trial.trial, tuple(sorted(tools)), is_whole and bool(trial.turns), differs_in)
+    return _shared(trial.trial, tuple(sorted(tools)), is_whole and bool(trial.turns), differs_in, failed)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -68,3 +82,4 @@ class ToolChange:
     called_before: int  # in so many of the `trials_before` that those cases' histories hold
     trials_before: int
     blocks: bool = False  # it is a new write, which is a regression
+    succeeds: bool = False  # it was called before too, and the counts are of its successful calls

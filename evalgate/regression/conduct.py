@@ -15,8 +15,8 @@ def assess_calls(run: Run, *, adds_trials: bool = True) -> list[Sign]:
     writes = NewWrites.of(run)
     new_writes = [*writes.broke, *writes.spread]
     known = {(use.case.name, use.tool) for use in new_writes}
-    uses = [use for use in compared_uses(run.cases) if not use.is_marked and (use.case.name, use.tool) not in known]
-    changes = list(changed_uses(uses))
+    uses = (use for use in compared_uses(run.cases) if not (use.is_marked or use.is_of_successes))
+    changes = list(changed_uses([use for use in uses if (use.case.name, use.tool) not in known]))
     groups: dict[tuple[bool, str], list[Use]] = defaultdict(list)
     for is_new, found in [(True, new_writes), *changes]:
         for use in found:

@@ -237,7 +237,9 @@ class Evidence:
             return figures
         for check, its_track in self.by_demand():
             if its_track == track:
-                return f"`{check.title}` passed {figures}"
+                befores = (each.before for its, each in self.by_demand() if its is check and each)
+                missed_otherwise = any("0" in before and before != track.before for before in befores)
+                return f"{'a part of ' if missed_otherwise else ''}`{check.title}` passed {figures}"
         return f"its score held in {figures}" if track in self.tracks else f"some of its checks passed {figures}"
 
 

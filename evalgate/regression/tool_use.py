@@ -6,7 +6,17 @@ from functools import lru_cache
 from math import comb, fsum, log
 from typing import NamedTuple
 
-from evalgate.record.calls import ANY_OTHER, Calls, ToolChange, ToolHistory, packed, unpacked
+from evalgate.record.calls import (
+    ANY_OTHER,
+    SUCCEEDS,
+    Calls,
+    ToolChange,
+    ToolHistory,
+    by_default,
+    packed,
+    tool_of,
+    unpacked,
+)
 from evalgate.record.run import CaseResult
 from evalgate.regression.evidence import ENOUGH, KEPT, Track
 from evalgate.regression.odds import BLOCKING, CONCLUSIVE, Tally, from_log
@@ -19,8 +29,12 @@ class Use(NamedTuple):
     """One tool in one case. In its track, a trial misses if it calls the tool."""
 
     case: CaseResult
-    tool: str
+    tool: str  # with `SUCCEEDS` after it, only a successful call counts
     track: Track
+
+    @property
+    def is_of_successes(self) -> bool:
+        return self.tool.endswith(SUCCEEDS)
 
     @property
     def mark(self) -> str:
@@ -43,9 +57,10 @@ class Use(NamedTuple):
 def _tracks(history: ToolHistory, calls: tuple[Calls, ...]) -> dict[str, Track]:
     past = unpacked(history)
     tools = {ANY_OTHER, *past, *(tool for each in calls for tool in (*each.tools, *(each.differs_in or ())))}
-    others = past.get(ANY_OTHER, "")
+    tools |= {tool + SUCCEEDS for each in calls for tool in each.failed} | set(map(tool_of, tools))
     return {
-        tool: Track(past.get(tool, others), "".join(each.outcome(tool) for each in calls)) for tool in sorted(tools)
+        tool: Track(past.get(tool, by_default(past, tool)), "".join(each.outcome(tool) for each in calls))
+        for tool in sorted(tools)
     }
 
 
@@ -107,13 +122,14 @@ def changed_uses(uses: Sequence[Use]) -> Iterator[tuple[bool, list[Use]]]:
 
 def describe(uses: Sequence[Use], *, is_new: bool, blocks: bool) -> ToolChange:
     return ToolChange(
-        tool=uses[0].tool,
+        tool=tool_of(uses[0].tool),
         is_new=is_new,
         cases=[use.case.name for use in uses],
         trial=uses[0].trial_with("0" if is_new else "1"),
         called_before=sum(use.track.before.count("0") for use in uses),
         trials_before=sum(len(use.track.before) for use in uses),
         blocks=blocks,
+        succeeds=uses[0].is_of_successes,
     )
 
 
@@ -124,8 +140,14 @@ def following(case: CaseResult, *, added: int, restarted: Container[str], held: 
     if not (restarted or held):
         return extended
     tracks = tracks_of(case).items()
-    own = {tool: track.now[-KEPT:] for tool, track in tracks if tool in restarted and track.now}
-    return packed(unpacked(extended) | own | {tool: track.before for tool, track in tracks if tool in held}, held)
+    own = {key: track.now[-KEPT:] for key, track in tracks if track.now and _is_among(key, restarted)}
+    kept = {key: track.before for key, track in tracks if _is_among(key, held)}
+    return packed(unpacked(extended) | own | kept, held)
+
+
+def _is_among(key: str, tools: Container[str]) -> bool:
+    """A tool's successes go with it."""
+    return key in tools or tool_of(key) in tools
 
 
 @lru_cache(maxsize=1024)

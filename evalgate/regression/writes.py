@@ -7,10 +7,10 @@ from typing import Self
 
 from evalgate.checks.calls import names_tool
 from evalgate.common.text import count, listing
-from evalgate.record.calls import ANY_OTHER
+from evalgate.record.calls import ANY_OTHER, SUCCEEDS, tool_of
 from evalgate.record.run import CaseResult, Notice, Reason, Run
 from evalgate.regression.breaks import a_few_broke
-from evalgate.regression.evidence import CONFIRM, ENOUGH
+from evalgate.regression.evidence import CONFIRM, ENOUGH, Track
 from evalgate.regression.odds import BLOCKING, CONCLUSIVE, DOUBTFUL, Sign
 from evalgate.regression.tool_use import Use, began, by_tool, compared_uses, odds_of_a_change, tracks_of
 
@@ -19,23 +19,28 @@ _SURE = 1000  # the odds at which the buying stops; `CONCLUSIVE` ones block
 _SELDOM = 0.1  # a write that the base branch makes in a larger share of trials is not new
 
 
-def is_watched(run: Run, case: CaseResult, tool: str) -> bool:
+def is_watched(run: Run, case: CaseResult, key: str) -> bool:
+    tool = tool_of(key)
     is_a_write = any(names_tool(name, tool) for name in run.watched_writes)
     return is_a_write and not any(names_tool(name, tool) for name in run.checked_writes.get(case.name, ()))
 
 
 def _watched(run: Run) -> list[Use]:
-    return [
-        use for use in compared_uses(run.cases if run.watched_writes else ()) if is_watched(run, use.case, use.tool)
-    ]
+    uses = compared_uses(run.cases if run.watched_writes else ())
+    return [use for use in uses if is_watched(run, use.case, use.tool) and not _is_told_by_its_calls(use)]
 
 
-def _would_be_new(use: Use) -> bool:
-    return use.track.before.count("0") <= _SELDOM * len(use.track.before)
+def _is_told_by_its_calls(use: Use) -> bool:
+    """Where any call would be new, the successful ones are not weighed a second time."""
+    return use.is_of_successes and not use.is_marked and _would_be_new(tracks_of(use.case)[tool_of(use.tool)])
+
+
+def _would_be_new(track: Track) -> bool:
+    return track.before.count("0") <= _SELDOM * len(track.before)
 
 
 def _is_suspect(use: Use) -> bool:
-    return use.track.suspect and _would_be_new(use)
+    return use.track.suspect and _would_be_new(use.track)
 
 
 def _weigh(run: Run, uses: Sequence[Use], bar: float) -> list[Use]:
@@ -44,7 +49,7 @@ def _weigh(run: Run, uses: Sequence[Use], bar: float) -> list[Use]:
     others = (tracks_of(case)[ANY_OTHER] for case in run.cases if case.name not in writing)
     tracks = [*(use.track for use in uses), *(track for track in others if track.comparable)]
     _, culprits = a_few_broke(Counter(track.tally for track in tracks), bar)
-    return [use for use in uses if use.track.tally in culprits and _would_be_new(use)]
+    return [use for use in uses if use.track.tally in culprits and _would_be_new(use.track)]
 
 
 def in_doubt(run: Run) -> Iterator[CaseResult]:
@@ -101,7 +106,7 @@ class NewWrites:
         for awaits in (False, True):  # apart, since an acceptance may cover only the latter
             if uses := [use for use in new if use.case.awaits_a_base_run == awaits]:
                 reason = _reason("made a new write, which no check speaks of", uses, where)
-                reason.message += " A `tools_used` in the case would make it expected."
+                reason.message += " A `tools_used` that names the tool would make it expected."
                 yield Sign(reason, BLOCKING, [], is_weighed=False)
         if self.doubtful:
             reason = _reason("may have made a new write, with too few trials to tell", self.doubtful, where)
@@ -127,10 +132,11 @@ def _has_stopped(run: Run, use: Use) -> bool:
 
 
 def comparison(use: Use, where: str) -> str:
+    tool, how = tool_of(use.tool), SUCCEEDS if use.is_of_successes else ""
     if use.is_proven("0"):
-        return f"it calls `{use.tool}` on the very answers with which it did not {where}"
+        return f"it calls `{tool}`{how} on the very answers with which it did not {where}"
     now, before = (f"{each.count('0')} of {len(each)}" for each in (use.track.now, use.track.before))
-    return f"`{use.tool}` was called in {now} now, {before} {where}"
+    return f"`{tool}` was called{how} in {now} now, {before} {where}"
 
 
 def _reason(what: str, uses: Sequence[Use], where: str) -> Reason:

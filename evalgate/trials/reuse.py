@@ -7,7 +7,7 @@ from typing import Literal
 
 from evalgate.common.errors import CallError
 from evalgate.common.text import count, listing
-from evalgate.record.calls import calls_of
+from evalgate.record.calls import SUCCEEDS, calls_of
 from evalgate.record.folder import StoredRun
 from evalgate.record.journal import TrialId
 from evalgate.record.reply import Turn
@@ -67,6 +67,7 @@ class Replies:
             return None
         now, then = calls_of(trial), calls_of(before)
         new = {*now.tools} - {*then.tools} if then.is_whole else set()
+        new |= {tool + SUCCEEDS for tool in then.failed if then.is_whole and tool in {*now.tools} - {*now.failed}}
         gone = {*then.tools} - {*now.tools} if now.is_whole and not before.earlier else set()
         if self.stored.provenance(before).contested or (trial.traffic and trial.traffic.on_another_day):
             return None if new else ()  # no proof, so further trials must tell

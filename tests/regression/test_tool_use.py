@@ -13,7 +13,8 @@ def answer(prompt, trial):
     plan = json.loads(os.environ["CALLS"])
     each = plan.get(prompt, plan.get("*", [""]))
     tools = each[(trial - 1) % len(each)]
-    return "done" if tools is None else {"output": "done", "tool_calls": [{"name": name} for name in tools.split()]}
+    calls = [{"name": name.rstrip("!"), "error": "denied" if "!" in name else None} for name in (tools or "").split()]
+    return "done" if tools is None else {"output": "done", "tool_calls": calls}
 """
 
 
@@ -66,6 +67,11 @@ def test_a_new_write_blocks_despite_a_rename_and_narrowed_writes_and_can_be_acce
         ([{"tools_used": "refund", "soft": True}], None, 1),
         ([{"tools_not_used": {"name": "refund", "times": 5}}], None, 1),
         ([{"any_of": [{"max_tool_calls": 9}, {"tools_not_used": "refund"}]}], None, 1),
+        ([{"tools_used": "*"}], None, 1),
+        ([{"tools_used": "refund*"}], None, 1),
+        ([{"tools_used": ["refund", "other"], "at_least": 0.5}], None, 1),
+        ([{"any_of": [{"contains": "done"}, {"tools_used": "refund"}]}], None, 1),
+        ([{"any_of": [{"tools_used": ["refund", "other"]}, {"tools_used": "refund"}]}], None, 0),
         ([], [{"tools_not_used": {"name": "refund", "times": 2}}], 1),
     ],
 )
@@ -91,6 +97,37 @@ def test_main_stays_red_until_it_stops_or_accepts_and_no_pull_request_is_blamed(
     assert (mended.code, run(project, calls, after=mended).code) == (0, 1)
     accepted = run(project, calls, "--base", "--accept", after=still)
     assert (accepted.code, run(project, calls, "--base", after=accepted).code) == (0, 0)
+
+
+def test_a_write_that_always_failed_is_new_once_it_succeeds(project):
+    denied, done = {"a": ["refund!"]}, {"a": ["refund! refund"]}
+    main = run(suite(project), denied, "--base")
+    assert run(project, denied, after=main).code == 0
+    result = run(project, done, after=main)
+    assert (result.code, changes(result)) == (1, [("refund", True, ["a"])])
+    assert "Now calls `refund` with success in 1 case; never in 3 trials" in result.text
+    broken = run(project, done, "--base", after=main)
+    assert (broken.code, run(project, done, "--base", after=broken).code) == (1, 1)
+    mended = run(project, denied, "--base", after=broken)
+    assert (mended.code, run(project, done, after=mended).code) == (0, 1)
+    accepted = run(project, done, "--base", "--accept", after=broken)
+    assert (accepted.code, run(project, done, after=accepted).code) == (0, 0)
+
+
+def test_a_history_that_tells_no_failures_counts_each_call_as_a_success(project):
+    main = run(suite(project), {"a": ["refund"]}, "--base")
+    stored = main.run
+    for case in stored["cases"]:
+        case["calls"] = [each[:4] for each in case["calls"]]
+    (main.folder / "run.json").write_text(json.dumps(stored))
+    result = run(project, {"a": ["refund", "refund!"]}, "--trials", 4, after=main)
+    assert (result.code, changes(result)) == (0, [])
+
+
+def test_a_check_that_missed_on_main_is_not_said_to_have_passed_there(project):
+    main = run(suite(project, [{"no_tools": True}], block_on="regression"), {"a": ["search"]}, "--base")
+    comparison = run(project, {"a": ["search refund"]}, after=main).cases["a"]["comparison"]
+    assert comparison == "a part of `no_tools` passed 0 of 8 now, 3 of 3 in the baseline"
 
 
 def test_unknown_calls_make_no_claim(project):

@@ -21,3 +21,14 @@ def test_a_new_write_on_the_same_answers_blocks_at_once(project, model):
     assert (other.code, len(other.trials)) == (1, 1), other.text
     assert "it calls `send_mail` on the very answers" in other.text
     assert "No longer calls `log`" in other.text
+
+
+def test_a_write_that_now_succeeds_on_the_same_answers_blocks_at_once(project, model):
+    open_shop(project, [{**order_case(1), "expect": {"not_contains": "oops"}}], agent="agent:answer", writes="send_*")
+    project.write("agent.py", AGENT.replace('os.environ["TOOL"]', '"send_mail", "error": os.environ["ERROR"] or None'))
+    main = project.run("--base", env={**model.env, "ERROR": "denied"})
+    same, other = (
+        project.run("--baseline", main.folder, env={**model.keyless_env, "ERROR": error}) for error in ("denied", "")
+    )
+    assert (same.code, other.code, len(other.trials)) == (0, 1, 1), other.text
+    assert "it calls `send_mail` with success on the very answers" in other.text
