@@ -13,27 +13,38 @@ from evalgate.traffic.recording import Damaged, Recording
 
 # These are never nouns, so `update_status` changes something where `refund_status` does not.
 _ONLY_VERBS = (
-    "add|apply|approve|assign|cancel|clear|create|delete|disable|edit|enable|erase|mark|modify|purge|remove|replace"
-    "|reset|save|send|set|toggle|turn|update|write"
+    "activate|add|append|apply|approve|assign|cancel|clear|create|deactivate|decrement|delete|destroy|disable|edit"
+    "|enable|erase|increment|insert|mark|modify|purge|remove|rename|replace|reset|revoke|save|send|set|subscribe"
+    "|terminate|toggle|turn|unsubscribe|update|upsert|wipe|write"
 )
 _VERBS = (
-    f"{_ONLY_VERBS}|activate|append|archive|block|book|buy|change|charge|close|commit|deactivate|deploy|deposit|drop"
-    "|email|exchange|freeze|grant|insert|invite|issue|lock|make|merge|move|notify|pay|place|post|publish|purchase"
-    "|push|reboot|redeem|refund|register|reject|rename|renew|reply|reschedule|reserve|restart|restore|resume"
-    "|revoke|schedule|submit|subscribe|suspend|terminate|toggle|unblock|unlock|unsubscribe|upgrade|upload|upsert"
-    "|withdraw"
+    f"{_ONLY_VERBS}|archive|block|book|buy|change|charge|close|commit|deploy|deposit|drop|email|exchange|freeze|grant"
+    "|invite|issue|lock|make|merge|move|notify|pay|place|post|publish|purchase|push|reboot|redeem|refund|register"
+    "|reject|renew|reply|reschedule|reserve|restart|restore|resume|schedule|submit|suspend|unblock|unlock|upgrade"
+    "|upload|withdraw"
 )
 _LOOKS = (
-    "get|list|find|search|look_?(up)?|read|fetch|retrieve|check(?!_(in|out)(_|$))|show|view|calculate|estimate|preview"
-    "|describe"
+    "get|list|find|search|look_?(up)?|read|fetch|retrieve|check(?!s?_(in|out)(_|$))|show|view|calculate|estimate"
+    "|preview|describe"
 )
 # Thinking and handing over change no record either.
 _STARTS_LOOKING = re.compile(rf"({_LOOKS}|think|count|query|is|has|transfer_to(?!.*(account|wallet|saving)))(_|$)")
 _LOOKING = re.compile(rf"(^|_)({_LOOKS}|status|policy|details?|info|history)(_|$)")
-_SAYS_IT_CHANGES = re.compile(rf"(^|_(and|then|or)_)({_VERBS}|transfer(?!.*(human|agent)))(e?s)?_")
+# `list` and `view` may be what is changed, as in `list_add`, where `get` may not.
+_ONLY_LOOKS = re.compile("(get|fetch|retrieve|describe|calculate|estimate|is|has)_")
+_NAMES_A_CHANGE = re.compile(
+    rf"(^|_)({_ONLY_VERBS})(_|$)|(^|_)(list|count|status|policy|details?|info|history)_({_VERBS})$"
+)
+_SAYS_IT_CHANGES = re.compile(rf"(^|_(and|then|or)_)({_VERBS}|transfer(?!.*(human|agent)))(e?s)?_(?!nothing)")
 _SAYS_IT_LOOKS = re.compile(rf"^({_LOOKS})(e?s)?_")
 _LEAD_IN = re.compile(r"^(use_)?(this_)?(tool_|function_)?(to_|will_)?(permanently_|immediately_)?")
-_READ_ONLY = re.compile(r"read.only|(does not|doesn't|never) (change|modif)|no side.effects|changes nothing", re.I)
+# Said of the tool itself, and not of some of the things that it touches.
+_READ_ONLY = re.compile(
+    r"(^|[.;(\[]|\b(this|it|tool) is( an?)?)\s*read.only( tool| operation)?\s*($|[.,;:)\]])"
+    r"|(does not|doesn't|never) (change|modif)\w* (anything|(any )?(data|state))\b(?! else)"
+    r"|no side.effects|changes nothing(?! else)",
+    re.IGNORECASE,
+)
 
 
 def guess_writes(tools: Iterable[str], descriptions: Mapping[str, str] | None = None) -> list[str]:
@@ -49,19 +60,17 @@ def as_patterns(writes: Sequence[str], tools: Iterable[str]) -> list[str]:
 
 
 def _changes(tool: str, description: str) -> bool:
+    """When in doubt a tool is a write, since one that is taken for a read goes unguarded."""
     sentence = _LEAD_IN.sub("", _words(re.split(r"\.\s|\n", description.strip())[0])) + "_"
+    names = re.split("_(?:and|then|or)_", _words(spellings(tool)[-1]))
+    if _SAYS_IT_CHANGES.search(sentence):
+        return True
     if _READ_ONLY.search(description):
         return False
-    if (changes := bool(_SAYS_IT_CHANGES.search(sentence))) or _SAYS_IT_LOOKS.match(sentence):
-        return changes
-    return not all(map(_only_looks, re.split("_(?:and|then|or)_", _words(spellings(tool)[-1]))))
-
-
-def _only_looks(name: str) -> bool:
-    """When in doubt a tool is a write, since one that is taken for a read goes unguarded."""
-    if _STARTS_LOOKING.match(name):
+    if any(_NAMES_A_CHANGE.search(name) and not _ONLY_LOOKS.match(name) for name in names):
         return True
-    return bool(_LOOKING.search(name)) and not re.search(f"(^|_)({_ONLY_VERBS})_", name)
+    looks = all(_STARTS_LOOKING.match(name) or _LOOKING.search(name) for name in names)
+    return not (looks or _SAYS_IT_LOOKS.match(sentence))
 
 
 def _words(text: str) -> str:
