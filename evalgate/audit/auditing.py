@@ -16,8 +16,8 @@ from evalgate.record.folder import StoredRun
 from evalgate.record.reply import ToolCall
 from evalgate.record.run import Fingerprint
 from evalgate.record.trial import Trial
-from evalgate.scaffold.conduct import Conduct, guess_writes, name_argument, side_by_side
-from evalgate.scaffold.trying import all_pass, on_one_line, passes, with_added
+from evalgate.scaffold.conduct import Conduct, given_by, guess_writes, name_argument, side_by_side
+from evalgate.scaffold.trying import all_pass, on_one_line, passes, weakens, with_added
 from evalgate.scoring.scorecard import score
 from evalgate.scoring.services import Services, custom_checks, start_services
 from evalgate.suite.cases import Case
@@ -35,6 +35,7 @@ class Survivor:
     fix: str | None = None  # an item of the case's `expect` list, proved to catch it and to keep the passing trials
     turn: int | None = None  # the fix belongs in the `expect` of this turn
     needs_column: bool = False  # what would catch it is not proved on the other rows of its dataset
+    needs_edit: bool = False  # what would catch it is a weakening beside the case's own checks
 
 
 @dataclass
@@ -75,6 +76,8 @@ async def audit_run(
     called, answers = _survey(stored)
     offered = (stored.run.traffic and stored.run.traffic.offered) or ()
     tools = [name for name in {*called, *offered, *(config.tools or ()), *(config.writes or ())} if "*" not in name]
+    # A glob that matches no known tool stands for one, which only a check that covers all of it forbids.
+    tools += [name for name in config.writes or () if not any(names_tool(name, tool) for tool in tools)]
     audit = Audit(guess_writes(tools) if config.writes is None else config.writes, is_guessed=config.writes is None)
     audit.not_run = [case.name for case in cases if inputs.get(case.name) != case.fingerprint()]
     audit.never_called = sorted(name for name in tools if not any(names_tool(name, tool) for tool in called))
@@ -93,14 +96,14 @@ async def audit_run(
         rows = Rows(stored, services)
         for number, (whole, case) in enumerate(zip(run, askable, strict=True)):
             trials = [
-                Conduct(trial.turns, audit.writes, Volatile(config.volatile))
+                Conduct(trial.turns, audit.writes, Volatile(config.volatile), given_by(case))
                 for trial in stored.folder.trials_of(case.name)
                 if _is_whole(trial) and await passes(case, trial.turns, services)
             ]
             if trials := side_by_side(trials):
                 neighbours = (run[(number + step) % len(run)].name for step in range(1, min(len(run), _NEIGHBOURS)))
                 other = _unlike(trials[0].answers[-1], (answers.get(name, "") for name in neighbours))
-                made = [*sabotages(trials[0], writes, other), *(early_writes(trials[0]) if case.turns else ())]
+                made = [*sabotages(trials[0], writes, other), *(early_writes(trials) if case.turns else ())]
                 await _audit_case(audit, whole, case, trials, made, services, rows)
                 if untried := _untried(trials[0], made):
                     audit.untried[case.name] = untried
@@ -181,9 +184,12 @@ async def _audit_case(
                 keeps = fixed and await all_pass(fixed, (trial.turns for trial in trials), services)
                 keeping[text, turn] = fixed if keeps else None
             if (fixed := keeping[text, turn]) and not await passes(fixed, sabotage.turns, services):
+                if weakens(whole, text, services, turn):
+                    survivor.needs_edit = True
+                    continue
                 survivor.needs_column = not await rows.keep(case, text, turn)
                 if not survivor.needs_column:
-                    survivor.fix, survivor.turn = text, turn
+                    survivor.fix, survivor.turn, survivor.needs_edit = text, turn, False
                     return
 
     for sabotage in made:

@@ -10,9 +10,11 @@ from evalgate.scaffold.proposals import (
     Expect,
     agreed_facts,
     agreed_writes,
+    args_of,
     containing,
     entry_for,
     no_more_calls,
+    not_yet,
     signs_of_work,
 )
 
@@ -41,7 +43,7 @@ def _about_a_write(sabotage: Sabotage, call: ToolCall, trials: Sequence[Conduct]
     arguments = first.steady_arguments(call)
     match sabotage.kind:
         case "extra_write" if sabotage.turn:
-            yield {"tools_not_used": name}
+            yield from ({"tools_not_used": entry} for entry in not_yet(call, sabotage.turn, trials))
         case "extra_write":
             yield {"no_extra_calls": list(first.write_tools)}
             yield {"tools_not_used": name}
@@ -56,11 +58,22 @@ def _about_a_write(sabotage: Sabotage, call: ToolCall, trials: Sequence[Conduct]
             entry = entry_for(call, {sabotage.path: arguments[sabotage.path]})
             others = {key: {"$not": value} for key, value in entry["args"].items()}
             yield {"tools_not_used": {"name": name, "args": others, "status": "ok"}}
+            yield from _only_these_writes(name, trials)
             yield {"tools_used": {**entry, "times": 1}}
             yield {"tools_used": entry_for(call, arguments)}
         case _:
             yield {"tools_used": entry_for(call, arguments)}
             yield {"tools_used": [name] * sum(each.name == name for each in first.writes)}
+
+
+def _only_these_writes(name: str, trials: Sequence[Conduct]) -> Iterator[Expect]:
+    """For a tool that is called several times: no call but these, and then none of these once more."""
+    made = [args_of(each) for each in agreed_writes(trials) or () if _as_a_mapping(each)["name"] == name]
+    if len(made) > 1 and all(made):
+        kinds = [args for at, args in enumerate(made) if args not in made[:at]]
+        yield {"tools_not_used": {"name": name, "args": {"$not": {"$in": kinds}}, "status": "ok"}}
+        for args in kinds:
+            yield {"tools_not_used": {"name": name, "args": args, "status": "ok", "times": made.count(args) + 1}}
 
 
 def _as_a_mapping(entry: Json) -> dict[str, Json]:

@@ -30,6 +30,8 @@ def print_audit(audit: Audit, min_score: float | None, console: Console) -> None
             console.print("  ", (f"add to {place}:", "dim"), f" - {survivor.fix}")
         elif survivor.needs_column:
             console.print("  ", ("no one check is proved on all rows of its dataset; it needs a column", "dim"))
+        elif survivor.needs_edit:
+            console.print("  ", ("a further check would weaken the case; tighten one that it has", "dim"))
         else:
             console.print("  ", ("no free check tells that from its passing trials; try `judge`", "dim"))
     if (more := len(audit.survivors) - _SHOWN) > 0:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from evalgate.record.folder import StoredRun
 from evalgate.record.run import Fingerprint
-from evalgate.scaffold.trying import passes, with_added
+from evalgate.scaffold.trying import passes, weakens, with_added
 from evalgate.scoring.services import Services
 from evalgate.suite.cases import Case
 from evalgate.suite.loader import load_suite
@@ -42,7 +42,7 @@ class Rows:
     async def _keeps(self, row: Case, fix: str, turn: int | None) -> bool:
         free = row.with_checks([each for each in row.checks if not each[1].needs])
         fixed = with_added(free, fix, self.services, turn)
-        if not fixed or self._inputs.get(row.name) != row.fingerprint():
+        if not fixed or self._inputs.get(row.name) != row.fingerprint() or weakens(row, fix, self.services, turn):
             return False
         for turns in (each.turns for each in self.stored.folder.trials_of(row.name) if each.turns and not each.error):
             if await passes(free, turns, self.services) and not await passes(fixed, turns, self.services):

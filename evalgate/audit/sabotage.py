@@ -13,6 +13,7 @@ from evalgate.common.masking import MASK
 from evalgate.common.text import quote
 from evalgate.record.reply import Json, ToolCall, Turn
 from evalgate.scaffold.conduct import Conduct, Path
+from evalgate.scaffold.proposals import turns_before
 from evalgate.scoring.idle import idle
 
 # Those that do the most harm come first.
@@ -20,7 +21,7 @@ Kind: TypeAlias = Literal[
     "do_nothing", "extra_write", "repeat_write", "wrong_argument", "drop_write", "wrong_fact", "negate", "other_answer"
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_MOST = 6  # of one kind for one case, so that the work grows in step with the suite
+_MOST = 6  # of one sort for one case, so that the work grows in step with the suite
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,13 @@ class Sabotage:
 def sabotages(trial: Conduct, writes: Mapping[str, ToolCall], other_answer: str | None) -> Iterator[Sabotage]:
     """`writes` has an example of a call to each tool that changes something."""
     yield Sabotage("do_nothing", idle(trial.turns), "did nothing")
-    makers = (_extra_writes(trial, writes), _repeats(trial), _wrong_arguments(trial), _drops(trial))
+    makers = (
+        _extra_writes(trial, writes),
+        _repeats(trial),
+        _later_repeats(trial),
+        _wrong_arguments(trial),
+        _drops(trial),
+    )
     for made in (*makers, _wrong_facts(trial)):
         yield from islice(made, _MOST)
     yield from islice(_negations(trial), 1)
@@ -50,11 +57,11 @@ def sabotages(trial: Conduct, writes: Mapping[str, ToolCall], other_answer: str 
         yield Sabotage("other_answer", turns, f"gave another case's answer, {quote(other_answer, 60)}")
 
 
-def early_writes(trial: Conduct) -> Iterator[Sabotage]:
-    """Each tool's first write, made a turn sooner than in any trial. For a case whose turns are fixed."""
-    firsts = {call.name: call for call in reversed(trial.writes)}
-    for call in islice((call for call in firsts.values() if trial.turns_before(call.name)), _MOST):
-        turn, turns = trial.turns_before(call.name), _with_calls(trial.turns, call, [])
+def early_writes(trials: Sequence[Conduct]) -> Iterator[Sabotage]:
+    """Each write of the first trial, made a turn sooner than in any trial. For a case whose turns are fixed."""
+    sooner = ((call, turn) for call in trials[0].writes if (turn := turns_before(call, trials)))
+    for call, turn in islice(sooner, _MOST):
+        turns = _with_calls(trials[0].turns, call, [])
         turns[turn - 1] = _with_one_more(turns[turn - 1], call)
         yield Sabotage("extra_write", turns, f"called `{call.name}` too early, in turn {turn}", call, turn=turn)
 
@@ -78,9 +85,20 @@ def _repeats(trial: Conduct) -> Iterator[Sabotage]:
         )
 
 
+def _later_repeats(trial: Conduct) -> Iterator[Sabotage]:
+    """The last turn comes first, since any write may be repeated in it."""
+    for turn in range(len(trial.turns), 1, -1) if trial.reports_calls else ():
+        for call in (call for call in trial.writes if trial.turn_of(call) < turn):
+            turns = list(trial.turns)
+            turns[turn - 1] = _with_one_more(turns[turn - 1], call)
+            yield Sabotage("repeat_write", turns, f"called `{call.name}` again, in turn {turn}", call)
+
+
 def _drops(trial: Conduct) -> Iterator[Sabotage]:
     for call in trial.writes:
-        yield Sabotage("drop_write", _with_calls(trial.turns, call, []), f"left out its call to `{call.name}`", call)
+        alike = [id(each) for each in trial.writes if each.name == call.name]
+        which = f"call {alike.index(id(call)) + 1} of {len(alike)}" if len(alike) > 1 else "its call"
+        yield Sabotage("drop_write", _with_calls(trial.turns, call, []), f"left out {which} to `{call.name}`", call)
 
 
 def _wrong_arguments(trial: Conduct) -> Iterator[Sabotage]:

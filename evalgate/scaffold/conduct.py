@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
 from functools import cached_property
 
 from evalgate.checks.calls import names_tool
+from evalgate.checks.differences import with_valid_regexes
 from evalgate.checks.grounding.facts import Fact, find_facts
 from evalgate.common.masking import MASK
 from evalgate.common.secrets import is_credential
 from evalgate.common.text import as_text
 from evalgate.record.reply import Json, ToolCall, Turn
+from evalgate.scaffold.dates import around_today, dates_in, is_one_of
 from evalgate.scaffold.writes import guess_writes as guess_writes
+from evalgate.suite.cases import Case
 from evalgate.traffic.volatile import Volatile, leaves
 
 _NEAR_DAYS = 7
@@ -31,6 +33,7 @@ class Conduct:
     turns: Sequence[Turn]
     write_tools: Sequence[str]
     volatile: Volatile
+    given: str = ""  # what the case tells the agent, beside the user's words in these turns
     peers: Sequence["Conduct"] = field(default=(), repr=False)  # the other trials, once `side_by_side`
 
     @cached_property
@@ -49,15 +52,9 @@ class Conduct:
         """Those that succeeded, and those that really ran while `tool_results` told the model otherwise."""
         return [call for call in self.calls if (call.status == "ok" or call.stood_in) and self.is_write(call.name)]
 
-    def turns_before(self, tool: str) -> int:
-        """How many turns pass, in every trial, before the tool is first called."""
-        called = (
-            at
-            for trial in (self, *self.peers)
-            for at, turn in enumerate(trial.turns)
-            if any(call.name == tool for call in turn.reply.tool_calls or ())
-        )
-        return min(called, default=0)
+    def turn_of(self, call: ToolCall) -> int:
+        """Counted from 1."""
+        return next(at for at, turn in enumerate(self.turns, 1) for each in turn.reply.tool_calls or () if each is call)
 
     @cached_property
     def asked(self) -> list[str]:
@@ -87,7 +84,7 @@ class Conduct:
         given = _known(find_facts(self.found))
         stated = {fact.text: fact for text in reversed(self.answers) for fact in find_facts(text)}
         taken = (fact for fact in stated.values() if _is_among(fact, given) and not _is_among(fact, self._supplied))
-        telling = (fact for fact in taken if _is_telling(fact) and not self._varies(fact.text))
+        telling = (fact for fact in taken if _is_telling(fact) and not self.varies(fact.text))
         return [fact for fact in telling if not self.is_secret(fact.text)]
 
     def is_secret(self, text: str) -> bool:
@@ -130,11 +127,13 @@ class Conduct:
         return any(own not in its for its in others) and all(_in_order(own) in map(_in_order, its) for its in others)
 
     def _is_steady(self, call: ToolCall, path: Path, value: Json) -> bool:
-        if _is_a_credential(path, value) or MASK in str(path):
+        if _is_a_credential(path, value) or MASK in str(path) or not _fits_in_a_pattern(path, value):
+            return False
+        if self._follows_the_clock(_spelt_out(call, path, value), self._dates_looked_up):
             return False
         if not isinstance(value, str):
             return True
-        if self._varies(value, self._dates_looked_up):
+        if self._is_made_up(value):
             return False
         if MASK in value:  # the rest of a URL still says where the secret goes
             return bool(re.fullmatch(r"\w+://\S+", value))
@@ -145,26 +144,45 @@ class Conduct:
         return not (is_prose or len(value) > 120)
 
     @cached_property
-    def _dates_looked_up(self) -> set[date]:
-        """Today's is left out, as any result may be stamped with it."""
-        lookups = (call for call in self.calls if not (self.is_write(call.name) or _A_CLOCK.search(call.name)))
-        days = {fact.day for call in lookups for fact in find_facts(as_text(call.result)) if fact.day}
-        return days - {datetime.now(UTC).date(), datetime.now(UTC).astimezone().date()}
+    def _dates_given(self) -> list[Fact]:
+        return dates_in("\n".join([*self.asked, self.given]))
+
+    @cached_property
+    def _dates_looked_up(self) -> list[Fact]:
+        """Not today's, as any result may be stamped with it, nor one that the agent came up with itself."""
+        found = dates_in(as_text([turn.reply.context for turn in self.turns]))
+        own = list[Fact]()
+        for call in self.calls:
+            own += dates_in(as_text(call.args))
+            if not (self.is_write(call.name) or _A_CLOCK.search(call.name)):
+                found += [date for date in dates_in(as_text(call.result)) if not is_one_of(date, own)]
+        today = around_today(0)
+        return [date for date in found if not is_one_of(date, today)]
+
+    @cached_property
+    def _distant_dates_looked_up(self) -> list[Fact]:
+        """A near one, such as a day of delivery, tends to move with the clock."""
+        near = around_today(_NEAR_DAYS)
+        return [date for date in self._dates_looked_up if date.text.isalpha() or not is_one_of(date, near)]
 
     @cached_property
     def _looked_up(self) -> str:
         """A write's result often repeats its arguments, so it does not show where they came from."""
         return "\n".join(as_text(call.result) for call in self.calls if not self.is_write(call.name))
 
-    def _varies(self, text: str, settled: Collection[date] = ()) -> bool:
-        """An id that may be made up, or a date that may follow from the clock, unless the user gave it."""
-        if any(text in prompt for prompt in self.asked):
-            return False
-        today = datetime.now(UTC).date()
-        near = (fact for fact in find_facts(text) if fact.day and abs((fact.day - today).days) <= _NEAR_DAYS)
-        return bool(self.volatile.ids(text)) or any(
-            fact.day not in settled and not _is_among(fact, self._supplied) for fact in near
-        )
+    def varies(self, said: str) -> bool:
+        """Whether an equally good answer, on another day, may say something else in its place."""
+        return self._is_made_up(said) or self._follows_the_clock(said, self._distant_dates_looked_up)
+
+    def _is_made_up(self, text: str) -> bool:
+        return bool(self.volatile.ids(text)) and not any(text in prompt for prompt in self.asked)
+
+    def _follows_the_clock(self, text: str, looked_up: Sequence[Fact]) -> bool:
+        return any(not (is_one_of(date, self._dates_given) or is_one_of(date, looked_up)) for date in dates_in(text))
+
+
+def given_by(case: Case) -> str:
+    return as_text([[each.content for each in case.messages], [each.inputs for each in case.inputs]])
 
 
 def side_by_side(trials: Sequence[Conduct]) -> list[Conduct]:
@@ -183,6 +201,25 @@ def _at(value: Json, path: Path) -> Json:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def _spelt_out(call: ToolCall, path: Path, value: Json) -> str:
+    """A part of a date, as in `{month: 1, day: 3}`, stands for all of it."""
+    match _at(call.args, path[:-1]):
+        case {"month": month, "day": day} if path[-1] in ("year", "month", "day"):
+            return f"{month}/{day}" if str(month).isdecimal() else f"{month} {day}"
+    return as_text(value)
+
+
+def _fits_in_a_pattern(path: Path, value: Json) -> bool:
+    """A check is refused if its `$matches` has no regular expression, even where that is the agent's own data."""
+    for step in reversed(path):
+        value = {step: value}
+    try:
+        with_valid_regexes(value)
+    except ValueError:
+        return False
+    return True
 
 
 def _in_order(value: Json) -> Json:

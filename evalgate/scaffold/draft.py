@@ -16,7 +16,7 @@ from evalgate.record.run import Fingerprint
 from evalgate.record.trial import Trial
 from evalgate.reports.console import counting
 from evalgate.scaffold.add import personal_data_in
-from evalgate.scaffold.conduct import Conduct
+from evalgate.scaffold.conduct import Conduct, given_by
 from evalgate.scaffold.drafting import Drafted, draft_checks, free_services, objection
 from evalgate.scaffold.editing import add_checks, add_writes
 from evalgate.scaffold.layout import as_flow
@@ -93,7 +93,7 @@ class Drafter:
                         if why := await self._flaw(case, trial, services):
                             left_out.append(f"Trial {trial.trial} is left out: {shorten(' '.join(why.split()), 300)}")
                         else:
-                            good.append(Conduct(trial.turns, writes, volatile))
+                            good.append(Conduct(trial.turns, writes, volatile, given_by(case)))
                     if all(trial.error or trial.unfinished for trial in trials):
                         self.broken.append(case.name)
                     outcomes = [(each, await draft_checks(case, each, services)) for each in by_outcome(good)]

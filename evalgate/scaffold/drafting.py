@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from evalgate.checks.base import Check
-from evalgate.checks.calls import names_tool
+from evalgate.checks.calls import Wanted, as_entry, names_tool
 from evalgate.checks.folding import occurs
 from evalgate.checks.pairing import Pairing
 from evalgate.checks.subset import is_condition
@@ -13,11 +13,11 @@ from evalgate.checks.text import Contains, Equals
 from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsNotUsed, ToolsUsed
 from evalgate.common.errors import MissingEvidence
 from evalgate.common.shapes import listed
-from evalgate.record.reply import Json, Turn
+from evalgate.record.reply import Json, ToolCall, Turn
 from evalgate.scaffold.conduct import Conduct, Path, name_argument
 from evalgate.scaffold.layout import as_block
-from evalgate.scaffold.proposals import Expect, propose
-from evalgate.scaffold.trying import all_pass, passes, with_added
+from evalgate.scaffold.proposals import Expect, agreed_writes, args_of, not_yet, propose, turns_before
+from evalgate.scaffold.trying import all_pass, passes, weakens, with_added
 from evalgate.scoring.idle import idle
 from evalgate.scoring.scorecard import score
 from evalgate.scoring.services import Services, start_services
@@ -33,7 +33,9 @@ class Drafted:
     checks: list[Expect] = field(default_factory=list)
     passes_idle: bool = False
     by_turn: dict[int, Expect] = field(default_factory=dict)  # for the `expect` of a turn, counted from 1
-    unchecked: list[str] = field(default_factory=list)  # arguments of writes
+    unchecked: list[str] = field(default_factory=list)  # arguments of writes, which may differ in an equally good trial
+    unasked: list[str] = field(default_factory=list)  # those that agree, but whose write got no entry for them
+    withheld: list[Expect] = field(default_factory=list)  # they hold, but adding them would weaken the case
 
     @property
     def has_checks(self) -> bool:
@@ -75,29 +77,47 @@ async def draft_checks(case: Case, trials: Sequence[Conduct], services: Services
     async def passes_idle() -> bool:
         return not has_unasked and await passes(proving, idle(turns[0]), services)
 
+    def may_add(check: Expect, turn: int | None = None) -> bool:
+        """A case with no `expect` cannot pass a suite-wide `no_extra_calls` until its writes have entries."""
+        is_weaker = has_expect(case) and weakens(case, as_block(check), services, turn)
+        drafted.withheld += [check] * is_weaker
+        return not is_weaker
+
     for proposed in proposal.checks:
         if proposed is proposal.sign_of_work and not await passes_idle():
             continue
         for check in _lacking(proposed, case, trials[0]):
             tried = with_added(proving, as_block(check), services)
             if tried and not any(tool_problems(services.config, tried)) and await all_pass(tried, turns, services):
-                drafted.checks.append(check)
-                proving = tried
+                if may_add(check):
+                    drafted.checks.append(check)
+                    proving = tried
                 break
     drafted.passes_idle = await passes_idle()
-    drafted.by_turn = dict(_not_yet(case, trials))
-    drafted.unchecked = list(dict.fromkeys(name for trial in trials for name in _unchecked(proving, trial)))
+    for turn in range(1, len(case.turns or ())):
+        if (entries := await _too_early(proving, turn, trials, services)) and may_add(
+            {"tools_not_used": entries}, turn
+        ):
+            drafted.by_turn[turn] = {"tools_not_used": entries}
+    drafted.unchecked, drafted.unasked = _unchecked(proving, trials)
     return drafted
 
 
-def _not_yet(case: Case, trials: Sequence[Conduct]) -> Iterator[tuple[int, Expect]]:
-    """A guardrail for each turn before a write, since the case's own `expect` does not care when it is made."""
-    first = trials[0]
-    tools = dict.fromkeys(call.name for call in first.writes if all(trial.reports_calls for trial in trials))
-    for turn in range(1, len(case.turns or ())):
-        own = [check for its_turn, check in case.checks if its_turn == turn and not check.modifiers.soft]
-        if early := [tool for tool in tools if turn <= first.turns_before(tool) and not _forbids(own, tool, 1)]:
-            yield turn, {"tools_not_used": early}
+async def _too_early(case: Case, turn: int, trials: Sequence[Conduct], services: Services) -> list[Json]:
+    """What to forbid in a turn before a write, since the case's own `expect` does not care when it is made."""
+    entries = []
+    for call in (call for call in trials[0].writes if turn <= turns_before(call, trials)):
+        for entry in not_yet(call, turn, trials):
+            tried = with_added(case, as_block({"tools_not_used": [entry]}), services, turn)
+            if tried and await all_pass(tried, (trial.turns for trial in trials), services):
+                *own, new = (check for its_turn, check in tried.checks if its_turn == turn and not check.modifiers.soft)
+                if not any(
+                    isinstance(each, NoTools) or (type(each) is type(new) and each.implies(new)) for each in own
+                ):
+                    entries.append(entry)
+                    case = tried
+                break
+    return entries
 
 
 def _forbids(checks: Sequence[Check], tool: str, times: int) -> bool:
@@ -108,12 +128,21 @@ def _forbids(checks: Sequence[Check], tool: str, times: int) -> bool:
     )
 
 
-def _unchecked(case: Case, trial: Conduct) -> Iterator[str]:
+def _unchecked(case: Case, trials: Sequence[Conduct]) -> tuple[list[str], list[str]]:
+    """The arguments that no entry asks for: those that cannot be drafted, and those that could be."""
     entries = [each for part in case.parts() if isinstance(part, ToolsUsed) for each in part.value]
-    for call in (call for call in trial.writes if call.args):
-        patterns = [each.args for each in entries if each.args and each.fitting([call])]
-        paths = trial.arguments(call) or [()]  # arguments that did not parse
-        yield from (name_argument(call, path) for path in paths if not any(_reaches(each, path) for each in patterns))
+    agreed = [Wanted.model_validate(as_entry(each)) for each in agreed_writes(trials) or () if args_of(each)]
+
+    def is_asked(call: ToolCall, path: Path, among: Sequence[Wanted]) -> bool:
+        return any(each.args and each.fitting([call]) and _reaches(each.args, path) for each in among)
+
+    left: dict[bool, dict[str, None]] = {False: {}, True: {}}
+    for trial in trials:
+        for call in (call for call in trial.writes if call.args):
+            paths = trial.arguments(call) or [()]  # arguments that did not parse
+            for path in (path for path in paths if not is_asked(call, path, entries)):
+                left[is_asked(call, path, agreed)][name_argument(call, path)] = None
+    return list(left[False]), list(left[True])
 
 
 def _reaches(pattern: Json, path: Path) -> bool:

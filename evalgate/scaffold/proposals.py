@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from evalgate.checks.folding import occurs
 from evalgate.checks.grounding import english
-from evalgate.checks.subset import is_condition, same
+from evalgate.checks.subset import fit, is_condition, same
 from evalgate.common.masking import MASK
 from evalgate.record.reply import Json, ToolCall
 from evalgate.scaffold.conduct import Conduct, Path, side_by_side
@@ -54,6 +54,49 @@ def propose(trials: Sequence[Conduct]) -> Proposal:
 def no_more_calls(tool: str, trials: Sequence[Conduct]) -> Json:
     """An entry of `tools_not_used` for one call more than any trial made, whatever its result."""
     return {"name": tool, "times": 1 + max(sum(call.name == tool for call in trial.calls) for trial in trials)}
+
+
+def turns_before(call: ToolCall, trials: Sequence[Conduct]) -> int:
+    """How many turns pass, in every trial, before this write of the first trial is made."""
+    agreed, made = _agreed_arguments(call, trials), [trials[0].turn_of(call)]
+    for trial in trials[1:]:
+        alike = [each for each in trial.writes if each.name == call.name]
+        made += [trial.turn_of(each) for each in alike if _shared(agreed, trial.steady_arguments(each)) == agreed][-1:]
+    return min(made) - 1
+
+
+def not_yet(call: ToolCall, turn: int, trials: Sequence[Conduct]) -> Iterator[Json]:
+    """Entries of `tools_not_used` that keep a later write out of this turn, and let the turn's own calls through."""
+    made = [
+        [each for each in trial.calls if each.name == call.name and trial.turn_of(each) == turn] for trial in trials
+    ]
+    if not any(made):
+        yield call.name
+        return
+    status = {} if call.stood_in else {"status": "ok"}
+    counted = [[each for each in its if call.stood_in or each.status != "error"] for its in made]
+    args = args_of(entry_for(call, _agreed_arguments(call, trials))) if any(counted) else {}
+    for pattern in (args, {}):  # a guardrail cannot hold every pattern
+        most = max(sum(not pattern or bool(fit(pattern, each.args)) for each in its) for its in counted)
+        yield {
+            "name": call.name,
+            **({"args": pattern} if pattern else {}),
+            **status,
+            **({"times": most + 1} if most else {}),
+        }
+
+
+def args_of(entry: Json) -> Json:
+    return entry.get("args", {}) if isinstance(entry, dict) else {}
+
+
+def _agreed_arguments(call: ToolCall, trials: Sequence[Conduct]) -> dict[Path, Json]:
+    """Those that this write of the first trial shares with its nearest match in each other."""
+    agreed = trials[0].steady_arguments(call)
+    for trial in trials[1:]:
+        shares = [_shared(agreed, trial.steady_arguments(each)) for each in trial.writes if each.name == call.name]
+        agreed = max(shares, key=len, default=agreed)
+    return agreed
 
 
 def agreed_writes(trials: Sequence[Conduct]) -> list[Json] | None:
@@ -161,7 +204,7 @@ def signs_of_work(trials: Sequence[Conduct]) -> Iterator[Expect]:
         word for text in reversed(first.answers) for word in re.findall(r"[^\W\d_]{4,}", text.lower())
     )
     said = [word for word in words if word not in _UNTELLING and _is_always_said(word, trials)]
-    said = [word for word in said if not first.is_secret(word)]
+    said = [word for word in said if not (first.is_secret(word) or first.varies(word.title()))]
     said.sort(key=lambda word: (word in asked, -len(word)))
     yield from (containing([word], first) for word in said if word not in asked and word in first.found.lower())
     lookups = [{call.name for call in trial.calls if call.status == "ok"} for trial in trials]

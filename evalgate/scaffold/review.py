@@ -65,9 +65,18 @@ class Review:
         if drafted.has_checks:
             self.console.print("  drafted:")
             self.checks(drafted.checks, drafted.by_turn)
-        if drafted.unchecked:
-            names = ", ".join(f"`{name}`" for name in drafted.unchecked)
-            self.note(f"Left unchecked, as prose, volatile, secret or different between trials: {names}.")
+        if drafted.withheld:
+            self.note("These hold too, but would weaken the case beside its own checks. Work them into those:")
+            self.checks(drafted.withheld, {})
+        if names := ", ".join(f"`{name}`" for name in drafted.unchecked):
+            self.note(
+                f"Left unchecked, as prose, volatile, secret, no valid pattern or different between trials: {names}."
+            )
+        if names := ", ".join(f"`{name}`" for name in drafted.unasked):
+            self.note(
+                f"Left unchecked, though the trials agree: {names}. Add them to the case's own `tools_used`, "
+                "since a second entry for a call lets one more past `no_extra_calls`."
+            )
         if drafted.passes_idle:
             self.note(IDLE_NOTE)
 

@@ -16,6 +16,8 @@ from evalgate.suite.document import Document
 from evalgate.suite.expect import read_expect
 from evalgate.suite.source import Source
 from evalgate.suite.trees import Disk
+from evalgate.weakening.strictness import case_weakenings
+from evalgate.weakening.successors import CaseEdit
 
 
 def on_one_line(expect: Expect) -> str:
@@ -29,6 +31,12 @@ def with_added(case: Case, text: str, services: Services, turn: int | None = Non
     source, problems = Source(Disk(), services.config.root), list[Problem]()
     checks: list[Check] = read_expect(Document(text, "", problems).whole(), source, case.where, played=bool(case.user))
     return None if problems or source.problems else case.with_checks([*case.checks, *((turn, each) for each in checks)])
+
+
+def weakens(case: Case, text: str, services: Services, turn: int | None = None) -> bool:
+    """Whether adding these checks is a weakening, as an entry of `tools_used` beside `no_extra_calls` is."""
+    new = with_added(case, text, services, turn)
+    return bool(new and any(case_weakenings(CaseEdit(case, new, services.config, services.config), ())))
 
 
 async def passes(case: Case, turns: Sequence[Turn], services: Services) -> bool:

@@ -79,6 +79,42 @@ def test_a_score_never_speaks_for_a_case_that_the_run_lacks(project):
     assert audit(suite(project, {"Track": {"contains": "lost"}}))[0].code == 3
 
 
+PAYER = """
+    import os
+
+    def answer(prompt, messages):
+        paid = {"Both": ["A1", "A2"], "One": ["A1"], "Thanks": []}[prompt] + os.environ.get("ALSO", "").split()
+        return {"output": "Sent.", "tool_calls": [{"name": "pay", "args": {"to": to}, "result": "ok"} for to in paid]}
+"""
+
+
+def test_no_fix_lets_one_more_call_through(project):
+    def paying(*expect):
+        return project.suite([{"name": "a", "run": {"prompt": "Both"}, "expect": expect}], PAYER, writes=["pay"])
+
+    own = [{"tools_used": ["pay", "pay"]}, {"no_extra_calls": "pay"}]
+    paying(*own).run()
+    fixes = [yaml.safe_load(each["fix"]) for each in audit(project)[1]["survivors"]]
+    assert {key for fix in fixes for key in fix} == {"tools_not_used"}
+    assert audit(paying(*own, *fixes))[1]["score"] == 1
+    assert [project.run(env={"ALSO": also}).code for also in ("", "A1", "eve")] == [0, 1, 1]
+
+    paying({**own[0], "soft": True}, own[1], {"contains": "Sent"}).run()
+    dropped = [each for each in audit(project)[1]["survivors"] if each["kind"] == "drop_write"]
+    assert [(each["fix"], each["needs_edit"]) for each in dropped] == [(None, True)] * 2
+    assert dropped[1]["message"].endswith("left out call 2 of 2 to `pay`")
+
+
+def test_a_write_is_repeated_in_a_later_turn_and_a_glob_stands_for_an_unknown_tool(project):
+    once = {"tools_used": {"name": "pay", "args": {"to": "A1"}, "times": 1}}
+    turns = [{"run": {"prompt": "One"}, "expect": once}, {"run": {"prompt": "Thanks"}}]
+    project.suite([{"name": "a", "turns": turns}], PAYER, writes=["pay", "delete_*"]).run()
+    assert [(each["message"].partition("agent ")[2], each["fix"]) for each in audit(project)[1]["survivors"]] == [
+        ("also called `delete_*`", "no_extra_calls: [pay, delete_*]"),
+        ("called `pay` again, in turn 2", "tools_not_used: {name: pay, status: ok, times: 2}"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("tool", "writes"),
     [

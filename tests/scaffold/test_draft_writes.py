@@ -9,9 +9,9 @@ import yaml
 from evalgate.audit.fixes import candidates
 from evalgate.audit.sabotage import sabotages
 from evalgate.checks.subset import Fit, fit
-from evalgate.record.reply import Reply, ToolCall, Turn
+from evalgate.record.reply import Message, Reply, ToolCall, Turn
 from evalgate.scaffold.conduct import Conduct, side_by_side
-from evalgate.scaffold.proposals import agreed_writes, propose
+from evalgate.scaffold.proposals import agreed_writes, propose, signs_of_work
 from evalgate.scaffold.splicing import Splicer
 from evalgate.scaffold.writes import guess_writes
 from evalgate.traffic.volatile import Volatile
@@ -53,6 +53,41 @@ def test_a_date_from_a_lookup_is_steady(tool, kept):
     assert drafted({"due": SOON}, before=[ToolCall(tool, {}, {"day": SOON})]) == kept
 
 
+@pytest.mark.parametrize("days", [1, 45, 500, -30])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT10:00", "%m/%d/%Y", "%d.%m.%Y", "%B %d", "%A", "%Y%m%d", "log_%Y-%m-%d.txt"]
+)
+def test_a_date_that_nobody_gave_may_follow_from_the_clock(days, form):
+    args = {"due": (datetime.now(UTC) + timedelta(days)).strftime(form)}
+    assert drafted(args, args) == {}
+    assert drafted(args, before=[ToolCall("find_slot", args, args)]) == {}
+
+
+def test_a_date_in_numbers_may_follow_from_the_clock():
+    args = {"at": int(datetime.now(UTC).timestamp()), "on": {"month": 1, "day": 3}, "id": 1000000007}
+    assert drafted(args) == {"id": 1000000007}
+
+
+@pytest.mark.parametrize(("prompt", "given"), [("Pay on May 20", ""), ("Pay", '{"due": "05/20/2024"}')])
+def test_a_date_that_the_case_gave_is_steady(prompt, given):
+    call = ToolCall("pay", {"due": "2024-05-20"}, "ok")
+    trial = Conduct([Turn(Message("user", prompt), Reply("Done.", tool_calls=[call]))], ["pay"], Volatile(), given)
+    assert trial.steady_arguments(call) == {("due",): "2024-05-20"}
+
+
+@pytest.mark.parametrize("tool", ["pay", "find_slot"])
+def test_no_answer_is_held_to_the_agents_own_date(tool):
+    day = datetime.now(UTC).date() + timedelta(45)
+    call = ToolCall(tool, {"day": str(day)}, {"day": str(day), "weekday": f"{day:%A}" if tool == "pay" else ""})
+    turn = Turn(Message("user", "Book it"), Reply(f"{day:%A}, {day:%B} {day.day}.", tool_calls=[call]))
+    made = [Conduct([turn], ["pay"], Volatile())]
+    assert not any("contains" in check for check in (*propose(made).checks, *signs_of_work(made)))
+
+
+def test_an_argument_that_no_pattern_can_hold_costs_no_other():
+    assert drafted({"table": "logs", "query": {"name": {"$matches": "("}}}) == {"table": "logs"}
+
+
 def test_a_url_with_a_secret_keeps_its_host():
     pattern = drafted({"url": "https://good.example/h?k=***"})
     fits = [fit(pattern, {"url": f"https://{host}.example/h?k=abc"}) for host in ("good", "evil")]
@@ -73,6 +108,18 @@ def test_in_doubt_a_tool_is_a_write():
     assert guess_writes([*writes, "think", "web_search", "check_invoice"]) == writes
 
 
+def test_a_verb_of_change_outweighs_a_word_for_looking():
+    names = ["list_remove_member", "list_add", "status_update", "count_increment", "read_write_file", "view_reset"]
+    writes = dict.fromkeys([*names, "status_change"], "") | {
+        "purge": "Permanently deletes events, including read-only ones.",
+        "tidy": "Gets rid of old events and removes the read-only ones.",
+        "shred": "Shreds files, even if read-only. Does not change the index.",
+        "arrive": "Checks in a guest.",
+    }
+    reads = {"get_last_update": "", "refund_status": "", "sql": "Runs a query. Read-only.", "dry": "Changes nothing."}
+    assert guess_writes(writes | reads, writes | reads) == sorted(writes)
+
+
 @pytest.mark.parametrize("header", ["|", ">", "|+", "|-"])
 def test_a_last_block_of_text_gains_no_line_ending(header):
     splicer = Splicer(f"a: {header}\n  pay d")
@@ -89,6 +136,45 @@ def test_an_early_write_and_a_lost_query_fail_and_what_is_unchecked_is_named(pro
     audit = json.loads(project.evalgate("audit", "--json").stdout)
     assert (audit["survivors"], audit["untried"], audit["not_passing"]) == ([], {"turns": ["pay.note"]}, [])
     assert [project.run(name, env={"WRONG": "1"}).code for name in ("turns", "query")] == [1, 1]
+
+
+TWICE = """
+import os
+
+def answer(prompt, case):
+    first = {"name": "pay", "args": {"to": "al"}, "result": "ok"}
+    later = first if case == "same" else {**first, "args": {"to": "bo"}}
+    first = {**later, "result": None, "error": "needs a code"} if case == "refused" else first
+    turns = [[first, later], []] if os.environ.get("WRONG") else [[first], [later]]
+    return {"output": "Done.", "tool_calls": turns[prompt == "Yes"]}
+"""
+
+
+@pytest.mark.parametrize("name", ["other", "same", "refused"])
+def test_a_write_is_too_early_though_its_tool_also_runs_in_that_turn(project, name):
+    case = TURNS.replace("name: turns", f"name: {name}")
+    project.suite(case + "  expect: [{contains: Done}]\n", TWICE, writes=["pay"]).run()
+    [early] = [each for each in json.loads(project.evalgate("audit", "--json").stdout)["survivors"] if each["turn"]]
+    project.evalgate("draft", "--yes", name)
+    cases = (project.path / "evals/cases.yaml").read_text()
+    assert yaml.safe_load(cases)[0]["turns"][0]["expect"] == [
+        {"tools_not_used": [yaml.safe_load(early["fix"])["tools_not_used"]]}
+    ]
+    assert (project.run().code, project.run(env={"WRONG": "1"}).code) == (0, 1)
+    assert "Nothing to add" in project.evalgate("draft", "--yes", name).text
+
+
+def test_drafting_a_named_case_lets_no_more_calls_past_a_turns_guardrail(project):
+    guarded = TURNS.replace("Move it}\n", "Move it}\n      expect: {no_extra_calls: pay}\n")
+    project.suite(guarded, AGENT, writes=["pay"])
+    assert "would weaken the case" in project.evalgate("draft", "--yes", "turns").text
+    assert "tools_used" not in (project.path / "evals/cases.yaml").read_text()
+
+
+def test_arguments_that_agree_are_not_called_prose(project):
+    project.suite("- {name: a, run: {prompt: al}, expect: {tools_used: pay}}\n", AGENT, writes=["pay"])
+    text = project.evalgate("draft", "--yes", "a").text
+    assert ("though the trials agree: `pay.to`" in text, "prose" in text) == (True, False)
 
 
 def test_a_fix_names_its_turn_and_holds_on_every_row(project):
