@@ -62,7 +62,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         writer=RecordingWriter(folder.recording),
         masker=prepared.masker,
         cap=cap,
-        volatile=Volatile(config.volatile, partial(_typed_texts, config.root, environ, time())),
+        volatile=Volatile(config.volatile, partial(_typed_texts, config.root, time()), environ.values()),
         services=Services(config.services, {**environ, **missing_keys}, can_restart=not missing_keys),
         tool_error=config.agent.tool_error,
         baseline=recording,
@@ -74,9 +74,8 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
     )
 
 
-def _typed_texts(root: Path, environ: Mapping[str, str], began: float) -> Iterator[str]:
-    """The project's variables and files, but for what the agent has written during this run."""
-    yield from environ.values()
+def _typed_texts(root: Path, began: float) -> Iterator[str]:
+    """The project's files, but for what the agent has written during this run."""
     top = folders_up_to_the_top(root.absolute())[-1]
     for file in steering_files(top):
         with suppress(OSError), file.open(errors="replace") as text:

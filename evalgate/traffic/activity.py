@@ -123,14 +123,15 @@ class Activity:
     def calls(self) -> list[Called]:
         return [event for event in self.events if isinstance(event, Called)]
 
-    def outcomes(self) -> list[tuple[Called, Returned, int]]:
-        """Each call that the agent ran, with its result and the number of the request that held that.
+    def outcomes(self) -> list[tuple[Called, Returned, int, int]]:
+        """Each call that the agent ran, its result, and the numbers of the requests that led to it and that held that.
 
         They are in order of return, so a subagent's come before its caller's.
         """
-        calls = {call.id: call for call in self.calls if call.id not in self._hosted}
+        made = ((event, request) for request, event in self._timeline if isinstance(event, Called))
+        calls = {call.id: (call, request) for call, request in made if call.id not in self._hosted}
         returned = ((event, request) for request, event in self._timeline if isinstance(event, Returned))
-        return [(calls[event.id], event, request) for event, request in returned if event.id in calls]
+        return [(calls[each.id][0], each, calls[each.id][1], at) for each, at in returned if each.id in calls]
 
     def begin_turn(self) -> None:
         self._turn_began = self.requests

@@ -59,6 +59,8 @@ def _steadied(side: Side, values: set[str], volatile: Volatile) -> Side:
     ids = {
         value for value in values if volatile.ids(value) or not (volatile.moments(value) == [value] or is_a_zone(value))
     }
+    constants = set(filter(volatile.is_constant, ids))
+    values, ids = values - constants, ids - constants
     names = dict.fromkeys(ids, "<id>") | {value: "<clock>" for value in values - ids if clock.shows(value)}
     far = {value: "<clock>" for value in values - names.keys() if clock.shows(value, is_placed=True)}
 
@@ -84,6 +86,15 @@ def _steadied(side: Side, values: set[str], volatile: Volatile) -> Side:
         tape.exchanges.append(replace(exchange, request=request))
     tape.outcomes = [replace(each, args=steady(each.args), result=steady(each.result)) for each in side.tape.outcomes]
     return Side(tape, lambda digest: tape.part(digest) or side.part(digest))
+
+
+def as_an_edit(difference: Difference, volatile: Volatile) -> Difference:
+    """It does not vary by itself if it is in a constant, though that looks like an id."""
+    changed = "\n".join(line for line in difference.diff.splitlines() if line.startswith(("+", "-")))
+    is_one = difference.varies and any(
+        volatile.is_constant(changed[start:end]) for start, end, _ in volatile.ids(changed)
+    )
+    return replace(difference, varies="", volatile=()) if is_one else difference
 
 
 def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[Difference]:
@@ -157,7 +168,7 @@ def _other_results(then: Side, now: Side) -> Iterator[tuple[int, Difference]]:
         is_the_tool = old.tool == new.tool or _former_names(then.tools, now.tools).get(new.tool) == old.tool
         if not is_the_tool or old.args != new.args:
             break
-        if old.result != new.result:
+        if old.result != new.result and not new.quotes_a_live_answer:
             subject = f"The result of `{new.tool}`"
             before, after = then.part(old.result), now.part(new.result)
             yield new.sent_in, _changed("tool_result", subject, before, after, name=new.tool)

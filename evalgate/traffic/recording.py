@@ -22,7 +22,7 @@ from evalgate.common.masking import Masker
 from evalgate.record.reply import Json
 from evalgate.traffic.apis import api_of
 from evalgate.traffic.responses import read_response
-from evalgate.traffic.tape import Tape
+from evalgate.traffic.tape import ServiceCall, Tape
 
 MAX_TAPE_BYTES = 256 * 2**20
 _BLOCK = 2**16
@@ -44,11 +44,13 @@ class Recording:
         self._path = path
         self._of_trials: dict[tuple[str, int], int] = {}  # a later tape of the same trial replaces an earlier
         self._of_parts: dict[str, int] = {}
+        self._of_reads: dict[str, int] = {}
         self._holder = lru_cache(4)(self._tape_at)
         with path.open("rb") as file:
             for offset, tape in _read_tapes(file):
                 self._of_trials[tape.case, tape.trial] = offset
                 self._of_parts |= dict.fromkeys(tape.large_parts, offset)
+                self._of_reads |= dict.fromkeys(_first_reads(tape), offset)
         if not self._of_trials:
             raise Damaged
 
@@ -61,6 +63,10 @@ class Recording:
             if digest in parts:
                 return parts[digest]
         return self._holder(self._of_parts[digest]).large_parts[digest] if digest in self._of_parts else None
+
+    def read(self, digest: str) -> ServiceCall | None:
+        """Any trial's equal call to a service, which came before that trial wrote there."""
+        return _first_reads(self._holder(self._of_reads[digest]))[digest] if digest in self._of_reads else None
 
     def whole(self, tape: Tape) -> Tape:
         """The tape with the large parts that it leaves to others, so that it can go into another recording."""
@@ -121,6 +127,15 @@ def join_recordings(sources: Iterable[Path], target: Path) -> None:
 def mask_recording(path: Path, masker: Masker) -> None:
     with replacing(path) as rewritten, suppress(Damaged), path.open("rb") as file:
         rewritten.writelines(_member(_line(_masked_tape(masker, tape))) for _, tape in _read_tapes(file))
+
+
+def _first_reads(tape: Tape) -> dict[str, ServiceCall]:
+    reads, written = {}, set()
+    for call in tape.services:
+        written |= {call.host} if call.writes else set()
+        if call.response and call.host not in written:
+            reads[call.digest] = call
+    return reads
 
 
 def _line(tape: Tape) -> bytes:

@@ -36,7 +36,11 @@ class CallRouter:
         self.importing: TrialRecorder | None = None  # until the first trial, it hears every call
         self._abandoned: dict[str, str] = {}  # the last prompts of the sessions whose code may still be running
         self.settings: dict[str, Json] = {"endpoints": ENDPOINTS, "placeholder": PLACEHOLDER, "holds": holds}
-        self.settings |= {"services": pattern_of(services), "largest_body": LARGEST_BODY}
+        self.settings |= {
+            "services": pattern_of(services),
+            "has_services": bool(services),
+            "largest_body": LARGEST_BODY,
+        }
         self._to_services: dict[str, tuple[TrialRecorder, ServiceCall, float | None]] = {}
         self._live: dict[TrialRecorder, dict[str, Call]] = defaultdict(dict)
         self._held: dict[str, asyncio.Task[None]] = {}
@@ -74,7 +78,7 @@ class CallRouter:
         is_post = message["method"] == "POST" or "upgrade" in message["headers"]
         sent = Sent(message["url"], message["headers"], body, is_post=is_post, timeout=message["timeout"])
         if message["service"] and not sent.is_model_call:
-            asked = Asked(message["method"], message["url"], message["headers"], body, sent)
+            asked = Asked(message["method"], message["url"], message["headers"], body, sent, message["drawn"])
             answer = self._connect_service(key, asked, message["session"], sessions)
             decision = _served(answer) if isinstance(answer, Served) else _decision(Call(sent, answer=answer))
         else:
@@ -197,7 +201,7 @@ def _served(served: Served) -> dict[str, Json]:
 def _decision(call: Call) -> dict[str, Json]:
     if answer := call.answer:
         body = b64encode(answer.body.encode()).decode()
-        return {"status": answer.status, "headers": answer.all_headers, "body": body}
+        return {"status": answer.status, "headers": answer.all_headers, "body": body, "seconds": call.seconds_saved}
     return {"body": b64encode(call.new_body).decode()} if call.new_body else {}
 
 

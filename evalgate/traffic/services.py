@@ -36,7 +36,7 @@ from evalgate.traffic.failures import Failure
 from evalgate.traffic.playback import Playback
 from evalgate.traffic.sent import NO_KEY, PLACEHOLDER, Sent, credentials_of, other_key
 from evalgate.traffic.tape import HOLDS_A_SECRET, Response, ServiceCall, Tape
-from evalgate.traffic.volatile import Match
+from evalgate.traffic.volatile import Match, Volatile, spliced
 
 LARGEST_BODY = 4 * 2**20
 
@@ -49,6 +49,7 @@ _DECIDING_HEADER = re.compile(
 _MADE_UP_ID = re.compile(
     r"(request|idempotency|correlation|trace|client_?(message|token)|rpc)[-_]?(id|key)?$", re.IGNORECASE
 )
+_TAG = re.compile(r"(request|correlation|trace)-?id$|idempotency")
 # Others are mostly a load balancer's, and decide nothing.
 _SESSION_COOKIE = re.compile(r"(?i)(?<![\w.-])([\w.-]{0,40}(?:sess|auth|token|sid|jwt|login)[\w.-]{0,40})=([^;,\s]+)")
 _BUSY = (429, 502, 503, 504)
@@ -80,6 +81,7 @@ class Asked(NamedTuple):
     headers: Mapping[str, str]
     body: bytes | None  # None if it is streamed, or too large
     sent: Sent
+    drawn: Sequence[str] = ()
 
     @property
     def writes(self) -> bool:
@@ -93,6 +95,7 @@ class Served(NamedTuple):
     headers: dict[str, str]
     body: bytes
     url: str  # where it came from, if the client followed a redirect unseen
+    seconds: float = 0.0  # that its replay saves
 
 
 @dataclass
@@ -105,6 +108,9 @@ class Services:
     # What the agent's import left each trial with.
     behind: set[str] = field(default_factory=set)
     departed: set[str] = field(default_factory=set)
+    # For each idempotency key of a replayed call, the recorded one.
+    once: dict[str, str] = field(default_factory=dict)
+    borrowed: set[str] = field(default_factory=set)  # the digests of reads that another trial made in the baseline
 
     def __post_init__(self) -> None:
         values = (value.strip() for name, value in self.environ.items() if suggests_a_credential(name))
@@ -136,7 +142,7 @@ class ServiceCalls:
         self._untied: set[str] = set()
         self._left = list(playback.tape.services) if playback else []
         self._taken: list[ServiceCall] = []
-        self._moments: dict[str, str] = {}
+        self._echoes: dict[str, str] = {}  # today's for each time and tag that a service may have kept from a write
         self._steps, self._waited_until = count(1), 0.0
         self._idempotent: dict[str, int] = {}
         self._busy: list[ServiceCall] = []
@@ -165,7 +171,8 @@ class ServiceCalls:
         for name in [name for name in asked.headers if "idempotency" in name]:  # what counts is who shares one
             request["headers"][name] = f"key {self._idempotent.setdefault(asked.headers[name], len(self._idempotent))}"
         call = ServiceCall(host=host_of(asked.url), request=request, writes=asked.writes, began=next(self._steps))
-        call.key_variables = self.shared.key_variables(asked.sent)
+        call.key_variables, call.drawn = self.shared.key_variables(asked.sent), list(asked.drawn)
+        call.tags = {name: value for name, value in asked.headers.items() if _TAG.search(name)}
         self._tape.services.append(call)
         self.why_live = ""
         if old := self._recorded(call, asked, is_comparable=is_comparable and not self.live):
@@ -226,7 +233,7 @@ class ServiceCalls:
         """The first call that the baseline made, and this trial did not."""
         named = re.compile(pattern_of(self.shared.names))
         gone = (each for each in self._left if each.response and named.match(each.request["url"]))
-        if self.live or not (old := next(gone, None)):
+        if self.live or not (old := next((each for each in gone if each.digest not in self.shared.borrowed), None)):
             return None
         return service_difference(old.host, self._shown(old.request, self._tape.clock), "")
 
@@ -263,12 +270,10 @@ class ServiceCalls:
         counterparts = playback.counterparts
         counterparts.now = self._tape.clock
         matches = [(old, counterparts.compare(old.request, call.request)) for old in self._left]
-        # A model treats one id as it would another. A service looks it up, so a new one must be known to be made up.
-        made_up = {value for name, value in _named(call.request) if _MADE_UP_ID.search(name)}
         equal = [
             (old, match)
             for old, match in matches
-            if match and old.host == call.host and made_up.issuperset(counterparts.unexplained(match))
+            if match and old.host == call.host and _are_made_up(match, old, call, counterparts.volatile)
         ]
         equal.sort(key=lambda pair: pair[0].request != call.request)
         # One that failed in the baseline stands for its retry.
@@ -278,12 +283,23 @@ class ServiceCalls:
                 tries = [each for each in failed if each.began < old.began]
                 self._left = [each for each in self._left if each is not old and each not in tries]
                 self._taken.append(old)
-                self._moments |= dict(match.moments)
                 return old if playback.replays else None
+        if not equal and (borrowed := self._borrowed(call, asked.sent.timeout)):
+            return borrowed if playback.replays else None
         if failed and failed[0].flaw and not self.why_live:
             self.why_live = f"In the baseline, this call to {call.host} {failed[0].flaw}, so it was not recorded."
         if is_comparable and not (self.why_live or failed):
             self.difference = self._difference(call, playback.tape.clock)
+        return None
+
+    def _borrowed(self, call: ServiceCall, timeout: float | None) -> ServiceCall | None:
+        """Behind a cache, a read is made by whichever trial needs it first."""
+        assert self._playback
+        has_written = any(each.writes and each.host == call.host for each in self._tape.services)
+        old = None if has_written or not self._playback.recording else self._playback.recording.read(call.digest)
+        if old and self._may_replay(old, call, Match([], []), (), timeout):
+            self.shared.borrowed.add(call.digest)
+            return old
         return None
 
     def _may_replay(
@@ -300,18 +316,22 @@ class ServiceCalls:
             self.why_live = why
         elif old.response.is_too_slow_for(timeout):
             self.why_live = f"The client's timeout of {timeout:g} s is shorter than the recorded wait."
+        elif self._playback.replays and old.writes and self._repeats_a_key(old, call):
+            self.why_live = f"{old.host} gets one idempotency key where it got two in the baseline."
+            self.behind.add(old.host)
         else:
-            return counterparts.pair([match]) and counterparts.keep(old.response.body)
+            tags = (pair for pair in _tags(old, call) if pair[0] in old.response.body or old.writes)
+            echoed = Match([pair for pair in tags if counterparts.volatile.ids(pair[0])], [])
+            return counterparts.pair([match, echoed]) and counterparts.keep(old.response.body)
         return False
 
+    def _repeats_a_key(self, old: ServiceCall, call: ServiceCall) -> bool:
+        fields = ([*_named(each.request), *sorted(each.tags.items())] for each in (old, call))
+        keys = zip(*([value for name, value in each if "idempoten" in name.lower()] for each in fields), strict=False)
+        return any(self.shared.once.setdefault(today, recorded) != recorded for recorded, today in keys)
+
     def _replay(self, old: ServiceCall, call: ServiceCall) -> Served:
-        assert self._playback
-        counterparts = self._playback.counterparts
-        # A date that no request to a service had is the service's data, even if it was the clock's as well.
-        values = ChainMap(self._moments, counterparts.ids)
-        today = old
-        if (self._moments or counterparts.changed) and not old.is_binary:
-            today = with_texts(old, lambda text: counterparts.volatile.replaced(text, values))
+        today = old if old.is_binary else self._for_today(old, call)
         call.response, call.reason, call.url, call.is_binary = today.response, today.reason, today.url, old.is_binary
         call.ended, self.why_live = next(self._steps), ""
         self.replayed += 1
@@ -323,7 +343,25 @@ class ServiceCalls:
         if (encoding := headers.pop("content-encoding", "")) in ("gzip", "deflate"):  # the client may undo it by hand
             headers["content-encoding"] = encoding
             body = gzip.compress(body, 1) if encoding == "gzip" else zlib.compress(body, 1)
-        return Served(response.status, old.reason, headers, body, url)
+        return Served(response.status, old.reason, headers, body, url, response.seconds)
+
+    def _for_today(self, old: ServiceCall, call: ServiceCall) -> ServiceCall:
+        """With today's value for each that the service repeats. Any other date is its own, even the clock's."""
+        assert self._playback
+        counterparts = self._playback.counterparts
+        stamps = counterparts.volatile.stamps
+        texts = (json.dumps(each.request, ensure_ascii=False) for each in (old, call))
+        sent = zip(*([text[start:end] for start, end, _ in stamps(text)] for text in texts), strict=False)
+        echoes = self._echoes | {before: now for before, now in (*sent, *_tags(old, call)) if before != now}
+        self._echoes = echoes if call.writes else self._echoes
+        values = ChainMap(echoes, counterparts.ids)
+
+        def for_today(text: str) -> str:
+            found = ((start, end, values.get(text[start:end])) for start, end, _ in stamps(text))
+            return spliced(text, ((start, end, new) for start, end, new in found if new))
+
+        tags = {before: now for before, now in echoes.items() if not stamps(before)}
+        return with_texts(_renamed(old, tags), for_today) if echoes or counterparts.changed else old
 
     def _difference(self, call: ServiceCall, then: Clock) -> Difference:
         def likeness(old: ServiceCall) -> list[bool]:
@@ -341,6 +379,21 @@ class ServiceCalls:
         volatile, text = self._playback.counterparts.volatile, _as_text(self._masker.data(request))
         names = {value: "<clock>" for value in volatile.moments(text) if clock.shows(value)}
         return volatile.replaced(text, names | {text[start:end]: "<id>" for start, end, _ in volatile.ids(text)})
+
+
+def _are_made_up(match: Match, old: ServiceCall, new: ServiceCall, volatile: Volatile) -> bool:
+    """A model treats one id as it would another. A service looks it up, so one that differs must be known to be new."""
+
+    def made_up(call: ServiceCall) -> set[str]:
+        return {*call.drawn, *(value.lower() for name, value in _named(call.request) if _MADE_UP_ID.search(name))}
+
+    changed = [pair for pair in match.ids if pair[0] != pair[1] and not volatile.is_named(pair[1])]
+    return not changed or all(before.lower() in made_up(old) and now.lower() in made_up(new) for before, now in changed)
+
+
+def _tags(old: ServiceCall, new: ServiceCall) -> list[tuple[str, str]]:
+    pairs = ((value, new.tags.get(name)) for name, value in old.tags.items())
+    return [(before, now) for before, now in pairs if now and not is_ordinary(before) and MASK not in before]
 
 
 def _request(asked: Asked) -> Json:

@@ -103,6 +103,8 @@ class ServiceCall:
     request: Json  # its method, URL, query, deciding headers and body, less credentials
     writes: bool
     key_variables: list[str] = field(default_factory=list)
+    drawn: list[str] = field(default_factory=list)  # the request's UUIDs that the agent's own process drew
+    tags: dict[str, str] = field(default_factory=dict)  # the headers that give this one request an id
     began: int  # this and `ended` are places in the order of the trial's calls
     ended: int = 0
     response: Response | None = None  # only one that may be replayed
@@ -110,6 +112,10 @@ class ServiceCall:
     reason: str = ""  # the phrase after the status, which a tool may quote
     url: str = ""  # of the response, if the client followed a redirect unseen
     is_binary: bool = False  # so the body is in Latin-1
+
+    @property
+    def digest(self) -> str:
+        return _digest(json.dumps(self.request))
 
     def precedes(self, other: "ServiceCall") -> bool:
         return (self.ended or self.began) < other.began
@@ -127,6 +133,7 @@ class ToolOutcome:
     args: str  # this and the result are the digests of parts
     result: str
     sent_in: int = 0  # the place of the first request that held the result
+    quotes_a_live_answer: bool = False  # a subagent's, which may differ by chance
 
 
 @dataclass(slots=True, kw_only=True)

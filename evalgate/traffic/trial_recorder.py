@@ -16,11 +16,11 @@ from evalgate.common.secrets import credentials_in_urls
 from evalgate.common.text import quote
 from evalgate.providers.billing import CostGuard
 from evalgate.providers.endpoint import is_out_of_money
-from evalgate.record.reply import Json
+from evalgate.record.reply import Json, Message
 from evalgate.record.traffic import Difference, Source
 from evalgate.traffic.activity import Activity, StandIn
 from evalgate.traffic.apis import offered_tools
-from evalgate.traffic.differences import Side, find_differences, steadied
+from evalgate.traffic.differences import Side, as_an_edit, find_differences, steadied
 from evalgate.traffic.failures import (
     RACE_SECONDS,
     REACTION_SECONDS,
@@ -37,6 +37,7 @@ from evalgate.traffic.responses import Reading, error_in, read_response
 from evalgate.traffic.sent import Sent
 from evalgate.traffic.services import Asked, Served, ServiceCalls, Services, host_of
 from evalgate.traffic.tape import Exchange, Response, ServiceCall, Tape, ToolOutcome
+from evalgate.traffic.volatile import leaves
 from evalgate.transcripts.events import Spent
 
 T = TypeVar("T")
@@ -72,6 +73,7 @@ class Call:
     turn: int = 0
     continues_a_replay: bool = False
     began: float = field(default_factory=time.monotonic)
+    seconds_saved: float = 0.0  # by its replay
     held_as: Exchange | None = None  # the baseline's call, while this one has to wait in `TrialRecorder.hold`
 
 
@@ -117,6 +119,7 @@ class TrialRecorder:
         self._final: Failure | None = None
         self._failed: list[Outcome] = []
         self._answered: list[Outcome] = []
+        self._live_answers: list[tuple[int, str]] = []  # each after the number of its request
         self._calls: list[Call] = []  # those of this turn that are not answered yet
         self._places: dict[int, int] = {}  # of the agent's requests on the tape, by their numbers
         self._requests_before_refusal = inf  # a later result may be evalgate's own refusal, which is no change
@@ -241,6 +244,7 @@ class TrialRecorder:
             try:
                 if not await playback.pace.wait(old, answer.waited + RACE_SECONDS) and call.heard:
                     call.heard.replayed_seconds -= answer.seconds  # they have really passed
+                    call.seconds_saved = 0.0
             finally:
                 self._give(call, old)
             return
@@ -288,6 +292,7 @@ class TrialRecorder:
             self._cannot_read(f"a response from {sent.url} cannot be read: {reading.unreadable}")
         self._went_on_live |= bool(reading.events) and not failure
         self._is_steered |= bool(reading.events)
+        self._live_answers += [(call.number, event.text) for event in reading.events if isinstance(event, Message)]
         if call.heard and reading.spent:
             call.heard.live.append(reading.spent)
             if self._cap:
@@ -329,9 +334,10 @@ class TrialRecorder:
             return []
         found = self.differences_from(self.playback)
         if self.services.difference:  # it came before any in the model's requests
-            return [self.services.difference, *(each for each in found if not (self._final and each.kind == "calls"))]
-        dropped = None if self._is_steered or self._final or self.unseen else self.services.dropped()
-        return [*found, dropped] if dropped else found
+            found = [self.services.difference, *(each for each in found if not (self._final and each.kind == "calls"))]
+        elif not (self._is_steered or self._final or self.unseen) and (dropped := self.services.dropped()):
+            found.append(dropped)
+        return [as_an_edit(each, self.playback.counterparts.volatile) for each in found]
 
     def differences_from(self, playback: Playback) -> list[Difference]:
         if self.unseen or playback.is_used_up:
@@ -360,10 +366,20 @@ class TrialRecorder:
     def _note_outcomes(self) -> None:
         part = partial(self.tape.add_part, aliases=self.aliases)
         self.tape.outcomes = [
-            ToolOutcome(call.name, part(call.args), part(returned.result), self._places.get(request, 0))
-            for call, returned, request in self.activity.outcomes()
+            ToolOutcome(
+                call.name,
+                part(call.args),
+                part(returned.result),
+                self._places.get(request, 0),
+                quotes_a_live_answer=self._quotes_a_live_answer(returned.result, asked, request),
+            )
+            for call, returned, asked, request in self.activity.outcomes()
             if request <= self._requests_before_refusal
         ]
+
+    def _quotes_a_live_answer(self, result: Json, asked: int, sent: int) -> bool:
+        answers = (text.strip() for number, text in self._live_answers if asked < number < sent)
+        return any(each in str(leaf) for each in answers if each for leaf in leaves(result))
 
     def _hear_request(self, call: Call) -> None:
         sent, heard = call.sent, call.heard
@@ -394,7 +410,7 @@ class TrialRecorder:
         call.held_as = old
         self.replayed_calls += bool(old)
         if old and answer:
-            call.answer = answer
+            call.answer, call.seconds_saved = answer, answer.seconds
             reading = read_response(sent.api, answer, sent.model)
             self._hear_response(call, answer, reading)
             if heard:

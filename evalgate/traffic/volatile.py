@@ -19,6 +19,7 @@ _UUID = r"(?i)-(?<=[0-9a-f]{8}-)[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}
 _FIRST_GROUP, _VERSION = 8, 14
 _WORD = re.compile(r"[^\W_]+")
 _GAP = "\0"
+_MOMENT = -2  # the kind of a date or a time
 
 Pair = tuple[str, str]  # the recorded value, and today's
 
@@ -32,19 +33,22 @@ class Found(NamedTuple):
 class Volatile:
     """Finds the ids in a text: UUIDs, and what the config's patterns match."""
 
-    def __init__(self, patterns: Sequence[str] = (), project: Callable[[], Iterable[str]] = tuple) -> None:
-        """`project` gives the texts in which somebody may have typed a UUID."""
-        self._patterns, self._project = patterns, project
+    def __init__(
+        self, patterns: Sequence[str] = (), files: Callable[[], Iterable[str]] = tuple, variables: Iterable[str] = ()
+    ) -> None:
+        """Somebody may have typed an id in the texts of the project's `files`, or in its `variables`."""
+        self._patterns, self._files, self._variables = patterns, files, " ".join(variables).lower()
 
     @cached_property
     def _typed(self) -> set[str]:
-        return {text[start:end].lower() for text in self._project() for start, end, _ in Volatile().ids(text)}
+        return {text[start:end].lower() for text in self._files() for start, end, _ in self.ids(text)}
 
-    def may_have_become(self, old: str, new: str) -> bool:
-        """Not if either is a constant: one that the project holds, or of a version that is not drawn anew."""
-        if old == new or not _is_a_uuid(old) or self.is_named(new):
+    def is_constant(self, value: str) -> bool:
+        """One that the project holds, or a UUID of a version that is not drawn anew."""
+        if value.lower() in self._typed:
             return True
-        return all(each[_VERSION] in "1467" and each.lower() not in self._typed for each in (old, new))
+        is_unnamed = _is_a_uuid(value) and not self.is_named(value)
+        return is_unnamed and (value[_VERSION] not in "1467" or value.lower() in self._variables)
 
     def ids(self, text: str) -> list[Found]:
         found = [Found(each.start() - _FIRST_GROUP, each.end(), -1) for each in re.finditer(_UUID, text)]
@@ -59,6 +63,15 @@ class Volatile:
         """The ids, and all dates and times."""
         ids = self.ids(text)
         return sorted([*ids, *_moments(_blanked(text, ids))])
+
+    def stamps(self, text: str) -> list[Found]:
+        """As `values`, but a date and the time beside it are one."""
+        joined: list[Found] = []
+        for each in self.values(text):
+            are_moments = joined and joined[-1].kind == each.kind == _MOMENT
+            goes_on = are_moments and text[joined[-1].end : each.start] in ("", "T", " ", ", ")
+            joined.append(each._replace(start=joined.pop().start) if goes_on else each)
+        return joined
 
     def moments(self, text: str) -> list[str]:
         return [text[start:end] for start, end, _ in _moments(text)]
@@ -78,7 +91,7 @@ def _is_a_uuid(value: str) -> bool:
 
 
 def _moments(text: str) -> list[Found]:
-    return [Found(*span, -2) for span in find_all(MOMENT, text)]
+    return [Found(*span, _MOMENT) for span in find_all(MOMENT, text)]
 
 
 def _apart(found: list[Found]) -> list[Found]:
@@ -143,7 +156,8 @@ class Counterparts:
         old_frame, old_ids = (frame, ids) if old == new else _split(old, self.volatile.ids(old))
         if len(old_ids) != len(ids):
             return False
-        if not all(map(self.volatile.may_have_become, old_ids, ids)):
+        changed = (each for pair in zip(old_ids, ids, strict=True) if pair[0] != pair[1] for each in pair)
+        if any(map(self.volatile.is_constant, changed)):
             return False
         match.ids.extend(zip(old_ids, ids, strict=True))
         if old_frame == frame:
@@ -178,11 +192,6 @@ class Counterparts:
         """The ids that a replayed response makes up must come back as they are."""
         ids = (said[start:end] for start, end, _ in self.volatile.ids(said))
         return self.pair([Match([(each, each) for each in ids if each not in self.ids], [])])
-
-    def unexplained(self, match: Match) -> list[str]:
-        """Today's UUIDs that the trial has not met before, and that no pattern of the config's names."""
-        fresh = (new for old, new in match.ids if old != new and old not in self.ids)
-        return [new for new in fresh if not self.volatile.is_named(new)]
 
     def cores_in(self, text: str) -> list[str]:
         return [word for word in _WORD.findall(text) if word.lower() in self.cores]

@@ -87,7 +87,7 @@ ABLATIONS = {
     "one-to-one": Ablation(
         {"traffic.volatile.Counterparts.pair": lambda _, matches: all(matches)}, "mixed-up ids", _replays
     ),
-    "service-ids": Ablation({"traffic.volatile.Counterparts.unexplained": _always([])}, "service id", _replays),
+    "service-ids": Ablation({"traffic.services._are_made_up": _always(True)}, "service id", _replays),
     # A history belongs to one demand.
     "demands": Ablation(
         {"trials.planning._listed_demands": _always(()), "scoring.evaluation._missed_demands": _always(())},

@@ -117,7 +117,7 @@ import random
 import uuid
 from http.client import HTTPConnection
 
-SHOPS = ["0f8fad5b-d9cb-469f-a165-70867728950e", "7c9e6679-7425-40de-944b-e07fc1f90ae7"]
+SHOPS = [str(uuid.UUID(int=number, version=4)) for number in (1, 2)]  # as from a database: no file has them
 OFFERED = [{{"name": name, "input_schema": {{"type": "object"}}}} for name in {names}]
 
 

@@ -3,12 +3,18 @@
 import gzip
 import json
 import threading
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
 import pytest
 
 from evalgate.common.masking import Masker
+from evalgate.traffic import clocks
+from evalgate.traffic.clocks import Clock
+from evalgate.traffic.playback import Playback
+from evalgate.traffic.sent import Sent
+from evalgate.traffic.services import Asked, Served, ServiceCalls, Services
 from evalgate.traffic.tape import Response, ServiceCall, Tape
 from support.shop import edit, open_shop, recording_of, tapes_of
 
@@ -50,6 +56,7 @@ class Shop(BaseHTTPRequestHandler):
         status, headers, answer = {
             "/items": (200, {}, f"{len(items)} items".encode()),
             "/search": (200, {}, body),
+            "/echo": (200, {}, str(self.headers.get("x-request-id") or self.headers.get("idempotency-key")).encode()),
             "/moved": (302, {"location": "/items"}, b""),
             "/packed": (200, {"content-encoding": "gzip"}, gzip.compress(b"\xff\x00")),
             "/busy": (503, {}, b"busy"),
@@ -78,20 +85,21 @@ def shop(project, model):
         server.calls, server.items, server.host = [], [], f"127.0.0.1:{server.server_port}"
         env = {"SHOP_URL": f"http://{server.host}", "SHOP_API_KEY": KEY, "MAIL_API_KEY": KEY[::-1]}
 
-        def on_main(tool, expect=None, **config):
-            case = {"name": "c", "run": {"prompt": "hi"}, "expect": expect or {"contains": "order 1"}}
-            open_shop(project, [case], source=AGENT + tool, **{"services": [server.host]} | config)
+        def on_main(tool, expect=None, names="c", **config):
+            expect = expect or {"contains": "order 1"}
+            cases = [{"name": name, "run": {"prompt": f"hi {name}"}, "expect": expect} for name in names]
+            open_shop(project, cases, source=AGENT + tool, **{"services": [server.host]} | config)
             server.main = project.run("--base", env=model.env | env)
             assert server.main.code == 0, server.main.text
             return server.main
 
-        def pull_request(*change, keys=True):
+        def pull_request(*change, keys=True, args=()):
             if change:
                 edit(project, "agent.py", *change)
             server.calls.clear()
             server.items.clear()
             keyed = model.env | env if keys else model.keyless_env | env | {"SHOP_API_KEY": ""}
-            return project.run("--baseline", server.main.folder, env=keyed)
+            return project.run("--baseline", server.main.folder, *args, env=keyed)
 
         server.on_main, server.pull_request = on_main, pull_request
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -310,7 +318,8 @@ def test_two_idempotency_keys_that_become_one_or_a_key_that_is_none_go_live(shop
     headers = "AUTH | {'idempotency-key': str(uuid.uuid4())}"
     shop.on_main(f"def tool():\n    return [call('POST', '/search', 1, {headers}) for _ in 'ab']")
     assert (shop.pull_request(keys=False).code, shop.calls) == (0, [])
-    assert (shop.pull_request(*change).code, shop.calls[:1]) == (0, ["POST /search"])
+    result = shop.pull_request(*change)
+    assert (result.code, shop.calls[:1]) == (0, ["POST /search"]), result.text
 
 
 def test_a_busy_service_is_an_outage_and_not_the_agents_doing(shop):
@@ -335,3 +344,81 @@ def test_a_request_that_loses_its_sessions_cookie_is_another_request(shop, path,
     assert TOKEN not in recording_of(main)
     assert (shop.pull_request().code, shop.calls) == (0, live[:1])
     assert (shop.pull_request("requests.Session()", "requests").code, shop.calls) == (0, live)
+
+
+OPENS_A_TICKET = """
+import shop
+shop.TOOLS["find_order"] = lambda order: f"order {order} is {CUSTOMER()}"
+CUSTOMER = %s
+def tool():
+    return call("GET", "/items/" + by_hand.on_urllib("order 1").split()[-1])
+"""
+
+
+def test_a_uuid_from_a_database_must_be_equal_though_it_came_by_way_of_the_model(shop):
+    shop.on_main(OPENS_A_TICKET % "lambda: uuid.UUID(int=1, version=4)")
+    assert (shop.pull_request().code, shop.calls) == (0, [])
+    shop.pull_request("int=1", "int=2")
+    assert shop.calls == ["GET /items/00000000-0000-4000-8000-000000000002"]
+    shop.pull_request("lambda: uuid.UUID(int=2, version=4)", "uuid.uuid4")
+    assert len(shop.calls) == 1
+
+
+def test_a_uuid_that_the_agent_drew_matches_in_any_field(shop):
+    shop.on_main("from uuid import uuid4\ndef tool():\n    return call('POST', '/search', {'ticket': str(uuid4())})")
+    assert (shop.pull_request(keys=False).code, shop.calls) == (0, [])
+
+
+@pytest.mark.parametrize("sent", ["1, AUTH | {'idempotency-key': once()}", "{'idempotency_key': once()}"])
+def test_an_idempotency_key_that_trials_come_to_share_starts_the_run_again_live(shop, sent):
+    tool = f"ONE = str(uuid.uuid4())\nonce = lambda: str(uuid.uuid4())\ndef tool():\n    call('POST', '/items', {sent})"
+    shop.on_main(tool, names="cd")
+    assert (shop.pull_request(keys=False).code, shop.calls) == (0, [])
+    result = shop.pull_request("lambda: str(uuid.uuid4())", "lambda: ONE")
+    assert ("started again, live" in result.text, shop.calls) == (True, ["POST /items"] * 2), result.text
+
+
+@pytest.mark.parametrize("header", ["x-request-id", "idempotency-key"])
+def test_an_id_that_the_service_repeats_from_a_header_is_todays(shop, header):
+    sending = f"call('POST', '/echo', 1, AUTH | {{'{header}': sent}})"
+    tool = f"def tool():\n    sent = str(uuid.uuid4())\n    return sent, sent == {sending}"
+    shop.on_main(tool, expect={"contains": "True"})
+    fork = shop.pull_request(keys=False)
+    assert (fork.code, shop.calls) == (0, []), fork.text
+
+
+def test_a_read_behind_a_cache_is_replayed_for_whichever_trial_needs_it_first(shop):
+    tool = "import functools\n@functools.cache\ndef tool():\n    return call('GET', '/items')"
+    shop.on_main(tool, names="cd", concurrency=1)
+    fork = shop.pull_request(keys=False, args=["d"])
+    assert (fork.code, shop.calls, "What changed" in fork.text) == (0, [], False), fork.text
+
+
+def test_a_read_after_a_write_is_never_taken_from_another_trial(shop):
+    shop.on_main("def tool():\n    return call('POST', '/items', 1), call('GET', '/items')", names="cd")
+    shop.pull_request("call('POST', '/items', 1), ", "")
+    assert shop.calls == ["GET /items"] * 2
+
+
+def test_only_a_date_that_the_service_repeats_becomes_todays(monkeypatch):
+    def call(moment, requests, playback=None):
+        monkeypatch.setattr(clocks, "time", moment.timestamp)
+        tape = Tape(case="c", trial=1, session_id="id-0000", clock=Clock(spans=[(moment.timestamp() - 2, 0)]))
+        calls, answers = ServiceCalls(Services(["127.0.0.1"]), tape, playback, Masker(), {}), []
+        for method, query in requests:
+            url = f"http://127.0.0.1/items?{query.format(moment)}"
+            asked = Asked(method, url, {}, b"", Sent(url, {}, b""))
+            made, served = calls.begin(asked, lambda _: False, is_comparable=True)
+            if not playback:
+                calls.end(made, Served(200, "OK", {}, f"{moment:%F %T}; {moment:%F}".encode(), ""), None, is_whole=True)
+            answers.append(served and served.body.decode())
+        return tape, answers
+
+    requests = [("GET", "day={:%F}"), ("GET", "all=1"), ("POST", "at={:%F+%T}"), ("GET", "all=2")]
+    main, _ = call(datetime(2027, 1, 1, 15, 4, 5, tzinfo=UTC), requests)
+    assert call(datetime(2027, 1, 11, 5, 40, 50, tzinfo=UTC), requests, Playback(None, main, True))[1] == [
+        "2027-01-01 15:04:05; 2027-01-11",
+        "2027-01-01 15:04:05; 2027-01-01",
+        "2027-01-11 05:40:50; 2027-01-01",
+        "2027-01-11 05:40:50; 2027-01-01",
+    ]

@@ -303,3 +303,12 @@ def test_the_report_gives_the_line_to_add_and_then_a_fork_needs_no_key(project, 
     assert "`volatile`" in project.run("--against", "HEAD", env=model.env).run["weakenings"][0]["message"]
     edit(project, "agent.py", "has shipped", "is lost")
     assert "The result of `find_order` changed" in project.run("--baseline", main.folder, env=model.keyless_env).text
+
+
+def test_an_edit_to_a_typed_id_goes_live_though_a_pattern_matches_it(project, model):
+    source = "import by_hand, shop\nshop.SYSTEM += ' Never refund ORD-1001.'\nanswer = by_hand.on_urllib"
+    main = open_shop(project, [order_case(1)], source=source, volatile=[r"ORD-\d+"]).run("--base", env=model.env)
+    edit(project, "agent.py", "1001", "1002")
+    text = project.run("--baseline", main.folder, env=model.env).text
+    assert "No model call was replayed" in text
+    assert ("+Be brief. Never refund ORD-1002." in text, "volatile" in text) == (True, False), text

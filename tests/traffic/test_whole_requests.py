@@ -96,3 +96,35 @@ def test_a_key_from_another_variable_goes_live_and_a_rotated_one_does_not(projec
     edit(project, "agent.py", "MODEL_KEY", "MAIL_KEY")
     mixed_up = project.run("--baseline", main.folder, env=env)
     assert [each.trials[0].get("origin", "live") for each in (rotated, mixed_up)] == ["repeated", "live"]
+
+
+UNDER_A_DEADLINE = """
+    import asyncio, by_hand
+    SECONDS = 60
+    async def answer(prompt):
+        if prompt.endswith("1"):
+            return await asyncio.wait_for(by_hand.on_aiohttp(prompt), SECONDS)
+        if prompt.endswith("2"):
+            async with asyncio.timeout(SECONDS):
+                return await asyncio.to_thread(by_hand.on_urllib, prompt)
+        async with asyncio.timeout(SECONDS):
+            answering = asyncio.create_task(later(prompt))
+        return await answering
+    async def later(prompt):
+        await asyncio.sleep(0.01)
+        return await by_hand.on_aiohttp(prompt)
+"""
+
+
+def test_a_deadline_that_the_recorded_waits_would_overrun_goes_live(project, model):
+    model.delay = 1.5  # for each of two calls
+    cases = [order_case(number) for number in (1, 2, 3)]
+    main = open_shop(project, cases, source="    import aiohttp" + UNDER_A_DEADLINE).run(env=model.env)
+
+    def fork():
+        return project.run("--baseline", main.folder, env=model.keyless_env)
+
+    assert (main.code, fork().code) == (0, 0), main.text
+    edit(project, "agent.py", "= 60", "= 2.9")
+    errors = [case.get("error") or "" for case in fork().cases.values()]
+    assert ["is shorter than the recorded wait" in error for error in errors] == [True, True, False], errors

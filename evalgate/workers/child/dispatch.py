@@ -40,11 +40,16 @@ def serve() -> None:
 
 
 def _start_hook(channel: Channel, settings: dict[str, Any]) -> CallHook:
+    from .deadlines import watch_deadlines
+    from .drawn import watch_draws
     from .traffic import CallHook
     from .transports import listen_to_libraries
 
     hook = CallHook(channel, settings)
     listen_to_libraries(hook)
+    watch_deadlines()
+    if settings["has_services"]:
+        watch_draws()
     return hook
 
 

@@ -19,6 +19,8 @@ from urllib.parse import urlencode
 
 from .channel import Channel, encode
 from .compression import decompressed
+from .deadlines import deadlines
+from .drawn import drawn_in
 from .forks import is_fork
 from .threads import current_session
 
@@ -83,14 +85,17 @@ class CallHook:
         call = Call(self, f"{os.getpid()}.{next(self._numbers)}")
         if is_to_a_service:
             call.is_to_a_service, call.is_head = True, method.upper() == "HEAD"
+        drawn = []
         if is_to_a_service and not is_model_call:
             body, named = self._comparable(body, named), {**named, **dict(options)}
+            drawn = drawn_in(" ".join([url, *named.values(), _text(body or b"")]))
         if not self._holds:
             call.decision.set_result({})
         self.open_calls[call.id] = call
+        timeouts = [*timeouts, *(deadline.seconds_left for deadline in call.deadlines)]
         timeout = min((each for each in timeouts if isinstance(each, (int, float)) and 0 < each < inf), default=None)
         head = {"traffic": call.id, "session": call.session, "url": url, "headers": named, "timeout": timeout}
-        self.report({**head, "method": method.upper(), "service": is_to_a_service}, body)
+        self.report({**head, "method": method.upper(), "service": is_to_a_service, "drawn": drawn}, body)
         return call
 
     def _comparable(self, body: Any, headers: dict[str, str]) -> bytes | None:
@@ -134,7 +139,7 @@ class CallHook:
 
 class Call:
     def __init__(self, hook: CallHook, identity: str) -> None:
-        self.id, self.session = identity, current_session()
+        self.id, self.session, self.deadlines = identity, current_session(), deadlines()
         self.decision: Future[dict[str, Any]] = Future()
         self.decision.set_running_or_notify_cancel()  # so that cancelling whoever waits for it does not cancel it
         self.answer: Answer | None = None
@@ -154,6 +159,8 @@ class Call:
             if "reason" in decision:
                 self.answer = self.answer._replace(reason=decision["reason"], url=decision["url"])
             self._hook.open_calls.pop(self.id, None)
+            for deadline in self.deadlines:
+                deadline.use_up(decision["seconds"])
         elif "body" in decision:
             self.new_body = b64decode(decision["body"])
 
