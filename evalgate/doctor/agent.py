@@ -24,6 +24,9 @@ from evalgate.record.trial import Trial
 from evalgate.suite.cases import Case
 from evalgate.suite.config import Config
 from evalgate.suite.trees import Disk
+from evalgate.traffic.recording import Damaged, Recording
+from evalgate.traffic.run_recorder import IMPORT
+from evalgate.traffic.tape import ServiceCall, Tape
 from evalgate.trials.reuse import Replies
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import own_files, taken_out, watched_files, with_imports
@@ -47,6 +50,15 @@ class Probe:
         of_the_run, of_the_trial = self.finished.run.traffic, self.trial.traffic if self.trial else None
         at_hand = of_the_run.key_variables if of_the_run and of_the_trial and of_the_trial.calls else []
         return at_hand if len(at_hand) == 1 else []
+
+    def tapes(self) -> list[Tape]:
+        """Those of the agent's import and of each trial."""
+        try:
+            recording = Recording(self.finished.folder.recording)
+        except (Damaged, OSError):
+            return []
+        tapes = (recording.tape(*each) for each in [IMPORT, *((trial.case, trial.trial) for trial in self.trials)])
+        return [recording.whole(tape) for tape in tapes if tape]
 
     @classmethod
     def run(
@@ -100,16 +112,24 @@ def examine_traffic(config: Config, first: Probe, again: Callable[[], Probe], ca
     else:
         filled = f", which gave its {listing(traffic.filled, separator=' and ')}" if traffic.filled else ""
         yield Finding("ok", f"It made {count(traffic.calls, 'model call')}{filled}.")
-        yield from _repeatability(again(), cases, config.services)
+        yield from _repeatability(first, again(), cases, config)
 
 
-def _repeatability(second: Probe, cases: int, services: Sequence[str]) -> Iterator[Finding]:
+def _repeatability(first: Probe, second: Probe, cases: int, config: Config) -> Iterator[Finding]:
+    tapes = first.tapes()
+    unrecorded = [(tape.case, call) for tape in tapes for call in tape.services if call.flaw]
+    yield from dict.fromkeys(_stays_live(call) for _, call in unrecorded)
+    explained = {case for case, _ in unrecorded}
+    secretive = {trial.case for trial in first.trials if trial.traffic and trial.traffic.repeats_a_secret}
     replayed, stopped = [], defaultdict[tuple[str, str], list[Trial]](list)
     for trial in second.trials:
         if trial.traffic and trial.traffic.source == "replayed" and not trial.error:
             replayed.append(f"`{trial.case}`")
-        else:
-            stopped[_obstacle(trial, services)].append(trial)
+        elif trial.case in secretive:
+            cause = "The model's response holds a secret, so it is not recorded and the case stays live."
+            stopped[cause, "Keep the secret out of the prompt and the tools' results."].append(trial)
+        elif not (explained & {trial.case, IMPORT.case} and _only_services_were_live(trial)):
+            stopped[_obstacle(trial, config.services)].append(trial)
     for (cause, advice), trials in stopped.items():
         differences = trials[0].traffic.differences if trials[0].traffic else []
         message = f"Replay ends early in {listing([f'`{trial.case}`' for trial in trials])}. {cause}"
@@ -123,6 +143,18 @@ def _repeatability(second: Probe, cases: int, services: Sequence[str]) -> Iterat
         advice = f"`evalgate doctor --all` also tries the other {count(others, 'case')}." if others else ""
         which = f"all {cases:,} cases" if len(replayed) == cases > 1 else listing(replayed)
         yield Finding("ok", f"A second call sent the same requests, so replay will work for {which}.", advice)
+
+
+def _stays_live(call: ServiceCall) -> Finding:
+    message = f"`{call.request['method']} {call.request['url']}` {call.flaw}, so that call stays live."
+    later = f", and the later calls to {call.host}, since it is a write" if call.writes else ""
+    return Finding("warning", message, f"Each pull request will make it{later}.")
+
+
+def _only_services_were_live(trial: Trial) -> bool:
+    if trial.error or not (traffic := trial.traffic) or traffic.differences:
+        return False
+    return traffic.live_service_calls > 0 and traffic.replayed_calls == traffic.calls
 
 
 def _obstacle(trial: Trial, services: Sequence[str]) -> tuple[str, str]:

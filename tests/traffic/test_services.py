@@ -288,6 +288,30 @@ def test_the_doctor_names_the_host_behind_a_result_that_varies(project, shop, mo
     assert (f"`services: [{shop.host}]`" in result.text, "EVALGATE_PURPOSE" in result.text) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("tool", "call"),
+    [
+        ("def tool():\n    call('GET', '/login')\n", "GET /login"),
+        ("def tool():\n    call('POST', '/enter', [1])\n    return call('GET', '/items')\n", "POST /enter"),
+        ("call('POST', '/login', [1])\ndef tool():\n    return call('GET', '/items')\n", "POST /login"),
+    ],
+    ids=["token", "cookie", "import"],
+)
+def test_the_doctor_says_that_a_sign_in_stays_live(project, shop, model, tool, call):
+    shop.on_main(tool)
+    text = project.evalgate("doctor", env=model.env | {"SHOP_URL": f"http://{shop.host}", "SHOP_API_KEY": KEY}).text
+    call = call.replace(" ", f" http://{shop.host}")
+    assert f"`{call}` got a response that holds a secret, so that call stays live." in text
+    assert ("other calls" in text, "will work" in text, TOKEN in text) == (False, False, False)
+
+
+def test_the_doctor_says_that_the_model_repeats_a_sign_in_s_token(project, shop, model):
+    shop.on_main(LOOKS_UP.replace("/items?q=1", "/login"))
+    text = project.evalgate("doctor", env=model.env | {"SHOP_URL": f"http://{shop.host}", "SHOP_API_KEY": KEY}).text
+    assert "The model's response holds a secret" in text
+    assert ("other calls" in text, TOKEN in text) == (False, False)
+
+
 def test_a_keyless_call_with_a_new_id_names_the_pattern(shop):
     shop.on_main("def tool():\n    call('POST', '/items', {'ref': 'CMP-48213'})\n")
     error = shop.pull_request("48213", "90177", keys=False).cases["c"]["error"]
