@@ -14,6 +14,7 @@ from evalgate.common.diffs import excerpt
 from evalgate.common.files import display
 from evalgate.common.project import module_folders
 from evalgate.common.text import count, listing, quote
+from evalgate.doctor.clocks import compact_clock
 from evalgate.doctor.finding import Finding
 from evalgate.pipeline.options import Finished, Outputs
 from evalgate.pipeline.prepare import Prepared
@@ -27,6 +28,7 @@ from evalgate.suite.trees import Disk
 from evalgate.traffic.recording import Damaged, Recording
 from evalgate.traffic.run_recorder import IMPORT
 from evalgate.traffic.tape import ServiceCall, Tape
+from evalgate.traffic.volatile import Volatile
 from evalgate.trials.reuse import Replies
 from evalgate.trials.rounds import Plan
 from evalgate.trials.watch import own_files, taken_out, watched_files, with_imports
@@ -121,10 +123,14 @@ def _repeatability(first: Probe, second: Probe, cases: int, config: Config) -> I
     yield from dict.fromkeys(_stays_live(call) for _, call in unrecorded)
     explained = {case for case, _ in unrecorded}
     secretive = {trial.case for trial in first.trials if trial.traffic and trial.traffic.repeats_a_secret}
+    clocks = {tape.case: found for tape in tapes if (found := compact_clock(tape, Volatile(config.volatile)))}
     replayed, stopped = [], defaultdict[tuple[str, str], list[Trial]](list)
     for trial in second.trials:
         if trial.traffic and trial.traffic.source == "replayed" and not trial.error:
-            replayed.append(f"`{trial.case}`")
+            if clock := clocks.get(trial.case) or clocks.get(IMPORT.case):  # both tries may fall in one minute
+                stopped[clock.summary, clock.remedy].append(trial)
+            else:
+                replayed.append(f"`{trial.case}`")
         elif trial.case in secretive:
             cause = "The model's response holds a secret, so it is not recorded and the case stays live."
             stopped[cause, "Keep the secret out of the prompt and the tools' results."].append(trial)

@@ -1,6 +1,7 @@
 """`evalgate doctor` through the real command."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -152,6 +153,40 @@ def test_it_tells_whether_replay_will_work(project, traffic, addition, requests,
         result = project.evalgate("doctor", env=model.env)
     assert (result.code, len(model.requests), words in result.stdout) == (0, requests, True), result.text
     assert "It made 2 model calls, which gave its tool calls and usage." in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("form", "place"),
+    [("%Y%m%d", "Be brief."), ("%Y%m%d_%H%M", "shipped"), ("%Y%m%d%H%M", "shipped"), ("%Y%m%dT%H%M", "Be brief.")],
+)
+def test_a_clock_in_compact_digits_gets_a_volatile_line_that_works(project, form, place):
+    today, later = ({"NOW": (datetime.now(UTC) + timedelta(hours=hours)).strftime(form)} for hours in (0, 49))
+    open_shop(project, [order_case(7)])
+    edit(project, "shop.py", f'{place}"', f'{place} See log_" + __import__("os").environ["NOW"]')
+    with ToolModel(think) as model:
+        text = project.evalgate("doctor", env=model.env | today).stdout
+        assert ("will work" in text, f'holds "{today["NOW"]}"' in text) == (False, True), text
+        [line] = re.findall("`(volatile: .*)`", text)
+        edit(project, "evalgate.yaml", '"traffic"', f'{line}, "traffic"')
+        assert "replay will work" in project.evalgate("doctor", env=model.env | today).stdout
+        main = project.run("--base", env=model.env | today)
+        fork = project.run("--baseline", main.folder, env=model.keyless_env | later)
+    assert (fork.code, fork.trials[0]["traffic"]["source"]) == (0, "replayed"), fork.text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"object"', '"object", "title": __import__("time").strftime("%Y%m%d")', "give it a fixed value"),
+        ("Be brief.", "Policy 20200103_0415.", "replay will work"),
+    ],
+    ids=["in a tool", "of another day"],
+)
+def test_no_volatile_line_is_given_where_it_would_not_help(project, old, new, words):
+    edit(open_shop(project, [order_case(7)]), "shop.py", old, new)
+    with ToolModel(think) as model:
+        text = project.evalgate("doctor", env=model.env).stdout
+    assert (words in text, "volatile" in text) == (True, False), text
 
 
 def test_it_speaks_only_for_the_cases_that_it_tried(project):
