@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from evalgate.common.errors import CallError, EvalgateError, RunError
 from evalgate.common.text import listing, quote
+from evalgate.providers.settings import MissingKey
 from evalgate.record.reply import Json, Spent
 from evalgate.transcripts.usage import read_spent
 
@@ -61,8 +62,9 @@ T = TypeVar("T")
 class Endpoint:
     """Posts JSON to a server that needs no SDK."""
 
-    def __init__(self, base_url: str, headers: Mapping[str, str]) -> None:
-        self.base_url = base_url
+    def __init__(self, base_url: str, headers: Mapping[str, str], missing_key: MissingKey | None = None) -> None:
+        """`missing_key` is the one that it goes without, in case the server needs none."""
+        self.base_url, self._missing_key = base_url, missing_key
         self._headers = {name.lower(): value for name, value in {"content-type": "application/json", **headers}.items()}
         self._client: httpx2.AsyncClient | None = None
 
@@ -75,6 +77,9 @@ class Endpoint:
             response = await self._client.post(url, content=json.dumps(body), headers=self._headers)
         except httpx2.RequestError as error:
             raise connection_fault(error.request.url, error) from None
+        if self._missing_key and response.status_code in (401, 403):
+            said = f"{response.url.host} answered HTTP {response.status_code}: {quote(_server_message(response.text))}"
+            raise RunError(f"a live call needs a key, and {self._missing_key}. {said}")
         return answer_in(response)
 
     async def open(self) -> None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 
+from evalgate.common.secrets import suggests_a_credential
 from evalgate.common.text import quote
 from evalgate.providers.driver import MAX_OUTPUT_TOKENS, Completion, Driver, Prompt
 from evalgate.providers.endpoint import Endpoint, read_body, spent_on
 from evalgate.providers.settings import (
+    MissingKey,
     ProviderSettings,
     custom_headers,
     fill_headers,
     find_base_url,
     find_key,
     require_key,
+    variables_in,
 )
 from evalgate.record.reply import Json, Message
 
@@ -28,7 +31,9 @@ def openai_endpoint(settings: ProviderSettings, environ: Mapping[str, str]) -> E
     ambient = {name: value for name, variable in _ACCOUNT.items() if (value := find_key(environ, variable))}
     ambient |= custom_headers(environ, "OPENAI_CUSTOM_HEADERS")
     headers = ambient | signed if settings.api_key_env else signed | ambient  # the config comes before the environment
-    return Endpoint(base_url, headers | fill_headers(settings.headers, environ))
+    is_signed = variables_in(settings.headers) or any(map(suggests_a_credential, headers))
+    missing_key = None if is_signed else MissingKey.of("OPENAI_API_KEY", environ)
+    return Endpoint(base_url, headers | fill_headers(settings.headers, environ), missing_key)
 
 
 class OpenAIDriver(Driver):

@@ -9,9 +9,9 @@ from evalgate.judge.settings import EmbeddingSettings
 from support.model_server import ModelServer, Raw, best_verdict, failure
 
 
-def similarity(a, b, respond=best_verdict):
+def similarity(a, b, respond=best_verdict, **environ):
     async def measure(url):
-        async with Embedder(EmbeddingSettings(model="letters", base_url=url), {}) as embedder:
+        async with Embedder(EmbeddingSettings(model="letters", base_url=url), environ) as embedder:
             return await embedder.similarity(a, b)
 
     with ModelServer(respond) as server:
@@ -53,6 +53,8 @@ def test_a_passing_fault_is_retried_and_a_bad_key_stops_the_run():
     replies = iter([failure(503), ""])
     assert similarity("a", "a", lambda _: next(replies)) == 1
     with pytest.raises(RunError, match=r"embeddings model \(letters\).*key was rejected"):
+        similarity("a", "a", lambda _: failure(401), OPENAI_API_KEY="an-old-key-0123")
+    with pytest.raises(RunError, match=r"embeddings model \(letters\).*OPENAI_API_KEY is not set"):
         similarity("a", "a", lambda _: failure(401))
 
 

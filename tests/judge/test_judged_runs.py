@@ -180,3 +180,25 @@ def test_a_model_agent_and_embeddings_run_on_the_same_server(project, server):
     result = project.suite(cases, agent={"model": "claude-sonnet-5-5"}, judge=OPENAI, embeddings=embeddings).run()
     assert result.statuses == {"near": "pass", "far": "fail"}, result.text
     assert result.cases["near"]["agent_spend"] == {"calls": 1, "tokens": 1100, "cost_usd": pytest.approx(0.003)}
+
+
+@pytest.mark.parametrize(
+    ("judge", "env", "words"),
+    [
+        ({}, {}, "OPENAI_API_KEY is not set"),
+        ({}, {"OPENAI_API_KEY": ""}, "OPENAI_API_KEY is blank"),
+        ({"api_key_env": "GATEWAY_KEY"}, {}, "GATEWAY_KEY is not set"),
+        ({}, {"OPENAI_API_KEY": "an-old-key-0123"}, "key was rejected"),
+        ({"headers": {"x-pass": "${GATEWAY_KEY}"}}, {"GATEWAY_KEY": "an-old-key-0123"}, "key was rejected"),
+    ],
+)
+def test_a_gateway_rejects_only_a_key_that_was_sent(project, judge, env, words):
+    cases = [{"name": "c", "run": {"prompt": "hi"}, "expect": {"judge": "Polite."}}]
+    with ModelServer() as gateway:
+        project.suite(cases, traffic="replay", judge={"provider": "openai", "base_url": f"{gateway.url}/v1", **judge})
+        main = project.run("--base", env={"OPENAI_API_KEY": KEY, "GATEWAY_KEY": KEY})
+        gateway.respond = lambda _: failure(401)
+        project.write("agent.py", "def answer(prompt):\n    return 'Hello.'\n")
+        fork = project.run("--baseline", main.folder, env=env)
+    assert (main.code, fork.code, words in fork.text) == (0, 3, True), fork.text
+    assert ("rejected" in fork.text) == ("rejected" in words)
