@@ -10,6 +10,8 @@ from evalgate.traffic.clocks import MOMENT
 _TOKEN = re.compile(r"(/tmp/[\w.-]+|/var/folders/[\w/]+?/T/[\w.-]+|\w+(?:[-:.]\w+)*)")
 _RUN = re.compile(r"([^\W_]+)")
 _A_TIMING = re.compile(r"(?i)(took|elapsed|latency|(response|query|execution)_?time)_?(ms|s|secs?|seconds)?")
+# A port that the system picks has five digits. A shorter one was chosen by somebody.
+_PICKED_PORT = re.compile(r"(localhost|127(?:\.\d+){3}|0\.0\.0\.0):\d{5}")
 _MOST_PATTERNS = 3
 
 
@@ -41,6 +43,8 @@ def _generalised(label: str, old: str, new: str) -> Varying:
         return Varying("a timing", (rf"{label}\W+[\d.]+",))
     if old.startswith("/") and (folder := old.rpartition("/")[0]) == new.rpartition("/")[0]:
         return Varying("a temporary path", (rf"{folder}/[\w.-]+",))
+    if (was := _PICKED_PORT.fullmatch(old)) and (now := _PICKED_PORT.fullmatch(new)) and was[1] == now[1]:
+        return Varying("a port", (rf"{re.escape(was[1])}:\d{{5}}",))
     if len(old) == 36 and old.count("-") == 4:  # a UUID that varies is matched already, unless it is in a setting
         return Varying("a UUID")
     if old.startswith(("file-", "file_")):  # `volatile` would hide a change to what it holds

@@ -1,6 +1,7 @@
 """A server that evalgate starts, with `traffic`."""
 
 import asyncio
+import re
 import socket
 import sys
 import time
@@ -10,7 +11,7 @@ import pytest
 from evalgate.agents import server as servers
 from support.agent_server import serving
 from support.project import EVALGATE
-from support.shop import calls_of, open_shop, order_case, think
+from support.shop import calls_of, edit, open_shop, order_case, recording_of, think
 from support.workers import is_gone, on_a_loop, started, until
 
 AGENT = {"http": "http://127.0.0.1:{port}/chat", "start": [sys.executable, "as_a_server.py", "{port}"]}
@@ -54,6 +55,19 @@ def test_several_servers_are_observed_and_then_replayed_with_no_key(project, mod
     assert fork.code == 0, fork.text
     assert {trial["traffic"]["source"] for trial in fork.trials} == {"replayed"}
     assert (starts(project), len(model.requests)) == (2, 9)
+
+
+def test_a_server_s_own_port_in_a_result_gets_a_volatile_line_that_works(project, model):
+    open_shop(project, [order_case(1)], AGENT)
+    edit(project, "shop.py", "has shipped", "is at http://127.0.0.1:{__import__('sys').argv[1]}/orders")
+    main = project.run(env=model.env)
+    with socket.create_server(("127.0.0.1", int(re.findall(r":(\d+)/orders", recording_of(main))[0]))):  # now taken
+        error = project.run("--baseline", main.folder, env=model.keyless_env).cases["order_1"]["error"]
+        assert "only in a port" in error
+        [line] = re.findall("`(volatile: .*)`", error)
+        edit(project, "evalgate.yaml", '"traffic"', f'{line}, "traffic"')
+        fork = project.run("--baseline", main.folder, env=model.keyless_env)
+    assert (fork.code, fork.trials[0]["traffic"]["source"]) == (0, "replayed"), fork.text
 
 
 def test_a_fixed_port_takes_one_trial_at_a_time_and_the_wait_is_not_timed(project, model):

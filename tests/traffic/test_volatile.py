@@ -237,6 +237,8 @@ def test_a_new_conversation_is_named_as_the_cause(replay):
         ("req_0f8fad5b took", "req_7c9e6679 took", "an id", (r"\breq_[0-9a-f]{8}\b",)),
         ("Due 2026-12-25.", "Due 2026-12-26.", "a date or time", (r"\d+-\d+-\d+",)),
         ("In /tmp/tmpab12/x", "In /tmp/tmpzz9_/x", "a temporary path", (r"/tmp/[\w.-]+",)),
+        ("At http://localhost:41873/a", "At http://localhost:50112/a", "a port", (r"localhost:\d{5}",)),
+        ("At http://127.0.0.1:8080/a", "At http://127.0.0.1:9090/a", "", ()),
         ("See file-a1b2c3", "See file-d4e5f6", "the id of an uploaded file", ()),
         ("Colours: red, blue", "Colours: blue, red", "the order of its parts", ()),
         ("Case CMP-1042. Be kind.", "Case CMP-1043. Be curt.", "", ()),
