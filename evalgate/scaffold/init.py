@@ -3,7 +3,7 @@
 import json
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, distribution
@@ -15,8 +15,11 @@ from typing import Literal
 
 import yaml
 
-from evalgate.common.errors import RunError
+from evalgate.common.errors import RunError, UsageError
 from evalgate.common.files import display
+from evalgate.common.project import is_ignored
+from evalgate.suite.config import load_config
+from evalgate.trials.watch import own_files, walk, with_imports
 
 Language = Literal["python", "node", "other"]
 
@@ -49,6 +52,7 @@ _KEYS = {
     "MISTRAL_API_KEY": r"\bmistral(ai)?\b",
     "GROQ_API_KEY": r"\bgroq\b",
 }
+_IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import ([\w., ]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -94,13 +98,34 @@ def _install(language: Language, folders: list[Path]) -> Install | None:
 
 
 def _key_variables(language: Language, folders: list[Path]) -> list[str]:
-    """Going by the project files and the config. A lock file would also name what is only a library's dependency."""
+    """Going by the project files, the config and the agent's imports.
+
+    A lock file would also name what is only a library's dependency.
+    """
     files = [file for folder in folders for marker in _MARKERS[language] for file in folder.glob(marker)]
-    text = ""
+    text = " ".join(_imported_modules(folders[0])) + "\n"
     for file in [*files, *folders[0].glob("evalgate.y*ml")]:
         with suppress(OSError):
             text += re.sub(r"#.*", "", file.read_text("utf-8", "replace")) + "\n"
     return [variable for variable, library in _KEYS.items() if re.search(library, text, re.IGNORECASE)]
+
+
+def _imported_modules(folder: Path) -> Iterator[str]:
+    """With dashes, as a requirement has them."""
+    for file in _agent_files(folder):
+        with suppress(OSError):
+            for package, names in _IMPORT.findall(file.read_text("utf-8", "replace") if file.suffix == ".py" else ""):
+                yield re.sub(r"[._]", "-", f"{package}.{names}" if package in ("", "google") else package)
+
+
+def _agent_files(folder: Path) -> Iterable[Path]:
+    """Until a config names the agent, it may be any of the project's sources."""
+    with suppress(UsageError):
+        for path in folder.glob("evalgate.y*ml"):
+            config = load_config(path)
+            return with_imports(own_files(config), config.root)
+    parts = {file: file.relative_to(folder).parts for file in walk(folder) if file.suffix == ".py"}
+    return [file for file, names in parts.items() if not any(is_ignored(name, "sources") for name in names)]
 
 
 def _default_branch(top: Path) -> str:

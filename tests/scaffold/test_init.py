@@ -110,6 +110,11 @@ def test_the_action_fits_the_language(project, init, files, action, install):
         ("package.json", '{"dependencies": {"@ai-sdk/google": "3"}}', ["GOOGLE_GENERATIVE_AI_API_KEY"]),
         ("go.mod", "require github.com/openai/openai-go v1.0.0", ["OPENAI_API_KEY"]),
         ("evalgate.yaml", "evals: {agent: bot:answer, judge: {provider: openai}}", ["OPENAI_API_KEY"]),
+        ("bot/agent.py", "import os, openai", ["OPENAI_API_KEY"]),
+        ("agent.py", "def answer():\n    from langchain_openai import ChatOpenAI", ["OPENAI_API_KEY"]),
+        ("agent.py", "from google import genai", ["GEMINI_API_KEY"]),
+        ("agent.py", "from formats import to_openai  # import openai\nname = 'groq'", []),
+        (".venv/lib/library.py", "import openai", []),
         ("requirements.txt", "anthropic  # not openai", []),
     ],
 )
@@ -120,6 +125,18 @@ def test_the_workflow_passes_the_keys_of_the_providers_in_use(project, init, fil
 
     assert steps(project)[-1].get("env", {}) == {name: "${{ secrets." + name + " }}" for name in variables}
     assert all(name in output for name in variables)
+
+
+def test_with_a_config_only_the_imports_of_its_agent_count(project, init):
+    project.suite([], "import llm\n")
+    project.write("llm.py", "from openai import OpenAI\n")
+    project.write("scratch.py", "import groq\n")
+
+    init()
+
+    assert [list(steps(project, name)[-1]["env"]) for name in ("evalgate", "evalgate-weekly")] == [
+        ["OPENAI_API_KEY"]
+    ] * 2
 
 
 def test_a_monorepo_gets_a_workflow_at_its_root_for_each_suite(project, init):
