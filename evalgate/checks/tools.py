@@ -201,6 +201,9 @@ class NoExtraCalls(_Guardrail):
     def breach(self, subject: Subject) -> Outcome | None:
         calls = [call for call in subject.tool_calls if call.status == "ok" and self.watches(call.name)]
         extra = min((self._extra(calls, peers) for peers in self._choices(subject.peers)), key=len)
+        if extra and not self.allowed(subject.peers):
+            tools = " or ".join(f"`{name}`" for name in self.value) if self.value else "any tool"
+            return _offending(extra, f"expected no successful call to {tools}\ngot {show_calls(extra)}")
         if extra:
             return _offending(
                 extra, f"expected only the calls that `tools_used` asks for\ngot also {show_calls(extra)}"

@@ -120,6 +120,21 @@ def test_no_extra_calls_allows_one_successful_call_for_each_entry():
 
 
 @pytest.mark.parametrize(
+    ("expect", "message"),
+    [
+        ({"no_extra_calls": ["pay", "book"]}, "expected no successful call to `pay` or `book`\ngot pay("),
+        ({"no_extra_calls": True}, "expected no successful call to any tool\ngot pay("),
+        (
+            {"no_extra_calls": True, "tools_used": "pay"},
+            "expected only the calls that `tools_used` asks for\ngot also pay(",
+        ),
+    ],
+)
+def test_no_extra_calls_speaks_of_tools_used_only_if_there_is_one(expect, message):
+    assert f"no_extra_calls:\n{message}" in scored(expect, call("pay", usd=5), call("pay", usd=9)).message
+
+
+@pytest.mark.parametrize(
     ("calls", "passes"),
     [
         ([call("a"), call("x"), call("b"), call("c")], True),
