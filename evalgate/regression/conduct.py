@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from evalgate.checks.tools import NoExtraCalls
 from evalgate.record.run import CaseResult, Run
 from evalgate.regression.odds import Sign
 from evalgate.regression.tool_use import Use, changed_uses, compared_uses, describe, following, tracks_of
@@ -28,10 +29,15 @@ def assess_calls(run: Run, *, adds_trials: bool = True) -> list[Sign]:
     _hand_on(run, writes, [use for _, found in changes for use in found], adds_trials=adds_trials)
     if not run.baseline:
         return []
+    told = {use.case.name for use in new_writes if use.case.change == "regressed" and _made_an_extra_call(use.case)}
     for use in new_writes:
         if use.case.change != "regressed":
             use.case.change, use.case.comparison = "regressed", comparison(use, run.baseline.where)
-    return list(writes.signs(run, run.baseline.where))
+    return list(writes.signs(run, run.baseline.where, told))
+
+
+def _made_an_extra_call(case: CaseResult) -> bool:
+    return any(check.missed and check.check == NoExtraCalls.key for check in case.checks)
 
 
 def _hand_on(run: Run, writes: NewWrites, changed: Sequence[Use], *, adds_trials: bool) -> None:

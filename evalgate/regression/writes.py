@@ -1,7 +1,7 @@
 """A call to one of `writes` that no check of its case speaks of is weighed as a miss would be."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -101,8 +101,9 @@ class NewWrites:
         doubtful = [use for use in rest if _is_suspect(use) and not use.track.is_bought_out and use.tool not in told]
         return cls(broke, spread, doubtful, [use for use in watched if use.is_marked and not _has_stopped(run, use)])
 
-    def signs(self, run: Run, where: str) -> Iterator[Sign]:
-        new = [*self.broke, *self.spread]
+    def signs(self, run: Run, where: str, told: Container[str]) -> Iterator[Sign]:
+        """`told` are the cases that regressed for their calls already."""
+        new = [use for use in (*self.broke, *self.spread) if use.case.name not in told]
         for awaits in (False, True):  # apart, since an acceptance may cover only the latter
             if uses := [use for use in new if use.case.awaits_a_base_run == awaits]:
                 reason = _reason("made a new write, which no check speaks of", uses, where)

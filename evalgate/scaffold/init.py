@@ -137,9 +137,11 @@ def _default_branch(top: Path) -> str:
         except FileNotFoundError:
             return ""
 
+    branches = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes/origin").split()
+    names = {name.removeprefix("refs/heads/").removeprefix("refs/remotes/origin/") for name in branches}
     return (
         git("symbolic-ref", "refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
-        or git("for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", "refs/heads/main", "refs/heads/master")
+        or next((name for name in ("main", "master", "trunk", "develop", "dev") if name in names), "")
         or git("branch", "--show-current")
         or "main"
     )

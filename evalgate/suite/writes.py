@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from evalgate.checks.base import Check
 from evalgate.checks.calls import may_overlap
-from evalgate.checks.tools import NoExtraCalls, NoTools, ToolsNotUsed, ToolsUsed
+from evalgate.checks.tools import NoTools, ToolsNotUsed, ToolsUsed
 from evalgate.suite.cases import Case
 
 
@@ -36,8 +36,8 @@ def _demanded(check: Check) -> set[str]:
 
 def _forbidden(check: Check) -> Iterator[str]:
     """A guardrail that lets some calls through, such as a limit or an order, does not say that any should be made."""
-    if isinstance(check, NoTools | NoExtraCalls):
-        yield from check.tools() or ["*"]
+    if isinstance(check, NoTools):
+        yield "*"
     elif isinstance(check, ToolsNotUsed):
         yield from (
             each.name for each in check.value if not each.args and each.calls_needed == 1 and each.status != "error"

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cache, cached_property
 from itertools import zip_longest
 
@@ -12,11 +13,13 @@ from evalgate.common.json_text import with_texts
 from evalgate.common.text import shorten
 from evalgate.record.reply import Json
 from evalgate.record.traffic import Difference, DifferenceKind
+from evalgate.traffic.activity import events_of
 from evalgate.traffic.apis import MODEL_IN_URL
 from evalgate.traffic.clocks import is_a_zone, place_a_time
 from evalgate.traffic.tape import METADATA, Request, Tape, without_metadata
 from evalgate.traffic.varying import what_varies
 from evalgate.traffic.volatile import Volatile, leaves
+from evalgate.transcripts.events import Returned
 
 FEWER_CALLS = "The agent made fewer model calls"
 _MOST = 50  # differences kept for one trial
@@ -111,7 +114,7 @@ def find_differences(then: Side, now: Side, comparable: int, said: str) -> list[
     found: list[Difference] = []
     if new and new[0][0] < comparable:
         found += [each for at, each in results if at <= new[0][0]]  # a prompt may be built from what a tool did
-        found += _first_difference(then, now, unasked, new[0][1], explained=bool(results))
+        found += _first_difference(then, now, unasked, new[0][1], explained=bool(found))
     elif (
         dropped
         and not new
@@ -134,15 +137,21 @@ def _first_difference(
         last = _text(now.part(new.thread[-1])) if new.thread else ""
         return [Difference(kind="calls", summary="The agent made a further model call", diff=make_diff("", last))]
     found = list(_setup_differences(then, now, old, new))
-    pairs = (pair for pair in zip_longest(old.thread, new.thread, fillvalue="") if pair[0] != pair[1])
-    if (pair := next(pairs, None)) and not explained:
-        found.append(_changed("message", "A message to the model", then.part(pair[0]), now.part(pair[1])))
-    if not (found or pair) and old.fields.get("conversation") != new.fields.get("conversation"):
+    for before, after in _other_messages(then, now, old, new):
+        if not (explained and any(isinstance(event, Returned) for event in events_of(after or {}))):
+            found.append(_changed("message", "A message to the model", before, after))
+    if found or old.thread != new.thread:
+        return found
+    if old.fields.get("conversation") != new.fields.get("conversation"):
         summary = "The provider made a new `conversation`, which cannot be replayed; send the messages themselves"
-        found.append(Difference(kind="setting", summary=summary))
-    elif not (found or pair):
-        found.append(Difference(kind="setting", summary="The order of the request's fields changed"))
-    return found
+        return [Difference(kind="setting", summary=summary)]
+    return [Difference(kind="setting", summary="The order of the request's fields changed")]
+
+
+def _other_messages(then: Side, now: Side, old: Request, new: Request) -> Iterator[tuple[Json, Json]]:
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old.thread, new.thread, False).get_opcodes():
+        pairs = zip_longest(old.thread[start:end], new.thread[new_start:new_end], fillvalue="")
+        yield from ((then.part(before), now.part(after)) for before, after in pairs if kind != "equal")
 
 
 def _later_differences(then: Side, now: Side, said: str) -> Iterator[Difference]:

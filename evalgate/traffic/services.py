@@ -143,6 +143,7 @@ class ServiceCalls:
         self._left = list(playback.tape.services) if playback else []
         self._taken: list[ServiceCall] = []
         self._echoes: dict[str, str] = {}  # today's for each time and tag that a service may have kept from a write
+        self._instead: dict[str, Json] = {}  # by host, the first request that took another trial's response
         self._steps, self._waited_until = count(1), 0.0
         self._idempotent: dict[str, int] = {}
         self._busy: list[ServiceCall] = []
@@ -235,7 +236,8 @@ class ServiceCalls:
         gone = (each for each in self._left if each.response and named.match(each.request["url"]))
         if self.live or not (old := next((each for each in gone if each.digest not in self.shared.borrowed), None)):
             return None
-        return service_difference(old.host, self._shown(old.request, self._tape.clock), "")
+        clock, new = self._tape.clock, self._instead.get(old.host)
+        return service_difference(old.host, self._shown(old.request, clock), self._shown(new, clock) if new else "")
 
     def _without_credentials(self, request: Json, asked: Asked, was_told: Callable[[str], bool]) -> Json:
         """What may be either a key or an argument, such as `key=`, is kept as a digest, so that it still decides."""
@@ -296,9 +298,12 @@ class ServiceCalls:
         """Behind a cache, a read is made by whichever trial needs it first."""
         assert self._playback
         has_written = any(each.writes and each.host == call.host for each in self._tape.services)
-        old = None if has_written or not self._playback.recording else self._playback.recording.read(call.digest)
+        is_repeated = any(each.request == call.request for each in self._tape.services[:-1])  # as when it polls
+        recording = None if has_written or is_repeated else self._playback.recording
+        old = recording.read(call.digest) if recording else None
         if old and self._may_replay(old, call, Match([], []), (), timeout):
             self.shared.borrowed.add(call.digest)
+            self._instead.setdefault(call.host, call.request)
             return old
         return None
 

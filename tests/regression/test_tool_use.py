@@ -69,6 +69,7 @@ def test_a_new_write_blocks_despite_a_rename_and_narrowed_writes_and_can_be_acce
         ([{"any_of": [{"max_tool_calls": 9}, {"tools_not_used": "refund"}]}], None, 1),
         ([{"tools_used": "*"}], None, 1),
         ([{"tools_used": "refund*"}], None, 1),
+        ([{"tools_used": "refund*"}, {"no_extra_calls": True}], None, 1),
         ([{"tools_used": ["refund", "other"], "at_least": 0.5}], None, 1),
         ([{"any_of": [{"contains": "done"}, {"tools_used": "refund"}]}], None, 1),
         ([{"any_of": [{"tools_used": ["refund", "other"]}, {"tools_used": "refund"}]}], None, 0),
@@ -79,6 +80,13 @@ def test_only_a_check_that_speaks_of_it_lets_it_through(project, expect, rules, 
     main = run(suite(project), {"b": ["refund"]}, "--base")
     suite(project, expect, **({"expect": rules} if rules else {}))
     assert run(project, {"a": ["refund"], "b": ["refund"]}, after=main).code == code
+
+
+def test_a_write_that_no_extra_calls_lets_through_is_new_and_one_that_it_catches_is_told_once(project):
+    main = run(suite(project, [{"no_extra_calls": "refund"}], block_on="regression"), {}, "--base")
+    for call, is_new in [("refund!", True), ("refund", False)]:
+        result = run(project, {"a": [call]}, after=main)
+        assert (result.code, ["new write" in each["message"] for each in result.run["reasons"]]) == (1, [is_new])
 
 
 def test_a_write_that_many_cases_make_now_and_then_blocks(project):

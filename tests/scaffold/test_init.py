@@ -177,6 +177,16 @@ def test_pushes_to_the_default_branch_are_gated_whatever_branch_is_checked_out(p
     assert workflow(project)["on"]["push"]["branches"] == ["master"]
 
 
+def test_a_usual_branch_that_only_the_remote_has_comes_before_the_current_one(project, init):
+    project.commit()
+    project.git("update-ref", "refs/remotes/origin/develop", "HEAD")
+    project.git("branch", "--move", "add-evals")
+
+    init()
+
+    assert workflow(project)["on"]["push"]["branches"] == ["develop"]
+
+
 def test_the_remote_knows_the_default_branch_best(project, init):
     project.commit()
     project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/1,0")

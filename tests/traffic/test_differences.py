@@ -106,3 +106,18 @@ def test_a_rename_does_not_hide_that_the_tool_s_result_changed():
         each.tape.outcomes = [ToolOutcome(tool, *(each.tape.add_part(part, {}) for part in ({}, result)), 1)]
         each.part = each.tape.part
     assert summaries(then, now) == ["The tool `find` was renamed to `seek`", "The result of `seek` changed"]
+
+
+def test_each_edited_message_is_a_change_and_a_later_result_hides_none():
+    def asked(*texts, result):
+        made = side({"messages": [{"role": "user", "content": text} for text in texts]})
+        made.tape.outcomes = [ToolOutcome("find", "", made.tape.add_part(result, {}), sent_in=1)]
+        return Side(made.tape, made.tape.part)
+
+    then = asked("an example", "the same", "a template", result="shipped")
+    now = asked("a greeting", "an example", "the same", "a template, edited", result="sent")
+    assert [each.diff for each in find_differences(then, now, 1, "")] == [
+        make_diff("", "a greeting"),
+        make_diff("a template", "a template, edited"),
+        make_diff("shipped", "sent"),
+    ]
