@@ -25,6 +25,7 @@ ORDERS = [
     {"id": "ord_1001", "status": "shipped", "tracking_number": "1Z111", "items": [{"name": "Lamp", "price": 31}]},
     {"id": "ord_1002", "status": "pending", "tracking_number": "1Z222", "items": [{"name": "Desk", "price": 240}]},
 ]
+PAIR = [{"id": "A100", "status": "shipped", "total": 59.99}, {"id": "B200", "status": "cancelled", "total": 120.5}]
 BANK = {
     "customer": "Mia Kim",
     "accounts": [
@@ -126,6 +127,9 @@ def contradicts(output, *results, **options):
         (BILLS, "Bob owes {}.", "$340", "$120.50"),
         (BILLS, "Alice's invoice INV-7003 is for {}.", "$75", "$120.50"),
         (SHOP, "The mouse and the {} cost $25 each.", "cable", "laptop"),
+        (PAIR, "Orders A100 and B200 total {}, respectively.", "$59.99 and $120.50", "$120.50 and $59.99"),
+        (PAIR, "Orders A100 and B200 total {} and $120.50 respectively.", "$59.99", "$120.50"),
+        (BILLS, "Invoices 7001, 7002 and 7003 are for {} and $75, respectively.", "$120.50, $340", "$340, $120.50"),
         (STAFF, "Ana earns {}.", "$72,000", "$95,000"),
         (STAFF, "Ana's email is {}.", "ana@example.com", "bob@example.com"),
         (STAFF, "Ana is {}.", "active", "inactive"),

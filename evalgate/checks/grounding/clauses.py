@@ -10,7 +10,7 @@ from evalgate.checks.grounding import english
 from evalgate.checks.grounding.catalog import MAX_NAMED, Catalog
 from evalgate.checks.grounding.claims import LIST_MARKER, MARKUP, SENTENCE_END, question_start
 from evalgate.checks.grounding.facts import FACT, Fact, find_facts
-from evalgate.checks.grounding.records import Key, Record, stated_keys
+from evalgate.checks.grounding.records import Key, Record, given_keys, stated_keys
 
 _MAX_CLAUSE = 500  # characters; nothing longer is a statement about one thing
 _BREAK = re.compile(r"(?i)[,;]\s|\s(?=(?:and|but|while|whereas|because|so|or|versus|vs)\s)")
@@ -178,7 +178,17 @@ def _respectively(clauses: list[Clause], topics: list[Topic]) -> list[Clause]:
     valued = list(filter(_has_value, clauses))
     if len(valued) != len(topics):
         return []
-    return [clause._replace(topic=topic) for clause, topic in zip(valued, topics, strict=True)]
+    # In "A1 and B2 cost $5 and $7", the last subject shares its clause with the first value.
+    names = " ".join(name for topic in topics for record in topic.records for name in record.names)
+    ids = {key for fact in find_facts(names) for key in given_keys(fact)}
+    return [
+        clause._replace(topic=topic, facts=[fact for fact in clause.facts if not _is_an_id(fact, ids)])
+        for clause, topic in zip(valued, topics, strict=True)
+    ]
+
+
+def _is_an_id(fact: Fact, ids: set[Key]) -> bool:
+    return fact.kind in ("name", "number") and not ids.isdisjoint(fact.readings)
 
 
 def _split(sentence: str) -> Iterator[tuple[int, str]]:
