@@ -237,6 +237,34 @@ def test_the_latest_status_counts():
     assert not contradicts("ord_1002 has shipped.", ORDERS, ToolCall("ship_order", {}, "Done"))
 
 
+def block(data):
+    return {"type": "text", "text": json.dumps(data)}
+
+
+WRAPPERS = [
+    lambda data: [block(data)],
+    lambda data: {"content": [block(data)], "structuredContent": None, "isError": False},
+    lambda data: {"content": [{"type": "text", "text": "Found."}], "structuredContent": data},
+    lambda data: {"statusCode": 200, "body": json.dumps(data)},
+    lambda data: {"ok": True, "data": json.dumps(data)},
+]
+
+
+@pytest.mark.parametrize("wrap", [*WRAPPERS, lambda data: [{"type": "text", "text": "Found."}, block(data)]])
+def test_a_record_is_read_inside_a_wrapper(wrap):
+    results = list(map(wrap, PAIR))
+    assert grade("Order A100 is shipped, with a total of $59.99.", *results).score >= 0.7
+    assert contradicts("Order A100 totals $120.50.", *results)
+    assert contradicts("Order A100 is cancelled.", *results)
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_call_names_a_wrapped_result(wrap):
+    calls = [ToolCall("weather", {"city": city}, wrap({"high": high})) for city, high in (("Oslo", 4), ("Rome", 19))]
+    assert not contradicts("The high in Oslo is 4.", *calls)
+    assert contradicts("The high in Oslo is 19.", *calls)
+
+
 def test_a_record_from_an_earlier_turn_counts():
     earlier = Turn(Message("user", "Hi"), Reply("Hello", tool_calls=[ToolCall("lookup", {}, SHOP)]))
     for price, expected in ((25, 1), (900, 0.5)):

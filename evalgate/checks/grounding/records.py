@@ -126,7 +126,7 @@ class Contents:
 
 def read_records(source: Json, tool: str = "", args: Json = None) -> list[Record]:
     """The root first, then each record in order. A call's arguments name a result that has no name of its own."""
-    source = parsed(source)
+    source = _unwrapped(source)
     root = Record(None, tool, _names(source))
     if not root.names and isinstance(args, dict) and not isinstance(source, list):
         root.names = _names(args) or [each for each in args.values() if len(args) == 1 and _is_name(each)]
@@ -136,6 +136,24 @@ def read_records(source: Json, tool: str = "", args: Json = None) -> list[Record
         if record.names:  # an invoice also goes by its customer
             record.names += [each.value for each in record.fields if _is_a_party(each, record)]
     return records
+
+
+def _unwrapped(value: Json, depth: int = 0) -> Json:
+    """What an MCP result or an HTTP response carries. The envelope's own fields would name the record wrongly."""
+    value = parsed(value)
+    if depth > _MAX_DEPTH or (isinstance(value, dict) and "id" in value):
+        return value
+    match value:
+        case (
+            {"structuredContent": dict() as inner}
+            | {"content": [{"type": "text"}, *_] as inner}
+            | {"type": "text", "text": inner}
+            | [{"type": "text"} as inner]
+            | {"statusCode": _, "body": inner}
+            | {"status_code": _, "body": inner}
+        ):
+            return _unwrapped(inner, depth + 1)
+    return value
 
 
 def _is_a_party(field: Field, record: Record) -> bool:
@@ -150,7 +168,7 @@ def _read(value: Json, record: Record, path: str, depth: int) -> None:
     if isinstance(value, dict):
         _read_mapping(value, record, path, depth)
     elif isinstance(value, list | tuple):
-        for item in map(parsed, value):
+        for item in map(_unwrapped, value):
             (_add_child if isinstance(item, dict) else _read)(item, record, path, depth + 1)
     elif isinstance(value, str) and _OPENING.search(value):
         _read(list(_pieces(value)), record, path, depth + 1)
@@ -160,6 +178,7 @@ def _read(value: Json, record: Record, path: str, depth: int) -> None:
 
 def _read_mapping(data: dict[str, Json], record: Record, path: str, depth: int) -> None:
     """A nested mapping with no name, such as `prices`, is only more fields."""
+    data = {key: _unwrapped(item) for key, item in data.items()}
     is_table = _is_keyed_by_name(data, record)
     for key, item in data.items():
         if is_table:
