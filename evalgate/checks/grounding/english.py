@@ -115,6 +115,11 @@ SEQUELS = _words("refund return exchange")  # these have a status of their own
 SUPPOSING = "if|unless|once|when|whether|until|as soon as|after|before|in case|only|you (?:said|say|mentioned)"
 NEGATING = "not|never|no longer|no|out of|yet to|non|without"
 MODALS = "can|cannot|could|will|won't|would|should|may|might|must"
+# A modal that hedges nothing.
+VOUCHING = (
+    "(?:i|we) (?:can|could|must|would like to) (?:also |now )?(?:confirm|see|say|tell|report|share|inform|assure)"
+    "(?! to )"
+)
 # What may stand between "is" or "not" and a status.
 FILLERS = "been|be|being|yet|currently|now|still|already|actually|successfully|have|in|on|an?|any|marked|as"
 QUALIFYING = "in|on|by|to|with|for|from|at|via|as"

@@ -19,6 +19,7 @@ _DENIED = re.compile(rf"\b(?:{english.NEGATING}) {_FILLERS}$")
 _AFFIRMED = re.compile(rf"(?:\b(?:is|are|was|were|has|have|s|status|offers?|includes?)|:) {_FILLERS}$")
 _ANY_NEGATION = re.compile(rf"\b(?:{english.NEGATING}|neither|nor|none|nothing)\b")
 _MODAL = re.compile(rf"\b(?:{english.MODALS})\b")
+_VOUCHING = re.compile(rf"\b{english.VOUCHING}\b")
 _ELSEWHERE = re.compile(rf"\b(?:{english.ELSEWHERE})\b")
 _QUALIFIED = re.compile(rf" (?:{english.QUALIFYING}|until|again|late|twice)\b")
 _OUTCOME = re.compile(
@@ -146,7 +147,7 @@ def _miss(
 ) -> str | None:
     claimed = _claimed(before, after)
     is_form = after.startswith(" : ") and not clause.topic.is_sure  # "Gift wrap: no" may be a new order's
-    if claimed is None or is_form or _MODAL.search(before):
+    if claimed is None or is_form or _MODAL.search(_VOUCHING.sub("", before)):
         return None
     saying = [state for state in own if phrase in (state.terms, _earlier(state))]
     paths = {state.field.path for state in saying or [example]}
