@@ -101,6 +101,11 @@ FLAG_PREFIXES = frozenset(_words("is has was can in on"))
 # What must have happened before a status was reached.
 EARLIER_STATUSES = {**dict.fromkeys(_words("delivered transit dispatched"), "shipped"), "refunded": "paid"}
 
+# The usual course of things. A record at one stage may have been through those before it.
+STAGES = _words("""
+    approved paid processing shipped dispatched transit delayed lost delivered completed exchanged returned refunded
+""")
+
 # What marks an amount as worked out, and a value as a bound or as denied.
 ADDING = r"total\w*|subtotal|sum|together|altogether|combined|both|in all|refund\w*|remaining|left|leav(?:es|ing)"
 COMPARING = "difference|more|less|cheaper|dearer|higher|lower|extra|additional|saves?|saving"

@@ -26,9 +26,12 @@ _OUTCOME = re.compile(
     rf"(?i)(?P<denial>(?:\b(?:not|never)|n['\u2019]t) (?:(?:{english.FILLERS}) ){{0,3}})?"
     rf"\b(?P<outcome>{'|'.join(english.OUTCOMES)})\b"
 )
+_PAST = re.compile(r"\b(?:was|were)\b")
 _TOKEN = re.compile(r"[^\W_]++|:")
 _ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 _EARLIER = {stem(later): stem(earlier) for later, earlier in english.EARLIER_STATUSES.items()}
+_STAGES = list(map(stem, english.STAGES))
+_EVENTS = frozenset(map(stem, [*english.OUTCOMES, *english.EARLIER_STATUSES.values()]))
 
 
 class _State(NamedTuple):
@@ -56,7 +59,7 @@ def _state(field: Field) -> _State | None:
 
 class _States:
     def __init__(self, catalog: Catalog) -> None:
-        self.position = catalog.position
+        self.catalog, self.position = catalog, catalog.position
         self.by_record: dict[Record, list[_State]] = defaultdict(list)
         self.by_term: dict[str, dict[tuple[str, ...], _State]] = defaultdict(dict)
         self.told: dict[str, int] = {}  # where a tool's name or its prose last had a word
@@ -164,12 +167,21 @@ def _miss(
         return None  # a later call may have changed it
     if _is_about_more(before, "" if claimed else after, field.record):
         return None
-    if not saying and (re.search(r"\b(?:was|were)\b", before) or set(wrong[-1].terms) <= set(terms(clause.text))):
+    is_past = _PAST.search(before) and _may_have_been(phrase, wrong[-1], states.catalog)
+    if not saying and (is_past or set(wrong[-1].terms) <= set(terms(clause.text))):
         return None  # it may have had that status before
     other = "" if saying else f"; {quote(example.field.record.label, 80)} has {example.field}"
     named = any(record.names for record in field.record.lineage)
     whose = f"for {quote(field.record.label, 80)}, which has" if named else "where the record has"
     return f"{quote(clause.text.strip(' .'), 80)} {whose} {field}{other}"
+
+
+def _may_have_been(phrase: list[str], now: _State, catalog: Catalog) -> bool:
+    """Anything may have been pending, but an outcome needs a later stage or some trace in the record."""
+    word = phrase[-1]
+    if word not in _EVENTS or (now.holds and word in _STAGES and set(now.terms) & set(_STAGES[_STAGES.index(word) :])):
+        return True
+    return any(word in each.terms for record in catalog.namesakes([now.field.record]) for each in record.contents[:2])
 
 
 def _is_about_more(before: str, after: str, record: Record) -> bool:
