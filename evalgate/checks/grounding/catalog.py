@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from evalgate.checks.grounding import english
-from evalgate.checks.grounding.claims import is_content
+from evalgate.checks.grounding.claims import is_content, stem
 from evalgate.checks.grounding.facts import Fact, find_facts, take_facts
 from evalgate.checks.grounding.records import Field, Key, Record, given_keys, split_words, stated_keys, terms
 
@@ -14,6 +14,8 @@ MAX_NAMED = 64  # a word that fits more records than this names none
 _MAX_HOLDERS = 8
 _MAX_TOPICS = 16
 _GRAMMAR = frozenset(english.GRAMMAR)
+_IDLE = frozenset(english.AROUND_A_STATUS)
+_DENIAL = re.compile(r"(?i)\bnot\b")
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))++[.!?]?")
 _SUPERLATIVE = re.compile(r"(?i)\bthe (?:\w+est|(?:most|least) \w+) \w+")  # "the cheapest hotel" is not "Hotel Rex"
 _NUMBERED = re.compile(r"(#|\b[A-Za-z]++) ?#?(\d++)\b")
@@ -62,6 +64,16 @@ class Catalog:
         names = " ".join(["and both the your", *(name for record in records for name in record.names)])
         return set(terms(take_facts(text)[1])) <= {*terms(names), *self._nouns}
 
+    def status_in(self, heading: str) -> str:
+        """The status that is all a heading says, as in "Orders not yet shipped". "Shipping" is none."""
+        words = [word for word in split_words(heading) if not word.isdecimal()]
+        said = [word for word in _telling(words) if word in english.OUTCOMES or stem(word) not in self._nouns]
+        if tuple(said) not in self._statuses or "?" in heading:
+            return ""
+        start = words.index(said[0])
+        status = " ".join(words[start : words.index(said[-1], start) + 1])
+        return f"not {status}" if _DENIAL.search(heading) else status
+
     def described_in(self, text: str) -> list[Record]:
         """The records that the text calls by some other value, such as `"type": "savings"`."""
         words = set(said := terms(text))
@@ -84,6 +96,12 @@ class Catalog:
     def sentences_with(self, fact: Fact) -> list[set[str]]:
         """The terms of the latest statements in prose that hold the fact."""
         return [each for key in stated_keys(fact) for each in self._prose.get(key, [])[-_MAX_HOLDERS:]]
+
+    @cached_property
+    def _statuses(self) -> set[tuple[str, ...]]:
+        values = {each.value for each in self._fields() if each.words[-1] in english.STATUS_KEYS}
+        texts = [*english.OUTCOMES, *(value for value in values if isinstance(value, str))]
+        return {tuple(_telling(split_words(text))) for text in texts} - {()}
 
     @cached_property
     def _by_value(self) -> dict[str, list[_Name]]:
@@ -120,6 +138,10 @@ class Catalog:
 
     def _fields(self) -> Iterator[Field]:
         return (each for record in self.records for each in record.fields)
+
+
+def _telling(words: list[str]) -> list[str]:
+    return [word for word in words if word not in _IDLE]
 
 
 def _ids(fact: Fact, record: Record) -> set[str]:

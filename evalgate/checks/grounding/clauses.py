@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from evalgate.checks.grounding import english
@@ -48,7 +48,7 @@ def find_clauses(output: str, catalog: Catalog) -> Iterator[Clause]:
 
 
 def _clauses(output: str, catalog: Catalog) -> Iterator[Clause]:
-    above: list[tuple[int, Topic]] = []  # the open headings and list items, with their ranks
+    above: list[tuple[int, Topic, str]] = []  # the open headings and list items, with their ranks and texts
     header: list[str] = []
     last_rank, last = 0, Topic()
     for line in output.splitlines():
@@ -59,7 +59,7 @@ def _clauses(output: str, catalog: Catalog) -> Iterator[Clause]:
         rank = _rank(line)
         while above and above[-1][0] >= rank:
             above.pop()
-        topic = above[-1][1] if above else Topic()
+        topic, heading = above[-1][1:] if above else (Topic(), "")
         if text.startswith("|") or text.count("|") > 1:
             cells = [cell.strip() for cell in text.strip("|").split("|")]
             if not _RULE.fullmatch(text):
@@ -70,10 +70,13 @@ def _clauses(output: str, catalog: Catalog) -> Iterator[Clause]:
         # "Price: $25" goes with the "Name: Mouse" before it.
         if last.records and rank == last_rank and ":" in text:
             topic = last
+        yield from _listed_under(heading if rank >= 0 else "", text, catalog)
         named: list[Record] = []
         for sentence in filter(None, SENTENCE_END.split(text)):
             clauses = _sentence(sentence, topic, catalog)
             yield from clauses
+            label, _, listed = sentence.partition(": ")
+            yield from _listed_under(label, listed, catalog)
             last = clauses[-1].topic
             named += [record for each in {id(c.topic): c.topic for c in clauses}.values() for record in each.records]
             if last is not topic:
@@ -82,7 +85,18 @@ def _clauses(output: str, catalog: Catalog) -> Iterator[Clause]:
         last_rank = rank
         if rank != _LEAD_IN or text.endswith(":"):
             is_one_topic = named == last.records and (rank != _LEAD_IN or text.count(" ") < 2)
-            above.append((rank, last if is_one_topic else Topic(named)))
+            above.append((rank, last if is_one_topic else Topic(named), text))
+
+
+def _listed_under(heading: str, text: str, catalog: Catalog) -> Iterator[Clause]:
+    """A heading that is a status, as "Shipped:" is, gives it to each record that the text opens with."""
+    if not (text and len(heading) <= _MAX_CLAUSE and (status := catalog.status_in(heading))):
+        return
+    sentence = SENTENCE_END.split(text)[0]
+    first, *rest = (Clause(part, [], _topic(part, Topic(), catalog)) for _, part in _split(sentence))
+    for each in (first, *takewhile(lambda each: catalog.only_names(each.text, each.topic.records), rest)):
+        if each.topic.is_sure:
+            yield each._replace(text=f"{each.text.rstrip('.')}: {status}")
 
 
 def _rank(line: str) -> int:

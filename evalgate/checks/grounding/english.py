@@ -127,4 +127,8 @@ VOUCHING = (
 )
 # What may stand between "is" or "not" and a status.
 FILLERS = "been|be|being|yet|currently|now|still|already|actually|successfully|have|in|on|an?|any|marked|as"
+# What a heading may have beside its status. "To be shipped" has more, and claims none.
+AROUND_A_STATUS = _words("""
+    the your these following here that which is are has have been not yet already currently status orders items
+""")
 QUALIFYING = "in|on|by|to|with|for|from|at|via|as"
