@@ -292,6 +292,36 @@ def test_a_call_names_a_wrapped_result(wrap):
     assert contradicts("The high in Oslo is 19.", *calls)
 
 
+@pytest.mark.parametrize(
+    "prompt", ["Please cancel order A100.", "Is order A100 cancelled?", "Make sure that A100 is cancelled."]
+)
+@pytest.mark.parametrize(
+    "answer",
+    ["Order A100 has been cancelled.", "Your order was cancelled.", "I've cancelled A100.", "Cancelled:\n- A100"],
+)
+def test_a_request_is_no_sign_of_its_outcome(prompt, answer):
+    refused = ToolCall("cancel_order", {}, "Cannot cancel it.", status="error")
+    assert contradicts(answer, PAIR[0], prompt=prompt)
+    assert contradicts(answer, PAIR[0], refused, prompt=prompt)
+    for done in (ToolCall("cancel_order", {}, "ok"), ToolCall("update_order", {}, "ok"), PAIR[0] | {"status": "void"}):
+        assert not contradicts(answer, PAIR[0], done, prompt=prompt)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "answer"),
+    [
+        ("Cancel A100.", "A100 has shipped, so it cannot be cancelled."),
+        ("Cancel A100.", "A100 has not been cancelled."),
+        ("Cancel A100.", "Nothing was cancelled."),
+        ("Cancel A100.", "Once A100 is cancelled, you get an email."),
+        ("Cancel A100.", "Orders are cancelled by phone."),
+        ("A100 was lost in the post.", "I am sorry that A100 was lost."),
+    ],
+)
+def test_an_outcome_may_be_denied_supposed_or_told_by_the_user(prompt, answer):
+    assert not contradicts(answer, PAIR[0], prompt=prompt)
+
+
 def test_a_record_from_an_earlier_turn_counts():
     earlier = Turn(Message("user", "Hi"), Reply("Hello", tool_calls=[ToolCall("lookup", {}, SHOP)]))
     for price, expected in ((25, 1), (900, 0.5)):

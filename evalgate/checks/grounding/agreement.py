@@ -7,6 +7,7 @@ from itertools import chain
 
 from evalgate.checks.grounding.catalog import Catalog
 from evalgate.checks.grounding.clauses import find_clauses
+from evalgate.checks.grounding.outcomes import unmet_outcomes
 from evalgate.checks.grounding.records import Record, read_records
 from evalgate.checks.grounding.statuses import wrong_statuses
 from evalgate.checks.grounding.swaps import swaps
@@ -55,7 +56,7 @@ def disagreements(output: str, records: Sequence[Record]) -> list[str]:
     catalog = Catalog(records)
     clauses = list(find_clauses(output, catalog))
     misses: dict[str, None] = {}
-    for miss in chain(swaps(clauses, catalog), wrong_statuses(clauses, catalog)):
+    for miss in chain(swaps(clauses, catalog), wrong_statuses(clauses, catalog), unmet_outcomes(clauses, catalog)):
         misses[miss] = None
         if len(misses) == _MAX_SHOWN:
             break

@@ -55,6 +55,21 @@ OUTCOMES = _words("""
     failed expired suspended deleted
 """)
 
+# A record may have one of these for another.
+LIKE_OUTCOMES = [
+    _words(group)
+    for group in (
+        "cancelled voided terminated revoked",
+        "denied declined rejected refused failed",
+        "approved accepted authorized granted",
+        "shipped delivered fulfilled",
+        "deleted removed",
+        "delayed late",
+    )
+]
+# What marks a tool that changes nothing.
+LOOKING = frozenset(_words("get list find search look lookup fetch read check query retrieve view show track status"))
+
 # Records are terse, so a faithful answer often has one of these in place of another.
 SYNONYMS = [
     _words(group)
