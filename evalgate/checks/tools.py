@@ -1,5 +1,6 @@
 """The checks that demand tool calls, and those that forbid them."""
 
+import re
 import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -322,5 +323,5 @@ def _amounts(value: Json, path: list[str]) -> Iterator[Json]:
         yield from (amount for item in value for amount in _amounts(item, path))
     elif path:
         yield from _amounts(value.get(path[0], ABSENT), path[1:]) if isinstance(value, dict) else [ABSENT]
-    else:
-        yield value
+    else:  # a `Decimal` reaches the record as text
+        yield float(value) if isinstance(value, str) and re.fullmatch(r"-?[0-9]+\.[0-9]+", value) else value

@@ -1,5 +1,7 @@
 """`max_total` and `$any_order`, through the pytest API."""
 
+from decimal import Decimal
+
 import pytest
 
 import evalgate
@@ -26,6 +28,10 @@ def refund(*amounts, **keys):
         ([refund(150, 51)], "fail"),
         ([refund(300), refund(-200)], "fail"),
         ([refund("150")], "fail"),
+        ([refund(Decimal("19.99"), Decimal("180.01"))], "pass"),
+        ([refund(Decimal("19.99"), 180.02)], "fail"),
+        ([refund(Decimal("NaN"))], "fail"),
+        ([refund("1,000.00")], "fail"),
         ([refund(True)], "fail"),
         ([refund(10**400)], "fail"),
         ([{"name": "mcp__shop__refund", "args": {"amount": 1}}], "fail"),
