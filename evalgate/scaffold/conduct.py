@@ -20,6 +20,7 @@ from evalgate.traffic.volatile import Volatile, leaves
 
 _NEAR_DAYS = 7
 _A_CLOCK = re.compile(r"(?i)(^|_|get|current)(date|time|datetime|today|now|clock)$")
+_BARE_UUID = re.compile(r"(?i)(?<![0-9a-f])[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}(?![0-9a-f])")  # `uuid4().hex`
 _HOLDS_CODE = re.compile(r"(?i)(^|_)(sql|query|command|cmd|code|script|expression|filter)$")
 _CODE = re.compile(
     r"\s*(?:(?i:insert into|delete from|update \S+ set|(?:create|alter|drop|truncate) table) |SELECT |[\w.]+\(.*\);?$)"
@@ -140,6 +141,9 @@ class Conduct:
         is_repeated = bool(self.peers) and all(value in its for its in self._elsewhere(call, path))
         if is_repeated or _HOLDS_CODE.search(str(path[-1])) or _CODE.match(value):
             return True
+        drawn = _BARE_UUID.search(value)
+        if drawn and not any(drawn[0] in told for told in (*self.asked, self.given, self._looked_up)):
+            return False
         is_prose = len(value.split()) > 2 and not any(value in told for told in (*self.asked, self._looked_up))
         return not (is_prose or len(value) > 120)
 

@@ -105,6 +105,23 @@ def test_no_fix_lets_one_more_call_through(project):
     assert dropped[1]["message"].endswith("left out call 2 of 2 to `pay`")
 
 
+@pytest.mark.parametrize("trials", ["1", "3"])
+def test_a_key_that_the_agent_draws_is_not_spoilt_but_an_id_that_it_looked_up_is(project, trials):
+    agent = """
+        import uuid
+
+        def answer(prompt):
+            page = "d7222bbf97724c87bfa2d0f5dbcec675"
+            write = {"name": "pay", "args": {"page": page, "idempotency_key": uuid.uuid4().hex}, "result": "ok"}
+            return {"output": "Sent.", "tool_calls": [{"name": "find", "args": {}, "result": page}, write]}
+    """
+    cases = [{"name": "a", "run": {"prompt": "Pay"}, "expect": {"contains": "Sent"}}]
+    project.suite(cases, agent, writes=["pay"]).run("--trials", trials)
+    found = audit(project)[1]
+    assert found["untried"] == {"a": ["pay.idempotency_key"]}
+    assert found["kinds"]["wrong_argument"] == {"caught": 0, "tried": 1}
+
+
 def test_a_write_is_repeated_in_a_later_turn_and_a_glob_stands_for_an_unknown_tool(project):
     once = {"tools_used": {"name": "pay", "args": {"to": "A1"}, "times": 1}}
     turns = [{"run": {"prompt": "One"}, "expect": once}, {"run": {"prompt": "Thanks"}}]
