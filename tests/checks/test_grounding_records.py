@@ -142,6 +142,7 @@ def contradicts(output, *results, **options):
         (PAIR, "The following orders have shipped:\n- {}", "A100", "B200"),
         (PAIR, "Shipped: A100. Cancelled: {}.", "B200", "A100"),
         (BILLS, "Paid: INV-7001 and {}", "INV-7003", "INV-7002"),
+        ([{"id": "P1", "status": "delivered"}, {"id": "P2", "status": "lost"}], "{} was lost.", "P2", "P1"),
         (STAFF, "Ana earns {}.", "$72,000", "$95,000"),
         (STAFF, "Ana's email is {}.", "ana@example.com", "bob@example.com"),
         (STAFF, "Ana is {}.", "active", "inactive"),
@@ -320,6 +321,26 @@ def test_a_request_is_no_sign_of_its_outcome(prompt, answer):
 )
 def test_an_outcome_may_be_denied_supposed_or_told_by_the_user(prompt, answer):
     assert not contradicts(answer, PAIR[0], prompt=prompt)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "more", "is_true"),
+    [
+        ("delivered", {}, False),
+        ("delivered", {"status": "returned"}, True),
+        ("shipped", {"status": "in_transit"}, True),
+        ("rejected", {"status": "declined"}, True),
+        ("refunded", {"refunds": [{"amount": 5}]}, True),
+        ("cancelled", {"can_cancel": True}, False),
+    ],
+)
+def test_a_record_may_show_an_outcome_that_was_asked_about(outcome, more, is_true):
+    assert contradicts(f"A100 was {outcome}.", PAIR[0] | more, prompt=f"Was A100 {outcome}?") != is_true
+
+
+def test_a_policy_is_no_sign_of_an_outcome_but_a_note_is():
+    assert contradicts("A100 has been cancelled.", PAIR[0], "Orders can be cancelled within a day.")
+    assert not contradicts("A100 has been cancelled.", PAIR[0], "A100 cancelled by phone")
 
 
 def test_a_record_from_an_earlier_turn_counts():

@@ -62,7 +62,7 @@ LIKE_OUTCOMES = [
         "cancelled voided terminated revoked",
         "denied declined rejected refused failed",
         "approved accepted authorized granted",
-        "shipped delivered fulfilled",
+        "shipped fulfilled",
         "deleted removed",
         "delayed late",
     )
@@ -118,7 +118,7 @@ EARLIER_STATUSES = {**dict.fromkeys(_words("delivered transit dispatched"), "shi
 
 # The usual course of things. A record at one stage may have been through those before it.
 STAGES = _words("""
-    approved paid processing shipped dispatched transit delayed lost delivered completed exchanged returned refunded
+    approved paid processing shipped dispatched transit delivered completed exchanged returned refunded
 """)
 
 # What marks an amount as worked out, and a value as a bound or as denied.

@@ -9,6 +9,7 @@ from evalgate.checks.grounding.catalog import Catalog
 from evalgate.checks.grounding.claims import SENTENCE_END, question_start, stem, with_synonyms
 from evalgate.checks.grounding.clauses import Clause
 from evalgate.checks.grounding.records import Field, Record, split_words, terms
+from evalgate.checks.grounding.statuses import comes_before
 from evalgate.common.text import quote
 
 _REPORTED = re.compile(
@@ -21,6 +22,7 @@ _HEDGED = re.compile(
 )
 _VOUCHING = re.compile(rf"(?i)\b{english.VOUCHING}\b")
 _PARTICULAR = re.compile(r"(?i)\b(?:has|have|was|were|i|we|your|now)\b")  # unlike "refunds are approved in a day"
+_ABILITY = re.compile(r"^can |able$")  # `can_cancel`, `refundable`
 _ALIKE = [set(map(stem, group)) for group in english.LIKE_OUTCOMES]
 
 
@@ -39,15 +41,18 @@ def unmet_outcomes(clauses: Sequence[Clause], catalog: Catalog) -> Iterator[str]
             about = [each for record in catalog.namesakes(clause.topic.records) for each in reversed(record.lineage)]
         else:
             about = list(statuses)[-1:] if _PARTICULAR.search(clause.text) else []
-        if (found := [statuses[each] for each in about if each in statuses]) and is_only_talk(word):
+        found = [statuses[each] for each in about if each in statuses]
+        if found and not any(comes_before(word, terms(str(each.value))) for each in found) and is_only_talk(word):
             status, said = found[-1], quote(clause.text.strip(" ."), 80)
             yield f"{said}, which no tool reported; {quote(status.record.label, 80)} has {status}"
 
 
 def _reported(text: str) -> list[str]:
-    text = _VOUCHING.sub("", text)
-    hedge = _HEDGED.search(text)
-    return [stem(match[1]) for match in _REPORTED.finditer(text, 0, hedge.start() if hedge else len(text))]
+    return list(map(stem, _REPORTED.findall(_unhedged(text))))
+
+
+def _unhedged(text: str) -> str:
+    return _HEDGED.split(_VOUCHING.sub("", text), maxsplit=1)[0]
 
 
 def _is_status(field: Field) -> bool:
@@ -63,14 +68,20 @@ def _is_only_talk(records: Sequence[Record], word: str) -> bool:
     alike = with_synonyms({word}).union(*(group for group in _ALIKE if word in group))
     is_mentioned = False
     for record in records:
-        if _may_write(record) and not alike.isdisjoint(terms(record.kind)):
+        if (record.parent or _may_write(record)) and not alike.isdisjoint(terms(record.kind)):
             return False
         for each in record.fields:
-            if not each.path and not record.lineage[-1].kind:
-                sentences = [text for text in SENTENCE_END.split(str(each.value)) if word in terms(text)]
-                if any(word in _reported(text[: question_start(text)]) for text in sentences):
+            if not each.path:
+                sentences = [text for text in SENTENCE_END.split(str(each.value)) if not alike.isdisjoint(terms(text))]
+                if any(_tells(text, alike, is_a_result=bool(record.kind)) for text in sentences):
                     return False
                 is_mentioned |= bool(sentences)
-            elif not alike.isdisjoint(terms(f"{each.path} {each.value}")):
+            elif not (_ABILITY.search(" ".join(each.words)) or alike.isdisjoint(terms(f"{each.path} {each.value}"))):
                 return False
     return is_mentioned
+
+
+def _tells(sentence: str, alike: set[str], *, is_a_result: bool) -> bool:
+    """A tool may put it tersely, as in "A100 cancelled"."""
+    stated = sentence[: question_start(sentence)]
+    return not alike.isdisjoint(terms(_unhedged(stated)) if is_a_result else _reported(stated))

@@ -176,10 +176,14 @@ def _miss(
     return f"{quote(clause.text.strip(' .'), 80)} {whose} {field}{other}"
 
 
+def comes_before(outcome: str, status: list[str]) -> bool:
+    return outcome in _STAGES and not set(status).isdisjoint(_STAGES[_STAGES.index(outcome) :])
+
+
 def _may_have_been(phrase: list[str], now: _State, catalog: Catalog) -> bool:
     """Anything may have been pending, but an outcome needs a later stage or some trace in the record."""
     word = phrase[-1]
-    if word not in _EVENTS or (now.holds and word in _STAGES and set(now.terms) & set(_STAGES[_STAGES.index(word) :])):
+    if word not in _EVENTS or (now.holds and comes_before(word, now.terms)):
         return True
     return any(word in each.terms for record in catalog.namesakes([now.field.record]) for each in record.contents[:2])
 
