@@ -40,7 +40,7 @@ class Model:
         if request.path.endswith("/chat/completions"):
             return _completion((self._play_the_user if request.body["model"] == "user" else _judge)(request.text))
         if request.path == "/search":
-            is_there = request.body["since"] < "2031" and request.body["shop"].startswith("0f")
+            is_there = request.body["since"] < "2031" and request.body["shop"].endswith("1")
             found = f"The {request.body['topic']} is ready." if is_there else "null"
             return Raw(body={"found": found, "id": request.body["request_id"]})
         question = request.body["messages"][0]["content"]
