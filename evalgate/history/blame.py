@@ -93,7 +93,7 @@ def blame_case(entries: Iterable[Entry], ancestry: Ancestry) -> Blame:
 
 
 def passed_unjudged(run: IndexedRun, result: CaseRecord) -> bool:
-    return result.status == "pass" and run.summary["no_judge"] and not result.outcomes
+    return result.shown_status == "pass" and run.summary["no_judge"] and not result.outcomes
 
 
 def landmark(run: IndexedRun) -> Json:

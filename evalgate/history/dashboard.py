@@ -103,5 +103,5 @@ def _grid(history: History, runs: list[IndexedRun], search: str) -> Json:
     rows: dict[str, Json] = {name: {} for name in sorted(names[:ROWS])}
     for run in runs:
         for name, result in history.results_of(run, names[:ROWS]).items():
-            rows[name][run.summary["id"]] = [result.status, result.message]
+            rows[name][run.summary["id"]] = [result.shown_status, result.message]
     return {"rows": [{"name": name, "results": results} for name, results in rows.items()], "more": len(names) > ROWS}

@@ -107,9 +107,14 @@ class CaseRecord:
         return passed_at_times and not self.blocking and self.change not in ("regressed", "already_failing")
 
     @property
+    def shown_status(self) -> Status:
+        """A case that passes its checks can still block, as for a new write."""
+        return "fail" if self.blocking and self.status == "pass" else self.status
+
+    @property
     def standing(self) -> Status:
         """Its status, for saying when it broke."""
-        return "pass" if self.is_tolerated_flake else self.status
+        return "pass" if self.is_tolerated_flake else self.shown_status
 
 
 Entry = tuple[IndexedRun, CaseRecord]
@@ -223,8 +228,8 @@ class History:
         return {row[0]: _record(row) for row in self._database.execute(sql, [run.number, json.dumps(names)])}
 
     def failing(self, run: IndexedRun) -> list[CaseRecord]:
-        sql = f"SELECT {_RESULT} FROM results WHERE run = ? AND status != 'pass' AND status = 'fail' ORDER BY name"
-        return [_record(row) for row in self._database.execute(sql, [run.number])]
+        sql = f"SELECT {_RESULT} FROM results WHERE run = ? AND (status = 'fail' OR blocking) ORDER BY name"
+        return [each for each in map(_record, self._database.execute(sql, [run.number])) if each.shown_status == "fail"]
 
     def blocking(self, run: IndexedRun) -> set[str]:
         sql = "SELECT name FROM results WHERE run = ? AND blocking"

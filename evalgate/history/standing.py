@@ -76,7 +76,8 @@ def case_standing(history: History, name: str, scope: Scope, limit: int) -> Json
         **turn.as_json(),
         **flakiness(past.case(name, past.since_the_root(past.own))),
         "runs": [
-            landmark(run) | {key: getattr(each, key) for key in ("status", "outcomes", "change", "message")}
+            landmark(run)
+            | {"status": each.shown_status, "outcomes": each.outcomes, "change": each.change, "message": each.message}
             for run, each in listed
         ],
     }

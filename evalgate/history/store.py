@@ -52,7 +52,7 @@ def _forget(database: sqlite3.Connection, run_id: str) -> None:
 
 def _result(run: Run, case: CaseResult) -> tuple[object, ...]:
     former_name = None if case.baseline_name == case.name else case.baseline_name
-    return case.name, case.status, _outcomes(run, case), case.change, _message(case), case.blocking, former_name
+    return case.name, case.status, _outcomes(run, case), case.change, _message(run, case), case.blocking, former_name
 
 
 def _outcomes(run: Run, case: CaseResult) -> str:
@@ -60,9 +60,10 @@ def _outcomes(run: Run, case: CaseResult) -> str:
     return "" if run.own_spend == {} else case.outcomes + case.reruns
 
 
-def _message(case: CaseResult) -> str:
+def _message(run: Run, case: CaseResult) -> str:
     if case.status == "pass":
-        return ""
+        naming = (reason.message for reason in run.reasons if case.blocking and case.name in reason.cases)
+        return shorten(next(naming, ""), MESSAGE_CHARS).replace("\n", " ")
     worst = (f"{check.title}: {check.message}" for check in case.checks if check.status == case.status)
     return shorten(case.error or next(worst, ""), MESSAGE_CHARS).replace("\n", " ")
 

@@ -11,6 +11,8 @@ from evalgate.record.reply import Json
 from evalgate.reports.console import Console, Piece, Style
 from evalgate.reports.wording import dollars
 
+REASONS_SHOWN = 3
+
 
 def print_overview(runs: Sequence[Json], standing: Json, console: Console, *, every_suite: bool) -> None:
     """Print the runs, and then the branch's standing, which comes last so that it stays on screen."""
@@ -70,6 +72,8 @@ def _print_standing(standing: Json, console: Console) -> None:
         "spent": spending_text(standing["spending"]),
     }
     _print_facts(facts, console)
+    for reason in standing["reasons"][:REASONS_SHOWN]:
+        console.print("  - ", reason["message"])
 
 
 def _failing(case: Json) -> str:

@@ -108,3 +108,19 @@ def test_a_draft_is_listed_as_one_unless_it_met_an_error(project, source, listed
     project.suite([{"name": "greets", "run": {"prompt": "hello"}}], f"def answer(prompt):\n    {source}\n")
     project.evalgate("draft", "--yes")
     assert project.evalgate("history").stdout.splitlines()[1].split()[1 : len(listed) + 1] == listed
+
+
+def test_a_case_that_blocks_for_a_new_write_is_failing_and_says_why(project):
+    agent = "def answer(prompt):\n    return {{'output': prompt, 'tool_calls': {}}}\n"
+    good = project.suite(CASES, agent.format([]), writes=["pay"]).commit()
+    project.evalgate("run", "--base", "--out", ".evalgate/good")
+    project.write("agent.py", agent.format([{"name": "pay", "args": {}}]))
+    bad = project.commit()
+    assert project.evalgate("run", "--base", "--baseline", ".evalgate/good").code == 1
+
+    case = json.loads(project.evalgate("history", "greets", "--json").stdout)
+    assert (case["status"], case["last_good"]["commit"], case["first_bad"]["commit"]) == ("fail", good, bad)
+    assert (case["runs"][0]["status"], "new write" in case["runs"][0]["message"]) == ("fail", True)
+    said = project.evalgate("history").stdout
+    assert f"greets (since {bad[:7]})" in said
+    assert "1 case made a new write" in said
