@@ -13,7 +13,7 @@ UNORDERED = (
     "No commit is blamed, since the runs do not say how their commits follow each other. "
     "A full clone that has those commits does: try `git fetch`."
 )
-RED_BEFORE = "The last good run was red too, but not for the cases that have failed since."
+RED_BEFORE = "The last good run was red too, but not for what blocks now."
 
 
 @dataclass(frozen=True)

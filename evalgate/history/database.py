@@ -72,6 +72,7 @@ MIGRATIONS: list[list[str | Callable[[sqlite3.Connection], None]]] = [
         # Until `history --rebuild` reads which ones did, every miss of a run that was not green may have blocked.
         """UPDATE results SET blocking = 1 WHERE status != 'pass'
            AND run IN (SELECT number FROM runs WHERE json_extract(summary, '$.verdict') != 'pass')""",
+        _reread_newest_runs,
     ],
 ]
 

@@ -8,7 +8,8 @@ from math import fsum
 
 from evalgate.common.text import count
 from evalgate.history.ancestry import Ancestry
-from evalgate.history.blame import Blame, blame, blame_case, commit_text, landmark, passed_unjudged, since_text
+from evalgate.history.blame import Blame, blame_case, commit_text, landmark, passed_unjudged, since_text
+from evalgate.history.causes import State, oldest_cause, state_of
 from evalgate.history.clone import describe_commits
 from evalgate.history.flakiness import flakiness
 from evalgate.history.past import Past
@@ -22,13 +23,18 @@ CASES_LISTED = 8
 
 
 def branch_standing(past: Past) -> Json:
-    """How the branch stands, going by the last whole run that decides, or by the last that does if none was whole."""
     history, lineage = past.history, past.lineage
-    recent, latest = past.page(RECENT_RUNS)[0], _latest(past)
-    flaky, line = _flaky(history, recent), _line_from(past, latest)
-    turn = _turning_point(past, latest, line, {flakes["case"] for flakes in flaky})
-    failing = sorted(history.failing(latest), key=lambda result: result.is_tolerated_flake)
-    causes = {each.name: blame_case(past.case(each.name, line), past.ancestry) for each in failing[:CASES_LISTED]}
+    recent, line = past.page(RECENT_RUNS)[0], past.since_the_root(past.deciding)
+    (state, turn), flaky = _verdict(past, line), _flaky(history, recent)
+    latest, numbers = state.run, [place.number for place in line]
+    failing = sorted(
+        ((run, result) for run, result in state.misses if result.shown_status == "fail"),
+        key=lambda entry: entry[1].is_tolerated_flake,
+    )
+    causes = {
+        result.name: blame_case(past.case(result.name, line[numbers.index(run.number) :]), past.ancestry)
+        for run, result in failing[:CASES_LISTED]
+    }
     is_flaky = {flakes["case"] for flakes in flaky if flakes["flaky"]}
     describe_commits([latest, *turn.runs, *(run for cause in causes.values() for run in cause.runs)])
     blamed = turn.as_json()
@@ -36,10 +42,11 @@ def branch_standing(past: Past) -> Json:
         "suite": lineage.suite,
         "branch": lineage.branch,
         "verdict": latest.summary["verdict"],
-        "headline": _headline(lineage, latest.summary, blamed),
-        "notes": [*_notes(past, latest, blamed), *_uncounted(past, latest)],
+        "headline": _headline(lineage, state, blamed),
+        "notes": [*_notes(past, state, blamed), *_uncounted(past, state.runs[0])],
         "run": landmark(latest),
-        **{key: latest.summary[key] for key in ("cost_usd", "tokens", "saved_usd", "seconds", "metrics", "reasons")},
+        **{key: latest.summary[key] for key in ("cost_usd", "tokens", "saved_usd", "seconds", "metrics")},
+        "reasons": [reason for _, reason in state.reasons],
         **blamed,
         "failing": [{"case": name, "flaky": name in is_flaky, **cause.as_json()} for name, cause in causes.items()],
         "failing_cases": len(failing),
@@ -108,65 +115,12 @@ def _whole_runs(past: Past, places: Iterable[Place]) -> Iterator[IndexedRun]:
     return (run for run in past.runs(places) if is_whole(run.summary))
 
 
-def _latest(past: Past) -> IndexedRun:
-    return next(_whole_runs(past, past.deciding), None) or next(past.runs(past.deciding))
-
-
-def _line_from(past: Past, latest: IndexedRun) -> list[Place]:
-    return past.since_the_root(past.deciding[past.deciding.index(past.ancestry.places[latest.number]) :])
-
-
-def _turning_point(past: Past, latest: IndexedRun, line: list[Place], flaky: set[str]) -> Blame:
-    """A run that ended in an error is bad too, if the cases that broke the branch had already failed in it."""
-
-    def failing(run: IndexedRun | None) -> set[str]:
-        return {result.name for result in past.history.failing(run) if not result.is_tolerated_flake} if run else set()
-
-    def walk(broken: set[str]) -> Blame:
-        def status(run: IndexedRun) -> str:
-            verdict: str = run.summary["verdict"]
-            return "fail" if verdict == "error" and broken & failing(run) else verdict
-
-        runs = _whole_runs(past, line) if is_whole(latest.summary) else [latest]
-        return blame(((run, status(run)) for run in runs), past.ancestry)
-
-    turn = walk(set())
-    if not turn.first_bad:
-        return turn
-    old_misses = failing(turn.last_good)
-    broken = failing(turn.first_bad) - old_misses
-    if turn.last_good:
-        turn = walk(broken - flaky or broken)
-    if not (is_whole(latest.summary) and _is_red_for_its_cases(latest.summary)):
-        return turn
-    # A miss that a green run put up with is no cause, unless no other turned the branch red.
-    return _oldest_cause(past, line, past.history.blocking(latest) - (old_misses if broken else set()), turn)
-
-
-def _is_red_for_its_cases(summary: Json) -> bool:
-    return summary["verdict"] == "fail" and all(
-        each["kind"] not in ("limit", "weakening") for each in summary["reasons"]
-    )
-
-
-def _oldest_cause(past: Past, line: list[Place], names: set[str], turn: Blame) -> Blame:
-    """Where the first of these cases began to fail, since what turned the branch red may have been mended."""
-
-    def statuses(name: str) -> Iterator[tuple[IndexedRun, str]]:
-        for place, result in past.results(name, line):
-            if is_whole((run := past.history.numbered(place.number)).summary):
-                is_green = run.summary["verdict"] == "pass"
-                yield run, result.standing if result and not is_green else "pass"
-
-    causes: dict[int, Blame] = {}
-    for name in sorted(names):
-        cause = blame(statuses(name), past.ancestry)
-        # With no bad run, it blocks for something other than a miss.
-        if not cause.first_bad or cause.first_bad == turn.first_bad:
-            return turn
-        causes[cause.first_bad.number] = cause
-    oldest = next((causes[place.number] for place in reversed(line) if place.number in causes), turn)
-    return replace(oldest, red_before=bool(oldest.last_good and oldest.last_good.summary["verdict"] == "fail"))
+def _verdict(past: Past, line: list[Place]) -> tuple[State, Blame]:
+    """An error is no one's fault, so the blame is that of how the branch stood before it."""
+    state = state_of(past, past.deciding)
+    assert state, "a past has a run"
+    known = state_of(past, line, without_errors=True) if state.run.summary["verdict"] == "error" else state
+    return state, oldest_cause(past, known, line) if known else Blame(None, None)
 
 
 def _other_suites(past: Past) -> Iterator[Json]:
@@ -177,41 +131,45 @@ def _other_suites(past: Past) -> Iterator[Json]:
         if suite == lineage.suite or (branch and branch not in history.branches(suite)):
             continue
         if other := Past.of(history, Scope(suite=suite, branch=branch, before=lineage.before), past.ancestry):
-            latest, flaky = _latest(other), {each["case"] for each in _flaky(history, other.page(RECENT_RUNS)[0])}
-            blamed = _turning_point(other, latest, _line_from(other, latest), flaky).as_json()
-            headline = _headline(other.lineage, latest.summary, blamed)
-            yield {"suite": suite, "verdict": latest.summary["verdict"], "headline": headline}
+            state, turn = _verdict(other, other.since_the_root(other.deciding))
+            headline = _headline(other.lineage, state, turn.as_json())
+            yield {"suite": suite, "verdict": state.run.summary["verdict"], "headline": headline}
 
 
-def _headline(lineage: Lineage, latest: Json, blamed: Json) -> str:
+def _headline(lineage: Lineage, state: State, blamed: Json) -> str:
     name, verb = lineage.branch or lineage.suite, "was" if lineage.before else "is"
-    if latest["verdict"] == "error":
-        state = "could not be checked"
-    elif latest["verdict"] == "fail":
-        state = f"{verb} red, {since_text(blamed['first_bad'])}" if blamed["last_good"] else f"{verb} red"
+    verdict, newest = state.run.summary["verdict"], state.runs[0].summary
+    if verdict == "error":
+        how = "could not be checked"
+    elif verdict == "fail":
+        how = f"{verb} red"
     else:
-        state = f"{verb} green with uncommitted edits" if latest["edited"] else f"{verb} green"
-    part = "" if is_whole(latest) else " on part of the suite"
-    as_of = f", as of {(latest['conditions']['commit'] or '')[:7] or latest['id']}" if lineage.before else ""
-    return f"{name} {state}{part}{as_of}"
+        how = f"{verb} green with uncommitted edits" if _has_edits(state) else f"{verb} green"
+    part = "" if state.is_whole else " on part of the suite"
+    since = f", {since_text(blamed['first_bad'])}" if verdict == "fail" and blamed["last_good"] else ""
+    as_of = f", as of {(newest['conditions']['commit'] or '')[:7] or newest['id']}" if lineage.before else ""
+    return f"{name} {how}{part}{since}{as_of}"
 
 
-def _notes(past: Past, latest: IndexedRun, blamed: Json) -> Iterator[str]:
+def _has_edits(state: State) -> bool:
+    return any(run.summary["edited"] for run in state.runs)
+
+
+def _notes(past: Past, state: State, blamed: Json) -> Iterator[str]:
     """What the headline alone would hide."""
-    verdict = latest.summary["verdict"]
+    verdict = state.run.summary["verdict"]
     if verdict == "error" and blamed["first_bad"]:
         yield f"Before that it was red, {since_text(blamed['first_bad'])}."
     elif verdict == "error" and blamed["last_good"]:
         yield f"Before that it was green, at {commit_text(blamed['last_good']) or blamed['last_good']['id']}."
-    if verdict != "pass":
-        return
-    recent = list(past.runs(past.deciding[:RECENT_RUNS]))
-    committed = next((run for run in recent if is_whole(run.summary) and not run.summary["edited"]), None)
-    if committed and committed.summary["verdict"] == "fail":
-        yield f"Without those edits it was red, at {commit_text(landmark(committed))}."
-    later = [run for run in recent if run.summary["started"] > latest.summary["started"] and not is_whole(run.summary)]
-    if failed := sum(run.summary["verdict"] == "fail" for run in later):
-        yield f"Since then, {count(failed, 'run')} of part of the suite failed."
+    elif verdict == "pass" and _has_edits(state):
+        committed = state_of(past, (place for place in past.deciding[:RECENT_RUNS] if not place.edited))
+        if committed and committed.run.summary["verdict"] == "fail":
+            yield f"Without those edits it was red, at {commit_text(landmark(committed.run))}."
+    if state.is_whole and (later := len(state.runs) - 1):
+        whole = landmark(state.runs[-1])
+        where = commit_text(whole) or whole["id"]
+        yield f"The whole suite last ran at {where}. This also counts {count(later, 'later run')} of part of it."
 
 
 def _uncounted(past: Past, latest: IndexedRun) -> Iterator[str]:

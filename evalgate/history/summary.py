@@ -16,7 +16,7 @@ MESSAGE_CHARS = 300
 
 # What an entry lacks if an earlier release wrote it.
 _DEFAULTS: Json = {"cost_usd": None, "tokens": None, "spend": {}, "saved_usd": None, "excused": False}
-_DEFAULTS |= {"interrupted": False, "accepted": False}
+_DEFAULTS |= {"interrupted": False, "accepted": False, "selection": None}
 _DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository", "previous", "merged_into", "sources_digest"))
 
 
@@ -38,6 +38,7 @@ def summarise(run: Run) -> Json:
         "saved_usd": _saved_usd(run),
         "base": run.policy.base,
         "subset": bool(selection.names or selection.tags or selection.skip_tags),
+        "selection": {key: sorted(getattr(selection, key)) for key in ("names", "tags", "skip_tags")},
         "excused": _excuses_its_own_branch(run),
         "edited": conditions.edited,
         "interrupted": run.interrupted,
@@ -88,6 +89,13 @@ def parse_summary(text: str) -> Json:
 def is_whole(summary: Json) -> bool:
     """Whether the run put every case to every check, so that its verdict is the suite's."""
     return not (summary["subset"] or summary["no_judge"] or summary["excused"])
+
+
+def covers(summary: Json, other: Json) -> bool:
+    """Whether the run asked for all that the other did."""
+    return is_whole(summary) or all(
+        summary[key] == other[key] for key in ("subset", "selection", "no_judge", "excused")
+    )
 
 
 def _excuses_its_own_branch(run: Run) -> bool:

@@ -65,7 +65,7 @@ def _print_standing(standing: Json, console: Console) -> None:
     more = standing["failing_cases"] - len(failing)
     flakiest = listing([f"{each['case']} {flake_text(each)}" for each in standing["flakiest"]], 3)
     facts = {
-        "last run": _landmark(standing["run"]),
+        "decided by": _landmark(standing["run"]),
         **(_blame(standing) if standing["first_bad"] else {"note": standing["caveat"]}),
         "failing": ", ".join(failing) + (f" and {more:,} more" if more else ""),
         "flakiest": flakiest and f"{flakiest}, in the last {count(standing['recent_runs'], 'run')}",

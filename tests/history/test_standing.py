@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from evalgate.history.database import reading
@@ -28,9 +30,6 @@ def after(*outcomes):
         ({"branch": "mend"}, {}),
         ({"branch": None}, {}),
         ({"pull_request": 7}, {}),  # from a branch that is called main too
-        ({}, {"selection": Selection(names=["a"])}),
-        ({}, {"selection": Selection(skip_tags=["slow"])}),
-        ({}, {"policy": Policy(no_judge=True)}),
         ({}, {"kind": "failed"}),
         ({}, {"kind": "variant"}),
     ],
@@ -39,6 +38,21 @@ def test_no_other_run_shows_a_red_main_as_green(conditions, fields):
     after("1", "0")
     for number in (3, 4, 5):
         store(run(number, {"a": "1"}, conditions, **fields))
+    assert (standing()["headline"], standing()["run"]["id"]) == ("main is red, since c2", "r2")
+
+
+@pytest.mark.parametrize(
+    ("passed", "fields"),
+    [
+        (case("b", "1"), {"selection": Selection(names=["b"])}),
+        (case("b", "1"), {"selection": Selection(skip_tags=["slow"])}),
+        (replace(case("a", "1"), outcomes=""), {"policy": Policy(no_judge=True)}),
+    ],
+)
+def test_nor_does_a_run_that_left_out_what_fails(passed, fields):
+    after("1", "0")
+    for number in (3, 4, 5):
+        store(run(number, [passed], **fields))
     assert (standing()["headline"], standing()["run"]["id"]) == ("main is red, since c2", "r2")
 
 
@@ -88,7 +102,8 @@ def test_runs_of_part_of_the_suite_are_called_that():
     assert standing()["headline"] == "main is green on part of the suite"
     store(run(2, {"a": "1"}))
     store(run(3, {"a": "0"}, selection=Selection(tags=["smoke"])))
-    assert standing()["notes"] == ["Since then, 1 run of part of the suite failed."]
+    assert standing()["headline"] == "main is red, since c3"
+    assert standing()["notes"] == ["The whole suite last ran at c2. This also counts 1 later run of part of it."]
 
 
 def test_each_failing_case_has_its_own_first_bad_commit_and_flakes_are_ranked():

@@ -51,7 +51,7 @@ function failingCard() {
   return (
     total > 0 &&
     card(
-      `${count(total, "case")} failed in that run`,
+      count(total, "failing case"),
       table("Failing cases", failing, [
         ["Case", (row) => [caseName(row), " ", row.flaky && badge("flaky")], ".wraps"],
         ["Failing since", since, ".wraps"],
