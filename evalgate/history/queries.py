@@ -200,9 +200,11 @@ class History:
         return own
 
     def base_branch(self, suite: str) -> str | None:
-        """The one that has `--base` runs, then one with the usual name, then the one that ran most."""
+        """One that has `--base` runs, then the usual name that was used last, then the one that ran most."""
+        usual = f"CASE WHEN branch IN ({_USUAL_BASES}) THEN placed END"
         sql = f"""SELECT branch FROM runs WHERE in_trends = 1 AND suite = ? AND pull_request IS NULL GROUP BY branch
-                  ORDER BY max(base) DESC, branch IN ({_USUAL_BASES}) DESC, count(*) DESC, branch"""
+                  ORDER BY max(base) DESC, max(CASE WHEN base THEN {usual} END) DESC, max({usual}) DESC,
+                           count(*) DESC, branch"""
         return next((branch for (branch,) in self._database.execute(sql, [suite])), None)
 
     def suites(self) -> list[str]:

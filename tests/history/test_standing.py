@@ -71,6 +71,16 @@ def test_the_base_branch_is_the_one_with_base_runs_whatever_its_name():
     assert (standing()["headline"], standing(branch="main")["headline"]) == ("develop is red", "main is green")
 
 
+@pytest.mark.parametrize("policy", [BASE, Policy()])
+def test_a_renamed_base_branch_takes_over_with_its_first_run(policy):
+    for number in (1, 2, 3):
+        store(run(number, {"a": "1"}, {"branch": "master"}, policy=policy))
+    store(run(4, {"a": "0"}, policy=policy))
+    assert standing()["headline"] == ("main is red, since c4" if policy.base else "main is red")
+    store(run(5, {"a": "1"}, {"branch": "topic"}, policy=policy))
+    assert standing()["branch"] == "main"
+
+
 @pytest.mark.parametrize(
     ("outcomes", "headline", "notes"),
     [
