@@ -127,13 +127,28 @@ def _other_suites(past: Past) -> Iterator[Json]:
     """How the same branch stands in each, so that one green suite cannot hide a red one."""
     history, lineage = past.history, past.lineage
     branch = None if lineage.is_base else lineage.branch
-    for suite in history.suites():
-        if suite == lineage.suite or (branch and branch not in history.branches(suite)):
-            continue
-        if other := Past.of(history, Scope(suite=suite, branch=branch, before=lineage.before), past.ancestry):
+    others = [
+        other
+        for suite in history.suites()
+        if suite != lineage.suite and (not branch or branch in history.branches(suite))
+        if (other := Past.of(history, Scope(suite=suite, branch=branch, before=lineage.before), past.ancestry))
+    ]
+    for other in others:
+        if not any(_was_renamed(other, each) for each in (past, *others)):
             state, turn = _verdict(other, other.since_the_root(other.deciding))
             headline = _headline(other.lineage, state, turn.as_json())
-            yield {"suite": suite, "verdict": state.run.summary["verdict"], "headline": headline}
+            yield {"suite": other.lineage.suite, "verdict": state.run.summary["verdict"], "headline": headline}
+
+
+def _was_renamed(old: Past, new: Past) -> bool:
+    """Its config and cases went on under the other name, and the two never ran side by side."""
+    last, first = old.deciding[0], new.deciding[-1]
+    if old.lineage.branch != new.lineage.branch or first.started <= last.started or first.commit == last.commit != "":
+        return False
+    runs = list(old.runs([last, first]))
+    before, after = (run.summary["conditions"]["config"] for run in runs)
+    cases, kept = ({each.name for each in old.history.results(run)} for run in runs)
+    return before is not None and before == after and bool(cases & kept)
 
 
 def _headline(lineage: Lineage, state: State, blamed: Json) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import asdict
 from datetime import UTC
 from math import fsum
+from pathlib import PurePosixPath
 
 from evalgate.common.text import shorten
 from evalgate.record.reply import Json
@@ -18,6 +19,7 @@ MESSAGE_CHARS = 300
 _DEFAULTS: Json = {"cost_usd": None, "tokens": None, "spend": {}, "saved_usd": None, "excused": False}
 _DEFAULTS |= {"interrupted": False, "accepted": False, "selection": None}
 _DEFAULT_CONDITIONS = dict.fromkeys(("subject", "author", "repository", "previous", "merged_into", "sources_digest"))
+_DEFAULT_CONDITIONS |= {"config": None}
 
 
 def summarise(run: Run) -> Json:
@@ -56,6 +58,7 @@ def summarise(run: Run) -> Json:
             "agent": conditions.agent,
             "agent_model": conditions.agent_model,
             "judge_model": conditions.judge_model,
+            "config": _config(run),
             "config_digest": conditions.config_digest,
             "suite_digest": conditions.suite_digest,
             "sources_digest": conditions.sources_digest,
@@ -70,6 +73,12 @@ def summarise(run: Run) -> Json:
             for reason in run.reasons[:REASONS_KEPT]
         ],
     }
+
+
+def _config(run: Run) -> str | None:
+    """Its path, unless that would name a place on this machine."""
+    path = PurePosixPath(run.conditions.directory, run.conditions.config)
+    return None if path.is_absolute() else str(path)
 
 
 def _saved_usd(run: Run) -> float | None:

@@ -200,6 +200,23 @@ def test_a_green_suite_does_not_hide_a_red_one():
     assert standing()["other_suites"] == [{"suite": "support", "verdict": "fail", "headline": "main is red, since c2"}]
 
 
+@pytest.mark.parametrize(
+    ("conditions", "listed"),
+    [
+        ({}, []),
+        ({"config": "shop.yaml"}, ["support"]),
+        ({"directory": "shop"}, ["support"]),
+        ({"branch": "topic"}, ["support"]),
+        ({"commit": "c2"}, ["support"]),
+    ],
+)
+def test_a_suite_is_not_listed_under_its_former_name(conditions, listed):
+    after("1", "0")
+    store(run(3, {"a": "1"}, conditions, suite="shop"))
+    assert [each["suite"] for each in standing()["other_suites"]] == listed
+    assert standing(suite="support")["headline"] == "main is red, since c2"
+
+
 def test_every_kind_of_run_is_paid_for_once():
     paid = [case("a", "1", agent_spend=Spend(calls=1, cost_usd=1.0))]
     for number, kind in enumerate(["run", "compare", "variant", "draft", "failed", "grade"]):
