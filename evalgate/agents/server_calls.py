@@ -31,7 +31,8 @@ _IN_DOUBT = "the server made a model call that may be an earlier trial's, so eac
 def starting_again(first: TrialRecorder, masker: Masker) -> TrialRecorder:
     """A later server starts on the answers that the first one got, so they are alike, and paid for once."""
     tape = Tape(case=first.tape.case, trial=first.tape.trial, session_id=first.tape.session_id, clock=Clock.starting())
-    return TrialRecorder(tape, Playback(None, first.tape, replays=True), (), masker, replaying=False)
+    playback = Playback(None, first.tape, replays=True)
+    return TrialRecorder(tape, playback, (), masker, replaying=False, services=first.services.shared)
 
 
 class ServerCalls:

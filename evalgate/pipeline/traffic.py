@@ -21,7 +21,7 @@ from evalgate.reports.wording import dollars
 from evalgate.traffic.recording import Damaged, Recording, RecordingWriter
 from evalgate.traffic.router import CallRouter
 from evalgate.traffic.run_recorder import RunRecorder
-from evalgate.traffic.sent import empty_key_variables, key_variables, placeholders
+from evalgate.traffic.sent import empty_key_variables, in_env_files, key_variables, placeholders
 from evalgate.traffic.services import Services
 from evalgate.traffic.volatile import Volatile
 from evalgate.trials.reuse import Replies, from_the_baseline, why_not_replayed
@@ -55,6 +55,8 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         prepared.replies = replies
     rewrites = any(case.tool_results for case in prepared.cases.values())
     holds = replays or rewrites or bool(missing_keys or config.max_cost_usd)
+    loaded = in_env_files(environ, config.root)
+    variables = {**dict(loaded), **{name: value for name, value in environ.items() if value}, **missing_keys}
     return RunRecorder(
         record=run.traffic,
         environ=environ,
@@ -63,7 +65,7 @@ def start_recording(prepared: Prepared, folder: RunFolder, cap: CostGuard, envir
         masker=prepared.masker,
         cap=cap,
         volatile=Volatile(config.volatile, partial(_typed_texts, config.root, time()), environ.values()),
-        services=Services(config.services, {**environ, **missing_keys}, can_restart=not missing_keys),
+        services=Services(config.services, variables, can_restart=not missing_keys),
         tool_error=config.agent.tool_error,
         baseline=recording,
         baseline_trials=replies.stored,

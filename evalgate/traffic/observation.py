@@ -190,9 +190,10 @@ class Observation:
     def is_hopeless(self) -> bool:
         return bool(self.recorder.failure and self.recorder.failure.is_final)
 
-    async def hear(self, prompt: Message | None, answering: Awaitable[Turn]) -> Turn:
+    async def hear(self, prompt: Message | None, answering: Awaitable[Turn], timeout: float) -> Turn:
         """Await the agent's turn. If the agent fails after calling a model, the turn is returned with a `fault`."""
         recorder = self.recorder
+        recorder.hear_deadline("timeout", timeout)
         self._unbilled = heard = recorder.begin_turn(prompt.text if prompt else "")
         try:
             turn = await answering
@@ -311,7 +312,7 @@ class Observation:
             return "Run with --live."
         if self._why_live:
             return self._why_live
-        if not (playback and playback.replays):
+        if not (playback and (playback.replays or playback.why_missed)):
             return "The baseline has no calls to replay for this trial: it is new or edited, or it was not recorded."
         if playback.why_missed and not recorder.services.difference:
             return playback.why_missed

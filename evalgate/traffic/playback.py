@@ -18,6 +18,8 @@ from evalgate.traffic.tape import METADATA, Exchange, Request, Response, Tape, w
 from evalgate.traffic.volatile import Counterparts, Match, Volatile
 from evalgate.transcripts.events import Called
 
+_WORKED_OUT = 0.9  # what is left of a budget differs a little from run to run
+
 
 class Playback:
     """Gives each recorded answer once, in any order. Replay ends at the first request that has no answer."""
@@ -31,6 +33,7 @@ class Playback:
         self.counterparts = Counterparts(volatile or Volatile(), tape.clock)
         self.why_missed = ""  # if no difference in the request shows it
         self.has_missed = False
+        self.longest_turn = 0.0  # the recorded trial's, in seconds
         self.pace = Pace(tape.exchanges)
         self._left = list(tape.exchanges)
         self._matches: dict[tuple[str, str], Match | None] = {}  # by the parts' digests
@@ -56,6 +59,16 @@ class Playback:
         for request in (exchange.request for exchange in self.tape.exchanges):
             request.fields = {name: cleaned(name, digest) for name, digest in request.fields.items()}
         return found
+
+    def note_deadline(self, place: str, seconds: float) -> None:
+        """Replay ends at one that the recorded trial would have overrun, unless the baseline had it too."""
+        known = (self.recording.deadlines if self.recording else {}) | self.tape.deadlines
+        is_old = seconds >= _WORKED_OUT * known[place] if place in known else seconds in known.values()
+        if self.replays and seconds < self.longest_turn and not is_old:
+            self.replays = False
+            self.why_missed = (
+                f"A timeout of {seconds:g} s is new, and the recorded turn took {self.longest_turn:.2f} s."
+            )
 
     def answer(self, request: Request, sent: Sent, today: Tape) -> tuple[Exchange | None, Response | None]:
         """The recorded call and its response, with today's ids and times in it. Neither, if the call is to be live.
@@ -97,7 +110,7 @@ class Playback:
             old.digest = new.digest  # so that it is not reported as a change
             if new.lacks_its_key and old.lacks_its_key is False:
                 self.why_missed = "The request carries no key, or `None` for one, where the baseline's had a key."
-            self.why_missed = other_key(old.key_variables, new.key_variables) or self.why_missed
+            self.why_missed = self.why_missed or other_key(old.key_variables, new.key_variables)
         return is_the_same
 
     def _match(self, old: str, new: str, today: Tape) -> Match | None:

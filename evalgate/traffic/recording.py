@@ -45,12 +45,14 @@ class Recording:
         self._of_trials: dict[tuple[str, int], int] = {}  # a later tape of the same trial replaces an earlier
         self._of_parts: dict[str, int] = {}
         self._of_reads: dict[str, int] = {}
+        self.deadlines: dict[str, float] = {}  # of all trials, since a library may start its timers in any
         self._holder = lru_cache(4)(self._tape_at)
         with path.open("rb") as file:
             for offset, tape in _read_tapes(file):
                 self._of_trials[tape.case, tape.trial] = offset
                 self._of_parts |= dict.fromkeys(tape.large_parts, offset)
                 self._of_reads |= dict.fromkeys(_first_reads(tape), offset)
+                self.deadlines |= {at: min(each, self.deadlines.get(at, each)) for at, each in tape.deadlines.items()}
         if not self._of_trials:
             raise Damaged
 

@@ -63,6 +63,10 @@ class CallRouter:
     def hear(self, message: dict[str, Json], sessions: Collection[str], tell: Tell) -> None:
         key = message["traffic"]
         body = None if message["body"] is None else b64decode(message["body"])
+        if "deadline" in message:
+            if owner := self.recorders.get(message["session"]):
+                owner.hear_deadline(*message["deadline"])
+            return
         if key is None:
             self._hear_other(message, body, sessions)
             return
@@ -201,7 +205,7 @@ def _served(served: Served) -> dict[str, Json]:
 def _decision(call: Call) -> dict[str, Json]:
     if answer := call.answer:
         body = b64encode(answer.body.encode()).decode()
-        return {"status": answer.status, "headers": answer.all_headers, "body": body, "seconds": call.seconds_saved}
+        return {"status": answer.status, "headers": answer.all_headers, "body": body}
     return {"body": b64encode(call.new_body).decode()} if call.new_body else {}
 
 

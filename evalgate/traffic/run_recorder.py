@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
@@ -56,10 +56,10 @@ class RunRecorder:
 
     def __post_init__(self) -> None:
         self.router.strays = Strays(self.cap)
-        playback = None
-        if self.baseline and (tape := self.baseline.tape(*IMPORT)):
-            playback = self._play(self.baseline, tape, replays=self.replays)
-        tape = Tape(case=IMPORT.case, trial=IMPORT.number, session_id=str(uuid4()), clock=self._start)
+        playback, tape = None, Tape(case=IMPORT.case, trial=IMPORT.number, session_id=str(uuid4()), clock=self._start)
+        if self.baseline:  # an import that made no call then may now make one of a trial's
+            recorded = self.baseline.tape(*IMPORT) or replace(tape.blank(), service_names=list(self.services.names))
+            playback = self._play(self.baseline, recorded, replays=self.replays)
         self.router.importing = TrialRecorder(
             tape, playback, (), self.masker, replaying=self.replaying, services=self.services
         )
@@ -167,7 +167,9 @@ class RunRecorder:
         tape = await asyncio.to_thread(self.baseline.tape, trial.case, trial.trial)
         if tape is None or tape.session_id != trial.session_id or not (tape.exchanges or tape.services):
             return None
-        return self._play(self.baseline, tape, replays=self.replays and not trial.error)
+        playback = self._play(self.baseline, tape, replays=self.replays and not trial.error)
+        playback.longest_turn = max((turn.seconds or 0 for turn in trial.turns), default=0)
+        return playback
 
     def _play(self, recording: Recording, tape: Tape, *, replays: bool) -> Playback:
         playback = Playback(recording, tape, replays, self.volatile)

@@ -43,11 +43,12 @@ def key_variables(environ: Mapping[str, str], sent: Iterable[str] = ()) -> list[
 
 
 def other_key(before: Collection[str], now: Collection[str]) -> str:
-    """What to say if a request takes its key from another variable, which may hold another service's."""
+    """What to say if a request takes its key from another variable, which may hold another service's, or from none."""
     alike = {name for group in _SDK_VARIABLES if not set(before).isdisjoint(group) for name in group}
-    if not (before and now) or not alike.union(before).isdisjoint(now):
+    if not before or not alike.union(before).isdisjoint(now):
         return ""
-    return f"The request carries {min(now)}, where the baseline's carried {min(before)}."
+    carried = min(now, default="no variable's key")
+    return f"The request carries {carried}, where the baseline's carried {min(before)}."
 
 
 def empty_key_variables(environ: Mapping[str, str]) -> list[str]:
@@ -55,9 +56,14 @@ def empty_key_variables(environ: Mapping[str, str]) -> list[str]:
     return sorted(name for name, value in environ.items() if not value.strip() and suggests_a_credential(name))
 
 
+def in_env_files(environ: Mapping[str, str], root: Path) -> list[tuple[str, str]]:
+    """The variables that the agent may load itself."""
+    return list(read_env_files((root / ".env", root / ".env.local"), environ))
+
+
 def placeholders(variables: Iterable[str], environ: Mapping[str, str], root: Path) -> dict[str, str]:
     """A stand-in for each of these keys that the agent has no other way to get."""
-    loaded = read_env_files((root / ".env", root / ".env.local"), environ)  # a loader would not override a placeholder
+    loaded = in_env_files(environ, root)  # a loader would not override a placeholder
     at_hand = {name for name, value in (*environ.items(), *loaded) if value.strip()}
     at_hand |= {name for group in _SDK_VARIABLES if not at_hand.isdisjoint(group) for name in group}
     return {name: PLACEHOLDER + name for name in variables if name not in at_hand}

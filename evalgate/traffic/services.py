@@ -81,7 +81,7 @@ class Asked(NamedTuple):
     headers: Mapping[str, str]
     body: bytes | None  # None if it is streamed, or too large
     sent: Sent
-    drawn: Sequence[str] = ()
+    drawn: dict[str, bool]
 
     @property
     def writes(self) -> bool:
@@ -95,7 +95,6 @@ class Served(NamedTuple):
     headers: dict[str, str]
     body: bytes
     url: str  # where it came from, if the client followed a redirect unseen
-    seconds: float = 0.0  # that its replay saves
 
 
 @dataclass
@@ -117,7 +116,9 @@ class Services:
         self.keys = {value for value in values if not is_ordinary(value)}
         self._variables: dict[str, list[str]] = defaultdict(list)
         for name, value in self.environ.items():
-            self._variables[value.strip()] += [] if is_ordinary(value.strip()) else [name]
+            self._variables[value.strip()] += (
+                [name] if suggests_a_credential(name) or not is_ordinary(value.strip()) else []
+            )
 
     def key_variables(self, sent: Sent) -> list[str]:
         found = (name for key in sent.credentials for name in self._variables.get(key, ()))
@@ -172,7 +173,7 @@ class ServiceCalls:
         for name in [name for name in asked.headers if "idempotency" in name]:  # what counts is who shares one
             request["headers"][name] = f"key {self._idempotent.setdefault(asked.headers[name], len(self._idempotent))}"
         call = ServiceCall(host=host_of(asked.url), request=request, writes=asked.writes, began=next(self._steps))
-        call.key_variables, call.drawn = self.shared.key_variables(asked.sent), list(asked.drawn)
+        call.key_variables, call.drawn = self.shared.key_variables(asked.sent), asked.drawn
         call.tags = {name: value for name, value in asked.headers.items() if _TAG.search(name)}
         self._tape.services.append(call)
         self.why_live = ""
@@ -348,7 +349,7 @@ class ServiceCalls:
         if (encoding := headers.pop("content-encoding", "")) in ("gzip", "deflate"):  # the client may undo it by hand
             headers["content-encoding"] = encoding
             body = gzip.compress(body, 1) if encoding == "gzip" else zlib.compress(body, 1)
-        return Served(response.status, old.reason, headers, body, url, response.seconds)
+        return Served(response.status, old.reason, headers, body, url)
 
     def _for_today(self, old: ServiceCall, call: ServiceCall) -> ServiceCall:
         """With today's value for each that the service repeats. Any other date is its own, even the clock's."""
@@ -392,8 +393,11 @@ def _are_made_up(match: Match, old: ServiceCall, new: ServiceCall, volatile: Vol
     def made_up(call: ServiceCall) -> set[str]:
         return {*call.drawn, *(value.lower() for name, value in _named(call.request) if _MADE_UP_ID.search(name))}
 
-    changed = [pair for pair in match.ids if pair[0] != pair[1] and not volatile.is_named(pair[1])]
-    return not changed or all(before.lower() in made_up(old) and now.lower() in made_up(new) for before, now in changed)
+    changed = [(before.lower(), now.lower(), now) for before, now in match.ids if before != now]
+    if any(old.drawn.get(before) and new.drawn.get(now) is False for before, now, _ in changed):
+        return False  # all trials now share it
+    then, today = (made_up(each) if changed else () for each in (old, new))
+    return all((before in then and now in today) or volatile.is_named(text) for before, now, text in changed)
 
 
 def _tags(old: ServiceCall, new: ServiceCall) -> list[tuple[str, str]]:

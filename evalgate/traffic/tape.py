@@ -103,7 +103,8 @@ class ServiceCall:
     request: Json  # its method, URL, query, deciding headers and body, less credentials
     writes: bool
     key_variables: list[str] = field(default_factory=list)
-    drawn: list[str] = field(default_factory=list)  # the request's UUIDs that the agent's own process drew
+    # The request's UUIDs that the agent drew. Each is true if that was in a trial, and not at the import.
+    drawn: dict[str, bool] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)  # the headers that give this one request an id
     began: int  # this and `ended` are places in the order of the trial's calls
     ended: int = 0
@@ -148,6 +149,7 @@ class Tape:
     outcomes: list[ToolOutcome] = field(default_factory=list)
     services: list[ServiceCall] = field(default_factory=list)
     service_names: list[str] = field(default_factory=list)  # the config's, when it was recorded
+    deadlines: dict[str, float] = field(default_factory=dict)  # the shortest that each place in the code set
     parts: dict[str, Json] = field(default_factory=dict)
     large_parts: dict[str, Json] = field(default_factory=dict)  # a recording holds each once, for all its tapes
 

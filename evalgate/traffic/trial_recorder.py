@@ -73,7 +73,6 @@ class Call:
     turn: int = 0
     continues_a_replay: bool = False
     began: float = field(default_factory=time.monotonic)
-    seconds_saved: float = 0.0  # by its replay
     held_as: Exchange | None = None  # the baseline's call, while this one has to wait in `TrialRecorder.hold`
 
 
@@ -173,6 +172,11 @@ class TrialRecorder:
         ):
             self.playback.replays = False  # the recorded answers name a workspace that is not this one
 
+    def hear_deadline(self, place: str, seconds: float) -> None:
+        self.tape.deadlines[place] = min(seconds, self.tape.deadlines.get(place, inf))
+        if self.playback:
+            self.playback.note_deadline(place, seconds)
+
     def lose_sight(self, reason: str) -> None:
         self.unseen = self.unseen or reason
 
@@ -244,7 +248,6 @@ class TrialRecorder:
             try:
                 if not await playback.pace.wait(old, answer.waited + RACE_SECONDS) and call.heard:
                     call.heard.replayed_seconds -= answer.seconds  # they have really passed
-                    call.seconds_saved = 0.0
             finally:
                 self._give(call, old)
             return
@@ -410,7 +413,7 @@ class TrialRecorder:
         call.held_as = old
         self.replayed_calls += bool(old)
         if old and answer:
-            call.answer, call.seconds_saved = answer, answer.seconds
+            call.answer = answer
             reading = read_response(sent.api, answer, sent.model)
             self._hear_response(call, answer, reading)
             if heard:

@@ -54,6 +54,8 @@ def _generalised(label: str, old: str, new: str) -> Varying:
         return Varying()
     pairs = list(zip(before, after, strict=True))
     pattern = "".join(_class_of(*pair) if at % 2 else pair[0].replace(".", r"\.") for at, pair in enumerate(pairs))
+    if pattern == r"\d+" and len(old) != len(new) and compiled(MOMENT).match(old):  # as from seconds to milliseconds
+        return Varying()
     if not old.isalpha() and compiled(MOMENT).match(old) and compiled(MOMENT).match(new):
         return Varying("a date or time", (pattern,))
     if all(_looks_made_up(*pair, is_alone=not re.search("[A-Za-z]", old)) for pair in pairs if pair[0] != pair[1]):

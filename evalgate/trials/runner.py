@@ -255,7 +255,7 @@ class TrialRunner:
                 prompt, reply, None if self._config.agent.is_recorded else round(time.perf_counter() - started, 6)
             )
 
-        return await (observed.hear(prompt, answer()) if observed else answer())
+        return await (observed.hear(prompt, answer(), timeout) if observed else answer())
 
     async def _pay_for(self, reply: Reply, ledger: Ledger, observed: "Observation | None") -> None:
         try:

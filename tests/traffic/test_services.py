@@ -395,10 +395,10 @@ def test_a_uuid_that_the_agent_drew_matches_in_any_field(shop):
 
 @pytest.mark.parametrize("sent", ["1, AUTH | {'idempotency-key': once()}", "{'idempotency_key': once()}"])
 def test_an_idempotency_key_that_trials_come_to_share_starts_the_run_again_live(shop, sent):
-    tool = f"ONE = str(uuid.uuid4())\nonce = lambda: str(uuid.uuid4())\ndef tool():\n    call('POST', '/items', {sent})"
-    shop.on_main(tool, names="cd")
+    tool = f"import functools\nonce = lambda: str(uuid.uuid4())\ndef tool():\n    call('POST', '/items', {sent})"
+    shop.on_main(tool, names="cd", concurrency=1)
     assert (shop.pull_request(keys=False).code, shop.calls) == (0, [])
-    result = shop.pull_request("lambda: str(uuid.uuid4())", "lambda: ONE")
+    result = shop.pull_request("lambda: str(uuid.uuid4())", "functools.cache(lambda: str(uuid.uuid4()))")
     assert ("started again, live" in result.text, shop.calls) == (True, ["POST /items"] * 2), result.text
 
 
@@ -431,7 +431,7 @@ def test_only_a_date_that_the_service_repeats_becomes_todays(monkeypatch):
         calls, answers = ServiceCalls(Services(["127.0.0.1"]), tape, playback, Masker(), {}), []
         for method, query in requests:
             url = f"http://127.0.0.1/items?{query.format(moment)}"
-            asked = Asked(method, url, {}, b"", Sent(url, {}, b""))
+            asked = Asked(method, url, {}, b"", Sent(url, {}, b""), {})
             made, served = calls.begin(asked, lambda _: False, is_comparable=True)
             if not playback:
                 calls.end(made, Served(200, "OK", {}, f"{moment:%F %T}; {moment:%F}".encode(), ""), None, is_whole=True)
@@ -446,3 +446,23 @@ def test_only_a_date_that_the_service_repeats_becomes_todays(monkeypatch):
         "2027-01-11 05:40:50; 2027-01-01",
         "2027-01-11 05:40:50; 2027-01-01",
     ]
+
+
+@pytest.mark.parametrize("name", ["request_id", "order"])
+def test_a_uuid_that_is_now_drawn_once_for_all_trials_goes_live(shop, name):
+    shop.on_main(f"def tool(drawn=None):\n    call('POST', '/items', {{'{name}': str(drawn or uuid.uuid4())}})")
+    assert (shop.pull_request("drawn=None", "drawn=uuid.uuid4()").code, shop.calls) == (0, ["POST /items"])
+
+
+def test_a_key_that_no_variable_holds_any_more_makes_another_request(shop, project):
+    shop.on_main(SEARCH)
+    assert (shop.pull_request('f"Bearer {KEY}"', '"Bearer {KEY}"').code, shop.calls) == (0, ["POST /search"])
+    project.write(".env", f"SHOP_API_KEY={TOKEN}")
+    loaded = shop.pull_request('"Bearer {KEY}"', '"Bearer " + open(".env").read().partition("=")[2]', keys=False)
+    assert (loaded.code, shop.calls) == (0, []), loaded.text
+
+
+def test_a_read_that_moves_to_the_import_is_replayed(shop):
+    shop.on_main("def tool():\n    return call('GET', '/items')")
+    fork = shop.pull_request("def tool():\n    return", "tool = lambda: FOUND\nFOUND =", keys=False)
+    assert (fork.code, shop.calls) == (0, []), fork.text

@@ -243,6 +243,7 @@ def test_a_new_conversation_is_named_as_the_cause(replay):
         ("Colours: red, blue", "Colours: blue, red", "the order of its parts", ()),
         ("Case CMP-1042. Be kind.", "Case CMP-1043. Be curt.", "", ()),
         ("Refund up to 1000.", "Refund up to 2000.", "", ()),
+        ("Since 1798761600.", "Since 1798761600123.", "", ()),
         ("Closed on Monday.", "Closed on Friday.", "", ()),
     ],
 )

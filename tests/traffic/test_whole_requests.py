@@ -102,29 +102,34 @@ UNDER_A_DEADLINE = """
     import asyncio, by_hand
     SECONDS = 60
     async def answer(prompt):
+        answering = asyncio.create_task(asyncio.to_thread(by_hand.on_urllib, prompt))
+        await asyncio.wait_for(asyncio.sleep(0), 0.3) if prompt.endswith("4") else None
         if prompt.endswith("1"):
-            return await asyncio.wait_for(by_hand.on_aiohttp(prompt), SECONDS)
+            await asyncio.wait_for(asyncio.gather(answering), SECONDS)
         if prompt.endswith("2"):
             async with asyncio.timeout(SECONDS):
-                return await asyncio.to_thread(by_hand.on_urllib, prompt)
-        async with asyncio.timeout(SECONDS):
-            answering = asyncio.create_task(later(prompt))
+                await answering
+        if prompt.endswith("3"):
+            await asyncio.wait([answering], timeout=SECONDS)
         return await answering
-    async def later(prompt):
-        await asyncio.sleep(0.01)
-        return await by_hand.on_aiohttp(prompt)
 """
 
 
-def test_a_deadline_that_the_recorded_waits_would_overrun_goes_live(project, model):
-    model.delay = 1.5  # for each of two calls
-    cases = [order_case(number) for number in (1, 2, 3)]
-    main = open_shop(project, cases, source="    import aiohttp" + UNDER_A_DEADLINE).run(env=model.env)
+def test_a_new_deadline_that_the_recorded_turn_would_overrun_goes_live(project, model):
+    model.delay = 1  # for each of two calls
+    cases = [order_case(number) for number in (1, 2, 3, 4)]
+    main = open_shop(project, cases, source=UNDER_A_DEADLINE).run(env=model.env)
 
-    def fork():
-        return project.run("--baseline", main.folder, env=model.keyless_env)
+    def ended():
+        found = project.run("--baseline", main.folder, env=model.keyless_env).cases.values()
+        return [
+            case["status"] if "A timeout of 1.9 s is new" not in (case.get("error") or "") else "live" for case in found
+        ]
 
-    assert (main.code, fork().code) == (0, 0), main.text
-    edit(project, "agent.py", "= 60", "= 2.9")
-    errors = [case.get("error") or "" for case in fork().cases.values()]
-    assert ["is shorter than the recorded wait" in error for error in errors] == [True, True, False], errors
+    edit(project, "agent.py", "= 60\n", "= 50\n")
+    edit(project, "agent.py", "(prompt):\n", "(prompt):\n    # a line that moves the others\n")
+    assert (main.code, ended()) == (0, ["pass"] * 4), main.text
+    edit(project, "agent.py", "= 50", "= 1.9")
+    assert ended() == ["live", "live", "live", "pass"]
+    open_shop(project, cases, source=UNDER_A_DEADLINE, timeout=1.9)
+    assert ended() == ["live"] * 4

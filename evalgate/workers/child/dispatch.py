@@ -47,7 +47,7 @@ def _start_hook(channel: Channel, settings: dict[str, Any]) -> CallHook:
 
     hook = CallHook(channel, settings)
     listen_to_libraries(hook)
-    watch_deadlines()
+    watch_deadlines(hook.note_deadline)
     if settings["has_services"]:
         watch_draws()
     return hook

@@ -7,8 +7,9 @@ from functools import wraps
 from typing import Any
 
 from .imports import when_imported
+from .threads import current_session
 
-_DRAWN: set[str] = set()
+_DRAWN: dict[str, bool] = {}  # whether a trial drew it, rather than the import
 _AFTER_THE_FIRST_GROUP = re.compile(r"(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -16,9 +17,10 @@ def watch_draws() -> None:
     when_imported("uuid", _watch)
 
 
-def drawn_in(text: str) -> list[str]:
+def drawn_in(text: str) -> dict[str, bool]:
     text = text.lower()
-    return sorted(_DRAWN & {text[each.start() - 8 : each.end()] for each in _AFTER_THE_FIRST_GROUP.finditer(text)})
+    found = (text[each.start() - 8 : each.end()] for each in _AFTER_THE_FIRST_GROUP.finditer(text))
+    return {each: _DRAWN[each] for each in found if each in _DRAWN}
 
 
 def _watch(uuid: Any) -> None:
@@ -29,7 +31,8 @@ def _watch(uuid: Any) -> None:
 def _noted(draw: Any) -> Any:
     @wraps(draw)
     def draw_and_note(*args: Any, **kwargs: Any) -> Any:
-        _DRAWN.add(str(drawn := draw(*args, **kwargs)))
+        drawn = draw(*args, **kwargs)
+        _DRAWN[str(drawn)] = current_session() is not None
         return drawn
 
     return draw_and_note

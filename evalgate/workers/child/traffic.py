@@ -19,7 +19,6 @@ from urllib.parse import urlencode
 
 from .channel import Channel, encode
 from .compression import decompressed
-from .deadlines import deadlines
 from .drawn import drawn_in
 from .forks import is_fork
 from .threads import current_session
@@ -55,7 +54,7 @@ class CallHook:
         self._services = re.compile(settings["services"])
         self.largest_body: int = settings["largest_body"]  # of a call to a service
         self._numbers = count()
-        self._tell = lru_cache(64)(self._tell_of)
+        self._tell, self._tell_deadline = lru_cache(64)(self._tell_of), lru_cache(256)(self._tell_of_deadline)
 
     def begin(
         self,
@@ -85,14 +84,13 @@ class CallHook:
         call = Call(self, f"{os.getpid()}.{next(self._numbers)}")
         if is_to_a_service:
             call.is_to_a_service, call.is_head = True, method.upper() == "HEAD"
-        drawn = []
+        drawn = {}
         if is_to_a_service and not is_model_call:
             body, named = self._comparable(body, named), {**named, **dict(options)}
             drawn = drawn_in(" ".join([url, *named.values(), _text(body or b"")]))
         if not self._holds:
             call.decision.set_result({})
         self.open_calls[call.id] = call
-        timeouts = [*timeouts, *(deadline.seconds_left for deadline in call.deadlines)]
         timeout = min((each for each in timeouts if isinstance(each, (int, float)) and 0 < each < inf), default=None)
         head = {"traffic": call.id, "session": call.session, "url": url, "headers": named, "timeout": timeout}
         self.report({**head, "method": method.upper(), "service": is_to_a_service, "drawn": drawn}, body)
@@ -118,6 +116,13 @@ class CallHook:
     def _tell_of(self, session: str | None, url: str, headers: Headers, body: bytes | None) -> None:
         self.report({"traffic": None, "session": session, "url": url, "headers": dict(headers)}, body)
 
+    def note_deadline(self, place: str, seconds: float) -> None:
+        if (session := current_session()) and not (_SENDING.get() or is_fork()):
+            self._tell_deadline(session, place, seconds)
+
+    def _tell_of_deadline(self, session: str, place: str, seconds: float) -> None:
+        self.report({"traffic": None, "session": session, "deadline": [place, seconds]}, None)
+
     def report(self, head: dict[str, Any], body: Any) -> None:
         """The body is added by hand, which spares the JSON encoder a pass over it while the call waits."""
         readable = b'"%b"' % b64encode(body) if isinstance(body, (bytes, bytearray)) else b"null"
@@ -139,7 +144,7 @@ class CallHook:
 
 class Call:
     def __init__(self, hook: CallHook, identity: str) -> None:
-        self.id, self.session, self.deadlines = identity, current_session(), deadlines()
+        self.id, self.session = identity, current_session()
         self.decision: Future[dict[str, Any]] = Future()
         self.decision.set_running_or_notify_cancel()  # so that cancelling whoever waits for it does not cancel it
         self.answer: Answer | None = None
@@ -159,8 +164,6 @@ class Call:
             if "reason" in decision:
                 self.answer = self.answer._replace(reason=decision["reason"], url=decision["url"])
             self._hook.open_calls.pop(self.id, None)
-            for deadline in self.deadlines:
-                deadline.use_up(decision["seconds"])
         elif "body" in decision:
             self.new_body = b64decode(decision["body"])
 
