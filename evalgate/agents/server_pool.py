@@ -104,7 +104,8 @@ class ServerPool:
             try:
                 return await self._start_once(recorder)
             except PortTaken:
-                continue
+                if recorder and recorder.playback:  # it may have called its model before it tried to listen
+                    recorder.playback.rewind()
         return await self._start_once(recorder)
 
     async def _start_once(self, recorder: TrialRecorder | None) -> Lease:

@@ -34,9 +34,12 @@ class Playback:
         self.why_missed = ""  # if no difference in the request shows it
         self.has_missed = False
         self.longest_turn = 0.0  # the recorded trial's, in seconds
-        self.pace = Pace(tape.exchanges)
-        self._left = list(tape.exchanges)
         self._matches: dict[tuple[str, str], Match | None] = {}  # by the parts' digests
+        self.rewind()
+
+    def rewind(self) -> None:
+        self.pace = Pace(self.tape.exchanges)
+        self._left = list(self.tape.exchanges)
 
     @property
     def is_used_up(self) -> bool:

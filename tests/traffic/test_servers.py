@@ -57,6 +57,18 @@ def test_several_servers_are_observed_and_then_replayed_with_no_key(project, mod
     assert (starts(project), len(model.requests)) == (2, 9)
 
 
+def test_a_server_that_loses_its_port_has_its_start_replayed_again(project, model):
+    open_shop(project, [order_case(1)], AGENT)
+    project.env["WARM_UP"] = "1"
+    main = project.run(env=model.env)
+    taken_once = "if len(Path('starts').read_text().split()) == 2:\n    sys.exit('Address already in use')\n"
+    edit(project, "as_a_server.py", "background = []\n", f"background = []\n{taken_once}")
+
+    fork = project.run("--baseline", main.folder, env=model.keyless_env)
+
+    assert (fork.code, starts(project), len(model.requests)) == (0, 3, 3), fork.text
+
+
 def test_a_server_s_own_port_in_a_result_gets_a_volatile_line_that_works(project, model):
     open_shop(project, [order_case(1)], AGENT)
     edit(project, "shop.py", "has shipped", "is at http://127.0.0.1:{__import__('sys').argv[1]}/orders")
