@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from evalgate.common.masking import Masker
 from evalgate.common.secrets import credentials_in_urls
-from evalgate.common.text import quote
+from evalgate.common.text import as_text, quote
 from evalgate.providers.billing import CostGuard
 from evalgate.providers.endpoint import is_out_of_money
 from evalgate.record.reply import Json, Message
@@ -39,6 +39,7 @@ from evalgate.traffic.services import Asked, Served, ServiceCalls, Services, hos
 from evalgate.traffic.tape import Exchange, Response, ServiceCall, Tape, ToolOutcome
 from evalgate.traffic.volatile import leaves
 from evalgate.transcripts.events import Spent
+from evalgate.transcripts.values import parsed_or_text
 
 T = TypeVar("T")
 
@@ -382,7 +383,9 @@ class TrialRecorder:
 
     def _quotes_a_live_answer(self, result: Json, asked: int, sent: int) -> bool:
         answers = (text.strip() for number, text in self._live_answers if asked < number < sent)
-        return any(each in str(leaf) for each in answers if each for leaf in leaves(result))
+        forms = (form for each in answers if each for form in (each, as_text(parsed_or_text(each))))
+        # An answer in JSON may have been parsed on its way into the result.
+        return any(form in str(part) for form in forms for part in (as_text(result), *leaves(result)))
 
     def _hear_request(self, call: Call) -> None:
         sent, heard = call.sent, call.heard
