@@ -47,8 +47,8 @@ class Volatile:
         """One that the project holds, or a UUID of a version that is not drawn anew."""
         if value.lower() in self._typed:
             return True
-        is_unnamed = _is_a_uuid(value) and not self.is_named(value)
-        return is_unnamed and (value[_VERSION] not in "1467" or value.lower() in self._variables)
+        is_fixed = _is_a_uuid(value) and (value[_VERSION] not in "1467" or value.lower() in self._variables)
+        return is_fixed and not self.is_named(value)
 
     def ids(self, text: str) -> list[Found]:
         found = [Found(each.start() - _FIRST_GROUP, each.end(), -1) for each in re.finditer(_UUID, text)]
