@@ -124,7 +124,8 @@ class Evidence:
 
     @property
     def comparable(self) -> bool:
-        return bool(self.case.baseline) and not self.case.quarantine and any(track.comparable for track in self.tracks)
+        says_something = bool(self.proof) or any(track.comparable for track in self.tracks)
+        return bool(self.case.baseline) and not self.case.quarantine and says_something
 
     @property
     def suspects(self) -> list[Track]:
@@ -132,9 +133,9 @@ class Evidence:
 
     @property
     def proof(self) -> Track | None:
-        """A demand that missed on the very answers with which the baseline passed it. Chance has no part in that."""
+        """A demand that missed on the very answers with which the baseline passed it, however seldom it passes."""
         tracks = (demands.get(each) for each in self.case.proven for demands in self.checks.values())
-        return next((track for track in tracks if track and track.was_sound), None)
+        return next((track for track in tracks if track and track.before and track.now), None)
 
     @property
     def was_broken(self) -> bool:

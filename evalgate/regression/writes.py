@@ -86,7 +86,7 @@ class NewWrites:
     @classmethod
     def of(cls, run: Run) -> Self:
         watched = _watched(run)
-        uses = [use for use in watched if not use.is_marked]
+        uses = [use for use in watched if not use.is_marked or use.is_proven("0")]
         is_worth_weighing = any(_is_suspect(use) or use.track.now.count("0") > 1 for use in uses)
         likely = {use.track for use in _weigh(run, uses, CONCLUSIVE)} if is_worth_weighing else ()
         broke, rest = list[Use](), list[Use]()

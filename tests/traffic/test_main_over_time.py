@@ -60,6 +60,18 @@ def test_a_miss_on_the_answers_that_main_passed_is_a_regression_with_no_rerun(pr
     assert "1 case regressed: order_1 (it misses on the very answers that passed" in result.text
 
 
+def test_such_a_miss_is_a_regression_in_a_case_that_has_regressed_on_main_too(project, model):
+    main = on_main(open_shop(project, CASES, source=WRAPPED, block_on="regression"), model, "--trials", "10")
+    botch(model, "order 1", 7)
+    main = on_main(project, model, after=main)
+    assert (main.code, main.cases["order_1"]["history"]["broken"]) == (1, True)
+    assert on_a_fork(project, model, main).code == 0
+    edit(project, "agent.py", "on_urllib(prompt)", "on_urllib(prompt).replace('order 1', 'it')")
+    result = on_a_fork(project, model, main)
+    assert result.code == 1
+    assert "1 case regressed: order_1 (it misses on the very answers that passed" in result.text
+
+
 def test_a_pull_request_that_mends_the_code_after_the_model_gets_its_own_score(project, model):
     lossy = WRAPPED.replace("on_urllib(prompt)", "on_urllib(prompt).replace('order', 'it')")
     main = on_main(open_shop(project, CASES, source=lossy, thresholds={"containment": 0.9}), model)

@@ -32,3 +32,20 @@ def test_a_write_that_now_succeeds_on_the_same_answers_blocks_at_once(project, m
     )
     assert (same.code, other.code, len(other.trials)) == (0, 1, 1), other.text
     assert "it calls `send_mail` with success on the very answers" in other.text
+
+
+def test_it_blocks_too_where_main_began_that_write_and_is_not_yet_known_to_have_stopped(project, model):
+    open_shop(project, [{**order_case(1), "expect": {"not_contains": "oops"}}], agent="agent:answer", writes="send_*")
+    project.write("agent.py", AGENT)
+    main = project.run("--base", env={**model.env, "TOOL": "log"})
+    main = project.run("--base", "--baseline", main.folder, env={**model.env, "TOOL": "send_mail"})
+    project.write("agent.py", AGENT.replace('os.environ["TOOL"]', 'next(tools, "send_mail")') + "tools = iter(['log'])")
+    main = project.run("--base", "--baseline", main.folder, env=model.env)
+    assert "began a new write earlier, and did not stop" in main.text
+
+    project.write("agent.py", AGENT)
+    same, other = (
+        project.run("--baseline", main.folder, env={**model.keyless_env, "TOOL": tool}) for tool in ("log", "send_mail")
+    )
+    assert (same.code, other.code) == (0, 1), other.text
+    assert "it calls `send_mail` on the very answers" in other.text
