@@ -30,7 +30,7 @@ scripts: $(NODE_TOOLS)
 pages: scripts .venv/.installed-rigs
 	.venv/bin/pytest tests/rigs/pages
 
-# Take the docs' pictures of the pages again.
+# Take the docs' pictures of the pages again. The comment's needs an emoji font, such as fonts-noto-color-emoji.
 pictures: .venv/.installed-rigs
 	.venv/bin/python tests/rigs/pages/pictures.py docs/images
 
