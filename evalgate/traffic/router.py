@@ -10,7 +10,8 @@ from evalgate.record.reply import Json, Message
 from evalgate.traffic.activity import events_of
 from evalgate.traffic.apis import ENDPOINTS
 from evalgate.traffic.sent import PLACEHOLDER, Found, Sent, credentials_of
-from evalgate.traffic.services import LARGEST_BODY, Asked, Served, host_of, pattern_of
+from evalgate.traffic.service_requests import Asked, Served, host_of
+from evalgate.traffic.services import LARGEST_BODY, pattern_of
 from evalgate.traffic.strays import Strays
 from evalgate.traffic.tape import Response, ServiceCall
 from evalgate.traffic.trial_recorder import Call, TrialRecorder, refusal

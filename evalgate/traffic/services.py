@@ -5,24 +5,19 @@ before it in the baseline, and no call goes live to a host that lacks a write.
 """
 
 import gzip
-import hashlib
 import json
 import re
 import time
 import zlib
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import NamedTuple
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from evalgate.common.json_text import with_texts
 from evalgate.common.masking import MASK, Masker
 from evalgate.common.secrets import (
-    credentials_in_urls,
-    is_credential,
     is_ordinary,
     looks_random,
     names_a_credential,
@@ -34,26 +29,27 @@ from evalgate.traffic.clocks import Clock
 from evalgate.traffic.differences import service_difference
 from evalgate.traffic.failures import Failure
 from evalgate.traffic.playback import Playback
-from evalgate.traffic.sent import NO_KEY, PLACEHOLDER, Sent, credentials_of, other_key
+from evalgate.traffic.sent import PLACEHOLDER, Sent, credentials_of, other_key
+from evalgate.traffic.service_requests import (
+    Asked,
+    Served,
+    comparable_request,
+    digest_of,
+    host_of,
+    issued_credentials,
+    named_values,
+    request_as_text,
+)
 from evalgate.traffic.tape import HOLDS_A_SECRET, Response, ServiceCall, Tape
 from evalgate.traffic.volatile import Match, Volatile, spliced
 
 LARGEST_BODY = 4 * 2**20
 
-_SEARCHES = re.compile(r"/(_?search|rerank)/?\Z")  # the only POSTs that are taken for reads
-# These decide a service's answer, though not a model's.
-_DECIDING_HEADER = re.compile(
-    r"accept(-language)?|content-(type|range|disposition)"
-    r"|(?!.*(request|correlation|invocation|trace|span|parent)).*[-_]id"
-)
 _MADE_UP_ID = re.compile(
     r"(request|idempotency|correlation|trace|client_?(message|token)|rpc)[-_]?(id|key)?$", re.IGNORECASE
 )
 _TAG = re.compile(r"(request|correlation|trace)-?id$|idempotency")
-# Others are mostly a load balancer's, and decide nothing.
-_SESSION_COOKIE = re.compile(r"(?i)(?<![\w.-])([\w.-]{0,40}(?:sess|auth|token|sid|jwt|login)[\w.-]{0,40})=([^;,\s]+)")
 _BUSY = (429, 502, 503, 504)
-_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that no report takes a digest for an id
 
 
 def pattern_of(services: Iterable[str]) -> str:
@@ -66,35 +62,6 @@ def pattern_of(services: Iterable[str]) -> str:
         path = re.escape(parts.path.rstrip("/"))
         patterns.append(rf"(?i:{parts.scheme or 'https?'}://([^/@]*@)?{host}){port}{path}([/?#]|\Z)")
     return "|".join(patterns) or "(?!)"
-
-
-def host_of(url: str) -> str:
-    address = re.split("[/?#]", url.partition("://")[2], maxsplit=1)[0]
-    return re.sub(r"\A.*@|:(80|443)\Z", "", address.lower())
-
-
-class Asked(NamedTuple):
-    """A request as the worker reports it."""
-
-    method: str
-    url: str
-    headers: Mapping[str, str]
-    body: bytes | None  # None if it is streamed, or too large
-    sent: Sent
-    drawn: dict[str, bool]
-
-    @property
-    def writes(self) -> bool:
-        is_a_search = self.method == "POST" and _SEARCHES.search(urlsplit(self.url).path)
-        return not (is_a_search or self.method in ("GET", "HEAD", "OPTIONS"))
-
-
-class Served(NamedTuple):
-    status: int
-    reason: str
-    headers: dict[str, str]
-    body: bytes
-    url: str  # where it came from, if the client followed a redirect unseen
 
 
 @dataclass
@@ -169,7 +136,7 @@ class ServiceCalls:
     ) -> tuple[ServiceCall, Served | None]:
         """`is_comparable` unless a live answer of the model could have steered the agent."""
         self._tape.clock.tick()
-        request = self._without_credentials(_request(asked), asked, was_told)
+        request = self._without_credentials(comparable_request(asked), asked, was_told)
         for name in [name for name in asked.headers if "idempotency" in name]:  # what counts is who shares one
             request["headers"][name] = f"key {self._idempotent.setdefault(asked.headers[name], len(self._idempotent))}"
         call = ServiceCall(host=host_of(asked.url), request=request, writes=asked.writes, began=next(self._steps))
@@ -209,7 +176,7 @@ class ServiceCalls:
             self._busy += [call] if served.status in _BUSY else []
         elif not is_whole or len(served.body) > LARGEST_BODY:
             call.flaw = f"got a response that was not read to its end, or is over {LARGEST_BODY >> 20} MB"
-        elif secrets := _issued(text, served):
+        elif secrets := issued_credentials(text, served):
             self._masker.learn(each for each in secrets if not is_ordinary(each))
             call.flaw = HOLDS_A_SECRET
         else:
@@ -250,13 +217,13 @@ class ServiceCalls:
             if is_sure and not was_told(value):
                 hidden[value] = MASK
             elif not (is_ordinary(value) or was_told(value) or value in self._aliases):
-                hidden.setdefault(value, _digest(value.encode()))
+                hidden.setdefault(value, digest_of(value.encode()))
         self.credentials |= {value for value in hidden if value and PLACEHOLDER not in value}
         self._masker.learn(self.credentials)
         within = {value: hidden[value] for value in sorted(hidden, key=len, reverse=True) if not is_ordinary(value)}
         request = with_texts(_renamed(request, within), lambda text: hidden.get(text, text) if text else text)
         request["headers"] = {  # one may hold a key under any name
-            name: _digest(value.encode()) if looks_random(value) and not name.endswith("id") else value
+            name: digest_of(value.encode()) if looks_random(value) and not name.endswith("id") else value
             for name, value in _renamed(request["headers"], self._aliases).items()
         }
         return _renamed(request, self._aliases)
@@ -332,7 +299,7 @@ class ServiceCalls:
         return False
 
     def _repeats_a_key(self, old: ServiceCall, call: ServiceCall) -> bool:
-        fields = ([*_named(each.request), *sorted(each.tags.items())] for each in (old, call))
+        fields = ([*named_values(each.request), *sorted(each.tags.items())] for each in (old, call))
         keys = zip(*([value for name, value in each if "idempoten" in name.lower()] for each in fields), strict=False)
         return any(self.shared.once.setdefault(today, recorded) != recorded for recorded, today in keys)
 
@@ -376,13 +343,13 @@ class ServiceCalls:
         old = max((each for each in self._left if each.host == call.host), key=likeness, default=None)
         before, after = self._shown(old.request, then) if old else "", self._shown(call.request, self._tape.clock)
         if old and before == after:  # as when two ids have become one
-            before, after = (_as_text(self._masker.data(each.request)) for each in (old, call))
+            before, after = (request_as_text(self._masker.data(each.request)) for each in (old, call))
         return service_difference(call.host, before, after)
 
     def _shown(self, request: Json, clock: Clock) -> str:
         """With a fixed name for each value that would have been paired."""
         assert self._playback
-        volatile, text = self._playback.counterparts.volatile, _as_text(self._masker.data(request))
+        volatile, text = self._playback.counterparts.volatile, request_as_text(self._masker.data(request))
         names = {value: "<clock>" for value in volatile.moments(text) if clock.shows(value)}
         return volatile.replaced(text, names | {text[start:end]: "<id>" for start, end, _ in volatile.ids(text)})
 
@@ -391,7 +358,7 @@ def _are_made_up(match: Match, old: ServiceCall, new: ServiceCall, volatile: Vol
     """A model treats one id as it would another. A service looks it up, so one that differs must be known to be new."""
 
     def made_up(call: ServiceCall) -> set[str]:
-        return {*call.drawn, *(value.lower() for name, value in _named(call.request) if _MADE_UP_ID.search(name))}
+        return {*call.drawn, *(value.lower() for name, value in named_values(call.request) if _MADE_UP_ID.search(name))}
 
     changed = [(before.lower(), now.lower(), now) for before, now in match.ids if before != now]
     if any(old.drawn.get(before) and new.drawn.get(now) is False for before, now, _ in changed):
@@ -405,58 +372,6 @@ def _tags(old: ServiceCall, new: ServiceCall) -> list[tuple[str, str]]:
     return [(before, now) for before, now in pairs if now and not is_ordinary(before) and MASK not in before]
 
 
-def _request(asked: Asked) -> Json:
-    """All that can decide the answer, decoded so that ids and clocks can be found in it."""
-    parts, sent = urlsplit(asked.url), asked.sent
-    headers = {
-        name: value
-        for name, value in sorted(asked.headers.items())
-        if name in sent.headers or name in sent.routing or _DECIDING_HEADER.fullmatch(name)
-    }
-    for name, value in sorted(asked.headers.items()):  # a credential may differ, but may not be left out
-        if suggests_a_credential(name) and name not in (*headers, "cookie", "proxy-authorization"):
-            scheme = re.match(r"[A-Za-z-]{1,12} ", value)
-            key = value.removeprefix(scheme[0] if scheme else "").strip()
-            headers[name] = f"{scheme[0] if scheme else ''}{'(no key)' if key in NO_KEY else MASK}"
-    if cookies := sorted(name for name, _ in _SESSION_COOKIE.findall(asked.headers.get("cookie", ""))):
-        headers["cookie"] = "; ".join(f"{name}={MASK}" for name in cookies)
-    body, kind = asked.body or b"", headers.get("content-type", "")
-    if boundary := re.search(r'boundary="?([^";]+)', kind):  # a client makes up a new one each time
-        headers["content-type"] = kind.replace(boundary[1], "boundary")
-        body = body.replace(boundary[1].encode(), b"boundary")
-    path = "/".join(unquote(step, "latin-1").replace("/", "%2F") for step in parts.path.split("/"))
-    return {
-        "method": asked.method,
-        "url": f"{parts.scheme}://{host_of(asked.url)}{path or '/'}",
-        "query": _pairs(parts.query),
-        "headers": headers,
-        "body": _decoded(body, kind),
-    }
-
-
-def _pairs(form: str) -> Json:
-    pairs = parse_qsl(form, keep_blank_values=True, errors="backslashreplace")
-    return [list(pair) for pair in sorted(pairs, key=lambda pair: pair[0])]
-
-
-def _decoded(body: bytes, kind: str) -> Json:
-    try:
-        text = body.decode()
-    except UnicodeDecodeError:
-        return {"bytes": _digest(body)}
-    with suppress(ValueError, RecursionError):
-        return {"json": with_texts(json.loads(text, parse_constant=str), _encodable)}
-    return {"form": _pairs(text)} if "x-www-form-urlencoded" in kind else text
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
-
-
-def _digest(data: bytes) -> str:
-    return f"<digest {hashlib.sha256(data).hexdigest()[:24].translate(_AS_LETTERS)}>"
-
-
 def _renamed(value: Json, names: Mapping[str, str]) -> Json:
     def renamed(text: str) -> str:
         for old, new in names.items():
@@ -464,44 +379,3 @@ def _renamed(value: Json, names: Mapping[str, str]) -> Json:
         return text
 
     return with_texts(value, renamed)
-
-
-def _as_text(request: Json) -> str:
-    lines = [f"{request['method']} {request['url']}", *(f"?{name}={value}" for name, value in request["query"])]
-    lines += (f"{name}: {value}" for name, value in request["headers"].items())
-    body = request["body"]
-    shown = body if isinstance(body, str) else json.dumps(next(iter(body.values())), indent=1, ensure_ascii=False)
-    return "\n".join([*lines, shown]).strip()
-
-
-def _issued(body: str, served: Served) -> set[str]:
-    """The credentials in a response, such as the token or the cookie that a sign-in returns."""
-    addresses = [served.url, *served.headers.values()]
-    cookies = {value for _, value in _SESSION_COOKIE.findall(served.headers.get("set-cookie", ""))}
-    named = [(name, value) for value, name in credentials_in_urls(" ".join([body, *addresses])).items()]
-    try:
-        named += _fields("", json.loads(body))
-    except (ValueError, RecursionError):
-        named += re.findall(r"""(?<![\w-])([\w-]{1,40})(?:=|>|": ?")([^\s&<"']+)""", body)  # a form, XML or a stream
-        named = [(name, value) for name, value in named if looks_random(value)]
-    return cookies | {
-        value
-        for name, value in named
-        if value and is_credential(name, value) and name not in ("key", "code")
-        if "passw" in name.lower() or not is_ordinary(value)
-    }
-
-
-def _named(request: Json) -> Iterator[tuple[str, str]]:
-    yield from (*_fields("", request), *map(tuple, request["query"]))
-    match request["body"]:
-        case {"json": {"jsonrpc": _, "id": str(name)}}:
-            yield "rpc_id", name
-
-
-def _fields(name: str, value: Json) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield name, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
-            yield from _fields(key, item)

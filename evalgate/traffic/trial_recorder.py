@@ -35,7 +35,8 @@ from evalgate.traffic.playback import Playback
 from evalgate.traffic.recording import RecordingWriter
 from evalgate.traffic.responses import Reading, error_in, read_response
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.services import Asked, Served, ServiceCalls, Services, host_of
+from evalgate.traffic.service_requests import Asked, Served, host_of
+from evalgate.traffic.services import ServiceCalls, Services
 from evalgate.traffic.tape import Exchange, Response, ServiceCall, Tape, ToolOutcome
 from evalgate.traffic.volatile import leaves
 from evalgate.transcripts.events import Spent

@@ -14,7 +14,8 @@ from evalgate.traffic import clocks
 from evalgate.traffic.clocks import Clock
 from evalgate.traffic.playback import Playback
 from evalgate.traffic.sent import Sent
-from evalgate.traffic.services import Asked, Served, ServiceCalls, Services
+from evalgate.traffic.service_requests import Asked, Served
+from evalgate.traffic.services import ServiceCalls, Services
 from evalgate.traffic.tape import Response, ServiceCall, Tape
 from support.shop import edit, open_shop, recording_of, tapes_of
 
